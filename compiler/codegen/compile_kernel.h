@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/kernel/kernel.h"
+#include "compiler/schedule/schedule.h"
+#include "runtime/target.h"
+
+namespace hone {
+
+/// Goes up when the same schedule may give different code, so that old results are rechecked.
+inline constexpr int generator_version = 1;
+
+struct CompiledKernel {
+  /// A relocatable object that exports `symbol` as runtime/kernel_abi.h describes.
+  std::string object;
+  /// The tensors that the code takes, in order: inputs that it still reads, outputs of `prepare`,
+  /// then the kernel's outputs. The sizes that it takes are `sizes_of(kernel)`.
+  std::vector<std::string> buffers;
+  /// Packs and transforms constants. Its inputs are some of the kernel's, under the same names; its
+  /// shapes are static, and none of its inputs is marked constant.
+  std::optional<Kernel> prepare;
+};
+
+/// `symbol` is an identifier. Throws `IllegalSchedule`. May be called from several threads.
+CompiledKernel compile_kernel(const Kernel& kernel, const Schedule& schedule, const Target& target,
+                              const std::string& symbol);
+
+/// Links objects into one code image. The same objects give the same bytes.
+std::string link_image(const std::vector<std::string>& objects);
+
+enum class Listing : uint8_t { loops, llvm, assembly };
+
+/// The code that `compile_kernel` generates, as text.
+std::string list_kernel(const Kernel& kernel, const Schedule& schedule, const Target& target,
+                        const std::string& symbol, Listing listing);
+
+}  // namespace hone

@@ -1,0 +1,9 @@
+# LLVM generates code and lld links it. Only codegen/ sees their headers.
+find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config REQUIRED)
+execute_process(COMMAND ${LLVM_CONFIG} --cmakedir
+  OUTPUT_VARIABLE llvm_cmake_dir OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(LLVM CONFIG REQUIRED HINTS ${llvm_cmake_dir})
+find_library(LLD_ELF lldELF HINTS ${LLVM_LIBRARY_DIRS} REQUIRED)
+find_library(LLD_COMMON lldCommon HINTS ${LLVM_LIBRARY_DIRS} REQUIRED)
+target_include_directories(hone_compiler SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(hone_compiler PRIVATE ${LLD_ELF} ${LLD_COMMON} LLVM z zstd)

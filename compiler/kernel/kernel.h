@@ -1,0 +1,116 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/kernel/expr.h"
+
+namespace hone {
+
+/// Extents are simplified `i64` expressions of symbolic sizes.
+using Shape = std::vector<Expr>;
+
+struct TensorType {
+  DType dtype = DType::f32;
+  Shape shape;
+
+  bool operator==(const TensorType&) const = default;
+};
+
+Expr element_count(const Shape& shape);
+
+/// The extents as numbers, unless one is symbolic.
+std::optional<std::vector<int64_t>> static_shape(const Shape& shape);
+
+/// A variable that runs from 0 to `extent` - 1. The extent depends on symbolic sizes alone.
+struct Axis {
+  std::string name;
+  Expr extent;
+
+  bool operator==(const Axis&) const = default;
+};
+
+/// On `bool`, `min` is "all" and `max` is "any". `replace` keeps the last value; only scatters use
+/// it.
+enum class Combiner : uint8_t { sum, prod, min, max, replace };
+
+/// The result of combining no values. For floats, `min` and `max` start from an infinity.
+Expr identity_of(Combiner combiner, DType dtype);
+Expr combine(Combiner combiner, const Expr& so_far, const Expr& next);
+
+/// Defines each element of the tensor `name`, whose shape is the extents of `axes` and whose type
+/// is that of `value`. `f16` and `bf16` reductions and scans accumulate in `f32`.
+struct Stage {
+  enum class Kind : uint8_t {
+    map,      ///< name[axes] = value
+    reduce,   ///< name[axes] = value combined over `inner_axes`, in any order
+    scan,     ///< name[axes] = value combined along axes[scan_axis], up to and including this place
+    scatter,  ///< name[axes] = value; then, for `inner_axes` in row-major order,
+              ///< name[positions] = combine(name[positions], update)
+  };
+
+  std::string name;
+  std::vector<Axis> axes;
+  Expr value;
+  Kind kind = Kind::map;
+  Combiner combiner = Combiner::sum;
+  std::vector<Axis> inner_axes;
+  size_t scan_axis = 0;
+  std::vector<Expr> positions;  ///< With `update`, in terms of `inner_axes`.
+  Expr update;
+
+  bool operator==(const Stage&) const = default;
+
+  TensorType type() const;
+
+  /// `value`, and a scatter's `positions` and `update`.
+  std::vector<Expr> expressions() const;
+
+  /// This stage with `change` applied to each of its `expressions()`.
+  Stage with_expressions(const std::function<Expr(const Expr&)>& change) const;
+};
+
+struct Input {
+  std::string name;
+  TensorType type;
+  bool is_constant = false;  ///< Known when compiling, so a schedule may repack it for free.
+
+  bool operator==(const Input&) const = default;
+};
+
+/// What to compute, with no loop order. A stage loads inputs and earlier stages, and every load
+/// that is evaluated is in bounds. Names are identifiers; tensors' names are distinct, and a
+/// stage's axes are named apart from each other and from the symbolic sizes.
+struct Kernel {
+  std::string name;
+  std::vector<Input> inputs;
+  std::vector<Stage> stages;
+  std::vector<std::string> outputs;  ///< Distinct stages.
+
+  bool operator==(const Kernel&) const = default;
+
+  const Input* find_input(const std::string& tensor) const;
+  const Stage* find_stage(const std::string& tensor) const;
+  bool is_output(const std::string& tensor) const;
+  TensorType type_of(const std::string& tensor) const;
+};
+
+/// The kernel's symbolic sizes in order of first appearance, which is how calls pass them.
+std::vector<std::string> sizes_of(const Kernel& kernel);
+
+/// Replaces symbolic sizes with numbers or other expressions, and simplifies the extents.
+Kernel bind_sizes(const Kernel& kernel, const Bindings& sizes);
+
+/// Replaces each load of the map stage `name` with its value, and drops the stage unless it is an
+/// output.
+Kernel inline_stage(const Kernel& kernel, const std::string& name);
+
+/// Simplifies every expression, using the ranges of the axes.
+Kernel simplify(const Kernel& kernel);
+
+/// Drops the stages that no output needs. Inputs stay.
+Kernel remove_unused_stages(const Kernel& kernel);
+
+}  // namespace hone

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "runtime/error.h"
+
+namespace hone {
+
+/// Walks what the enclosing loops leave of `axis` in pieces of `step`; the last may be shorter.
+struct Loop {
+  enum class Role : uint8_t { serial, parallel };
+
+  std::string axis;
+  int64_t step = 1;
+  Role role = Role::serial;
+
+  bool operator==(const Loop&) const = default;
+};
+
+/// Inside the first `depth` loops of the stage `host`; with no host, before its consumers start.
+struct Site {
+  std::string host;
+  int64_t depth = 0;
+
+  bool operator==(const Site&) const = default;
+};
+
+/// Copies what a stage reads of `tensor` into the order in which its loops read it. A constant is
+/// copied when compiling, and has no site.
+struct Pack {
+  std::string tensor;
+  Site site;
+  bool prefetch = false;  ///< Fetch the next block while this one is being reused.
+
+  bool operator==(const Pack&) const = default;
+};
+
+struct StageSchedule {
+  enum class Placement : uint8_t {
+    stored,    ///< Has loops of its own, at `site`.
+    inlined,   ///< A map that is evaluated wherever it is read.
+    epilogue,  ///< A map applied to a reduction's registers, in that reduction's loops.
+  };
+
+  std::string stage;
+  Placement placement = Placement::stored;
+  Site site;
+  /// Outermost first. The step of an axis's last loop is its extent in the register tile, which is
+  /// unrolled; an axis with no loop lies in that tile whole.
+  std::vector<Loop> loops;
+  std::string vector_axis;  ///< Empty for scalar code.
+  int64_t lanes = 1;
+  std::vector<std::string> storage_order;  ///< Of scratch, outermost first; empty for row-major.
+  std::vector<Pack> packs;
+
+  bool operator==(const StageSchedule&) const = default;
+};
+
+/// How to compute one kernel: named rewrites of it, then how to run each stage that results.
+/// Stages computed from constants alone run when compiling, and are not listed.
+struct Schedule {
+  std::vector<std::string> rewrites;
+  std::vector<StageSchedule> stages;
+
+  bool operator==(const Schedule&) const = default;
+};
+
+/// A schedule does not fit its kernel. The message says why.
+class IllegalSchedule : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+/// The canonical text, which records store and users edit.
+std::string to_text(const Schedule& schedule);
+
+/// Throws `InputError` with the line and the cause.
+Schedule parse_schedule(std::string_view text);
+
+}  // namespace hone
