@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -7,14 +8,40 @@
 #include "compiler/kernel/kernel.h"
 #include "runtime/tensor.h"
 
+/// Programs as graphs of kernel calls.
+///
+/// A scalar is a tensor of rank 0. A tuple is several values side by side: nodes and functions have
+/// any number of results.
+///
+/// Symbolic sizes belong to a function. One is bound by `BindSize`, or where it first stands alone
+/// as an extent of a parameter, or of a result of `If`, `Call`, `CallClosure`, `NonMaxSuppression`
+/// or a `HostCall` that returns. The other extents in those places are checked at run time.
 namespace hone {
 
-/// A tensor in a function. Its name is any text, and is defined once in that function.
+struct Value;
+
+/// The type of a closure, in the sizes of the function that holds it. Its values have no names.
+struct Signature {
+  std::vector<Value> parameters;
+  std::vector<Value> results;
+};
+
+/// A tensor or a closure. Its name is any text, and is defined once in its function, branches
+/// included.
 struct Value {
   std::string name;
   TensorType type;
+  std::optional<Signature> signature;  ///< Only a closure has one, and its `type` means nothing.
+};
 
-  bool operator==(const Value&) const = default;
+bool operator==(const Value& a, const Value& b);
+
+struct Node;
+
+/// Nodes in an order in which they can run. Results may repeat, and may be any value in scope.
+struct Block {
+  std::vector<Node> nodes;
+  std::vector<std::string> results;
 };
 
 struct Constant {
@@ -27,22 +54,75 @@ struct KernelCall {
   Kernel kernel;
 };
 
-/// The argument's elements under the result's shape. It never copies.
+/// The argument's elements under the result's shape. It never copies. Symbolic element counts that
+/// turn out to differ fail the call.
 struct Reshape {};
 
+/// Binds `size` to the one element of its `i64` argument; a negative one fails the call. It has no
+/// results. A shape that depends on data is a kernel that counts, this, and a kernel that fills.
+struct BindSize {
+  std::string size;
+};
+
+/// Fails the call with `message` unless `condition`, a `bool` expression of symbolic sizes, holds.
+/// It has no arguments and no results.
+struct Require {
+  Expr condition;
+  std::string message;
+};
+
+/// Runs one branch, chosen by the one element of its `bool` argument, and gives that branch's
+/// results. Branches see the values and sizes around them; what they define stays inside.
+struct If {
+  Block then_branch;
+  Block else_branch;
+};
+
+/// Calls a function of the program, which may be the caller itself.
+struct Call {
+  std::string function;
+};
+
+/// Gives `function` with its first parameters bound to the arguments. A nested function is a
+/// function of the program whose first parameters are what it captures.
+struct Closure {
+  std::string function;
+};
+
+/// Calls its first argument, a closure, with the others.
+struct CallClosure {};
+
+/// Calls the function that the host registered as `name`. Such calls are never dropped, merged or
+/// reordered. A debug call is one with no results.
+struct HostCall {
+  std::string name;
+  bool fills_results = false;  ///< The results are allocated for it, rather than returned by it.
+};
+
+/// Sorts its argument along `axis`, keeping ties in order, with NaN above every number. The results
+/// are the sorted values and the `i64` places they came from. Their extent along `axis` may be less
+/// than the argument's, which keeps the first so many: top-k. A greater one fails the call.
+struct Sort {
+  size_t axis = 0;
+  bool descending = false;
+};
+
+/// ONNX's NonMaxSuppression. Takes boxes `f32[batch, n, 4]`, scores `f32[batch, classes, n]` and
+/// three scalars: the most boxes to keep of a class (`i64`), the overlap above which a box is
+/// dropped, and the score that a box must exceed (both `f32`). Gives `i64[count, 3]`, rows of
+/// (batch, class, box), and binds `count`.
+struct NonMaxSuppression {
+  bool centered = false;  ///< Boxes are (x, y, width, height) about a centre, not (y1, x1, y2, x2).
+};
+
 /// There is no operator node: an operator is a function in ops/ that returns a kernel.
-using Operation = std::variant<Constant, KernelCall, Reshape>;
+using Operation = std::variant<Constant, KernelCall, Reshape, BindSize, Require, If, Call, Closure,
+                               CallClosure, HostCall, Sort, NonMaxSuppression>;
 
 struct Node {
   Operation operation;
   std::vector<std::string> args;
   std::vector<Value> results;
-};
-
-/// Nodes in an order in which they can run.
-struct Block {
-  std::vector<Node> nodes;
-  std::vector<std::string> results;
 };
 
 struct Function {
@@ -52,7 +132,7 @@ struct Function {
   std::vector<std::string> result_names;  ///< What users call `body.results`; passes keep them.
 };
 
-/// Runs from the function called "main".
+/// Runs from the function called "main", which takes and gives only tensors.
 struct Program {
   std::vector<Function> functions;
 };

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+#include "compiler/graph/graph.h"
+
+namespace hone {
+
+/// Parses the text of a `.hone` file. Every index of its kernels is proved to be in bounds, or is
+/// checked at run time. Throws `InputError` with `file`, the line, the column and a caret.
+Program parse_program(std::string_view text, std::string_view file = "<program>");
+
+}  // namespace hone

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "compiler/kernel/kernel.h"
+
+/// Kernels in the text language, which docs/language.md describes.
+namespace hone {
+
+/// Texts may begin with `version N`. One from a later version is refused.
+inline constexpr int language_version = 1;
+
+/// One line. A large subexpression that is used twice is printed once, under `let`. Operations that
+/// only the loop IR has come out as `op(args)`, or as `name[args]` when they name a buffer.
+std::string to_text(const Expr& expr);
+
+/// "f32[batch, 768]".
+std::string to_text(const TensorType& type);
+
+/// Text that `parse_kernel` turns back into an equal kernel. It ends with a line break.
+std::string to_text(const Kernel& kernel);
+
+/// Parses one kernel exactly as it is written: nothing is simplified but extents, and no index is
+/// proved to be in bounds. Throws `InputError` with `file`, the line, the column and a caret.
+Kernel parse_kernel(std::string_view text, std::string_view file = "<kernel>");
+
+}  // namespace hone

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "compiler/graph/graph.h"
+#include "runtime/target.h"
+
+namespace hone {
+
+/// Turns an imported or parsed program into the kernels that are tuned and compiled. Functions keep
+/// their parameters and results, and every `Constant` argument is marked `Input::is_constant`. The
+/// outcome depends on nothing but the program and the target.
+Program optimize(const Program& program, const Target& target);
+
+}  // namespace hone
