@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "compiler/graph/graph.h"
+#include "compiler/schedule/schedule.h"
+#include "runtime/bytes.h"
+#include "runtime/module.h"
+#include "runtime/target.h"
+
+namespace hone {
+
+/// A schedule, and the values of the kernel's symbolic sizes that it is best for.
+struct SizeVariant {
+  Schedule schedule;
+  Dimensions sizes;
+};
+
+/// Gives at least one variant for a kernel in canonical form. A call takes the one whose sizes are
+/// nearest to its own. It is asked once for each distinct kernel, from several threads at once.
+using ScheduleLookup = std::function<std::vector<SizeVariant>(const Kernel& canonical)>;
+
+/// Compiles a program that has been through the passes. The same arguments give the same bytes.
+/// Move the program in, and each weight is freed once it has been packed.
+Bytes build_module(Program program, const Target& target, const ScheduleLookup& lookup);
+
+}  // namespace hone

@@ -1,0 +1,42 @@
+#include "runtime/bytes.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "runtime/error.h"
+
+namespace hone {
+namespace {
+
+/// On x86-64, and on AArch64 with 4 KiB pages.
+constexpr size_t huge_page = size_t{2} << 20;
+
+size_t round_up_to_huge_page(size_t size) { return (size + huge_page - 1) / huge_page * huge_page; }
+
+}  // namespace
+
+Bytes allocate_pages(size_t size) {
+  // Below this, a huge page would be mostly waste.
+  const bool huge = size >= huge_page / 4;
+  const size_t used = huge ? round_up_to_huge_page(size) : std::max<size_t>(size, 1);
+  const size_t mapped = huge ? used + huge_page : used;
+  void* start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) throw Error("out of memory: cannot allocate {} bytes", size);
+  auto* data = static_cast<std::byte*>(start);
+  if (huge) {
+    const auto address = reinterpret_cast<uintptr_t>(start);
+    data += round_up_to_huge_page(address) - address;
+    madvise(data, used, MADV_HUGEPAGE);  // Only advice: small pages work too.
+  }
+  return {{data, [start, mapped](std::byte*) { munmap(start, mapped); }}, size};
+}
+
+Bytes copy_bytes(std::string_view bytes) {
+  Bytes copy = allocate_pages(bytes.size());
+  std::copy(bytes.begin(), bytes.end(), reinterpret_cast<char*>(copy.data.get()));
+  return copy;
+}
+
+}  // namespace hone

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/module.h"
+#include "runtime/tensor.h"
+
+namespace hone {
+
+/// A function of the embedding program that modules call by name. When the caller knows the shapes
+/// of all `results` they arrive allocated, to be filled or replaced; otherwise `results` is empty,
+/// to be appended to. Those tensors and `args` are valid only during the call.
+using HostFunction =
+    std::function<void(std::span<const Tensor> args, std::vector<Tensor>& results)>;
+
+/// One call of a kernel, as a profiler sees it.
+struct KernelEvent {
+  std::string_view name;
+  std::chrono::nanoseconds time{};
+  int64_t operations = 0;  ///< Arithmetic, counting a multiply-add as two.
+  int64_t bytes = 0;       ///< Of its inputs and outputs.
+};
+
+/// Runs the functions of any modules, and owns the threads, arena and scratch that takes. Use one
+/// for each calling thread. Workers spin for a moment after a call, then sleep.
+///
+/// A call throws `InputError` when an input does not fit the signature or an index that was read
+/// from a tensor is out of range. The executor stays usable.
+class Executor {
+ public:
+  /// Kernels run on the calling thread and `threads` - 1 workers.
+  explicit Executor(int threads = 1);
+  Executor(Executor&&) noexcept;
+  Executor& operator=(Executor&&) noexcept;
+  ~Executor();
+
+  /// Reads the inputs in place, and returns new tensors.
+  std::vector<Tensor> run(const Module& module, std::string_view function,
+                          std::span<const Tensor> inputs);
+
+  /// Writes straight into `outputs`, which must have the right shapes and overlap nothing else.
+  /// After the first call at given sizes, kernels run with no allocation.
+  void run_into(const Module& module, std::string_view function, std::span<const Tensor> inputs,
+                std::span<const Tensor> outputs);
+
+  void register_function(const std::string& name, HostFunction function);
+
+  /// Tells `profiler` of every kernel call from now on. An empty function stops it.
+  void set_profiler(std::function<void(const KernelEvent&)> profiler);
+
+  /// The most arena and scratch that any call has needed.
+  int64_t peak_bytes() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// A function with its arguments bound, to be called or timed with none.
+class SavedCall {
+ public:
+  /// Runs the function once, which checks the inputs and sizes the outputs.
+  SavedCall(Executor& executor, Module module, std::string function, std::vector<Tensor> inputs);
+
+  /// Runs it again, into the same outputs.
+  const std::vector<Tensor>& operator()();
+
+  const std::vector<Tensor>& outputs() const { return outputs_; }
+
+ private:
+  Executor* executor_;
+  Module module_;
+  std::string function_;
+  std::vector<Tensor> inputs_;
+  std::vector<Tensor> outputs_;
+};
+
+}  // namespace hone

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "runtime/bytes.h"
+
+namespace hone {
+
+// A path that is missing, forbidden or a folder is an `InputError`; a full disk is an `Error`.
+
+/// Also reads pipes.
+std::string read_file(const std::filesystem::path& path);
+
+/// Maps a regular file, read-only.
+Bytes map_file(const std::filesystem::path& path);
+
+/// Writes beside `path` and renames, so that `path` is either replaced whole or left as it was, and
+/// a program that has the old file mapped keeps it. The folder must exist.
+void write_file(const std::filesystem::path& path, std::string_view contents);
+void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts);
+
+/// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  int number() const { return number_; }
+
+  /// Returns false, with `errno` set, on failure.
+  bool write_all(std::string_view bytes) const;
+
+ private:
+  int number_;
+};
+
+}  // namespace hone

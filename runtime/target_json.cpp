@@ -1,0 +1,80 @@
+#include "runtime/target_json.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "runtime/error.h"
+
+namespace hone {
+namespace {
+
+std::string features_only_in(const Target& target, const Target& other) {
+  std::vector<std::string> extra = target.features;
+  std::erase_if(extra, [&](const std::string& feature) { return other.has(feature); });
+  return extra.empty() ? "nothing more" : fmt::format("{}", fmt::join(extra, " "));
+}
+
+template <typename T>
+void read_field(const nlohmann::json& json, const char* field, T& value) {
+  if (!json.contains(field)) throw InputError("the target has no field \"{}\"", field);
+  try {
+    json[field].get_to(value);
+  } catch (const nlohmann::json::exception&) {
+    throw InputError("the target's field \"{}\" cannot be {}", field, json[field].dump());
+  }
+}
+
+}  // namespace
+
+std::string to_json(const Target& target) {
+  return nlohmann::json{{"triple", target.triple},     {"cpu", target.cpu},
+                        {"features", target.features}, {"l1_bytes", target.l1_bytes},
+                        {"l2_bytes", target.l2_bytes}, {"l3_bytes", target.l3_bytes},
+                        {"threads", target.threads}}
+      .dump();
+}
+
+Target parse_target(std::string_view json) {
+  const auto object = nlohmann::json::parse(json, nullptr, /*allow_exceptions=*/false);
+  if (!object.is_object()) throw InputError("not a target, as `hone target --json` writes one");
+  Target target;
+  read_field(object, "triple", target.triple);
+  read_field(object, "cpu", target.cpu);
+  read_field(object, "features", target.features);
+  read_field(object, "l1_bytes", target.l1_bytes);
+  read_field(object, "l2_bytes", target.l2_bytes);
+  read_field(object, "l3_bytes", target.l3_bytes);
+  read_field(object, "threads", target.threads);
+  if (target.threads < 1 || target.l1_bytes < 1 || target.l2_bytes < 1 || target.l3_bytes < 0) {
+    throw InputError("the target's threads and cache sizes must be positive");
+  }
+  std::sort(target.features.begin(), target.features.end());
+  return target;
+}
+
+std::string describe(const Target& target) {
+  return fmt::format("{}:{}, {} thread{}", target.triple, target.cpu, target.threads,
+                     target.threads == 1 ? "" : "s");
+}
+
+std::vector<TargetDifference> differences(const Target& first, const Target& second) {
+  std::vector<TargetDifference> found;
+  const auto compare = [&](const char* field, auto member) {
+    if (first.*member == second.*member) return;
+    found.push_back({field, fmt::to_string(first.*member), fmt::to_string(second.*member)});
+  };
+  compare("triple", &Target::triple);
+  compare("cpu", &Target::cpu);
+  if (first.features != second.features) {
+    found.push_back({"features", features_only_in(first, second), features_only_in(second, first)});
+  }
+  compare("l1_bytes", &Target::l1_bytes);
+  compare("l2_bytes", &Target::l2_bytes);
+  compare("l3_bytes", &Target::l3_bytes);
+  compare("threads", &Target::threads);
+  return found;
+}
+
+}  // namespace hone
