@@ -1,0 +1,80 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "runtime/dtype.h"
+#include "runtime/measurement.h"
+#include "runtime/target.h"
+
+namespace hone {
+
+/// A kernel's input or output at the batch's sizes.
+struct TrialTensor {
+  std::string name;
+  DType dtype = DType::f32;
+  std::vector<int64_t> shape;
+  /// An input's elements are drawn uniformly from `low` to `high`; for integers, both included.
+  double low = 0;
+  double high = 0;
+  bool is_constant = false;
+
+  bool operator==(const TrialTensor&) const = default;
+};
+
+/// What all trials of a task share.
+struct TrialTask {
+  std::string kernel;  ///< As text.
+  Target target;
+  std::map<std::string, int64_t> sizes;  ///< Of the kernel's symbolic sizes.
+  std::vector<TrialTensor> inputs;
+  std::vector<TrialTensor> outputs;
+  uint64_t seed = 0;
+  /// The kernel's narrowest float type. Results are no more exact than it is.
+  DType precision = DType::f32;
+  /// The model's weights do not fit in cache, so each timed call must find its constants in memory.
+  bool cold_constants = false;
+
+  bool operator==(const TrialTask&) const = default;
+};
+
+struct TrialCode {
+  std::string schedule;  ///< As text.
+  std::string module;    ///< The bytes of its trial module; empty if the runner is to build it.
+
+  bool operator==(const TrialCode&) const = default;
+};
+
+/// Schedules of one task, each to be built, checked against `plain` and timed against `incumbent`.
+struct TrialBatch {
+  TrialTask task;
+  TrialCode plain;
+  /// The best schedule so far; at first, the default. It may also be among the candidates.
+  TrialCode incumbent;
+  /// The incumbent's time over the default's. Results' ratios are multiplied by it.
+  double incumbent_ratio = 1;
+  std::vector<TrialCode> candidates;
+  /// Times every candidate at length, and marks the measurements as confirmed.
+  bool confirm = false;
+  /// For one call of a candidate. The plain schedule and the incumbent get `reference_limit`.
+  std::chrono::milliseconds call_limit{10'000};
+  std::chrono::milliseconds reference_limit{60'000};
+  /// No trial starts after this long. Those left over are interrupted.
+  std::chrono::milliseconds batch_limit{60'000};
+
+  bool operator==(const TrialBatch&) const = default;
+};
+
+struct BatchResult {
+  /// One for each candidate, in order; none if `problem` is set.
+  std::vector<Measurement> measurements;
+  /// Why no candidate could be judged: the plain schedule or the incumbent failed, or the reference
+  /// is mostly not finite.
+  std::string problem;
+  bool incumbent_failed = false;  ///< The problem is the incumbent's, so another may serve.
+};
+
+}  // namespace hone
