@@ -27,7 +27,7 @@ struct TensorSignature {
   std::string type_text;       ///< For people: "f32[batch, 768]".
 };
 
-struct Signature {
+struct FunctionSignature {
   std::string name;
   std::vector<TensorSignature> inputs;
   std::vector<TensorSignature> outputs;
@@ -50,10 +50,10 @@ class Module {
   const Target& target() const;
 
   /// The functions that take and return only tensors.
-  const std::vector<Signature>& functions() const;
+  const std::vector<FunctionSignature>& functions() const;
   bool has_function(std::string_view name) const;
   /// Throws `InputError` when there is none.
-  const Signature& function(std::string_view name) const;
+  const FunctionSignature& function(std::string_view name) const;
 
   /// Throws `InputError`, naming the dimension, when `dimensions` lacks one.
   std::vector<std::vector<int64_t>> input_shapes(std::string_view name,

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "compiler/graph/graph.h"
+#include "compiler/schedule/space.h"
+#include "runtime/module.h"
+#include "runtime/target.h"
+
+namespace hone {
+
+/// One of a model's distinct kernels.
+struct ModelKernel {
+  std::string name;  ///< For people; distinct within the model.
+  Kernel kernel;     ///< In canonical form.
+  std::string text;  ///< `canonical_text(kernel)`, by which the database knows it.
+  /// For each place that calls it, what the caller names each of `sizes_of(kernel)`.
+  std::vector<std::vector<std::string>> calls;
+  /// False when its sizes do not follow from the model's inputs, as when they depend on data.
+  bool tunable = true;
+};
+
+/// A program after the passes. Tuning, compiling and showing all start here, so that they agree on
+/// what the kernels are.
+struct Model {
+  Program program;
+  Target target;
+  std::vector<ModelKernel> kernels;     ///< In order of first call.
+  std::vector<std::string> dimensions;  ///< The symbolic ones of its inputs.
+  bool cold_constants = false;          ///< Its weights exceed half the last-level cache.
+  bool allow_winograd = true;
+};
+
+/// Reads an `.onnx` or `.hone` file. Throws `InputError`.
+Program read_program(const std::filesystem::path& path);
+
+/// Runs the passes and finds the kernels. It starts no thread.
+Model prepare_model(const Program& program, const Target& target);
+
+inline Model load_model(const std::filesystem::path& path, const Target& target) {
+  return prepare_model(read_program(path), target);
+}
+
+/// What `--dim` gives: the sizes of interest for each symbolic dimension.
+using DimensionSizes = std::map<std::string, std::vector<int64_t>>;
+
+/// Every combination of the sizes. Throws `InputError`, naming it, when one of `dimensions` has no
+/// size or a size is given for anything else.
+std::vector<Dimensions> combinations(const std::vector<std::string>& dimensions,
+                                     const DimensionSizes& sizes);
+
+/// A kernel with its extents.
+struct ModelTask {
+  const ModelKernel* kernel = nullptr;
+  std::string name;  ///< The kernel's, and its sizes if it has any: "dense[seq=128]".
+  Dimensions sizes;  ///< For each of `sizes_of(kernel->kernel)`.
+  double calls = 0;  ///< In one run of the model, averaged over the combinations of sizes.
+};
+
+/// The distinct tasks of the tunable kernels, at all `combinations` of the sizes.
+std::vector<ModelTask> tasks_of(const Model& model, const DimensionSizes& sizes);
+
+/// The options of the space that a kernel is tuned and compiled in. A symbolic size that `sizes`
+/// lacks is planned for a middling value.
+SpaceOptions space_options(const Model& model, const ModelKernel& kernel, const Dimensions& sizes);
+
+}  // namespace hone
