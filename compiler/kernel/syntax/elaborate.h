@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string_view>
+
+#include "compiler/kernel/kernel.h"
+#include "compiler/kernel/syntax/syntax.h"
+
+namespace hone {
+
+/// Gives the meaning of what depends on the surroundings: names, `x[i]`, reductions and scans.
+/// `locals` holds the enclosing `let`s.
+using Resolver = std::function<Expr(const Syntax& syntax, const Bindings& locals)>;
+
+/// Turns syntax into a typed expression. A number takes the type of the operand beside it, or else
+/// `expected`, or else its default type.
+Expr elaborate(const Tokens& tokens, const Syntax& syntax, const Resolver& resolve,
+               std::optional<DType> expected = std::nullopt, const Bindings& locals = {});
+
+/// Whether only numbers decide the value, so that its type is still open.
+bool is_untyped(const Syntax& syntax);
+
+/// The unary or binary operation that is called by this name.
+std::optional<Op> parse_op(std::string_view name);
+
+/// A simplified `i64` expression in which every name is a symbolic size.
+Expr elaborate_extent(const Tokens& tokens, const Syntax& syntax);
+
+/// "f32[m, 3]"; "f32" alone is a scalar.
+TensorType parse_tensor_type(Tokens& tokens);
+
+}  // namespace hone

@@ -1,0 +1,276 @@
+#include "compiler/kernel/syntax/parse_kernel.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "compiler/kernel/syntax/elaborate.h"
+#include "compiler/kernel/text.h"
+#include "compiler/kernel/verify.h"
+
+namespace hone {
+namespace {
+
+using Kind = Syntax::Kind;
+
+bool has_axis(const std::vector<Axis>& axes, const std::string& name) {
+  return std::ranges::find(axes, name, &Axis::name) != axes.end();
+}
+
+class KernelParser {
+ public:
+  explicit KernelParser(Tokens& tokens) : tokens_(tokens) {}
+
+  ParsedKernel parse() {
+    tokens_.expect("kernel");
+    const Token& name = tokens_.expect(Token::Kind::name, "the kernel's name");
+    kernel_.name = name.text;
+    parse_signature();
+    tokens_.expect("{");
+    while (!tokens_.accept("}")) parse_stage();
+    for (const Output& output : outputs_) {
+      if (kernel_.find_stage(output.name.text) == nullptr) {
+        tokens_.fail(output.name,
+                     fmt::format("no stage defines the output '{}'", output.name.text));
+      }
+      kernel_.outputs.push_back(output.name.text);
+    }
+    tokens_.blaming(name, [&] { verify(kernel_); });
+    return {std::move(kernel_), std::move(places_)};
+  }
+
+ private:
+  struct Output {
+    Token name;
+    TensorType type;
+  };
+
+  void parse_signature() {
+    if (tokens_.accept("<")) {
+      tokens_.list_until(">",
+                         [&] { sizes_.insert(tokens_.expect(Token::Kind::name, "a size").text); });
+    }
+    tokens_.expect("(");
+    tokens_.list_until(")", [&] {
+      const bool is_constant = tokens_.accept("const");
+      const Token& name = parse_new_tensor("an input's name");
+      kernel_.inputs.push_back({name.text, parse_declared_type(), is_constant});
+    });
+    tokens_.expect("->");
+    tokens_.expect("(");
+    tokens_.list_until(")", [&] {
+      const Token& name = parse_new_tensor("an output's name");
+      outputs_.push_back({name, parse_declared_type()});
+    });
+  }
+
+  TensorType parse_declared_type() {
+    tokens_.expect(":");
+    TensorType type = parse_tensor_type(tokens_);
+    for (const Expr& extent : type.shape) sizes_.merge(variables_of(extent));
+    return type;
+  }
+
+  bool is_defined(const std::string& tensor) const {
+    return kernel_.find_input(tensor) != nullptr || kernel_.find_stage(tensor) != nullptr;
+  }
+
+  const Token& parse_new_tensor(std::string_view what) {
+    const Token& name = tokens_.expect(Token::Kind::name, what);
+    if (is_defined(name.text)) tokens_.fail(name, fmt::format("'{}' is defined twice", name.text));
+    return name;
+  }
+
+  const TensorType* declared_type(const std::string& tensor) const {
+    for (const Output& output : outputs_) {
+      if (output.name.text == tensor) return &output.type;
+    }
+    return nullptr;
+  }
+
+  void parse_stage() {
+    stage_name_ = &parse_new_tensor("a stage such as y[i] = x[i], or '}'");
+    const TensorType* declared = declared_type(stage_name_->text);
+    axes_.clear();
+    if (tokens_.accept("[")) tokens_.list_until("]", [&] { parse_axis(declared); });
+    tokens_.expect("=");
+    const Syntax body = parse_syntax(tokens_);
+    const std::optional<DType> expected =
+        declared != nullptr ? std::optional(declared->dtype) : std::nullopt;
+
+    const bool is_scatter = tokens_.accept("then");
+    Stage stage = !is_scatter && (body.kind == Kind::reduction || body.kind == Kind::scan)
+                      ? combining_stage(body, {}, expected)
+                      : Stage{.axes = axes_, .value = value_of(body, expected)};
+    if (is_scatter) add_scatter(stage, parse_syntax(tokens_));
+    tokens_.accept(";");
+    if (declared != nullptr && stage.type() != *declared) {
+      tokens_.fail(*stage_name_,
+                   fmt::format("'{}' is declared as {}, but defined as {}", stage_name_->text,
+                               to_text(*declared), to_text(stage.type())));
+    }
+    stage.name = stage_name_->text;
+    add_stage(std::move(stage));
+  }
+
+  void add_stage(Stage stage) {
+    places_.emplace(stage.name, *stage_name_);
+    kernel_.stages.push_back(std::move(stage));
+  }
+
+  void parse_axis(const TensorType* declared) {
+    const Token& name = tokens_.expect(Token::Kind::name, "an axis");
+    if (tokens_.accept("<")) {
+      add_axis(name, extent_of(parse_arithmetic(tokens_)));
+    } else if (declared == nullptr) {
+      tokens_.fail(name, fmt::format("only an output's axes can omit their extents; write {} < ...",
+                                     name.text));
+    } else if (axes_.size() < declared->shape.size()) {
+      add_axis(name, declared->shape[axes_.size()]);
+    } else {
+      tokens_.fail(name, fmt::format("this is one axis too many for {}", to_text(*declared)));
+    }
+  }
+
+  void add_axis(const Token& name, const Expr& extent) {
+    if (sizes_.contains(name.text) || has_axis(axes_, name.text)) {
+      tokens_.fail(name, fmt::format("'{}' is already {}; give this axis another name", name.text,
+                                     sizes_.contains(name.text) ? "a size" : "an axis"));
+    }
+    axes_.push_back({name.text, extent});
+  }
+
+  Expr extent_of(const Syntax& syntax) const {
+    Expr extent = elaborate_extent(tokens_, syntax);
+    for (const std::string& name : variables_of(extent)) {
+      if (sizes_.contains(name)) continue;
+      tokens_.fail(syntax.token,
+                   has_axis(axes_, name)
+                       ? fmt::format("an extent cannot depend on the axis '{}'; use select", name)
+                       : fmt::format("'{}' is not a size of this kernel", name));
+    }
+    return extent;
+  }
+
+  /// Brings a reduction's ranges into scope, and returns them.
+  std::vector<Axis> add_ranges(const Syntax& reduction) {
+    const auto outer = std::ssize(axes_);
+    for (const Syntax& part : reduction.parts) {
+      if (part.kind == Kind::range) add_axis(part.token, extent_of(part.parts[0]));
+    }
+    return {axes_.begin() + outer, axes_.end()};
+  }
+
+  static bool has_positions(const Syntax& syntax) {
+    return syntax.kind == Kind::reduction && syntax.parts.size() > 1 &&
+           syntax.parts[1].kind == Kind::list;
+  }
+
+  /// A reduction or scan over all the axes in scope, still without a name.
+  Stage combining_stage(const Syntax& syntax, Bindings locals, std::optional<DType> expected) {
+    const std::optional<Combiner> combiner = parse_combiner(syntax.token.text);
+    if (!combiner || combiner == Combiner::replace || has_positions(syntax)) {
+      tokens_.fail(syntax.token, "expected sum, prod, min or max; a scatter comes after 'then'");
+    }
+    Stage stage{.axes = axes_, .kind = Stage::Kind::reduce, .combiner = *combiner};
+    if (syntax.kind == Kind::scan) {
+      const Token& axis = syntax.parts[1].token;
+      if (!has_axis(axes_, axis.text)) tokens_.fail(axis, "a scan runs along an axis of its stage");
+      stage.kind = Stage::Kind::scan;
+      stage.scan_axis = std::ranges::find(axes_, axis.text, &Axis::name) - axes_.begin();
+    }
+    stage.inner_axes = add_ranges(syntax);
+    for (const Axis& axis : stage.inner_axes) locals.erase(axis.name);
+    stage.value = value_of(syntax.parts[0], expected, locals);
+    axes_ = stage.axes;
+    return stage;
+  }
+
+  void add_scatter(Stage& stage, const Syntax& syntax) {
+    const std::optional<Combiner> combiner = parse_combiner(syntax.token.text);
+    if (!combiner || !has_positions(syntax)) {
+      tokens_.fail(syntax.token, "expected a scatter such as sum(u[r] at [p[r]] for r < k)");
+    }
+    axes_.clear();
+    stage.kind = Stage::Kind::scatter;
+    stage.combiner = *combiner;
+    stage.inner_axes = add_ranges(syntax);
+    stage.update = value_of(syntax.parts[0], stage.value->dtype);
+    stage.positions = indices_of(syntax.parts[1], stage.type(), {});
+  }
+
+  /// Makes a stage of a nested reduction or scan, over the axes that it uses, and loads that.
+  Expr hoist(const Syntax& syntax, const Bindings& locals) {
+    Stage stage = combining_stage(syntax, locals, std::nullopt);
+    if (stage.kind == Stage::Kind::reduce) {
+      const std::set<std::string> used = variables_of(stage.value);
+      std::erase_if(stage.axes, [&](const Axis& axis) { return !used.contains(axis.name); });
+    }
+    stage.name = fmt::format("{}_{}", stage_name_->text, syntax.token.text);
+    while (is_defined(stage.name) || declared_type(stage.name) != nullptr) stage.name += '_';
+    std::vector<Expr> indices;
+    indices.reserve(stage.axes.size());
+    for (const Axis& axis : stage.axes) indices.push_back(variable(axis.name));
+    Expr element = load(stage.name, stage.value->dtype, std::move(indices));
+    add_stage(std::move(stage));
+    return element;
+  }
+
+  std::vector<Expr> indices_of(const Syntax& syntax, const TensorType& type,
+                               const Bindings& locals) {
+    if (syntax.parts.size() != type.shape.size()) {
+      tokens_.fail(syntax.token, fmt::format("{} takes {} indices, not {}", to_text(type),
+                                             type.shape.size(), syntax.parts.size()));
+    }
+    std::vector<Expr> indices;
+    for (const Syntax& part : syntax.parts) {
+      indices.push_back(value_of(part, DType::i64, locals));
+      if (indices.back()->dtype != DType::i64) {
+        tokens_.fail(part.token, "an index must be i64; convert it with i64(...)");
+      }
+    }
+    return indices;
+  }
+
+  Expr resolve(const Syntax& syntax, const Bindings& locals) {
+    if (syntax.kind == Kind::reduction || syntax.kind == Kind::scan) return hoist(syntax, locals);
+    const std::string& name = syntax.token.text;
+    if (syntax.kind == Kind::name && (sizes_.contains(name) || has_axis(axes_, name))) {
+      return variable(name);
+    }
+    if (!is_defined(name)) {
+      throw InputError("'{}' is no {}input or earlier stage", name,
+                       syntax.kind == Kind::name ? "axis, size, " : "");
+    }
+    const TensorType type = kernel_.type_of(name);
+    return load(name, type.dtype, indices_of(syntax, type, locals));
+  }
+
+  Expr value_of(const Syntax& syntax, std::optional<DType> expected, const Bindings& locals = {}) {
+    return elaborate(
+        tokens_, syntax,
+        [this](const Syntax& part, const Bindings& lets) { return resolve(part, lets); }, expected,
+        locals);
+  }
+
+  Tokens& tokens_;
+  Kernel kernel_;
+  std::vector<Output> outputs_;
+  std::set<std::string> sizes_;
+  std::map<std::string, Token> places_;
+  const Token* stage_name_ = nullptr;  ///< Of the stage being parsed.
+  std::vector<Axis> axes_;             ///< In scope.
+};
+
+}  // namespace
+
+ParsedKernel parse_kernel(Tokens& tokens) { return KernelParser(tokens).parse(); }
+
+Kernel parse_kernel(std::string_view text, std::string_view file) {
+  Tokens tokens(text, file);
+  Kernel kernel = parse_kernel(tokens).kernel;
+  tokens.expect(Token::Kind::end, "nothing after the kernel");
+  return kernel;
+}
+
+}  // namespace hone

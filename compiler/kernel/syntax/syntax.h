@@ -1,0 +1,76 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "compiler/kernel/expr.h"
+#include "compiler/kernel/kernel.h"
+#include "compiler/kernel/syntax/tokens.h"
+
+namespace hone {
+
+/// An expression as it was written, before names and types mean anything. Kernels and functions
+/// share this grammar, and each accepts part of it.
+struct Syntax {
+  enum class Kind : uint8_t {
+    number,     ///< With its sign; also `inf` and `nan`.
+    boolean,    ///< true
+    string,     ///< "text"
+    name,       ///< x
+    operation,  ///< a + b, -a; the token is the operator.
+    index,      ///< x[i, j]
+    call,       ///< f(a, axis=1)
+    attribute,  ///< axis=1, in a call.
+    list,       ///< [a, b]
+    tuple,      ///< (a, b)
+    member,     ///< pair.0; the token is the number.
+    let,        ///< let t = a; b. An attribute for each binding, then the body.
+    reduction,  ///< sum(a for r < k): the body, then `at`'s list if any, then a range for each
+                ///< axis.
+    scan,       ///< sum(a along i): the body, then the name.
+    range,      ///< r < k
+  };
+
+  Kind kind = Kind::name;
+  Token token;
+  std::vector<Syntax> parts;
+  int depth = 0;
+};
+
+Syntax parse_syntax(Tokens& tokens);
+
+/// An expression with no comparison or logic outside parentheses, such as an extent.
+Syntax parse_arithmetic(Tokens& tokens);
+
+/// How tightly each class of operator binds.
+enum class Precedence : uint8_t {
+  lowest,
+  bit_or,
+  bit_xor,
+  bit_and,
+  comparison,
+  shift,
+  sum,
+  product,
+  prefix,
+  atom
+};
+
+struct Infix {
+  std::string_view spelling;
+  Op op;
+  Precedence precedence;
+  bool swaps = false;  ///< `a > b` is `b < a`.
+};
+
+const Infix* find_infix(std::string_view spelling);
+
+/// The usual spelling of `op`, or null if it is written as a call.
+const Infix* find_infix(Op op);
+
+/// "sum", "prod", "min", "max" and "replace".
+std::string_view to_string(Combiner combiner);
+std::optional<Combiner> parse_combiner(std::string_view name);
+
+}  // namespace hone

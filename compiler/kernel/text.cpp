@@ -1,0 +1,192 @@
+#include "compiler/kernel/text.h"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "compiler/kernel/syntax/literal.h"
+#include "compiler/kernel/syntax/syntax.h"
+
+namespace hone {
+namespace {
+
+template <typename Items, typename Print>
+std::string comma_separated(const Items& items, const Print& print) {
+  std::string text;
+  for (const auto& item : items) text += (text.empty() ? "" : ", ") + print(item);
+  return text;
+}
+
+/// Prints one expression. Repeats of fewer operations than this read better in place than by name.
+constexpr int least_operations_to_name = 4;
+
+class ExprPrinter {
+ public:
+  explicit ExprPrinter(const Expr& root) : root_(root) { count_uses(root); }
+
+  /// `separator` follows each `let`.
+  std::string print(std::string_view separator) {
+    const Printed body = visit(root_);
+    std::string text;
+    for (const std::string& let : lets_) text += fmt::format("let {};{}", let, separator);
+    return text + body.text;
+  }
+
+ private:
+  struct Printed {
+    std::string text;
+    Precedence precedence = Precedence::atom;
+    int operations = 0;
+  };
+
+  void count_uses(const Expr& expr) {
+    if (expr->op == Op::variable) variables_.insert(expr->name);
+    if (expr->args.empty() || ++uses_[expr] > 1) return;
+    for (const Expr& arg : expr->args) count_uses(arg);
+  }
+
+  Printed visit(const Expr& expr) {
+    if (expr->op == Op::constant) return {constant_text(expr, false)};
+    if (expr->op == Op::variable) return {quote_name(expr->name)};
+    if (const auto found = shared_.find(expr); found != shared_.end()) return found->second;
+
+    std::vector<Printed> args;
+    int operations = 1;
+    for (const Expr& arg : expr->args) {
+      args.push_back(visit(arg));
+      operations += args.back().operations;
+    }
+    Printed printed = compose(expr, args);
+    printed.operations = operations;
+    if (uses_[expr] <= 1) return printed;
+    if (operations >= least_operations_to_name) {
+      std::string name = fmt::format("t{}", lets_.size());
+      while (variables_.contains(name)) name += '_';
+      lets_.push_back(fmt::format("{} = {}", name, printed.text));
+      printed = {name};
+    }
+    return shared_.emplace(expr, printed).first->second;
+  }
+
+  static std::string constant_text(const Expr& constant, bool needs_type) {
+    std::string text = literal_text(constant);
+    if (constant->dtype == DType::boolean) return text;
+    if (!needs_type && constant->dtype == default_literal_type(text)) return text;
+    return fmt::format("{}({})", to_string(constant->dtype), text);
+  }
+
+  static std::string operand(const Printed& printed, bool needs_parentheses) {
+    return needs_parentheses ? "(" + printed.text + ")" : printed.text;
+  }
+
+  static Printed compose(const Expr& expr, const std::vector<Printed>& args) {
+    if (const Infix* infix = find_infix(expr->op)) {
+      // A comparison on the left needs parentheses, since comparisons chain.
+      const Precedence own = infix->precedence;
+      const bool left_is_looser =
+          args[0].precedence < own || (args[0].precedence == own && is_comparison(expr->op));
+      return {fmt::format("{} {} {}", operand(args[0], left_is_looser), infix->spelling,
+                          operand(args[1], args[1].precedence <= own)),
+              own};
+    }
+    const bool is_prefix = expr->op == Op::neg || expr->op == Op::bit_not;
+    if (is_prefix && expr[0]->op != Op::constant) {
+      return {(expr->op == Op::neg ? "-" : "~") +
+                  operand(args[0], args[0].precedence <= Precedence::prefix),
+              Precedence::prefix};
+    }
+    const std::string list = comma_separated(args, [](const Printed& arg) { return arg.text; });
+    const std::string_view type = to_string(expr->dtype);
+    if (expr->op == Op::cast) {
+      return {fmt::format("{}({})", type,
+                          expr[0]->op == Op::constant ? constant_text(expr[0], true) : list)};
+    }
+    if (expr->op == Op::bitcast) return {fmt::format("bitcast({}, {})", type, list)};
+    if (!expr->name.empty()) return {fmt::format("{}[{}]", quote_name(expr->name), list)};
+    return {fmt::format("{}({})", to_string(expr->op), list)};
+  }
+
+  Expr root_;
+  std::unordered_map<Expr, int, ExprHash> uses_;
+  std::set<std::string> variables_;
+  std::unordered_map<Expr, Printed, ExprHash> shared_;
+  std::vector<std::string> lets_;
+};
+
+std::string extent_text(const Expr& extent) {
+  const std::string text = to_text(extent);
+  const Infix* infix = find_infix(extent->op);
+  const bool is_loose = infix != nullptr && infix->precedence <= Precedence::comparison;
+  return is_loose || text.starts_with("let ") ? "(" + text + ")" : text;
+}
+
+std::string ranges_text(const std::vector<Axis>& axes) {
+  return comma_separated(axes, [](const Axis& axis) {
+    return fmt::format("{} < {}", quote_name(axis.name), extent_text(axis.extent));
+  });
+}
+
+std::string body_text(const Expr& expr) { return ExprPrinter(expr).print("\n      "); }
+
+std::string definition_text(const Stage& stage) {
+  const std::string_view combiner = to_string(stage.combiner);
+  std::string value = body_text(stage.value);
+  switch (stage.kind) {
+    case Stage::Kind::map:
+      return value;
+    case Stage::Kind::reduce:
+      return fmt::format("{}({} for {})", combiner, value, ranges_text(stage.inner_axes));
+    case Stage::Kind::scan:
+      return fmt::format("{}({} along {})", combiner, value,
+                         quote_name(stage.axes.at(stage.scan_axis).name));
+    case Stage::Kind::scatter:
+      return fmt::format("{}\n      then {}({} at [{}] for {})", value, combiner,
+                         body_text(stage.update), comma_separated(stage.positions, body_text),
+                         ranges_text(stage.inner_axes));
+  }
+  HONE_UNREACHABLE();
+}
+
+/// "<n>" for the sizes that no input or output shows.
+std::string hidden_sizes_text(const Kernel& kernel) {
+  std::vector<std::string> hidden = sizes_of(kernel);
+  const auto drop_shown = [&](const TensorType& type) {
+    for (const Expr& extent : type.shape) {
+      for (const std::string& size : variables_of(extent)) std::erase(hidden, size);
+    }
+  };
+  for (const Input& input : kernel.inputs) drop_shown(input.type);
+  for (const std::string& output : kernel.outputs) drop_shown(kernel.type_of(output));
+  return hidden.empty() ? "" : "<" + comma_separated(hidden, quote_name) + ">";
+}
+
+}  // namespace
+
+std::string to_text(const Expr& expr) { return ExprPrinter(expr).print(" "); }
+
+std::string to_text(const TensorType& type) {
+  return fmt::format("{}[{}]", to_string(type.dtype), comma_separated(type.shape, extent_text));
+}
+
+std::string to_text(const Kernel& kernel) {
+  const auto input_text = [](const Input& input) {
+    return fmt::format("{}{}: {}", input.is_constant ? "const " : "", quote_name(input.name),
+                       to_text(input.type));
+  };
+  const auto output_text = [&](const std::string& output) {
+    return fmt::format("{}: {}", quote_name(output), to_text(kernel.type_of(output)));
+  };
+  std::string text = fmt::format(
+      "kernel {}{}({}) -> ({}) {{\n", quote_name(kernel.name), hidden_sizes_text(kernel),
+      comma_separated(kernel.inputs, input_text), comma_separated(kernel.outputs, output_text));
+  for (const Stage& stage : kernel.stages) {
+    const std::string axes =
+        kernel.is_output(stage.name)
+            ? comma_separated(stage.axes, [](const Axis& axis) { return quote_name(axis.name); })
+            : ranges_text(stage.axes);
+    text += fmt::format("  {}[{}] = {}\n", quote_name(stage.name), axes, definition_text(stage));
+  }
+  return text + "}\n";
+}
+
+}  // namespace hone

@@ -1,0 +1,147 @@
+#include "compiler/kernel/verify.h"
+
+#include <map>
+#include <set>
+
+#include "compiler/kernel/syntax/syntax.h"
+#include "compiler/kernel/text.h"
+#include "runtime/error.h"
+
+namespace hone {
+namespace {
+
+using Names = std::set<std::string>;
+
+void verify_name(const std::string& name) {
+  if (!is_identifier(name)) throw InputError("the name '{}' is not an identifier", name);
+}
+
+class Verifier {
+ public:
+  explicit Verifier(const Kernel& kernel) {
+    const std::vector<std::string> sizes = sizes_of(kernel);
+    sizes_.insert(sizes.begin(), sizes.end());
+  }
+
+  void define(const std::string& tensor, const TensorType& type) {
+    verify_name(tensor);
+    for (const Expr& extent : type.shape) verify_extent(extent);
+    if (!tensors_.emplace(tensor, type).second) throw InputError("'{}' is defined twice", tensor);
+  }
+
+  void verify_stage(const Stage& stage) {
+    const Names outer = verify_axes(stage.axes);
+    const Names inner = verify_axes(stage.inner_axes);
+    const bool is_scatter = stage.kind == Stage::Kind::scatter;
+    if (stage.kind == Stage::Kind::reduce) {
+      for (const std::string& axis : inner) {
+        if (outer.contains(axis)) throw InputError("two axes are called '{}'", axis);
+      }
+    } else if (!is_scatter && !inner.empty()) {
+      throw InputError("only a reduction or a scatter has inner axes");
+    }
+    if (stage.kind == Stage::Kind::scan && stage.scan_axis >= stage.axes.size()) {
+      throw InputError("there is no axis {} to scan along", stage.scan_axis);
+    }
+    if (stage.kind != Stage::Kind::map) verify_combiner(stage);
+    verify_expr(stage.value, is_scatter ? difference(inner, outer) : Names());
+    if (is_scatter) verify_scatter(stage, difference(outer, inner));
+    define(stage.name, stage.type());
+  }
+
+ private:
+  static Names difference(Names names, const Names& others) {
+    for (const std::string& name : others) names.erase(name);
+    return names;
+  }
+
+  static void verify_extent(const Expr& extent) {
+    if (extent->dtype != DType::i64 || extent.as_integer().value_or(0) < 0 ||
+        !loads_of(extent).empty()) {
+      throw InputError("{} cannot be an extent", to_text(extent));
+    }
+  }
+
+  static void verify_combiner(const Stage& stage) {
+    const bool is_arithmetic = stage.combiner == Combiner::sum || stage.combiner == Combiner::prod;
+    if (stage.combiner == Combiner::replace && stage.kind != Stage::Kind::scatter) {
+      throw InputError("only a scatter can replace");
+    }
+    if (is_arithmetic && stage.value->dtype == DType::boolean) {
+      throw InputError("{} does not take bool; convert it first", to_string(stage.combiner));
+    }
+  }
+
+  Names verify_axes(const std::vector<Axis>& axes) const {
+    Names names;
+    for (const Axis& axis : axes) {
+      verify_name(axis.name);
+      verify_extent(axis.extent);
+      if (sizes_.contains(axis.name)) throw InputError("'{}' is an axis and a size", axis.name);
+      if (!names.insert(axis.name).second) throw InputError("two axes are called '{}'", axis.name);
+    }
+    return names;
+  }
+
+  void verify_scatter(const Stage& stage, const Names& out_of_scope) const {
+    if (stage.positions.size() != stage.axes.size()) {
+      throw InputError("{} positions for {} axes", stage.positions.size(), stage.axes.size());
+    }
+    for (const Expr& position : stage.positions) {
+      if (position->dtype != DType::i64) throw InputError("a position must be i64");
+      verify_expr(position, out_of_scope);
+    }
+    if (stage.update->dtype != stage.value->dtype) {
+      throw InputError("the update is {}, but the value is {}", to_string(stage.update->dtype),
+                       to_string(stage.value->dtype));
+    }
+    verify_expr(stage.update, out_of_scope);
+  }
+
+  void verify_expr(const Expr& expr, const Names& out_of_scope) const {
+    for_each_node(expr, [&](const Expr& node) {
+      if (node->op > Op::atanh || node->lanes != 1) {
+        throw InputError("{} belongs to the loop IR", to_text(node));
+      }
+      if (node->op == Op::variable && out_of_scope.contains(node->name)) {
+        throw InputError("the axis '{}' is not in scope", node->name);
+      }
+      if (node->op != Op::load) return;
+      const auto found = tensors_.find(node->name);
+      if (found == tensors_.end())
+        throw InputError("'{}' is no input or earlier stage", node->name);
+      if (found->second.dtype != node->dtype || found->second.shape.size() != node->args.size()) {
+        throw InputError("{}, of type {}, is no element of {}", to_text(node),
+                         to_string(node->dtype), to_text(found->second));
+      }
+    });
+  }
+
+  Names sizes_;
+  std::map<std::string, TensorType> tensors_;
+};
+
+}  // namespace
+
+void verify(const Kernel& kernel) {
+  std::string place = fmt::format("kernel '{}'", kernel.name);
+  try {
+    verify_name(kernel.name);
+    Verifier verifier(kernel);
+    for (const Input& input : kernel.inputs) verifier.define(input.name, input.type);
+    Names outputs;
+    for (const std::string& output : kernel.outputs) {
+      if (kernel.find_stage(output) == nullptr || !outputs.insert(output).second) {
+        throw InputError("the output '{}' is not a stage of its own", output);
+      }
+    }
+    for (const Stage& stage : kernel.stages) {
+      place = fmt::format("kernel '{}', stage '{}'", kernel.name, stage.name);
+      verifier.verify_stage(stage);
+    }
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", place, error.what());
+  }
+}
+
+}  // namespace hone
