@@ -13,3 +13,14 @@ function(hone_layer name)
   add_library(hone_${name} STATIC ${sources})
   target_link_libraries(hone_${name} PUBLIC hone_options)
 endfunction()
+
+# Generates <name>_generated.h from a FlatBuffers schema, for the sources of `target` alone.
+function(hone_flatbuffers target schema)
+  find_program(FLATC flatc REQUIRED)
+  get_filename_component(name ${schema} NAME_WE)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/generated)
+  add_custom_command(OUTPUT ${folder}/${name}_generated.h DEPENDS ${schema}
+    COMMAND ${FLATC} --cpp --scoped-enums -o ${folder} ${CMAKE_CURRENT_SOURCE_DIR}/${schema})
+  target_sources(${target} PRIVATE ${folder}/${name}_generated.h)
+  target_include_directories(${target} SYSTEM PRIVATE ${folder})
+endfunction()

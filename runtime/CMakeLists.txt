@@ -1,2 +1,3 @@
 hone_layer(runtime)
-target_link_libraries(hone_runtime PUBLIC fmt::fmt Threads::Threads)
+hone_flatbuffers(hone_runtime vm/manifest.fbs)
+target_link_libraries(hone_runtime PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})

@@ -13,22 +13,20 @@ namespace {
 /// On x86-64, and on AArch64 with 4 KiB pages.
 constexpr size_t huge_page = size_t{2} << 20;
 
-size_t round_up_to_huge_page(size_t size) { return (size + huge_page - 1) / huge_page * huge_page; }
-
 }  // namespace
 
 Bytes allocate_pages(size_t size) {
-  // Below this, a huge page would be mostly waste.
-  const bool huge = size >= huge_page / 4;
-  const size_t used = huge ? round_up_to_huge_page(size) : std::max<size_t>(size, 1);
+  // A huge page that is less than a quarter full would be mostly waste.
+  const size_t huge_bytes = (size + huge_page * 3 / 4) / huge_page * huge_page;
+  const bool huge = huge_bytes > 0;
+  const size_t used = std::max({size, huge_bytes, size_t{1}});
   const size_t mapped = huge ? used + huge_page : used;
   void* start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) throw Error("out of memory: cannot allocate {} bytes", size);
   auto* data = static_cast<std::byte*>(start);
   if (huge) {
-    const auto address = reinterpret_cast<uintptr_t>(start);
-    data += round_up_to_huge_page(address) - address;
-    madvise(data, used, MADV_HUGEPAGE);  // Only advice: small pages work too.
+    data += -reinterpret_cast<uintptr_t>(start) % huge_page;
+    madvise(data, huge_bytes, MADV_HUGEPAGE);  // Only advice: small pages work too.
   }
   return {{data, [start, mapped](std::byte*) { munmap(start, mapped); }}, size};
 }

@@ -13,18 +13,23 @@
 
 namespace hone {
 
-/// A function of the embedding program that modules call by name. When the caller knows the shapes
-/// of all `results` they arrive allocated, to be filled or replaced; otherwise `results` is empty,
-/// to be appended to. Those tensors and `args` are valid only during the call.
+namespace vm {
+class Machine;
+}
+
+/// A function of the embedding program that modules call by name. `results` arrives allocated if
+/// the call is one that fills its results, and otherwise empty, to be appended to. The tensors that
+/// it is given are valid only during the call, and it may not use the executor that called it.
 using HostFunction =
     std::function<void(std::span<const Tensor> args, std::vector<Tensor>& results)>;
 
-/// One call of a kernel, as a profiler sees it.
+/// One call of a kernel or routine, as a profiler sees it.
 struct KernelEvent {
   std::string_view name;
+  std::string_view source;  ///< The kernel's text; empty for a routine.
+  std::span<const int64_t> sizes;
+  int64_t bytes = 0;  ///< Of its inputs and outputs.
   std::chrono::nanoseconds time{};
-  int64_t operations = 0;  ///< Arithmetic, counting a multiply-add as two.
-  int64_t bytes = 0;       ///< Of its inputs and outputs.
 };
 
 /// Runs the functions of any modules, and owns the threads, arena and scratch that takes. Use one
@@ -58,8 +63,7 @@ class Executor {
   int64_t peak_bytes() const;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  std::unique_ptr<vm::Machine> machine_;
 };
 
 /// A function with its arguments bound, to be called or timed with none.

@@ -6,10 +6,21 @@
 #include <new>
 #include <utility>
 
+#include "runtime/bytes.h"
 #include "runtime/error.h"
 
 namespace hone {
 namespace {
+
+std::shared_ptr<std::byte> allocate_zeroed(size_t bytes) {
+  // Large tensors get pages of their own, which come zeroed and return to the system when freed.
+  if (bytes >= size_t{1} << 20) return allocate_pages(bytes).data;
+  constexpr std::align_val_t alignment{buffer_alignment};
+  void* memory = std::memset(operator new(bytes, alignment), 0, bytes);
+  return {static_cast<std::byte*>(memory), [](std::byte* p) { operator delete(p, alignment); }};
+}
+
+}  // namespace
 
 int64_t count_elements(DType dtype, const std::vector<int64_t>& shape) {
   int64_t bytes = byte_size(dtype);
@@ -20,14 +31,6 @@ int64_t count_elements(DType dtype, const std::vector<int64_t>& shape) {
   }
   return bytes / byte_size(dtype);
 }
-
-std::shared_ptr<std::byte> allocate_zeroed(size_t bytes) {
-  constexpr std::align_val_t alignment{buffer_alignment};
-  void* memory = std::memset(operator new(bytes, alignment), 0, bytes);
-  return {static_cast<std::byte*>(memory), [](std::byte* p) { operator delete(p, alignment); }};
-}
-
-}  // namespace
 
 Tensor::Tensor(DType dtype, std::vector<int64_t> shape) : Tensor(dtype, std::move(shape), nullptr) {
   data_ = allocate_zeroed(element_count_ * byte_size(dtype));

@@ -18,6 +18,12 @@ endfunction()
 
 hone_tests(runtime hone_runtime)
 
-foreach(folder kernel graph ops frontend passes schedule lower codegen)
+# The runtime's tests have no compiler, so they run these hand-written kernels.
+add_library(fixture_kernels MODULE fixtures/kernels.cpp)
+target_link_libraries(fixture_kernels PRIVATE hone_options)
+add_dependencies(test_runtime fixture_kernels)
+target_compile_definitions(test_runtime PRIVATE FIXTURE_KERNELS="$<TARGET_FILE:fixture_kernels>")
+
+foreach(folder kernel graph ops frontend passes schedule lower codegen module)
   hone_tests(compiler/${folder} hone_compiler)
 endforeach()

@@ -1,0 +1,64 @@
+#include "compiler/module/build_module.h"
+
+#include <utility>
+
+#include "compiler/module/emit_bytecode.h"
+#include "compiler/module/kernel_function.h"
+#include "compiler/module/parallel.h"
+#include "runtime/vm/module_file.h"
+
+namespace hone {
+namespace {
+
+/// Compiles every variant of every kernel, and gives `executable` their code.
+CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lookup,
+                                vm::Executable& executable) {
+  CompiledKernels kernels{.distinct = find_distinct_kernels(program)};
+  const std::vector<DistinctKernel>& distinct = kernels.distinct.kernels;
+  std::vector<std::vector<vm::KernelCode>> descriptions(distinct.size());
+  kernels.variants.resize(distinct.size());
+  for_each_in_parallel(distinct.size(), [&](size_t i) {
+    const Kernel& kernel = distinct[i].kernel;
+    for (const SizeVariant& variant : lookup(kernel)) {
+      vm::KernelCode code{.name = distinct[i].name,
+                          .symbol = symbol_of(fmt::format("{}_{}", i, descriptions[i].size())),
+                          .source = distinct[i].text,
+                          .schedule = to_text(variant.schedule)};
+      for (const std::string& size : sizes_of(kernel)) {
+        if (!variant.sizes.empty()) code.tuned_sizes.push_back(variant.sizes.at(size));
+      }
+      kernels.variants[i].push_back(
+          {.compiled = compile_kernel(kernel, variant.schedule, executable.target, code.symbol)});
+      descriptions[i].push_back(std::move(code));
+    }
+    HONE_CHECK(!descriptions[i].empty());
+  });
+
+  std::vector<std::string> objects;
+  for (size_t i = 0; i < distinct.size(); ++i) {
+    for (CompiledVariant& variant : kernels.variants[i]) {
+      variant.index = static_cast<int32_t>(objects.size());
+      objects.push_back(std::move(variant.compiled.object));
+    }
+    executable.kernels.insert(executable.kernels.end(), descriptions[i].begin(),
+                              descriptions[i].end());
+  }
+  if (!objects.empty()) executable.image = link_image(objects);
+  return kernels;
+}
+
+}  // namespace
+
+Bytes build_module(Program program, const Target& target, const ScheduleLookup& lookup) {
+  vm::Executable executable{.target = target};
+  WeightTable weights;
+  const CompiledKernels kernels = compile_kernels(program, lookup, executable);
+  for (const Function& function : program.functions) {
+    executable.functions.push_back(emit_bytecode(function, program, kernels, weights));
+  }
+  program = {};
+  executable.weights = std::move(weights).finish();
+  return vm::write_module(std::move(executable));
+}
+
+}  // namespace hone

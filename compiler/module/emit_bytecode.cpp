@@ -1,0 +1,244 @@
+#include "compiler/module/emit_bytecode.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "compiler/module/kernel_function.h"
+#include "compiler/module/liveness.h"
+#include "compiler/module/size_scope.h"
+
+namespace hone {
+namespace {
+
+using vm::Instruction;
+using vm::Opcode;
+
+/// For the values that the function returns, as they are or reshaped: which result each becomes.
+std::map<std::string, int32_t> find_outputs(const Block& body) {
+  std::map<std::string, int32_t> outputs;
+  for (size_t i = 0; i < body.results.size(); ++i) {
+    outputs.try_emplace(body.results[i], static_cast<int32_t>(i));
+  }
+  for (auto node = body.nodes.rbegin(); node != body.nodes.rend(); ++node) {
+    if (!std::holds_alternative<Reshape>(node->operation)) continue;
+    const auto reshaped = outputs.find(node->results[0].name);
+    if (reshaped != outputs.end()) outputs.try_emplace(node->args[0], reshaped->second);
+  }
+  return outputs;
+}
+
+class Emitter {
+ public:
+  Emitter(const Program& program, const CompiledKernels& kernels, WeightTable& weights)
+      : program_(program), kernels_(kernels), weights_(weights) {}
+
+  vm::Function emit_function(const Function& function) && {
+    code_.name = function.name;
+    outputs_ = find_outputs(function.body);
+    code_.parameters = define_matched(function.parameters);
+    emit_block(function.body, function.parameters);
+    append({.opcode = Opcode::finish, .args = operands(function.body.results)});
+    for (size_t i = 0; i < function.body.results.size(); ++i) {
+      vm::Destination& result = code_.results.emplace_back(values_.at(function.body.results[i]));
+      if (i < function.result_names.size()) result.name = function.result_names[i];
+    }
+    return std::move(code_);
+  }
+
+ private:
+  void emit_block(const Block& block, const std::vector<Value>& parameters = {}) {
+    const std::vector<std::vector<std::string>> deaths = find_deaths(block, parameters);
+    for (size_t i = 0; i < block.nodes.size(); ++i) {
+      const Node& node = block.nodes[i];
+      std::visit([&, this](const auto& operation) { this->emit(operation, node); }, node.operation);
+      release(deaths[i]);
+    }
+  }
+
+  void emit(const Constant& constant, const Node& node) {
+    constants_.emplace(node.results[0].name, constant.tensor);
+    values_[node.results[0].name] = {.name = node.results[0].name,
+                                     .type = sizes_.translate(node.results[0].type)};
+  }
+
+  void emit(const KernelCall& call, const Node& node) {
+    const DistinctKernels::Place place = kernels_.distinct.places.at(&call);
+    const DistinctKernel& distinct = kernels_.distinct.kernels[place.kernel];
+    Instruction instruction{.opcode = Opcode::kernel, .results = define(node.results)};
+    for (const std::string& size : distinct.calls[place.call]) {
+      instruction.sizes.push_back(sizes_.translate(variable(size)));
+    }
+    for (const CompiledVariant& variant : kernels_.variants[place.kernel]) {
+      instruction.variants.push_back(
+          {variant.index, kernel_inputs(distinct.kernel, variant.compiled, node.args)});
+    }
+    append(std::move(instruction));
+  }
+
+  std::vector<vm::Operand> kernel_inputs(const Kernel& kernel, const CompiledKernel& compiled,
+                                         const std::vector<std::string>& args) {
+    const auto argument = [&](const std::string& input) -> const std::string& {
+      HONE_CHECK(kernel.find_input(input) != nullptr);
+      return args[kernel.find_input(input) - kernel.inputs.data()];
+    };
+    std::map<std::string, vm::Operand> prepared;
+    if (compiled.prepare) {
+      std::vector<Tensor> constants;
+      for (const Input& input : compiled.prepare->inputs) {
+        constants.push_back(constants_.at(argument(input.name)));
+      }
+      const std::vector<vm::Operand> outputs = weights_.prepare(*compiled.prepare, constants);
+      for (size_t i = 0; i < outputs.size(); ++i)
+        prepared[compiled.prepare->outputs[i]] = outputs[i];
+    }
+    std::vector<vm::Operand> inputs;
+    for (const std::string& buffer : buffers_read(kernel, compiled)) {
+      inputs.push_back(prepared.contains(buffer) ? prepared[buffer] : operand(argument(buffer)));
+    }
+    return inputs;
+  }
+
+  void emit(const Reshape&, const Node& node) { append(making(Opcode::reshape, node)); }
+
+  void emit(const BindSize& bind, const Node& node) {
+    append(making(Opcode::bind_size, node)).index = sizes_.declare(bind.size);
+  }
+
+  void emit(const Require& require, const Node&) {
+    append({.opcode = Opcode::require,
+            .text = require.message,
+            .sizes = {sizes_.translate(require.condition)}});
+  }
+
+  void emit(const If& branches, const Node& node) {
+    const size_t test = code_.code.size();
+    append({.opcode = Opcode::jump_unless, .args = operands(node.args)});
+    const size_t then_move = emit_branch(branches.then_branch);
+    const size_t skip = code_.code.size();
+    append({.opcode = Opcode::jump});
+    code_.code[test].index = static_cast<int32_t>(code_.code.size());
+    const size_t else_move = emit_branch(branches.else_branch);
+    code_.code[skip].index = static_cast<int32_t>(code_.code.size());
+    code_.code[then_move].results = code_.code[else_move].results = define_matched(node.results);
+  }
+
+  /// Returns where the branch moves its results, to registers that are yet to be filled in.
+  size_t emit_branch(const Block& branch) {
+    const SizeScope::Names outer_sizes = sizes_.names;
+    const vm::Operand first_inner = code_.register_count;
+    emit_block(branch);
+    sizes_.names = outer_sizes;
+    const size_t move = code_.code.size();
+    append({.opcode = Opcode::move, .args = operands(branch.results)});
+    release(branch.results, first_inner);
+    return move;
+  }
+
+  void emit(const Call& call, const Node& node) {
+    append(receiving(Opcode::call, node)).index = function_index(call.function);
+  }
+
+  void emit(const Closure& closure, const Node& node) {
+    append(making(Opcode::closure, node)).index = function_index(closure.function);
+  }
+
+  void emit(const CallClosure&, const Node& node) { append(receiving(Opcode::call_closure, node)); }
+
+  void emit(const HostCall& call, const Node& node) {
+    Instruction& instruction = append(call.fills_results ? making(Opcode::call_host, node)
+                                                         : receiving(Opcode::call_host, node));
+    instruction.text = call.name;
+    instruction.flag = call.fills_results;
+  }
+
+  void emit(const Sort& sort, const Node& node) {
+    Instruction& instruction = append(making(Opcode::sort, node));
+    instruction.index = static_cast<int32_t>(sort.axis);
+    instruction.flag = sort.descending;
+  }
+
+  void emit(const NonMaxSuppression& suppression, const Node& node) {
+    append(receiving(Opcode::suppress, node)).flag = suppression.centered;
+  }
+
+  /// An instruction whose results' shapes are known beforehand.
+  Instruction making(Opcode opcode, const Node& node) {
+    return {.opcode = opcode, .args = operands(node.args), .results = define(node.results)};
+  }
+
+  /// An instruction whose results may bind sizes.
+  Instruction receiving(Opcode opcode, const Node& node) {
+    return {.opcode = opcode, .args = operands(node.args), .results = define_matched(node.results)};
+  }
+
+  Instruction& append(Instruction instruction) {
+    return code_.code.emplace_back(std::move(instruction));
+  }
+
+  void release(const std::vector<std::string>& names, vm::Operand lowest_register = 0) {
+    std::vector<vm::Operand> registers;
+    for (const std::string& name : names) {
+      if (!constants_.contains(name) && values_.at(name).place >= lowest_register) {
+        registers.push_back(values_.at(name).place);
+      }
+    }
+    if (!registers.empty()) append({.opcode = Opcode::release, .args = std::move(registers)});
+  }
+
+  std::vector<vm::Destination> define(const std::vector<Value>& values) {
+    std::vector<vm::Destination> destinations;
+    for (const Value& value : values) {
+      vm::Destination& destination = values_[value.name];
+      destination = {code_.register_count++, value.name, {}, value.signature.has_value()};
+      if (!destination.is_closure) destination.type = sizes_.translate(value.type);
+      if (outputs_.contains(value.name)) destination.output = outputs_.at(value.name);
+      destinations.push_back(destination);
+    }
+    return destinations;
+  }
+
+  std::vector<vm::Destination> define_matched(const std::vector<Value>& values) {
+    for (const Value& value : values) {
+      if (!value.signature) sizes_.declare_extents(value.type.shape);
+    }
+    return define(values);
+  }
+
+  vm::Operand operand(const std::string& name) {
+    const auto constant = constants_.find(name);
+    return constant != constants_.end() ? weights_.store(constant->second) : values_.at(name).place;
+  }
+
+  std::vector<vm::Operand> operands(const std::vector<std::string>& names) {
+    std::vector<vm::Operand> all;
+    all.reserve(names.size());
+    for (const std::string& name : names) all.push_back(operand(name));
+    return all;
+  }
+
+  int32_t function_index(const std::string& name) const {
+    const auto found = std::find_if(program_.functions.begin(), program_.functions.end(),
+                                    [&](const Function& each) { return each.name == name; });
+    HONE_CHECK(found != program_.functions.end());
+    return static_cast<int32_t>(found - program_.functions.begin());
+  }
+
+  const Program& program_;
+  const CompiledKernels& kernels_;
+  WeightTable& weights_;
+  vm::Function code_;
+  SizeScope sizes_{code_.sizes};
+  std::map<std::string, vm::Destination> values_;  ///< A constant's has no register.
+  std::map<std::string, Tensor> constants_;
+  std::map<std::string, int32_t> outputs_;
+};
+
+}  // namespace
+
+vm::Function emit_bytecode(const Function& function, const Program& program,
+                           const CompiledKernels& kernels, WeightTable& weights) {
+  return Emitter(program, kernels, weights).emit_function(function);
+}
+
+}  // namespace hone

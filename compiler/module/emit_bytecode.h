@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "compiler/codegen/compile_kernel.h"
+#include "compiler/module/distinct_kernels.h"
+#include "compiler/module/weights.h"
+#include "runtime/vm/bytecode.h"
+
+namespace hone {
+
+struct CompiledVariant {
+  int32_t index = 0;  ///< Among the module's kernels.
+  CompiledKernel compiled;
+};
+
+/// A program's kernels, with the variants of each of `distinct.kernels`.
+struct CompiledKernels {
+  DistinctKernels distinct;
+  std::vector<std::vector<CompiledVariant>> variants;
+};
+
+/// Translates one function. Each value has a register, released after its last use; results are
+/// made in the caller's tensors; and a constant enters `weights` only in the form that code reads.
+vm::Function emit_bytecode(const Function& function, const Program& program,
+                           const CompiledKernels& kernels, WeightTable& weights);
+
+}  // namespace hone

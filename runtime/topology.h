@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+/// Cores and caches as Linux reports them. Tests pass another `root` than "/".
+namespace hone {
+
+/// The logical CPUs that this thread may run on, in order.
+std::vector<int> usable_cpus();
+
+/// Where sysfs describes a logical CPU.
+std::filesystem::path cpu_folder(int cpu, const std::filesystem::path& root = "/");
+
+/// Counts hardware threads of one core once.
+int count_cores(const std::vector<int>& cpus, const std::filesystem::path& root = "/");
+
+/// The whole CPUs, at least one, that the tightest quota on this process's cgroups allows.
+std::optional<int> cgroup_quota(const std::filesystem::path& root = "/");
+
+/// The size of the data or unified cache that `cpu` has at `level`, if it is reported.
+std::optional<int64_t> cache_bytes(int cpu, int level, const std::filesystem::path& root = "/");
+
+}  // namespace hone

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "runtime/bytes.h"
+
+namespace hone::vm {
+
+/// One run of pages for a call's tensors and scratch.
+///
+/// A block goes in the most recently freed gap that fits it, which is the likeliest to be in cache.
+/// Where it goes depends only on the requests made since the arena was last empty, so calls at the
+/// same sizes get the same plan, and only the first of them can make the arena grow.
+class Arena {
+ public:
+  /// A counted reference. The arena must outlive it.
+  class Block {
+   public:
+    Block() = default;
+    Block(const Block& other) : arena_(other.arena_), record_(other.record_) {
+      if (arena_ != nullptr) ++arena_->records_[record_].references;
+    }
+    Block(Block&& other) noexcept
+        : arena_(std::exchange(other.arena_, nullptr)), record_(other.record_) {}
+    Block& operator=(Block other) noexcept {
+      std::swap(arena_, other.arena_);
+      std::swap(record_, other.record_);
+      return *this;
+    }
+    ~Block() {
+      if (arena_ != nullptr) arena_->release(record_);
+    }
+
+    explicit operator bool() const { return arena_ != nullptr; }
+
+    /// Valid until the next `allocate`, which may move the whole arena.
+    std::byte* data() const { return arena_->pages_.data.get() + arena_->records_[record_].offset; }
+
+   private:
+    friend Arena;
+    Block(Arena* arena, size_t record) : arena_(arena), record_(record) {}
+
+    Arena* arena_ = nullptr;
+    size_t record_ = 0;
+  };
+
+  Arena() = default;
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+
+  /// Aligned to `buffer_alignment`, and not cleared.
+  Block allocate(int64_t bytes);
+
+  /// Keeps the present addresses readable even if the arena moves.
+  const std::shared_ptr<std::byte>& pages() const { return pages_.data; }
+
+  int64_t peak_bytes() const { return peak_; }
+
+ private:
+  struct Record {
+    int64_t offset = 0;
+    int64_t size = 0;
+    int64_t references = 0;
+  };
+  struct Gap {
+    int64_t begin = 0;
+    int64_t end = 0;
+  };
+
+  int64_t place(int64_t size);
+  void extend_to(int64_t end);
+  void release(size_t record) noexcept;
+
+  Bytes pages_;
+  int64_t end_ = 0;  ///< Of the blocks and gaps.
+  int64_t peak_ = 0;
+  std::vector<Gap> gaps_;  ///< In the order in which they were freed. No two touch.
+  std::vector<Record> records_;
+  std::vector<size_t> spare_records_;
+};
+
+}  // namespace hone::vm

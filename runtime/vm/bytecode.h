@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "runtime/target.h"
+#include "runtime/tensor.h"
+#include "runtime/vm/sizes.h"
+
+/// What a module holds, as plain data: the compiler writes it and the machine runs it.
+namespace hone::vm {
+
+/// A register of the running function or, when negative, one of the module's weights.
+using Operand = int32_t;
+
+constexpr Operand weight_operand(size_t weight) { return ~static_cast<Operand>(weight); }
+constexpr bool is_weight(Operand operand) { return operand < 0; }
+constexpr size_t weight_of(Operand operand) { return ~operand; }
+
+/// A register that is being given a value: a parameter, or a result of an instruction.
+///
+/// A value that the machine makes gets `type`. One that comes from elsewhere is matched against it:
+/// each unbound variable that stands alone as an extent is bound, and the other extents are
+/// checked.
+struct Destination {
+  static constexpr int32_t no_output = -1;
+
+  Operand place = 0;
+  std::string name;  ///< For messages.
+  Type type;
+  bool is_closure = false;
+  /// The function's result that it will become, so that it can be made in the caller's tensor.
+  int32_t output = no_output;
+};
+
+/// Modules store these numbers, so new ones go at the end.
+enum class Opcode : uint8_t {
+  kernel,        ///< Makes the results and runs, at `sizes`, the nearest of `variants`.
+  reshape,       ///< The argument's elements under the result's type.
+  move,          ///< Matches the arguments to the results.
+  release,       ///< Empties the arguments' registers, which frees what nothing else refers to.
+  bind_size,     ///< Sets variable `index` to the argument's one element.
+  require,       ///< Fails with `text` if `sizes[0]` is 0.
+  jump,          ///< Continues at instruction `index`.
+  jump_unless,   ///< Likewise, if the argument's one element is false.
+  call,          ///< Calls function `index`.
+  closure,       ///< Function `index`, with its first parameters bound to the arguments.
+  call_closure,  ///< Calls the first argument with the others.
+  call_host,     ///< Calls the host's function `text`; with `flag`, making its results first.
+  sort,          ///< Along axis `index`; with `flag`, descending.
+  suppress,      ///< Non-maximum suppression; with `flag`, of boxes given by their centres.
+  finish,        ///< Returns the arguments.
+};
+
+/// One way to run a kernel instruction. The kernel's buffers are `inputs`, then the results.
+struct Variant {
+  int32_t kernel = 0;
+  std::vector<Operand> inputs;
+};
+
+/// `Opcode` says which fields each operation uses.
+struct Instruction {
+  Opcode opcode = Opcode::finish;
+  std::vector<Operand> args;
+  std::vector<Destination> results;
+  int32_t index = 0;
+  bool flag = false;
+  std::string text;
+  std::vector<SizeId> sizes;
+  std::vector<Variant> variants;
+};
+
+struct Function {
+  std::string name;
+  std::vector<Destination> parameters;
+  std::vector<Destination> results;  ///< Only their names and types count.
+  SizeTable sizes;
+  int32_t register_count = 0;
+  std::vector<Instruction> code;
+};
+
+/// One kernel under one schedule.
+struct KernelCode {
+  std::string name;                  ///< For people. Size variants share it.
+  std::string symbol;                ///< In the code image.
+  std::vector<int64_t> tuned_sizes;  ///< The sizes that its schedule is best for.
+  std::string source;                ///< The kernel's text and the schedule's, for inspection.
+  std::string schedule;
+};
+
+struct Executable {
+  Target target;
+  std::vector<Function> functions;
+  std::vector<KernelCode> kernels;
+  std::string image;  ///< Empty when there are no kernels.
+  std::vector<Tensor> weights;
+};
+
+/// A listing of the weights and functions, for people.
+std::string disassemble(const Executable& executable);
+
+}  // namespace hone::vm

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "runtime/bytes.h"
+#include "runtime/code_image.h"
+#include "runtime/thread_pool.h"
+#include "runtime/vm/arena.h"
+
+namespace hone::vm {
+
+/// Runs CPU kernels: the runtime's side of runtime/kernel_abi.h.
+class Launcher {
+ public:
+  explicit Launcher(int threads) : pool_(threads) {}
+
+  /// Provides the scratch that the next `launch` needs, for as long as the result is held. It may
+  /// move the arena, so take buffers' addresses afterwards.
+  Arena::Block reserve_scratch(const KernelEntry& kernel, std::span<const int64_t> sizes,
+                               Arena& arena);
+
+  KernelStatus launch(const KernelEntry& kernel, std::span<const int64_t> sizes,
+                      std::span<void* const> buffers, const Arena::Block& shared_scratch);
+
+  int64_t thread_scratch_bytes() const { return static_cast<int64_t>(thread_scratch_.size); }
+
+ private:
+  static KernelStatus parallel_for(const KernelContext* context, TaskFunction task, int64_t count);
+
+  ThreadPool pool_;
+  /// Outside the arena, so that each thread's part stays in its own core's cache.
+  Bytes thread_scratch_;
+  int64_t scratch_stride_ = 0;
+};
+
+}  // namespace hone::vm

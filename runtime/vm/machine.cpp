@@ -1,0 +1,273 @@
+#include "runtime/vm/machine.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+
+#include "runtime/error.h"
+#include "runtime/routines.h"
+
+namespace hone::vm {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// Frames this deep take some hundreds of megabytes.
+constexpr size_t deepest_recursion = 200'000;
+
+template <typename T>
+T scalar(const Value& value) {
+  if (value.byte_count() != sizeof(T)) {
+    throw InputError("expected one element, not {}[{}]", to_string(value.dtype),
+                     fmt::join(value.shape, ", "));
+  }
+  T result;
+  std::memcpy(&result, value.data(), sizeof(T));
+  return result;
+}
+
+/// The product of the ratios between two lists of sizes, each taken as at least 1.
+double distance(std::span<const int64_t> first, std::span<const int64_t> second) {
+  double product = 1;
+  for (size_t i = 0; i < first.size(); ++i) {
+    const auto [low, high] = std::minmax(first[i], second[i]);
+    product *= static_cast<double>(std::max<int64_t>(high, 1)) /
+               static_cast<double>(std::max<int64_t>(low, 1));
+  }
+  return product;
+}
+
+}  // namespace
+
+void Machine::run(const Module::Loaded& module, const Function& function,
+                  std::span<const Tensor> inputs, Outputs& outputs) {
+  if (depth_ != 0) throw InputError("an executor runs one call at a time");
+  if (inputs.size() != function.parameters.size()) {
+    throw InputError("{} takes {} inputs, not {}", function.name, function.parameters.size(),
+                     inputs.size());
+  }
+  module_ = &module;
+  outputs_ = &outputs;
+  try {
+    Frame& first = push_frame(function);
+    for (size_t i = 0; i < inputs.size(); ++i)
+      first[function.parameters[i].place].borrow(inputs[i]);
+    first.match(function.parameters, "input");
+    while (depth_ > 0) execute(frame().next_instruction());
+  } catch (...) {
+    while (depth_ > 0) pop_frame();
+    throw;
+  }
+}
+
+Frame& Machine::push_frame(const Function& function) {
+  if (depth_ == deepest_recursion) {
+    throw InputError("calls of {} are nested more than {} deep", function.name, deepest_recursion);
+  }
+  if (depth_ == frames_.size()) frames_.emplace_back();
+  frames_[depth_].enter(function);
+  return frames_[depth_++];
+}
+
+void Machine::execute(const Instruction& instruction) {
+  const std::span<const Operand> args = instruction.args;
+  switch (instruction.opcode) {
+    case Opcode::kernel:
+      return run_kernel(instruction);
+    case Opcode::reshape:
+      return reshape(instruction);
+    case Opcode::move:
+      return assign_results(instruction, frame(), frame(), args);
+    case Opcode::release:
+      for (const Operand place : args) frame()[place].clear();
+      return;
+    case Opcode::bind_size:
+      return frame().bind(instruction.index, scalar<int64_t>(read(args[0])));
+    case Opcode::require:
+      if (frame().evaluate(instruction.sizes[0]) == 0) throw InputError("{}", instruction.text);
+      return;
+    case Opcode::jump:
+      return frame().jump(instruction.index);
+    case Opcode::jump_unless:
+      if (scalar<uint8_t>(read(args[0])) == 0) frame().jump(instruction.index);
+      return;
+    case Opcode::call:
+      return call(instruction.index, {}, args);
+    case Opcode::closure:
+      return make_closure(instruction);
+    case Opcode::call_closure: {
+      const Closure& closure = *read(args[0]).closure;
+      return call(closure.function, closure.captured, args.subspan(1));
+    }
+    case Opcode::call_host:
+      return call_host(instruction);
+    case Opcode::sort:
+    case Opcode::suppress:
+      return run_routine(instruction);
+    case Opcode::finish:
+      return finish(instruction);
+  }
+  HONE_UNREACHABLE();
+}
+
+void Machine::make_results(const Instruction& instruction) {
+  for (const Destination& result : instruction.results) {
+    Value& value = frame()[result.place];
+    value.dtype = result.type.dtype;
+    frame().evaluate(result.type.shape, value.shape);
+    const bool is_output = depth_ == 1 && result.output != Destination::no_output;
+    if (const Tensor* storage = is_output ? outputs_->storage_for(result.output, value) : nullptr) {
+      value.borrowed = storage->bytes().data();
+    } else {
+      value.block = arena_.allocate(value.byte_count());
+    }
+  }
+}
+
+const Variant& Machine::nearest_variant(const Instruction& instruction) const {
+  const auto how_far = [&](const Variant& variant) {
+    return distance(module_->executable.kernels[variant.kernel].tuned_sizes, kernel_sizes_);
+  };
+  return *std::min_element(
+      instruction.variants.begin(), instruction.variants.end(),
+      [&](const Variant& a, const Variant& b) { return how_far(a) < how_far(b); });
+}
+
+void Machine::run_kernel(const Instruction& instruction) {
+  frame().evaluate(instruction.sizes, kernel_sizes_);
+  const Variant& variant = nearest_variant(instruction);
+  const KernelEntry& entry = module_->entries[variant.kernel];
+  const KernelCode& kernel = module_->executable.kernels[variant.kernel];
+  make_results(instruction);
+  const Arena::Block scratch = launcher_.reserve_scratch(entry, kernel_sizes_, arena_);
+
+  int64_t bytes = 0;
+  const auto add_buffer = [&](const Value& value) {
+    kernel_buffers_.push_back(value.data());
+    if (profiler) bytes += value.byte_count();
+  };
+  kernel_buffers_.clear();
+  for (const Operand input : variant.inputs) add_buffer(read(input));
+  for (const Destination& result : instruction.results) add_buffer(read(result.place));
+
+  const Clock::time_point start = profiler ? Clock::now() : Clock::time_point();
+  if (launcher_.launch(entry, kernel_sizes_, kernel_buffers_, scratch) != KernelStatus::ok) {
+    throw InputError("an index is out of range in the kernel {}", kernel.name);
+  }
+  if (profiler) profiler({kernel.name, kernel.source, kernel_sizes_, bytes, Clock::now() - start});
+}
+
+void Machine::reshape(const Instruction& instruction) {
+  const Value& source = read(instruction.args[0]);
+  const Destination& result = instruction.results[0];
+  Value& value = frame()[result.place];
+  value = source;
+  frame().evaluate(result.type.shape, value.shape);
+  if (value.byte_count() != source.byte_count()) {
+    throw InputError("cannot reshape [{}] to [{}] for \"{}\"", fmt::join(source.shape, ", "),
+                     fmt::join(value.shape, ", "), result.name);
+  }
+}
+
+void Machine::assign_results(const Instruction& instruction, Frame& to, Frame& from,
+                             std::span<const Operand> values) {
+  HONE_CHECK(values.size() == instruction.results.size());
+  for (size_t i = 0; i < values.size(); ++i)
+    to[instruction.results[i].place] = read(from, values[i]);
+  to.match(instruction.results, "value");
+}
+
+void Machine::call(int32_t function, std::span<const Value> captured,
+                   std::span<const Operand> args) {
+  Frame& caller = frame();
+  Frame& callee = push_frame(module_->executable.functions[function]);
+  const std::vector<Destination>& parameters = callee.function().parameters;
+  HONE_CHECK(parameters.size() == captured.size() + args.size());
+  auto parameter = parameters.begin();
+  for (const Value& value : captured) callee[parameter++->place] = value;
+  for (const Operand arg : args) callee[parameter++->place] = read(caller, arg);
+  callee.match(parameters, "parameter");
+}
+
+void Machine::make_closure(const Instruction& instruction) {
+  auto closure = std::make_shared<Closure>();
+  closure->function = instruction.index;
+  for (const Operand arg : instruction.args) closure->captured.push_back(read(arg));
+  frame()[instruction.results[0].place].closure = std::move(closure);
+}
+
+void Machine::finish(const Instruction& instruction) {
+  if (depth_ > 1) {
+    Frame& caller = frames_[depth_ - 2];
+    assign_results(caller.last_instruction(), caller, frame(), instruction.args);
+  } else {
+    for (size_t i = 0; i < instruction.args.size(); ++i) {
+      outputs_->deliver(i, read(instruction.args[i]), frame().function().results[i].name);
+    }
+  }
+  pop_frame();
+}
+
+Tensor Machine::view(Operand operand) {
+  const Value& value = read(operand);
+  return {value.dtype, value.shape, {arena_.pages(), value.data()}};
+}
+
+void Machine::take_results(const Instruction& instruction, std::span<const Tensor> tensors) {
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    Value& value = frame()[instruction.results[i].place];
+    value.borrow(tensors[i]);
+    value.block = arena_.allocate(value.byte_count());
+    std::copy_n(tensors[i].bytes().data(), value.byte_count(), value.data());
+  }
+  frame().match(instruction.results, "value");
+}
+
+void Machine::call_host(const Instruction& instruction) {
+  const auto found = host_functions.find(instruction.text);
+  if (found == host_functions.end()) {
+    throw InputError("the module calls \"{}\", which the host has not registered",
+                     instruction.text);
+  }
+  std::vector<Tensor> args;
+  std::vector<Tensor> results;
+  args.reserve(instruction.args.size());
+  for (const Operand arg : instruction.args) args.push_back(view(arg));
+  for (const Destination& result : instruction.results) {
+    if (!instruction.flag) break;
+    std::vector<int64_t> shape;
+    frame().evaluate(result.type.shape, shape);
+    results.emplace_back(result.type.dtype, std::move(shape));
+  }
+  found->second(args, results);
+  if (results.size() != instruction.results.size()) {
+    throw InputError("the host's function \"{}\" gave {} results, not {}", instruction.text,
+                     results.size(), instruction.results.size());
+  }
+  take_results(instruction, results);
+}
+
+void Machine::run_routine(const Instruction& instruction) {
+  const Clock::time_point start = Clock::now();
+  const std::vector<Operand>& args = instruction.args;
+  const bool sorts = instruction.opcode == Opcode::sort;
+  if (sorts) {
+    make_results(instruction);
+    sort_along(view(args[0]), instruction.index, instruction.flag,
+               view(instruction.results[0].place), view(instruction.results[1].place));
+  } else {
+    const SuppressionLimits limits{scalar<int64_t>(read(args[2])), scalar<float>(read(args[3])),
+                                   scalar<float>(read(args[4]))};
+    const Tensor kept = suppress_overlaps(view(args[0]), view(args[1]), limits, instruction.flag);
+    take_results(instruction, {&kept, 1});
+  }
+  if (profiler) {
+    profiler({.name = sorts ? "sort" : "non_max_suppression",
+              .bytes = read(args[0]).byte_count(),
+              .time = Clock::now() - start});
+  }
+}
+
+}  // namespace hone::vm

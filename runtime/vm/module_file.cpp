@@ -1,0 +1,262 @@
+#include "runtime/vm/module_file.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "manifest_generated.h"
+#include "runtime/error.h"
+#include "runtime/file.h"
+#include "runtime/hash.h"
+#include "runtime/target_json.h"
+
+namespace hone::vm {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+using flatbuffers::FlatBufferBuilder;
+
+constexpr std::string_view magic = "\x89HMOD\r\n\x1a";
+
+/// The magic and the version keep their places in every version.
+struct Header {
+  std::array<char, magic.size()> signature{};
+  uint64_t version = module_format_version;
+  ContentHash checksum;  ///< Of all that follows it.
+  uint64_t file_size = 0;
+  uint64_t manifest_size = 0;
+};
+static_assert(sizeof(Header) == 48);
+
+ContentHash checksum_of(std::string_view file) {
+  return content_hash(file.substr(offsetof(Header, file_size)));
+}
+
+size_t aligned(size_t size) {
+  return (size + buffer_alignment - 1) / buffer_alignment * buffer_alignment;
+}
+
+size_t start_of_data(const Header& header) {
+  return aligned(sizeof(Header) + header.manifest_size);
+}
+
+// Writing. Strings and vectors are named before each table, or made by the `Direct` functions: the
+// order in which arguments are evaluated would otherwise show in the bytes.
+
+template <typename Item, typename Store>
+auto store_each(FlatBufferBuilder& builder, const std::vector<Item>& items, Store store) {
+  std::vector<decltype(store(builder, items[0]))> offsets;
+  offsets.reserve(items.size());
+  for (const Item& item : items) offsets.push_back(store(builder, item));
+  return builder.CreateVector(offsets);
+}
+
+auto store_string(FlatBufferBuilder& builder, const std::string& text) {
+  return builder.CreateString(text);
+}
+
+auto store_destination(FlatBufferBuilder& builder, const Destination& destination) {
+  const auto name = builder.CreateString(destination.name);
+  const auto shape = builder.CreateVector(destination.type.shape);
+  return stored::CreateDestination(builder, destination.place, name,
+                                   static_cast<uint8_t>(destination.type.dtype), shape,
+                                   destination.is_closure, destination.output);
+}
+
+auto store_variant(FlatBufferBuilder& builder, const Variant& variant) {
+  return stored::CreateVariantDirect(builder, variant.kernel, &variant.inputs);
+}
+
+auto store_instruction(FlatBufferBuilder& builder, const Instruction& instruction) {
+  const auto args = builder.CreateVector(instruction.args);
+  const auto results = store_each(builder, instruction.results, store_destination);
+  const auto text = builder.CreateString(instruction.text);
+  const auto sizes = builder.CreateVector(instruction.sizes);
+  const auto variants = store_each(builder, instruction.variants, store_variant);
+  return stored::CreateInstruction(builder, static_cast<uint8_t>(instruction.opcode), args, results,
+                                   instruction.index, instruction.flag, text, sizes, variants);
+}
+
+auto store_function(FlatBufferBuilder& builder, const Function& function) {
+  std::vector<stored::SizeNode> size_nodes;
+  size_nodes.reserve(function.sizes.nodes.size());
+  for (const SizeNode& node : function.sizes.nodes) {
+    size_nodes.emplace_back(static_cast<uint8_t>(node.op), node.a, node.b);
+  }
+  const auto name = builder.CreateString(function.name);
+  const auto parameters = store_each(builder, function.parameters, store_destination);
+  const auto results = store_each(builder, function.results, store_destination);
+  const auto variables = store_each(builder, function.sizes.variables, store_string);
+  const auto nodes = builder.CreateVectorOfStructs(size_nodes);
+  const auto code = store_each(builder, function.code, store_instruction);
+  return stored::CreateFunction(builder, name, parameters, results, variables, nodes,
+                                function.register_count, code);
+}
+
+auto store_kernel(FlatBufferBuilder& builder, const KernelCode& kernel) {
+  const auto name = builder.CreateString(kernel.name);
+  const auto symbol = builder.CreateString(kernel.symbol);
+  const auto sizes = builder.CreateVector(kernel.tuned_sizes);
+  const auto source = builder.CreateString(kernel.source);
+  const auto schedule = builder.CreateString(kernel.schedule);
+  return stored::CreateKernelCode(builder, name, symbol, sizes, source, schedule);
+}
+
+/// The image comes first in the data, then the weights in order. Returns the data's size.
+size_t store_manifest(FlatBufferBuilder& builder, const Executable& executable) {
+  const stored::Span image(0, executable.image.size());
+  size_t end = aligned(image.size());
+  const auto store_weight = [&end](FlatBufferBuilder& into, const Tensor& weight) {
+    const stored::Span elements(end, weight.bytes().size());
+    end += aligned(elements.size());
+    return stored::CreateWeightDirect(into, static_cast<uint8_t>(weight.dtype()), &weight.shape(),
+                                      &elements);
+  };
+  const auto target = builder.CreateString(to_json(executable.target));
+  const auto functions = store_each(builder, executable.functions, store_function);
+  const auto kernels = store_each(builder, executable.kernels, store_kernel);
+  const auto weights = store_each(builder, executable.weights, store_weight);
+  builder.Finish(stored::CreateManifest(builder, target, functions, kernels, &image, weights));
+  return end;
+}
+
+// Reading.
+
+template <typename T>
+std::vector<T> read_numbers(const flatbuffers::Vector<T>* numbers) {
+  return {numbers->begin(), numbers->end()};
+}
+
+template <typename Stored, typename Read>
+auto read_each(const flatbuffers::Vector<Stored>* stored_items, Read read) {
+  std::vector<decltype(read(*stored_items->Get(0)))> items;
+  items.reserve(stored_items->size());
+  for (const auto* item : *stored_items) items.push_back(read(*item));
+  return items;
+}
+
+Destination read_destination(const stored::Destination& destination) {
+  return {destination.place(),
+          destination.name()->str(),
+          {static_cast<DType>(destination.dtype()), read_numbers(destination.shape())},
+          destination.is_closure(),
+          destination.output()};
+}
+
+Instruction read_instruction(const stored::Instruction& instruction) {
+  return {static_cast<Opcode>(instruction.opcode()),
+          read_numbers(instruction.args()),
+          read_each(instruction.results(), read_destination),
+          instruction.index(),
+          instruction.flag(),
+          instruction.text()->str(),
+          read_numbers(instruction.sizes()),
+          read_each(instruction.variants(), [](const stored::Variant& variant) {
+            return Variant{variant.kernel(), read_numbers(variant.inputs())};
+          })};
+}
+
+Function read_function(const stored::Function& function) {
+  const auto read_node = [](const stored::SizeNode& node) {
+    return SizeNode{static_cast<SizeOp>(node.op()), node.a(), node.b()};
+  };
+  return {function.name()->str(),
+          read_each(function.parameters(), read_destination),
+          read_each(function.results(), read_destination),
+          {read_each(function.size_variables(), [](const auto& name) { return name.str(); }),
+           read_each(function.size_nodes(), read_node)},
+          function.register_count(),
+          read_each(function.code(), read_instruction)};
+}
+
+KernelCode read_kernel(const stored::KernelCode& kernel) {
+  return {kernel.name()->str(), kernel.symbol()->str(), read_numbers(kernel.tuned_sizes()),
+          kernel.source()->str(), kernel.schedule()->str()};
+}
+
+void require_intact(bool condition) {
+  if (!condition) throw InputError("the module is damaged; copy or compile it again");
+}
+
+Header read_header(std::string_view file) {
+  if (file.empty()) throw InputError("the file is empty, not a Hone module");
+  if (!magic.starts_with(file.substr(0, magic.size()))) throw InputError("not a Hone module");
+  if (file.size() < sizeof(Header)) throw InputError("the module is truncated");
+  Header header;
+  std::memcpy(static_cast<void*>(&header), file.data(), sizeof(header));
+  if (header.version > module_format_version) {
+    throw InputError("the module is in format {}, from a newer Hone; this one reads format {}",
+                     header.version, module_format_version);
+  }
+  if (file.size() < header.file_size) {
+    throw InputError("the module is truncated: it has {} of its {} bytes", file.size(),
+                     header.file_size);
+  }
+  require_intact(header.version > 0 && file.size() == header.file_size &&
+                 header.manifest_size < FLATBUFFERS_MAX_BUFFER_SIZE &&
+                 start_of_data(header) <= file.size() && checksum_of(file) == header.checksum);
+  return header;
+}
+
+}  // namespace
+
+Bytes write_module(Executable executable) {
+  FlatBufferBuilder builder;
+  const size_t data_size = store_manifest(builder, executable);
+  Header header{.manifest_size = builder.GetSize()};
+  header.file_size = start_of_data(header) + data_size;
+  std::copy(magic.begin(), magic.end(), header.signature.begin());
+
+  Bytes file = allocate_pages(header.file_size);
+  std::memcpy(file.data.get() + sizeof(header), builder.GetBufferPointer(), builder.GetSize());
+  std::byte* end = file.data.get() + start_of_data(header);
+  const auto append = [&end](std::span<const std::byte> bytes) {
+    std::copy(bytes.begin(), bytes.end(), end);
+    end += aligned(bytes.size());
+  };
+  append(std::as_bytes(std::span(executable.image)));
+  for (Tensor& weight : executable.weights) append(Tensor(std::move(weight)).bytes());
+  std::memcpy(file.data.get(), &header, sizeof(header));
+  header.checksum = checksum_of(file.view());
+  std::memcpy(file.data.get(), &header, sizeof(header));
+  return file;
+}
+
+Executable read_module(const Bytes& bytes) {
+  const Header header = read_header(bytes.view());
+  const auto* start = reinterpret_cast<const uint8_t*>(bytes.data.get()) + sizeof(header);
+  flatbuffers::Verifier verifier(start, header.manifest_size, /*_max_depth=*/64,
+                                 /*_max_tables=*/header.manifest_size);
+  require_intact(stored::VerifyManifestBuffer(verifier));
+  const stored::Manifest& manifest = *stored::GetManifest(start);
+
+  const auto offset_of = [&](const stored::Span& span) {
+    const size_t data_size = bytes.size - start_of_data(header);
+    require_intact(span.offset() <= data_size && span.size() <= data_size - span.offset());
+    return start_of_data(header) + span.offset();
+  };
+  const auto read_weight = [&](const stored::Weight& weight) {
+    Tensor tensor(static_cast<DType>(weight.dtype()), read_numbers(weight.shape()),
+                  {bytes.data, bytes.data.get() + offset_of(*weight.elements())});
+    require_intact(tensor.bytes().size() == weight.elements()->size());
+    return tensor;
+  };
+  return {parse_target(manifest.target()->str()), read_each(manifest.functions(), read_function),
+          read_each(manifest.kernels(), read_kernel),
+          std::string(bytes.view().substr(offset_of(*manifest.image()), manifest.image()->size())),
+          read_each(manifest.weights(), read_weight)};
+}
+
+Executable read_module(const std::filesystem::path& path) {
+  const Bytes bytes = map_file(path);
+  try {
+    return read_module(bytes);
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", path.string(), error.what());
+  }
+}
+
+}  // namespace hone::vm

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+#include "runtime/bytes.h"
+#include "runtime/vm/bytecode.h"
+
+/// The `.hmod` format, which docs/modules.md describes.
+namespace hone::vm {
+
+/// Goes up when an older runtime could not run what is written.
+inline constexpr uint32_t module_format_version = 1;
+
+/// Lets go of each weight as it is copied.
+Bytes write_module(Executable executable);
+
+/// Reads a module for any target. Its weights are views of `bytes`. Throws `InputError`.
+Executable read_module(const Bytes& bytes);
+Executable read_module(const std::filesystem::path& path);
+
+}  // namespace hone::vm

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "runtime/tensor.h"
+#include "runtime/vm/arena.h"
+
+namespace hone::vm {
+
+struct Closure;
+
+/// What a register holds: a tensor or a closure. Registers are reused from call to call, so `shape`
+/// soon has all the capacity that it needs.
+struct Value {
+  DType dtype = DType::f32;
+  std::vector<int64_t> shape;
+  Arena::Block block;             ///< Where the elements are, unless they are `borrowed`:
+  std::byte* borrowed = nullptr;  ///< a weight, or an input or output of the caller's.
+  std::shared_ptr<const Closure> closure;
+
+  std::byte* data() const { return block ? block.data() : borrowed; }
+
+  /// Throws `InputError` for a negative or overflowing shape.
+  int64_t byte_count() const { return count_elements(dtype, shape) * byte_size(dtype); }
+
+  void borrow(const Tensor& tensor) {
+    clear();
+    dtype = tensor.dtype();
+    shape = tensor.shape();
+    borrowed = tensor.bytes().data();
+  }
+
+  void clear() {
+    block = {};
+    closure.reset();
+  }
+};
+
+struct Closure {
+  int32_t function = 0;
+  std::vector<Value> captured;
+};
+
+}  // namespace hone::vm
