@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/graph/graph.h"
+#include "compiler/module/distinct_kernels.h"
 #include "compiler/schedule/space.h"
 #include "runtime/module.h"
 #include "runtime/target.h"
@@ -13,12 +14,7 @@
 namespace hone {
 
 /// One of a model's distinct kernels.
-struct ModelKernel {
-  std::string name;  ///< For people; distinct within the model.
-  Kernel kernel;     ///< In canonical form.
-  std::string text;  ///< `canonical_text(kernel)`, by which the database knows it.
-  /// For each place that calls it, what the caller names each of `sizes_of(kernel)`.
-  std::vector<std::vector<std::string>> calls;
+struct ModelKernel : DistinctKernel {
   /// False when its sizes do not follow from the model's inputs, as when they depend on data.
   bool tunable = true;
 };

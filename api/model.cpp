@@ -1,0 +1,150 @@
+#include "api/model.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+#include <utility>
+
+#include "compiler/frontend/onnx/import.h"
+#include "compiler/frontend/parse_program.h"
+#include "compiler/passes/optimize.h"
+#include "runtime/file.h"
+
+namespace hone {
+namespace {
+
+/// Large enough that plans use whole vectors and every thread.
+constexpr int64_t middling_size = 64;
+
+bool contains(const std::vector<std::string>& names, const std::string& name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+void collect_constants(const Block& block, std::map<const std::byte*, int64_t>& sizes) {
+  for (const Node& node : block.nodes) {
+    if (const auto* constant = std::get_if<Constant>(&node.operation)) {
+      sizes[constant->tensor.bytes().data()] = std::ssize(constant->tensor.bytes());
+    } else if (const auto* branches = std::get_if<If>(&node.operation)) {
+      collect_constants(branches->then_branch, sizes);
+      collect_constants(branches->else_branch, sizes);
+    }
+  }
+}
+
+int64_t weight_bytes(const Program& program) {
+  std::map<const std::byte*, int64_t> sizes;
+  for (const Function& function : program.functions) collect_constants(function.body, sizes);
+  int64_t total = 0;
+  for (const auto& [address, size] : sizes) total += size;
+  return total;
+}
+
+std::vector<std::string> input_dimensions(const Program& program) {
+  const auto main = std::find_if(program.functions.begin(), program.functions.end(),
+                                 [](const Function& function) { return function.name == "main"; });
+  if (main == program.functions.end()) throw InputError("the program has no function main");
+  std::vector<std::string> dimensions;
+  for (const Value& parameter : main->parameters) {
+    for (const Expr& extent : parameter.type.shape) {
+      if (extent->op == Op::variable && !contains(dimensions, extent->name)) {
+        dimensions.push_back(extent->name);
+      }
+    }
+  }
+  return dimensions;
+}
+
+bool follows_from(const std::vector<std::string>& sizes,
+                  const std::vector<std::string>& dimensions) {
+  return std::all_of(sizes.begin(), sizes.end(),
+                     [&](const std::string& size) { return contains(dimensions, size); });
+}
+
+ModelTask task_at(const ModelKernel& kernel, const std::vector<std::string>& call,
+                  const Dimensions& dimensions) {
+  ModelTask task{&kernel, kernel.name};
+  const std::vector<std::string> sizes = sizes_of(kernel.kernel);
+  for (size_t i = 0; i < call.size(); ++i) {
+    task.sizes[sizes[i]] = dimensions.at(call[i]);
+    task.name += fmt::format("{}{}={}{}", i == 0 ? "[" : ",", call[i], dimensions.at(call[i]),
+                             i + 1 == call.size() ? "]" : "");
+  }
+  return task;
+}
+
+}  // namespace
+
+Program read_program(const std::filesystem::path& path) {
+  std::string extension = path.extension();
+  for (char& letter : extension) letter = static_cast<char>(std::tolower(uint8_t(letter)));
+  if (extension == ".hmod") {
+    throw InputError("{} is already compiled; this needs an .onnx or .hone file", path.string());
+  }
+  return extension == ".hone" ? parse_program(read_file(path), path.string()) : import_onnx(path);
+}
+
+Model prepare_model(const Program& program, const Target& target) {
+  Model model{.program = optimize(program, target), .target = target};
+  model.dimensions = input_dimensions(model.program);
+  model.cold_constants =
+      weight_bytes(model.program) > std::max(target.l2_bytes, target.l3_bytes) / 2;
+  for (DistinctKernel& kernel : find_distinct_kernels(model.program).kernels) {
+    const bool tunable =
+        std::any_of(kernel.calls.begin(), kernel.calls.end(),
+                    [&](const auto& call) { return follows_from(call, model.dimensions); });
+    model.kernels.push_back({std::move(kernel), tunable});
+  }
+  return model;
+}
+
+std::vector<Dimensions> combinations(const std::vector<std::string>& dimensions,
+                                     const DimensionSizes& sizes) {
+  for (const auto& [name, values] : sizes) {
+    if (contains(dimensions, name)) continue;
+    if (dimensions.empty()) throw InputError("--dim {}: the model has no symbolic dimension", name);
+    throw InputError("--dim {}: the model's symbolic dimensions are {}", name,
+                     fmt::join(dimensions, ", "));
+  }
+  std::vector<Dimensions> all(1);
+  for (const std::string& name : dimensions) {
+    if (!sizes.contains(name) || sizes.at(name).empty()) {
+      throw InputError("the dimension {0} is symbolic; give its size with --dim {0}=N", name);
+    }
+    const std::set<int64_t> values(sizes.at(name).begin(), sizes.at(name).end());
+    for (const Dimensions& partial : std::exchange(all, {})) {
+      for (const int64_t value : values) all.emplace_back(partial)[name] = value;
+    }
+  }
+  return all;
+}
+
+std::vector<ModelTask> tasks_of(const Model& model, const DimensionSizes& sizes) {
+  const std::vector<Dimensions> all = combinations(model.dimensions, sizes);
+  std::vector<ModelTask> tasks;
+  for (const ModelKernel& kernel : model.kernels) {
+    std::map<Dimensions, size_t> places;
+    for (const std::vector<std::string>& call : kernel.calls) {
+      if (!follows_from(call, model.dimensions)) continue;
+      for (const Dimensions& dimensions : all) {
+        ModelTask task = task_at(kernel, call, dimensions);
+        const auto [place, is_new] = places.try_emplace(task.sizes, tasks.size());
+        if (is_new) tasks.push_back(std::move(task));
+        tasks[place->second].calls += 1 / static_cast<double>(all.size());
+      }
+    }
+  }
+  return tasks;
+}
+
+SpaceOptions space_options(const Model& model, const ModelKernel& kernel, const Dimensions& sizes) {
+  SpaceOptions options{.cold_constants = model.cold_constants,
+                       .allow_winograd = model.allow_winograd};
+  for (const std::string& size : sizes_of(kernel.kernel)) {
+    options.sizes[size] = sizes.contains(size) ? sizes.at(size) : middling_size;
+  }
+  return options;
+}
+
+}  // namespace hone

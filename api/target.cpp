@@ -1,0 +1,53 @@
+#include "api/target.h"
+
+#include "compiler/codegen/described_target.h"
+#include "runtime/error.h"
+#include "runtime/file.h"
+#include "runtime/target_json.h"
+
+namespace hone {
+namespace {
+
+Target read_target(const std::filesystem::path& path) {
+  const std::string text = read_file(path);
+  try {
+    Target target = parse_target(text);
+    require_supported(target);
+    return target;
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", path.string(), error.what());
+  }
+}
+
+Target named_target(const TargetRequest& request) {
+  const std::string& name = request.name;
+  if (name.empty() || name == "cpu") return host_target();
+  if (name == "cuda" || name == "opencl") {
+    throw InputError("this version of Hone has no {} back end; use --target cpu", name);
+  }
+  std::error_code unknown;
+  const auto status = std::filesystem::status(name, unknown);
+  if ((exists(status) && !is_directory(status)) || name.ends_with(".json"))
+    return read_target(name);
+  if (const size_t colon = name.find(':'); colon != std::string::npos) {
+    return described_target(name.substr(0, colon), name.substr(colon + 1));
+  }
+  throw InputError(
+      "unknown target {}: it is not cpu, a file, a key that the database remembers, or a "
+      "description such as aarch64-linux-gnu:cortex-a76",
+      name);
+}
+
+}  // namespace
+
+Target resolve_target(const TargetRequest& request) {
+  constexpr int most_threads = 4096;
+  Target target = named_target(request);
+  if (request.threads > 0) target.threads = request.threads;
+  if (target.threads > most_threads) {
+    throw InputError("{} threads are too many; the limit is {}", target.threads, most_threads);
+  }
+  return target;
+}
+
+}  // namespace hone

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "runtime/target.h"
+
+namespace hone {
+
+/// A target as users name one.
+struct TargetRequest {
+  /// "cpu" or nothing for this machine; a key that the database remembers; a file saved from
+  /// `hone target --json`; or "TRIPLE:CPU". Only the first takes anything from this machine.
+  std::string name;
+  int threads = 0;                 ///< 0 leaves the target's own.
+  std::filesystem::path database;  ///< Empty for the user's default one.
+};
+
+/// Throws `InputError`.
+Target resolve_target(const TargetRequest& request);
+
+}  // namespace hone

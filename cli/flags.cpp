@@ -1,0 +1,61 @@
+#include "cli/flags.h"
+
+#include <charconv>
+#include <map>
+#include <sstream>
+
+#include "runtime/error.h"
+
+namespace hone::cli {
+
+void add_json_flag(Command command, bool& json) {
+  command.flag("--json", json, "Write one JSON document to standard output");
+}
+
+void add_database_flag(Command command, std::filesystem::path& database) {
+  command.option("--db", "FILE", database, "The tuning database").from_environment("HONE_DB");
+}
+
+void add_target_flags(Command command, TargetRequest& request) {
+  command.option("--target", "T", request.name,
+                 "cpu (this machine), a remembered key, a file from `hone target --json`, or a "
+                 "description such as aarch64-linux-gnu:cortex-a76");
+  command
+      .option("--threads", "N", request.threads, "Threads that kernels use; by default, one a core")
+      .at_least(1);
+  add_database_flag(command, request.database);
+}
+
+void add_dim_flag(Command command, std::vector<std::string>& dims) {
+  command.option("--dim", "NAME=N[,N...]", dims, "Sizes of a symbolic dimension");
+}
+
+DimensionSizes parse_dims(const std::vector<std::string>& dims) {
+  DimensionSizes sizes;
+  for (const std::string& dim : dims) {
+    const auto malformed = [&] { return InputError("--dim takes NAME=N[,N...], not {}", dim); };
+    const size_t equals = dim.rfind('=');
+    if (equals == std::string::npos || equals == 0 || equals + 1 == dim.size()) throw malformed();
+    std::istringstream list(dim.substr(equals + 1));
+    for (std::string item; std::getline(list >> std::ws, item, ',');) {
+      int64_t size = -1;
+      const char* end = item.data() + item.size();
+      if (std::from_chars(item.data(), end, size).ptr != end || size < 0) throw malformed();
+      sizes[dim.substr(0, equals)].push_back(size);
+    }
+  }
+  return sizes;
+}
+
+std::chrono::milliseconds parse_duration(const std::string& text) {
+  static const std::map<std::string, double> units{{"ms", 1},   {"", 1e3},     {"s", 1e3},
+                                                   {"m", 60e3}, {"min", 60e3}, {"h", 3600e3}};
+  double count = 0;
+  const std::string unit = std::from_chars(text.data(), text.data() + text.size(), count).ptr;
+  const double milliseconds = units.contains(unit) ? count * units.at(unit) : 0;
+  const bool is_sensible = milliseconds >= 1 && milliseconds < 1e12;
+  if (!is_sensible) throw InputError("{} is not a time such as 500ms, 90s, 5m or 2h", text);
+  return std::chrono::milliseconds(static_cast<int64_t>(milliseconds));
+}
+
+}  // namespace hone::cli

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "api/model.h"
+#include "api/target.h"
+#include "cli/command.h"
+
+/// The flags that several commands share.
+namespace hone::cli {
+
+void add_json_flag(Command command, bool& json);
+
+/// Leaves `database` at the default unless the flag or `HONE_DB` is given.
+void add_database_flag(Command command, std::filesystem::path& database);
+
+/// `--target`, `--threads` and `--db`.
+void add_target_flags(Command command, TargetRequest& request);
+
+void add_dim_flag(Command command, std::vector<std::string>& dims);
+
+/// Parses each "NAME=N[,N...]". Throws `InputError`.
+DimensionSizes parse_dims(const std::vector<std::string>& dims);
+
+/// Parses "250ms", "90s", "1.5m", "2h", or a number of seconds. Throws `InputError`.
+std::chrono::milliseconds parse_duration(const std::string& text);
+
+}  // namespace hone::cli

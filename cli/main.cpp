@@ -1,0 +1,9 @@
+#include "cli/commands.h"
+
+int main(int argc, char** argv) {
+  using namespace hone::cli;
+  const auto describe = [](Command hone) { add_target(hone); };
+  return Command::run("hone",
+                      "Finds the fastest way to run a model's kernels, and compiles with it", argc,
+                      argv, describe);
+}

@@ -1,0 +1,44 @@
+#include <fmt/format.h>
+
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "cli/json.h"
+#include "runtime/target_json.h"
+
+namespace hone::cli {
+namespace {
+
+struct Flags {
+  TargetRequest target;
+  bool json = false;
+};
+
+int show_target(const Flags& flags) {
+  const Target target = resolve_target(flags.target);
+  if (flags.json) {
+    print_json(Json::parse(to_json(target)));
+    return done;
+  }
+  fmt::print("{}\n", describe(target));
+  fmt::print("features  {}\n", fmt::join(target.features, " "));
+  fmt::print("vectors   {} registers of {} bits\n", target.vector_registers(),
+             8 * target.vector_bytes());
+  fmt::print("caches    L1 {} KiB, L2 {} KiB, L3 {} KiB\n", target.l1_bytes >> 10,
+             target.l2_bytes >> 10, target.l3_bytes >> 10);
+  return done;
+}
+
+}  // namespace
+
+void add_target(Command hone) {
+  const Command command = hone.subcommand("target", "Describe this machine, or another target",
+                                          "hone target --json > laptop.json");
+  const auto flags = std::make_shared<Flags>();
+  add_target_flags(command, flags->target);
+  add_json_flag(command, flags->json);
+  command.action([flags] { return show_target(*flags); });
+}
+
+}  // namespace hone::cli

@@ -1,0 +1,86 @@
+#include "compiler/codegen/described_target.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/TargetParser/AArch64TargetParser.h>
+#include <llvm/TargetParser/X86TargetParser.h>
+
+#include "runtime/cpu.h"
+#include "runtime/error.h"
+
+namespace hone {
+namespace {
+
+[[noreturn]] void refuse_cpu(const std::string& cpu, llvm::ArrayRef<llvm::StringRef> known) {
+  std::vector<std::string> names(known.begin(), known.end());
+  throw InputError("unknown CPU {}; choose from {}", cpu, fmt::join(names, ", "));
+}
+
+std::vector<std::string> x86_features(const std::string& cpu) {
+  llvm::SmallVector<llvm::StringRef> names;
+  llvm::X86::fillValidCPUArchList(names, /*Only64Bit=*/true);
+  if (cpu != "generic" && !llvm::is_contained(names, cpu)) refuse_cpu(cpu, names);
+  llvm::SmallVector<llvm::StringRef> listed;
+  llvm::X86::getFeaturesForCPU(cpu == "generic" ? "x86-64" : cpu, listed);
+  llvm::StringMap<bool> implied;
+  for (const llvm::StringRef feature : listed) {
+    implied[feature] = true;
+    llvm::X86::updateImpliedFeatures(feature, true, implied);
+  }
+  std::vector<std::string> features;
+  for (const auto& feature : implied) features.push_back(feature.getKey().str());
+  return features;
+}
+
+std::vector<std::string> arm_features(const std::string& cpu) {
+  const auto info = llvm::AArch64::parseCpu(cpu);
+  if (!info) {
+    llvm::SmallVector<llvm::StringRef> names;
+    llvm::AArch64::fillValidCPUArchList(names);
+    refuse_cpu(cpu, names);
+  }
+  llvm::AArch64::ExtensionSet extensions;
+  extensions.addCPUDefaults(*info);
+  std::vector<std::string> features;
+  extensions.toLLVMFeatureList(features);
+  for (std::string& feature : features) {
+    if (feature.starts_with('+')) feature.erase(0, 1);
+  }
+  return features;
+}
+
+void require_known_triple(const std::string& triple) {
+  if (triple != x86_triple && triple != arm_triple) {
+    throw InputError("Hone compiles for {} and {}, not {}", x86_triple, arm_triple, triple);
+  }
+}
+
+}  // namespace
+
+Target described_target(const std::string& triple, const std::string& cpu) {
+  require_known_triple(triple);
+  const std::vector<std::string> listed =
+      triple == x86_triple ? x86_features(cpu) : arm_features(cpu);
+  std::vector<std::string> features = known_features(triple);
+  std::erase_if(features,
+                [&](const std::string& name) { return !llvm::is_contained(listed, name); });
+  return {.triple = triple,
+          .cpu = cpu,
+          .features = features,
+          .l1_bytes = 32 << 10,
+          .l2_bytes = 512 << 10,
+          .l3_bytes = 4 << 20,
+          .threads = 4};
+}
+
+void require_supported(const Target& target) {
+  require_known_triple(target.triple);
+  const std::vector<std::string> known = known_features(target.triple);
+  for (const std::string& feature : target.features) {
+    if (!llvm::is_contained(known, feature)) {
+      throw InputError("unknown feature {}; choose from {}", feature, fmt::join(known, ", "));
+    }
+  }
+}
+
+}  // namespace hone

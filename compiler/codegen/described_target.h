@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/target.h"
+
+namespace hone {
+
+/// The target with the instructions that LLVM lists for `cpu`. LLVM knows neither a chip's caches
+/// nor its cores, so those are modest guesses. Throws `InputError` for an unknown triple or CPU.
+Target described_target(const std::string& triple, const std::string& cpu);
+
+/// Throws `InputError` unless Hone knows the target's triple and all of its features.
+void require_supported(const Target& target);
+
+}  // namespace hone
