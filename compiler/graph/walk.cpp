@@ -1,0 +1,86 @@
+#include "compiler/graph/walk.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace hone {
+namespace {
+
+void rename_all(std::vector<std::string>& uses, const Renaming& names) {
+  for (std::string& use : uses) {
+    if (const auto found = names.find(use); found != names.end()) use = found->second;
+  }
+}
+
+void change_blocks(Block& block, const std::function<Block(Block)>& change) {
+  block = change(std::move(block));
+  for (Node& node : block.nodes) {
+    if (auto* choice = std::get_if<If>(&node.operation)) {
+      change_blocks(choice->then_branch, change);
+      change_blocks(choice->else_branch, change);
+    }
+  }
+}
+
+}  // namespace
+
+const Function* find_function(const Program& program, const std::string& name) {
+  const auto found = std::ranges::find(program.functions, name, &Function::name);
+  return found == program.functions.end() ? nullptr : &*found;
+}
+
+void for_each_node(const Block& block, const std::function<void(const Node&)>& visitor) {
+  for (const Node& node : block.nodes) {
+    visitor(node);
+    if (const auto* choice = std::get_if<If>(&node.operation)) {
+      for_each_node(choice->then_branch, visitor);
+      for_each_node(choice->else_branch, visitor);
+    }
+  }
+}
+
+void for_each_use(const Node& node, const std::function<void(const std::string&)>& visitor) {
+  for (const std::string& arg : node.args) visitor(arg);
+  if (const auto* choice = std::get_if<If>(&node.operation)) {
+    for (const Block* branch : {&choice->then_branch, &choice->else_branch}) {
+      for (const Node& inner : branch->nodes) for_each_use(inner, visitor);
+      for (const std::string& result : branch->results) visitor(result);
+    }
+  }
+}
+
+void rename_uses(Node& node, const Renaming& names) {
+  rename_all(node.args, names);
+  if (auto* choice = std::get_if<If>(&node.operation)) {
+    rename_uses(choice->then_branch, names);
+    rename_uses(choice->else_branch, names);
+  }
+}
+
+void rename_uses(Block& block, const Renaming& names) {
+  for (Node& node : block.nodes) rename_uses(node, names);
+  rename_all(block.results, names);
+}
+
+Function with_blocks(const Function& function, const std::function<Block(Block)>& change) {
+  Function result = function;
+  change_blocks(result.body, change);
+  return result;
+}
+
+std::map<std::string, Value> values_of(const Function& function) {
+  std::map<std::string, Value> values;
+  for (const Value& parameter : function.parameters) values.emplace(parameter.name, parameter);
+  for_each_node(function.body, [&](const Node& node) {
+    for (const Value& result : node.results) values.emplace(result.name, result);
+  });
+  return values;
+}
+
+NameSupply value_name_supply(const Function& function) {
+  NameSupply names;
+  for (const auto& [name, value] : values_of(function)) names.reserve(name);
+  return names;
+}
+
+}  // namespace hone

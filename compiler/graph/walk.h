@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "compiler/graph/graph.h"
+#include "compiler/kernel/rename.h"
+
+/// Traversals of functions. All of them go into the branches of `If`.
+namespace hone {
+
+/// Null if there is none.
+const Function* find_function(const Program& program, const std::string& name);
+
+/// Visits an `If` before the nodes of its branches.
+void for_each_node(const Block& block, const std::function<void(const Node&)>& visitor);
+
+/// Visits the name of each value that the node reads, in its branches too, once for each use.
+void for_each_use(const Node& node, const std::function<void(const std::string&)>& visitor);
+
+void rename_uses(Node& node, const Renaming& names);
+void rename_uses(Block& block, const Renaming& names);
+
+/// Applies `change` to the function's body, and then to each branch in what it returns.
+Function with_blocks(const Function& function, const std::function<Block(Block)>& change);
+
+/// The parameters and every node's results, by name.
+std::map<std::string, Value> values_of(const Function& function);
+
+/// Gives names that no value of the function has.
+NameSupply value_name_supply(const Function& function);
+
+}  // namespace hone

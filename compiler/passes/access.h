@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compiler/kernel/kernel.h"
+
+/// The access patterns that passes decide by. Kernels are taken to be simplified, so an axis of
+/// extent 1 may appear as the index 0.
+namespace hone {
+
+/// The distinct loads of all the stage's expressions.
+std::vector<Expr> loads_of(const Stage& stage);
+
+std::vector<Expr> variables_for(const std::vector<Axis>& axes);
+
+/// The places in `axes` of those that `expr` mentions, in order.
+std::vector<size_t> axes_used(const Expr& expr, const std::vector<Axis>& axes);
+
+/// The constant inputs, and the stages of fixed size that are computed from them alone.
+std::set<std::string> constant_tensors(const Kernel& kernel);
+
+/// The stages that are not maps, leaving out constant ones.
+std::vector<const Stage*> combining_stages(const Kernel& kernel);
+
+struct Access {
+  const Stage* stage;
+  Expr load;
+};
+
+std::vector<Access> accesses_to(const Kernel& kernel, const std::string& tensor);
+
+/// The access, if there is exactly one.
+std::optional<Access> sole_access(const Kernel& kernel, const std::string& tensor);
+
+/// Whether an index is loaded or checked.
+bool is_indirect(const Expr& load);
+
+/// Whether every index is a sum of axes times numbers, plus an offset.
+bool is_affine(const Access& access);
+
+/// Whether the stage reads no element twice.
+bool reads_once(const Access& access);
+
+/// Whether the indices are the stage's own axes, in any order, covering all of `shape`.
+bool is_permutation(const Access& access, const Shape& shape);
+
+/// Whether the indices are the stage's own axes in order, covering all of `shape`.
+bool is_identity(const Access& access, const Shape& shape);
+
+/// How many leading indices are the stage's leading axes, with the extents of `shape`.
+size_t shared_rows(const Access& access, const Shape& shape);
+
+/// Whether an index adds an inner axis to an outer one, as in `x[2 * i + r]`.
+bool is_window(const Access& access);
+
+/// A map that only moves elements, with affine indices, or that is one constant throughout.
+bool is_view(const Stage& stage);
+
+/// A map that chooses by position, as padding and concatenation do.
+bool is_guarded(const Stage& stage);
+
+/// If the stage is a contraction, its two operands: loads that both run along inner axes, and
+/// differ in the outer axes that they use.
+std::optional<std::pair<Expr, Expr>> contraction_operands(const Stage& stage);
+
+/// A reduction that is neither a contraction nor over windows, such as those of a softmax.
+bool is_plain_reduction(const Stage& stage);
+
+}  // namespace hone

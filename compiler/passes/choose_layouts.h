@@ -1,0 +1,15 @@
+#pragma once
+
+#include "compiler/graph/graph.h"
+
+namespace hone {
+
+/// Stores with their channels last the tensors that lie between a convolution and a later
+/// convolution, pool or other reduction. It permutes the axes of the stages that make them and the
+/// indices of the loads that read them, so it adds no kernel.
+///
+/// Parameters, results, constants and whatever a node other than a kernel call or a reshape reads
+/// keep their layout. So does a lone convolution. Needs constants marked.
+Function choose_layouts(const Function& function);
+
+}  // namespace hone

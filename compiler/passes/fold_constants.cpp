@@ -1,0 +1,241 @@
+#include "compiler/passes/fold_constants.h"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+#include <utility>
+
+#include "compiler/graph/walk.h"
+#include "compiler/kernel/interpret.h"
+#include "compiler/kernel/sizes.h"
+#include "compiler/passes/access.h"
+#include "runtime/error.h"
+
+namespace hone {
+namespace {
+
+/// The interpreter takes a few milliseconds for this many points.
+constexpr double max_folded_points = 1 << 16;
+
+/// Folding a broadcast or a fill would turn a free view into weights.
+constexpr double max_added_elements = 1024;
+
+double count_points(const std::vector<Axis>& axes) {
+  double points = 1;
+  for (const Axis& axis : axes) points *= static_cast<double>(axis.extent->integer);
+  return points;
+}
+
+bool is_worth_folding(const Kernel& kernel) {
+  double points = 0;
+  double added = 0;
+  for (const Stage& stage : kernel.stages) {
+    points += count_points(stage.axes) * std::max(count_points(stage.inner_axes), 1.0);
+    if (kernel.is_output(stage.name)) added += count_points(stage.axes);
+  }
+  for (const Input& input : kernel.inputs) {
+    added -= static_cast<double>(element_count(input.type.shape)->integer);
+  }
+  return points <= max_folded_points && added <= max_added_elements;
+}
+
+/// Cheaper forms of operations whose second operand has turned out to be a literal.
+Expr reduce_strength(const Expr& expr) {
+  if (!is_binary(expr->op) || !is_float(expr->dtype) || expr[1]->op != Op::constant) return expr;
+  const Expr& x = expr[0];
+  const double literal = expr[1]->real;
+  if (expr->op == Op::pow && literal == 2) return x * x;
+  if (expr->op == Op::pow && literal == 3) return x * x * x;
+  int exponent = 0;
+  const bool has_exact_reciprocal =
+      std::frexp(literal, &exponent) == 0.5 && round_to(expr->dtype, 1 / literal) * literal == 1;
+  if (expr->op == Op::div && has_exact_reciprocal)
+    return x * float_constant(expr->dtype, 1 / literal);
+  return expr;
+}
+
+Expr literal_of(const Tensor& tensor) {
+  return is_float(tensor.dtype()) ? float_constant(tensor.dtype(), tensor.get_float(0))
+                                  : integer_constant(tensor.dtype(), tensor.get_integer(0));
+}
+
+/// Makes stages of the largest parts of a map's value that are arithmetic on constants alone.
+class Hoister {
+ public:
+  explicit Hoister(const Kernel& kernel) : constants_(constant_tensors(kernel)), result_(kernel) {
+    for (const Input& input : kernel.inputs) names_.reserve(input.name);
+    for (const Stage& stage : kernel.stages) names_.reserve(stage.name);
+    result_.stages.clear();
+    for (Stage stage : kernel.stages) {
+      if (stage.kind == Stage::Kind::map && !constants_.contains(stage.name)) {
+        done_.clear();
+        stage.value = visit(stage.value, stage);
+      }
+      result_.stages.push_back(std::move(stage));
+    }
+  }
+
+  const Kernel& result() const { return result_; }
+
+ private:
+  Expr visit(const Expr& expr, const Stage& stage) {
+    // What a select guards may be out of bounds elsewhere.
+    if (expr->args.empty() || expr->op == Op::load || expr->op == Op::select) return expr;
+    if (const auto found = done_.find(expr); found != done_.end()) return found->second;
+    if (std::optional<Expr> hoisted = hoist(expr, stage)) return done_[expr] = *hoisted;
+    std::vector<Expr> args;
+    args.reserve(expr->args.size());
+    for (const Expr& arg : expr->args) args.push_back(visit(arg, stage));
+    return done_[expr] = expr.with_args(std::move(args));
+  }
+
+  std::optional<Expr> hoist(const Expr& expr, const Stage& stage) {
+    if (!is_float(expr->dtype) || expr->op == Op::cast) return std::nullopt;
+    const std::vector<Expr> loads = loads_of(expr);
+    const auto is_constant = [&](const Expr& loaded) { return constants_.contains(loaded->name); };
+    if (loads.empty() || !std::ranges::all_of(loads, is_constant)) return std::nullopt;
+    Stage part{.value = expr};
+    for (const size_t axis : axes_used(expr, stage.axes)) part.axes.push_back(stage.axes[axis]);
+    if (!static_shape(part.type().shape) || variables_of(expr).size() != part.axes.size()) {
+      return std::nullopt;
+    }
+    part.name = names_.fresh("folded");
+    result_.stages.push_back(part);
+    return load(part.name, expr->dtype, variables_for(part.axes));
+  }
+
+  std::set<std::string> constants_;
+  Kernel result_;
+  NameSupply names_;
+  std::unordered_map<Expr, Expr, ExprHash> done_;
+};
+
+class Folder {
+ public:
+  explicit Folder(const Function& function) : names_(value_name_supply(function)) {}
+
+  Block fold(Block block) {
+    for (Node& node : block.nodes) {
+      if (const auto* constant = std::get_if<Constant>(&node.operation)) {
+        add_constant(node.results[0].name, constant->tensor);
+      } else if (!fold_reshape(node) && !fold_kernel(node)) {
+        nodes_.push_back(std::move(node));
+      }
+    }
+    return {std::exchange(nodes_, {}), std::move(block.results)};
+  }
+
+ private:
+  void add_constant(const std::string& name, const Tensor& tensor) {
+    constants_.emplace(name, tensor);
+    nodes_.push_back({Constant{tensor}, {}, {{name, type_of(tensor)}}});
+  }
+
+  bool fold_reshape(const Node& node) {
+    if (!std::holds_alternative<Reshape>(node.operation)) return false;
+    const auto source = constants_.find(node.args[0]);
+    const auto shape = static_shape(node.results[0].type.shape);
+    if (source == constants_.end() || !shape) return false;
+    add_constant(node.results[0].name, source->second.reshaped(*shape));
+    return true;
+  }
+
+  /// Folds what it can of a kernel call, and says whether that was all of it.
+  bool fold_kernel(Node& node) {
+    auto* call = std::get_if<KernelCall>(&node.operation);
+    if (call == nullptr) return false;
+    Kernel& kernel = call->kernel;
+    mark_constants(node, kernel);
+    const std::set<std::string> constants = constant_tensors(kernel);
+    if (!std::ranges::all_of(kernel.outputs,
+                             [&](const std::string& name) { return constants.contains(name); })) {
+      fold_stages(node, kernel);
+      return false;
+    }
+    const std::vector<Tensor> results = evaluate(node, kernel, kernel.outputs);
+    for (size_t i = 0; i < results.size(); ++i) add_constant(node.results[i].name, results[i]);
+    return !results.empty();
+  }
+
+  void mark_constants(const Node& node, Kernel& kernel) const {
+    Bindings literals;
+    for (size_t i = 0; i < node.args.size(); ++i) {
+      const auto found = constants_.find(node.args[i]);
+      kernel.inputs[i].is_constant = found != constants_.end();
+      if (found != constants_.end() && found->second.element_count() == 1) {
+        literals.emplace(kernel.inputs[i].name, literal_of(found->second));
+      }
+    }
+    const auto inline_literal = [&](const Expr& expr) {
+      const bool is_known =
+          expr->op == Op::load && literals.contains(expr->name) && !is_indirect(expr);
+      return is_known ? literals.at(expr->name) : reduce_strength(expr);
+    };
+    for (Stage& stage : kernel.stages) {
+      stage =
+          stage.with_expressions([&](const Expr& expr) { return rewrite(expr, inline_literal); });
+    }
+  }
+
+  /// Turns the constant stages that other stages read into inputs.
+  void fold_stages(Node& node, Kernel& kernel) {
+    // A trial fills constant inputs at random, so an index must keep the stages that bound it.
+    const auto gathers = [](const Stage& stage) {
+      return stage.kind == Stage::Kind::scatter ||
+             std::ranges::any_of(loads_of(stage), is_indirect);
+    };
+    if (std::ranges::none_of(kernel.inputs, &Input::is_constant) ||
+        std::ranges::any_of(kernel.stages, gathers)) {
+      return;
+    }
+    kernel = Hoister(kernel).result();
+    const std::set<std::string> constants = constant_tensors(kernel);
+    const auto runs_later = [&](const Access& access) {
+      return !constants.contains(access.stage->name);
+    };
+    for (auto i = std::ssize(kernel.stages); i-- > 0;) {
+      const std::string name = kernel.stages[i].name;
+      if (!constants.contains(name) || kernel.is_output(name) ||
+          std::ranges::none_of(accesses_to(kernel, name), runs_later)) {
+        continue;
+      }
+      for (const Tensor& result : evaluate(node, kernel, {name})) {
+        node.args.push_back(names_.fresh("folded"));
+        add_constant(node.args.back(), result);
+        kernel.inputs.push_back({name, type_of(result), true});
+        kernel.stages.erase(kernel.stages.begin() + i);
+      }
+    }
+  }
+
+  /// The values of constant stages, or none if they are better left for later.
+  std::vector<Tensor> evaluate(const Node& node, const Kernel& kernel,
+                               const std::vector<std::string>& stages) const {
+    Kernel part = remove_unused_stages({kernel.name, {}, kernel.stages, stages});
+    std::vector<Tensor> inputs;
+    for (size_t i = 0; i < kernel.inputs.size(); ++i) {
+      if (accesses_to(part, kernel.inputs[i].name).empty()) continue;
+      part.inputs.push_back(kernel.inputs[i]);
+      inputs.push_back(constants_.at(node.args[i]));
+    }
+    if (!is_worth_folding(part)) return {};
+    try {
+      return interpret(part, inputs, {}, Precision::declared);
+    } catch (const InputError&) {
+      return {};  // An index is out of range, which is an error only if the call gets this far.
+    }
+  }
+
+  NameSupply names_;
+  std::map<std::string, Tensor> constants_;
+  std::vector<Node> nodes_;
+};
+
+}  // namespace
+
+Function fold_constants(const Function& function) {
+  Folder folder(function);
+  return with_blocks(function, [&](Block block) { return folder.fold(std::move(block)); });
+}
+
+}  // namespace hone

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "compiler/graph/graph.h"
+
+namespace hone {
+
+/// Evaluates the work that depends only on constants, if it is small: whole kernels, stages, and
+/// parts of an element-wise expression, such as a batch norm's `sqrt(variance[c] + epsilon)`.
+/// Larger work stays, for `fuse_views` to move into its readers and the schedule to run when
+/// compiling. A constant of one element becomes a literal in the kernels that read it.
+///
+/// Afterwards an input is marked constant exactly when its argument is a `Constant`.
+Function fold_constants(const Function& function);
+
+}  // namespace hone

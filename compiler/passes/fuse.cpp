@@ -1,0 +1,185 @@
+#include "compiler/passes/fuse.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/graph/walk.h"
+#include "compiler/passes/access.h"
+#include "compiler/passes/dataflow.h"
+
+namespace hone {
+namespace {
+
+using Edge = Dataflow::Edge;
+
+/// Tries to fuse along an edge, and says whether it did.
+using Step = std::function<bool(Dataflow& flow, const Edge& edge)>;
+
+/// Whether to fuse `producer` into the `consumer` that alone reads it, as `input`.
+using Rule = bool (*)(const Kernel& producer, const Kernel& consumer, const std::string& input);
+
+/// Visits consumers in order, and lets each take in producers for as long as it can. Taking in both
+/// sides of a diamond makes it the only reader of the diamond's top.
+Function fuse_by(const Function& function, const Step& step) {
+  return with_blocks(function, [&](Block block) {
+    Dataflow flow(std::move(block));
+    for (size_t node = 0; node < flow.size();) {
+      const auto fuses = [&](const Edge& edge) { return step(flow, edge); };
+      if (std::ranges::none_of(flow.edges_into(node), fuses)) ++node;
+    }
+    return std::move(flow).finish();
+  });
+}
+
+bool holds(Rule rule, const Dataflow& flow, const Edge& edge) {
+  return edge.is_only_use && rule(flow.producer(edge), flow.consumer(edge), edge.input);
+}
+
+Function fuse_where(const Function& function, Rule rule) {
+  return fuse_by(function, [&](Dataflow& flow, const Edge& edge) {
+    return holds(rule, flow, edge) && flow.fuse(edge);
+  });
+}
+
+bool is_elementwise(const Kernel& kernel) { return combining_stages(kernel).empty(); }
+
+bool is_reduction(const Stage* stage) { return stage->kind == Stage::Kind::reduce; }
+
+bool has_only_plain_reductions(const Kernel& kernel) {
+  return std::ranges::all_of(combining_stages(kernel),
+                             [](const Stage* stage) { return is_plain_reduction(*stage); });
+}
+
+/// Whether the consumer is element-wise, and its one output reads `input` in place.
+bool maps_in_place(const Kernel& consumer, const std::string& input) {
+  if (!is_elementwise(consumer) || consumer.outputs.size() != 1) return false;
+  const std::optional<Access> access = sole_access(consumer, input);
+  return access && consumer.is_output(access->stage->name) &&
+         is_permutation(*access, consumer.type_of(input).shape);
+}
+
+bool reads_by_rows(const Kernel& consumer, const std::string& input, size_t leading_axes) {
+  return std::ranges::all_of(accesses_to(consumer, input), [&](const Access& access) {
+    return shared_rows(access, consumer.type_of(input).shape) >= leading_axes;
+  });
+}
+
+struct Contraction {
+  Access first;
+  Access second;
+  bool has_weights;
+
+  bool has_window() const { return is_window(first) || is_window(second); }
+};
+
+/// The contraction of a kernel whose other stages are all maps.
+std::optional<Contraction> sole_contraction(const Kernel& kernel) {
+  const std::vector<const Stage*> stages = combining_stages(kernel);
+  const auto operands = stages.size() == 1 ? contraction_operands(*stages[0]) : std::nullopt;
+  if (!operands) return std::nullopt;
+  const auto& [first, second] = *operands;
+  const std::set<std::string> constants = constant_tensors(kernel);
+  return Contraction{{stages[0], first},
+                     {stages[0], second},
+                     constants.contains(first->name) || constants.contains(second->name)};
+}
+
+bool is_product_of_activations(const Kernel& kernel) {
+  const std::optional<Contraction> contraction = sole_contraction(kernel);
+  return contraction && !contraction->has_weights && !contraction->has_window();
+}
+
+bool reads_whole_rows(const Kernel& consumer, const std::string& input) {
+  const size_t rank = consumer.type_of(input).shape.size();
+  return rank >= 2 && reads_by_rows(consumer, input, rank - 1);
+}
+
+bool normalises_scores(const Kernel& producer, const Kernel& consumer, const std::string& input) {
+  return is_product_of_activations(producer) && !is_elementwise(consumer) &&
+         has_only_plain_reductions(consumer) && reads_whole_rows(consumer, input);
+}
+
+bool weighs_values(const Kernel& /*producer*/, const Kernel& consumer, const std::string& input) {
+  return is_product_of_activations(consumer) && reads_whole_rows(consumer, input);
+}
+
+/// Whether the access slides a window along every dimension that it reduces, so mixes no channels.
+bool is_depthwise(const Access& access) {
+  return is_window(access) && std::ranges::all_of(access.load->args, [&](const Expr& index) {
+           return axes_used(index, access.stage->inner_axes).empty() ||
+                  !axes_used(index, access.stage->axes).empty();
+         });
+}
+
+/// Whether `operand` is `input`, or a stage that reads it, such as its padding.
+bool comes_from(const Kernel& kernel, const std::string& operand, const std::string& input) {
+  const std::optional<Access> access = sole_access(kernel, input);
+  return access && (operand == input || operand == access->stage->name);
+}
+
+}  // namespace
+
+Function fuse_views(const Function& function) {
+  return fuse_by(function, [](Dataflow& flow, const Edge& edge) {
+    const Kernel& producer = flow.producer(edge);
+    const bool is_free = constant_tensors(producer).contains(producer.outputs[0]) ||
+                         (producer.stages.size() == 1 && is_view(producer.stages[0]) &&
+                          std::ranges::none_of(accesses_to(flow.consumer(edge), edge.input),
+                                               is_indirect, &Access::load));
+    return is_free && flow.fuse(edge, Dataflow::Naming::consumer);
+  });
+}
+
+Function fuse_maps(const Function& function) {
+  return fuse_where(function,
+                    [](const Kernel& producer, const Kernel& consumer, const std::string& input) {
+                      return is_elementwise(producer) && maps_in_place(consumer, input);
+                    });
+}
+
+Function fuse_epilogues(const Function& function) {
+  return fuse_where(function,
+                    [](const Kernel& producer, const Kernel& consumer, const std::string& input) {
+                      const std::vector<const Stage*> stages = combining_stages(producer);
+                      return !stages.empty() && std::ranges::all_of(stages, is_reduction) &&
+                             maps_in_place(consumer, input);
+                    });
+}
+
+Function fuse_rows(const Function& function) {
+  return fuse_where(
+      function, [](const Kernel& producer, const Kernel& consumer, const std::string& input) {
+        return has_only_plain_reductions(producer) && has_only_plain_reductions(consumer) &&
+               reads_by_rows(consumer, input, 1);
+      });
+}
+
+Function fuse_attention(const Function& function) {
+  return fuse_by(function, [](Dataflow& flow, const Edge& weights) {
+    if (!holds(weighs_values, flow, weights)) return false;
+    for (const Edge& scores : flow.edges_into(weights.producer)) {
+      if (holds(normalises_scores, flow, scores)) return flow.fuse(scores) && flow.fuse(weights);
+    }
+    return false;
+  });
+}
+
+Function fuse_depthwise(const Function& function) {
+  return fuse_where(
+      function, [](const Kernel& producer, const Kernel& consumer, const std::string& input) {
+        const std::optional<Contraction> pointwise = sole_contraction(producer);
+        const std::optional<Contraction> depthwise = sole_contraction(consumer);
+        if (!pointwise || !depthwise || !pointwise->has_weights || pointwise->has_window())
+          return false;
+        const Access& data = is_window(depthwise->first) ? depthwise->first : depthwise->second;
+        return is_depthwise(data) && comes_from(consumer, data.load->name, input);
+      });
+}
+
+Function fuse_prologues(const Function& function) {
+  return fuse_where(function,
+                    [](const Kernel& producer, const Kernel& /*consumer*/,
+                       const std::string& /*input*/) { return is_elementwise(producer); });
+}
+
+}  // namespace hone

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "compiler/graph/graph.h"
+
+/// The rules of fusion, one pass each. They need constants marked and kernels tidied. Except for
+/// `fuse_views`, a producer moves only into a kernel that is its one reader.
+namespace hone {
+
+/// Copies views, and kernels of constants too large to fold, into every kernel that reads them.
+///
+///     t[i, j] = w[j, i];  y[i, j] = sum(x[i, r] * t[r, j] ...)  ->  ... x[i, r] * w[j, r]
+Function fuse_views(const Function& function);
+
+/// Joins element-wise kernels over the same elements into one stage, diamonds included.
+Function fuse_maps(const Function& function);
+
+/// Makes element-wise work the last stage of the reduction whose result it reads in place.
+Function fuse_epilogues(const Function& function);
+
+/// Joins plain reductions with the work before and after them that runs over the same rows, so
+/// that a layer norm written as nine operators is one kernel.
+Function fuse_rows(const Function& function);
+
+/// Joins a contraction, a normalisation of its rows, and a contraction of those rows. Neither may
+/// have weights, which each tile of rows would stream from memory again.
+Function fuse_attention(const Function& function);
+
+/// Joins a pointwise convolution with the depthwise one that follows it.
+Function fuse_depthwise(const Function& function);
+
+/// Moves each remaining element-wise kernel into its reader: inlined if that repeats no work, and
+/// as a stage otherwise.
+Function fuse_prologues(const Function& function);
+
+}  // namespace hone

@@ -1,0 +1,288 @@
+#include "compiler/passes/reshapes.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/graph/walk.h"
+#include "compiler/kernel/simplify.h"
+#include "compiler/passes/access.h"
+
+namespace hone {
+namespace {
+
+/// The indices in the shape `to` of the element at `indices` in the shape `from`. Runs of
+/// dimensions with equal products are matched, so only dimensions that are split need a division.
+std::vector<Expr> reindex(const std::vector<Expr>& indices, const Shape& from, const Shape& to) {
+  std::vector<Expr> result(to.size());
+  size_t done = 0;
+  Expr offset = 0;
+  Expr run = 1;
+  for (size_t dim = 0; dim < from.size(); ++dim) {
+    if (from[dim] == 1) continue;
+    offset = offset * from[dim] + indices[dim];
+    run = simplify(run * from[dim]);
+    size_t end = done;
+    for (Expr product = 1; end < to.size() && product != run; ++end)
+      product = simplify(product * to[end]);
+    if (element_count({to.begin() + std::ptrdiff_t(done), to.begin() + std::ptrdiff_t(end)}) != run)
+      continue;
+    while (to[done] == 1) ++done;
+    for (size_t i = end - 1; i > done; --i) {
+      result[i] = offset % to[i];
+      offset = offset / to[i];
+    }
+    result[done] = std::exchange(offset, 0);
+    done = end;
+    run = 1;
+  }
+  return result;
+}
+
+Shape without_ones(Shape shape) {
+  std::erase(shape, Expr(1));
+  return shape;
+}
+
+int count_irregular_accesses(const Kernel& kernel) {
+  int count = 0;
+  for (const Stage& stage : kernel.stages) {
+    for (const Expr& loaded : loads_of(stage)) count += is_affine({&stage, loaded}) ? 0 : 1;
+  }
+  return count;
+}
+
+enum class Inputs : uint8_t { kept, reshaped };
+
+/// Gives a kernel's one output another shape, along with the tensors that lead to it in place.
+std::optional<Kernel> reshape_output(const Kernel& kernel, const Shape& shape, Inputs inputs) {
+  const auto can_follow = [&](const std::string& tensor) {
+    const Stage* stage = kernel.find_stage(tensor);
+    if (stage == nullptr) return inputs == Inputs::reshaped;
+    return stage->kind == Stage::Kind::map || stage->kind == Stage::Kind::reduce;
+  };
+  if (kernel.outputs.size() != 1 || !can_follow(kernel.outputs[0])) return std::nullopt;
+  const Shape old_shape = kernel.type_of(kernel.outputs[0]).shape;
+  if (element_count(old_shape) != element_count(shape) || element_count(shape) == 0)
+    return std::nullopt;
+
+  NameSupply names;
+  for (const std::string& size : sizes_of(kernel)) names.reserve(size);
+  for (const Expr& extent : shape) {
+    for (const std::string& size : variables_of(extent)) names.reserve(size);
+  }
+  for (const Stage& stage : kernel.stages) {
+    for (const Axis& axis : stage.inner_axes) names.reserve(axis.name);
+  }
+  std::vector<Axis> axes;
+  for (const Expr& extent : shape)
+    axes.push_back({names.fresh("i" + std::to_string(axes.size())), extent});
+  const std::vector<Expr> old_indices = reindex(variables_for(axes), shape, old_shape);
+
+  Kernel result = kernel;
+  std::set<std::string> reshaped = {kernel.outputs[0]};
+  for (size_t i = result.stages.size(); i-- > 0;) {
+    Stage& stage = result.stages[i];
+    if (!reshaped.contains(stage.name)) continue;
+    Bindings place;
+    for (size_t dim = 0; dim < old_indices.size(); ++dim)
+      place.emplace(stage.axes[dim].name, old_indices[dim]);
+    stage.axes = axes;
+    stage.value = rewrite(substitute(stage.value, place), [&](const Expr& node) {
+      if (node->op != Op::load || !can_follow(node->name)) return node;
+      const std::optional<Access> access = sole_access(kernel, node->name);
+      if (!access || !is_identity(*access, kernel.type_of(node->name).shape)) return node;
+      reshaped.insert(node->name);
+      return load(node->name, node->dtype, variables_for(axes));
+    });
+  }
+  for (Input& input : result.inputs) {
+    if (reshaped.contains(input.name)) input.type.shape = shape;
+  }
+  return simplify(result);
+}
+
+/// Rebuilds blocks node by node, knowing what made each value so far.
+class ReshapeRewriter {
+ public:
+  explicit ReshapeRewriter(const Function& function)
+      : values_(values_of(function)), names_(value_name_supply(function)) {}
+
+  Block simplify_block(Block block) {
+    Renaming same;
+    for (Node& node : block.nodes) {
+      rename_uses(node, same);
+      if (auto* call = std::get_if<KernelCall>(&node.operation)) {
+        for (size_t i = 0; i < node.args.size(); ++i) read_through_ones(node, call->kernel, i);
+      } else if (std::holds_alternative<Reshape>(node.operation)) {
+        node.args[0] = source_of(node.args[0]);
+        if (type_of(node.args[0]) == node.results[0].type)
+          same.emplace(node.results[0].name, node.args[0]);
+      }
+      emit(std::move(node));
+    }
+    Block result = finish(std::move(block.results));
+    rename_uses(result, same);
+    return result;
+  }
+
+  Block move_in_block(Block block) {
+    for (const std::string& result : block.results) ++uses_[result];
+    for (const Node& node : block.nodes)
+      for_each_use(node, [&](const std::string& value) { ++uses_[value]; });
+    for (Node& node : block.nodes) {
+      if (!move_into_constants(node) && !move_past(node)) emit(std::move(node));
+    }
+    return finish(std::move(block.results));
+  }
+
+ private:
+  const TensorType& type_of(const std::string& value) const { return values_.at(value).type; }
+
+  void emit(Node node) {
+    for (const Value& result : node.results) {
+      values_.insert_or_assign(result.name, result);
+      producers_.insert_or_assign(result.name, nodes_.size());
+    }
+    nodes_.push_back(std::move(node));
+  }
+
+  Block finish(std::vector<std::string> results) {
+    producers_.clear();
+    uses_.clear();
+    return {std::exchange(nodes_, {}), std::move(results)};
+  }
+
+  template <typename Kind>
+  const Node* made_by(const std::string& value) {
+    const auto found = producers_.find(value);
+    if (found == producers_.end()) return nullptr;
+    const Node& node = nodes_[found->second];
+    return std::holds_alternative<Kind>(node.operation) ? &node : nullptr;
+  }
+
+  /// What `value` is a reshape of, or `value` itself.
+  std::string source_of(const std::string& value) {
+    const Node* reshape = made_by<Reshape>(value);
+    return reshape == nullptr ? value : source_of(reshape->args[0]);
+  }
+
+  void read_through_ones(Node& node, Kernel& kernel, size_t arg) {
+    const std::string source = source_of(node.args[arg]);
+    Input& input = kernel.inputs[arg];
+    const Shape& shape = type_of(source).shape;
+    if (source == node.args[arg] || without_ones(shape) != without_ones(input.type.shape) ||
+        std::ranges::any_of(accesses_to(kernel, input.name), is_indirect, &Access::load)) {
+      return;
+    }
+    const auto redirect = [&](const Expr& expr) {
+      if (expr->op != Op::load || expr->name != input.name) return expr;
+      return load(expr->name, expr->dtype, reindex(expr->args, input.type.shape, shape));
+    };
+    for (Stage& stage : kernel.stages) {
+      stage = stage.with_expressions([&](const Expr& expr) { return rewrite(expr, redirect); });
+    }
+    input.type.shape = shape;
+    node.args[arg] = source;
+  }
+
+  bool move_into_constants(const Node& node) {
+    const Node* producer = std::holds_alternative<Reshape>(node.operation)
+                               ? made_by<KernelCall>(node.args[0])
+                               : nullptr;
+    if (producer == nullptr) return false;
+    const Kernel& kernel = std::get<KernelCall>(producer->operation).kernel;
+    if (!constant_tensors(kernel).contains(kernel.outputs[0])) return false;
+    std::optional<Kernel> reshaped =
+        reshape_output(kernel, node.results[0].type.shape, Inputs::kept);
+    if (reshaped) emit({KernelCall{std::move(*reshaped)}, producer->args, node.results});
+    return reshaped.has_value();
+  }
+
+  /// The kernel call whose result reaches `value` through reshapes, with no other reader on the
+  /// way.
+  const Node* sole_producer_behind(const std::string& value) {
+    const Node* reshape = made_by<Reshape>(value);
+    if (reshape == nullptr || uses_[value] != 1 || uses_[reshape->args[0]] != 1) return nullptr;
+    const Node* producer = made_by<KernelCall>(reshape->args[0]);
+    return producer != nullptr ? producer : sole_producer_behind(reshape->args[0]);
+  }
+
+  bool move_past(const Node& node) {
+    const auto* call = std::get_if<KernelCall>(&node.operation);
+    if (call == nullptr || !combining_stages(call->kernel).empty()) return false;
+    for (size_t arg = 0; arg < node.args.size(); ++arg) {
+      const Input& input = call->kernel.inputs[arg];
+      const Node* producer = sole_producer_behind(node.args[arg]);
+      if (producer == nullptr || producer->results.size() != 1) continue;
+      const std::optional<Access> access = sole_access(call->kernel, input.name);
+      if (!access || !is_permutation(*access, input.type.shape)) continue;
+      if ((is_identity(*access, input.type.shape) &&
+           work_in_shape(node, producer->results[0].type.shape)) ||
+          split_producer(node, arg, *producer)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  static std::optional<Kernel> reshape_affinely(const Node& node, const Shape& shape,
+                                                Inputs inputs) {
+    const Kernel& kernel = std::get<KernelCall>(node.operation).kernel;
+    std::optional<Kernel> result = reshape_output(kernel, shape, inputs);
+    if (result && count_irregular_accesses(*result) > count_irregular_accesses(kernel))
+      return std::nullopt;
+    return result;
+  }
+
+  bool work_in_shape(const Node& node, const Shape& shape) {
+    std::optional<Kernel> kernel = reshape_affinely(node, shape, Inputs::reshaped);
+    if (!kernel) return false;
+    const Value result{names_.fresh(node.results[0].name), kernel->type_of(kernel->outputs[0])};
+    std::vector<std::string> args = node.args;
+    for (size_t i = 0; i < args.size(); ++i) {
+      const TensorType& type = kernel->inputs[i].type;
+      if (type_of(args[i]) == type) continue;
+      const std::string source = source_of(args[i]);
+      args[i] = type_of(source) == type ? source : names_.fresh(source);
+      if (args[i] != source) emit({Reshape{}, {source}, {{args[i], type}}});
+    }
+    emit({KernelCall{std::move(*kernel)}, args, {result}});
+    emit({Reshape{}, {result.name}, node.results});
+    uses_[result.name] = 1;
+    return true;
+  }
+
+  bool split_producer(Node node, size_t arg, const Node& producer) {
+    // Stages that share rows would no longer share axes.
+    if (combining_stages(std::get<KernelCall>(producer.operation).kernel).size() > 1) return false;
+    const TensorType type = type_of(node.args[arg]);
+    std::optional<Kernel> kernel = reshape_affinely(producer, type.shape, Inputs::kept);
+    if (!kernel) return false;
+    node.args[arg] = names_.fresh(node.args[arg]);
+    emit({KernelCall{std::move(*kernel)}, producer.args, {{node.args[arg], type}}});
+    emit(std::move(node));
+    return true;
+  }
+
+  std::map<std::string, Value> values_;
+  NameSupply names_;
+  std::vector<Node> nodes_;
+  std::map<std::string, size_t> producers_;
+  std::map<std::string, int> uses_;
+};
+
+}  // namespace
+
+Function simplify_reshapes(const Function& function) {
+  ReshapeRewriter rewriter(function);
+  return with_blocks(function,
+                     [&](Block block) { return rewriter.simplify_block(std::move(block)); });
+}
+
+Function move_reshapes(const Function& function) {
+  ReshapeRewriter rewriter(function);
+  return with_blocks(function,
+                     [&](Block block) { return rewriter.move_in_block(std::move(block)); });
+}
+
+}  // namespace hone
