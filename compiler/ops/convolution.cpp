@@ -1,0 +1,192 @@
+#include "compiler/ops/convolution.h"
+
+#include "compiler/kernel/polynomial.h"
+#include "compiler/kernel/simplify.h"
+#include "compiler/ops/formulas.h"
+#include "compiler/ops/shapes.h"
+#include "runtime/error.h"
+
+namespace hone::ops {
+namespace {
+
+void check_operands(const TensorType& x, const TensorType& w, const Window& window,
+                    int64_t groups) {
+  require_rank("the input", x, window.size() + 2);
+  require_rank("the filter", w, window.size() + 2);
+  if (groups < 1) throw InputError("there cannot be {} groups", groups);
+}
+
+Expr per_group(const Expr& channels, int64_t groups) {
+  const std::optional<int64_t> known = channels.as_integer();
+  if (known && *known % groups != 0) {
+    throw InputError("{} channels do not divide into {} groups", *known, groups);
+  }
+  return simplify(channels / groups);
+}
+
+/// The channel axes of a convolution's operands, and the ones that it sums over.
+struct Channels {
+  Shape in;
+  Shape out;
+  Shape summed;
+};
+
+Channels channels_of(const Expr& image, const ImageIndex& filter, int64_t groups) {
+  const Expr in = common_extent("the channels of the input and the filter",
+                                per_group(image, groups), filter.channel[0]);
+  const Expr out = per_group(filter.batch[0], groups);
+  if (groups == 1) return {{in}, {out}, {in}};
+  if (in == 1 && out == 1) return {{groups}, {groups}, {}};
+  return {{groups, in}, {groups, out}, {in}};
+}
+
+/// A transposed convolution along one axis. Output place q * stride + phase gets only the taps
+/// t * stride + phase, from the inputs q - t, so no product with an inserted zero is ever formed.
+struct Phases {
+  int64_t taps;  ///< Of each phase.
+  Expr full;     ///< The result's extent before cropping.
+  Expr rounds;   ///< The values of q.
+};
+
+Phases phases_of(const Slide& slide, const Expr& extent) {
+  const int64_t taps = ceil_div(slide.span(), slide.stride);
+  return {taps, (extent - 1) * slide.stride + slide.span(), extent + taps - 1};
+}
+
+/// A stage [batch, group, out, q..., phase...].
+Operand sum_phases(KernelBuilder& k, const Operand& x, const Operand& w, const Window& window) {
+  const size_t rank = window.size();
+  Index border(3, 0);
+  Shape shape{x.shape()[0], w.shape()[0], w.shape()[2]};
+  Shape inner{w.shape()[1]};
+  for (size_t d = 0; d < rank; ++d) {
+    const Phases phases = phases_of(window[d], x.shape()[3 + d]);
+    border.emplace_back(phases.taps - 1);
+    shape.push_back(phases.rounds);
+    inner.emplace_back(phases.taps);
+  }
+  for (const Slide& slide : window) shape.emplace_back(slide.stride);
+  const Operand source = padded(k, x, border, border, integer_constant(x.dtype(), 0));
+  return k.sum("phases", shape, inner, [&](const Index& i, const Index& r) {
+    Index pixel{i[0], i[1], r[0]};
+    Index tap{i[1], r[0], i[2]};
+    Expr is_tap = integer_constant(DType::boolean, 1);
+    for (size_t d = 0; d < rank; ++d) {
+      const Slide& slide = window[d];
+      const Expr offset = r[1 + d] * slide.stride + i[3 + rank + d];
+      pixel.push_back(i[3 + d] + border[3 + d] - r[1 + d]);
+      tap.push_back(offset / slide.dilation);
+      is_tap = is_tap & less(offset, slide.span()) & equal(offset % slide.dilation, 0);
+    }
+    const Expr product = widen(source(pixel)) * widen(w(tap));
+    return select(is_tap, product, like(product, 0));
+  });
+}
+
+}  // namespace
+
+std::vector<int64_t> filter_sizes(const TensorType& w, const Layout& layout) {
+  require_rank_at_least("the filter", w, 3);
+  const auto sizes = static_shape(layout.split(w.shape).spatial);
+  if (!sizes) throw InputError("the window of the filter {} is symbolic", describe(w.shape));
+  return *sizes;
+}
+
+ReshapedKernel convolution(const TensorType& x, const TensorType& w, const Convolution& options) {
+  const Window& window = options.window;
+  const Layout& layout = options.layout;
+  check_operands(x, w, window, options.groups);
+  const ImageIndex image = layout.split(x.shape);
+  const ImageIndex filter = options.filter_layout.split(w.shape);
+  const Channels channels = channels_of(image.channel[0], filter, options.groups);
+  const bool is_depthwise = channels.summed.empty();
+  Shape places;
+  for (size_t d = 0; d < window.size(); ++d) places.push_back(window[d].places(image.spatial[d]));
+  const Shape shape = layout.arrange({image.batch, channels.out, places});
+
+  KernelBuilder k(is_depthwise ? "depthwise" : "conv");
+  const Operand in =
+      k.input("x", {x.dtype, layout.arrange({image.batch, channels.in, image.spatial})});
+  const Shape filter_in = is_depthwise ? Shape{1} : channels.summed;
+  const Operand weight = k.input(
+      "w", {w.dtype, options.filter_layout.arrange({channels.out, filter_in, sizes_of(window)})});
+  const Operand source = padded(k, in, layout, window, integer_constant(x.dtype, 0));
+  const Operand sum = k.sum(
+      "acc", shape, joined(channels.summed, sizes_of(window)), [&](const Index& i, const Index& r) {
+        const auto [batch, out, place] = layout.split(i, channels.out.size());
+        const Index tap = from(r, channels.summed.size());
+        const Index channel = is_depthwise ? out : with(out, out.size() - 1, r[0]);
+        const Index pixel = layout.arrange({batch, channel, tap_position(window, place, tap)});
+        const Index entry = options.filter_layout.arrange({out, {is_depthwise ? 0 : r[0]}, tap});
+        return widen(source(pixel)) * widen(weight(entry));
+      });
+
+  const Shape seen = layout.arrange({image.batch, filter.batch, places});
+  if (!options.bias) return {k.finish({k.converted(sum, x.dtype)}), seen};
+  const DType bias_type = expect_shape("the bias", *options.bias, filter.batch).dtype;
+  const Operand bias = k.input("bias", {bias_type, channels.out});
+  const Operand y = k.map("y", shape, [&](const Index& i) {
+    return cast(x.dtype, sum(i) + widen(bias(layout.split(i, channels.out.size()).channel)));
+  });
+  return {k.finish({y}), seen};
+}
+
+Kernel transposed_convolution(const TensorType& x, const TensorType& w, const Window& window,
+                              int64_t groups, const std::optional<TensorType>& bias) {
+  check_operands(x, w, window, groups);
+  const Expr in = per_group(
+      common_extent("the channels of the input and the filter", x.shape[1], w.shape[0]), groups);
+  const Expr& out = w.shape[1];
+  KernelBuilder k("conv_transpose");
+  const Operand image = k.input("x", {x.dtype, joined({x.shape[0], groups, in}, from(x.shape, 2))});
+  const Operand weight = k.input("w", {w.dtype, joined({groups, in, out}, sizes_of(window))});
+  std::optional<Operand> offset;
+  if (bias) offset = k.input("bias", expect_shape("the bias", *bias, {out * groups}));
+  const Operand phases = sum_phases(k, image, weight, window);
+
+  Shape shape{x.shape[0], out * groups};
+  for (size_t d = 0; d < window.size(); ++d) {
+    shape.push_back(phases_of(window[d], x.shape[2 + d]).full - window[d].before - window[d].after);
+  }
+  return k.finish({k.map("y", shape, [&](const Index& i) {
+    Index rounds{i[0], i[1] / out, i[1] % out};
+    Index phase;
+    Expr inside = integer_constant(DType::boolean, 1);
+    for (size_t d = 0; d < window.size(); ++d) {
+      const Expr place = i[2 + d] + window[d].before;
+      rounds.push_back(place / window[d].stride);
+      phase.push_back(place % window[d].stride);
+      inside = inside & in_range(place, phases_of(window[d], x.shape[2 + d]).full);
+    }
+    const Expr sum = phases(joined(rounds, phase));
+    const Expr value = select(inside, sum, like(sum, 0));
+    return cast(x.dtype, offset ? value + widen((*offset)({i[1]})) : value);
+  })});
+}
+
+Kernel col2im(const TensorType& x, const Shape& image, const Shape& taps, const Window& window) {
+  require_rank("the input", x, 3);
+  if (taps.size() != image.size()) throw InputError("the block and the image differ in rank");
+  Shape places;
+  for (size_t d = 0; d < image.size(); ++d) {
+    const Slide& slide = window[d];
+    const Expr span = (taps[d] - 1) * slide.dilation + 1;
+    places.push_back((image[d] + slide.before + slide.after - span) / slide.stride + 1);
+  }
+  const Expr channels = x.shape[1] / element_count(taps);
+  KernelBuilder k("col2im");
+  const Operand in = k.input("x", {x.dtype, joined(joined({x.shape[0], channels}, taps), places)});
+  return k.finish(
+      {k.sum("y", joined({x.shape[0], channels}, image), taps, [&](const Index& i, const Index& r) {
+        Index source = joined({i[0], i[1]}, r);
+        Expr covers = integer_constant(DType::boolean, 1);
+        for (size_t d = 0; d < image.size(); ++d) {
+          const Expr start = i[2 + d] + window[d].before - r[d] * window[d].dilation;
+          source.push_back(start / window[d].stride);
+          covers = covers & equal(start % window[d].stride, 0) & in_range(source.back(), places[d]);
+        }
+        return select(covers, in(source), integer_constant(x.dtype, 0));
+      })});
+}
+
+}  // namespace hone::ops

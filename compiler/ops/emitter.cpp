@@ -1,0 +1,172 @@
+#include "compiler/ops/emitter.h"
+
+#include <algorithm>
+
+#include "compiler/kernel/rename.h"
+#include "compiler/kernel/sizes.h"
+#include "compiler/kernel/text.h"
+#include "compiler/kernel/verify.h"
+#include "compiler/ops/elementwise.h"
+#include "compiler/ops/shapes.h"
+#include "runtime/error.h"
+
+namespace hone::ops {
+namespace {
+
+/// Shapes, axes and pads are far shorter; this keeps a mistaken operand from exhausting memory.
+constexpr int64_t most_listed_elements = 4096;
+
+/// Whether `expr` is plain arithmetic and logic on symbolic sizes, as extents must be.
+bool is_size_arithmetic(const Expr& expr) {
+  bool is_plain = true;
+  for_each_node(expr, [&](const Expr& node) {
+    constexpr Op plain[] = {Op::constant, Op::variable, Op::select, Op::add,    Op::sub,
+                            Op::mul,      Op::div,      Op::mod,    Op::min,    Op::max,
+                            Op::neg,      Op::bit_and,  Op::bit_or, Op::bit_not};
+    is_plain = is_plain && (node->dtype == DType::i64 || node->dtype == DType::boolean) &&
+               (is_comparison(node->op) || std::ranges::count(plain, node->op) > 0);
+  });
+  return is_plain;
+}
+
+}  // namespace
+
+Value Emitter::constant(const Tensor& tensor) {
+  return add(Constant{tensor}, {}, {type_of(tensor)})[0];
+}
+
+Value Emitter::reshape(const Value& value, const Shape& shape) {
+  TensorType type{value.type.dtype, {}};
+  for (const Expr& extent : shape) type.shape.push_back(size(extent));
+  if (type == value.type) return value;
+  const Expr before = element_count(value.type.shape);
+  const Expr after = element_count(type.shape);
+  if (before.as_integer() && after.as_integer() && before != after) {
+    throw InputError("{} does not fit the shape {}", to_text(value.type), describe(type.shape));
+  }
+  return add(Reshape{}, {value}, {type})[0];
+}
+
+Value Emitter::call(Kernel kernel, std::vector<Value> args) {
+  return call_all(std::move(kernel), std::move(args))[0];
+}
+
+std::vector<Value> Emitter::call_all(Kernel kernel, std::vector<Value> args) {
+  HONE_CHECK(kernel.inputs.size() == args.size());
+  for (size_t n = 0; n < args.size(); ++n) {
+    TensorType& type = kernel.inputs[n].type;
+    HONE_CHECK(type.dtype == args[n].type.dtype);
+    args[n] = reshape(args[n], type.shape);
+    type = args[n].type;
+  }
+  for (Stage& stage : kernel.stages) {
+    for (Axis& axis : stage.axes) axis.extent = size(axis.extent);
+    for (Axis& axis : stage.inner_axes) axis.extent = size(axis.extent);
+    stage = stage.with_expressions(fold_constants);
+  }
+  pass_read_tensors(kernel, args);
+  verify(kernel);
+  std::vector<TensorType> types;
+  for (const std::string& output : kernel.outputs) types.push_back(kernel.type_of(output));
+  return add(KernelCall{std::move(kernel)}, args, types);
+}
+
+void Emitter::pass_read_tensors(Kernel& kernel, std::vector<Value>& args) const {
+  Renaming names;
+  for (const Stage& stage : kernel.stages) {
+    for (const Expr& expr : stage.expressions()) {
+      for (const Expr& loaded : loads_of(expr)) {
+        const auto found = read_.find(loaded->name);
+        if (found == read_.end() || names.contains(loaded->name)) continue;
+        const std::string name = fmt::format("given{}", names.size());
+        names.emplace(loaded->name, name);
+        kernel.inputs.push_back({name, found->second.type});
+        args.push_back(found->second);
+      }
+    }
+  }
+  if (!names.empty()) kernel = rename_tensors(kernel, names);
+}
+
+std::vector<Value> Emitter::add(Operation operation, const std::vector<Value>& args,
+                                const std::vector<TensorType>& result_types) {
+  Node node{std::move(operation)};
+  for (const Value& arg : args) node.args.push_back(arg.name);
+  for (const TensorType& type : result_types) node.results.push_back({fresh_name_(hint_), type});
+  known_.note(node);
+  return nodes_.emplace_back(std::move(node)).results;
+}
+
+void Emitter::require(const Expr& condition, const std::string& message) {
+  Expr holds = fold_constants(condition);
+  if (holds.as_integer() == 1) return;
+  if (holds.as_integer() == 0) throw InputError("{}", message);
+  if (!is_size_arithmetic(holds)) holds = equal(size(cast(DType::i64, holds)), 1);
+  add(Require{holds, message}, {}, {});
+}
+
+Expr Emitter::new_size() { return variable(fresh_name_("n")); }
+
+Expr Emitter::size(const Expr& extent) {
+  Expr folded = fold_constants(extent);
+  if (folded.as_integer().value_or(0) < 0) {
+    throw InputError("an extent cannot be {}", to_text(folded));
+  }
+  if (is_size_arithmetic(folded)) return folded;
+  if (const auto found = bound_extents_.find(folded); found != bound_extents_.end()) {
+    return found->second;
+  }
+  const Expr bound = new_size();
+  add(BindSize{bound->name}, {call(full({}, folded), {})}, {});
+  return bound_extents_.emplace(folded, bound).first->second;
+}
+
+std::vector<Expr> Emitter::elements(const Value& value) {
+  const std::optional<int64_t> count = element_count(value.type.shape).as_integer();
+  if (!count || *count > most_listed_elements) {
+    throw InputError("'{}' must be a short list of a fixed length, but is {}", value.name,
+                     to_text(value.type));
+  }
+  const Operand tensor{"@" + value.name, value.type};  // No kernel's own tensor has such a name.
+  read_.emplace(tensor.name, value);
+  std::vector<Expr> result;
+  for (int64_t n = 0; n < *count; ++n) {
+    const std::optional<Expr> known = known_.find(value.name, n);
+    result.push_back(known ? *known : fold_constants(tensor(unflatten_index(n, tensor.shape()))));
+  }
+  return result;
+}
+
+Expr Emitter::element(const Value& value) {
+  if (element_count(value.type.shape) != 1) {
+    throw InputError("'{}' must have one element, but is {}", value.name, to_text(value.type));
+  }
+  return elements(value)[0];
+}
+
+Block Emitter::block(const std::function<std::vector<Value>()>& emit) {
+  std::vector<Node> outer_nodes = std::exchange(nodes_, {});
+  auto outer_extents = bound_extents_;
+  const auto leave = [&] {
+    bound_extents_ = std::move(outer_extents);
+    return std::exchange(nodes_, std::move(outer_nodes));
+  };
+  Block result;
+  try {
+    for (const Value& value : emit()) result.results.push_back(value.name);
+  } catch (const InputError&) {
+    leave();
+    throw;
+  }
+  result.nodes = leave();
+  return result;
+}
+
+std::vector<TensorType> types_of(const std::vector<Value>& values) {
+  std::vector<TensorType> types;
+  types.reserve(values.size());
+  for (const Value& value : values) types.push_back(value.type);
+  return types;
+}
+
+}  // namespace hone::ops

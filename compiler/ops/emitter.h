@@ -1,0 +1,77 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "compiler/graph/graph.h"
+#include "compiler/ops/known_elements.h"
+#include "compiler/ops/table.h"
+
+namespace hone::ops {
+
+/// Turns operators' kernels into graph nodes.
+///
+/// An operator's shapes, axes and bounds are expressions. `elements` gives those of any tensor: as
+/// numbers or symbolic sizes where they are known, and otherwise as reads of the tensor. `call`
+/// then passes such tensors to the kernel, and binds each extent that reads one to a new size. So
+/// one definition of an operator serves constant, symbolic and run-time arguments alike.
+class Emitter {
+ public:
+  explicit Emitter(FreshName fresh_name) : fresh_name_(std::move(fresh_name)) {}
+
+  /// Later values are named after `hint`.
+  void set_name_hint(std::string hint) { hint_ = std::move(hint); }
+
+  Value constant(const Tensor& tensor);
+  Value reshape(const Value& value, const Shape& shape);
+
+  /// The first result, or all of them.
+  Value call(Kernel kernel, std::vector<Value> args);
+  std::vector<Value> call_all(Kernel kernel, std::vector<Value> args);
+
+  /// Any other node.
+  std::vector<Value> add(Operation operation, const std::vector<Value>& args,
+                         const std::vector<TensorType>& result_types);
+
+  /// Refuses now if `condition` is known to be false, and otherwise checks it at run time.
+  void require(const Expr& condition, const std::string& message);
+
+  /// A symbolic size that nothing binds yet.
+  Expr new_size();
+
+  /// `extent` as an expression of symbolic sizes, binding a new one if need be.
+  Expr size(const Expr& extent);
+
+  /// In row-major order. The shape must be static.
+  std::vector<Expr> elements(const Value& value);
+
+  /// The element of a tensor that has exactly one.
+  Expr element(const Value& value);
+
+  /// The nodes that `emit` adds, as a block of their own with the results that it returns.
+  Block block(const std::function<std::vector<Value>()>& emit);
+
+ private:
+  void pass_read_tensors(Kernel& kernel, std::vector<Value>& args) const;
+
+  FreshName fresh_name_;
+  std::string hint_ = "t";
+  std::vector<Node> nodes_;
+  KnownElements known_;
+  std::map<std::string, Value> read_;  ///< By the name under which `elements` reads them.
+  std::unordered_map<Expr, Expr, ExprHash> bound_extents_;
+};
+
+/// One value, or several.
+struct Results : std::vector<Value> {
+  Results(Value value) : vector{std::move(value)} {}                 // NOLINT(*-explicit-*)
+  Results(std::vector<Value> values) : vector(std::move(values)) {}  // NOLINT(*-explicit-*)
+};
+
+std::vector<TensorType> types_of(const std::vector<Value>& values);
+
+}  // namespace hone::ops

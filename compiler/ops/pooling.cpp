@@ -1,0 +1,145 @@
+#include "compiler/ops/pooling.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/ops/formulas.h"
+#include "compiler/ops/shapes.h"
+#include "runtime/error.h"
+
+namespace hone::ops {
+namespace {
+
+/// An input, padded so that every window lies inside it.
+class Windows {
+ public:
+  Windows(KernelBuilder& k, const TensorType& x, const Pool& pool, const Expr& fill) : pool_(pool) {
+    require_rank("the input", x, pool.window.size() + 2);
+    ImageIndex image = pool.layout.split(x.shape);
+    Window reach = pool.window;
+    for (size_t d = 0; d < reach.size(); ++d) {
+      Slide& slide = reach[d];
+      const Expr extent = image.spatial[d];
+      image.spatial[d] = slide.places(extent, pool.round_up);
+      if (!pool.round_up) continue;
+      const Expr end = (image.spatial[d] - 1) * slide.stride + slide.span();
+      slide.after = maximum(slide.after, end - slide.before - extent);
+    }
+    shape_ = pool.layout.arrange(image);
+    source_ = padded(k, k.input("x", x), pool.layout, reach, fill);
+  }
+
+  const Shape& shape() const { return shape_; }
+
+  Expr tap(const Index& i, const Index& r) const {
+    ImageIndex pixel = pool_.layout.split(i);
+    pixel.spatial = tap_position(pool_.window, pixel.spatial, r);
+    return source_(pool_.layout.arrange(pixel));
+  }
+
+  Operand reduce(KernelBuilder& k, std::string name, Combiner combiner,
+                 const std::function<Expr(const Expr&)>& term = std::identity()) const {
+    return k.reduce(std::move(name), shape_, combiner, sizes_of(pool_.window),
+                    [&](const Index& i, const Index& r) { return term(tap(i, r)); });
+  }
+
+ private:
+  Pool pool_;
+  Shape shape_;
+  Operand source_;
+};
+
+/// How many taps of the window at `place` lie in [low, high) of the padded axis.
+Expr taps_within(const Slide& slide, const Expr& place, const Expr& low, const Expr& high) {
+  const auto taps_below = [&](const Expr& limit) {
+    return (limit - place * slide.stride + slide.dilation - 1) / slide.dilation;
+  };
+  return minimum(taps_below(high), slide.size) - maximum(taps_below(low), 0);
+}
+
+}  // namespace
+
+Kernel max_pool(const TensorType& x, const Pool& pool) {
+  KernelBuilder k("max_pool");
+  const Windows windows(k, x, pool, identity_of(Combiner::max, x.dtype));
+  return k.finish({windows.reduce(k, "y", Combiner::max)});
+}
+
+Kernel max_pool_with_places(const TensorType& x, const Pool& pool, bool column_major) {
+  KernelBuilder k("max_pool");
+  const Windows windows(k, x, pool, identity_of(Combiner::max, x.dtype));
+  const Operand y = windows.reduce(k, "y", Combiner::max);
+  const Shape taps = sizes_of(pool.window);
+  const auto pixel_of = [&](const Index& i, const Index& r) {
+    Index pixel = tap_position(pool.window, from(i, 2), r);
+    for (size_t d = 0; d < pixel.size(); ++d) pixel[d] = pixel[d] - pool.window[d].before;
+    return joined({i[0], i[1]}, pixel);
+  };
+  const Operand first =
+      k.reduce("first", y.shape(), Combiner::min, taps, [&](const Index& i, const Index& r) {
+        const Index pixel = pixel_of(i, r);
+        Expr matches = equal(windows.tap(i, r), y(i)) | is_nan(windows.tap(i, r));
+        for (size_t d = 2; d < pixel.size(); ++d)
+          matches = matches & in_range(pixel[d], x.shape[d]);
+        return select(matches, flatten_index(pixel, x.shape), max_value(DType::i64));
+      });
+  if (!column_major) return k.finish({y, first});
+  return k.finish({y, k.map("places", y.shape(), [&](const Index& i) {
+                     Index pixel = unflatten_index(first(i), x.shape);
+                     Shape shape = x.shape;
+                     std::reverse(pixel.begin() + 2, pixel.end());
+                     std::reverse(shape.begin() + 2, shape.end());
+                     return flatten_index(pixel, shape);
+                   })});
+}
+
+Kernel average_pool(const TensorType& x, const Pool& pool, bool count_padding) {
+  KernelBuilder k("average_pool");
+  const Windows windows(k, x, pool, integer_constant(x.dtype, 0));
+  const Operand total = windows.reduce(k, "total", Combiner::sum, widen);
+  const Shape extents = pool.layout.split(x.shape).spatial;
+  return k.finish({k.map("y", windows.shape(), [&](const Index& i) {
+    const Index place = pool.layout.split(i).spatial;
+    Expr count = 1;
+    for (size_t d = 0; d < extents.size(); ++d) {
+      const Slide& slide = pool.window[d];
+      const Expr end = slide.before + extents[d];
+      const bool counts_border = count_padding || (slide.before == 0 && slide.after == 0);
+      const Expr taps = counts_border ? taps_within(slide, place[d], 0, end + slide.after)
+                                      : taps_within(slide, place[d], slide.before, end);
+      count = count * (counts_border && !pool.round_up ? slide.size : taps);
+    }
+    return cast(x.dtype, divide(total(i), cast(total.dtype(), count)));
+  })});
+}
+
+Kernel lp_pool(const TensorType& x, const Pool& pool, int64_t order) {
+  require_float("the input", x);
+  if (order < 1) throw InputError("the order must be positive, not {}", order);
+  KernelBuilder k("lp_pool");
+  const Windows windows(k, x, pool, integer_constant(x.dtype, 0));
+  const Operand total = windows.reduce(
+      k, "total", Combiner::sum, [&](const Expr& tap) { return power(abs(widen(tap)), order); });
+  return k.finish({k.map("y", windows.shape(), [&](const Index& i) {
+    const Expr root = like(total(i), 1 / static_cast<double>(order));
+    return cast(x.dtype, order == 2 ? sqrt(total(i)) : power(total(i), root));
+  })});
+}
+
+Kernel max_unpool(const TensorType& x, const TensorType& places, const Shape& pooled_from,
+                  const Shape& shape) {
+  if (shape.size() != x.shape.size()) throw InputError("the result and the input differ in rank");
+  KernelBuilder k("max_unpool");
+  const Operand in = k.input("x", x);
+  const Operand place = k.input("places", expect_shape("the indices", places, x.shape));
+  return k.finish({k.scatter(
+      "y", shape, [&](const Index&) { return integer_constant(x.dtype, 0); }, Combiner::replace,
+      x.shape,
+      [&](const Index& r) {
+        Index pixel = unflatten_index(cast(DType::i64, place(r)), pooled_from);
+        for (size_t d = 0; d < shape.size(); ++d) pixel[d] = checked(pixel[d], shape[d]);
+        return KernelBuilder::Update{pixel, in(r)};
+      })});
+}
+
+}  // namespace hone::ops

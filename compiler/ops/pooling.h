@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#include "compiler/ops/window.h"
+
+/// Pools over any number of spatial axes. A global pool is a reduction.
+namespace hone::ops {
+
+struct Pool {
+  Window window;
+  bool round_up = false;  ///< See `Slide::places`.
+  Layout layout;
+};
+
+Kernel max_pool(const TensorType& x, const Pool& pool);
+
+/// Also gives the `i64` place in the flattened input of each window's first maximum. The layout is
+/// channels-first; `column_major` reverses the order of the spatial axes in that place.
+Kernel max_pool_with_places(const TensorType& x, const Pool& pool, bool column_major);
+
+/// With `count_padding` the divisor includes the padding, but never what overhangs it.
+Kernel average_pool(const TensorType& x, const Pool& pool, bool count_padding);
+
+/// The `order`-norm of each window.
+Kernel lp_pool(const TensorType& x, const Pool& pool, int64_t order);
+
+/// Zeros of `shape`, with each element of x at the place that its index has in the flattened
+/// `pooled_from`.
+Kernel max_unpool(const TensorType& x, const TensorType& places, const Shape& pooled_from,
+                  const Shape& shape);
+
+}  // namespace hone::ops
