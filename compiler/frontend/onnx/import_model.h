@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compiler/frontend/onnx/model.h"
+#include "compiler/graph/graph.h"
+
+namespace hone::onnx {
+
+/// `import_onnx`, for a model that has been read. Functions are inlined.
+Program import_model(const Model& model);
+
+}  // namespace hone::onnx

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "compiler/frontend/onnx/model.h"
+#include "compiler/ops/emitter.h"
+
+namespace hone::onnx {
+
+/// One node on its way to becoming kernels. Its accessors throw `InputError` for an input or
+/// attribute that is missing or of the wrong kind, and note what was read. Whatever is left unread
+/// is refused by name, so nothing in a model is ever ignored by accident.
+class NodeImport {
+ public:
+  using ImportGraph = std::function<std::vector<Value>(const Graph&)>;
+
+  /// `node` has no `AttributeReference` left.
+  NodeImport(ops::Emitter& graph, const Node& node, int64_t opset,
+             std::vector<std::optional<Value>> inputs, ImportGraph import_graph);
+
+  ops::Emitter& graph() const { return graph_; }
+  int64_t opset() const { return opset_; }
+
+  /// The operator in snake case, for naming kernels.
+  std::string kernel_name() const;
+
+  bool has_input(size_t n) const { return n < inputs_.size() && inputs_[n]; }
+  const Value& input(size_t n = 0);
+  std::optional<Value> optional_input(size_t n);
+  std::vector<Value> inputs();  ///< All that are given, and at least the first.
+  const TensorType& type(size_t n = 0) { return input(n).type; }
+  std::optional<TensorType> optional_type(size_t n);
+  const Shape& shape(size_t n = 0) { return type(n).shape; }
+  size_t rank() { return shape().size(); }
+
+  /// An input's only element, and all of its elements as `i64`. See `Emitter::elements`.
+  Expr scalar(size_t n);
+  std::vector<Expr> list(size_t n);
+
+  /// A list that was the attribute `name` until it became input `n` in opset `since`.
+  std::optional<std::vector<Expr>> list(const std::string& name, size_t n, int64_t since);
+
+  size_t output_count() const { return node_.outputs.size(); }
+  bool wants_output(size_t n) const { return n < output_count() && !node_.outputs[n].empty(); }
+
+  bool has(const std::string& name) const { return node_.attributes.contains(name); }
+  int64_t integer(const std::string& name, std::optional<int64_t> fallback = {});
+  bool flag(const std::string& name, bool fallback = false);
+  double real(const std::string& name, std::optional<double> fallback = {});
+  std::string text(const std::string& name, std::optional<std::string> fallback = {});
+  std::vector<int64_t> integers(const std::string& name);  ///< Empty if there is none.
+  std::vector<double> reals(const std::string& name);
+  Tensor tensor(const std::string& name);
+  DType dtype(const std::string& name, std::optional<DType> fallback = {});
+
+  /// The attribute "axis" of the first input.
+  size_t axis(std::optional<int64_t> fallback = {});
+
+  /// What a text attribute stands for. The first of `options` is the default.
+  template <typename T>
+  T choice(const std::string& name, std::initializer_list<std::pair<const char*, T>> options) {
+    const std::string given = text(name, options.begin()->first);
+    for (const auto& [spelling, meaning] : options) {
+      if (given == spelling) return meaning;
+    }
+    refuse_value(name, given);
+  }
+
+  /// Accepts an attribute that cannot change the result.
+  void ignore(const std::string& name) { attributes_read_.insert(name); }
+
+  /// Refuses an integer attribute unless it has its default.
+  void require_default(const std::string& name, int64_t value);
+
+  /// Emits the nodes of a graph attribute, and gives its outputs.
+  std::vector<Value> subgraph(const std::string& name);
+
+  /// Calls `kernel` on as many of the given inputs as it takes.
+  std::vector<Value> run(Kernel kernel);
+
+  void refuse_unread() const;
+
+ private:
+  template <typename T>
+  T attribute(const std::string& name, const char* kind, std::optional<T> fallback = {});
+
+  [[noreturn]] static void refuse_value(const std::string& name, const std::string& value);
+
+  ops::Emitter& graph_;
+  const Node& node_;
+  int64_t opset_;
+  std::vector<std::optional<Value>> inputs_;
+  ImportGraph import_graph_;
+  std::set<size_t> inputs_read_;
+  std::set<std::string> attributes_read_;
+};
+
+}  // namespace hone::onnx

@@ -1,0 +1,139 @@
+// ONNX's quantised operators, and those that ONNX Runtime's quantiser adds in its own domain.
+
+#include "compiler/frontend/onnx/operators/table.h"
+#include "compiler/frontend/onnx/operators/window.h"
+#include "compiler/ops/composite.h"
+#include "compiler/ops/contraction.h"
+#include "compiler/ops/formulas.h"
+#include "compiler/ops/quantization.h"
+#include "compiler/ops/shapes.h"
+#include "runtime/error.h"
+
+namespace hone::onnx {
+namespace {
+
+using namespace ops;  // NOLINT(google-build-using-namespace)
+
+Quantization quantization_of(NodeImport& n) {
+  return {n.type(1), n.optional_type(2), n.integer("axis", 1), n.integer("block_size", 0)};
+}
+
+std::vector<Value> quantize_linear(NodeImport& n) {
+  n.ignore("saturate");  // It applies only to 8-bit floats, which are refused.
+  const DType dtype = n.dtype("output_dtype", n.has_input(2) ? n.type(2).dtype : DType::u8);
+  const DType precision = n.dtype("precision", n.type(1).dtype);
+  return n.run(
+      quantize(n.type(), quantization_of(n), dtype, is_float(precision) ? precision : DType::f32));
+}
+
+std::vector<Value> dynamic_quantize(NodeImport& n) {
+  const std::vector<Value> chosen = n.run(choose_quantization(n.type()));
+  const Kernel kernel = quantize(n.type(), {chosen[0].type, chosen[1].type}, DType::u8, DType::f32);
+  return {n.graph().call(kernel, {n.input(), chosen[0], chosen[1]}), chosen[0], chosen[1]};
+}
+
+/// A scale or zero point, made to broadcast along the axis that has `axes_after` others after it.
+Value parameter(NodeImport& n, size_t input, size_t axes_after = 0) {
+  const Shape& shape = n.shape(input);
+  if (element_count(shape) == 1) return n.graph().reshape(n.input(input), {});
+  if (shape.size() > 1) return n.input(input);
+  return n.graph().reshape(n.input(input), joined(shape, Shape(axes_after, 1)));
+}
+
+/// An input less its zero point, as `i32`.
+Value centred(NodeImport& n, size_t input, size_t zero_point, size_t axes_after = 0) {
+  if (!n.has_input(zero_point)) return convert(n.graph(), n.input(input), DType::i32);
+  return apply(n.graph(), "centre", {n.input(input), parameter(n, zero_point, axes_after)},
+               [](const Index& x) { return cast(DType::i32, x[0]) - cast(DType::i32, x[1]); });
+}
+
+/// The input that is followed by its scale and zero point, as `f32`.
+Value real_input(NodeImport& n, size_t input) {
+  return apply(n.graph(), "dequantize", {centred(n, input, input + 2), parameter(n, input + 1)},
+               [](const Index& x) { return cast(DType::f32, x[0]) * cast(DType::f32, x[1]); });
+}
+
+/// The product of `factors`, quantised by the input `scale` and the zero point after it.
+Value requantize(NodeImport& n, std::vector<Value> factors, size_t scale, size_t axes_after = 0) {
+  const size_t count = factors.size();
+  const bool has_zero_point = n.has_input(scale + 1);
+  factors.push_back(parameter(n, scale, axes_after));
+  if (has_zero_point) factors.push_back(parameter(n, scale + 1, axes_after));
+  return apply(n.graph(), "requantize", factors, [&](Index x) {
+    for (Expr& element : x) element = cast(DType::f32, element);
+    Expr multiplier = like(x[0], 1);
+    for (size_t k = 1; k < count; ++k) multiplier = multiplier * x[k];
+    const Expr steps = round(x[0] * (multiplier / x[count]));
+    return has_zero_point ? cast(n.type(scale + 1).dtype, steps + x.back())
+                          : cast(n.type().dtype, steps);
+  });
+}
+
+Value multiply(NodeImport& n, const Value& a, const Value& b) {
+  return n.graph().call(matmul(a.type, b.type), {a, b});
+}
+
+/// The filter's zero point may be one for each output channel.
+Value convolve_integers(NodeImport& n, size_t x_zero, size_t w, size_t w_zero, size_t bias) {
+  const Convolution options = convolution_of(n, n.type(0), n.type(w));
+  std::vector<Value> args{centred(n, 0, x_zero, n.rank() - 2), centred(n, w, w_zero, n.rank() - 1)};
+  if (n.has_input(bias)) args.push_back(n.input(bias));
+  return convolve(n.graph(), args, options);
+}
+
+Value quantized_conv(NodeImport& n) {
+  const Value sum = convolve_integers(n, 2, 3, 5, 8);
+  const size_t spatial = n.rank() - 2;
+  return requantize(n, {sum, parameter(n, 1, spatial), parameter(n, 4, spatial)}, 6, spatial);
+}
+
+Value quantized_gemm(NodeImport& n) {
+  const Gemm options{n.flag("transA"), n.flag("transB"), 1, 1, n.optional_type(6)};
+  std::vector<Value> args{centred(n, 0, 2), centred(n, 3, 5, options.transpose_b ? 1 : 0)};
+  if (options.c) args.push_back(n.input(6));
+  const Value sum = n.graph().call(gemm(args[0].type, args[1].type, options), args);
+  const Value scale = apply(n.graph(), "scale", {parameter(n, 1), parameter(n, 4)},
+                            [&](const Index& x) { return x[0] * x[1] * n.real("alpha", 1); });
+  if (n.has_input(7)) return requantize(n, {sum, scale}, 7);
+  return apply(n.graph(), Op::mul, convert(n.graph(), sum, DType::f32), scale);
+}
+
+Value quantized_global_average(NodeImport& n) {
+  n.require_default("channels_last", 0);
+  require_rank_at_least("the input", n.type(), 2);
+  const Index axes = from(first_axes(n.rank()), 2);
+  return requantize(n, {reduce(n.graph(), Reduction::mean, real_input(n, 0), axes, true)}, 3);
+}
+
+}  // namespace
+
+void add_quantized_operators(OperatorTable& table) {
+  table["QuantizeLinear"] = quantize_linear;
+  table["DequantizeLinear"] = [](NodeImport& n) {
+    return n.run(
+        dequantize(n.type(), quantization_of(n), n.dtype("output_dtype", n.type(1).dtype)));
+  };
+  table["DynamicQuantizeLinear"] = dynamic_quantize;
+  table["MatMulInteger"] = [](NodeImport& n) {
+    const Value a = centred(n, 0, 2, 1);
+    return multiply(n, a, centred(n, 1, 3));
+  };
+  table["QLinearMatMul"] = [](NodeImport& n) {
+    const Value a = centred(n, 0, 2, 1);
+    return requantize(n, {multiply(n, a, centred(n, 3, 5)), parameter(n, 1, 1), parameter(n, 4)}, 6,
+                      1);
+  };
+  table["ConvInteger"] = [](NodeImport& n) { return convolve_integers(n, 2, 1, 3, 4); };
+  table["QLinearConv"] = quantized_conv;
+  table["com.microsoft.QGemm"] = quantized_gemm;
+  table["com.microsoft.QLinearGlobalAveragePool"] = quantized_global_average;
+  for (const Op op : {Op::add, Op::mul}) {
+    table[op == Op::add ? "com.microsoft.QLinearAdd" : "com.microsoft.QLinearMul"] =
+        [=](NodeImport& n) {
+          const Value a = real_input(n, 0);
+          return requantize(n, {apply(n.graph(), op, a, real_input(n, 3))}, 6);
+        };
+  }
+}
+
+}  // namespace hone::onnx

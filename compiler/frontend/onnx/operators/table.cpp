@@ -1,0 +1,22 @@
+#include "compiler/frontend/onnx/operators/table.h"
+
+namespace hone::onnx {
+
+const OperatorTable& operators() {
+  static const OperatorTable table = [] {
+    OperatorTable all;
+    add_attention_operators(all);
+    add_elementwise_operators(all);
+    add_image_operators(all);
+    add_indexing_operators(all);
+    add_quantized_operators(all);
+    add_reduction_operators(all);
+    add_shape_operators(all);
+    add_source_operators(all);
+    add_window_operators(all);
+    return all;
+  }();
+  return table;
+}
+
+}  // namespace hone::onnx

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compiler/frontend/onnx/node_import.h"
+#include "compiler/ops/convolution.h"
+
+namespace hone::onnx {
+
+/// The attributes that Conv shares with its quantised forms.
+ops::Convolution convolution_of(NodeImport& n, const TensorType& x, const TensorType& w);
+
+}  // namespace hone::onnx
