@@ -1,0 +1,70 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "api/fleet_request.h"
+#include "database/database.h"
+#include "rpc/trial.h"
+#include "runners/trial/trial_runner.h"
+
+namespace hone {
+
+/// A batch, with what a tracker needs to file its results.
+struct TrialOrder {
+  TrialBatch batch;  ///< Without modules; they are built if a runner needs them.
+  std::string task_name;
+  std::string structure;
+  std::string default_schedule;
+};
+
+struct FinishedOrder {
+  uint64_t number = 0;  ///< As `submit` returned it.
+  BatchResult result;
+  /// For `Database::add`. Interrupted trials are left out.
+  StoredTask task;
+  std::vector<StoredTrial> trials;
+};
+
+/// The devices that a tuner measures on: a tracker's pool or, without a key, a tracker and a runner
+/// embedded in this process. Every order finishes exactly once, whichever runners die and even if
+/// the tracker restarts. Use it from one thread.
+class Fleet {
+ public:
+  /// Call it before starting any thread, since it may fork. Throws `Error` if the tracker cannot be
+  /// reached, and `InputError` for a wrong token or an unknown key.
+  Fleet(const FleetRequest& request, TrialBuilder builder);
+  /// Abandons unfinished orders, within a moment.
+  ~Fleet();
+
+  /// Of the devices. A batch's target may differ from it in `threads`.
+  const Target& target() const;
+  /// How many serve now; at least 1. Keep more orders out than this, so that none waits.
+  int devices() const;
+
+  /// If a tracker was asked for, with a key or without, makes its database and this one hold the
+  /// same results. Remembers the pool's target. Call it before tuning and again after.
+  void synchronize(Database& database, const std::stop_token& stop = {});
+
+  /// Does not wait for a runner.
+  uint64_t submit(TrialOrder order);
+
+  /// The next order to finish, or nothing after `timeout`. Throws `Error` once the tracker has been
+  /// lost for minutes.
+  std::optional<FinishedOrder> wait(std::chrono::milliseconds timeout);
+
+  /// Makes all orders that are out finish within a moment, with the trials done so far and the rest
+  /// interrupted. Go on calling `wait` for them, with a deadline.
+  void stop_orders();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace hone

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+
+namespace hone {
+
+/// A tracker and one of its pools, as users name them.
+struct FleetRequest {
+  std::string tracker;               ///< HOST:PORT, or empty for none.
+  std::string key;                   ///< Empty for this machine.
+  std::filesystem::path token_file;  ///< Empty for the user's default one.
+  int priority = 0;                  ///< Jobs of a higher priority go first.
+  /// Is told what the user should know, such as that the tracker is lost. It may be empty.
+  std::function<void(const std::string&)> notify;
+};
+
+}  // namespace hone

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "database/records.h"
+
+namespace hone {
+
+/// `HONE_DB`, else hone/tuning.db in the user's data directory.
+std::filesystem::path default_database_path();
+
+/// Tuning results in one SQLite file, which many processes may use at once. Use an object from one
+/// thread at a time. Once the last writer's object is destroyed, that file holds everything.
+///
+/// Opening throws `InputError`, and changes nothing, for a file that is not a tuning database or
+/// comes from a newer Hone. An empty path means the default one.
+class Database {
+ public:
+  /// Creates the file if it is missing.
+  static Database open(const std::filesystem::path& path);
+  /// Creates and changes nothing. A missing file reads as an empty database.
+  static Database open_read_only(const std::filesystem::path& path);
+
+  Database(Database&&) noexcept;
+  Database& operator=(Database&&) noexcept;
+  ~Database();
+
+  /// Commits the trials together. One that is already there, whoever stored it, is skipped.
+  void add(const StoredTask& task, std::span<const StoredTrial> trials);
+
+  /// Every measurement of the task, under all generators, in the order they were added.
+  std::vector<StoredTrial> trials(const std::string& task_key) const;
+
+  // `generator` is the caller's version of the code generator. Schedules confirmed under it come
+  // first, then those of the newest other version; within a version the lowest ratio wins. A
+  // schedule that gave a wrong result under `generator` is left out.
+
+  /// Up to `most` schedules of the task, the best first.
+  std::vector<Winner> winners(const std::string& task_key, int generator, int most) const;
+  std::optional<Winner> best(const std::string& task_key, int generator) const;
+
+  // These list tasks in order of name, then of key.
+
+  std::vector<TaskSummary> tasks(int generator) const;
+  std::vector<TaskSummary> tasks_on(const Target& target, int generator) const;
+  /// At every recorded size, on every target.
+  std::vector<TaskSummary> tasks_of_kernel(const std::string& kernel, int generator) const;
+  /// Those of the same structure, whatever their extents; the caller judges which are nearest.
+  std::vector<TaskSummary> neighbours(const std::string& structure, const Target& target,
+                                      int generator) const;
+
+  /// The target of a pool of devices, so that compiling for it needs no tracker.
+  void remember_pool(const std::string& key, const Target& target);
+  std::optional<Target> pool(const std::string& key) const;
+
+  /// What timing a whole model showed. `model` identifies it together with its target. A later
+  /// verdict replaces an earlier one, in merges too.
+  void set_verdict(const std::string& model, const std::string& verdict);
+  std::optional<std::string> verdict(const std::string& model) const;
+
+  class Connection;
+  /// For the other files of this folder.
+  Connection& connection() const { return *connection_; }
+
+ private:
+  explicit Database(std::unique_ptr<Connection> connection);
+
+  std::unique_ptr<Connection> connection_;
+};
+
+}  // namespace hone
