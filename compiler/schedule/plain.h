@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/kernel/kernel.h"
+#include "compiler/schedule/nest.h"
 #include "compiler/schedule/schedule.h"
 #include "runtime/target.h"
 
@@ -12,5 +13,9 @@ Schedule plain_schedule(const Kernel& kernel, const Target& target);
 
 /// A reasonable schedule found with no search, for code that runs once, such as packing a weight.
 Schedule quick_schedule(const Kernel& kernel, const Target& target);
+
+/// The same for one nest, which runs at `site`.
+StageSchedule quick_loops(const Structure& structure, const Nest& nest, const Target& target,
+                          const Site& site = {});
 
 }  // namespace hone

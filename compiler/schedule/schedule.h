@@ -52,7 +52,6 @@ struct StageSchedule {
   std::vector<Loop> loops;
   std::string vector_axis;  ///< Empty for scalar code.
   int64_t lanes = 1;
-  std::vector<std::string> storage_order;  ///< Of scratch, outermost first; empty for row-major.
   std::vector<Pack> packs;
 
   bool operator==(const StageSchedule&) const = default;

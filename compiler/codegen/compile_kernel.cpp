@@ -1,0 +1,109 @@
+#include "compiler/codegen/compile_kernel.h"
+
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Support/raw_ostream.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Scalar.h>
+#include <llvm/Transforms/Utils.h>
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "compiler/codegen/emit_llvm.h"
+#include "compiler/lower/lower.h"
+
+namespace hone {
+namespace {
+
+/// The baseline CPU, so that the target's features alone decide which instructions are used.
+const char* baseline_cpu(const Target& target) { return target.is_x86() ? "x86-64" : "generic"; }
+
+std::string feature_list(const Target& target) {
+  std::string list;
+  for (const std::string& feature : target.features) list += (list.empty() ? "+" : ",+") + feature;
+  if (target.has("avx512f")) list += ",+evex512";
+  return list;
+}
+
+std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
+  static std::once_flag registered;
+  std::call_once(registered, [] {
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+  });
+  const std::string triple = llvm::Triple::normalize(target.triple);
+  std::string problem;
+  const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, problem);
+  if (backend == nullptr)
+    throw InputError("cannot generate code for `{}`: {}", target.triple, problem);
+  return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
+      triple, baseline_cpu(target), feature_list(target), {}, llvm::Reloc::PIC_, std::nullopt,
+      llvm::CodeGenOptLevel::Default));
+}
+
+/// Making a machine costs as much as compiling a small kernel, and one may not be shared by
+/// threads.
+llvm::TargetMachine& machine_for(const Target& target) {
+  thread_local std::map<std::string, std::unique_ptr<llvm::TargetMachine>> machines;
+  std::unique_ptr<llvm::TargetMachine>& machine = machines[target.triple + feature_list(target)];
+  if (!machine) machine = make_machine(target);
+  return *machine;
+}
+
+/// Object code, or a listing other than the loops.
+std::string translate(const LoopKernel& loops, const Target& target, const std::string& symbol,
+                      std::optional<Listing> listing) {
+  llvm::TargetMachine& machine = machine_for(target);
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(!listing);
+  llvm::Module module(symbol, context);
+  module.setTargetTriple(machine.getTargetTriple().str());
+  module.setDataLayout(machine.createDataLayout());
+  emit_llvm(loops, symbol, module);
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration()) continue;
+    if (!target.cpu.empty()) function.addFnAttr("tune-cpu", target.cpu);
+    // Without it, CPUs that prefer 256-bit vectors would get each of ours in two halves.
+    function.addFnAttr("min-legal-vector-width", std::to_string(8 * target.vector_bytes()));
+  }
+
+  // The loop IR is already unrolled and vectorised, so these few passes leave little to gain.
+  llvm::legacy::PassManager passes;
+  passes.add(llvm::createPromoteMemoryToRegisterPass());
+  passes.add(llvm::createEarlyCSEPass());
+  passes.add(llvm::createLICMPass());
+  llvm::SmallString<0> output;
+  llvm::raw_svector_ostream stream(output);
+  if (listing != Listing::llvm) {
+    const auto kind =
+        listing ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
+    HONE_CHECK(!machine.addPassesToEmitFile(passes, stream, nullptr, kind));
+  }
+  passes.run(module);
+  if (listing == Listing::llvm) module.print(stream, nullptr);
+  return std::string(output);
+}
+
+}  // namespace
+
+CompiledKernel compile_kernel(const Kernel& kernel, const Schedule& schedule, const Target& target,
+                              const std::string& symbol) {
+  LoweredKernel lowered = lower(kernel, schedule, target);
+  return {translate(lowered.loops, target, symbol, std::nullopt), std::move(lowered.arguments),
+          std::move(lowered.prepare)};
+}
+
+std::string list_kernel(const Kernel& kernel, const Schedule& schedule, const Target& target,
+                        const std::string& symbol, Listing listing) {
+  const LoopKernel loops = lower(kernel, schedule, target).loops;
+  return listing == Listing::loops ? to_text(loops) : translate(loops, target, symbol, listing);
+}
+
+}  // namespace hone

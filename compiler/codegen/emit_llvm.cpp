@@ -1,0 +1,281 @@
+#include "compiler/codegen/emit_llvm.h"
+
+#include <llvm/IR/Module.h>
+
+#include <cstddef>
+#include <set>
+#include <unordered_map>
+
+#include "compiler/codegen/llvm_values.h"
+#include "runtime/error.h"
+#include "runtime/kernel_abi.h"
+
+namespace hone {
+namespace {
+
+using llvm::BasicBlock;
+using llvm::Value;
+
+void collect_written(const Body& body, std::set<std::string>& written) {
+  for (const Statement& statement : body) {
+    if (const auto* write = std::get_if<Write>(&statement.is)) written.insert(write->buffer);
+    if (const auto* loop = std::get_if<For>(&statement.is)) collect_written(loop->body, written);
+    if (const auto* branch = std::get_if<Branch>(&statement.is)) {
+      collect_written(branch->then, written);
+      collect_written(branch->otherwise, written);
+    }
+  }
+}
+
+/// Emits one function. Offsets into the ABI's structs are the host's; every target is 64-bit too.
+class FunctionEmitter {
+ public:
+  FunctionEmitter(const LoopKernel& kernel, llvm::Module& module)
+      : kernel_(kernel), module_(module), ir_(module.getContext()) {}
+
+  llvm::Function* emit_task(const Phase& phase, const std::string& name) {
+    begin(name, ir_.getInt32Ty(), {ir_.getPtrTy(), ir_.getInt64Ty(), ir_.getPtrTy()});
+    function_->setLinkage(llvm::GlobalValue::InternalLinkage);
+    Value* context = function_->getArg(0);
+    define_sizes(load_pointer(context, offsetof(KernelContext, sizes)));
+    values_[phase.task->name] = function_->getArg(1);
+    Value* arguments = load_pointer(context, offsetof(KernelContext, buffers));
+    Value* shared = load_pointer(context, offsetof(KernelContext, shared_scratch));
+    for (const Buffer& buffer : kernel_.buffers) {
+      Value* scratch = buffer.scope == Buffer::Scope::shared ? shared : function_->getArg(2);
+      buffers_[buffer.name] =
+          buffer.scope == Buffer::Scope::argument
+              ? load_pointer(arguments, buffer.position->integer * sizeof(void*))
+              : ir_.CreatePtrAdd(scratch, emit(buffer.position));
+    }
+    collect_written(phase.body, written_);
+    emit(phase.body);
+    ir_.CreateRet(status(KernelStatus::ok));
+    return function_;
+  }
+
+  void emit_entry(const std::string& name, const std::vector<llvm::Function*>& tasks) {
+    begin(name, ir_.getInt32Ty(), {ir_.getPtrTy()});
+    Value* context = function_->getArg(0);
+    define_sizes(load_pointer(context, offsetof(KernelContext, sizes)));
+    auto* type = llvm::FunctionType::get(ir_.getInt32Ty(),
+                                         {ir_.getPtrTy(), ir_.getPtrTy(), ir_.getInt64Ty()}, false);
+    Value* parallel_for = load_pointer(context, offsetof(KernelContext, parallel_for));
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      Value* result =
+          ir_.CreateCall(type, parallel_for, {context, tasks[i], emit(kernel_.phases[i].count)});
+      return_if(ir_.CreateICmpNE(result, status(KernelStatus::ok)), result);
+    }
+    ir_.CreateRet(status(KernelStatus::ok));
+  }
+
+  void emit_scratch_sizes(const std::string& name) {
+    begin(name, ir_.getVoidTy(), {ir_.getPtrTy(), ir_.getPtrTy()});
+    define_sizes(function_->getArg(0));
+    ir_.CreateStore(emit(kernel_.shared_bytes),
+                    field(function_->getArg(1), offsetof(ScratchSizes, shared_bytes)));
+    ir_.CreateStore(emit(kernel_.thread_bytes),
+                    field(function_->getArg(1), offsetof(ScratchSizes, thread_bytes)));
+    ir_.CreateRetVoid();
+  }
+
+  void operator()(const Let& let) { values_[let.variable->name] = emit(let.value); }
+
+  void operator()(const Assign& assign) {
+    Value* value = emit(assign.value);
+    llvm::AllocaInst*& slot = registers_[assign.variable->name];
+    if (slot == nullptr) {
+      BasicBlock& entry = function_->getEntryBlock();
+      slot = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(value->getType());
+    }
+    ir_.CreateStore(value, slot);
+  }
+
+  void operator()(const Write& write) {
+    const Expr& value = write.value;
+    Value* stored = ir_.CreateZExtOrBitCast(emit(value), memory_type(value->dtype, value->lanes));
+    Value* pointer = address(write.buffer, value->dtype, write.index);
+    const llvm::Align alignment(byte_size(value->dtype));
+    Value* mask = write.mask ? emit(*write.mask) : nullptr;
+    if (write.index->lanes > 1) {
+      ir_.CreateMaskedScatter(stored, pointer, alignment, mask);
+    } else if (mask != nullptr) {
+      ir_.CreateMaskedStore(stored, pointer, alignment, mask);
+    } else {
+      ir_.CreateAlignedStore(stored, pointer, alignment);
+    }
+  }
+
+  void operator()(const Prefetch& hint) {
+    // For reading, into the second-level cache, as data.
+    ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
+                        {address(hint.buffer, DType::u8, hint.offset), ir_.getInt32(0),
+                         ir_.getInt32(2), ir_.getInt32(1)});
+  }
+
+  void operator()(const FailIf& check) {
+    Value* lanes = emit(check.condition);
+    return_if(check.condition->lanes > 1 ? ir_.CreateOrReduce(lanes) : lanes,
+              status(KernelStatus::index_out_of_range));
+  }
+
+  void operator()(const For& loop) {
+    Value* count = emit(loop.count);
+    BasicBlock* before = ir_.GetInsertBlock();
+    BasicBlock* body = new_block(loop.counter->name);
+    BasicBlock* after = new_block("after");
+    if (loop.count.as_integer().value_or(0) > 0) {
+      ir_.CreateBr(body);
+    } else {
+      ir_.CreateCondBr(ir_.CreateICmpSGT(count, ir_.getInt64(0)), body, after);
+    }
+    ir_.SetInsertPoint(body);
+    llvm::PHINode* counter = ir_.CreatePHI(ir_.getInt64Ty(), 2);
+    values_[loop.counter->name] = counter;
+    emit(loop.body);
+    Value* next = ir_.CreateAdd(counter, ir_.getInt64(1), "", true, true);
+    counter->addIncoming(ir_.getInt64(0), before);
+    counter->addIncoming(next, ir_.GetInsertBlock());
+    ir_.CreateCondBr(ir_.CreateICmpNE(next, count), body, after);
+    ir_.SetInsertPoint(after);
+  }
+
+  void operator()(const Branch& branch) {
+    BasicBlock* then = new_block("then");
+    BasicBlock* otherwise = new_block("else");
+    BasicBlock* after = new_block("after");
+    ir_.CreateCondBr(emit(branch.condition), then, otherwise);
+    for (const auto& [block, body] :
+         {std::pair(then, &branch.then), std::pair(otherwise, &branch.otherwise)}) {
+      ir_.SetInsertPoint(block);
+      emit(*body);
+      ir_.CreateBr(after);
+    }
+    ir_.SetInsertPoint(after);
+  }
+
+ private:
+  void begin(const std::string& name, llvm::Type* result, llvm::ArrayRef<llvm::Type*> parameters) {
+    function_ = llvm::Function::Create(llvm::FunctionType::get(result, parameters, false),
+                                       llvm::GlobalValue::ExternalLinkage, name, module_);
+    function_->setDoesNotThrow();
+    ir_.SetInsertPoint(new_block("entry"));
+  }
+
+  BasicBlock* new_block(const std::string& name) {
+    return BasicBlock::Create(ir_.getContext(), name, function_);
+  }
+  Value* status(KernelStatus value) { return ir_.getInt32(static_cast<uint32_t>(value)); }
+  Value* field(Value* base, size_t offset) { return ir_.CreatePtrAdd(base, ir_.getInt64(offset)); }
+  Value* load_pointer(Value* base, size_t offset) {
+    return ir_.CreateLoad(ir_.getPtrTy(), field(base, offset));
+  }
+
+  void define_sizes(Value* sizes) {
+    for (size_t i = 0; i < kernel_.sizes.size(); ++i) {
+      values_[kernel_.sizes[i]] =
+          ir_.CreateLoad(ir_.getInt64Ty(), field(sizes, i * sizeof(int64_t)));
+    }
+  }
+
+  void return_if(Value* condition, Value* result) {
+    BasicBlock* failed = new_block("failed");
+    BasicBlock* passed = new_block("passed");
+    ir_.CreateCondBr(condition, failed, passed);
+    llvm::IRBuilder<>(failed).CreateRet(result);
+    ir_.SetInsertPoint(passed);
+  }
+
+  void emit(const Body& body) {
+    for (const Statement& statement : body) std::visit(*this, statement.is);
+  }
+
+  Value* emit(const Expr& expr) {
+    if (expr->op == Op::variable) {
+      const auto slot = registers_.find(expr->name);
+      return slot == registers_.end()
+                 ? values_.at(expr->name)
+                 : ir_.CreateLoad(slot->second->getAllocatedType(), slot->second);
+    }
+    if (expr->op == Op::read || expr->op == Op::gather) {
+      Value* loaded = expr->op == Op::read ? emit_read(expr) : emit_gather(expr);
+      return expr->dtype == DType::boolean ? ir_.CreateIsNotNull(loaded) : loaded;
+    }
+    llvm::SmallVector<Value*, 3> args;
+    for (size_t i = 0; i < (expr->op == Op::shuffle ? 2 : expr->args.size()); ++i)
+      args.push_back(emit(expr[i]));
+    return emit_operation(ir_, expr, args);
+  }
+
+  llvm::Type* memory_type(DType dtype, int lanes = 1) {
+    return llvm_type(ir_.getContext(), dtype == DType::boolean ? DType::u8 : dtype, lanes);
+  }
+
+  Value* address(const std::string& buffer, DType dtype, const Expr& index) {
+    const std::optional<int64_t> offset =
+        index->op == Op::add || index->op == Op::sub ? index[1].as_integer() : std::nullopt;
+    if (!offset) return ir_.CreateGEP(memory_type(dtype), buffers_.at(buffer), emit(index));
+    return ir_.CreateGEP(memory_type(dtype), address(buffer, dtype, index[0]),
+                         ir_.getInt64(index->op == Op::add ? *offset : -*offset));
+  }
+
+  /// A read under a scalar guard goes to zeros instead, which needs no branch on any target.
+  Value* zeros() {
+    constexpr uint64_t widest_vector_bytes = 512;
+    llvm::Type* type = llvm::ArrayType::get(ir_.getInt8Ty(), widest_vector_bytes);
+    return module_.getOrInsertGlobal("zeros", type, [&] {
+      auto* global =
+          new llvm::GlobalVariable(module_, type, true, llvm::GlobalValue::PrivateLinkage,
+                                   llvm::Constant::getNullValue(type), "zeros");
+      global->setAlignment(llvm::Align(64));
+      return global;
+    });
+  }
+
+  Value* emit_read(const Expr& expr) {
+    llvm::Type* type = memory_type(expr->dtype, expr->lanes);
+    const llvm::Align alignment(byte_size(expr->dtype));
+    Value* pointer = address(expr->name, expr->dtype, expr[0]);
+    if (expr[1].as_integer() != 1) pointer = ir_.CreateSelect(emit(expr[1]), pointer, zeros());
+    if (expr[2].as_integer() != 1) {
+      return ir_.CreateMaskedLoad(type, pointer, alignment, emit(expr[2]),
+                                  llvm::Constant::getNullValue(type));
+    }
+    llvm::LoadInst* load = ir_.CreateAlignedLoad(type, pointer, alignment);
+    if (!written_.contains(expr->name)) {
+      load->setMetadata(llvm::LLVMContext::MD_invariant_load,
+                        llvm::MDNode::get(ir_.getContext(), {}));
+    }
+    return load;
+  }
+
+  Value* emit_gather(const Expr& expr) {
+    llvm::Type* type = memory_type(expr->dtype, expr->lanes);
+    Value* pointers = address(expr->name, expr->dtype, expr[0]);
+    return ir_.CreateMaskedGather(type, pointers, llvm::Align(byte_size(expr->dtype)),
+                                  emit(expr[1]), llvm::Constant::getNullValue(type));
+  }
+
+  const LoopKernel& kernel_;
+  llvm::Module& module_;
+  llvm::IRBuilder<> ir_;
+  llvm::Function* function_ = nullptr;
+  std::unordered_map<std::string, Value*> values_;
+  std::unordered_map<std::string, llvm::AllocaInst*> registers_;
+  std::unordered_map<std::string, Value*> buffers_;
+  std::set<std::string> written_;
+};
+
+}  // namespace
+
+void emit_llvm(const LoopKernel& kernel, const std::string& symbol, llvm::Module& module) {
+  std::vector<llvm::Function*> tasks;
+  for (const Phase& phase : kernel.phases) {
+    tasks.push_back(FunctionEmitter(kernel, module)
+                        .emit_task(phase, fmt::format("{}.phase{}", symbol, tasks.size())));
+  }
+  FunctionEmitter(kernel, module).emit_entry(symbol, tasks);
+  FunctionEmitter(kernel, module).emit_scratch_sizes(symbol + "_scratch");
+}
+
+}  // namespace hone

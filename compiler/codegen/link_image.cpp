@@ -1,0 +1,61 @@
+#include <lld/Common/Driver.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/raw_ostream.h>
+
+#include <fstream>
+#include <mutex>
+#include <tuple>
+
+#include "compiler/codegen/compile_kernel.h"
+#include "runtime/file.h"
+
+LLD_HAS_DRIVER(elf)
+
+namespace hone {
+namespace {
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder() {
+    if (const std::error_code error = llvm::sys::fs::createUniqueDirectory("hone-link", path_)) {
+      throw Error("cannot make a temporary folder for linking: {}", error.message());
+    }
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() { std::ignore = llvm::sys::fs::remove_directories(path_); }
+
+  std::string file(const std::string& name) const { return std::string(path_) + "/" + name; }
+
+ private:
+  llvm::SmallString<128> path_;
+};
+
+}  // namespace
+
+std::string link_image(const std::vector<std::string>& objects) {
+  const TemporaryFolder folder;
+  const std::string output = folder.file("image");
+  // Segments are aligned for the largest pages in use, so that one image loads with any.
+  std::vector<std::string> arguments{
+      "ld.lld", "-shared", "--strip-all", "--threads=1", "-z", "max-page-size=65536", "-o", output};
+  for (const std::string& object : objects) {
+    const std::string& path = arguments.emplace_back(folder.file(std::to_string(arguments.size())));
+    if (!(std::ofstream(path, std::ios::binary) << object << std::flush))
+      throw Error("cannot write {} for linking", path);
+  }
+  std::vector<const char*> pointers;
+  pointers.reserve(arguments.size());
+  for (const std::string& argument : arguments) pointers.push_back(argument.c_str());
+
+  static std::mutex linker;  // lld keeps its state in globals.
+  const std::lock_guard lock(linker);
+  std::string messages;
+  llvm::raw_string_ostream stream(messages);
+  if (lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
+    throw Error("linking failed: {}", messages);
+  }
+  return read_file(output);
+}
+
+}  // namespace hone

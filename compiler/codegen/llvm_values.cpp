@@ -1,0 +1,225 @@
+#include "compiler/codegen/llvm_values.h"
+
+#include <llvm/IR/Module.h>
+
+#include <bit>
+
+#include "runtime/error.h"
+
+namespace hone {
+namespace {
+
+using llvm::Value;
+using Builder = llvm::IRBuilder<>;
+namespace intrinsic = llvm::Intrinsic;
+
+Value* emit_cast(Builder& ir, DType from, DType to, Value* value, llvm::Type* type) {
+  if (to == DType::boolean) {
+    Value* zero = llvm::Constant::getNullValue(value->getType());
+    return is_float(from) ? ir.CreateFCmpUNE(value, zero) : ir.CreateICmpNE(value, zero);
+  }
+  if (is_float(from) && is_float(to)) return ir.CreateFPCast(value, type);
+  if (is_float(to))
+    return is_signed(from) ? ir.CreateSIToFP(value, type) : ir.CreateUIToFP(value, type);
+  if (!is_float(from)) return ir.CreateIntCast(value, type, is_signed(from));
+  return ir.CreateIntrinsic(is_signed(to) ? intrinsic::fptosi_sat : intrinsic::fptoui_sat,
+                            {type, value->getType()}, {value});
+}
+
+/// The functions that have no polynomial go to libm, a lane at a time.
+Value* call_libm(Builder& ir, std::string name, std::span<Value* const> args) {
+  llvm::Type* type = args[0]->getType();
+  llvm::Type* scalar = type->getScalarType();
+  if (scalar->isFloatTy()) name += 'f';
+  const std::vector<llvm::Type*> parameters(args.size(), scalar);
+  const llvm::FunctionCallee function = ir.GetInsertBlock()->getModule()->getOrInsertFunction(
+      name, llvm::FunctionType::get(scalar, parameters, false));
+  std::vector<Value*> operands(args.begin(), args.end());
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type);
+  if (vector == nullptr) return ir.CreateCall(function, operands);
+  Value* result = llvm::PoisonValue::get(type);
+  for (unsigned lane = 0; lane < vector->getNumElements(); ++lane) {
+    for (size_t i = 0; i < args.size(); ++i) operands[i] = ir.CreateExtractElement(args[i], lane);
+    result = ir.CreateInsertElement(result, ir.CreateCall(function, operands), lane);
+  }
+  return result;
+}
+
+Value* emit_float(Builder& ir, Op op, std::span<Value* const> args) {
+  Value* a = args.front();
+  Value* b = args.back();
+  switch (op) {
+    case Op::add:
+      return ir.CreateFAdd(a, b);
+    case Op::sub:
+      return ir.CreateFSub(a, b);
+    case Op::mul:
+      return ir.CreateFMul(a, b);
+    case Op::div:
+      return ir.CreateFDiv(a, b);
+    case Op::trunc_mod:
+      return call_libm(ir, "fmod", args);
+    case Op::equal:
+      return ir.CreateFCmpOEQ(a, b);
+    case Op::not_equal:
+      return ir.CreateFCmpUNE(a, b);
+    case Op::less:
+      return ir.CreateFCmpOLT(a, b);
+    case Op::less_equal:
+      return ir.CreateFCmpOLE(a, b);
+    case Op::neg:
+      return ir.CreateFNeg(a);
+    case Op::abs:
+      return ir.CreateUnaryIntrinsic(intrinsic::fabs, a);
+    case Op::floor:
+      return ir.CreateUnaryIntrinsic(intrinsic::floor, a);
+    case Op::ceil:
+      return ir.CreateUnaryIntrinsic(intrinsic::ceil, a);
+    case Op::round:
+      return ir.CreateUnaryIntrinsic(intrinsic::nearbyint, a);
+    case Op::sqrt:
+      return ir.CreateUnaryIntrinsic(intrinsic::sqrt, a);
+    case Op::fma:
+      return ir.CreateIntrinsic(intrinsic::fmuladd, {a->getType()}, {a, args[1], b});
+    default:
+      HONE_CHECK(op == Op::pow || (op >= Op::exp && op <= Op::atanh));
+      return call_libm(ir, std::string(to_string(op)), args);
+  }
+}
+
+Value* emit_division(Builder& ir, const Expr& expr, Value* a, Value* b) {
+  const bool wants_quotient = expr->op == Op::div || expr->op == Op::trunc_div;
+  const bool rounds_down = expr->op == Op::div || expr->op == Op::mod;
+  const auto constant = [&](int64_t value) {
+    return llvm::ConstantInt::getSigned(a->getType(), value);
+  };
+  const int64_t known =
+      (expr[1]->op == Op::broadcast ? expr[1][0] : expr[1]).as_integer().value_or(0);
+  if (rounds_down && is_signed(expr->dtype) && known > 0 &&
+      std::has_single_bit(static_cast<uint64_t>(known))) {
+    return wants_quotient ? ir.CreateAShr(a, std::countr_zero(static_cast<uint64_t>(known)))
+                          : ir.CreateAnd(a, known - 1);
+  }
+  // Dividing by zero traps, as does the lowest value by -1, so both divide by 1 and are mended
+  // after.
+  Value* is_zero = ir.CreateICmpEQ(b, constant(0));
+  if (!is_signed(expr->dtype)) {
+    Value* divisor = ir.CreateSelect(is_zero, constant(1), b);
+    return wants_quotient ? ir.CreateSelect(is_zero, constant(0), ir.CreateUDiv(a, divisor))
+                          : ir.CreateURem(a, divisor);
+  }
+  Value* is_special = ir.CreateOr(is_zero, ir.CreateICmpEQ(b, constant(-1)));
+  Value* divisor = ir.CreateSelect(is_special, constant(1), b);
+  Value* quotient = ir.CreateSDiv(a, divisor);
+  Value* rest = ir.CreateSub(a, ir.CreateMul(quotient, divisor));
+  if (rounds_down) {
+    Value* opposed = ir.CreateICmpSLT(ir.CreateXor(rest, divisor), constant(0));
+    Value* overshot = ir.CreateAnd(opposed, ir.CreateICmpNE(rest, constant(0)));
+    quotient = ir.CreateSub(quotient, ir.CreateZExt(overshot, a->getType()));
+    rest = ir.CreateSelect(overshot, ir.CreateAdd(rest, divisor), rest);
+  }
+  return wants_quotient ? ir.CreateSelect(is_special, ir.CreateMul(a, b), quotient) : rest;
+}
+
+Value* emit_integer(Builder& ir, const Expr& expr, Value* a, Value* b) {
+  const bool has_sign = is_signed(expr[0]->dtype);
+  const auto shift = [&] { return ir.CreateAnd(b, a->getType()->getScalarSizeInBits() - 1); };
+  switch (expr->op) {
+    case Op::add:
+      return ir.CreateAdd(a, b);
+    case Op::sub:
+      return ir.CreateSub(a, b);
+    case Op::mul:
+      return ir.CreateMul(a, b);
+    case Op::div:
+    case Op::mod:
+    case Op::trunc_div:
+    case Op::trunc_mod:
+      return emit_division(ir, expr, a, b);
+    case Op::min:
+      return ir.CreateBinaryIntrinsic(has_sign ? intrinsic::smin : intrinsic::umin, a, b);
+    case Op::max:
+      return ir.CreateBinaryIntrinsic(has_sign ? intrinsic::smax : intrinsic::umax, a, b);
+    case Op::bit_and:
+      return ir.CreateAnd(a, b);
+    case Op::bit_or:
+      return ir.CreateOr(a, b);
+    case Op::bit_xor:
+      return ir.CreateXor(a, b);
+    case Op::shift_left:
+      return ir.CreateShl(a, shift());
+    case Op::shift_right:
+      return has_sign ? ir.CreateAShr(a, shift()) : ir.CreateLShr(a, shift());
+    case Op::equal:
+      return ir.CreateICmpEQ(a, b);
+    case Op::not_equal:
+      return ir.CreateICmpNE(a, b);
+    case Op::less:
+      return has_sign ? ir.CreateICmpSLT(a, b) : ir.CreateICmpULT(a, b);
+    case Op::less_equal:
+      return has_sign ? ir.CreateICmpSLE(a, b) : ir.CreateICmpULE(a, b);
+    case Op::neg:
+      return ir.CreateNeg(a);
+    case Op::abs:
+      return has_sign ? ir.CreateBinaryIntrinsic(intrinsic::abs, a, ir.getFalse()) : a;
+    case Op::bit_not:
+      return ir.CreateNot(a);
+    case Op::popcount:
+      return ir.CreateUnaryIntrinsic(intrinsic::ctpop, a);
+    default:
+      HONE_UNREACHABLE();
+  }
+}
+
+Value* emit_shuffle(Builder& ir, const Expr& expr, Value* a, Value* b) {
+  std::vector<int> pattern;
+  for (size_t i = 2; i < expr->args.size(); ++i)
+    pattern.push_back(static_cast<int>(expr[i]->integer));
+  Value* shuffled = ir.CreateShuffleVector(a, b, pattern);
+  return expr->lanes == 1 ? ir.CreateExtractElement(shuffled, uint64_t{0}) : shuffled;
+}
+
+}  // namespace
+
+llvm::Type* llvm_type(llvm::LLVMContext& context, DType dtype, int lanes) {
+  if (lanes > 1) return llvm::FixedVectorType::get(llvm_type(context, dtype), lanes);
+  switch (dtype) {
+    case DType::boolean:
+      return llvm::Type::getInt1Ty(context);
+    case DType::f16:
+      return llvm::Type::getHalfTy(context);
+    case DType::f32:
+      return llvm::Type::getFloatTy(context);
+    case DType::f64:
+      return llvm::Type::getDoubleTy(context);
+    default:
+      HONE_CHECK(is_integer(dtype));
+      return llvm::Type::getIntNTy(context, 8 * byte_size(dtype));
+  }
+}
+
+Value* emit_operation(Builder& ir, const Expr& expr, std::span<Value* const> args) {
+  llvm::Type* type = llvm_type(ir.getContext(), expr->dtype, expr->lanes);
+  switch (expr->op) {
+    case Op::constant:
+      if (is_float(expr->dtype)) return llvm::ConstantFP::get(type, expr->real);
+      return llvm::ConstantInt::get(type, expr->integer, is_signed(expr->dtype));
+    case Op::cast:
+      return emit_cast(ir, expr[0]->dtype, expr->dtype, args[0], type);
+    case Op::bitcast:
+      return ir.CreateBitCast(args[0], type);
+    case Op::select:
+      return ir.CreateSelect(args[0], args[1], args[2]);
+    case Op::broadcast:
+      return ir.CreateVectorSplat(expr->lanes, args[0]);
+    case Op::lane_index:
+      return ir.CreateStepVector(type);
+    case Op::shuffle:
+      return emit_shuffle(ir, expr, args[0], args[1]);
+    default:
+      return is_float(expr[0]->dtype) ? emit_float(ir, expr->op, args)
+                                      : emit_integer(ir, expr, args.front(), args.back());
+  }
+}
+
+}  // namespace hone

@@ -1,0 +1,136 @@
+#include "compiler/lower/arithmetic.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "compiler/lower/vector_expr.h"
+#include "runtime/error.h"
+
+namespace hone {
+namespace {
+
+bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
+
+std::optional<double> float_value(const Expr& expr) {
+  const Expr& scalar = expr->op == Op::broadcast ? expr[0] : expr;
+  if (scalar->op != Op::constant || !is_float(scalar->dtype)) return std::nullopt;
+  return scalar->real;
+}
+
+bool has_exact_reciprocal(double value) {
+  int exponent = 0;
+  return std::fabs(std::frexp(value, &exponent)) == 0.5 && std::abs(exponent) < 100;
+}
+
+Expr u32(int64_t value) { return integer_constant(DType::u32, value); }
+
+}  // namespace
+
+DType register_type(DType dtype) { return is_half(dtype) ? DType::f32 : dtype; }
+DType storage_type(DType dtype) { return is_half(dtype) ? DType::u16 : dtype; }
+
+Expr Arithmetic::spread(const Expr& value, int lanes) const {
+  return builder_.bind(broadcast(value, lanes));
+}
+
+Expr Arithmetic::plain(Op op, const Expr& a, const Expr& b) const {
+  const int lanes = std::max(a->lanes, b->lanes);
+  const Expr left = spread(a, lanes);
+  return builder_.bind(binary(op, left, spread(b, lanes)));
+}
+
+Expr Arithmetic::apply(Op op, const Expr& x) const {
+  const bool has_polynomial = op == Op::exp || op == Op::log || op == Op::tanh || op == Op::erf;
+  if (has_polynomial && x->dtype == DType::f32) return approximate(op, x, *this);
+  return builder_.bind(unary(op, x));
+}
+
+Expr Arithmetic::apply(Op op, const Expr& a, const Expr& b) const {
+  if (!is_float(a->dtype)) return plain(op, a, b);
+  if (op == Op::min || op == Op::max) return float_extreme(op, a, b);
+  if (op == Op::mod) return float_modulo(a, b);
+  const double constant = float_value(b).value_or(0);
+  if (op == Op::div && has_exact_reciprocal(constant)) {
+    return plain(Op::mul, a, float_constant(a->dtype, 1 / constant));
+  }
+  if (op == Op::pow && (constant == 2 || constant == 3)) {
+    const Expr square = plain(Op::mul, a, a);
+    return constant == 2 ? square : plain(Op::mul, square, a);
+  }
+  return plain(op, a, b);
+}
+
+Expr Arithmetic::float_extreme(Op op, const Expr& a, const Expr& b) const {
+  if (float_value(a) && !float_value(b)) return float_extreme(op, b, a);
+  // Gives `a` when either is NaN, which is one instruction on x86.
+  Expr either = choose(op == Op::max ? plain(Op::less, a, b) : plain(Op::less, b, a), b, a);
+  if (const std::optional<double> constant = float_value(b); constant && !std::isnan(*constant))
+    return either;
+  return choose(plain(Op::not_equal, b, b), b, either);
+}
+
+Expr Arithmetic::float_modulo(const Expr& a, const Expr& b) const {
+  const Expr zero = float_constant(a->dtype, 0);
+  const Expr rest = plain(Op::trunc_mod, a, b);
+  const Expr negative = plain(Op::less, rest, zero);
+  const Expr opposed = plain(Op::bit_xor, negative, plain(Op::less, b, zero));
+  const Expr wraps = plain(Op::bit_and, opposed, plain(Op::not_equal, rest, zero));
+  return choose(wraps, plain(Op::add, rest, b), rest);
+}
+
+Expr Arithmetic::multiply_add(const Expr& a, const Expr& b, const Expr& c) const {
+  const int lanes = std::max({a->lanes, b->lanes, c->lanes});
+  const std::vector<Expr> operands{spread(a, lanes), spread(b, lanes), spread(c, lanes)};
+  return builder_.bind(fma(operands[0], operands[1], operands[2]));
+}
+
+Expr Arithmetic::choose(const Expr& condition, const Expr& a, const Expr& b) const {
+  const int lanes = std::max({condition->lanes, a->lanes, b->lanes});
+  const Expr if_true = spread(a, lanes);
+  return builder_.bind(select(condition, if_true, spread(b, lanes)));
+}
+
+Expr Arithmetic::combine(Combiner combiner, const Expr& a, const Expr& b) const {
+  if (combiner == Combiner::replace) return b;
+  const Expr sample = integer_constant(a->dtype, 0);
+  return apply(hone::combine(combiner, sample, sample)->op, a, b);
+}
+
+Expr Arithmetic::combine_lanes(Combiner combiner, Expr vector) const {
+  for (int half = vector->lanes / 2; half > 0; half /= 2) {
+    std::vector<int> pattern(half);
+    std::iota(pattern.begin(), pattern.end(), 0);
+    const Expr low = builder_.bind(shuffle_lanes(vector, vector, pattern));
+    std::iota(pattern.begin(), pattern.end(), half);
+    vector = combine(combiner, low, builder_.bind(shuffle_lanes(vector, vector, pattern)));
+  }
+  return vector;
+}
+
+Expr Arithmetic::convert(DType dtype, const Expr& value) const {
+  const Expr converted = builder_.bind(cast(register_type(dtype), value));
+  return from_storage(dtype, to_storage(dtype, converted));
+}
+
+Expr Arithmetic::reinterpret(DType dtype, const Expr& value) const {
+  return builder_.bind(bitcast(dtype, value));
+}
+
+Expr Arithmetic::to_storage(DType dtype, const Expr& value) const {
+  if (dtype == DType::f16) return reinterpret(DType::u16, cast(DType::f16, value));
+  if (dtype != DType::bf16) return value;
+  const Expr bits = reinterpret(DType::u32, value);
+  const Expr high = plain(Op::shift_right, bits, u32(16));
+  const Expr to_even = plain(Op::add, plain(Op::bit_and, high, u32(1)), u32(0x7fff));
+  const Expr rounded = plain(Op::shift_right, plain(Op::add, bits, to_even), u32(16));
+  return convert(DType::u16, choose(plain(Op::not_equal, value, value), u32(0x7fc0), rounded));
+}
+
+Expr Arithmetic::from_storage(DType dtype, const Expr& stored) const {
+  if (dtype == DType::f16) return builder_.bind(cast(DType::f32, bitcast(DType::f16, stored)));
+  if (dtype != DType::bf16) return stored;
+  return reinterpret(DType::f32, plain(Op::shift_left, convert(DType::u32, stored), u32(16)));
+}
+
+}  // namespace hone

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "compiler/kernel/simplify.h"
+#include "compiler/lower/loop_ir.h"
+
+namespace hone {
+
+/// Appends statements to a body, naming each distinct value once and remembering the range of each
+/// index variable. The names that it makes hold a dot, so no kernel has them.
+class LoopBuilder {
+ public:
+  /// A variable that holds `value`; the same one for an equal value in scope. `value` must not
+  /// mention a register.
+  Expr bind(const Expr& value);
+
+  /// Like `bind`, for an `i64` that is known to lie in `range`.
+  Expr bind_index(const Expr& value, Interval range);
+
+  Expr new_register(const Expr& initial);
+
+  /// A register's present value.
+  Expr snapshot(const Expr& reg);
+
+  /// An `i64` variable in `range` that the caller defines.
+  Expr new_index(const std::string& hint, Interval range);
+
+  void add(Statement statement) { scopes_.back().body.push_back(std::move(statement)); }
+
+  /// Runs `body` for counters from 0 to `count` - 1, with no loop when `count` is at most 1.
+  void loop(const std::string& hint, const Expr& count,
+            const std::function<void(const Expr&)>& body);
+
+  /// Emits only the arm that is taken when the ranges settle the `condition` on indices.
+  void branch(
+      const Expr& condition, const std::function<void()>& then,
+      const std::function<void()>& otherwise = [] {});
+
+  /// The statements that `emit` adds.
+  Body collect(const std::function<void()>& emit);
+
+  Expr simplify(const Expr& index) const { return hone::simplify(index, ranges_); }
+  Interval bounds(const Expr& index) const { return bounds_of(index, ranges_); }
+  void assume(const Expr& variable, Interval range) { ranges_[variable->name] = range; }
+
+ private:
+  struct Scope {
+    Body body;
+    std::unordered_map<Expr, Expr, ExprHash> bound;
+  };
+
+  Expr new_variable(const std::string& hint, const Expr& like);
+
+  std::vector<Scope> scopes_;
+  Ranges ranges_;
+  int names_ = 0;
+};
+
+}  // namespace hone

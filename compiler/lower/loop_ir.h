@@ -1,0 +1,93 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compiler/kernel/expr.h"
+
+/// Loops over flat buffers, with explicit vectors and masks. Emitters only translate it.
+///
+/// Its expressions are a kernel's, with lanes and the operations of vector_expr.h, and without
+/// `load`, `checked`, and float `min`, `max` and `mod`. `select` evaluates both arms. Nothing
+/// computes in a 16-bit float type: buffers hold those as `u16`.
+namespace hone {
+
+struct Statement;
+using Body = std::vector<Statement>;
+
+/// Names a value for the rest of the body.
+struct Let {
+  Expr variable;
+  Expr value;
+};
+
+/// Sets a register, which unlike a `Let` may be set again.
+struct Assign {
+  Expr variable;
+  Expr value;
+};
+
+/// Stores the lanes where `mask` holds: in a row from a scalar index, or one to each lane's index.
+struct Write {
+  std::string buffer;
+  Expr index;
+  Expr value;
+  std::optional<Expr> mask;
+};
+
+/// A hint that the cache line at a byte offset will be read. The offset may be out of bounds.
+struct Prefetch {
+  std::string buffer;
+  Expr offset;
+};
+
+/// Fails the call with "index out of range" if any lane of `condition` holds.
+struct FailIf {
+  Expr condition;
+};
+
+/// Counts from 0. A count below 1 runs nothing.
+struct For {
+  Expr counter;
+  Expr count;
+  Body body;
+};
+
+struct Branch {
+  Expr condition;
+  Body then;
+  Body otherwise;
+};
+
+struct Statement {
+  std::variant<Let, Assign, Write, Prefetch, FailIf, For, Branch> is;
+};
+
+struct Buffer {
+  enum class Scope : uint8_t { argument, shared, thread };
+
+  std::string name;
+  Scope scope;
+  Expr position;  ///< An argument's number, or scratch's offset in bytes.
+};
+
+/// Tasks that may run at the same time. Phases run one after another.
+struct Phase {
+  Expr task;
+  Expr count;
+  Body body;
+};
+
+struct LoopKernel {
+  std::vector<std::string> sizes;
+  std::vector<Buffer> buffers;
+  Expr shared_bytes;
+  Expr thread_bytes;
+  std::vector<Phase> phases;
+};
+
+std::string to_text(const LoopKernel& kernel);
+
+}  // namespace hone

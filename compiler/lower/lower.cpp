@@ -1,0 +1,229 @@
+#include "compiler/lower/lower.h"
+
+#include <algorithm>
+
+#include "compiler/lower/packing.h"
+#include "compiler/lower/regions.h"
+#include "compiler/lower/register_tile.h"
+#include "compiler/lower/tile_evaluator.h"
+#include "compiler/schedule/rewrites.h"
+#include "runtime/tensor.h"
+
+namespace hone {
+namespace {
+
+/// A scan is a map that reads its own previous element.
+Expr value_of(const Stage& stage) {
+  if (stage.kind != Stage::Kind::scan) return stage.value;
+  std::vector<Expr> previous = indices_of(stage.axes);
+  const Expr position = previous[stage.scan_axis];
+  previous[stage.scan_axis] = position - 1;
+  const Expr so_far = load(stage.name, stage.value->dtype, previous);
+  return combine(stage.combiner,
+                 select(less(0, position), so_far, identity_of(stage.combiner, so_far->dtype)),
+                 stage.value);
+}
+
+class Lowering {
+ public:
+  Lowering(const PackedKernel& kernel, const std::vector<std::string>& arguments)
+      : structure_(kernel.structure), plan_(kernel.plan), prefetched_(kernel.prefetched) {
+    for (const std::string& name : arguments) {
+      result_.buffers.push_back(
+          {name, Buffer::Scope::argument, static_cast<int64_t>(result_.buffers.size())});
+      layouts_.emplace(name, dense_layout(structure_.kernel.type_of(name).shape));
+    }
+  }
+
+  LoopKernel run() {
+    for (size_t index = 0; index < plan_.size(); ++index) {
+      if (plan_[index].place.host) continue;
+      const Nest& nest = structure_.nests[index];
+      const Region region = whole_region(nest.axes());
+      if (!structure_.kernel.is_output(nest.tensor)) {
+        allocate(nest.tensor, structure_.kernel.type_of(nest.tensor), region,
+                 Buffer::Scope::shared);
+      }
+      emit_phase({index, region});
+      if (nest.stage.kind == Stage::Kind::scatter) emit_updates(nest.stage);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  /// How far into a nest's loops lowering has come.
+  struct Position {
+    size_t nest;
+    Region region;
+    size_t depth = 0;
+    std::optional<PartialResults> partial;
+    std::vector<Lookahead> lookaheads;
+  };
+
+  void allocate(const std::string& name, const TensorType& type, const Region& region,
+                Buffer::Scope scope) {
+    const Layout& layout = layouts_[name] = scratch_layout(type, region);
+    Expr& used = scope == Buffer::Scope::shared ? result_.shared_bytes : result_.thread_bytes;
+    result_.buffers.push_back({name, scope, used});
+    used = simplify(used + steps_in(layout.elements * byte_size(type.dtype), buffer_alignment) *
+                               buffer_alignment);
+  }
+
+  /// The parallel loops become one loop over tasks.
+  void emit_phase(Position at) {
+    const NestPlan& plan = plan_[at.nest];
+    std::vector<Expr> counts;
+    for (size_t i = 0; i < plan.parallel_loops; ++i) {
+      counts.push_back(
+          simplify(steps_in(at.region[plan.loops[i].axis].extent, plan.loops[i].step)));
+    }
+    if (element_count(structure_.nests[at.nest].stage.type().shape) == 0) return;
+    const Expr tasks = element_count(counts);
+    const auto below = [](const Expr& count) {
+      return Interval{0, count.as_integer() ? count->integer - 1 : Interval{}.high};
+    };
+    const Expr task = builder_.new_index("task", below(tasks));
+    Body body = builder_.collect([&] {
+      Expr rest = task;
+      for (size_t i = counts.size(); i-- > 0;) {
+        const Expr counter =
+            builder_.bind_index(builder_.simplify(rest % counts[i]), below(counts[i]));
+        Span& span = at.region[plan.loops[i].axis];
+        span = piece_of(span, plan.loops[i].step, counter, builder_);
+        rest = rest / counts[i];
+      }
+      at.depth = counts.size();
+      descend(at);
+    });
+    result_.phases.push_back({task, tasks, std::move(body)});
+  }
+
+  void descend(Position at) {
+    const Nest& nest = structure_.nests[at.nest];
+    const NestPlan& plan = plan_[at.nest];
+    for (const auto& [index, region] :
+         regions_at(structure_, plan_, {at.nest, at.depth}, at.region, builder_)) {
+      const std::string& tensor = structure_.nests[index].tensor;
+      allocate(tensor, structure_.kernel.type_of(tensor), region, Buffer::Scope::thread);
+      descend({index, region});
+    }
+    for (const Expr& access :
+         prefetched_.empty() ? std::vector<Expr>{} : loads_of(nest.stage.value)) {
+      if (!prefetched_.contains(access->name) || !layouts_.contains(access->name)) continue;
+      if (auto started = start_lookahead(nest, plan, access, layouts_.at(access->name), at.depth,
+                                         at.region, builder_)) {
+        at.lookaheads.push_back(std::move(*started));
+      }
+    }
+    if (at.depth == plan.register_depth) {
+      emit_register_tile(nest, plan, flatten(nest), at.region, at.partial, at.lookaheads, builder_);
+    } else {
+      emit_loop(std::move(at));
+    }
+  }
+
+  void emit_loop(Position at) {
+    const Nest& nest = structure_.nests[at.nest];
+    const NestPlan::Level loop = plan_[at.nest].loops[at.depth++];
+    const Span span = at.region[loop.axis];
+    const Expr steps = builder_.simplify(steps_in(span.extent, loop.step));
+    const bool cuts_reduction = nest.is_reduced(loop.axis);
+    // An empty reduction still has results to write, so it takes one empty step.
+    const bool may_be_empty = cuts_reduction && builder_.bounds(steps).low < 1;
+    const Expr count = may_be_empty ? maximum(steps, 1) : steps;
+    if (cuts_reduction && !at.partial) at.partial = start_partial_results(nest, at.region);
+    builder_.loop(nest.axes()[loop.axis].name, count, [&](const Expr& counter) {
+      Span& piece = at.region[loop.axis];
+      piece = may_be_empty
+                  ? settle({span.begin + counter * loop.step,
+                            minimum(loop.step, span.extent - counter * loop.step), loop.step},
+                           builder_)
+                  : piece_of(span, loop.step, counter, builder_);
+      if (cuts_reduction && at.partial) {
+        at.partial->is_first = at.partial->is_first & equal(counter, 0);
+        at.partial->is_last = at.partial->is_last & equal(counter + 1, count);
+      }
+      descend(at);
+    });
+  }
+
+  PartialResults start_partial_results(const Nest& nest, const Region& region) {
+    const std::string name = nest.stage.name + ".partial";
+    const TensorType type{register_type(nest.stage.value->dtype), nest.stage.type().shape};
+    allocate(name, type, region, Buffer::Scope::thread);
+    const Expr element = load(name, type.dtype, indices_of(nest.stage.axes));
+    return {flatten_loads(element, nest.axes(), layouts_), boolean(true), boolean(true)};
+  }
+
+  FlatNest flatten(const Nest& nest) const {
+    const std::vector<Axis> axes = nest.axes();
+    const Expr result = load(nest.tensor, nest.dtype(), indices_of(nest.stage.axes));
+    FlatNest flat{flatten_loads(value_of(nest.stage), axes, layouts_),
+                  {},
+                  flatten_loads(result, axes, layouts_)};
+    if (nest.epilogue) flat.epilogue = flatten_loads(*nest.epilogue, axes, layouts_);
+    return flat;
+  }
+
+  /// A scatter's updates may collide, so they run in order on one thread.
+  void emit_updates(const Stage& stage) {
+    const Expr element = load(stage.name, stage.value->dtype, stage.positions);
+    const Expr place = flatten_loads(element, stage.inner_axes, layouts_);
+    const Expr updated =
+        flatten_loads(combine(stage.combiner, element, stage.update), stage.inner_axes, layouts_);
+    const std::function<void(Tile)> nest_loops = [&](Tile tile) {
+      if (tile.axes.size() == stage.inner_axes.size()) {
+        TileEvaluator evaluator(tile, builder_);
+        evaluator.store(place, tile.points({}),
+                        [&](const TilePoint& point) { return evaluator.value(updated, point); });
+        return;
+      }
+      const Axis& axis = stage.inner_axes[tile.axes.size()];
+      builder_.loop(axis.name, axis.extent, [&](const Expr& counter) {
+        tile.axes.push_back(axis.name);
+        tile.begin.push_back(counter);
+        tile.size.push_back(1);
+        nest_loops(tile);
+      });
+    };
+    const Expr task = builder_.new_index("task", {0, 0});
+    result_.phases.push_back({task, 1, builder_.collect([&] { nest_loops({}); })});
+  }
+
+  const Structure& structure_;
+  const Plan& plan_;
+  const std::set<std::string>& prefetched_;
+  LoopBuilder builder_;
+  Layouts layouts_;
+  LoopKernel result_;
+};
+
+std::vector<std::string> arguments_of(const Structure& structure,
+                                      const std::optional<Kernel>& prepare) {
+  std::set<std::string> used;
+  for (const Nest& nest : structure.nests) {
+    for (const Expr& access : nest.loads()) used.insert(access->name);
+  }
+  std::vector<std::string> names;
+  for (const Input& input : structure.kernel.inputs) {
+    if (used.contains(input.name)) names.push_back(input.name);
+  }
+  if (prepare) std::ranges::copy(prepare->outputs, std::back_inserter(names));
+  std::ranges::copy(structure.kernel.outputs, std::back_inserter(names));
+  return names;
+}
+
+}  // namespace
+
+LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target) {
+  const Kernel rewritten = apply_rewrites(kernel, schedule.rewrites);
+  const PackedKernel packed =
+      pack_operands(structure_of(rewritten, schedule.stages), schedule.stages, target);
+  LoweredKernel result{.prepare = constant_part(packed.structure)};
+  result.arguments = arguments_of(packed.structure, result.prepare);
+  result.loops = Lowering(packed, result.arguments).run();
+  result.loops.sizes = sizes_of(kernel);
+  return result;
+}
+
+}  // namespace hone

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/kernel/kernel.h"
+#include "compiler/lower/loop_ir.h"
+#include "compiler/schedule/schedule.h"
+#include "runtime/target.h"
+
+namespace hone {
+
+struct LoweredKernel {
+  LoopKernel loops;
+  /// The inputs that are still read, the outputs of `prepare`, then the kernel's outputs.
+  std::vector<std::string> arguments;
+  std::optional<Kernel> prepare;  ///< What is computed from constants alone.
+};
+
+/// Builds the loops that a schedule describes. Throws `IllegalSchedule`.
+LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target);
+
+}  // namespace hone

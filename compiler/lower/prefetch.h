@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "compiler/lower/layout.h"
+#include "compiler/lower/tile.h"
+#include "compiler/schedule/plan.h"
+
+namespace hone {
+
+/// A cursor that walks the next block of a packed operand, at the pace that gets it to the end just
+/// as the loops finish reusing the present block. Memory then stays busy all the time, rather than
+/// only in the first pass over each block.
+struct Lookahead {
+  std::string buffer;
+  Expr cursor;                   ///< A register that holds a byte offset.
+  std::vector<bool> moves_with;  ///< For each axis, whether the operand depends on it.
+  double bytes_per_element;      ///< How far the cursor goes for each element that a tile reads.
+};
+
+/// Starts a cursor for the packed operand `access`, if the loops that reuse it begin at `depth`.
+std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan, const Expr& access,
+                                         const Layout& layout, size_t depth, const Region& region,
+                                         LoopBuilder& builder);
+
+/// Prefetches one tile's share.
+void advance(const Lookahead& lookahead, const Tile& tile, LoopBuilder& builder);
+
+}  // namespace hone

@@ -1,0 +1,258 @@
+#include "compiler/lower/register_tile.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "compiler/kernel/polynomial.h"
+#include "compiler/lower/tile_evaluator.h"
+
+namespace hone {
+namespace {
+
+using UseTile = std::function<void(const Tile&)>;
+
+/// Sorts a sliding window's points by the element that they read, so that each element is used up
+/// at once and needs no register afterwards.
+void order_by_window(const Expr& value, const Tile& tile, std::vector<TilePoint>& points) {
+  for (const Expr& operand : value->args) {
+    if (operand->op != Op::read) continue;
+    const Polynomial index(operand[0]);
+    std::vector<int64_t> strides;
+    std::set<int64_t> distinct;
+    bool slides = false;
+    for (size_t axis = 0; axis < tile.axes.size(); ++axis) {
+      strides.push_back(index.coefficient_of(variable(tile.axes[axis])));
+      if (tile.size[axis] > 1 && strides.back() != 0 && tile.vector_axis != axis) {
+        slides = slides || !distinct.insert(strides.back()).second ||
+                 distinct.contains(strides.back() * 2);
+      }
+    }
+    if (!slides) continue;
+    std::ranges::stable_sort(points, {}, [&](const TilePoint& point) {
+      return std::inner_product(strides.begin(), strides.end(), point.offsets.begin(), int64_t{0});
+    });
+    return;
+  }
+}
+
+class RegisterTile {
+ public:
+  RegisterTile(const Nest& nest, const NestPlan& plan, const FlatNest& flat,
+               const std::optional<PartialResults>& partial,
+               const std::vector<Lookahead>& lookaheads, LoopBuilder& builder)
+      : nest_(nest),
+        plan_(plan),
+        flat_(flat),
+        partial_(partial),
+        lookaheads_(lookaheads),
+        builder_(builder),
+        math_(builder),
+        stored_axes_(nest.stage.axes.size()) {}
+
+  void emit(const Region& region) {
+    Tile tile{.vector_axis = plan_.vector_axis, .lanes = plan_.lanes};
+    for (const Axis& axis : nest_.axes()) tile.axes.push_back(axis.name);
+    tile.begin.assign(region.size(), 0);
+    tile.size.assign(region.size(), 1);
+    specialize(region, 0, stored_axes_, tile, [&](const Tile& exact) {
+      if (nest_.stage.kind == Stage::Kind::reduce) {
+        reduce(region, exact);
+        return;
+      }
+      TileEvaluator evaluator(exact, builder_);
+      evaluator.store(flat_.place, stored_points(exact),
+                      [&](const TilePoint& point) { return evaluator.value(flat_.value, point); });
+    });
+  }
+
+ private:
+  /// Calls `use` once for each combination of sizes that the axes from `axis` to `end` can have.
+  void specialize(const Region& region, size_t axis, size_t end, Tile tile, const UseTile& use) {
+    if (axis == end) {
+      use(tile);
+      return;
+    }
+    const Span& span = region[axis];
+    const auto go_on = [&](const Expr& begin, int64_t size,
+                           const std::optional<Expr>& live_lanes = {}) {
+      if (size == 0) return;
+      Tile next = tile;
+      next.begin[axis] = begin;
+      next.size[axis] = size;
+      if (live_lanes) next.live_lanes = live_lanes;
+      specialize(region, axis + 1, end, std::move(next), use);
+    };
+    const std::function<void(size_t)> try_size = [&](size_t i) {
+      const Expr matches =
+          i + 1 == span.sizes.size() ? boolean(true) : equal(span.extent, span.sizes[i]);
+      builder_.branch(matches, [&] { go_on(span.begin, span.sizes[i]); }, [&] { try_size(i + 1); });
+    };
+    if (!span.sizes.empty()) {
+      try_size(0);
+      return;
+    }
+    const int64_t full = plan_.tile[axis];
+    const int64_t unit = plan_.vector_axis == axis ? plan_.lanes : 1;
+    const auto one_by_one = [&] {
+      builder_.loop(tile.axes[axis], steps_in(span.extent, unit), [&](const Expr& counter) {
+        const Expr live = builder_.simplify(span.extent - counter * unit);
+        go_on(span.begin + counter * unit, unit, unit > 1 ? std::optional(live) : std::nullopt);
+      });
+    };
+    builder_.branch(equal(span.extent, full), [&] { go_on(span.begin, full); }, one_by_one);
+  }
+
+  /// The axis with the most points goes outermost, so that the operand held in registers across it
+  /// is the smaller one.
+  std::vector<size_t> stored_order(const Tile& tile) const {
+    std::vector<size_t> order(stored_axes_);
+    std::iota(order.begin(), order.end(), 0);
+    if (!tile.vector_axis || nest_.is_reduced(*tile.vector_axis)) return order;
+    std::erase(order, *tile.vector_axis);
+    const bool is_longest = tile.points({*tile.vector_axis}).size() > tile.points(order).size();
+    order.insert(is_longest ? order.begin() : order.end(), *tile.vector_axis);
+    return order;
+  }
+
+  std::vector<TilePoint> stored_points(const Tile& tile) const {
+    return tile.points(stored_order(tile));
+  }
+
+  /// A reduced vector axis has an accumulator for each of its vectors in the tile.
+  std::vector<int64_t> accumulator_of(const TilePoint& point) const {
+    std::vector<int64_t> key = point.offsets;
+    for (size_t axis = stored_axes_; axis < key.size(); ++axis) {
+      if (plan_.vector_axis != axis) key[axis] = 0;
+    }
+    return key;
+  }
+
+  bool reduces_lanes() const { return plan_.vector_axis && nest_.is_reduced(*plan_.vector_axis); }
+
+  void reduce(const Region& region, const Tile& tile) {
+    const Expr identity = identity_of(nest_.stage.combiner, register_type(flat_.value->dtype));
+    Tile widest = tile;
+    std::vector<size_t> order = stored_order(tile);
+    if (reduces_lanes()) {
+      order.push_back(plan_.vector_axis.value());
+      widest.size[order.back()] = plan_.tile[order.back()];
+    }
+    accumulators_.clear();
+    for (const TilePoint& point : widest.points(order)) {
+      accumulators_.emplace(point.offsets, builder_.new_register(broadcast(identity, plan_.lanes)));
+    }
+    reduce_from(plan_.register_depth, region, tile);
+    finish(tile);
+  }
+
+  void reduce_from(size_t depth, Region region, const Tile& tile) {
+    if (depth == plan_.loops.size()) {
+      specialize(region, stored_axes_, region.size(), tile,
+                 [&](const Tile& exact) { accumulate(exact); });
+      return;
+    }
+    const size_t axis = plan_.loops[depth].axis;
+    const int64_t step = plan_.loops[depth].step;
+    const Span span = region[axis];
+    // The tail comes after the loop, so that the loop itself tests nothing.
+    builder_.loop(tile.axes[axis], span.extent / step, [&](const Expr& counter) {
+      region[axis] = {span.begin + counter * step, step, step, {step}};
+      reduce_from(depth + 1, region, tile);
+    });
+    region[axis] = remainder_of(span, step, builder_);
+    if (region[axis].capacity != 0) reduce_from(depth + 1, region, tile);
+  }
+
+  void accumulate(const Tile& tile) {
+    std::vector<size_t> order(tile.axes.size() - stored_axes_);
+    std::iota(order.begin(), order.end(), stored_axes_);
+    for (const size_t axis : stored_order(tile)) order.push_back(axis);
+    std::vector<TilePoint> points = tile.points(order);
+    order_by_window(flat_.value, tile, points);
+
+    for (const Lookahead& lookahead : lookaheads_) advance(lookahead, tile, builder_);
+    TileEvaluator evaluator(tile, builder_);
+    for (const TilePoint& point : points) {
+      const Expr& accumulator = accumulators_.at(accumulator_of(point));
+      const Expr before = builder_.snapshot(accumulator);
+      Expr after = add_point(evaluator, point, before);
+      if (const auto live =
+              reduces_lanes() ? evaluator.tail_mask(point, tile.lanes) : std::nullopt) {
+        after = math_.choose(*live, after, before);
+      }
+      builder_.add({Assign{accumulator, after}});
+    }
+  }
+
+  Expr add_point(TileEvaluator& evaluator, const TilePoint& point, const Expr& so_far) const {
+    const Expr& value = flat_.value;
+    if (nest_.stage.combiner != Combiner::sum || value->op != Op::mul || !is_float(value->dtype)) {
+      return math_.combine(nest_.stage.combiner, so_far, evaluator.value(value, point));
+    }
+    const Expr factor = evaluator.value(value[0], point);
+    return math_.multiply_add(factor, evaluator.value(value[1], point), so_far);
+  }
+
+  void finish(Tile tile) {
+    const Combiner combiner = nest_.stage.combiner;
+    std::map<std::vector<int64_t>, Expr> totals;
+    for (const auto& [offsets, accumulator] : accumulators_) {
+      std::vector<int64_t> stored = offsets;
+      std::fill(stored.begin() + static_cast<ptrdiff_t>(stored_axes_), stored.end(), 0);
+      const auto [total, is_first] = totals.emplace(stored, builder_.snapshot(accumulator));
+      if (!is_first)
+        total->second = math_.combine(combiner, total->second, builder_.snapshot(accumulator));
+    }
+    if (reduces_lanes()) {
+      for (auto& [offsets, total] : totals) total = math_.combine_lanes(combiner, total);
+      tile.vector_axis.reset();
+    }
+    const std::vector<TilePoint> points = stored_points(tile);
+    const auto total_at = [&](const TilePoint& point) { return totals.at(point.offsets); };
+    const auto store_results = [&] {
+      TileEvaluator evaluator(tile, builder_, total_at);
+      evaluator.store(flat_.place, points, [&](const TilePoint& point) {
+        return flat_.epilogue ? evaluator.value(*flat_.epilogue, point) : total_at(point);
+      });
+    };
+    if (!partial_) {
+      store_results();
+      return;
+    }
+    for (auto& [offsets, total] : totals) total = builder_.new_register(total);
+    builder_.branch(~partial_->is_first, [&] {
+      TileEvaluator evaluator(tile, builder_);
+      for (const TilePoint& point : points) {
+        const Expr earlier = evaluator.value(partial_->place, point);
+        builder_.add({Assign{total_at(point), math_.combine(combiner, earlier,
+                                                            builder_.snapshot(total_at(point)))}});
+      }
+    });
+    for (auto& [offsets, total] : totals) total = builder_.snapshot(total);
+    builder_.branch(partial_->is_last, store_results, [&] {
+      TileEvaluator(tile, builder_).store(partial_->place, points, total_at);
+    });
+  }
+
+  const Nest& nest_;
+  const NestPlan& plan_;
+  const FlatNest& flat_;
+  const std::optional<PartialResults>& partial_;
+  const std::vector<Lookahead>& lookaheads_;
+  LoopBuilder& builder_;
+  Arithmetic math_;
+  size_t stored_axes_;
+  std::map<std::vector<int64_t>, Expr> accumulators_;
+};
+
+}  // namespace
+
+void emit_register_tile(const Nest& nest, const NestPlan& plan, const FlatNest& flat,
+                        const Region& region, const std::optional<PartialResults>& partial,
+                        const std::vector<Lookahead>& lookaheads, LoopBuilder& builder) {
+  RegisterTile(nest, plan, flat, partial, lookaheads, builder).emit(region);
+}
+
+}  // namespace hone

@@ -1,0 +1,175 @@
+#include <algorithm>
+#include <bit>
+
+#include "compiler/kernel/polynomial.h"
+#include "compiler/lower/tile_evaluator.h"
+
+// Each access takes the cheapest form that its stride across the lanes allows: a scalar, a row,
+// every other element of two rows, a transposed block of rows, and last of all a gather or scatter.
+namespace hone {
+
+std::optional<Expr> TileEvaluator::scalar_form(const Expr& index, const TilePoint& point) {
+  if (dependence(index).is_index) return index_at(index, point);
+  if (index->op == Op::add || index->op == Op::sub || index->op == Op::mul) {
+    const std::optional<Expr> a = scalar_form(index[0], point);
+    const std::optional<Expr> b = scalar_form(index[1], point);
+    return a && b ? std::optional(binary(index->op, *a, *b)) : std::nullopt;
+  }
+  const Expr loaded = value(index, point);
+  return loaded->lanes == 1 ? std::optional(loaded) : std::nullopt;
+}
+
+std::optional<TileEvaluator::Address> TileEvaluator::address_of(const Expr& index,
+                                                                const TilePoint& point) {
+  const std::optional<Expr> scalar = scalar_form(index, point);
+  return scalar ? split_lanes(*scalar) : std::nullopt;
+}
+
+/// Neighbouring accesses then differ by a constant alone, which addressing modes add for free.
+Expr TileEvaluator::shared_base(const Expr& index) {
+  const Polynomial sum(index);
+  return (Polynomial(builder_.bind(sum.without_constant().to_expr())) + Polynomial(sum.constant()))
+      .to_expr();
+}
+
+Guard TileEvaluator::guard_of(const Expr& condition, const TilePoint& point) {
+  Guard guard;
+  const std::function<void(const Expr&)> add = [&](const Expr& part) {
+    if (part->op == Op::bit_and) {
+      add(part[0]);
+      add(part[1]);
+      return;
+    }
+    const Expr holds = value(part, point);
+    if (holds == boolean(true)) return;
+    std::optional<Expr>& so_far = holds->lanes == 1 ? guard.scalar : guard.vector;
+    so_far = so_far ? math_.apply(Op::bit_and, *so_far, holds) : holds;
+  };
+  add(condition);
+  return guard;
+}
+
+Expr TileEvaluator::lanes_of(const Guard& guard) {
+  const Expr mask = math_.spread(guard.vector.value_or(boolean(true)), tile_.lanes);
+  return guard.scalar ? math_.apply(Op::bit_and, mask, *guard.scalar) : mask;
+}
+
+/// The point whose lanes run `along` another axis, through lane `lane` of `point`.
+TilePoint TileEvaluator::row_of(TilePoint point, size_t along, int lane) const {
+  point.offsets[point.lane_axis.value()] += lane;
+  point.offsets[along] -= point.offsets[along] % tile_.lanes;
+  point.lane_axis = along;
+  return point;
+}
+
+std::optional<size_t> TileEvaluator::transposing_axis(const Expr& index, const TilePoint& point) {
+  if (point.lane_axis != tile_.vector_axis || tile_.live_lanes || !dependence(index).is_index)
+    return std::nullopt;
+  for (size_t axis = 0; axis < tile_.axes.size(); ++axis) {
+    if (tile_.size[axis] < 2 || point.lane_axis == axis) continue;
+    // It must hold in every block along the axis, since stores are all transposed or not at all.
+    const Polynomial sum(index);
+    const Expr name = variable(tile_.axes[axis]);
+    if (!variables_of((sum - Polynomial(name)).to_expr()).contains(name->name) &&
+        sum.coefficient_of(name) == 1)
+      return axis;
+  }
+  return std::nullopt;
+}
+
+Expr TileEvaluator::load(const Expr& access, const TilePoint& point) {
+  const DType dtype = storage_type(access->dtype);
+  const std::optional<Address> address = address_of(access[0], point);
+  const int64_t stride = address ? address->stride : -1;
+  if (stride < 0 || stride > 2) {
+    if (const auto along = transposing_axis(access[0], point))
+      return load_transposed(access, point, *along);
+  }
+  Guard guard = guard_of(access[1], point);
+  if (address && stride == 0 && !guard.vector) {
+    return builder_.bind(read(access->name, dtype, 1, shared_base(address->first), guard));
+  }
+  if (const std::optional<Expr> live = tail_mask(point, tile_.lanes)) {
+    guard.vector = guard.vector ? math_.apply(Op::bit_and, *guard.vector, *live) : live;
+  }
+  if (address && stride == 1) {
+    return builder_.bind(
+        read(access->name, dtype, tile_.lanes, shared_base(address->first), guard));
+  }
+  if (address && stride == 2) return load_alternate(access, address->first, guard);
+  const Expr indices = math_.spread(value(access[0], point), tile_.lanes);
+  return builder_.bind(gather(access->name, dtype, indices, lanes_of(guard)));
+}
+
+/// The second row starts one element early, so that it ends at the last element wanted.
+Expr TileEvaluator::load_alternate(const Expr& access, const Expr& first, const Guard& guard) {
+  const int lanes = tile_.lanes;
+  std::vector<Expr> rows;
+  for (const int start : {0, lanes - 1}) {
+    Guard row_guard{guard.scalar};
+    if (guard.vector) {
+      std::vector<int> owners(lanes);
+      for (int i = 0; i < lanes; ++i) owners[i] = (start + i) % 2 == 0 ? (start + i) / 2 : lanes;
+      row_guard.vector =
+          builder_.bind(shuffle_lanes(*guard.vector, broadcast(boolean(false), lanes), owners));
+    }
+    rows.push_back(builder_.bind(read(access->name, storage_type(access->dtype), lanes,
+                                      shared_base(first + start), row_guard)));
+  }
+  std::vector<int> pattern(lanes);
+  for (int i = 0; i < lanes; ++i) pattern[i] = 2 * i < lanes ? 2 * i : 2 * i + 1;
+  return builder_.bind(shuffle_lanes(rows[0], rows[1], pattern));
+}
+
+Expr TileEvaluator::load_transposed(const Expr& access, const TilePoint& point, size_t along) {
+  const Key key = key_of(access, row_of(point, along, 0));
+  auto block = transpositions_.find(key);
+  if (block == transpositions_.end()) {
+    std::vector<Expr> rows;
+    rows.reserve(tile_.lanes);
+    for (int lane = 0; lane < tile_.lanes_at(point); ++lane) {
+      rows.push_back(math_.spread(load(access, row_of(point, along, lane)), tile_.lanes));
+    }
+    block = transpositions_.emplace(key, Transposition(rows, tile_.lanes, builder_)).first;
+  }
+  return block->second.column(static_cast<int>(point.offsets[along] % tile_.lanes));
+}
+
+void TileEvaluator::store(const Expr& place, const std::vector<TilePoint>& points,
+                          const PointValues& values) {
+  const PointValues stored = [&](const TilePoint& point) {
+    return math_.spread(math_.to_storage(place->dtype, values(point)),
+                        point.lane_axis ? tile_.lanes : 1);
+  };
+  for (const TilePoint& point : points) {
+    const std::optional<Address> address = address_of(place[0], point);
+    const bool is_row = address && (address->stride == 1 || !point.lane_axis);
+    if (const auto along = is_row ? std::nullopt : transposing_axis(place[0], point)) {
+      if (point.offsets[*along] % tile_.lanes == 0) store_transposed(place, point, *along, stored);
+      continue;
+    }
+    const Expr result = stored(point);
+    const Expr index =
+        is_row ? shared_base(address->first) : math_.spread(value(place[0], point), result->lanes);
+    builder_.add({Write{place->name, index, result, tail_mask(point, tile_.lanes)}});
+  }
+}
+
+void TileEvaluator::store_transposed(const Expr& place, const TilePoint& point, size_t along,
+                                     const PointValues& stored) {
+  const int count = tile_.lanes_at(row_of(point, along, 0));
+  const auto width = static_cast<int>(std::bit_ceil(static_cast<unsigned>(count)));
+  std::vector<Expr> vectors;
+  for (TilePoint next = point; std::cmp_less(vectors.size(), count); ++next.offsets[along]) {
+    vectors.push_back(stored(next));
+  }
+  Transposition block(vectors, width, builder_);
+  for (int lane = 0; lane < tile_.lanes_at(point); ++lane) {
+    const TilePoint row = row_of(point, along, lane);
+    const Expr column = block.column(lane);
+    const Expr index = shared_base(address_of(place[0], row).value().first);
+    builder_.add({Write{place->name, index, column, tail_mask(row, width)}});
+  }
+}
+
+}  // namespace hone

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "compiler/lower/loop_builder.h"
+
+namespace hone {
+
+/// Transposes vectors in registers by rounds of interleaving, emitting only the shuffles that the
+/// columns asked for need.
+class Transposition {
+ public:
+  /// Each column has `width` lanes: a power of two from the number of rows up to their lanes.
+  Transposition(const std::vector<Expr>& rows, int width, LoopBuilder& builder);
+
+  /// Lane r is lane `index` of row r. Lanes past the last row hold anything.
+  Expr column(int index);
+
+ private:
+  std::optional<Expr> interleaved(int rounds, int index);
+
+  int width_;
+  int lanes_;
+  LoopBuilder* builder_;
+  std::map<std::pair<int, int>, Expr> vectors_;  ///< By rounds done, then by index.
+};
+
+}  // namespace hone

@@ -1,0 +1,212 @@
+#include "compiler/schedule/core_cost.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "compiler/kernel/polynomial.h"
+
+namespace hone {
+namespace {
+
+constexpr double multiply_add_latency = 4;
+/// Entering and leaving a loop, with its share of mispredicted exits.
+constexpr double loop_cycles = 8;
+/// When two units are nearly as busy as each other, neither is used perfectly.
+constexpr double interference = 0.15;
+
+/// Vector multiply-adds, and vector loads, that a core issues in a cycle.
+double issue_rate(const Target& target, const Profile& profile, const RegisterTile& tile) {
+  // Zen 4 runs each 512-bit instruction as two halves.
+  const int64_t unit_bytes = target.cpu == "znver4" ? 32 : target.vector_bytes();
+  return 2 / std::max(1.0, static_cast<double>(tile.lanes * profile.widest_bytes) /
+                               static_cast<double>(unit_bytes));
+}
+
+class TileCost {
+ public:
+  TileCost(const Profile& profile, const RegisterTile& tile, uint64_t packed, const Target& target)
+      : profile_(profile),
+        tile_(tile),
+        packed_(packed),
+        target_(target),
+        stored_(profile.stored_axes < 64 ? only(profile.stored_axes) - 1 : ~AxisSet{0}) {}
+
+  /// Adds `count` runs of the tile, of which `finishes` end a reduction.
+  void add_to(CoreCost& cost, double count, double finishes, bool has_reduction_loop) const {
+    const double rate = issue_rate(target_, profile_, tile_);
+    const double spills =
+        has_reduction_loop ? std::max(0.0, registers() - target_.vector_registers()) : 0;
+    const double arithmetic = instructions(profile_.body, ~AxisSet{0});
+    const double memory = accesses(Access::Role::operand) + 3 * spills +
+                          (profile_.reduces() ? 0 : accesses(Access::Role::result));
+    double cycles =
+        (std::max(arithmetic, memory) + interference * std::min(arithmetic, memory)) / rate + 0.5;
+    if (has_reduction_loop) {
+      const auto chain = static_cast<double>(tile_.points()) / accumulators();
+      cycles = std::max(cycles, multiply_add_latency * chain * profile_.body.back().instructions);
+      cycles = std::max(cycles, multiply_add_latency * chain);
+    }
+    cost.arithmetic += count * arithmetic / rate;
+    cost.memory += count * memory / rate;
+    cost.body += count * cycles;
+    cost.spilled_registers = std::max(cost.spilled_registers, spills);
+    cost.code_instructions += arithmetic + memory;
+    if (finishes == 0 || !profile_.reduces()) return;
+    const double ending = instructions(profile_.epilogue, stored_) +
+                          accesses(Access::Role::epilogue) + accesses(Access::Role::result);
+    const double across_lanes =
+        reduces_lanes()
+            ? 3 * std::log2(tile_.lanes) * static_cast<double>(tile_.points(stored_)) + 10
+            : 0;
+    cost.finish +=
+        finishes * (ending / rate + across_lanes + (has_reduction_loop ? loop_cycles : 1));
+    cost.code_instructions += ending;
+  }
+
+ private:
+  bool reduces_lanes() const {
+    return tile_.vector_axis && profile_.is_reduced(*tile_.vector_axis);
+  }
+  bool is_vector(AxisSet axes) const { return tile_.vector_axis && has(axes, *tile_.vector_axis); }
+
+  double accumulators() const {
+    return static_cast<double>(
+        tile_.points(stored_ | (tile_.vector_axis ? only(*tile_.vector_axis) : 0)));
+  }
+
+  double instructions(const std::vector<Work>& work, AxisSet within) const {
+    double total = 0;
+    for (const Work& item : work)
+      total += item.instructions * static_cast<double>(tile_.points(item.axes & within));
+    return total;
+  }
+
+  /// Points that read the same element, as a sliding window's do, share a load.
+  double distinct_loads(const Access& access) const {
+    double count = static_cast<double>(tile_.points(access.axes)) * access.copies;
+    for (const Access::Dimension& dimension : access.dimensions) {
+      double points = 1;
+      double span = 1;
+      for (const Access::Term& term : dimension.terms) {
+        if (tile_.vector_axis == term.axis) points = 0;
+        points *= static_cast<double>(tile_.sizes[term.axis]);
+        span += std::floor(std::fabs(term.scale) * static_cast<double>(tile_.sizes[term.axis] - 1));
+      }
+      if (dimension.is_regular && span < points) count *= span / points;
+    }
+    return count;
+  }
+
+  /// The cost of one vector, in loads.
+  double access_cost(const Access& access, bool is_packed) const {
+    const bool writes = access.role == Access::Role::result;
+    const double row = (writes ? 2 : 1) + (access.is_guarded && !is_packed ? 0.7 : 0);
+    if (!is_vector(access.axes)) return writes ? 1 : row * 0.6;
+    const size_t axis = tile_.vector_axis.value();
+    if (is_packed) return 1;
+    if (access.strides[axis] == 1) {
+      // A row that starts anywhere crosses a cache line about once in each 64 bytes.
+      const bool is_aligned =
+          std::ranges::all_of(access.strides, [&](const std::optional<int64_t>& stride) {
+            return !stride || *stride == 1 || *stride % tile_.lanes == 0;
+          });
+      return is_aligned ? row : row * (1 + tile_.lanes / 24.0);
+    }
+    if (access.strides[axis] == 2 && !writes) return 2 * row + 1.5;
+    for (size_t other = 0; other < tile_.sizes.size(); ++other) {
+      if (access.strides[other] != 1 || tile_.sizes[other] < 2) continue;
+      const auto width = static_cast<double>(std::min<int64_t>(tile_.sizes[other], tile_.lanes));
+      return std::log2(tile_.lanes) + row * tile_.lanes / width;
+    }
+    return (writes ? 4.0 : 2.5) * tile_.lanes;
+  }
+
+  double accesses(Access::Role role) const {
+    double total = 0;
+    for (size_t i = 0; i < profile_.accesses.size(); ++i) {
+      const Access& access = profile_.accesses[i];
+      if (access.role == role)
+        total += distinct_loads(access) * access_cost(access, i < 64 && has(packed_, i));
+    }
+    return total;
+  }
+
+  /// The accumulators, the operand that is held while the other streams past, and one for that
+  /// other.
+  double registers() const {
+    const AxisSet step = stored_ | (tile_.vector_axis ? only(*tile_.vector_axis) : 0);
+    bool slides = false;
+    for (const Access& access : profile_.accesses) {
+      slides = slides || distinct_loads(access) < static_cast<double>(tile_.points(access.axes));
+    }
+    double held = 0;
+    double most = 0;
+    for (const Access& access : profile_.accesses) {
+      if (access.role != Access::Role::operand) continue;
+      const double count =
+          slides ? distinct_loads(access) : static_cast<double>(tile_.points(access.axes & step));
+      if (!slides && count >= accumulators()) continue;
+      held += count;
+      most = std::max(most, count);
+    }
+    return accumulators() + held - most + 1;
+  }
+
+  const Profile& profile_;
+  const RegisterTile& tile_;
+  uint64_t packed_;
+  const Target& target_;
+  AxisSet stored_;
+};
+
+}  // namespace
+
+int64_t RegisterTile::points(AxisSet axes) const {
+  int64_t count = 1;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (has(axes, axis)) count *= vector_axis == axis ? ceil_div(sizes[axis], lanes) : sizes[axis];
+  }
+  return count;
+}
+
+CoreCost core_cost(const Profile& profile, const RegisterTile& tile,
+                   const std::vector<int64_t>& extents, uint64_t packed, const Target& target) {
+  bool has_reduction_loop = false;
+  for (size_t axis = profile.stored_axes; axis < extents.size(); ++axis) {
+    has_reduction_loop = has_reduction_loop || extents[axis] > tile.sizes[axis];
+  }
+  CoreCost cost;
+  RegisterTile variant = tile;
+  const TileCost pricing(profile, variant, packed, target);
+  // Visits each combination of whole tiles and tails.
+  const auto visit = [&](const auto& self, size_t axis, double count, double finishes) -> void {
+    if (axis == extents.size()) {
+      pricing.add_to(cost, count, finishes, has_reduction_loop);
+      return;
+    }
+    const int64_t whole = extents[axis] / tile.sizes[axis];
+    const int64_t rest = extents[axis] % tile.sizes[axis];
+    const int64_t tail =
+        has(profile.symbolic, axis) ? (tile.vector_axis == axis ? tile.lanes : 1) : rest;
+    const auto go_on = [&](int64_t size, int64_t times, bool ends_reduction) {
+      variant.sizes[axis] = size;
+      const auto repeats = static_cast<double>(times);
+      self(self, axis + 1, count * repeats,
+           profile.is_reduced(axis) ? (ends_reduction ? finishes : 0) : finishes * repeats);
+    };
+    if (whole > 0) go_on(tile.sizes[axis], whole, true);
+    if (rest > 0) go_on(tail, ceil_div(rest, tail), whole == 0);
+  };
+  visit(visit, 0, 1, 1);
+  return cost;
+}
+
+int lanes_for(const Profile& profile, size_t axis, const Target& target) {
+  const int64_t full = std::max<int64_t>(target.vector_bytes() / profile.widest_bytes, 2);
+  if (has(profile.symbolic, axis)) return static_cast<int>(full);
+  return static_cast<int>(std::min<uint64_t>(
+      full, std::bit_ceil<uint64_t>(std::max<int64_t>(profile.extents[axis], 2))));
+}
+
+}  // namespace hone

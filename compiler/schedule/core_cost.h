@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "compiler/schedule/profile.h"
+#include "runtime/target.h"
+
+namespace hone {
+
+/// The innermost, unrolled part of a nest's schedule.
+struct RegisterTile {
+  std::vector<int64_t> sizes;
+  std::optional<size_t> vector_axis;
+  int lanes = 1;
+
+  bool operator==(const RegisterTile&) const = default;
+
+  /// The vectors or scalars that the tile has along `axes`.
+  int64_t points(AxisSet axes = ~AxisSet{0}) const;
+};
+
+/// Cycles for one pass over `extents`, with every operand in the first-level cache.
+struct CoreCost {
+  double arithmetic = 0;  ///< In the innermost loop, were the arithmetic units the only limit.
+  double memory = 0;      ///< Likewise for loads and stores.
+  double body = 0;        ///< All of the innermost loop.
+  double finish = 0;      ///< Starting accumulators, the epilogue and the stores.
+  double spilled_registers = 0;
+  double code_instructions = 0;
+
+  double total() const { return body + finish; }
+};
+
+/// `packed` has a bit for each access that reads a packed copy.
+CoreCost core_cost(const Profile& profile, const RegisterTile& tile,
+                   const std::vector<int64_t>& extents, uint64_t packed, const Target& target);
+
+/// The lanes of a full register for this nest's values, or fewer for a short axis.
+int lanes_for(const Profile& profile, size_t axis, const Target& target);
+
+}  // namespace hone

@@ -1,0 +1,190 @@
+#include "compiler/schedule/plan.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "compiler/kernel/polynomial.h"
+
+namespace hone {
+namespace {
+
+constexpr int64_t max_step = int64_t{1} << 40;
+constexpr int64_t max_lanes = 64;
+constexpr double max_unrolled_points = 2048;
+
+size_t axis_number(const Nest& nest, const std::string& axis) {
+  const std::optional<size_t> number = nest.find_axis(axis);
+  if (!number) throw IllegalSchedule("stage `{}` has no axis `{}`", nest.stage.name, axis);
+  return *number;
+}
+
+bool is_scanned(const Nest& nest, size_t axis) {
+  return nest.stage.kind == Stage::Kind::scan && nest.stage.scan_axis == axis;
+}
+
+void add_loop(const Nest& nest, const Loop& loop, NestPlan& plan) {
+  const size_t axis = axis_number(nest, loop.axis);
+  const int64_t outer_step = plan.tile[axis];
+  if (loop.step < 1 || loop.step > (outer_step > 0 ? outer_step : max_step)) {
+    throw IllegalSchedule(
+        "`{}/{}` in `{}`: a step is at least 1, and no more than the step of the loop around it",
+        loop.axis, loop.step, nest.stage.name);
+  }
+  if (loop.role == Loop::Role::parallel) {
+    if (plan.parallel_loops != plan.loops.size() || outer_step > 0) {
+      throw IllegalSchedule("the parallel loops of `{}` must come first, one to an axis",
+                            nest.stage.name);
+    }
+    if (nest.is_reduced(axis) || is_scanned(nest, axis)) {
+      throw IllegalSchedule("`{}` combines values along `{}`, so that loop cannot be parallel",
+                            nest.stage.name, loop.axis);
+    }
+    ++plan.parallel_loops;
+  }
+  plan.loops.push_back({axis, loop.step});
+  plan.tile[axis] = loop.step;
+  if (!nest.is_reduced(axis)) plan.register_depth = plan.loops.size();
+}
+
+void complete_tile(const Nest& nest, const std::vector<Axis>& axes, NestPlan& plan) {
+  double points = 1;
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    const std::optional<int64_t> extent = axes[axis].extent.as_integer();
+    int64_t& size = plan.tile[axis];
+    if (size == 0 && !extent) {
+      throw IllegalSchedule("axis `{}` of `{}` is symbolic, so it needs a loop", axes[axis].name,
+                            nest.stage.name);
+    }
+    if (size == 0) size = std::max<int64_t>(*extent, 1);
+    if (is_scanned(nest, axis) && (size > 1 || plan.vector_axis == axis)) {
+      throw IllegalSchedule("`{}` scans `{}`, one element at a time", nest.stage.name,
+                            axes[axis].name);
+    }
+    points *= static_cast<double>(ceil_div(size, plan.vector_axis == axis ? plan.lanes : 1));
+  }
+  if (points > max_unrolled_points) {
+    throw IllegalSchedule(
+        "the register tile of `{}` has {} points, over the limit of {}; add loops or shorten their "
+        "last steps",
+        nest.stage.name, points, max_unrolled_points);
+  }
+}
+
+Place place_of(const Structure& structure, const Plan& plan, const Site& site) {
+  if (site.host.empty()) return {};
+  const std::optional<size_t> host = structure.find_nest(site.host);
+  if (!host) throw IllegalSchedule("`{}` is no stage with loops of its own", site.host);
+  const auto first = static_cast<int64_t>(std::max<size_t>(plan[*host].parallel_loops, 1));
+  const auto last = static_cast<int64_t>(plan[*host].register_depth);
+  if (site.depth < first || site.depth > last ||
+      structure.nests[*host].stage.kind == Stage::Kind::scatter) {
+    throw IllegalSchedule(
+        "`{}:{}` is no site: one lies inside every parallel loop, outside the innermost reduction, "
+        "and not in a scatter",
+        site.host, site.depth);
+  }
+  return {host, static_cast<size_t>(site.depth)};
+}
+
+void check_placed(const Structure& structure, const Plan& plan, size_t index) {
+  const Nest& nest = structure.nests[index];
+  const Stage::Kind kind = nest.stage.kind;
+  if (structure.kernel.is_output(nest.tensor) || kind == Stage::Kind::scan ||
+      kind == Stage::Kind::scatter || plan[index].parallel_loops > 0) {
+    throw IllegalSchedule(
+        "`{}` cannot have a site: outputs, scans, scatters and parallel stages run whole",
+        nest.stage.name);
+  }
+  for (size_t reader = index + 1; reader < plan.size(); ++reader) {
+    if (runs_within(plan, reader, plan[index].place)) continue;
+    for (const Expr& access : structure.nests[reader].loads()) {
+      if (access->name != nest.tensor) continue;
+      throw IllegalSchedule("`{}` reads `{}` outside the site where that is computed",
+                            structure.nests[reader].stage.name, nest.tensor);
+    }
+  }
+}
+
+NestPlan::Packing packing_of(const Structure& structure, const Plan& plan, size_t index,
+                             const Pack& pack) {
+  const Stage& stage = structure.nests[index].stage;
+  bool is_read = false;
+  for (const Expr& access : loads_of(stage.value)) {
+    if (access->name != pack.tensor) continue;
+    is_read = true;
+    if (!std::ranges::all_of(access->args, is_data_free)) {
+      throw IllegalSchedule("`{}` cannot be packed: its indices depend on data", pack.tensor);
+    }
+  }
+  if (!is_read || stage.kind != Stage::Kind::reduce ||
+      std::ranges::count(plan[index].packs, pack.tensor, &NestPlan::Packing::tensor) > 0) {
+    throw IllegalSchedule("`{}` cannot pack `{}`: a reduction packs its own operands, once each",
+                          stage.name, pack.tensor);
+  }
+  const Place place = place_of(structure, plan, pack.site);
+  if (place.host &&
+      (structure.constants.contains(pack.tensor) || !runs_within(plan, index, place))) {
+    throw IllegalSchedule(
+        "`{}` cannot be packed there: the site must enclose `{}`, and a constant has none",
+        pack.tensor, stage.name);
+  }
+  if (const auto producer = structure.find_producer(pack.tensor);
+      producer && plan[*producer].place.host) {
+    const Place& source = plan[*producer].place;
+    const bool inside = place.host == source.host
+                            ? place.depth >= source.depth
+                            : place.host && runs_within(plan, *place.host, source);
+    if (!inside)
+      throw IllegalSchedule("`{}` is packed outside the site where it is computed", pack.tensor);
+  }
+  return {pack.tensor, place, pack.prefetch};
+}
+
+}  // namespace
+
+NestPlan plan_loops(const Nest& nest, const StageSchedule& schedule) {
+  const std::vector<Axis> axes = nest.axes();
+  NestPlan plan{.tile = std::vector<int64_t>(axes.size(), 0)};
+  for (const Loop& loop : schedule.loops) add_loop(nest, loop, plan);
+  if (!schedule.vector_axis.empty()) {
+    if (schedule.lanes < 2 || schedule.lanes > max_lanes ||
+        !std::has_single_bit(static_cast<uint64_t>(schedule.lanes))) {
+      throw IllegalSchedule("a vector has 2, 4, 8, 16, 32 or 64 lanes, not {}", schedule.lanes);
+    }
+    plan.vector_axis = axis_number(nest, schedule.vector_axis);
+    plan.lanes = static_cast<int>(schedule.lanes);
+  }
+  complete_tile(nest, axes, plan);
+  return plan;
+}
+
+Plan plan_of(const Structure& structure, const std::vector<StageSchedule>& stages) {
+  const auto entry = [&](size_t index) -> const StageSchedule& {
+    return *std::ranges::find(stages, structure.nests[index].stage.name, &StageSchedule::stage);
+  };
+  Plan plan;
+  for (size_t i = 0; i < structure.nests.size(); ++i) {
+    plan.push_back(plan_loops(structure.nests[i], entry(i)));
+  }
+  for (size_t i = 0; i < plan.size(); ++i) {
+    plan[i].place = place_of(structure, plan, entry(i).site);
+    if (plan[i].place.host && *plan[i].place.host <= i) {
+      throw IllegalSchedule("`{}` can only be computed inside a later stage", entry(i).stage);
+    }
+  }
+  for (size_t i = 0; i < plan.size(); ++i) {
+    if (plan[i].place.host) check_placed(structure, plan, i);
+    for (const Pack& pack : entry(i).packs)
+      plan[i].packs.push_back(packing_of(structure, plan, i, pack));
+  }
+  return plan;
+}
+
+bool runs_within(const Plan& plan, size_t nest, const Place& place) {
+  if (place.host == nest) return true;
+  const Place& own = plan[nest].place;
+  if (!own.host) return false;
+  return own.host == place.host ? own.depth >= place.depth : runs_within(plan, *own.host, place);
+}
+
+}  // namespace hone

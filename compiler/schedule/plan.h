@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/schedule/nest.h"
+#include "compiler/schedule/schedule.h"
+
+namespace hone {
+
+/// A `Site` by nest number.
+struct Place {
+  std::optional<size_t> host;
+  size_t depth = 0;
+
+  bool operator==(const Place&) const = default;
+};
+
+/// A `StageSchedule` that has been checked against its nest, with numbers for names.
+struct NestPlan {
+  struct Level {
+    size_t axis;
+    int64_t step;
+  };
+  struct Packing {
+    std::string tensor;
+    Place place;
+    bool prefetch;
+  };
+
+  Place place;
+  std::vector<Level> loops;
+  size_t parallel_loops = 0;
+  /// The loops from here on are all reduced, and run with the accumulators in registers.
+  size_t register_depth = 0;
+  std::vector<int64_t> tile;  ///< The register tile's extent on each axis.
+  std::optional<size_t> vector_axis;
+  int lanes = 1;
+  std::vector<Packing> packs;
+};
+
+/// One for each nest of a structure.
+using Plan = std::vector<NestPlan>;
+
+/// Every check of a schedule's loops, sites and packs. Throws `IllegalSchedule`.
+Plan plan_of(const Structure& structure, const std::vector<StageSchedule>& stages);
+
+/// The loops and tile of one nest, at no site and with no packs.
+NestPlan plan_loops(const Nest& nest, const StageSchedule& schedule);
+
+/// Whether `nest` is the host of `place` or runs within it.
+bool runs_within(const Plan& plan, size_t nest, const Place& place);
+
+}  // namespace hone

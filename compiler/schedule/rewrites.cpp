@@ -1,0 +1,138 @@
+#include "compiler/schedule/rewrites.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+#include "compiler/kernel/polynomial.h"
+#include "compiler/kernel/simplify.h"
+#include "compiler/schedule/schedule.h"
+
+namespace hone {
+namespace {
+
+/// Replaces each stage that `expand` gives stages for with those stages.
+std::optional<Kernel> expand_stages(const Kernel& kernel,
+                                    const std::function<std::vector<Stage>(const Stage&)>& expand) {
+  Kernel result = kernel;
+  result.stages.clear();
+  for (const Stage& stage : kernel.stages) {
+    std::vector<Stage> stages = expand(stage);
+    if (stages.empty()) stages = {stage};
+    result.stages.insert(result.stages.end(), stages.begin(), stages.end());
+  }
+  if (result == kernel) return std::nullopt;
+  return result;
+}
+
+/// `stage` computed in the type `wide`, then a map that narrows it.
+std::vector<Stage> widened(const Kernel& kernel, const Stage& stage, DType wide) {
+  Stage inner = stage;
+  inner.name = fresh_name(kernel, stage.name + "_wide");
+  inner.value = cast(wide, stage.value);
+  const Expr result = load(inner.name, wide, indices_of(stage.axes));
+  return {inner, {stage.name, stage.axes, cast(stage.value->dtype, result)}};
+}
+
+bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
+
+/// A scan continues from the element that it last stored, so that must have full precision.
+Kernel widen_half_scans(const Kernel& kernel) {
+  const auto expand = [&](const Stage& stage) {
+    const bool applies = stage.kind == Stage::Kind::scan && is_half(stage.value->dtype);
+    return applies ? widened(kernel, stage, DType::f32) : std::vector<Stage>{};
+  };
+  return expand_stages(kernel, expand).value_or(kernel);
+}
+
+std::vector<Stage> split_reduction(const Kernel& kernel, const Stage& stage) {
+  constexpr int64_t parts = 16;
+  constexpr int64_t few_results = 64;
+  constexpr int64_t long_reduction = 16384;
+  if (stage.kind != Stage::Kind::reduce) return {};
+  Shape reduced;
+  for (const Axis& axis : stage.inner_axes) reduced.push_back(axis.extent);
+  const auto results = element_count(stage.type().shape).as_integer();
+  const auto extents = static_shape(reduced);
+  if (!results || *results >= few_results || !extents ||
+      element_count(reduced)->integer < long_reduction) {
+    return {};
+  }
+  const size_t cut = std::ranges::max_element(*extents) - extents->begin();
+  const int64_t length = ceil_div((*extents)[cut], parts);
+  const Axis part{fresh_name(kernel, "part"), ceil_div((*extents)[cut], length)};
+  const DType dtype = stage.value->dtype;
+  if (is_half(dtype)) return {};
+
+  Stage partial = stage;
+  partial.name = fresh_name(kernel, stage.name + "_parts");
+  partial.axes.insert(partial.axes.begin(), part);
+  Axis& inner = partial.inner_axes[cut];
+  inner.extent = length;
+  const Expr place = variable(part.name) * length + variable(inner.name);
+  partial.value = select(less(place, reduced[cut]), substitute(stage.value, {{inner.name, place}}),
+                         identity_of(stage.combiner, dtype));
+  Stage total = stage;
+  total.inner_axes = {part};
+  total.value = load(partial.name, dtype, indices_of(partial.axes));
+  return {partial, total};
+}
+
+using Rewrite = std::function<std::optional<Kernel>(const Kernel&)>;
+
+const std::map<std::string, Rewrite>& rewrites_by_name() {
+  static const std::map<std::string, Rewrite> rewrites{
+      {"merge_axes", merge_axes},
+      {"split_reductions", split_reductions},
+      {"widen_sums", widen_sums},
+      {"winograd_2", [](const Kernel& kernel) { return apply_winograd(kernel, 2); }},
+      {"winograd_4", [](const Kernel& kernel) { return apply_winograd(kernel, 4); }}};
+  return rewrites;
+}
+
+}  // namespace
+
+Kernel apply_rewrites(const Kernel& kernel, const std::vector<std::string>& names) {
+  Kernel result = widen_half_scans(remove_unused_stages(simplify(kernel)));
+  for (const std::string& name : names) {
+    const auto found = rewrites_by_name().find(name);
+    if (found == rewrites_by_name().end()) throw IllegalSchedule("there is no rewrite `{}`", name);
+    const std::optional<Kernel> rewritten = found->second(result);
+    if (!rewritten) throw IllegalSchedule("the rewrite `{}` does not match this kernel", name);
+    result = remove_unused_stages(simplify(*rewritten));
+  }
+  return result;
+}
+
+std::optional<Kernel> split_reductions(const Kernel& kernel) {
+  return expand_stages(kernel, [&](const Stage& stage) { return split_reduction(kernel, stage); });
+}
+
+std::optional<Kernel> widen_sums(const Kernel& kernel) {
+  return expand_stages(kernel, [&](const Stage& stage) {
+    const bool applies = stage.kind == Stage::Kind::reduce && stage.combiner == Combiner::sum &&
+                         stage.value->dtype == DType::f32;
+    return applies ? widened(kernel, stage, DType::f64) : std::vector<Stage>{};
+  });
+}
+
+std::string fresh_name(const Kernel& kernel, std::string wanted) {
+  std::vector<std::string> taken = sizes_of(kernel);
+  for (const Input& input : kernel.inputs) taken.push_back(input.name);
+  for (const Stage& stage : kernel.stages) {
+    taken.push_back(stage.name);
+    for (const Axis& axis : stage.axes) taken.push_back(axis.name);
+    for (const Axis& axis : stage.inner_axes) taken.push_back(axis.name);
+  }
+  while (std::ranges::find(taken, wanted) != taken.end()) wanted += '_';
+  return wanted;
+}
+
+std::vector<Expr> indices_of(const std::vector<Axis>& axes) {
+  std::vector<Expr> indices;
+  indices.reserve(axes.size());
+  for (const Axis& axis : axes) indices.push_back(variable(axis.name));
+  return indices;
+}
+
+}  // namespace hone

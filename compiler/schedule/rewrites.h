@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/kernel/kernel.h"
+
+/// A rewrite gives a kernel with the same buffers and the same results, up to rounding, or nothing
+/// when its pattern is absent. Stored schedules name rewrites, and the stages and axes that they
+/// make, so those names are a format.
+namespace hone {
+
+/// Applies the named rewrites in order. Throws `IllegalSchedule` if one is unknown or does not
+/// match.
+Kernel apply_rewrites(const Kernel& kernel, const std::vector<std::string>& names);
+
+/// Joins neighbouring axes that every access keeps together, since longer axes have fewer tails.
+///
+///     y[h < 7, w < 7, k] = sum(x[h, w, c] * m[k, c])  ->  y[h < 49, k] = sum(x[h, c] * m[k, c])
+std::optional<Kernel> merge_axes(const Kernel& kernel);
+
+/// Turns a 3x3 convolution of stride 1 by constant weights into Winograd's F(`tile`x`tile`, 3x3).
+/// `tile` is 2 or 4.
+std::optional<Kernel> apply_winograd(const Kernel& kernel, int tile);
+
+/// Cuts each long reduction that has few results into parts that threads can share.
+std::optional<Kernel> split_reductions(const Kernel& kernel);
+
+/// Accumulates `f32` sums in `f64`.
+std::optional<Kernel> widen_sums(const Kernel& kernel);
+
+/// `wanted`, lengthened until no tensor, axis or size of the kernel has that name.
+std::string fresh_name(const Kernel& kernel, std::string wanted);
+
+/// The axes as index expressions.
+std::vector<Expr> indices_of(const std::vector<Axis>& axes);
+
+}  // namespace hone

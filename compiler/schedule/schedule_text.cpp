@@ -1,0 +1,145 @@
+#include <fmt/format.h>
+
+#include <cctype>
+#include <charconv>
+#include <string>
+
+#include "compiler/schedule/schedule.h"
+
+namespace hone {
+namespace {
+
+std::string site_text(const Site& site) {
+  return site.host.empty() ? "" : fmt::format(" at {}:{}", site.host, site.depth);
+}
+
+std::string stage_text(const StageSchedule& stage) {
+  if (stage.placement == StageSchedule::Placement::inlined) return "inline " + stage.stage;
+  if (stage.placement == StageSchedule::Placement::epilogue) return "epilogue " + stage.stage;
+  std::string text = "stage " + stage.stage + site_text(stage.site);
+  for (size_t i = 0; i < stage.loops.size(); ++i) {
+    const Loop& loop = stage.loops[i];
+    text += fmt::format("{}{}{}/{}", i == 0 ? " loops " : ", ",
+                        loop.role == Loop::Role::parallel ? "parallel " : "", loop.axis, loop.step);
+  }
+  if (!stage.vector_axis.empty()) {
+    text += fmt::format(" vector {}/{}", stage.vector_axis, stage.lanes);
+  }
+  for (const Pack& pack : stage.packs) {
+    text += " pack " + pack.tensor + site_text(pack.site) + (pack.prefetch ? " prefetch" : "");
+  }
+  return text;
+}
+
+/// Line ends are white space like any other, so long lines can be wrapped.
+class Parser {
+ public:
+  explicit Parser(std::string_view text) : rest_(text) {
+    constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+    if (rest_.starts_with(byte_order_mark)) rest_.remove_prefix(byte_order_mark.size());
+    advance();
+  }
+
+  Schedule parse() {
+    using enum StageSchedule::Placement;
+    Schedule schedule;
+    while (!token_.empty()) {
+      if (accept("rewrite")) {
+        schedule.rewrites.push_back(name());
+      } else if (accept("inline")) {
+        schedule.stages.push_back({name(), inlined});
+      } else if (accept("epilogue")) {
+        schedule.stages.push_back({name(), epilogue});
+      } else if (accept("stage")) {
+        schedule.stages.push_back(stored_stage());
+      } else {
+        fail("`rewrite`, `inline`, `epilogue` or `stage`");
+      }
+    }
+    return schedule;
+  }
+
+ private:
+  StageSchedule stored_stage() {
+    StageSchedule stage{name()};
+    stage.site = site();
+    for (bool more = accept("loops"); more; more = accept(",")) stage.loops.push_back(loop());
+    if (accept("vector")) {
+      stage.vector_axis = name();
+      stage.lanes = number_after("/");
+    }
+    while (accept("pack")) stage.packs.push_back({name(), site(), accept("prefetch")});
+    return stage;
+  }
+
+  Loop loop() {
+    Loop result{name()};
+    if (result.axis == "parallel" && token_ != "/") result = {name(), 1, Loop::Role::parallel};
+    result.step = number_after("/");
+    return result;
+  }
+
+  Site site() { return accept("at") ? Site{name(), number_after(":")} : Site{}; }
+
+  std::string name() {
+    if (token_.empty() || !is_word_part(token_[0])) fail("a name");
+    std::string word(token_);
+    advance();
+    return word;
+  }
+
+  int64_t number_after(std::string_view mark) {
+    if (!accept(mark)) fail(fmt::format("`{}`", mark));
+    int64_t value = 0;
+    const char* end = token_.data() + token_.size();
+    const auto [stop, error] = std::from_chars(token_.data(), end, value);
+    if (error != std::errc() || stop != end) fail("a whole number");
+    advance();
+    return value;
+  }
+
+  bool accept(std::string_view word) {
+    if (token_ != word) return false;
+    advance();
+    return true;
+  }
+
+  static bool is_word_part(char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
+  }
+
+  void advance() {
+    bool in_comment = false;
+    for (; !rest_.empty(); rest_.remove_prefix(1)) {
+      in_comment = rest_[0] == '#' || (in_comment && rest_[0] != '\n');
+      if (!in_comment && std::isspace(static_cast<unsigned char>(rest_[0])) == 0) break;
+      if (rest_[0] == '\n') ++line_;
+    }
+    size_t length = 0;
+    while (length < rest_.size() && is_word_part(rest_[length])) ++length;
+    token_ = rest_.substr(0, std::max<size_t>(length, 1));
+    rest_.remove_prefix(token_.size());
+  }
+
+  [[noreturn]] void fail(std::string_view expected) const {
+    throw InputError("line {} of the schedule: expected {}, found {}", line_, expected,
+                     token_.empty() ? "the end" : fmt::format("`{}`", token_));
+  }
+
+  std::string_view rest_;
+  std::string_view token_;
+  int line_ = 1;
+};
+
+}  // namespace
+
+std::string to_text(const Schedule& schedule) {
+  std::string text;
+  for (const std::string& rewrite : schedule.rewrites) text += "rewrite " + rewrite + "\n";
+  for (const StageSchedule& stage : schedule.stages) text += stage_text(stage) + "\n";
+  return text;
+}
+
+Schedule parse_schedule(std::string_view text) { return Parser(text).parse(); }
+
+}  // namespace hone

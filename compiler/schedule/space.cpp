@@ -1,0 +1,220 @@
+#include "compiler/schedule/space.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <map>
+
+#include "compiler/schedule/placements.h"
+#include "compiler/schedule/rewrites.h"
+#include "compiler/schedule/sketch.h"
+
+namespace hone {
+namespace {
+
+using Placement = StageSchedule::Placement;
+using Score = std::function<double(const Schedule&)>;
+
+/// Changes one choice at a time to its best option. Returns the score that it reaches.
+double descend(const Sketch& sketch, std::vector<size_t>& options, const Score& score, int rounds) {
+  double least = score(sketch.schedule(options));
+  for (bool improved = true; improved && least > 0 && rounds-- > 0;) {
+    improved = false;
+    for (size_t choice = 0; choice < options.size(); ++choice) {
+      std::vector<size_t> trial = options;
+      for (trial[choice] = 0; trial[choice] < sketch.choices()[choice].options.size();
+           ++trial[choice]) {
+        const double value = trial == options ? least : score(sketch.schedule(trial));
+        if (value >= least) continue;
+        least = value;
+        options = trial;
+        improved = true;
+      }
+    }
+  }
+  return least;
+}
+
+double difference(const StageSchedule& a, const StageSchedule& b) {
+  if (a == b) return 0;
+  const auto differs = [](const auto& x, const auto& y) { return x == y ? 0.0 : 1.0; };
+  double total = 0.01 + 4 * differs(a.vector_axis, b.vector_axis) + differs(a.site, b.site) +
+                 differs(a.site.host, b.site.host);
+  for (const auto& [one, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+    for (const Pack& pack : one->packs) {
+      total += 0.3 * differs(std::ranges::count(other->packs, pack), 1) +
+               0.5 * differs(std::ranges::count(other->packs, pack.tensor, &Pack::tensor), 1);
+    }
+    // Loops are paired from the inside out, where the register tile matters most.
+    std::map<std::string, int> seen;
+    for (size_t i = one->loops.size(); i-- > 0;) {
+      const Loop& loop = one->loops[i];
+      const int level = seen[loop.axis]++;
+      size_t partner = other->loops.size();
+      for (int skipped = 0;
+           partner-- > 0 && (other->loops[partner].axis != loop.axis || skipped++ < level);) {
+      }
+      if (partner >= other->loops.size()) {
+        total += 1.5;
+        continue;
+      }
+      const double ratio =
+          static_cast<double>(loop.step) / static_cast<double>(other->loops[partner].step);
+      total += (level == 0 ? 2 : 0.25) * std::fabs(std::log2(ratio)) +
+               0.1 * differs(one->loops.size() - i, other->loops.size() - partner);
+    }
+  }
+  return total;
+}
+
+double difference(const Schedule& a, const Schedule& b) {
+  constexpr double unrelated = 100;
+  double total = a.rewrites == b.rewrites ? 0 : unrelated;
+  for (const StageSchedule& stage : a.stages) {
+    const auto other = std::ranges::find(b.stages, stage.stage, &StageSchedule::stage);
+    total += other == b.stages.end() || other->placement != stage.placement
+                 ? unrelated
+                 : difference(stage, *other);
+  }
+  return total;
+}
+
+/// The schedule without its loops, sites and packs.
+Schedule outline_of(const Schedule& schedule) {
+  Schedule outline{schedule.rewrites};
+  for (const StageSchedule& stage : schedule.stages)
+    outline.stages.push_back({stage.stage, stage.placement});
+  return outline;
+}
+
+std::string family_name(const Schedule& outline, bool is_tiled) {
+  std::string name = is_tiled ? "tiled" : "staged";
+  for (const std::string& rewrite : outline.rewrites) name += ", " + rewrite;
+  for (const StageSchedule& stage : outline.stages) {
+    if (stage.placement == Placement::inlined) name += ", inline " + stage.stage;
+  }
+  return name;
+}
+
+}  // namespace
+
+struct Space::State {
+  Kernel kernel;
+  Target target;
+  SpaceOptions options;
+  std::vector<Family> families;
+  std::vector<Sketch> sketches;
+  std::vector<std::pair<Schedule, std::shared_ptr<const Analysis>>> analyses;  ///< By outline.
+  std::vector<Point> best_points;
+
+  const std::shared_ptr<const Analysis>& analysis_of(const Schedule& outline) {
+    for (const auto& [known, analysis] : analyses) {
+      if (known == outline) return analysis;
+    }
+    Analysis analysis{structure_of(apply_rewrites(kernel, outline.rewrites), outline.stages)};
+    for (const Nest& nest : analysis.structure.nests) {
+      analysis.profiles.push_back(profile_of(analysis.structure, nest, options.sizes));
+    }
+    return analyses.emplace_back(outline, std::make_shared<const Analysis>(std::move(analysis)))
+        .second;
+  }
+
+  Estimate estimate(const Analysis& analysis, const Schedule& schedule) const {
+    return estimate_plan(analysis, plan_of(analysis.structure, schedule.stages), target,
+                         options.cold_constants);
+  }
+
+  void add_families(std::vector<std::string> rewrites, bool tiled_only) {
+    Kernel rewritten = apply_rewrites(kernel, rewrites);
+    if (merge_axes(rewritten)) {
+      rewrites.emplace_back("merge_axes");
+      rewritten = apply_rewrites(rewritten, {rewrites.back()});
+    }
+    for (const std::vector<StageSchedule>& stages : placement_options(rewritten, options.sizes)) {
+      const Schedule outline{rewrites, stages};
+      const std::shared_ptr<const Analysis> analysis = analysis_of(outline);
+      for (const bool is_tiled : {false, true}) {
+        if (is_tiled ? !can_tile(analysis->structure) : tiled_only) continue;
+        families.push_back({family_name(outline, is_tiled),
+                            sketches.emplace_back(outline, analysis, is_tiled, target).choices()});
+      }
+    }
+  }
+};
+
+Space::Space(const Kernel& kernel, const Target& target, const SpaceOptions& options)
+    : state_(std::make_shared<State>(State{kernel, target, options})) {
+  const Kernel plain = apply_rewrites(kernel, {});
+  state_->add_families({}, false);
+  if (target.threads > 1 && split_reductions(plain))
+    state_->add_families({"split_reductions"}, false);
+  if (options.allow_winograd && apply_winograd(plain, 2)) {
+    state_->add_families({"winograd_2"}, true);
+    state_->add_families({"winograd_4"}, true);
+  }
+}
+
+const std::vector<Family>& Space::families() const { return state_->families; }
+
+double Space::size() const {
+  double total = 0;
+  for (const Family& family : families()) {
+    double points = 1;
+    for (const Choice& choice : family.choices)
+      points *= static_cast<double>(choice.options.size());
+    total += points;
+  }
+  return total;
+}
+
+Schedule Space::schedule_at(const Point& point) const {
+  return state_->sketches.at(point.family).schedule(point.options);
+}
+
+Point Space::nearest_point(const Schedule& schedule) const {
+  const Schedule outline = outline_of(schedule);
+  const auto distance_of = [&](const Sketch& sketch) {
+    return difference(sketch.outline(), outline);
+  };
+  double closest_outline = std::numeric_limits<double>::infinity();
+  for (const Sketch& sketch : state_->sketches)
+    closest_outline = std::min(closest_outline, distance_of(sketch));
+  std::map<double, Point> found;
+  for (size_t family = 0; family < families().size(); ++family) {
+    const Sketch& sketch = state_->sketches[family];
+    if (distance_of(sketch) > closest_outline) continue;
+    Point point{family, sketch.first_guess()};
+    const double distance = descend(
+        sketch, point.options, [&](const Schedule& other) { return difference(other, schedule); },
+        4);
+    found.emplace(distance, std::move(point));
+  }
+  return found.begin()->second;
+}
+
+Estimate Space::estimate(const Schedule& schedule) const {
+  return state_->estimate(*state_->analysis_of(outline_of(schedule)), schedule);
+}
+
+std::vector<Point> Space::best_points() const {
+  if (!state_->best_points.empty()) return state_->best_points;
+  std::multimap<double, Point> ranked;
+  for (size_t family = 0; family < families().size(); ++family) {
+    const Sketch& sketch = state_->sketches[family];
+    Point point{family, sketch.first_guess()};
+    const Score seconds = [&](const Schedule& schedule) {
+      return state_->estimate(sketch.analysis(), schedule).seconds;
+    };
+    const double best = descend(sketch, point.options, seconds, 3);
+    ranked.emplace(best, std::move(point));
+  }
+  for (const auto& [seconds, point] : ranked) state_->best_points.push_back(point);
+  return state_->best_points;
+}
+
+Schedule default_schedule(const Kernel& kernel, const Target& target, const SpaceOptions& options) {
+  const Space space(kernel, target, options);
+  return space.schedule_at(space.best_points().front());
+}
+
+}  // namespace hone

@@ -1,0 +1,247 @@
+#include <algorithm>
+#include <functional>
+
+#include "compiler/kernel/polynomial.h"
+#include "compiler/schedule/nest.h"
+#include "compiler/schedule/rewrites.h"
+
+namespace hone {
+namespace {
+
+/// result[n..., k, h, w] = sum(image[n..., c, h + r, w + s] * weights[k, c, r, s]), in any layout.
+struct Convolution {
+  Expr image;
+  Expr weights;
+  std::vector<Axis> batch;
+  Axis k, h, w, c, r, s;
+};
+
+std::optional<Convolution> match_operands(const Stage& stage, const Expr& image,
+                                          const Expr& weights) {
+  const std::set<std::string> in_image = variables_of(image);
+  const std::set<std::string> in_weights = variables_of(weights);
+  std::vector<Axis> outputs;
+  std::vector<Axis> positions;
+  std::vector<Axis> windows;
+  std::vector<Axis> channels;
+  Convolution found{image, weights};
+  for (const Axis& axis : stage.axes) {
+    const auto window = std::ranges::find_if(stage.inner_axes, [&](const Axis& inner) {
+      const Expr sum = simplify(variable(axis.name) + variable(inner.name));
+      return inner.extent == 3 && std::ranges::count(image->args, sum) == 1;
+    });
+    if (in_weights.contains(axis.name)) {
+      outputs.push_back(axis);
+      if (in_image.contains(axis.name)) return std::nullopt;
+    } else if (window != stage.inner_axes.end()) {
+      positions.push_back(axis);
+      windows.push_back(*window);
+    } else {
+      found.batch.push_back(axis);
+    }
+  }
+  for (const Axis& axis : stage.inner_axes) {
+    if (axis.extent != 1 && std::ranges::count(windows, axis) == 0) channels.push_back(axis);
+  }
+  if (outputs.size() != 1 || positions.size() != 2 || channels.size() != 1) return std::nullopt;
+  // Each position and window axis must appear in the image's index just once, in its sum.
+  for (const std::vector<Axis>* axes : {&positions, &windows}) {
+    for (const Axis& axis : *axes) {
+      const auto uses = [&](const Expr& index) { return variables_of(index).contains(axis.name); };
+      if (std::ranges::count_if(image->args, uses) != 1) return std::nullopt;
+    }
+  }
+  if (windows[0] == windows[1]) return std::nullopt;
+  return Convolution{image,        weights,     found.batch, outputs[0], positions[0],
+                     positions[1], channels[0], windows[0],  windows[1]};
+}
+
+std::optional<Convolution> match_convolution(const Kernel& kernel, const Stage& stage) {
+  const Expr& product = stage.value;
+  if (stage.kind != Stage::Kind::reduce || stage.combiner != Combiner::sum ||
+      product->dtype != DType::f32 || product->op != Op::mul || product[0]->op != Op::load ||
+      product[1]->op != Op::load) {
+    return std::nullopt;
+  }
+  const std::set<std::string> constants = constants_of(kernel);
+  const bool weights_first = constants.contains(product[0]->name);
+  if (weights_first == constants.contains(product[1]->name)) return std::nullopt;
+  return match_operands(stage, product[weights_first ? 1 : 0], product[weights_first ? 0 : 1]);
+}
+
+// The transforms of Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks" (2015),
+// written with their common terms shared. Each maps one row or column of a tile to another.
+using Line = std::vector<Expr>;
+
+Expr times(double factor, const Expr& value) { return float_constant(DType::f32, factor) * value; }
+
+Line transform_image(const Line& d) {
+  if (d.size() == 4) return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]};
+  const Expr even = times(-4, d[2]) + d[4];
+  const Expr odd = times(-4, d[1]) + d[3];
+  const Expr near_even = d[4] - d[2];
+  const Expr near_odd = d[3] - d[1];
+  return {times(4, d[0] - d[2]) + near_even,
+          even + odd,
+          even - odd,
+          times(2, near_odd) + near_even,
+          times(-2, near_odd) + near_even,
+          times(-4, near_odd) + (d[5] - d[3])};
+}
+
+Line transform_weights(const Line& g, int tile) {
+  const Expr ends = g[0] + g[2];
+  if (tile == 2) return {g[0], times(0.5, ends + g[1]), times(0.5, ends - g[1]), g[2]};
+  const Expr weighted = g[0] + times(4, g[2]);
+  return {times(0.25, g[0]),
+          times(-1.0 / 6, ends + g[1]),
+          times(-1.0 / 6, ends - g[1]),
+          times(1.0 / 24, weighted + times(2, g[1])),
+          times(1.0 / 24, weighted - times(2, g[1])),
+          g[2]};
+}
+
+Line transform_products(const Line& m) {
+  const Expr near_sum = m[1] + m[2];
+  const Expr near_difference = m[1] - m[2];
+  if (m.size() == 4) return {m[0] + near_sum, near_difference - m[3]};
+  const Expr far_sum = m[3] + m[4];
+  const Expr far_difference = m[3] - m[4];
+  return {m[0] + near_sum + far_sum, times(2, far_difference) + near_difference,
+          times(4, far_sum) + near_sum, times(8, far_difference) + near_difference + m[5]};
+}
+
+/// Unrolling the axis of `which` makes the selects vanish.
+Expr choose(const Expr& which, const Line& values) {
+  Expr result = values.back();
+  for (size_t i = values.size() - 1; i-- > 0;) {
+    result = select(equal(which, static_cast<int64_t>(i)), values[i], result);
+  }
+  return result;
+}
+
+/// The element at (`row`, `column`) of a `size` by `size` tile, transformed in both directions.
+Expr transform_tile(int size, const std::function<Expr(int, int)>& element,
+                    const std::function<Line(const Line&)>& transform, const Expr& row,
+                    const Expr& column) {
+  Line across;
+  for (int j = 0; j < size; ++j) {
+    Line down;
+    for (int i = 0; i < size; ++i) down.push_back(element(i, j));
+    across.push_back(choose(row, transform(down)));
+  }
+  return choose(column, transform(across));
+}
+
+class WinogradStages {
+ public:
+  WinogradStages(const Kernel& kernel, Convolution convolution, int tile)
+      : kernel_(kernel),
+        conv_(std::move(convolution)),
+        tile_(tile),
+        a_{fresh_name(kernel, "a"), tile + 2},
+        b_{fresh_name(kernel, "b"), tile + 2},
+        rows_{conv_.h.name, simplify((conv_.h.extent + (tile - 1)) / tile)},
+        columns_{conv_.w.name, simplify((conv_.w.extent + (tile - 1)) / tile)} {}
+
+  /// The last stage holds the convolution's result, channels last.
+  std::vector<Stage> build() const {
+    const Stage image = padded_image();
+    const Stage tiles = transformed_tiles(image);
+    const Stage weights{
+        fresh_name(kernel_, "filters"),
+        {a_, b_, conv_.c, conv_.k},
+        transform_tile(
+            3,
+            [&](int i, int j) {
+              return substitute(conv_.weights, {{conv_.r.name, i}, {conv_.s.name, j}});
+            },
+            [&](const Line& g) { return transform_weights(g, tile_); }, variable(a_.name),
+            variable(b_.name))};
+    const Stage products{fresh_name(kernel_, "products"),
+                         batched({rows_, columns_, a_, b_, conv_.k}),
+                         element_of(tiles) * element_of(weights),
+                         Stage::Kind::reduce,
+                         Combiner::sum,
+                         {conv_.c}};
+    return {image, tiles, weights, products, result(products)};
+  }
+
+ private:
+  std::vector<Axis> batched(const std::vector<Axis>& axes) const {
+    std::vector<Axis> all = conv_.batch;
+    all.insert(all.end(), axes.begin(), axes.end());
+    return all;
+  }
+
+  static Expr element_of(const Stage& stage, const Bindings& place = {}) {
+    return substitute(load(stage.name, DType::f32, indices_of(stage.axes)), place);
+  }
+
+  /// Whole tiles, channels last. The kernel's own padding is folded in, to copy only once.
+  Stage padded_image() const {
+    Expr value = substitute(conv_.image, {{conv_.r.name, 0}, {conv_.s.name, 0}});
+    if (const Stage* source = kernel_.find_stage(value->name);
+        source != nullptr && source->kind == Stage::Kind::map && source->value->op == Op::select) {
+      Bindings place;
+      for (size_t d = 0; d < source->axes.size(); ++d)
+        place.emplace(source->axes[d].name, value[d]);
+      value = substitute(source->value, place);
+    }
+    const Expr inside = less(variable(rows_.name), conv_.h.extent + 2) &
+                        less(variable(columns_.name), conv_.w.extent + 2);
+    return {fresh_name(kernel_, "image"),
+            batched({{rows_.name, simplify(rows_.extent * tile_ + 2)},
+                     {columns_.name, simplify(columns_.extent * tile_ + 2)},
+                     conv_.c}),
+            select(inside, value, float_constant(DType::f32, 0))};
+  }
+
+  Stage transformed_tiles(const Stage& image) const {
+    const auto element = [&](int i, int j) {
+      return element_of(image, {{rows_.name, variable(rows_.name) * tile_ + i},
+                                {columns_.name, variable(columns_.name) * tile_ + j}});
+    };
+    return {
+        fresh_name(kernel_, "tiles"), batched({rows_, columns_, a_, b_, conv_.c}),
+        transform_tile(tile_ + 2, element, transform_image, variable(a_.name), variable(b_.name))};
+  }
+
+  Stage result(const Stage& products) const {
+    const Expr h = variable(rows_.name);
+    const Expr w = variable(columns_.name);
+    const auto element = [&](int i, int j) {
+      return element_of(
+          products,
+          {{rows_.name, h / tile_}, {columns_.name, w / tile_}, {a_.name, i}, {b_.name, j}});
+    };
+    return {fresh_name(kernel_, "result"), batched({conv_.h, conv_.w, conv_.k}),
+            transform_tile(tile_ + 2, element, transform_products, h % tile_, w % tile_)};
+  }
+
+  const Kernel& kernel_;
+  Convolution conv_;
+  int tile_;
+  Axis a_, b_;           ///< Within a transformed tile.
+  Axis rows_, columns_;  ///< Of tiles.
+};
+
+}  // namespace
+
+std::optional<Kernel> apply_winograd(const Kernel& kernel, int tile) {
+  for (size_t i = 0; i < kernel.stages.size(); ++i) {
+    const Stage& stage = kernel.stages[i];
+    const std::optional<Convolution> convolution = match_convolution(kernel, stage);
+    if (!convolution) continue;
+    const std::vector<Stage> stages = WinogradStages(kernel, *convolution, tile).build();
+    Kernel result = kernel;
+    result.stages[i] = {stage.name, stage.axes,
+                        load(stages.back().name, DType::f32, indices_of(stages.back().axes))};
+    result.stages.insert(result.stages.begin() + static_cast<ptrdiff_t>(i), stages.begin(),
+                         stages.end());
+    return inline_stage(result, stage.name);
+  }
+  return std::nullopt;
+}
+
+}  // namespace hone
