@@ -59,7 +59,8 @@ struct TrialBatch {
   std::vector<TrialCode> candidates;
   /// Times every candidate at length, and marks the measurements as confirmed.
   bool confirm = false;
-  /// For one call of a candidate. The plain schedule and the incumbent get `reference_limit`.
+  /// For one call of a candidate, on top of ten times the default's time. The plain schedule and
+  /// the incumbent get `reference_limit`.
   std::chrono::milliseconds call_limit{10'000};
   std::chrono::milliseconds reference_limit{60'000};
   /// No trial starts after this long. Those left over are interrupted.

@@ -27,3 +27,5 @@ target_compile_definitions(test_runtime PRIVATE FIXTURE_KERNELS="$<TARGET_FILE:f
 foreach(folder kernel graph ops frontend passes schedule lower codegen module)
   hone_tests(compiler/${folder} hone_compiler)
 endforeach()
+
+hone_tests(runners/trial hone_runners hone_compiler)

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "runtime/bytes.h"
+#include "runtime/target.h"
+#include "runtime/tensor.h"
+
+namespace hone {
+
+/// Stand-ins for constants that are as cold as a large model's weights. They are successive slices
+/// of one ring, several times the size of the caches, that holds small random numbers. Speed does
+/// not depend on a weight's values, so nothing is copied, and all tasks share the ring.
+class ColdMemory {
+ public:
+  explicit ColdMemory(const Target& target);
+
+  /// A tensor of the same type and shape that has not been read for a long while. Constants whose
+  /// values may steer the code (wide integers, booleans and tiny tensors) and those that outgrow
+  /// the caches anyway are returned as they are.
+  Tensor stand_in_for(const Tensor& constant);
+
+ private:
+  Bytes ring_;
+  size_t next_ = 0;
+};
+
+}  // namespace hone

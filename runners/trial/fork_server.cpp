@@ -1,0 +1,143 @@
+#include "runners/trial/fork_server.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <filesystem>
+#include <system_error>
+
+#include "runtime/error.h"
+
+namespace hone {
+namespace {
+
+enum class Command : uint8_t { start_worker, end_worker };
+
+int wait_for(pid_t child) {
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  return status;
+}
+
+/// Drops what the parent had open, its locks and other servers' sockets above all, and what it had
+/// arranged for signals. Standard error stays, for the C library's last words.
+void leave_parent(int socket) {
+  std::vector<int> inherited;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+    inherited.push_back(std::stoi(entry.path().filename()));
+  }
+  for (const int descriptor : inherited) {
+    if (descriptor != socket && descriptor != STDERR_FILENO) close(descriptor);
+  }
+  for (int number = 1; number < SIGRTMIN; ++number) {
+    std::signal(number, number == SIGINT || number == SIGTERM ? SIG_IGN : SIG_DFL);
+  }
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+}
+
+// Children leave by `_exit`, since the parent's destructors and buffered output are not theirs.
+
+[[noreturn]] void run_worker(ForkServer::WorkerMain worker_main, pid_t server, int socket) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != server) _exit(EXIT_FAILURE);
+  try {
+    Channel parent(socket);
+    worker_main(parent);
+  } catch (...) {
+    _exit(EXIT_FAILURE);
+  }
+  _exit(EXIT_SUCCESS);
+}
+
+[[noreturn]] void serve(ForkServer::WorkerMain worker_main, int socket) {
+  const pid_t self = getpid();
+  pid_t worker = -1;
+  const auto end_worker = [&] {
+    if (worker < 0) return 0;
+    kill(worker, SIGKILL);
+    return wait_for(std::exchange(worker, -1));
+  };
+  try {
+    leave_parent(socket);
+    for (Channel parent(socket);;) {
+      Command command{};
+      parent.read(command);
+      if (command == Command::end_worker) {
+        parent.write(end_worker());
+        continue;
+      }
+      const Descriptor worker_socket(parent.read_descriptor());
+      worker = fork();
+      if (worker == 0) {
+        close(socket);
+        run_worker(worker_main, self, worker_socket.number());
+      }
+      parent.write(worker < 0 ? errno : 0);
+    }
+  } catch (...) {  // The parent has gone.
+    end_worker();
+  }
+  _exit(EXIT_SUCCESS);
+}
+
+[[noreturn]] void throw_cannot_fork(int error) {
+  throw Error("cannot start a process for trials: {}", std::generic_category().message(error));
+}
+
+[[noreturn]] void throw_server_lost() { throw Error("the process that starts workers was killed"); }
+
+}  // namespace
+
+ForkServer::ForkServer(WorkerMain worker_main) {
+  const auto [ours, theirs] = Channel::make_sockets();
+  channel_.emplace(ours);
+  const Descriptor server_socket(theirs);
+  server_ = fork();
+  if (server_ < 0) throw_cannot_fork(errno);
+  if (server_ == 0) {
+    channel_.reset();
+    serve(worker_main, theirs);
+  }
+}
+
+ForkServer::~ForkServer() {
+  channel_.reset();
+  wait_for(server_);
+}
+
+std::unique_ptr<Channel> ForkServer::start_worker() {
+  const auto [ours, theirs] = Channel::make_sockets();
+  auto worker = std::make_unique<Channel>(ours);
+  const Descriptor worker_socket(theirs);
+  int error = 0;
+  try {
+    channel_->write(Command::start_worker);
+    channel_->write_descriptor(theirs);
+    channel_->read(error);
+  } catch (const ChannelClosed&) {
+    throw_server_lost();
+  }
+  if (error != 0) throw_cannot_fork(error);
+  return worker;
+}
+
+int ForkServer::end_worker() {
+  int status = 0;
+  try {
+    channel_->write(Command::end_worker);
+    channel_->read(status);
+  } catch (const ChannelClosed&) {
+    throw_server_lost();
+  }
+  return status;
+}
+
+}  // namespace hone

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <optional>
+
+#include "runners/trial/channel.h"
+
+namespace hone {
+
+/// A small, single-threaded process that forks workers, one at a time. A threaded process cannot do
+/// that safely: a lock held by another thread would stay held in the child.
+///
+/// The server ends when this object or this process does, however that happens, and its worker is
+/// killed with it. Both ignore Ctrl-C, which is for this process to handle.
+class ForkServer {
+ public:
+  using WorkerMain = void (*)(Channel& parent);
+
+  /// Call it before starting any thread.
+  explicit ForkServer(WorkerMain worker_main);
+  ~ForkServer();
+
+  /// There must be no worker. Returns the channel to a new one.
+  std::unique_ptr<Channel> start_worker();
+
+  /// Kills the worker unless it has ended, and returns its status as `waitpid` gives it.
+  int end_worker();
+
+ private:
+  pid_t server_ = -1;
+  std::optional<Channel> channel_;
+};
+
+}  // namespace hone

@@ -1,0 +1,67 @@
+#include "runners/trial/module_cache.h"
+
+#include <algorithm>
+#include <atomic>
+#include <set>
+#include <thread>
+
+#include "runtime/error.h"
+#include "runtime/host_lock.h"
+
+namespace hone {
+namespace {
+
+constexpr size_t most_modules = 1024;
+
+}  // namespace
+
+BuiltModule ModuleCache::build_one(const TrialTask& task, const TrialCode& code) const {
+  if (!builder_) return {{}, Failure::build_error, "this runner has no compiler"};
+  try {
+    return {builder_(task, code.schedule), Failure::none, {}};
+  } catch (const Error& error) {
+    return {{}, Failure::build_error, error.what()};
+  } catch (const std::bad_alloc&) {
+    return {{}, Failure::build_error, "out of memory"};
+  } catch (const std::exception& error) {
+    return {{}, Failure::compiler_bug, error.what()};
+  }
+}
+
+std::vector<BuiltModule> ModuleCache::build(const ContentHash& key, const TrialTask& task,
+                                            std::span<const TrialCode* const> codes,
+                                            const std::stop_token& stop) {
+  if (modules_.size() > most_modules) modules_.clear();
+  std::set<const BuiltModule*> queued;
+  std::vector<std::pair<const TrialCode*, BuiltModule*>> missing;
+  for (const TrialCode* code : codes) {
+    if (!code->module.empty()) continue;
+    BuiltModule& module = modules_[{key, code->schedule}];
+    if (module.failure == Failure::interrupted && queued.insert(&module).second) {
+      missing.emplace_back(code, &module);
+    }
+  }
+
+  if (!missing.empty()) {
+    static const auto cores = static_cast<size_t>(host_target().threads);
+    const HostLock lock(HostLock::Purpose::work, stop);
+    std::atomic<size_t> next = 0;
+    const auto build_some = [&] {
+      for (size_t i = next++; i < missing.size() && !stop.stop_requested(); i = next++) {
+        *missing[i].second = build_one(task, *missing[i].first);
+      }
+    };
+    std::vector<std::jthread> helpers;
+    while (helpers.size() + 1 < std::min(cores, missing.size())) helpers.emplace_back(build_some);
+    build_some();
+  }
+
+  std::vector<BuiltModule> results;
+  for (const TrialCode* code : codes) {
+    results.push_back(code->module.empty() ? modules_.at({key, code->schedule})
+                                           : BuiltModule{code->module, Failure::none, {}});
+  }
+  return results;
+}
+
+}  // namespace hone

@@ -1,0 +1,105 @@
+#include "runners/trial/reference.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+namespace hone {
+namespace {
+
+/// The common case, in a loop that vectorises. It is false for anything that is not finite.
+bool all_close(std::span<const float> actual, std::span<const float> expected, float tolerance,
+               float rms) {
+  int far = 0;
+  for (size_t i = 0; i < actual.size(); ++i) {
+    const float excess =
+        std::abs(actual[i] - expected[i]) - tolerance * (std::abs(expected[i]) + rms);
+    far |= static_cast<int>(!(excess <= 0));
+  }
+  return far == 0;
+}
+
+std::string element_text(const Tensor& tensor, int64_t index) {
+  if (is_float(tensor.dtype())) return fmt::format("{:.7g}", tensor.get_float(index));
+  return std::to_string(tensor.get_integer(index));
+}
+
+std::string position_text(const std::vector<int64_t>& shape, int64_t index) {
+  std::string text;
+  for (size_t axis = shape.size(); axis-- > 0; index /= shape[axis]) {
+    text = fmt::format("{}{}{}", index % shape[axis], text.empty() ? "" : ", ", text);
+  }
+  return "[" + text + "]";
+}
+
+}  // namespace
+
+double tolerance_of(DType precision) {
+  switch (precision) {
+    case DType::f64:
+      return 1e-10;
+    case DType::f16:  // For the 16-bit types, four units in the last place.
+      return 0x1p-8;
+    case DType::bf16:
+      return 0x1p-5;
+    default:
+      return 1e-4;
+  }
+}
+
+Reference::Reference(Tensor expected, DType precision)
+    : expected_(std::move(expected)), tolerance_(tolerance_of(precision)) {
+  double squares = 0;
+  for (int64_t i = 0; i < expected_.element_count(); ++i) {
+    const double value = expected_.get_float(i);
+    if (!std::isfinite(value)) continue;
+    squares += value * value;
+    ++finite_count_;
+  }
+  if (finite_count_ > 0) rms_ = std::sqrt(squares / static_cast<double>(finite_count_));
+}
+
+void Reference::poison(const Tensor& output) const {
+  const std::span<std::byte> bytes = output.bytes();
+  if (is_float(output.dtype())) {
+    std::memset(bytes.data(), 0xff, bytes.size());  // NaN in every float type.
+  } else {
+    std::transform(expected_.bytes().begin(), expected_.bytes().end(), bytes.begin(),
+                   [](std::byte byte) { return ~byte; });
+  }
+}
+
+bool Reference::agrees(const Tensor& actual, int64_t index) const {
+  if (!is_float(actual.dtype())) {
+    const int64_t size = byte_size(actual.dtype());
+    return std::memcmp(actual.bytes().data() + index * size,
+                       expected_.bytes().data() + index * size, static_cast<size_t>(size)) == 0;
+  }
+  const double value = actual.get_float(index);
+  const double wanted = expected_.get_float(index);
+  if (std::isnan(wanted)) return std::isnan(value);
+  if (std::isinf(wanted)) return value == wanted;
+  return std::abs(value - wanted) <= tolerance_ * (std::abs(wanted) + rms_);
+}
+
+std::optional<std::string> Reference::find_mismatch(const Tensor& actual) const {
+  if (std::memcmp(actual.bytes().data(), expected_.bytes().data(), actual.bytes().size()) == 0) {
+    return std::nullopt;
+  }
+  if (actual.dtype() == DType::f32 &&
+      all_close(actual.elements<float>(), expected_.elements<float>(),
+                static_cast<float>(tolerance_), static_cast<float>(rms_))) {
+    return std::nullopt;
+  }
+  for (int64_t i = 0; i < actual.element_count(); ++i) {
+    if (agrees(actual, i)) continue;
+    return fmt::format("{} is {} and should be {}", position_text(actual.shape(), i),
+                       element_text(actual, i), element_text(expected_, i));
+  }
+  return std::nullopt;
+}
+
+}  // namespace hone

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "runtime/tensor.h"
+
+namespace hone {
+
+/// A float element may differ from its reference by this share of the reference's size plus the
+/// whole tensor's root mean square.
+double tolerance_of(DType precision);
+
+/// What one output should hold. Integers must be exact, and infinities and NaNs must match.
+class Reference {
+ public:
+  /// `precision` is the narrowest float type that `expected` was computed with.
+  Reference(Tensor expected, DType precision);
+
+  /// Such a reference would agree with nearly any result.
+  bool is_mostly_non_finite() const { return 2 * finite_count_ < expected_.element_count(); }
+
+  /// Fills `output` with values that cannot pass for a result that was never written.
+  void poison(const Tensor& output) const;
+
+  /// Describes the first element that is wrong, if one is.
+  std::optional<std::string> find_mismatch(const Tensor& actual) const;
+
+ private:
+  bool agrees(const Tensor& actual, int64_t index) const;
+
+  Tensor expected_;
+  double tolerance_;
+  double rms_ = 0;  ///< Of the finite elements.
+  int64_t finite_count_ = 0;
+};
+
+}  // namespace hone

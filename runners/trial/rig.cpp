@@ -1,0 +1,143 @@
+#include "runners/trial/rig.h"
+
+#include <sys/time.h>
+
+#include <algorithm>
+
+#include "runners/trial/inputs.h"
+#include "runtime/error.h"
+
+namespace hone {
+namespace {
+
+/// Raises SIGALRM unless it is destroyed in time.
+class Watchdog {
+ public:
+  explicit Watchdog(Seconds limit) {
+    set(std::max<int64_t>(1, std::chrono::duration_cast<std::chrono::microseconds>(limit).count()));
+  }
+  ~Watchdog() { set(0); }
+  Watchdog(const Watchdog&) = delete;
+  Watchdog& operator=(const Watchdog&) = delete;
+
+ private:
+  static void set(int64_t microseconds) {
+    const itimerval timer{.it_value = {microseconds / 1'000'000, microseconds % 1'000'000}};
+    setitimer(ITIMER_REAL, &timer, nullptr);
+  }
+};
+
+}  // namespace
+
+Rig::Rig(const TrialTask& task, Executor& executor, ColdMemory* cold_memory)
+    : task_(task), executor_(&executor), cold_memory_(cold_memory) {
+  for (const TrialTensor& input : task.inputs) {
+    const FencedTensor& fenced = inputs_.emplace_back(input.dtype, input.shape);
+    fill_uniform(fenced.tensor(), input.low, input.high, task.seed * 1009 + inputs_.size());
+    fenced.make_read_only();
+  }
+  for (const TrialTensor& output : task.outputs) {
+    results_.push_back(outputs_.emplace_back(output.dtype, output.shape).tensor());
+  }
+}
+
+std::optional<size_t> Rig::find_input(const std::string& name) const {
+  for (size_t i = 0; i < task_.inputs.size(); ++i) {
+    if (task_.inputs[i].name == name) return i;
+  }
+  return std::nullopt;
+}
+
+LoadedCode Rig::load(std::string_view module, Seconds call_limit) {
+  // Packing is untuned, and touches fresh pages.
+  const Watchdog watchdog(10 * call_limit);
+  LoadedCode code{.module = Module::from_bytes(module), .call_limit = call_limit};
+  std::vector<Tensor> packed;
+  if (code.module.has_function("prepare")) {
+    const FunctionSignature& prepare = code.module.function("prepare");
+    std::vector<Tensor> constants;
+    for (const TensorSignature& input : prepare.inputs) {
+      constants.push_back(inputs_[find_input(input.name).value()].tensor());
+    }
+    for (const TensorSignature& output : prepare.outputs) {
+      packed.push_back(code.prepared.emplace_back(output.dtype, output.shape).tensor());
+    }
+    executor_->run_into(code.module, "prepare", constants, packed);
+  }
+  for (const TensorSignature& parameter : code.module.function("main").inputs) {
+    if (const std::optional<size_t> input = find_input(parameter.name)) {
+      code.arguments.push_back(inputs_[*input].tensor());
+      code.is_constant.push_back(task_.inputs[*input].is_constant);
+    }
+  }
+  code.arguments.insert(code.arguments.end(), packed.begin(), packed.end());
+  code.is_constant.resize(code.arguments.size(), true);
+  return code;
+}
+
+void Rig::call(const LoadedCode& code) {
+  const Watchdog watchdog(code.call_limit);
+  executor_->run_into(code.module, "main", code.arguments, results_);
+}
+
+std::optional<std::string> Rig::take_reference(const LoadedCode& plain) {
+  call(plain);
+  if (std::optional<std::string> broken = find_broken_fence(plain)) return broken;
+  std::vector<Reference> references;
+  for (const Tensor& result : results_) {
+    const Tensor expected(result.dtype(), result.shape());
+    std::copy(result.bytes().begin(), result.bytes().end(), expected.bytes().begin());
+    if (references.emplace_back(expected, task_.precision).is_mostly_non_finite()) {
+      return "its results on random inputs are mostly not finite, so nothing can be checked";
+    }
+  }
+  references_ = std::move(references);
+  return std::nullopt;
+}
+
+std::optional<std::string> Rig::check(const LoadedCode& code) {
+  HONE_CHECK(has_reference());
+  for (size_t i = 0; i < results_.size(); ++i) references_[i].poison(results_[i]);
+  call(code);
+  if (std::optional<std::string> broken = find_broken_fence(code)) return broken;
+  for (size_t i = 0; i < results_.size(); ++i) {
+    if (const std::optional<std::string> mismatch = references_[i].find_mismatch(results_[i])) {
+      return task_.outputs[i].name + *mismatch;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Rig::find_broken_fence(const LoadedCode& code) const {
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (!outputs_[i].fences_stand()) return "wrote outside " + task_.outputs[i].name;
+  }
+  for (const FencedTensor& packed : code.prepared) {
+    if (!packed.fences_stand()) return "wrote outside a packed constant";
+  }
+  return std::nullopt;
+}
+
+double Rig::sample(const LoadedCode& code, int calls) {
+  std::vector<std::vector<Tensor>> arguments(has_cold_constants() ? calls : 1, code.arguments);
+  for (std::vector<Tensor>& list : arguments) {
+    for (size_t i = 0; has_cold_constants() && i < list.size(); ++i) {
+      if (code.is_constant[i]) list[i] = cold_memory_->stand_in_for(list[i]);
+    }
+  }
+  const Watchdog watchdog(code.call_limit);
+  const auto start = std::chrono::steady_clock::now();
+  for (int i = 0; i < calls; ++i) {
+    executor_->run_into(code.module, "main", arguments[has_cold_constants() ? i : 0], results_);
+  }
+  return std::max(1e-9, Seconds(std::chrono::steady_clock::now() - start).count()) / calls;
+}
+
+size_t Rig::memory_bytes() const {
+  size_t total = 0;
+  for (const FencedTensor& input : inputs_) total += input.memory_bytes();
+  for (const FencedTensor& output : outputs_) total += 2 * output.memory_bytes();
+  return total;
+}
+
+}  // namespace hone

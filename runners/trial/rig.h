@@ -1,0 +1,66 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rpc/trial.h"
+#include "runners/trial/cold_memory.h"
+#include "runners/trial/fenced_tensor.h"
+#include "runners/trial/reference.h"
+#include "runtime/executor.h"
+#include "runtime/module.h"
+
+namespace hone {
+
+using Seconds = std::chrono::duration<double>;
+
+/// A trial module with its constants packed and its arguments found.
+struct LoadedCode {
+  Module module;
+  Seconds call_limit;
+  std::vector<FencedTensor> prepared;
+  std::vector<Tensor> arguments;  ///< Of "main".
+  std::vector<bool> is_constant;  ///< For each argument.
+};
+
+/// One task's inputs, outputs and reference, on which its schedules are checked and timed. It runs
+/// generated code, so it belongs in a worker: a call that outlasts its limit ends the process with
+/// SIGALRM.
+class Rig {
+ public:
+  /// `cold_memory` is null unless the task's constants are to be cold.
+  Rig(const TrialTask& task, Executor& executor, ColdMemory* cold_memory);
+
+  LoadedCode load(std::string_view module, Seconds call_limit);
+
+  /// Keeps what the plain schedule computes. Returns why that cannot serve, if so.
+  std::optional<std::string> take_reference(const LoadedCode& plain);
+  bool has_reference() const { return !references_.empty(); }
+
+  /// Runs the code once. Returns what it did wrong, if anything.
+  std::optional<std::string> check(const LoadedCode& code);
+
+  /// The seconds that one call takes, averaged over `calls` in a row.
+  double sample(const LoadedCode& code, int calls);
+
+  bool has_cold_constants() const { return cold_memory_ != nullptr; }
+  size_t memory_bytes() const;
+
+ private:
+  std::optional<size_t> find_input(const std::string& name) const;
+  void call(const LoadedCode& code);
+  std::optional<std::string> find_broken_fence(const LoadedCode& code) const;
+
+  TrialTask task_;
+  Executor* executor_;
+  ColdMemory* cold_memory_;
+  std::vector<FencedTensor> inputs_;
+  std::vector<FencedTensor> outputs_;
+  std::vector<Tensor> results_;  ///< The tensors of `outputs_`.
+  std::vector<Reference> references_;
+};
+
+}  // namespace hone

@@ -1,0 +1,132 @@
+#include "runners/trial/worker.h"
+
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "runners/trial/sandbox.h"
+#include "runtime/error.h"
+#include "runtime/target_json.h"
+
+namespace hone {
+namespace {
+
+enum class Request : uint8_t { select, carry_out };
+
+void write_task(Channel& channel, const TrialTask& task) {
+  channel.write(to_json(task.target), task.seed, task.precision, task.cold_constants);
+  for (const auto* tensors : {&task.inputs, &task.outputs}) {
+    channel.write(tensors->size());
+    for (const TrialTensor& t : *tensors) {
+      channel.write(t.name, t.dtype, t.shape, t.low, t.high, t.is_constant);
+    }
+  }
+}
+
+/// All but the kernel and its sizes, which only builders need.
+TrialTask read_task(Channel& channel) {
+  TrialTask task;
+  std::string target;
+  channel.read(target, task.seed, task.precision, task.cold_constants);
+  task.target = parse_target(target);
+  for (auto* tensors : {&task.inputs, &task.outputs}) {
+    size_t count = 0;
+    channel.read(count);
+    tensors->resize(count);
+    for (TrialTensor& t : *tensors) {
+      channel.read(t.name, t.dtype, t.shape, t.low, t.high, t.is_constant);
+    }
+  }
+  return task;
+}
+
+void answer_select(Channel& parent, Workbench& workbench) {
+  ContentHash key;
+  parent.read(key);
+  const TrialTask task = read_task(parent);
+  Holdings holdings;
+  std::string problem;
+  try {
+    holdings = workbench.select(key, task);
+  } catch (const std::exception& error) {
+    problem = error.what();
+  }
+  parent.write(holdings, problem);
+}
+
+void answer_order(Channel& parent, Workbench& workbench) {
+  Order order;
+  std::string module;
+  parent.read(order, module);
+  Measurement result;
+  try {
+    result = workbench.carry_out(order, module);
+  } catch (const std::exception& error) {
+    result = {.failure = Failure::crash, .detail = error.what()};
+  }
+  parent.write(result.failure, result.detail, result.samples, result.ratio, result.confirmed);
+}
+
+void worker_main(Channel& parent) {
+  enter_sandbox();
+  for (Workbench workbench;;) {
+    Request request{};
+    parent.read(request);
+    (request == Request::select ? answer_select : answer_order)(parent, workbench);
+  }
+}
+
+}  // namespace
+
+Worker::Worker() : server_(worker_main) {}
+
+Holdings Worker::select(const ContentHash& key, const TrialTask& task,
+                        const std::stop_token& stop) {
+  const bool is_fresh = channel_ == nullptr;
+  if (is_fresh) channel_ = server_.start_worker();
+  Holdings holdings;
+  std::string problem;
+  try {
+    channel_->stop_on(stop);
+    channel_->write(Request::select, key);
+    write_task(*channel_, task);
+    channel_->read(holdings, problem);
+    if (problem.empty()) return holdings;
+    end(stop);
+  } catch (const ChannelClosed&) {
+    problem = end(stop).detail;
+  }
+  if (!is_fresh && !stop.stop_requested()) return select(key, task, stop);
+  throw Error("cannot make its inputs: {}", problem);
+}
+
+Measurement Worker::carry_out(const Order& order, const std::string& module,
+                              const std::stop_token& stop) {
+  HONE_CHECK(channel_ != nullptr);
+  Measurement result;
+  try {
+    channel_->write(Request::carry_out, order, module);
+    channel_->read(result.failure, result.detail, result.samples, result.ratio, result.confirmed);
+  } catch (const ChannelClosed&) {
+    return end(stop);
+  }
+  if (result.failure != Failure::none) end(stop);
+  return result;
+}
+
+Measurement Worker::end(const std::stop_token& stop) {
+  const int status = server_.end_worker();
+  channel_.reset();
+  if (stop.stop_requested()) return {.failure = Failure::interrupted};
+  if (!WIFSIGNALED(status)) {
+    return {.failure = Failure::crash,
+            .detail = fmt::format("the worker exited with status {}", WEXITSTATUS(status))};
+  }
+  if (WTERMSIG(status) == SIGALRM) {
+    return {.failure = Failure::timeout, .detail = "a call outlasted its limit"};
+  }
+  return {.failure = Failure::crash, .detail = strsignal(WTERMSIG(status))};
+}
+
+}  // namespace hone
