@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <iterator>
 
+#include "compiler/schedule/rewrites.h"
+
 namespace hone {
 namespace {
 
@@ -34,7 +36,7 @@ bool is_one_to_one(const Expr& access, const Stage& source, const Stage& reader)
   return std::ranges::all_of(unmatched, [](const Axis& axis) { return axis.extent == 1; });
 }
 
-Nest attach_epilogue(const Stage& reduction, const Stage& epilogue) {
+Nest attach_epilogue(const Kernel& kernel, const Stage& reduction, const Stage& epilogue) {
   const std::vector<Expr> loads = loads_in(epilogue);
   const Expr access = *std::ranges::find(loads, reduction.name, [](auto& e) { return e->name; });
   Nest nest{reduction, epilogue.name};
@@ -42,9 +44,9 @@ Nest attach_epilogue(const Stage& reduction, const Stage& epilogue) {
   Bindings renamed;
   for (const Axis& axis : epilogue.axes) {
     const auto place = std::ranges::find(access->args, variable(axis.name));
-    // An axis of extent 1 appears in no index, and needs only a name that no loop can have.
+    // An axis of extent 1 appears in no index, so it only needs a name of its own.
     nest.stage.axes.push_back(place == access->args.end()
-                                  ? Axis{axis.name + ".unit", 1}
+                                  ? Axis{fresh_name(kernel, axis.name), 1}
                                   : reduction.axes[place - access->args.begin()]);
     renamed.emplace(axis.name, variable(nest.stage.axes.back().name));
   }
@@ -165,7 +167,7 @@ Structure structure_of(const Kernel& rewritten, const std::vector<StageSchedule>
     }
     // The nest takes the epilogue's place, after everything that the epilogue reads.
     std::erase_if(result.nests, [&](const Nest& nest) { return nest.tensor == reduction->name; });
-    result.nests.push_back(attach_epilogue(*reduction, stage));
+    result.nests.push_back(attach_epilogue(result.kernel, *reduction, stage));
   }
   return result;
 }

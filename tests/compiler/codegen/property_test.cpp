@@ -1,0 +1,74 @@
+#include <cstdlib>
+
+#include "compiler/kernel/interpret.h"
+#include "compiler/kernel/text.h"
+#include "compiler/schedule/plain.h"
+#include "compiler/schedule/space.h"
+#include "tests/compiler/codegen/random_kernels.h"
+#include "tests/compiler/codegen/run_kernel.h"
+
+namespace hone {
+namespace {
+
+uint64_t setting(const char* name, uint64_t otherwise) {
+  const char* text = std::getenv(name);
+  return text == nullptr ? otherwise : std::stoull(text);
+}
+
+Schedule draw_schedule(const KernelCase& drawn, const Target& target, std::mt19937_64& random) {
+  const uint64_t kind = random() % 10;
+  if (kind == 0) return plain_schedule(drawn.kernel, target);
+  if (kind == 1) return default_schedule(drawn.kernel, target, {.sizes = drawn.sizes});
+  return kind < 6 ? random_point(drawn, target, random)
+                  : random_legal_schedule(drawn.kernel, random);
+}
+
+class RandomSchedules : public testing::TestWithParam<uint64_t> {};
+
+// HONE_FIRST_SEED and HONE_SEEDS replay a failure, or run many more cases.
+TEST_P(RandomSchedules, AgreeWithTheInterpreter) {
+  const std::vector<Target> targets = host_targets();
+  const uint64_t count = setting("HONE_SEEDS", 90);
+  const uint64_t first = setting("HONE_FIRST_SEED", 0) + GetParam() * count;
+  for (uint64_t seed = first; seed < first + count; ++seed) {
+    std::mt19937_64 random(seed);
+    Target target = targets[seed % targets.size()];
+    target.threads = 1 + static_cast<int>(random() % 3);
+    const KernelCase drawn = random_kernel(random);
+    std::string description = fmt::format("seed {}, {}-byte vectors", seed, target.vector_bytes());
+    for (const auto& [name, size] : drawn.sizes)
+      description += fmt::format(", {} = {}", name, size->integer);
+    SCOPED_TRACE(description + "\n" + to_text(drawn.kernel));
+    try {
+      const Schedule schedule = draw_schedule(drawn, target, random);
+      SCOPED_TRACE(to_text(schedule));
+      EXPECT_EQ(parse_schedule(to_text(schedule)), schedule);
+      const std::vector<Tensor> inputs = random_inputs(drawn.kernel, drawn.sizes, random);
+      const std::vector<Tensor> expected = interpret(drawn.kernel, inputs, drawn.sizes);
+      EXPECT_TRUE(
+          agree(run_compiled(drawn.kernel, schedule, target, inputs, drawn.sizes), expected));
+    } catch (const std::exception& error) {
+      ADD_FAILURE() << error.what();
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Shards, RandomSchedules, testing::Range<uint64_t>(0, 4));
+
+TEST(RandomSchedulesCheck, NoticesAKernelThatSkipsItsLastTerm) {
+  const auto dot = [](int terms) {
+    return parse_kernel(fmt::format(
+        "kernel k(x: f32[9, 37]) -> (y: f32[9]) {{ y[i] = sum(x[i, r] for r < {}) }}", terms));
+  };
+  std::mt19937_64 random(1);
+  const Target target = host_target();
+  const std::vector<Tensor> inputs = random_inputs(dot(37), {}, random);
+  const auto run = [&](int terms) {
+    return run_compiled(dot(terms), default_schedule(dot(terms), target), target, inputs);
+  };
+  EXPECT_TRUE(agree(run(37), interpret(dot(37), inputs)));
+  EXPECT_FALSE(agree(run(36), interpret(dot(37), inputs)));
+}
+
+}  // namespace
+}  // namespace hone
