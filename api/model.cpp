@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <set>
 #include <utility>
 
@@ -77,12 +76,11 @@ ModelTask task_at(const ModelKernel& kernel, const std::vector<std::string>& cal
 }  // namespace
 
 Program read_program(const std::filesystem::path& path) {
-  std::string extension = path.extension();
-  for (char& letter : extension) letter = static_cast<char>(std::tolower(uint8_t(letter)));
-  if (extension == ".hmod") {
+  if (has_extension(path, ".hmod")) {
     throw InputError("{} is already compiled; this needs an .onnx or .hone file", path.string());
   }
-  return extension == ".hone" ? parse_program(read_file(path), path.string()) : import_onnx(path);
+  return has_extension(path, ".hone") ? parse_program(read_file(path), path.string())
+                                      : import_onnx(path);
 }
 
 Model prepare_model(const Program& program, const Target& target) {
@@ -99,14 +97,18 @@ Model prepare_model(const Program& program, const Target& target) {
   return model;
 }
 
-std::vector<Dimensions> combinations(const std::vector<std::string>& dimensions,
-                                     const DimensionSizes& sizes) {
+void require_dimensions(const std::vector<std::string>& dimensions, const DimensionSizes& sizes) {
   for (const auto& [name, values] : sizes) {
     if (contains(dimensions, name)) continue;
     if (dimensions.empty()) throw InputError("--dim {}: the model has no symbolic dimension", name);
     throw InputError("--dim {}: the model's symbolic dimensions are {}", name,
                      fmt::join(dimensions, ", "));
   }
+}
+
+std::vector<Dimensions> combinations(const std::vector<std::string>& dimensions,
+                                     const DimensionSizes& sizes) {
+  require_dimensions(dimensions, sizes);
   std::vector<Dimensions> all(1);
   for (const std::string& name : dimensions) {
     if (!sizes.contains(name) || sizes.at(name).empty()) {

@@ -43,6 +43,9 @@ inline Model load_model(const std::filesystem::path& path, const Target& target)
 /// What `--dim` gives: the sizes of interest for each symbolic dimension.
 using DimensionSizes = std::map<std::string, std::vector<int64_t>>;
 
+/// Throws `InputError` when a size is given for anything but one of `dimensions`.
+void require_dimensions(const std::vector<std::string>& dimensions, const DimensionSizes& sizes);
+
 /// Every combination of the sizes. Throws `InputError`, naming it, when one of `dimensions` has no
 /// size or a size is given for anything else.
 std::vector<Dimensions> combinations(const std::vector<std::string>& dimensions,

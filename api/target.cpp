@@ -41,12 +41,8 @@ Target named_target(const TargetRequest& request) {
 }  // namespace
 
 Target resolve_target(const TargetRequest& request) {
-  constexpr int most_threads = 4096;
   Target target = named_target(request);
   if (request.threads > 0) target.threads = request.threads;
-  if (target.threads > most_threads) {
-    throw InputError("{} threads are too many; the limit is {}", target.threads, most_threads);
-  }
   return target;
 }
 

@@ -39,6 +39,10 @@ Option Option::at_least(int lowest) const {
   }));
 }
 
+Option Option::between(int lowest, int highest) const {
+  return Option(option_->check(CLI::Range(lowest, highest).description("")));
+}
+
 Option Option::excludes(Option other) const { return Option(option_->excludes(other.option_)); }
 
 int Command::run(const std::string& program, const std::string& summary, int argc, char** argv,

@@ -22,6 +22,7 @@ class Option {
   Option from_environment(const std::string& variable) const;
   Option one_of(const std::vector<std::string>& words) const;
   Option at_least(int lowest) const;
+  Option between(int lowest, int highest) const;
   Option excludes(Option other) const;
 
  private:

@@ -5,6 +5,11 @@
 /// Each of these adds one command to `hone`, and has a file of that command's name.
 namespace hone::cli {
 
+void add_compile(Command hone);
+void add_run(Command hone);
+void add_bench(Command hone);
+void add_verify(Command hone);
+void add_show(Command hone);
 void add_target(Command hone);
 
 }  // namespace hone::cli

@@ -22,8 +22,19 @@ void add_target_flags(Command command, TargetRequest& request) {
                  "description such as aarch64-linux-gnu:cortex-a76");
   command
       .option("--threads", "N", request.threads, "Threads that kernels use; by default, one a core")
-      .at_least(1);
+      .between(1, 4096);
   add_database_flag(command, request.database);
+}
+
+void CompileFlags::add_to(Command command) {
+  add_target_flags(command, target_);
+  add_dim_flag(command, dims_);
+  command.flag("--untuned", untuned_, "Use the default schedules, whatever the database holds");
+  command.flag("--no-winograd", no_winograd_, "Compute convolutions directly");
+}
+
+CompileOptions CompileFlags::options() const {
+  return {target_, parse_dims(dims_), untuned_, !no_winograd_};
 }
 
 void add_dim_flag(Command command, std::vector<std::string>& dims) {
@@ -45,6 +56,12 @@ DimensionSizes parse_dims(const std::vector<std::string>& dims) {
     }
   }
   return sizes;
+}
+
+std::string dims_text(const Dimensions& sizes) {
+  std::string text;
+  for (const auto& [name, size] : sizes) text += fmt::format(" {}={}", name, size);
+  return text;
 }
 
 std::chrono::milliseconds parse_duration(const std::string& text) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "api/compile.h"
 #include "api/model.h"
 #include "api/target.h"
 #include "cli/command.h"
@@ -20,10 +21,29 @@ void add_database_flag(Command command, std::filesystem::path& database);
 /// `--target`, `--threads` and `--db`.
 void add_target_flags(Command command, TargetRequest& request);
 
+/// What a command that compiles a model takes.
+class CompileFlags {
+ public:
+  /// The target's flags, `--dim`, `--untuned` and `--no-winograd`.
+  void add_to(Command command);
+
+  /// Throws `InputError`.
+  CompileOptions options() const;
+
+ private:
+  TargetRequest target_;
+  std::vector<std::string> dims_;
+  bool untuned_ = false;
+  bool no_winograd_ = false;
+};
+
 void add_dim_flag(Command command, std::vector<std::string>& dims);
 
 /// Parses each "NAME=N[,N...]". Throws `InputError`.
 DimensionSizes parse_dims(const std::vector<std::string>& dims);
+
+/// " batch=1 seq=128", to follow a name.
+std::string dims_text(const Dimensions& sizes);
 
 /// Parses "250ms", "90s", "1.5m", "2h", or a number of seconds. Throws `InputError`.
 std::chrono::milliseconds parse_duration(const std::string& text);

@@ -2,7 +2,14 @@
 
 int main(int argc, char** argv) {
   using namespace hone::cli;
-  const auto describe = [](Command hone) { add_target(hone); };
+  const auto describe = [](Command hone) {
+    add_compile(hone);
+    add_run(hone);
+    add_bench(hone);
+    add_verify(hone);
+    add_show(hone);
+    add_target(hone);
+  };
   return Command::run("hone",
                       "Finds the fastest way to run a model's kernels, and compiles with it", argc,
                       argv, describe);

@@ -1,10 +1,12 @@
 #include <fmt/format.h>
 
 #include <memory>
+#include <optional>
 
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/json.h"
+#include "cli/roofline.h"
 #include "runtime/target_json.h"
 
 namespace hone::cli {
@@ -12,13 +14,17 @@ namespace {
 
 struct Flags {
   TargetRequest target;
+  bool measure = false;
   bool json = false;
 };
 
 int show_target(const Flags& flags) {
   const Target target = resolve_target(flags.target);
+  const auto roofline = flags.measure ? std::optional(measure_roofline(target)) : std::nullopt;
   if (flags.json) {
-    print_json(Json::parse(to_json(target)));
+    Json document = Json::parse(to_json(target));
+    if (roofline) document["roofline"] = roofline_json(*roofline);
+    print_json(document);
     return done;
   }
   fmt::print("{}\n", describe(target));
@@ -27,6 +33,7 @@ int show_target(const Flags& flags) {
              8 * target.vector_bytes());
   fmt::print("caches    L1 {} KiB, L2 {} KiB, L3 {} KiB\n", target.l1_bytes >> 10,
              target.l2_bytes >> 10, target.l3_bytes >> 10);
+  if (roofline) fmt::print("measured  {}\n", roofline_text(*roofline));
   return done;
 }
 
@@ -37,6 +44,7 @@ void add_target(Command hone) {
                                           "hone target --json > laptop.json");
   const auto flags = std::make_shared<Flags>();
   add_target_flags(command, flags->target);
+  command.flag("--measure", flags->measure, "Also measure the peak arithmetic and bandwidth");
   add_json_flag(command, flags->json);
   command.action([flags] { return show_target(*flags); });
 }

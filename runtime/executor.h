@@ -28,7 +28,8 @@ struct KernelEvent {
   std::string_view name;
   std::string_view source;  ///< The kernel's text; empty for a routine.
   std::span<const int64_t> sizes;
-  int64_t bytes = 0;  ///< Of its inputs and outputs.
+  int64_t bytes = 0;         ///< Of its inputs and outputs.
+  int64_t weight_bytes = 0;  ///< The part of those that is in weights.
   std::chrono::nanoseconds time{};
 };
 

@@ -5,8 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <cctype>
 #include <cerrno>
+#include <csignal>
 #include <random>
 #include <system_error>
 
@@ -39,6 +42,24 @@ bool write_parts(const Descriptor& file, std::initializer_list<std::string_view>
   return written;
 }
 
+/// While it lives, Ctrl-C and SIGTERM wait, unless another thread takes them.
+class DelayedInterrupts {
+ public:
+  DelayedInterrupts() {
+    sigset_t interrupts;
+    sigemptyset(&interrupts);
+    sigaddset(&interrupts, SIGINT);
+    sigaddset(&interrupts, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &interrupts, &before_);
+  }
+  DelayedInterrupts(const DelayedInterrupts&) = delete;
+  DelayedInterrupts& operator=(const DelayedInterrupts&) = delete;
+  ~DelayedInterrupts() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
 }  // namespace
 
 Descriptor::~Descriptor() {
@@ -52,6 +73,12 @@ bool Descriptor::write_all(std::string_view bytes) const {
     if (count > 0) bytes.remove_prefix(count);
   }
   return true;
+}
+
+bool has_extension(const fs::path& path, std::string_view extension) {
+  const std::string actual = path.extension();
+  return std::equal(actual.begin(), actual.end(), extension.begin(), extension.end(),
+                    [](unsigned char a, char b) { return std::tolower(a) == b; });
 }
 
 std::string read_file(const fs::path& path) {
@@ -87,6 +114,7 @@ void write_file(const fs::path& path, std::initializer_list<std::string_view> pa
     if (!write_parts(device, parts)) fail("write", path);
     return;
   }
+  const DelayedInterrupts no_draft_left_behind;
   const fs::path draft = path.parent_path() / fmt::format(".hone-{:08x}", std::random_device{}());
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (file.number() < 0) fail("write", path);

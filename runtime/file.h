@@ -22,6 +22,9 @@ Bytes map_file(const std::filesystem::path& path);
 void write_file(const std::filesystem::path& path, std::string_view contents);
 void write_file(const std::filesystem::path& path, std::initializer_list<std::string_view> parts);
 
+/// Ignores case. `extension` is in lower case, with its dot.
+bool has_extension(const std::filesystem::path& path, std::string_view extension);
+
 /// Owns a file descriptor.
 class Descriptor {
  public:

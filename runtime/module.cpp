@@ -37,10 +37,11 @@ bool has_only_tensors(const vm::Function& function) {
 }
 
 TensorSignature signature_of(const vm::Destination& tensor, const vm::SizeTable& sizes) {
-  TensorSignature signature{tensor.name, tensor.type.dtype, {}, sizes.to_text(tensor.type)};
+  TensorSignature signature{tensor.name, tensor.type.dtype, {}, {}, sizes.to_text(tensor.type)};
   for (const vm::SizeId extent : tensor.type.shape) {
     const vm::SizeNode& node = sizes.nodes[extent];
     signature.shape.push_back(node.op == vm::SizeOp::constant ? node.a : TensorSignature::symbolic);
+    signature.dimensions.push_back(node.op == vm::SizeOp::variable ? sizes.variables[node.a] : "");
   }
   return signature;
 }

@@ -23,8 +23,9 @@ struct TensorSignature {
 
   std::string name;
   DType dtype = DType::f32;
-  std::vector<int64_t> shape;  ///< `symbolic` where the extent is not a constant.
-  std::string type_text;       ///< For people: "f32[batch, 768]".
+  std::vector<int64_t> shape;           ///< `symbolic` where the extent is not a constant.
+  std::vector<std::string> dimensions;  ///< For each axis, the dimension that it is, or nothing.
+  std::string type_text;                ///< For people: "f32[batch, 768]".
 };
 
 struct FunctionSignature {

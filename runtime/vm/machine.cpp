@@ -143,20 +143,24 @@ void Machine::run_kernel(const Instruction& instruction) {
   make_results(instruction);
   const Arena::Block scratch = launcher_.reserve_scratch(entry, kernel_sizes_, arena_);
 
-  int64_t bytes = 0;
-  const auto add_buffer = [&](const Value& value) {
-    kernel_buffers_.push_back(value.data());
-    if (profiler) bytes += value.byte_count();
+  KernelEvent event{kernel.name, kernel.source, kernel_sizes_};
+  const auto add_buffer = [&](Operand operand) {
+    kernel_buffers_.push_back(read(operand).data());
+    const int64_t bytes = profiler ? read(operand).byte_count() : 0;
+    event.bytes += bytes;
+    event.weight_bytes += is_weight(operand) ? bytes : 0;
   };
   kernel_buffers_.clear();
-  for (const Operand input : variant.inputs) add_buffer(read(input));
-  for (const Destination& result : instruction.results) add_buffer(read(result.place));
+  for (const Operand input : variant.inputs) add_buffer(input);
+  for (const Destination& result : instruction.results) add_buffer(result.place);
 
   const Clock::time_point start = profiler ? Clock::now() : Clock::time_point();
   if (launcher_.launch(entry, kernel_sizes_, kernel_buffers_, scratch) != KernelStatus::ok) {
     throw InputError("an index is out of range in the kernel {}", kernel.name);
   }
-  if (profiler) profiler({kernel.name, kernel.source, kernel_sizes_, bytes, Clock::now() - start});
+  if (!profiler) return;
+  event.time = Clock::now() - start;
+  profiler(event);
 }
 
 void Machine::reshape(const Instruction& instruction) {

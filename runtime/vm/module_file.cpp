@@ -225,6 +225,8 @@ Bytes write_module(Executable executable) {
   return file;
 }
 
+bool starts_as_module(const Bytes& bytes) { return bytes.view().starts_with(magic); }
+
 Executable read_module(const Bytes& bytes) {
   const Header header = read_header(bytes.view());
   const auto* start = reinterpret_cast<const uint8_t*>(bytes.data.get()) + sizeof(header);

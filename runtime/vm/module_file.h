@@ -15,6 +15,8 @@ inline constexpr uint32_t module_format_version = 1;
 /// Lets go of each weight as it is copied.
 Bytes write_module(Executable executable);
 
+bool starts_as_module(const Bytes& bytes);
+
 /// Reads a module for any target. Its weights are views of `bytes`. Throws `InputError`.
 Executable read_module(const Bytes& bytes);
 Executable read_module(const std::filesystem::path& path);

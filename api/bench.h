@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/compile.h"
+#include "api/profile.h"
+#include "runners/benchmark.h"
+
+namespace hone {
+
+struct BenchOptions {
+  CompileOptions compile;           ///< Its sizes are also the ones to time.
+  std::vector<std::string> inputs;  ///< As `read_inputs` takes them; the rest are random.
+  Milliseconds time_each{2000};
+  bool profile = false;
+};
+
+/// One module at one combination of sizes.
+struct BenchResult {
+  std::filesystem::path module;
+  Dimensions sizes;
+  int threads = 1;
+  Timing timing;
+  std::optional<Profile> profile;
+};
+
+/// Times the modules' "main" in alternation, with inputs and outputs already in place.
+std::vector<BenchResult> bench(const std::vector<std::filesystem::path>& modules,
+                               const BenchOptions& options);
+
+}  // namespace hone

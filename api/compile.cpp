@@ -1,0 +1,50 @@
+#include "api/compile.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "runtime/file.h"
+#include "runtime/host_lock.h"
+
+namespace hone {
+
+std::string_view to_string(ScheduleOrigin origin) {
+  constexpr std::array<std::string_view, 3> names{"tuned", "transferred", "default"};
+  return names.at(static_cast<size_t>(origin));
+}
+
+Model load_model(const std::filesystem::path& path, const CompileOptions& options) {
+  Model model = load_model(path, resolve_target(options.target));
+  model.allow_winograd = options.allow_winograd;
+  return model;
+}
+
+Bytes compile(Model model, const std::vector<KernelPlan>& plans) {
+  const auto lookup = [&](const Kernel& canonical) {
+    const auto found =
+        std::find_if(model.kernels.begin(), model.kernels.end(),
+                     [&](const ModelKernel& each) { return each.kernel == canonical; });
+    return plans.at(found - model.kernels.begin()).variants;
+  };
+  const HostLock lock(HostLock::Purpose::work);
+  return build_module(std::move(model.program), model.target, lookup);
+}
+
+bool is_model_file(const std::filesystem::path& path) {
+  return has_extension(path, ".onnx") || has_extension(path, ".hone");
+}
+
+Module open_module(const std::filesystem::path& path, const CompileOptions& options) {
+  if (!is_model_file(path)) return Module::load(path);
+  Model model = load_model(path, options);
+  const std::vector<KernelPlan> plans = plan_kernels(model, options);
+  return Module::from_bytes(compile(std::move(model), plans));
+}
+
+int threads_to_run(const Module& module, const TargetRequest& request) {
+  if (request.threads > 0) return request.threads;
+  return std::min(module.target().threads, host_target().threads);
+}
+
+}  // namespace hone

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "api/model.h"
+#include "api/target.h"
+#include "compiler/module/build_module.h"
+
+namespace hone {
+
+struct CompileOptions {
+  TargetRequest target;  ///< Its database also gives the schedules. A missing one is not created.
+  DimensionSizes sizes;  ///< For a dimension that it leaves out, every recorded size is used.
+  bool untuned = false;  ///< Ignore the database.
+  bool allow_winograd = true;
+};
+
+enum class ScheduleOrigin : uint8_t {
+  tuned,        ///< Checked and timed on this target, even if the default won.
+  transferred,  ///< Tuned for a neighbouring shape.
+  analytic,     ///< The default.
+};
+
+/// "tuned", "transferred" or "default".
+std::string_view to_string(ScheduleOrigin origin);
+
+/// The schedules that one kernel is compiled with.
+struct KernelPlan {
+  std::string name;
+  bool tunable = true;
+  ScheduleOrigin origin = ScheduleOrigin::analytic;
+  std::string reason;  ///< Why it is not tuned.
+  std::vector<SizeVariant> variants;
+};
+
+/// Loads a model for the options' target.
+Model load_model(const std::filesystem::path& path, const CompileOptions& options);
+
+/// A plan for each of `model.kernels`. Throws `InputError` for a file that is no tuning database.
+std::vector<KernelPlan> plan_kernels(const Model& model, const CompileOptions& options);
+
+/// The bytes of the module. Move the model in to halve the peak memory.
+Bytes compile(Model model, const std::vector<KernelPlan>& plans);
+
+/// Whether the name ends in `.onnx` or `.hone`.
+bool is_model_file(const std::filesystem::path& path);
+
+/// Loads an `.hmod` file, or compiles a model on the spot.
+Module open_module(const std::filesystem::path& path, const CompileOptions& options);
+
+/// The threads to run on: as many as were asked for, or else as many as the module was compiled for
+/// and this machine has.
+int threads_to_run(const Module& module, const TargetRequest& request);
+
+}  // namespace hone

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "api/model.h"
+#include "runners/benchmark.h"
+
+namespace hone {
+
+/// Reads each "[NAME=]FILE", an `.npy` or ONNX `.pb` tensor. Those with no name fill, in order, the
+/// inputs that none names. Throws `InputError`.
+GivenInputs read_inputs(const FunctionSignature& function,
+                        const std::vector<std::string>& arguments);
+
+/// Throws `InputError`, naming the inputs that were not given.
+std::vector<Tensor> require_all(const FunctionSignature& function, const GivenInputs& given);
+
+/// The `combinations` of the function's dimensions, with those that the given inputs show fixed.
+std::vector<Dimensions> sizes_to_run(const FunctionSignature& function, const GivenInputs& given,
+                                     DimensionSizes sizes);
+
+}  // namespace hone

@@ -1,0 +1,80 @@
+#include "api/roofline.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "compiler/kernel/text.h"
+#include "compiler/module/trial_module.h"
+#include "runners/benchmark.h"
+#include "runtime/executor.h"
+#include "runtime/host_lock.h"
+
+namespace hone {
+namespace {
+
+/// Each probe is a sum with a task t for each thread, that repeats s times a pass r over its data,
+/// and keeps all of its other axes in registers.
+double fastest_seconds(const std::string& kernel, const Target& target) {
+  const StageSchedule stage{.stage = "y",
+                            .loops = {{"t", 1, Loop::Role::parallel}, {"s"}, {"r"}},
+                            .vector_axis = "j",
+                            .lanes = target.vector_bytes() / byte_size(DType::f32)};
+  const Module module =
+      Module::from_bytes(build_trial_module(parse_kernel(kernel), {.stages = {stage}}, target));
+  Executor executor(target.threads);
+  SavedCall saved(executor, module, "main", complete_inputs(module, {}, {}));
+  const std::function<void()> call = [&] { saved(); };
+  const HostLock lock(HostLock::Purpose::timing);
+  return std::chrono::duration<double>(time_in_turns({&call, 1}, Milliseconds(200))[0].min).count();
+}
+
+/// A register tile of a matrix product, on data in L1.
+double measure_flops(const Target& target) {
+  const int64_t rows = 6;
+  const int64_t columns = target.vector_registers() / 8 * target.vector_bytes() / 4;
+  const int64_t depth = 64;
+  const int64_t repeats = 2000;
+  const std::string kernel = fmt::format(
+      "kernel peak(a: f32[{0}, {3}, {1}], b: f32[{3}, {2}]) -> (y: f32[{0}, {1}, {2}]) {{\n"
+      "  y[t < {0}, i < {1}, j < {2}] = sum(a[t, r, i] * b[r, j] for s < {4}, r < {3})\n}}",
+      target.threads, rows, columns, depth, repeats);
+  return static_cast<double>(2 * rows * columns * depth * repeats * target.threads) /
+         fastest_seconds(kernel, target);
+}
+
+/// Sums `bytes` of data, with each thread reading several streams as a real kernel does.
+double measure_bandwidth(const Target& target, int64_t bytes) {
+  const int64_t streams = 4;
+  const int64_t columns = 2 * target.vector_bytes() / 4;
+  const int64_t step = target.threads * streams * columns * 4;
+  const int64_t depth = bytes / step | 1;  // Odd, so that the streams use different cache sets.
+  const int64_t repeats = (int64_t{32} << 20) / bytes + 1;
+  const std::string kernel = fmt::format(
+      "kernel read(x: f32[{0}, {1}, {3}, {2}]) -> (y: f32[{0}, {1}, {2}]) {{\n"
+      "  y[t < {0}, i < {1}, j < {2}] = sum(x[t, i, r, j] for s < {4}, r < {3})\n}}",
+      target.threads, streams, columns, depth, repeats);
+  return static_cast<double>(step * depth * repeats) / fastest_seconds(kernel, target);
+}
+
+}  // namespace
+
+double Roofline::bandwidth(int64_t working_set) const {
+  return std::find_if(levels.begin(), levels.end(),
+                      [&](const Level& level) { return working_set <= level.capacity; })
+      ->bytes_per_second;
+}
+
+Roofline measure_roofline(const Target& target) {
+  Roofline roofline{.flops_per_second = measure_flops(target)};
+  int64_t capacity = target.l2_bytes * target.threads;
+  roofline.levels.push_back({capacity, measure_bandwidth(target, capacity / 2)});
+  if (target.l3_bytes > 2 * capacity) {
+    roofline.levels.push_back({target.l3_bytes, measure_bandwidth(target, 2 * capacity)});
+    capacity = target.l3_bytes;
+  }
+  roofline.levels.push_back(
+      {std::numeric_limits<int64_t>::max(), measure_bandwidth(target, 4 * capacity)});
+  return roofline;
+}
+
+}  // namespace hone

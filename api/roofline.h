@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "runtime/target.h"
+
+namespace hone {
+
+/// The fastest that this machine ran generated code, on all of a target's threads.
+struct Roofline {
+  struct Level {
+    int64_t capacity = 0;  ///< In bytes; the last level is memory, which holds everything.
+    double bytes_per_second = 0;
+  };
+
+  double flops_per_second = 0;  ///< Of `f32` multiply-adds, each counted as two.
+  std::vector<Level> levels;    ///< From the L2 caches outwards.
+
+  /// How fast data is read when the program's working set is this large.
+  double bandwidth(int64_t working_set) const;
+};
+
+/// Takes about a second. Throws `InputError` if this machine cannot run the target's code.
+Roofline measure_roofline(const Target& target);
+
+}  // namespace hone

@@ -1,0 +1,124 @@
+#include "api/bench.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "cli/json.h"
+#include "cli/roofline.h"
+
+namespace hone::cli {
+namespace {
+
+struct Flags {
+  std::vector<std::string> modules;
+  std::vector<std::string> inputs;
+  std::string time = "2s";
+  CompileFlags compile;
+  bool profile = false;
+  bool json = false;
+};
+
+struct Rates {
+  Rates(const KernelProfile& kernel, const Profile& profile) {
+    Milliseconds total{};
+    for (const KernelProfile& each : profile.kernels) total += each.time;
+    share = kernel.time / total;
+    gflops = kernel.flops / kernel.time.count() / 1e6;
+    gbytes_per_second = static_cast<double>(kernel.bytes) / kernel.time.count() / 1e6;
+    of_roofline = kernel.bound / kernel.time;
+    limit = kernel.bound_by_memory ? "memory" : "arithmetic";
+  }
+
+  double share;
+  double gflops;
+  double gbytes_per_second;
+  double of_roofline;
+  std::string_view limit;
+};
+
+Json result_json(const BenchResult& result) {
+  const Timing& timing = result.timing;
+  Json json{{"module", result.module.string()}, {"dims", result.sizes},
+            {"threads", result.threads},        {"median_ms", timing.median.count()},
+            {"min_ms", timing.min.count()},     {"low_ms", timing.low.count()},
+            {"high_ms", timing.high.count()},   {"runs", timing.runs}};
+  if (!result.profile) return json;
+  json["roofline"] = roofline_json(result.profile->roofline);
+  json["kernels"] = Json::array();
+  for (const KernelProfile& kernel : result.profile->kernels) {
+    const Rates rates(kernel, *result.profile);
+    json["kernels"].push_back({{"name", kernel.name},
+                               {"calls", kernel.calls},
+                               {"ms", kernel.time.count()},
+                               {"share", rates.share},
+                               {"flops", kernel.flops},
+                               {"bytes", kernel.bytes},
+                               {"gflops", rates.gflops},
+                               {"gbytes_per_second", rates.gbytes_per_second},
+                               {"of_roofline", rates.of_roofline},
+                               {"limit", rates.limit}});
+  }
+  return json;
+}
+
+void print_profile(const Profile& profile) {
+  fmt::print("\n{:>9} {:>6} {:>5} {:>8} {:>7} {:>8}  {:10}  {}\n", "ms", "share", "calls",
+             "GFLOP/s", "GB/s", "roofline", "limit", "kernel");
+  for (const KernelProfile& kernel : profile.kernels) {
+    const Rates rates(kernel, profile);
+    fmt::print("{:9.4f} {:5.1f}% {:5} {:8.1f} {:7.1f} {:7.0f}%  {:10}  {}\n", kernel.time.count(),
+               100 * rates.share, kernel.calls, rates.gflops, rates.gbytes_per_second,
+               100 * rates.of_roofline, rates.limit, kernel.name);
+  }
+  fmt::print("The roofline: {}\n\n", roofline_text(profile.roofline));
+}
+
+void print_results(const std::vector<BenchResult>& results) {
+  const auto label = [](const BenchResult& result) {
+    return result.module.string() + dims_text(result.sizes);
+  };
+  size_t width = 0;
+  for (const BenchResult& result : results) width = std::max(width, label(result).size());
+  for (const BenchResult& result : results) {
+    const Timing& timing = result.timing;
+    fmt::print(
+        "{:{}}  {:#.4g} ms  (95% interval {:#.4g} to {:#.4g}, min {:#.4g}; {} runs, {} {})\n",
+        label(result), width, timing.median.count(), timing.low.count(), timing.high.count(),
+        timing.min.count(), timing.runs, result.threads,
+        result.threads == 1 ? "thread" : "threads");
+    if (result.profile) print_profile(*result.profile);
+  }
+}
+
+int bench_modules(const Flags& flags) {
+  const std::vector<BenchResult> results =
+      bench({flags.modules.begin(), flags.modules.end()},
+            {flags.compile.options(), flags.inputs, parse_duration(flags.time), flags.profile});
+  if (!flags.json) {
+    print_results(results);
+    return done;
+  }
+  Json all = Json::array();
+  for (const BenchResult& result : results) all.push_back(result_json(result));
+  print_json({{"results", all}});
+  return done;
+}
+
+}  // namespace
+
+void add_bench(Command hone) {
+  const Command command = hone.subcommand("bench", "Time modules, in alternation",
+                                          "hone bench resnet50.hmod --profile");
+  const auto flags = std::make_shared<Flags>();
+  command.option("MODULE", "FILE", flags->modules, ".hmod, .onnx or .hone files").required();
+  command.option("--input", "NAME=FILE", flags->inputs, "A tensor to use in place of a random one");
+  command.option("--time", "TIME", flags->time, "How long to time each module; by default, 2s");
+  command.flag("--profile", flags->profile, "Also time each kernel, against the measured roofline");
+  flags->compile.add_to(command);
+  add_json_flag(command, flags->json);
+  command.action([flags] { return bench_modules(*flags); });
+}
+
+}  // namespace hone::cli

@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "cli/json.h"
+#include "runtime/file.h"
+#include "runtime/target_json.h"
+#include "runtime/vm/module_file.h"
+
+namespace hone::cli {
+namespace {
+
+struct Flags {
+  std::filesystem::path model;
+  std::filesystem::path output;
+  CompileFlags compile;
+  bool require_tuned = false;
+  bool json = false;
+};
+
+/// Before the work is done, and so that a slip cannot replace a model or a database with a module.
+void check_output(const std::filesystem::path& output) {
+  std::error_code unknown;
+  const std::filesystem::path folder = output.has_parent_path() ? output.parent_path() : ".";
+  if (!is_directory(folder, unknown)) throw InputError("there is no folder {}", folder.string());
+  const bool holds_data = is_regular_file(output, unknown) && !is_empty(output, unknown);
+  if (is_model_file(output) ||
+      (holds_data && !has_extension(output, ".hmod") && !vm::starts_as_module(map_file(output)))) {
+    throw InputError("{} is not a module, so it is left alone; name an .hmod file",
+                     output.string());
+  }
+}
+
+void print_plans(const std::vector<KernelPlan>& plans, bool json) {
+  size_t width = 0;
+  for (const KernelPlan& plan : plans) width = std::max(width, plan.name.size());
+  Json kernels = Json::array();
+  for (const KernelPlan& plan : plans) {
+    const bool tuned = plan.origin == ScheduleOrigin::tuned;
+    kernels.push_back({{"name", plan.name}, {"schedule", to_string(plan.origin)}});
+    if (!tuned) kernels.back()["reason"] = plan.reason;
+    if (json) continue;
+    fmt::print("{:{}}  {}{}\n", plan.name, width, to_string(plan.origin),
+               tuned ? "" : ": " + plan.reason);
+  }
+  if (json) print_json({{"kernels", kernels}});
+}
+
+int compile_model(const Flags& flags) {
+  check_output(flags.output);
+  const CompileOptions options = flags.compile.options();
+  Model model = load_model(flags.model, options);
+  require_dimensions(model.dimensions, options.sizes);
+  const std::vector<KernelPlan> plans = plan_kernels(model, options);
+  const auto untuned = std::count_if(plans.begin(), plans.end(), [](const KernelPlan& plan) {
+    return plan.tunable && plan.origin != ScheduleOrigin::tuned;
+  });
+  if (flags.require_tuned && untuned > 0) {
+    print_plans(plans, flags.json);
+    throw Error("{} of {} kernels are not tuned, so nothing was written", untuned, plans.size());
+  }
+  const std::string target = describe(model.target);
+  const Bytes module = compile(std::move(model), plans);
+  write_file(flags.output, module.view());
+  print_plans(plans, flags.json);
+  fmt::print(stderr, "Wrote {} ({:.1f} MB) for {}; {} of {} kernels are not tuned\n",
+             flags.output.string(), static_cast<double>(module.size) / 1e6, target, untuned,
+             plans.size());
+  return done;
+}
+
+}  // namespace
+
+void add_compile(Command hone) {
+  const Command command =
+      hone.subcommand("compile", "Compile a model with its best known schedules",
+                      "hone compile resnet50.onnx -o resnet50.hmod");
+  const auto flags = std::make_shared<Flags>();
+  command.option("MODEL", "FILE", flags->model, "An .onnx or .hone file").required();
+  command.option("-o,--output", "FILE", flags->output, "The .hmod file to write").required();
+  command.flag("--require-tuned", flags->require_tuned,
+               "Write nothing, and exit with 1, if a kernel is not tuned");
+  flags->compile.add_to(command);
+  add_json_flag(command, flags->json);
+  command.action([flags] { return compile_model(*flags); });
+}
+
+}  // namespace hone::cli

@@ -1,0 +1,52 @@
+#include "api/show.h"
+
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "cli/json.h"
+
+namespace hone::cli {
+namespace {
+
+struct Flags {
+  std::filesystem::path module;
+  std::string stage = "graph";
+  std::string kernel;
+  CompileFlags compile;
+  bool json = false;
+};
+
+int show_stage(const Flags& flags) {
+  const std::vector<ShownPart> parts =
+      show(flags.module, flags.stage, flags.kernel, flags.compile.options());
+  Json all = Json::array();
+  for (const ShownPart& part : parts) {
+    all.push_back({{"kernel", part.kernel}, {"note", part.note}, {"text", part.text}});
+    if (flags.json) continue;
+    if (all.size() > 1) fmt::print("\n");
+    if (!part.kernel.empty()) {
+      fmt::print("{} {}: {}\n", flags.stage == "llvm" ? ";" : "#", part.kernel, part.note);
+    }
+    fmt::print("{}", part.text);
+  }
+  if (flags.json) print_json({{"stage", flags.stage}, {"parts", all}});
+  return done;
+}
+
+}  // namespace
+
+void add_show(Command hone) {
+  const Command command = hone.subcommand("show", "Print a stage of compiling a model",
+                                          "hone show resnet50.onnx --stage schedule");
+  const auto flags = std::make_shared<Flags>();
+  command.option("MODULE", "FILE", flags->module, "An .hmod, .onnx or .hone file").required();
+  command.option("--stage", "STAGE", flags->stage, "What to print; by default, the graph")
+      .one_of(stage_names());
+  command.option("--kernel", "NAME", flags->kernel, "Print only this kernel");
+  flags->compile.add_to(command);
+  add_json_flag(command, flags->json);
+  command.action([flags] { return show_stage(*flags); });
+}
+
+}  // namespace hone::cli

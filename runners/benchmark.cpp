@@ -1,0 +1,116 @@
+#include "runners/benchmark.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "runners/trial/inputs.h"
+#include "runtime/error.h"
+
+namespace hone {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// With fewer, even the least and the greatest do not hold the median 95% of the time.
+constexpr int fewest_rounds = 6;
+constexpr int most_rounds = 20;
+
+/// Long enough for caches to fill, and for the last call's threads to go to sleep.
+constexpr Milliseconds settling_time{2};
+
+/// How many of `count` sorted values can be dropped from each end while the rest still hold the
+/// true median with probability 0.95. The number below the median is binomial.
+size_t droppable(size_t count) {
+  double exactly = std::pow(0.5, count);
+  double at_most = exactly;
+  for (size_t dropped = 0;; ++dropped) {
+    exactly *= static_cast<double>(count - dropped) / static_cast<double>(dropped + 1);
+    at_most += exactly;
+    if (at_most > 0.025) return dropped;
+  }
+}
+
+/// Calls at least once.
+std::vector<Milliseconds> call_for(const std::function<void()>& call, Milliseconds duration) {
+  std::vector<Milliseconds> times;
+  for (Milliseconds spent{}; times.empty() || spent < duration; spent += times.back()) {
+    const Clock::time_point start = Clock::now();
+    call();
+    times.emplace_back(Clock::now() - start);
+  }
+  return times;
+}
+
+}  // namespace
+
+Dimensions dimensions_of(const FunctionSignature& function, const GivenInputs& given) {
+  Dimensions dimensions;
+  for (size_t i = 0; i < given.size(); ++i) {
+    const std::vector<std::string>& names = function.inputs[i].dimensions;
+    for (size_t axis = 0; given[i] && axis < names.size(); ++axis) {
+      if (names[axis].empty()) continue;
+      // With too few axes any size will do, since the call will refuse the input.
+      dimensions.emplace(names[axis],
+                         axis < given[i]->shape().size() ? given[i]->shape()[axis] : 1);
+    }
+  }
+  return dimensions;
+}
+
+std::vector<Tensor> complete_inputs(const Module& module, const GivenInputs& given,
+                                    const Dimensions& dimensions) {
+  const FunctionSignature& function = module.function("main");
+  const std::vector<std::vector<int64_t>> shapes = module.input_shapes("main", dimensions);
+  std::vector<Tensor> inputs;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if (i < given.size() && given[i]) {
+      inputs.push_back(*given[i]);
+    } else {
+      const DType dtype = function.inputs[i].dtype;
+      fill_uniform(inputs.emplace_back(dtype, shapes[i]), is_float(dtype) ? -1 : 0, 1, i);
+    }
+  }
+  return inputs;
+}
+
+Milliseconds median_of(std::vector<Milliseconds> times) {
+  std::sort(times.begin(), times.end());
+  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
+}
+
+Timing summarize(const std::vector<std::vector<Milliseconds>>& rounds) {
+  HONE_CHECK(rounds.size() >= fewest_rounds);
+  std::vector<Milliseconds> all;
+  std::vector<Milliseconds> medians;
+  for (const std::vector<Milliseconds>& round : rounds) {
+    all.insert(all.end(), round.begin(), round.end());
+    medians.push_back(median_of(round));
+  }
+  std::sort(medians.begin(), medians.end());
+  const size_t dropped = droppable(medians.size());
+  const Milliseconds median = median_of(all);
+  return {.median = median,
+          .min = *std::min_element(all.begin(), all.end()),
+          .low = std::min(median, medians[dropped]),
+          .high = std::max(median, medians[medians.size() - 1 - dropped]),
+          .runs = std::ssize(all)};
+}
+
+std::vector<Timing> time_in_turns(std::span<const std::function<void()>> calls,
+                                  Milliseconds time_each) {
+  const Clock::time_point start = Clock::now();
+  std::vector<std::vector<std::vector<Milliseconds>>> rounds(calls.size());
+  for (int round = 0; round < most_rounds; ++round) {
+    if (round >= fewest_rounds && Clock::now() - start > time_each * calls.size()) break;
+    for (size_t i = 0; i < calls.size(); ++i) {
+      if (round == 0 || calls.size() > 1) call_for(calls[i], settling_time);
+      rounds[i].push_back(call_for(calls[i], time_each / most_rounds));
+    }
+  }
+  std::vector<Timing> timings(calls.size());
+  std::transform(rounds.begin(), rounds.end(), timings.begin(), summarize);
+  return timings;
+}
+
+}  // namespace hone

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "runtime/module.h"
+#include "runtime/tensor.h"
+
+/// Timing whole modules on this device.
+namespace hone {
+
+using Milliseconds = std::chrono::duration<double, std::milli>;
+
+/// For each of a function's inputs, the tensor that the user gave, if any.
+using GivenInputs = std::vector<std::optional<Tensor>>;
+
+/// The sizes of the symbolic dimensions that the given inputs show.
+Dimensions dimensions_of(const FunctionSignature& function, const GivenInputs& given);
+
+/// The inputs of "main": those given, and seeded random ones for the rest. Floats lie between -1
+/// and 1; integers are 0 or 1, which serves as an index and as a mask.
+std::vector<Tensor> complete_inputs(const Module& module, const GivenInputs& given,
+                                    const Dimensions& dimensions);
+
+struct Timing {
+  Milliseconds median{};
+  Milliseconds min{};
+  Milliseconds low{};  ///< With `high`, a 95% confidence interval of the median.
+  Milliseconds high{};
+  int64_t runs = 0;
+};
+
+Milliseconds median_of(std::vector<Milliseconds> times);
+
+/// Consecutive calls run at much the same speed, so they are not independent evidence. The interval
+/// therefore rests on the median of each round alone, by the sign test, which assumes no
+/// distribution. It needs at least six rounds.
+Timing summarize(const std::vector<std::vector<Milliseconds>>& rounds);
+
+/// Times each call for about `time_each`, and at least six times. They take turns, so that a
+/// machine that changes speed treats them alike. The caller holds the `HostLock`.
+std::vector<Timing> time_in_turns(std::span<const std::function<void()>> calls,
+                                  Milliseconds time_each);
+
+}  // namespace hone
