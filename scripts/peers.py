@@ -1,0 +1,134 @@
+"""The engines that Hone is compared with, each in a process of its own.
+
+An engine's idle threads spin, and would slow whichever engine is timed next. So its process is
+frozen whenever it is not its turn.
+"""
+
+import multiprocessing
+import os
+import signal
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Inputs = dict[str, Array]
+# A call with its inputs and outputs already in place, and what it computes.
+Prepared = tuple[Callable[[], object], list[Array]]
+
+
+def median_ms(call: Callable[[], object], seconds: float) -> float:
+    """Warms up, then calls at least six times, as `hone bench` does."""
+    call()
+    times: list[float] = []
+    end = time.perf_counter() + seconds
+    while len(times) < 6 or time.perf_counter() < end:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return 1e3 * statistics.median(times)
+
+
+def prepare_onnxruntime(model: Path, inputs: Inputs, threads: int) -> Prepared:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    outputs = session.run(None, inputs)
+    binding = session.io_binding()
+    for name, array in inputs.items():
+        binding.bind_cpu_input(name, array)
+    for output, array in zip(session.get_outputs(), outputs, strict=True):
+        binding.bind_ortvalue_output(output.name, onnxruntime.OrtValue.ortvalue_from_numpy(array))
+    return lambda: session.run_with_iobinding(binding), outputs
+
+
+def prepare_openvino(model: Path, inputs: Inputs, threads: int) -> Prepared:
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Its import now fails.
+    import openvino
+
+    core = openvino.Core()
+    network = core.read_model(model)
+    network.reshape({name: list(array.shape) for name, array in inputs.items()})
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",
+    }
+    request = core.compile_model(network, "CPU", settings).create_infer_request()
+    outputs = list(request.infer(inputs).to_tuple())
+    return lambda: request.infer(share_outputs=True), outputs
+
+
+def prepare_torch(model: Path, inputs: Inputs, threads: int) -> Prepared:
+    """Takes the fastest of eager mode, a frozen trace, and that trace optimised for oneDNN."""
+    import warnings
+
+    import onnx
+    import onnx2torch
+    import torch
+
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(threads)
+    torch.set_grad_enabled(False)
+    eager = onnx2torch.convert(onnx.load(model)).eval()
+    tensors = tuple(torch.from_numpy(array) for array in inputs.values())
+    frozen = torch.jit.freeze(torch.jit.trace(eager, tensors, check_trace=False))
+    optimised = torch.jit.optimize_for_inference(torch.jit.trace(eager, tensors, check_trace=False))
+    fastest = min(
+        (eager, frozen, optimised), key=lambda each: median_ms(lambda: each(*tensors), 0.2)
+    )
+    result = fastest(*tensors)
+    outputs = [result] if isinstance(result, torch.Tensor) else result
+    return lambda: fastest(*tensors), [output.numpy() for output in outputs]
+
+
+ENGINES = {"onnxruntime": prepare_onnxruntime, "openvino": prepare_openvino, "torch": prepare_torch}
+
+
+def serve(pipe: Connection, name: str, model: Path, inputs: Inputs, threads: int) -> None:
+    call, outputs = ENGINES[name](model, inputs, threads)
+    pipe.send([np.array(output) for output in outputs])
+    while True:
+        pipe.send(median_ms(call, pipe.recv()))
+
+
+class Peer:
+    """One engine with one model loaded. Close it, since a frozen process never ends by itself."""
+
+    def __init__(self, name: str, model: Path, inputs: Inputs, threads: int) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=serve, args=(theirs, name, model, inputs, threads))
+        self._process.start()
+        theirs.close()
+        try:
+            self.outputs: list[Array] = self._pipe.recv()
+        except EOFError:
+            raise RuntimeError(f"{name} cannot run {model}") from None
+        self._signal(signal.SIGSTOP)
+
+    def median_ms(self, seconds: float) -> float:
+        self._signal(signal.SIGCONT)
+        self._pipe.send(seconds)
+        milliseconds: float = self._pipe.recv()
+        self._signal(signal.SIGSTOP)
+        return milliseconds
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+
+    def _signal(self, number: signal.Signals) -> None:
+        assert self._process.pid is not None
+        os.kill(self._process.pid, number)
