@@ -71,7 +71,9 @@ def prepare_openvino(model: Path, inputs: Inputs, threads: int) -> Prepared:
 
 
 def prepare_torch(model: Path, inputs: Inputs, threads: int) -> Prepared:
-    """Takes the fastest of eager mode, a frozen trace, and that trace optimised for oneDNN."""
+    """Takes the faster of eager mode and `torch.compile` with its weights frozen."""
+    os.environ["TORCHINDUCTOR_FREEZING"] = "1"
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # Its helpers would outlive this process.
     import warnings
 
     import onnx
@@ -83,11 +85,8 @@ def prepare_torch(model: Path, inputs: Inputs, threads: int) -> Prepared:
     torch.set_grad_enabled(False)
     eager = onnx2torch.convert(onnx.load(model)).eval()
     tensors = tuple(torch.from_numpy(array) for array in inputs.values())
-    frozen = torch.jit.freeze(torch.jit.trace(eager, tensors, check_trace=False))
-    optimised = torch.jit.optimize_for_inference(torch.jit.trace(eager, tensors, check_trace=False))
-    fastest = min(
-        (eager, frozen, optimised), key=lambda each: median_ms(lambda: each(*tensors), 0.2)
-    )
+    compiled = torch.compile(eager)
+    fastest = min((eager, compiled), key=lambda each: median_ms(lambda: each(*tensors), 0.2))
     result = fastest(*tensors)
     outputs = [result] if isinstance(result, torch.Tensor) else result
     return lambda: fastest(*tensors), [output.numpy() for output in outputs]
