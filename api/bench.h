@@ -24,7 +24,7 @@ struct BenchResult {
   Dimensions sizes;
   int threads = 1;
   Timing timing;
-  std::optional<Profile> profile;
+  std::optional<ModelProfile> profile;
 };
 
 /// Times the modules' "main" in alternation, with inputs and outputs already in place.

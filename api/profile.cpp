@@ -54,8 +54,8 @@ std::map<std::string_view, KernelProfile> count_work(Executor& executor,
 
 }  // namespace
 
-Profile profile_call(Executor& executor, const std::function<void()>& call,
-                     const Roofline& roofline, Milliseconds duration) {
+ModelProfile profile_call(Executor& executor, const std::function<void()>& call,
+                          const Roofline& roofline, Milliseconds duration) {
   std::map<std::string_view, KernelProfile> kernels = count_work(executor, call, roofline);
   std::map<std::string_view, std::vector<Milliseconds>> times;
   executor.set_profiler([&](const KernelEvent& event) {
@@ -72,7 +72,7 @@ Profile profile_call(Executor& executor, const std::function<void()>& call,
   }
   executor.set_profiler({});
 
-  Profile profile{roofline};
+  ModelProfile profile{roofline};
   for (const auto& [name, kernel] : kernels) {
     profile.kernels.emplace_back(kernel).time = median_of(times[name]);
   }

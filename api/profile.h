@@ -22,14 +22,14 @@ struct KernelProfile {
   bool bound_by_memory = false;
 };
 
-struct Profile {
+struct ModelProfile {
   Roofline roofline;
   std::vector<KernelProfile> kernels;  ///< The slowest first.
 };
 
 /// Repeats `call`, which runs a model on `executor`, for about `duration`. Each kernel is timed in
 /// its place in the model, with the caches as the ones before it leave them.
-Profile profile_call(Executor& executor, const std::function<void()>& call,
-                     const Roofline& roofline, Milliseconds duration);
+ModelProfile profile_call(Executor& executor, const std::function<void()>& call,
+                          const Roofline& roofline, Milliseconds duration);
 
 }  // namespace hone

@@ -21,7 +21,7 @@ struct Flags {
 };
 
 struct Rates {
-  Rates(const KernelProfile& kernel, const Profile& profile) {
+  Rates(const KernelProfile& kernel, const ModelProfile& profile) {
     Milliseconds total{};
     for (const KernelProfile& each : profile.kernels) total += each.time;
     share = kernel.time / total;
@@ -63,7 +63,7 @@ Json result_json(const BenchResult& result) {
   return json;
 }
 
-void print_profile(const Profile& profile) {
+void print_profile(const ModelProfile& profile) {
   fmt::print("\n{:>9} {:>6} {:>5} {:>8} {:>7} {:>8}  {:10}  {}\n", "ms", "share", "calls",
              "GFLOP/s", "GB/s", "roofline", "limit", "kernel");
   for (const KernelProfile& kernel : profile.kernels) {

@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""Checks that each folder includes only the folders below it, and that heavy libraries stay put."""
+"""Checks that each folder includes only the folders below it, that heavy libraries stay put, and
+that no two headers define one type, which links without complaint and corrupts memory."""
 
 import re
 import sys
@@ -34,6 +35,8 @@ LIBRARY_HOMES = {
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)')
+NAMESPACE = re.compile(r"^namespace (hone\S*) \{", re.MULTILINE)
+DEFINITION = re.compile(r"^(?:struct|class|enum class) (\w+) [{:]", re.MULTILINE)
 
 
 def usable_from(layer: str) -> set[str]:
@@ -57,6 +60,17 @@ def violations(root: Path) -> Iterator[str]:
                     yield f"{source}:{number}: {source.parent} may not include {include[1]}"
 
 
+def clashes(root: Path) -> Iterator[str]:
+    homes: dict[str, Path] = {}
+    for path in sorted(path for layer in MAY_USE for path in root.glob(f"{layer}/**/*.h")):
+        text = path.read_text(encoding="utf-8")
+        for definition in DEFINITION.finditer(text):
+            namespace = ["", *NAMESPACE.findall(text, 0, definition.start())][-1]
+            name = f"{namespace}::{definition[1]}"
+            if (first := homes.setdefault(name, path)) != path:
+                yield f"{path.relative_to(root)}: {first.relative_to(root)} also defines {name}"
+
+
 if __name__ == "__main__":
     tree = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).resolve().parent.parent
-    sys.exit("\n".join(violations(tree)) or 0)
+    sys.exit("\n".join([*violations(tree), *clashes(tree)]) or 0)

@@ -103,8 +103,8 @@ std::vector<const Stage*> combining_stages(const Kernel& kernel) {
   return stages;
 }
 
-std::vector<Access> accesses_to(const Kernel& kernel, const std::string& tensor) {
-  std::vector<Access> accesses;
+std::vector<StageLoad> accesses_to(const Kernel& kernel, const std::string& tensor) {
+  std::vector<StageLoad> accesses;
   for (const Stage& stage : kernel.stages) {
     for (const Expr& loaded : loads_of(stage)) {
       if (loaded->name == tensor) accesses.push_back({&stage, loaded});
@@ -113,8 +113,8 @@ std::vector<Access> accesses_to(const Kernel& kernel, const std::string& tensor)
   return accesses;
 }
 
-std::optional<Access> sole_access(const Kernel& kernel, const std::string& tensor) {
-  const std::vector<Access> accesses = accesses_to(kernel, tensor);
+std::optional<StageLoad> sole_access(const Kernel& kernel, const std::string& tensor) {
+  const std::vector<StageLoad> accesses = accesses_to(kernel, tensor);
   if (accesses.size() != 1) return std::nullopt;
   return accesses[0];
 }
@@ -128,7 +128,7 @@ bool is_indirect(const Expr& load) {
   return found;
 }
 
-bool is_affine(const Access& access) {
+bool is_affine(const StageLoad& access) {
   if (is_indirect(access.load)) return false;
   const std::vector<Axis> axes = all_axes(*access.stage);
   for (const Expr& index : access.load->args) {
@@ -141,7 +141,7 @@ bool is_affine(const Access& access) {
   return true;
 }
 
-bool reads_once(const Access& access) {
+bool reads_once(const StageLoad& access) {
   if (access.stage->kind == Stage::Kind::scatter || !is_affine(access)) return false;
   std::vector<Axis> axes = all_axes(*access.stage);
   std::erase_if(axes, [](const Axis& axis) { return axis.extent == 1; });
@@ -150,7 +150,7 @@ bool reads_once(const Access& access) {
                              [&](const Expr& index) { return separates(index, axes); });
 }
 
-bool is_permutation(const Access& access, const Shape& shape) {
+bool is_permutation(const StageLoad& access, const Shape& shape) {
   std::vector<Axis> left = access.stage->axes;
   for (size_t dim = 0; dim < shape.size(); ++dim) {
     const Expr& index = access.load[dim];
@@ -163,11 +163,11 @@ bool is_permutation(const Access& access, const Shape& shape) {
   return std::ranges::all_of(left, [](const Axis& axis) { return axis.extent == 1; });
 }
 
-bool is_identity(const Access& access, const Shape& shape) {
+bool is_identity(const StageLoad& access, const Shape& shape) {
   return shape.size() == access.stage->axes.size() && shared_rows(access, shape) == shape.size();
 }
 
-size_t shared_rows(const Access& access, const Shape& shape) {
+size_t shared_rows(const StageLoad& access, const Shape& shape) {
   const std::vector<Axis>& axes = access.stage->axes;
   size_t dim = 0;
   while (dim < std::min(shape.size(), axes.size()) &&
@@ -177,7 +177,7 @@ size_t shared_rows(const Access& access, const Shape& shape) {
   return dim;
 }
 
-bool is_window(const Access& access) {
+bool is_window(const StageLoad& access) {
   return std::ranges::any_of(access.load->args, [&](const Expr& index) {
     return uses_any(index, access.stage->axes) && uses_any(index, access.stage->inner_axes);
   });

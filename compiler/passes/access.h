@@ -25,36 +25,36 @@ std::set<std::string> constant_tensors(const Kernel& kernel);
 /// The stages that are not maps, leaving out constant ones.
 std::vector<const Stage*> combining_stages(const Kernel& kernel);
 
-struct Access {
+struct StageLoad {
   const Stage* stage;
   Expr load;
 };
 
-std::vector<Access> accesses_to(const Kernel& kernel, const std::string& tensor);
+std::vector<StageLoad> accesses_to(const Kernel& kernel, const std::string& tensor);
 
 /// The access, if there is exactly one.
-std::optional<Access> sole_access(const Kernel& kernel, const std::string& tensor);
+std::optional<StageLoad> sole_access(const Kernel& kernel, const std::string& tensor);
 
 /// Whether an index is loaded or checked.
 bool is_indirect(const Expr& load);
 
 /// Whether every index is a sum of axes times numbers, plus an offset.
-bool is_affine(const Access& access);
+bool is_affine(const StageLoad& access);
 
 /// Whether the stage reads no element twice.
-bool reads_once(const Access& access);
+bool reads_once(const StageLoad& access);
 
 /// Whether the indices are the stage's own axes, in any order, covering all of `shape`.
-bool is_permutation(const Access& access, const Shape& shape);
+bool is_permutation(const StageLoad& access, const Shape& shape);
 
 /// Whether the indices are the stage's own axes in order, covering all of `shape`.
-bool is_identity(const Access& access, const Shape& shape);
+bool is_identity(const StageLoad& access, const Shape& shape);
 
 /// How many leading indices are the stage's leading axes, with the extents of `shape`.
-size_t shared_rows(const Access& access, const Shape& shape);
+size_t shared_rows(const StageLoad& access, const Shape& shape);
 
 /// Whether an index adds an inner axis to an outer one, as in `x[2 * i + r]`.
-bool is_window(const Access& access);
+bool is_window(const StageLoad& access);
 
 /// A map that only moves elements, with affine indices, or that is one constant throughout.
 bool is_view(const Stage& stage);

@@ -42,7 +42,7 @@ std::optional<Channels> run_of_axes(const Expr& expr, const std::vector<Axis>& a
 /// A convolution applies the same weights at every position of its trailing axes, which makes the
 /// axes that the weights do use its channels. With no window, it takes constant weights to tell it
 /// from a product of matrices.
-std::optional<Channels> convolution_channels(const Access& data, const Expr& weights,
+std::optional<Channels> convolution_channels(const StageLoad& data, const Expr& weights,
                                              bool are_constant) {
   const std::vector<Axis>& axes = data.stage->axes;
   const std::optional<Channels> channels = run_of_axes(weights, axes);
@@ -145,7 +145,7 @@ class Planner {
       values_[node.results[i].name] = tensors.at(kernel.outputs[i]);
   }
 
-  static void follow(Layout& layout, const Access& access, Layout& source) {
+  static void follow(Layout& layout, const StageLoad& access, Layout& source) {
     if (!source.channels) return;
     source.is_wanted |= access.stage->kind == Stage::Kind::reduce;
     const Expr channel_indices = access.load.with_args(

@@ -190,7 +190,7 @@ class Folder {
     }
     kernel = Hoister(kernel).result();
     const std::set<std::string> constants = constant_tensors(kernel);
-    const auto runs_later = [&](const Access& access) {
+    const auto runs_later = [&](const StageLoad& access) {
       return !constants.contains(access.stage->name);
     };
     for (auto i = std::ssize(kernel.stages); i-- > 0;) {

@@ -53,20 +53,20 @@ bool has_only_plain_reductions(const Kernel& kernel) {
 /// Whether the consumer is element-wise, and its one output reads `input` in place.
 bool maps_in_place(const Kernel& consumer, const std::string& input) {
   if (!is_elementwise(consumer) || consumer.outputs.size() != 1) return false;
-  const std::optional<Access> access = sole_access(consumer, input);
+  const std::optional<StageLoad> access = sole_access(consumer, input);
   return access && consumer.is_output(access->stage->name) &&
          is_permutation(*access, consumer.type_of(input).shape);
 }
 
 bool reads_by_rows(const Kernel& consumer, const std::string& input, size_t leading_axes) {
-  return std::ranges::all_of(accesses_to(consumer, input), [&](const Access& access) {
+  return std::ranges::all_of(accesses_to(consumer, input), [&](const StageLoad& access) {
     return shared_rows(access, consumer.type_of(input).shape) >= leading_axes;
   });
 }
 
 struct Contraction {
-  Access first;
-  Access second;
+  StageLoad first;
+  StageLoad second;
   bool has_weights;
 
   bool has_window() const { return is_window(first) || is_window(second); }
@@ -104,7 +104,7 @@ bool weighs_values(const Kernel& /*producer*/, const Kernel& consumer, const std
 }
 
 /// Whether the access slides a window along every dimension that it reduces, so mixes no channels.
-bool is_depthwise(const Access& access) {
+bool is_depthwise(const StageLoad& access) {
   return is_window(access) && std::ranges::all_of(access.load->args, [&](const Expr& index) {
            return axes_used(index, access.stage->inner_axes).empty() ||
                   !axes_used(index, access.stage->axes).empty();
@@ -113,7 +113,7 @@ bool is_depthwise(const Access& access) {
 
 /// Whether `operand` is `input`, or a stage that reads it, such as its padding.
 bool comes_from(const Kernel& kernel, const std::string& operand, const std::string& input) {
-  const std::optional<Access> access = sole_access(kernel, input);
+  const std::optional<StageLoad> access = sole_access(kernel, input);
   return access && (operand == input || operand == access->stage->name);
 }
 
@@ -125,7 +125,7 @@ Function fuse_views(const Function& function) {
     const bool is_free = constant_tensors(producer).contains(producer.outputs[0]) ||
                          (producer.stages.size() == 1 && is_view(producer.stages[0]) &&
                           std::ranges::none_of(accesses_to(flow.consumer(edge), edge.input),
-                                               is_indirect, &Access::load));
+                                               is_indirect, &StageLoad::load));
     return is_free && flow.fuse(edge, Dataflow::Naming::consumer);
   });
 }
@@ -171,7 +171,7 @@ Function fuse_depthwise(const Function& function) {
         const std::optional<Contraction> depthwise = sole_contraction(consumer);
         if (!pointwise || !depthwise || !pointwise->has_weights || pointwise->has_window())
           return false;
-        const Access& data = is_window(depthwise->first) ? depthwise->first : depthwise->second;
+        const StageLoad& data = is_window(depthwise->first) ? depthwise->first : depthwise->second;
         return is_depthwise(data) && comes_from(consumer, data.load->name, input);
       });
 }

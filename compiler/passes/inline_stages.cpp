@@ -30,9 +30,9 @@ bool is_epilogue(const Kernel& kernel, const Stage& stage) {
 
 bool should_inline(const Kernel& kernel, const Stage& stage) {
   if (stage.kind != Stage::Kind::map || kernel.is_output(stage.name)) return false;
-  const std::vector<Access> accesses = accesses_to(kernel, stage.name);
+  const std::vector<StageLoad> accesses = accesses_to(kernel, stage.name);
   // Inlining drops an index that the stage ignores, and the check on that index with it.
-  if (std::ranges::any_of(accesses, is_indirect, &Access::load)) return false;
+  if (std::ranges::any_of(accesses, is_indirect, &StageLoad::load)) return false;
   if (is_view(stage)) return true;
   if (accesses.size() != 1 || !reads_once(accesses[0])) return false;
 

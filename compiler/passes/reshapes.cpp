@@ -89,7 +89,7 @@ std::optional<Kernel> reshape_output(const Kernel& kernel, const Shape& shape, I
     stage.axes = axes;
     stage.value = rewrite(substitute(stage.value, place), [&](const Expr& node) {
       if (node->op != Op::load || !can_follow(node->name)) return node;
-      const std::optional<Access> access = sole_access(kernel, node->name);
+      const std::optional<StageLoad> access = sole_access(kernel, node->name);
       if (!access || !is_identity(*access, kernel.type_of(node->name).shape)) return node;
       reshaped.insert(node->name);
       return load(node->name, node->dtype, variables_for(axes));
@@ -171,7 +171,7 @@ class ReshapeRewriter {
     Input& input = kernel.inputs[arg];
     const Shape& shape = type_of(source).shape;
     if (source == node.args[arg] || without_ones(shape) != without_ones(input.type.shape) ||
-        std::ranges::any_of(accesses_to(kernel, input.name), is_indirect, &Access::load)) {
+        std::ranges::any_of(accesses_to(kernel, input.name), is_indirect, &StageLoad::load)) {
       return;
     }
     const auto redirect = [&](const Expr& expr) {
@@ -214,7 +214,7 @@ class ReshapeRewriter {
       const Input& input = call->kernel.inputs[arg];
       const Node* producer = sole_producer_behind(node.args[arg]);
       if (producer == nullptr || producer->results.size() != 1) continue;
-      const std::optional<Access> access = sole_access(call->kernel, input.name);
+      const std::optional<StageLoad> access = sole_access(call->kernel, input.name);
       if (!access || !is_permutation(*access, input.type.shape)) continue;
       if ((is_identity(*access, input.type.shape) &&
            work_in_shape(node, producer->results[0].type.shape)) ||
