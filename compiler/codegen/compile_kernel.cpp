@@ -1,9 +1,11 @@
 #include "compiler/codegen/compile_kernel.h"
 
+#include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Pass.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Support/raw_ostream.h>
 #include <llvm/Target/TargetMachine.h>
@@ -37,6 +39,11 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
     llvm::InitializeAllTargets();
     llvm::InitializeAllTargetMCs();
     llvm::InitializeAllAsmPrinters();
+    // Each of these takes about a tenth of the time and gains nothing: lowering already shares one
+    // base among a tile's addresses, and the cores reorder instructions themselves.
+    for (const char* name : {"disable-lsr", "disable-post-ra"}) {
+      llvm::cl::getRegisteredOptions().lookup(name)->addOccurrence(0, name, "true");
+    }
   });
   const std::string triple = llvm::Triple::normalize(target.triple);
   std::string problem;
@@ -76,6 +83,7 @@ std::string translate(const LoopKernel& loops, const Target& target, const std::
 
   // The loop IR is already unrolled and vectorised, so these few passes leave little to gain.
   llvm::legacy::PassManager passes;
+  passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
   passes.add(llvm::createPromoteMemoryToRegisterPass());
   passes.add(llvm::createEarlyCSEPass());
   passes.add(llvm::createLICMPass());

@@ -1,14 +1,31 @@
 #include "compiler/lower/loop_builder.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace hone {
 
 Expr LoopBuilder::new_variable(const std::string& hint, const Expr& like) {
-  return Expr({.op = Op::variable,
-               .dtype = like->dtype,
-               .lanes = like->lanes,
-               .name = hint + "." + std::to_string(names_++)});
+  std::string name = hint + "." + std::to_string(ages_.size());
+  ages_.emplace(name, ages_.size() + 1);
+  return Expr(
+      {.op = Op::variable, .dtype = like->dtype, .lanes = like->lanes, .name = std::move(name)});
+}
+
+size_t LoopBuilder::newest_in(const Expr& expr) const {
+  const auto found = expr->op == Op::variable ? ages_.find(expr->name) : ages_.end();
+  size_t newest = found == ages_.end() ? 0 : found->second;
+  for (const Expr& arg : expr->args) newest = std::max(newest, newest_in(arg));
+  return newest;
+}
+
+Expr LoopBuilder::bind_sum(const Polynomial& sum) {
+  std::vector<Expr> terms;
+  for (const Polynomial::Term& term : sum.terms()) terms.push_back(Polynomial(term).to_expr());
+  std::ranges::stable_sort(terms, {}, [&](const Expr& term) { return newest_in(term); });
+  Expr total = sum.constant();
+  for (const Expr& term : terms) total = total == 0 ? term : total + term;
+  return bind(total);
 }
 
 Expr LoopBuilder::bind(const Expr& value) {

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "compiler/kernel/polynomial.h"
 #include "compiler/kernel/simplify.h"
 #include "compiler/lower/loop_ir.h"
 
@@ -20,6 +21,9 @@ class LoopBuilder {
 
   /// Like `bind`, for an `i64` that is known to lie in `range`.
   Expr bind_index(const Expr& value, Interval range);
+
+  /// Like `bind`, adding the terms of outer loops first, so that inner loops need not repeat them.
+  Expr bind_sum(const Polynomial& sum);
 
   Expr new_register(const Expr& initial);
 
@@ -54,10 +58,11 @@ class LoopBuilder {
   };
 
   Expr new_variable(const std::string& hint, const Expr& like);
+  size_t newest_in(const Expr& expr) const;
 
   std::vector<Scope> scopes_;
   Ranges ranges_;
-  int names_ = 0;
+  std::unordered_map<std::string, size_t> ages_;  ///< The order in which variables were made.
 };
 
 }  // namespace hone

@@ -28,8 +28,8 @@ std::optional<TileEvaluator::Address> TileEvaluator::address_of(const Expr& inde
 /// Neighbouring accesses then differ by a constant alone, which addressing modes add for free.
 Expr TileEvaluator::shared_base(const Expr& index) {
   const Polynomial sum(index);
-  return (Polynomial(builder_.bind(sum.without_constant().to_expr())) + Polynomial(sum.constant()))
-      .to_expr();
+  const Expr base = builder_.bind_sum(sum.without_constant());
+  return sum.constant() == 0 ? base : base + sum.constant();
 }
 
 Guard TileEvaluator::guard_of(const Expr& condition, const TilePoint& point) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "compiler/kernel/polynomial.h"
 
@@ -23,6 +24,17 @@ double issue_rate(const Target& target, const Profile& profile, const RegisterTi
                                static_cast<double>(unit_bytes));
 }
 
+/// Accesses as the work that they make for the load units, and for the arithmetic units.
+struct Traffic {
+  double loads = 0;
+  double shuffles = 0;
+
+  void operator+=(const Traffic& more) {
+    loads += more.loads;
+    shuffles += more.shuffles;
+  }
+};
+
 class TileCost {
  public:
   TileCost(const Profile& profile, const RegisterTile& tile, uint64_t packed, const Target& target)
@@ -37,15 +49,18 @@ class TileCost {
     const double rate = issue_rate(target_, profile_, tile_);
     const double spills =
         has_reduction_loop ? std::max(0.0, registers() - target_.vector_registers()) : 0;
-    const double arithmetic = instructions(profile_.body, ~AxisSet{0});
-    const double memory = accesses(Access::Role::operand) + 3 * spills +
-                          (profile_.reduces() ? 0 : accesses(Access::Role::result));
+    Traffic moved = accesses(Access::Role::operand);
+    if (!profile_.reduces()) moved += accesses(Access::Role::result);
+    const double arithmetic = instructions(profile_.body, ~AxisSet{0}) + moved.shuffles;
+    // A spilled accumulator is loaded and stored at every step, and lengthens its chain.
+    const double memory =
+        moved.loads + 12 * spills * static_cast<double>(tile_.points()) / accumulators();
     double cycles =
         (std::max(arithmetic, memory) + interference * std::min(arithmetic, memory)) / rate + 0.5;
     if (has_reduction_loop) {
       const auto chain = static_cast<double>(tile_.points()) / accumulators();
-      cycles = std::max(cycles, multiply_add_latency * chain * profile_.body.back().instructions);
-      cycles = std::max(cycles, multiply_add_latency * chain);
+      const double links = std::max(profile_.body.back().instructions * 0.5, 1.0);
+      cycles = std::max(cycles, multiply_add_latency * chain * links) * conflict_slowdown();
     }
     cost.arithmetic += count * arithmetic / rate;
     cost.memory += count * memory / rate;
@@ -53,8 +68,9 @@ class TileCost {
     cost.spilled_registers = std::max(cost.spilled_registers, spills);
     cost.code_instructions += arithmetic + memory;
     if (finishes == 0 || !profile_.reduces()) return;
-    const double ending = instructions(profile_.epilogue, stored_) +
-                          accesses(Access::Role::epilogue) + accesses(Access::Role::result);
+    Traffic stored = accesses(Access::Role::epilogue);
+    stored += accesses(Access::Role::result);
+    const double ending = instructions(profile_.epilogue, stored_) + stored.loads + stored.shuffles;
     const double across_lanes =
         reduces_lanes()
             ? 3 * std::log2(tile_.lanes) * static_cast<double>(tile_.points(stored_)) + 10
@@ -98,38 +114,63 @@ class TileCost {
     return count;
   }
 
-  /// The cost of one vector, in loads.
-  double access_cost(const Access& access, bool is_packed) const {
+  /// The cost of one vector.
+  Traffic access_cost(const Access& access, bool is_packed) const {
     const bool writes = access.role == Access::Role::result;
     const double row = (writes ? 2 : 1) + (access.is_guarded && !is_packed ? 0.7 : 0);
-    if (!is_vector(access.axes)) return writes ? 1 : row * 0.6;
+    if (!is_vector(access.axes)) return {writes ? 1 : row * 0.9};
     const size_t axis = tile_.vector_axis.value();
-    if (is_packed) return 1;
+    if (is_packed) return {1};
     if (access.strides[axis] == 1) {
       // A row that starts anywhere crosses a cache line about once in each 64 bytes.
       const bool is_aligned =
           std::ranges::all_of(access.strides, [&](const std::optional<int64_t>& stride) {
             return !stride || *stride == 1 || *stride % tile_.lanes == 0;
           });
-      return is_aligned ? row : row * (1 + tile_.lanes / 24.0);
+      return {is_aligned ? row : row * (1 + tile_.lanes / 24.0)};
     }
-    if (access.strides[axis] == 2 && !writes) return 2 * row + 1.5;
+    if (access.strides[axis] == 2 && !writes) return {3 * row, 1.5};
     for (size_t other = 0; other < tile_.sizes.size(); ++other) {
       if (access.strides[other] != 1 || tile_.sizes[other] < 2) continue;
       const auto width = static_cast<double>(std::min<int64_t>(tile_.sizes[other], tile_.lanes));
-      return std::log2(tile_.lanes) + row * tile_.lanes / width;
+      return {1.5 * row * tile_.lanes / width, 1.5 * std::log2(tile_.lanes)};
     }
-    return (writes ? 4.0 : 2.5) * tile_.lanes;
+    return {(writes ? 4.0 : 2.5) * tile_.lanes, 1.0 * tile_.lanes};
   }
 
-  double accesses(Access::Role role) const {
-    double total = 0;
+  bool is_packed(size_t access) const { return access < 64 && has(packed_, access); }
+
+  Traffic accesses(Access::Role role) const {
+    Traffic total;
     for (size_t i = 0; i < profile_.accesses.size(); ++i) {
       const Access& access = profile_.accesses[i];
-      if (access.role == role)
-        total += distinct_loads(access) * access_cost(access, i < 64 && has(packed_, i));
+      if (access.role != role) continue;
+      const double count = distinct_loads(access);
+      const Traffic each = access_cost(access, is_packed(i));
+      total += {count * each.loads, count * each.shuffles};
     }
     return total;
+  }
+
+  /// Rows a multiple of a page apart share one set of the first-level cache, and evict each other
+  /// before their lines are used up. Scratch is padded against that.
+  double conflict_slowdown() const {
+    constexpr int64_t way_bytes = 4096;
+    constexpr double spare_ways = 6;
+    double slowdown = 1;
+    for (size_t i = 0; i < profile_.accesses.size(); ++i) {
+      const Access& access = profile_.accesses[i];
+      if (access.role != Access::Role::operand || access.is_scratch || is_packed(i)) continue;
+      double lines_per_set = 1;
+      for (size_t axis = 0; axis < profile_.stored_axes; ++axis) {
+        const int64_t stride = access.strides[axis].value_or(0) * access.element_bytes;
+        if (stride == 0) continue;
+        const int64_t sets = way_bytes / std::gcd(stride, way_bytes);
+        lines_per_set *= static_cast<double>(ceil_div(tile_.sizes[axis], sets));
+      }
+      slowdown += 0.06 * std::max(0.0, lines_per_set - spare_ways);
+    }
+    return slowdown;
   }
 
   /// The accumulators, the operand that is held while the other streams past, and one for that

@@ -12,14 +12,18 @@ namespace hone {
 namespace {
 
 // Round figures for a recent core. They need only rank schedules; the tuner measures the rest.
-constexpr double cycles_per_second = 3.3e9;
-constexpr std::array<double, 3> bytes_per_cycle{32, 14, 6};  // Into L1, L2 and L3.
-constexpr double usable_share_of_cache = 0.75;
+constexpr double cycles_per_second = 3.6e9;
+constexpr std::array<double, 3> bytes_per_cycle{40, 18, 7};  // Into L1, L2 and L3.
+/// A working set does not stop fitting all at once, so each cache is tried at several sizes.
+constexpr std::array<double, 3> usable_shares{0.5, 0.8, 1.2};
 constexpr double line_bytes = 64;
 constexpr double launch_cycles = 2500;
 constexpr double task_cycles = 40;
 
 using Extents = std::vector<int64_t>;
+
+/// Two things that go on at once, though not perfectly.
+double overlapped(double a, double b) { return std::max(a, b) + 0.25 * std::min(a, b); }
 
 /// The elements that an access covers along one dimension of its tensor.
 int64_t span_of(const Access::Dimension& dimension, const Extents& extents) {
@@ -170,21 +174,25 @@ class Estimator {
   void add_traffic(size_t nest, const Access& access, bool is_packed, size_t first, size_t last) {
     const std::array<int64_t, 3> caches{target_.l1_bytes, target_.l2_bytes,
                                         std::max(target_.l3_bytes, target_.l2_bytes)};
+    const bool is_cold = cold_constants_ && access.is_constant;
     for (size_t level = 0; level < caches.size(); ++level) {
-      size_t fits = first;
-      while (fits <= last &&
-             scopes_[fits].working_set > usable_share_of_cache * static_cast<double>(caches[level]))
-        ++fits;
-      const bool is_cold = cold_constants_ && access.is_constant;
-      if (fits == first && !is_cold) continue;
-      const Scope& scope = scopes_[fits == first ? first : fits - 1];
-      const double bytes = scope.runs * footprint(access, scope.regions[nest], is_packed);
+      double bytes = 0;
+      for (const double share : usable_shares) {
+        size_t fits = first;
+        while (fits <= last &&
+               scopes_[fits].working_set > share * static_cast<double>(caches[level]))
+          ++fits;
+        if (fits == first && !is_cold) continue;
+        const Scope& scope = scopes_[fits == first ? first : fits - 1];
+        bytes +=
+            scope.runs * footprint(access, scope.regions[nest], is_packed) / usable_shares.size();
+      }
       costs_[nest].traffic[level] += bytes;
       if (level + 1 < caches.size() || !access.is_constant) continue;
       const NestPlan::Packing* packing = packing_of(nest, access);
       // Without prefetching, the core waits for memory in its first pass over each block.
       costs_[nest].stalls +=
-          bytes / bytes_per_cycle[level] * (packing != nullptr && packing->prefetch ? 0.1 : 0.6);
+          bytes / bytes_per_cycle[level] * (packing != nullptr && packing->prefetch ? 0.05 : 0.4);
     }
   }
 
@@ -213,8 +221,7 @@ class Estimator {
   double stride_penalty(size_t nest, const Access& access) const {
     const NestPlan& plan = plan_[nest];
     if (access.role != Access::Role::operand || packing_of(nest, access) != nullptr ||
-        plan.loops.size() == plan.register_depth ||
-        analysis_.structure.find_producer(access.tensor)) {
+        plan.loops.size() == plan.register_depth || access.is_scratch) {
       return 0;
     }
     const int64_t stride =
@@ -245,10 +252,11 @@ class Estimator {
                                       cost.core.finish * (2 * cost.reduction_blocks - 1)) +
                         cost.overhead;
     double memory = 0;
-    for (size_t level = 0; level < bytes_per_cycle.size(); ++level)
-      memory += cost.traffic[level] / bytes_per_cycle[level];
-    cost.cycles =
-        std::max(core, memory) + 0.2 * std::min(core, memory) + cost.stalls + cost.packing;
+    for (size_t level = 0; level < bytes_per_cycle.size(); ++level) {
+      const double transfer = cost.traffic[level] / bytes_per_cycle[level];
+      memory = overlapped(memory, transfer);
+    }
+    cost.cycles = overlapped(core, memory) + cost.stalls + cost.packing;
   }
 
   double on_threads(size_t nest, double cycles) {

@@ -148,6 +148,8 @@ class Profiler {
                                                      : structure_.kernel.type_of(load->name).shape;
     Access access{load->name, role, byte_size(load->dtype),
                   structure_.constants.contains(load->name)};
+    access.is_scratch =
+        structure_.find_producer(load->name) && !structure_.kernel.is_output(load->name);
     access.dimensions.resize(shape.size());
     access.strides.assign(axes_.size(), 0);
     int64_t stride = 1;

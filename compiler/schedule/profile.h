@@ -38,6 +38,7 @@ struct Access {
   Role role = Role::operand;
   int64_t element_bytes = 0;
   bool is_constant = false;
+  bool is_scratch = false;
   bool is_guarded = false;  ///< It could be out of bounds, were it not for a select.
   int copies = 1;
   AxisSet axes = 0;

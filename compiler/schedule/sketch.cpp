@@ -77,22 +77,23 @@ class Sketch::Chooser {
   explicit Chooser(const std::vector<size_t>* options) : options_(options) {}
 
   std::vector<Choice> listed;
-  std::vector<size_t> first_guess;
+  std::array<std::vector<size_t>, 2> guesses;
   std::string prefix;
 
   template <typename T, typename Describe>
   T pick(const std::string& name, const std::vector<T>& values, Describe describe,
-         size_t guess = 0) {
+         std::array<size_t, 2> guess = {}) {
     if (values.size() == 1) return values[0];
     if (options_ != nullptr) return values.at(options_->at(next_++));
     Choice& choice = listed.emplace_back(Choice{prefix + name});
     for (const T& value : values) choice.options.push_back(describe(value));
-    first_guess.push_back(guess);
-    return values[guess];
+    for (size_t i = 0; i < guess.size(); ++i) guesses[i].push_back(guess[i]);
+    return values[0];
   }
 
-  int64_t pick_number(const std::string& name, const std::vector<int64_t>& values) {
-    return pick(name, values, [](int64_t value) { return std::to_string(value); });
+  int64_t pick_number(const std::string& name, const std::vector<int64_t>& values,
+                      std::array<size_t, 2> guess = {}) {
+    return pick(name, values, [](int64_t value) { return std::to_string(value); }, guess);
   }
 
   std::string_view pick_word(const std::string& name, const std::vector<std::string_view>& words) {
@@ -111,7 +112,8 @@ Sketch::Decisions Sketch::decide(size_t nest, Chooser& chooser) const {
   const auto describe_option = [&](const auto& option) { return describe(profile, option); };
   chooser.prefix = analysis_->structure.nests[nest].stage.name + ": ";
 
-  Decisions made{chooser.pick("register tile", menu.tiles, describe_option, menu.best_tile)};
+  Decisions made{
+      chooser.pick("register tile", menu.tiles, describe_option, {menu.best_tile, menu.best_tile})};
   const ReductionShape shape = chooser.pick("reduction loops", menu.reductions, describe_option);
   made.tile = unroll_reduction(made.tile, shape);
   made.reduced_order = shape.order;
@@ -120,8 +122,12 @@ Sketch::Decisions Sketch::decide(size_t nest, Chooser& chooser) const {
 
   const bool is_cut = !is_tiled_ || nest + 1 == menus_.size();
   for (size_t axis = 0; is_cut && axis < profile.stored_axes; ++axis) {
+    const std::vector<int64_t>& sizes = menu.pieces[axis];
+    // Reuse is best along the last two axes, so those keep some length.
+    const size_t from_last = long_axes(profile, axis + 1, profile.stored_axes).size();
+    const size_t small = from_last == 0 ? 0 : from_last == 1 ? sizes.size() / 2 : sizes.size() - 1;
     made.pieces.push_back(
-        chooser.pick_number("piece of " + profile.names[axis], menu.pieces[axis]));
+        chooser.pick_number("piece of " + profile.names[axis], sizes, {0, small}));
   }
   const bool has_reuse = std::ranges::any_of(profile.accesses, [&](const Access& access) {
     return access.role == Access::Role::operand && profile.reuses(access);
@@ -318,7 +324,7 @@ Sketch::Sketch(Schedule outline, std::shared_ptr<const Analysis> analysis, bool 
   Chooser lister(nullptr);
   for (size_t nest = 0; nest < menus_.size(); ++nest) decide(nest, lister);
   choices_ = std::move(lister.listed);
-  first_guess_ = std::move(lister.first_guess);
+  guesses_ = std::move(lister.guesses);
 }
 
 void Sketch::link_axes() {

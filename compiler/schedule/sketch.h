@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <vector>
 
@@ -23,8 +24,8 @@ class Sketch {
   const Analysis& analysis() const { return *analysis_; }
   const std::vector<Choice>& choices() const { return choices_; }
 
-  /// Where a search for the best options should start.
-  const std::vector<size_t>& first_guess() const { return first_guess_; }
+  /// Where a search for the best options should start: with whole axes, and with small pieces.
+  const std::array<std::vector<size_t>, 2>& guesses() const { return guesses_; }
 
   Schedule schedule(const std::vector<size_t>& options) const;
 
@@ -57,7 +58,7 @@ class Sketch {
   Target target_;
   std::vector<Menu> menus_;
   std::vector<Choice> choices_;
-  std::vector<size_t> first_guess_;
+  std::array<std::vector<size_t>, 2> guesses_;
 };
 
 /// Whether an earlier nest could run inside the last one.

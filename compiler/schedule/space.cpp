@@ -15,8 +15,14 @@ namespace {
 using Placement = StageSchedule::Placement;
 using Score = std::function<double(const Schedule&)>;
 
-/// Changes one choice at a time to its best option. Returns the score that it reaches.
-double descend(const Sketch& sketch, std::vector<size_t>& options, const Score& score, int rounds) {
+struct Scored {
+  double score;
+  std::vector<size_t> options;
+};
+
+/// Changes one choice at a time to its best option.
+Scored descend(const Sketch& sketch, std::vector<size_t> options, const Score& score) {
+  int rounds = 3;
   double least = score(sketch.schedule(options));
   for (bool improved = true; improved && least > 0 && rounds-- > 0;) {
     improved = false;
@@ -32,7 +38,15 @@ double descend(const Sketch& sketch, std::vector<size_t>& options, const Score& 
       }
     }
   }
-  return least;
+  return {least, std::move(options)};
+}
+
+Scored lowest_in(const Sketch& sketch, const Score& score) {
+  const auto& [whole, small] = sketch.guesses();
+  Scored first = descend(sketch, whole, score);
+  if (whole == small || first.score == 0) return first;
+  Scored second = descend(sketch, small, score);
+  return second.score < first.score ? second : first;
 }
 
 double difference(const StageSchedule& a, const StageSchedule& b) {
@@ -183,11 +197,9 @@ Point Space::nearest_point(const Schedule& schedule) const {
   for (size_t family = 0; family < families().size(); ++family) {
     const Sketch& sketch = state_->sketches[family];
     if (distance_of(sketch) > closest_outline) continue;
-    Point point{family, sketch.first_guess()};
-    const double distance = descend(
-        sketch, point.options, [&](const Schedule& other) { return difference(other, schedule); },
-        4);
-    found.emplace(distance, std::move(point));
+    const Scored nearest =
+        lowest_in(sketch, [&](const Schedule& other) { return difference(other, schedule); });
+    found.emplace(nearest.score, Point{family, nearest.options});
   }
   return found.begin()->second;
 }
@@ -201,12 +213,11 @@ std::vector<Point> Space::best_points() const {
   std::multimap<double, Point> ranked;
   for (size_t family = 0; family < families().size(); ++family) {
     const Sketch& sketch = state_->sketches[family];
-    Point point{family, sketch.first_guess()};
     const Score seconds = [&](const Schedule& schedule) {
       return state_->estimate(sketch.analysis(), schedule).seconds;
     };
-    const double best = descend(sketch, point.options, seconds, 3);
-    ranked.emplace(best, std::move(point));
+    const Scored best = lowest_in(sketch, seconds);
+    ranked.emplace(best.score, Point{family, best.options});
   }
   for (const auto& [seconds, point] : ranked) state_->best_points.push_back(point);
   return state_->best_points;
