@@ -29,3 +29,4 @@ foreach(folder kernel graph ops frontend passes schedule lower codegen module)
 endforeach()
 
 hone_tests(runners/trial hone_runners hone_compiler)
+hone_tests(tuner hone_tuner)

@@ -1,0 +1,140 @@
+#include "runners/trial/trial_runner.h"
+
+#include <gmock/gmock.h>
+
+#include <map>
+#include <thread>
+
+#include "compiler/kernel/text.h"
+#include "compiler/module/trial_module.h"
+#include "compiler/schedule/plain.h"
+#include "runtime/error.h"
+
+namespace hone {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+/// In these tests a "schedule" names one of several kernels with the same signature.
+const std::map<std::string, std::string> bodies = {
+    {"right", "y[i < 100] = x[i] + x[i]"},
+    {"also right", "y[i < 100] = x[i] * 2.0"},
+    {"slow", "y[i < 100] = max(x[i] * 2.0 - sqrt(f32(r)) for r < 100000)"},
+    {"wrong", "y[i < 100] = x[i] * 2.01"},
+    {"not finite", "y[i < 100] = sqrt(x[i] - 5.0)"},
+    {"crash", "y[i < 100] = x[i + 1000]"},
+    {"hang", "y[i < 100] = max(x[i] * 2.0 - sqrt(f32(r)) for r < 1000000000000)"},
+    {"overrun", "y[i < 100] = x[i] * 2.0 then replace(x[r] at [r + 100] for r < 1)"},
+};
+
+std::string build(const TrialTask& task, const std::string& schedule) {
+  if (schedule == "illegal") throw IllegalSchedule("no such loop");
+  HONE_CHECK(schedule != "bug");
+  const Kernel kernel =
+      parse_kernel("kernel k(x: f32[100]) -> (y: f32[100]) {\n" + bodies.at(schedule) + "\n}");
+  return build_trial_module(kernel, plain_schedule(kernel, task.target), task.target);
+}
+
+TrialBatch batch_of(const std::vector<std::string>& candidates) {
+  TrialBatch batch{.task = {.target = host_target(),
+                            .inputs = {{"x", DType::f32, {100}, -1, 1}},
+                            .outputs = {{"y", DType::f32, {100}}}},
+                   .plain = {"right"},
+                   .incumbent = {"right"}};
+  for (const std::string& candidate : candidates) batch.candidates.push_back({candidate});
+  return batch;
+}
+
+std::vector<Failure> failures_of(const BatchResult& result) {
+  std::vector<Failure> failures;
+  for (const Measurement& measurement : result.measurements)
+    failures.push_back(measurement.failure);
+  return failures;
+}
+
+TEST(TrialRunner, ChainsRatiosThroughTheIncumbent) {
+  TrialRunner runner(build);
+  TrialBatch batch = batch_of({"right", "slow"});
+  batch.incumbent_ratio = 0.5;
+  const BatchResult first = runner.run(batch);
+  ASSERT_THAT(failures_of(first), ElementsAre(Failure::none, Failure::none));
+  EXPECT_EQ(first.measurements[0].ratio, 0.5);
+  EXPECT_TRUE(first.measurements[0].confirmed);
+  EXPECT_GT(first.measurements[1].ratio, 1);
+  EXPECT_FALSE(first.measurements[1].confirmed);
+
+  batch = batch_of({"right"});
+  batch.incumbent = {"slow"};
+  batch.confirm = true;
+  const Measurement confirmed = runner.run(batch).measurements.at(0);
+  EXPECT_LT(confirmed.ratio, 0.5);
+  EXPECT_TRUE(confirmed.confirmed);
+  EXPECT_GE(confirmed.samples.size(), 6U);
+}
+
+TEST(TrialRunner, EachFaultCostsOneTrial) {
+  TrialRunner runner(build);
+  const BatchResult result = runner.run(batch_of(
+      {"wrong", "also right", "crash", "overrun", "not finite", "illegal", "bug", "also right"}));
+  ASSERT_THAT(failures_of(result),
+              ElementsAre(Failure::wrong_result, Failure::none, Failure::crash,
+                          Failure::wrong_result, Failure::wrong_result, Failure::build_error,
+                          Failure::compiler_bug, Failure::none));
+  EXPECT_THAT(result.measurements[0].detail, HasSubstr("should be"));
+  EXPECT_THAT(result.measurements[2].detail, HasSubstr("Segmentation fault"));
+  EXPECT_THAT(result.measurements[3].detail, HasSubstr("wrote outside y"));
+  EXPECT_THAT(result.measurements[5].detail, HasSubstr("no such loop"));
+}
+
+TEST(TrialRunner, AHangCostsOneTrial) {
+  TrialRunner runner(build);
+  TrialBatch batch = batch_of({"hang", "also right"});
+  batch.call_limit = 1s;
+  EXPECT_THAT(failures_of(runner.run(batch)), ElementsAre(Failure::timeout, Failure::none));
+}
+
+TEST(TrialRunner, StopsInTheMiddleOfACallAndGoesOnLater) {
+  TrialRunner runner(build);
+  TrialBatch batch = batch_of({"hang", "also right"});
+  batch.call_limit = 1h;
+  std::stop_source stop;
+  const std::jthread stopper([&] {
+    std::this_thread::sleep_for(500ms);
+    stop.request_stop();
+  });
+  EXPECT_THAT(failures_of(runner.run(batch, stop.get_token())),
+              ElementsAre(Failure::interrupted, Failure::interrupted));
+  EXPECT_THAT(failures_of(runner.run(batch_of({"also right"}))), ElementsAre(Failure::none));
+}
+
+TEST(TrialRunner, JudgesNothingWithoutASoundReferenceAndIncumbent) {
+  TrialRunner runner(build);
+  TrialBatch batch = batch_of({"not finite"});
+  batch.plain = {"not finite"};
+  BatchResult result = runner.run(batch);
+  EXPECT_THAT(result.problem, HasSubstr("mostly not finite"));
+  EXPECT_FALSE(result.incumbent_failed);
+  EXPECT_TRUE(result.measurements.empty());
+
+  batch = batch_of({"right"});
+  batch.incumbent = {"wrong"};
+  result = runner.run(batch);
+  EXPECT_TRUE(result.incumbent_failed);
+  EXPECT_TRUE(result.measurements.empty());
+}
+
+TEST(TrialRunner, NeedsNoBuilderForModulesThatAreSent) {
+  TrialRunner runner;
+  TrialBatch batch = batch_of({"also right", "wrong", "right"});
+  for (TrialCode* code :
+       {&batch.plain, &batch.incumbent, &batch.candidates[0], &batch.candidates[1]}) {
+    code->module = build(batch.task, code->schedule);
+  }
+  EXPECT_THAT(failures_of(runner.run(batch)),
+              ElementsAre(Failure::none, Failure::wrong_result, Failure::build_error));
+}
+
+}  // namespace
+}  // namespace hone

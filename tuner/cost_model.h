@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "compiler/schedule/space.h"
+
+namespace hone {
+
+/// A schedule's estimate, beside its measured time over that of its task's default.
+struct Observation {
+  Estimate estimate;
+  double ratio = 1;
+};
+
+/// Corrects the analytic model with boosted trees that learn its error, across all tasks of a
+/// target. Until it is trained, it is the analytic model.
+class CostModel {
+ public:
+  /// Learns afresh from each task's observations.
+  void train(std::span<const std::vector<Observation>> tasks);
+
+  /// The logarithms of the expected times, up to a constant for each task.
+  std::vector<double> predict(std::span<const Estimate* const> estimates) const;
+
+ private:
+  std::shared_ptr<void> booster_;
+};
+
+}  // namespace hone

@@ -1,0 +1,74 @@
+#include "tuner/standings.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace hone {
+namespace {
+
+constexpr size_t recent_measurements = 64;
+
+double quantile(std::vector<double> values, double share) {
+  const auto place = values.begin() + static_cast<ptrdiff_t>(share * double(values.size() - 1));
+  std::nth_element(values.begin(), place, values.end());
+  return *place;
+}
+
+}  // namespace
+
+void Standings::record(const std::string& schedule, const Measurement& measurement) {
+  Entry& entry = entries_[schedule];
+  if (entry.barred) return;
+  if (measurement.failure == Failure::wrong_result) {
+    entry = {.barred = true};
+  } else if (measurement.failure != Failure::none) {
+    if (!entry.confirmed) entry.ratio.reset();
+  } else if (measurement.confirmed || !entry.confirmed) {
+    entry = {measurement.ratio, measurement.confirmed};
+  }
+  if (measurement.failure == Failure::none && measurement.samples.size() >= 3) {
+    default_seconds_.push_back(quantile(measurement.samples, 0.5) / measurement.ratio);
+    if (default_seconds_.size() > recent_measurements)
+      default_seconds_.erase(default_seconds_.begin());
+  }
+}
+
+bool Standings::withdraw(const std::string& schedule) {
+  return !std::exchange(entries_[schedule], {.barred = true}).barred;
+}
+
+std::optional<double> Standings::ratio_of(const std::string& schedule) const {
+  const auto found = entries_.find(schedule);
+  return found == entries_.end() ? std::nullopt : found->second.ratio;
+}
+
+std::optional<Standings::Leader> Standings::leader() const {
+  std::optional<Leader> best;
+  for (const auto& [schedule, entry] : entries_) {
+    if (entry.confirmed && (!best || entry.ratio < best->ratio)) best = {schedule, *entry.ratio};
+  }
+  return best;
+}
+
+std::vector<std::string> Standings::challengers(double factor, size_t most) const {
+  const std::optional<Leader> best = leader();
+  std::multimap<double, const std::string*> close;
+  for (const auto& [schedule, entry] : entries_) {
+    if (best && entry.ratio && !entry.confirmed && *entry.ratio < factor * best->ratio) {
+      close.emplace(*entry.ratio, &schedule);
+    }
+  }
+  std::vector<std::string> found;
+  for (const auto& [ratio, schedule] : close) {
+    if (found.size() < most) found.push_back(*schedule);
+  }
+  return found;
+}
+
+std::optional<double> Standings::leader_seconds() const {
+  const std::optional<Leader> best = leader();
+  if (!best || default_seconds_.empty()) return std::nullopt;
+  return quantile(default_seconds_, 0.25) * best->ratio;
+}
+
+}  // namespace hone

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rpc/trial.h"
+#include "tuner/search.h"
+#include "tuner/standings.h"
+
+namespace hone {
+
+/// A stored measurement of a schedule.
+struct EarlierTrial {
+  std::string schedule;
+  Measurement measurement;
+};
+
+/// A task, and what is known about it at the start.
+struct TuningTask {
+  Kernel kernel;  ///< In canonical form.
+  SpaceOptions options;
+  TrialTask trial;
+  double calls = 1;       ///< In one run of the model.
+  double operations = 0;  ///< In one call.
+  std::vector<EarlierTrial> earlier;
+  /// Winners whose measurements no longer count, as under an older code generator.
+  std::vector<std::string> to_recheck;
+  std::vector<Schedule> suggestions;  ///< The winners of similar tasks.
+  /// A user's schedule. If there is one, it is all that is tried, apart from the default.
+  std::string given;
+};
+
+/// A batch for a runner, to be handed back with its result.
+struct Assignment {
+  size_t task = 0;
+  TrialBatch batch;
+  std::string default_schedule;
+  std::vector<Proposal> proposals;  ///< For the last of the candidates, those the search chose.
+};
+
+/// Decides what to try next on one task.
+class TaskTuner {
+ public:
+  TaskTuner(TuningTask task, Strategy strategy, uint64_t seed);
+
+  /// Up to `count` new trials. `closing` says that time is short, so only small steps pay.
+  std::optional<Assignment> explore(size_t count, bool closing, size_t effort,
+                                    const CostModel& model);
+
+  /// Re-times at length the schedules that seem to beat the leader, or with `close_calls` also
+  /// those that seem about as fast.
+  std::optional<Assignment> confirm(bool close_calls);
+
+  /// Returns how many new trials were completed.
+  int64_t tell(const Assignment& assignment, const BatchResult& result);
+
+  std::vector<Observation> observations(size_t most);
+
+  const TuningTask& task() const { return task_; }
+  const Standings& standings() const { return standings_; }
+  /// Empty until the first batch.
+  std::string default_schedule() const { return search_ ? search_->default_schedule() : ""; }
+  /// Why the task cannot be tuned; empty if it can.
+  const std::string& problem() const { return problem_; }
+  /// Whether it has a leader, or a batch is out that will give it one.
+  bool is_reached() const { return trials_out_ > 0 || leader_seconds_.has_value(); }
+  bool is_exhausted() const { return is_exhausted_ || !problem_.empty(); }
+  /// The leader is a local minimum, and a long search has not beaten it.
+  bool has_converged() const;
+
+  int64_t earlier_trials() const { return earlier_trials_; }
+  int64_t new_trials() const { return new_trials_; }
+  /// Earlier runs' trials and those that are out included.
+  int64_t all_trials() const { return earlier_trials_ + new_trials_ + trials_out_; }
+  int64_t trials_since_gain() const { return new_trials_ - trials_at_gain_; }
+  /// The leader's time; before there is one, a guess.
+  double seconds() const;
+
+ private:
+  Search& search();
+  Assignment start_assignment();
+  void record(const std::string& schedule, const Measurement& measurement);
+  void replace_incumbent(const std::string& schedule, const std::string& problem);
+
+  TuningTask task_;
+  Strategy strategy_;
+  uint64_t seed_;
+  std::optional<Search> search_;  ///< Made when first needed, since ranking a space takes a while.
+  Standings standings_;
+  std::string plain_schedule_;
+  std::string baseline_;            ///< The incumbent while there is no leader.
+  std::vector<std::string> queue_;  ///< To be tried before any proposal.
+  std::string problem_;
+  std::optional<double> leader_seconds_;
+  int64_t earlier_trials_ = 0;
+  int64_t new_trials_ = 0;
+  int64_t trials_out_ = 0;
+  int64_t trials_at_gain_ = 0;
+  double ratio_at_gain_ = 1;
+  bool is_confirming_ = false;
+  bool is_local_minimum_ = false;
+  bool is_exhausted_ = false;
+};
+
+}  // namespace hone
