@@ -39,7 +39,12 @@ class Bench {
   void time(Milliseconds time_each) {
     const HostLock lock(HostLock::Purpose::timing);
     const std::vector<Timing> timings = time_in_turns(calls_, time_each);
-    for (size_t i = 0; i < timings.size(); ++i) results_[i].timing = timings[i];
+    for (size_t i = 0; i < timings.size(); ++i) {
+      results_[i].timing = timings[i];
+      size_t first = 0;
+      while (results_[first].sizes != results_[i].sizes) ++first;
+      if (first < i) results_[i].ratio = ratio_of(timings[i], timings[first]);
+    }
   }
 
   void profile(Milliseconds time_each) {

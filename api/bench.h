@@ -24,6 +24,8 @@ struct BenchResult {
   Dimensions sizes;
   int threads = 1;
   Timing timing;
+  /// Its time over that of the first module at the same sizes; nothing for that one itself.
+  std::optional<Ratio> ratio;
   std::optional<ModelProfile> profile;
 };
 

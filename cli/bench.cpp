@@ -1,12 +1,14 @@
 #include "api/bench.h"
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/json.h"
 #include "cli/roofline.h"
+#include "runtime/error.h"
 
 namespace hone::cli {
 namespace {
@@ -16,6 +18,7 @@ struct Flags {
   std::vector<std::string> inputs;
   std::string time = "2s";
   CompileFlags compile;
+  double max_ratio = INFINITY;
   bool profile = false;
   bool json = false;
 };
@@ -38,12 +41,24 @@ struct Rates {
   std::string_view limit;
 };
 
+/// Two copies of one module can differ by up to a percent, from where they lie in memory.
+std::string_view verdict_of(const Ratio& ratio) {
+  if (ratio.low > 1.01) return "slower";
+  return ratio.high < 0.99 ? "faster" : "same";
+}
+
 Json result_json(const BenchResult& result) {
   const Timing& timing = result.timing;
   Json json{{"module", result.module.string()}, {"dims", result.sizes},
             {"threads", result.threads},        {"median_ms", timing.median.count()},
             {"min_ms", timing.min.count()},     {"low_ms", timing.low.count()},
             {"high_ms", timing.high.count()},   {"runs", timing.runs}};
+  if (const auto& ratio = result.ratio) {
+    json["ratio"] = {{"median", ratio->median},
+                     {"low", ratio->low},
+                     {"high", ratio->high},
+                     {"verdict", verdict_of(*ratio)}};
+  }
   if (!result.profile) return json;
   json["roofline"] = roofline_json(result.profile->roofline);
   json["kernels"] = Json::array();
@@ -88,22 +103,40 @@ void print_results(const std::vector<BenchResult>& results) {
         label(result), width, timing.median.count(), timing.low.count(), timing.high.count(),
         timing.min.count(), timing.runs, result.threads,
         result.threads == 1 ? "thread" : "threads");
+    if (const auto& ratio = result.ratio) {
+      fmt::print("{:{}}  {:.3f} times the first  (95% interval {:.3f} to {:.3f}): {}\n", "", width,
+                 ratio->median, ratio->low, ratio->high, verdict_of(*ratio));
+    }
     if (result.profile) print_profile(*result.profile);
   }
 }
 
+int check_ratios(const std::vector<BenchResult>& results, double max_ratio) {
+  int status = done;
+  for (const BenchResult& result : results) {
+    if (!result.ratio || result.ratio->low <= max_ratio) continue;
+    fmt::print(stderr, "hone: {}{} takes at least {:.3f} times as long as the first module\n",
+               result.module.string(), dims_text(result.sizes), result.ratio->low);
+    status = failed;
+  }
+  return status;
+}
+
 int bench_modules(const Flags& flags) {
+  if (!(flags.max_ratio > 0)) throw InputError("--max-ratio must be above 0");
+  if (std::isfinite(flags.max_ratio) && flags.modules.size() < 2)
+    throw InputError("--max-ratio needs two modules to compare");
   const std::vector<BenchResult> results =
       bench({flags.modules.begin(), flags.modules.end()},
             {flags.compile.options(), flags.inputs, parse_duration(flags.time), flags.profile});
   if (!flags.json) {
     print_results(results);
-    return done;
+    return check_ratios(results, flags.max_ratio);
   }
   Json all = Json::array();
   for (const BenchResult& result : results) all.push_back(result_json(result));
   print_json({{"results", all}});
-  return done;
+  return check_ratios(results, flags.max_ratio);
 }
 
 }  // namespace
@@ -115,6 +148,8 @@ void add_bench(Command hone) {
   command.option("MODULE", "FILE", flags->modules, ".hmod, .onnx or .hone files").required();
   command.option("--input", "NAME=FILE", flags->inputs, "A tensor to use in place of a random one");
   command.option("--time", "TIME", flags->time, "How long to time each module; by default, 2s");
+  command.option("--max-ratio", "R", flags->max_ratio,
+                 "Exit 1 if a module surely takes more than R times as long as the first");
   command.flag("--profile", flags->profile, "Also time each kernel, against the measured roofline");
   flags->compile.add_to(command);
   add_json_flag(command, flags->json);

@@ -6,6 +6,7 @@
 
 #include "runners/trial/inputs.h"
 #include "runtime/error.h"
+#include "runtime/measurement.h"
 
 namespace hone {
 namespace {
@@ -87,6 +88,7 @@ Timing summarize(const std::vector<std::vector<Milliseconds>>& rounds) {
     all.insert(all.end(), round.begin(), round.end());
     medians.push_back(median_of(round));
   }
+  std::vector<Milliseconds> in_order = medians;
   std::sort(medians.begin(), medians.end());
   const size_t dropped = droppable(medians.size());
   const Milliseconds median = median_of(all);
@@ -94,7 +96,18 @@ Timing summarize(const std::vector<std::vector<Milliseconds>>& rounds) {
           .min = *std::min_element(all.begin(), all.end()),
           .low = std::min(median, medians[dropped]),
           .high = std::max(median, medians[medians.size() - 1 - dropped]),
-          .runs = std::ssize(all)};
+          .runs = std::ssize(all),
+          .rounds = std::move(in_order)};
+}
+
+Ratio ratio_of(const Timing& timing, const Timing& baseline) {
+  HONE_CHECK(timing.rounds.size() == baseline.rounds.size());
+  std::vector<double> ratios;
+  for (size_t i = 0; i < timing.rounds.size(); ++i)
+    ratios.push_back(timing.rounds[i] / baseline.rounds[i]);
+  std::sort(ratios.begin(), ratios.end());
+  const size_t dropped = droppable(ratios.size());
+  return {median(ratios), ratios[dropped], ratios[ratios.size() - 1 - dropped]};
 }
 
 std::vector<Timing> time_in_turns(std::span<const std::function<void()>> calls,

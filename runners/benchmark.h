@@ -32,7 +32,18 @@ struct Timing {
   Milliseconds low{};  ///< With `high`, a 95% confidence interval of the median.
   Milliseconds high{};
   int64_t runs = 0;
+  std::vector<Milliseconds> rounds;  ///< The median of each, in order.
 };
+
+/// One time over another, with its 95% confidence interval.
+struct Ratio {
+  double median = 1;
+  double low = 1;
+  double high = 1;
+};
+
+/// Compares round with round, so both must come from one `time_in_turns`.
+Ratio ratio_of(const Timing& timing, const Timing& baseline);
 
 Milliseconds median_of(std::vector<Milliseconds> times);
 
