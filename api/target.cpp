@@ -1,6 +1,7 @@
 #include "api/target.h"
 
 #include "compiler/codegen/described_target.h"
+#include "database/database.h"
 #include "runtime/error.h"
 #include "runtime/file.h"
 #include "runtime/target_json.h"
@@ -31,6 +32,9 @@ Target named_target(const TargetRequest& request) {
     return read_target(name);
   if (const size_t colon = name.find(':'); colon != std::string::npos) {
     return described_target(name.substr(0, colon), name.substr(colon + 1));
+  }
+  if (const auto remembered = Database::open_read_only(request.database).pool(name)) {
+    return *remembered;
   }
   throw InputError(
       "unknown target {}: it is not cpu, a file, a key that the database remembers, or a "

@@ -17,6 +17,7 @@ function(hone_tests folder)
 endfunction()
 
 hone_tests(runtime hone_runtime)
+hone_tests(database hone_database)
 
 # The runtime's tests have no compiler, so they run these hand-written kernels.
 add_library(fixture_kernels MODULE fixtures/kernels.cpp)

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <map>
+#include <string>
+
+#include "database/database.h"
+
+/// Moving results between databases. Bringing the same results in twice changes nothing, and the
+/// order in which they come does not matter.
+namespace hone {
+
+/// Writes everything as JSON Lines, from one consistent state.
+void export_lines(const Database& database, std::ostream& lines);
+
+/// Takes all of the lines or, throwing `InputError` with `source` and the line's number, none.
+/// Returns how many measurements were new.
+int64_t import_lines(Database& database, std::istream& lines, const std::string& source);
+
+/// Returns how many measurements were new.
+int64_t merge(Database& database, const Database& other);
+
+/// A database falls into parts: one for each task, and one for its pools and verdicts. Two
+/// databases hold the same part if they give it the same fingerprint, so they can find what the
+/// other lacks with no memory of earlier meetings.
+using Fingerprints = std::map<std::string, int64_t>;
+
+Fingerprints fingerprints(const Database& database);
+
+/// Lines for `import_lines`. An unknown part gives no results.
+std::string export_part(const Database& database, const std::string& part);
+
+}  // namespace hone

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "database/connection.h"
+
+namespace hone {
+
+/// The version of the schema in the file, or 0 if the file holds nothing yet. Throws `InputError`
+/// for another program's file, or a newer Hone's.
+int schema_version_of(Database::Connection& connection);
+
+/// Creates the schema, or brings it to the present version.
+void migrate(Database::Connection& connection);
+
+}  // namespace hone

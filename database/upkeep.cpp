@@ -1,0 +1,128 @@
+#include "database/upkeep.h"
+
+#include <unistd.h>
+
+#include <set>
+
+#include "database/rows.h"
+#include "runtime/error.h"
+
+namespace hone {
+namespace {
+
+namespace fs = std::filesystem;
+using Connection = Database::Connection;
+
+/// What a task's row should say of its trials.
+struct Tally {
+  int64_t records = 0;
+  int64_t fingerprint = 0;
+};
+
+Tally tally_of(Connection& connection, const std::string& task_key) {
+  std::set<std::string> records;
+  int64_t fingerprint = 0;
+  for (const DatedTrial& dated : select_trials(connection, "t.key = ?1", task_key)) {
+    const auto record = records.insert(record_id(task_key, dated.trial.schedule)).first;
+    fingerprint ^= hash_of(*record, dated.trial);
+  }
+  return {std::ssize(records), fingerprint};
+}
+
+}  // namespace
+
+std::variant<Record, std::string> find_by_id(const Database& database, const std::string& prefix) {
+  Connection& connection = database.connection();
+  std::vector<std::pair<std::string, std::string>> matches;  // A task's key and a record's id.
+  // Ids are hexadecimal, so "g" sorts after any continuation.
+  for (Rows rows = connection.query(
+           "SELECT key, '' FROM tasks WHERE key >= ?1 AND key < ?1 || 'g' UNION ALL "
+           "SELECT t.key, r.uid FROM records r JOIN tasks t ON t.id = r.task "
+           "WHERE r.uid >= ?1 AND r.uid < ?1 || 'g' LIMIT 2",
+           prefix);
+       rows.next();) {
+    matches.emplace_back(rows.text(0), rows.text(1));
+  }
+  if (matches.empty()) {
+    throw InputError("no task or record in {} has the id {}; `hone db list` shows ids",
+                     connection.path().string(), prefix);
+  }
+  if (matches.size() > 1) throw InputError("several ids start with {}; give more digits", prefix);
+
+  const auto& [task, id] = matches.front();
+  if (id.empty()) return task;
+  Record record{id, select_tasks(connection, "t.key = ?1", task).front().summary.task};
+  for (DatedTrial& dated : select_trials(connection, "r.uid = ?1", id))
+    record.trials.push_back(std::move(dated.trial));
+  return record;
+}
+
+void back_up(const Database& database, const fs::path& file) {
+  Connection& connection = database.connection();
+  std::error_code error;
+  if (fs::equivalent(file, connection.path(), error))
+    throw InputError("{} is the database itself", file.string());
+  Database::open_read_only(file);
+  if (fs::exists(fs::path(file).concat("-wal")))
+    throw InputError("{} is a database in use", file.string());
+
+  const fs::path partial = fs::absolute(file).concat(fmt::format(".{}.partial", getpid()));
+  try {
+    connection.copy_to(partial);
+    fs::rename(partial, file);
+  } catch (...) {
+    fs::remove(partial, error);
+    throw;
+  }
+}
+
+int64_t prune(Database& database, int generator) {
+  Connection& connection = database.connection();
+  int64_t removed = 0;
+  for (const FoundTask& task : select_tasks(connection)) {
+    const Transaction transaction(connection, Transaction::Intent::write);
+    const std::optional<Winner> best = database.best(task.summary.key, generator);
+    removed += connection.change(
+        "DELETE FROM records WHERE task = ?1 AND uid != ?2 AND NOT EXISTS (SELECT 1 FROM "
+        "measurements "
+        "WHERE record = records.id AND (is_default OR failure = 'wrong_result'))",
+        task.id, best ? best->record : "");
+    const Tally tally = tally_of(connection, task.summary.key);
+    connection.change("UPDATE tasks SET records = ?2, fingerprint = ?3 WHERE id = ?1", task.id,
+                      tally.records, tally.fingerprint);
+    transaction.commit();
+  }
+  if (removed > 0) connection.execute("VACUUM");
+  return removed;
+}
+
+std::vector<std::string> find_damage(const Database& database) {
+  Connection& connection = database.connection();
+  const Transaction snapshot(connection, Transaction::Intent::read);
+  std::vector<std::string> problems;
+  for (Rows rows = connection.query("PRAGMA integrity_check"); rows.next();) {
+    if (rows.text(0) != "ok") problems.push_back(rows.text(0));
+  }
+  if (!problems.empty()) return problems;
+  for (Rows rows = connection.query("PRAGMA foreign_key_check"); rows.next();) {
+    problems.push_back(
+        fmt::format("a row of {} refers to a missing row of {}", rows.text(0), rows.text(2)));
+  }
+  for (const FoundTask& found : select_tasks(connection)) {
+    const TaskSummary& task = found.summary;
+    if (task_key(task.task) != task.key) {
+      problems.push_back(
+          fmt::format("task {} ({}) does not match its key", task.key, task.task.name));
+    }
+    const Tally tally = tally_of(connection, task.key);
+    if (tally.records != task.records ||
+        tally.fingerprint !=
+            connection.integer("SELECT fingerprint FROM tasks WHERE id = ?1", found.id)) {
+      problems.push_back(fmt::format("the records of task {} ({}) were changed or removed",
+                                     task.key, task.task.name));
+    }
+  }
+  return problems;
+}
+
+}  // namespace hone
