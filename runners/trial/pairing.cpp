@@ -61,7 +61,8 @@ PairedTiming screen(const Sampler& candidate, const Sampler& incumbent, double r
     rounds.play();
     // One interruption can double a sample, but it rarely hits several in a row.
     const double hopeless = 1 + 1 / std::pow(static_cast<double>(rounds.count()), 1.75);
-    if (std::min(rounds.median(), rounds.ratio_of_fastest()) > std::max(hopeless, 1.03)) break;
+    const double kindest = std::min(rounds.median(), rounds.ratio_of_fastest());
+ if (kindest > hopeless || (rounds.count() >= 6 && kindest > 0.995)) break;
   }
   // In so few rounds, the fastest samples are the ones that nothing disturbed.
   return rounds.result(rounds.count() < 3 ? rounds.ratio_of_fastest() : rounds.median());
