@@ -9,7 +9,8 @@ namespace {
 constexpr size_t recent_measurements = 64;
 
 double quantile(std::vector<double> values, double share) {
-  const auto place = values.begin() + static_cast<ptrdiff_t>(share * double(values.size() - 1));
+  const auto place =
+      values.begin() + static_cast<ptrdiff_t>(share * static_cast<double>(values.size() - 1));
   std::nth_element(values.begin(), place, values.end());
   return *place;
 }
@@ -22,12 +23,15 @@ void Standings::record(const std::string& schedule, const Measurement& measureme
   if (measurement.failure == Failure::wrong_result) {
     entry = {.barred = true};
   } else if (measurement.failure != Failure::none) {
-    if (!entry.confirmed) entry.ratio.reset();
-  } else if (measurement.confirmed || !entry.confirmed) {
-    entry = {measurement.ratio, measurement.confirmed};
+    if (entry.confirmed.empty()) entry.ratio.reset();
+  } else if (measurement.confirmed) {
+    entry.confirmed.push_back(measurement.ratio);
+    entry.ratio = median(entry.confirmed);
+  } else if (entry.confirmed.empty()) {
+    entry.ratio = measurement.ratio;
   }
   if (measurement.failure == Failure::none && measurement.samples.size() >= 3) {
-    default_seconds_.push_back(quantile(measurement.samples, 0.5) / measurement.ratio);
+    default_seconds_.push_back(median(measurement.samples) / measurement.ratio);
     if (default_seconds_.size() > recent_measurements)
       default_seconds_.erase(default_seconds_.begin());
   }
@@ -45,7 +49,8 @@ std::optional<double> Standings::ratio_of(const std::string& schedule) const {
 std::optional<Standings::Leader> Standings::leader() const {
   std::optional<Leader> best;
   for (const auto& [schedule, entry] : entries_) {
-    if (entry.confirmed && (!best || entry.ratio < best->ratio)) best = {schedule, *entry.ratio};
+    if (!entry.confirmed.empty() && (!best || entry.ratio < best->ratio))
+      best = {schedule, *entry.ratio};
   }
   return best;
 }
@@ -54,7 +59,7 @@ std::vector<std::string> Standings::challengers(double factor, size_t most) cons
   const std::optional<Leader> best = leader();
   std::multimap<double, const std::string*> close;
   for (const auto& [schedule, entry] : entries_) {
-    if (best && entry.ratio && !entry.confirmed && *entry.ratio < factor * best->ratio) {
+    if (best && entry.ratio && entry.confirmed.empty() && *entry.ratio < factor * best->ratio) {
       close.emplace(*entry.ratio, &schedule);
     }
   }

@@ -17,7 +17,8 @@ class Standings {
     double ratio = 1;
   };
 
-  /// A confirmed measurement outweighs any other. A wrong result is final.
+  /// As in the database, a schedule stands at the median of its confirmed measurements, if it has
+  /// any. A wrong result is final.
   void record(const std::string& schedule, const Measurement& measurement);
 
   /// Takes a schedule out of the running. Returns false if it was out already.
@@ -39,7 +40,7 @@ class Standings {
  private:
   struct Entry {
     std::optional<double> ratio;
-    bool confirmed = false;
+    std::vector<double> confirmed;
     bool barred = false;
   };
 

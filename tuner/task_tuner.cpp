@@ -15,6 +15,9 @@ using namespace std::chrono_literals;
 /// A smaller gain does not count as progress.
 constexpr double least_gain = 0.01;
 constexpr int64_t trials_before_descent = 64;
+constexpr int64_t trials_before_rematch = 8;
+/// A neighbour's load moves the ratio of two schedules by less than this.
+constexpr double beyond_doubt = 0.15;
 constexpr int64_t least_patience = 240;
 /// Of a scalar loop on a small board. It only sets time limits and the order of first visits.
 constexpr double slow_operations_per_second = 2e7;
@@ -93,6 +96,11 @@ std::optional<Assignment> TaskTuner::explore(size_t count, bool closing, size_t 
 
 std::optional<Assignment> TaskTuner::confirm(bool close_calls) {
   if (is_confirming_ || !problem_.empty()) return std::nullopt;
+  if (dethroned_) {
+    if (!close_calls && new_trials_ < trials_at_takeover_ + trials_before_rematch)
+      return std::nullopt;
+    return rematch();
+  }
   // A first timing is good to 2 or 3%. While the search goes on, a smaller lead can wait.
   std::vector<std::string> finalists = standings_.challengers(close_calls ? 1.005 : 0.975, 2);
   if (!task_.given.empty()) {  // Its author wants a good timing even of a loser.
@@ -107,7 +115,21 @@ std::optional<Assignment> TaskTuner::confirm(bool close_calls) {
   return assignment;
 }
 
-int64_t TaskTuner::tell(const Assignment& assignment, const BatchResult& result) {
+/// What else runs on a device changes how two schedules compare, for seconds at a time. Picking the
+/// winner of each moment would ratchet the ratios down, so a new leader must win again later.
+Assignment TaskTuner::rematch() {
+  Assignment assignment = start_assignment();
+  TrialBatch& batch = assignment.batch;
+  batch.confirm = true;
+  batch.candidates = {batch.incumbent};
+  batch.incumbent = {dethroned_.value().schedule};
+  batch.incumbent_ratio = dethroned_.value().ratio;
+  dethroned_.reset();
+  is_confirming_ = is_rematch_ = true;
+  return assignment;
+}
+
+int64_t TaskTuner::tell(const Assignment& assignment, const BatchResult& result, double seconds) {
   const TrialBatch& batch = assignment.batch;
   if (batch.confirm) {
     is_confirming_ = false;
@@ -131,14 +153,32 @@ int64_t TaskTuner::tell(const Assignment& assignment, const BatchResult& result)
       is_exhausted_ = false;
     }
   }
+  const int64_t done = new_trials_ - before;
+  if (done > 0 && before > 0) {  // The first batch also pays for the reference.
+    const double each = seconds / static_cast<double>(done);
+    trial_seconds_ = 0.7 * trial_seconds_.value_or(each) + 0.3 * each;
+  }
+  follow_leader(batch);
+  return done;
+}
+
+void TaskTuner::follow_leader(const TrialBatch& batch) {
   leader_seconds_ = standings_.leader_seconds();
-  if (const auto leader = standings_.leader();
-      leader && leader->ratio < ratio_at_gain_ * (1 - least_gain)) {
-    ratio_at_gain_ = leader->ratio;
+  const std::optional<Standings::Leader> leader = standings_.leader();
+  const bool was_challenge = batch.confirm && !std::exchange(is_rematch_, false);
+  if (!leader) return;
+  if (was_challenge && leader->ratio < batch.incumbent_ratio &&
+      leader->ratio > batch.incumbent_ratio * (1 - beyond_doubt)) {
+    dethroned_ = {batch.incumbent.schedule, batch.incumbent_ratio};
+    trials_at_takeover_ = new_trials_;
+  }
+  if (leader->ratio < ratio_at_gain_ * (1 - least_gain)) {
     trials_at_gain_ = new_trials_;
     is_local_minimum_ = false;
+  } else if (leader->ratio < ratio_at_gain_) {
+    return;
   }
-  return new_trials_ - before;
+  ratio_at_gain_ = leader->ratio;
 }
 
 void TaskTuner::record(const std::string& schedule, const Measurement& measurement) {
@@ -170,6 +210,10 @@ std::vector<Observation> TaskTuner::observations(size_t most) {
 
 bool TaskTuner::has_converged() const {
   return is_local_minimum_ && trials_since_gain() >= std::max(least_patience, trials_at_gain_);
+}
+
+double TaskTuner::trial_seconds() const {
+  return std::max(1e-3, trial_seconds_.value_or(0.03 + 8 * seconds()));
 }
 
 double TaskTuner::seconds() const {

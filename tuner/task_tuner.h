@@ -52,8 +52,8 @@ class TaskTuner {
   /// those that seem about as fast.
   std::optional<Assignment> confirm(bool close_calls);
 
-  /// Returns how many new trials were completed.
-  int64_t tell(const Assignment& assignment, const BatchResult& result);
+  /// `seconds` is how long the batch took its device. Returns how many new trials were completed.
+  int64_t tell(const Assignment& assignment, const BatchResult& result, double seconds);
 
   std::vector<Observation> observations(size_t most);
 
@@ -76,10 +76,14 @@ class TaskTuner {
   int64_t trials_since_gain() const { return new_trials_ - trials_at_gain_; }
   /// The leader's time; before there is one, a guess.
   double seconds() const;
+  /// What a trial costs, with its build.
+  double trial_seconds() const;
 
  private:
   Search& search();
   Assignment start_assignment();
+  Assignment rematch();
+  void follow_leader(const TrialBatch& batch);
   void record(const std::string& schedule, const Measurement& measurement);
   void replace_incumbent(const std::string& schedule, const std::string& problem);
 
@@ -93,12 +97,16 @@ class TaskTuner {
   std::vector<std::string> queue_;  ///< To be tried before any proposal.
   std::string problem_;
   std::optional<double> leader_seconds_;
+  std::optional<double> trial_seconds_;
+  std::optional<Standings::Leader> dethroned_;  ///< Until its rematch.
+  int64_t trials_at_takeover_ = 0;
   int64_t earlier_trials_ = 0;
   int64_t new_trials_ = 0;
   int64_t trials_out_ = 0;
   int64_t trials_at_gain_ = 0;
   double ratio_at_gain_ = 1;
   bool is_confirming_ = false;
+  bool is_rematch_ = false;
   bool is_local_minimum_ = false;
   bool is_exhausted_ = false;
 };

@@ -10,14 +10,11 @@ namespace {
 
 constexpr double largest_batch = 8;
 constexpr int64_t first_batch = 4;
-constexpr double batch_seconds = 0.8;
+constexpr double batch_seconds = 1;
 constexpr size_t most_training_rows = 2000;
 /// Of ranking one point, and the share of a batch's time that ranking may take.
 constexpr double seconds_for_a_point = 100e-6;
-constexpr double share_for_search = 0.12;
-
-/// A build, a check and a few rounds of timing.
-double trial_seconds(const TaskTuner& task) { return 0.02 + 6 * task.seconds(); }
+constexpr double share_for_search = 0.06;
 
 double latency(const TaskTuner& task) { return task.task().calls * task.seconds(); }
 
@@ -26,7 +23,7 @@ double latency(const TaskTuner& task) { return task.task().calls * task.seconds(
 double promise(const TaskTuner& task) {
   const auto trials = static_cast<double>(task.all_trials());
   const auto fruitless = static_cast<double>(task.trials_since_gain());
-  return latency(task) / ((trials + 8) * (1 + fruitless / 64) * trial_seconds(task));
+  return latency(task) / ((trials + 8) * (1 + fruitless / 64) * task.trial_seconds());
 }
 
 double sign(double value) { return value > 0 ? 1 : value < 0 ? -1 : 0; }
@@ -75,7 +72,7 @@ std::optional<Assignment> Tuner::next_exploration(bool closing) {
     train_if_due();
     TaskTuner& task = tasks_[*index];
     const size_t count = batch_size(task);
-    const double points = share_for_search * static_cast<double>(count) * trial_seconds(task) /
+    const double points = share_for_search * static_cast<double>(count) * task.trial_seconds() /
                           (seconds_for_a_point * devices_);
     const auto effort = static_cast<size_t>(std::clamp(points, 48.0, 1500.0));
     if (auto assignment = task.explore(count, closing && task.is_reached(), effort, model_)) {
@@ -103,7 +100,8 @@ std::optional<size_t> Tuner::most_promising() const {
 
 size_t Tuner::batch_size(const TaskTuner& task) const {
   auto size =
-      static_cast<int64_t>(std::clamp(batch_seconds / trial_seconds(task), 2.0, largest_batch));
+      static_cast<int64_t>(std::clamp(batch_seconds / task.trial_seconds(), 2.0, largest_batch));
+  size -= size % 2;  // Builds run side by side.
   if (!task.is_reached()) {
     const auto waiting = std::count_if(tasks_.begin(), tasks_.end(), [](const TaskTuner& other) {
       return !other.is_reached() && !other.is_exhausted();
@@ -134,9 +132,9 @@ void Tuner::train_if_due() {
   trials_at_next_training_ = trials_done_ + (12 + static_cast<int64_t>(rows) / 12) * devices_;
 }
 
-void Tuner::tell(const Assignment& assignment, const BatchResult& result) {
+void Tuner::tell(const Assignment& assignment, const BatchResult& result, double seconds) {
   if (!assignment.batch.confirm) trials_out_ -= std::ssize(assignment.batch.candidates);
-  trials_done_ += tasks_[assignment.task].tell(assignment, result);
+  trials_done_ += tasks_[assignment.task].tell(assignment, result, seconds);
   score_predictions(assignment, result);
 }
 

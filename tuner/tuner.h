@@ -40,7 +40,8 @@ class Tuner {
 
   /// Nothing, while no batch is out, means that tuning is over.
   std::optional<Assignment> next(Phase phase);
-  void tell(const Assignment& assignment, const BatchResult& result);
+  /// `seconds` is how long the batch took its device.
+  void tell(const Assignment& assignment, const BatchResult& result, double seconds);
 
   /// The more devices measure at once, the less the search thinks about each batch.
   void set_devices(int devices) { devices_ = devices; }

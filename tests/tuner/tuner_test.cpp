@@ -42,7 +42,7 @@ class Simulation {
         out.push_back(std::move(*assignment));
       }
       if (out.empty()) break;
-      tuner.tell(out.front(), run(out.front().batch, device));
+      tuner.tell(out.front(), run(out.front().batch, device), 0.2);
     }
   }
 
@@ -54,7 +54,7 @@ class Simulation {
 
  private:
   BatchResult run(const TrialBatch& batch, const Device& device) {
-    if (device(batch.incumbent.schedule, true).failure != Failure::none) {
+    if (device(batch.incumbent.schedule, false).failure != Failure::none) {
       return {.problem = "the incumbent failed", .incumbent_failed = true};
     }
     BatchResult result;
@@ -126,6 +126,19 @@ TEST(Tuner, LuckyTimingsDoNotWin) {
                          return {.ratio = lucky && !confirm ? 0.5 : 1.1};
                        });
   EXPECT_EQ(run.leader().schedule, order[29]);
+}
+
+TEST(Tuner, AWinThatIsNotRepeatedIsTakenBack) {
+  const TunerOptions options{.strategy = Strategy::random, .trials = 30};
+  const std::string flash = Simulation({matmul(96)}, options, level).tried[5];
+  int confirmations = 0;
+  const Simulation run({matmul(96)}, options, [&](const std::string& schedule, bool confirm) {
+    if (schedule != flash) return Measurement{.ratio = 1.2};
+    confirmations += confirm ? 1 : 0;
+    return Measurement{.ratio = confirmations <= 1 ? 0.95 : 1.1};
+  });
+  EXPECT_EQ(run.leader().schedule, default_of(matmul(96)));
+  EXPECT_NEAR(run.tuner.tasks()[0].standings().ratio_of(flash).value(), 1.025, 1e-9);
 }
 
 TEST(Tuner, ReachesEveryTaskThenFavoursTheCostly) {
