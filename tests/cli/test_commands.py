@@ -1,0 +1,145 @@
+"""Compiling, running, timing, verifying and showing a model."""
+
+import json
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onnx import numpy_helper
+
+ROOT = Path(__file__).resolve().parents[2]
+FOREIGN = {"x86_64": "aarch64-linux-gnu:cortex-a76", "aarch64": "x86_64-linux-gnu:haswell"}[
+    platform.machine()
+]
+
+
+def test_compiles_and_runs_on_any_threads(hone, dense):
+    kernels = hone.json("compile", "dense.onnx", "-o", "m.hmod", "--db", "absent.db")["kernels"]
+    assert [kernel["schedule"] for kernel in kernels] == ["default"]
+    assert "hone tune" in kernels[0]["reason"]
+    assert not Path("absent.db").exists()
+    for threads in (1, 3):
+        out = f"out/{threads}"
+        hone("run", "m.hmod", "x.npy", "shift.npy", "--output-dir", out, "--threads", threads)
+        dense.check(f"{out}/output_0.npy")
+
+
+def test_compiling_again_gives_the_same_bytes(hone, dense):
+    hone("compile", "dense.onnx", "-o", "first.hmod")
+    Path("host.json").write_text(hone("target", "--json").stdout)
+    hone("compile", "dense.onnx", "-o", "second.hmod", "--target", "host.json")
+    assert Path("first.hmod").read_bytes() == Path("second.hmod").read_bytes()
+
+
+def test_require_tuned_writes_nothing(hone, dense):
+    Path("m.hmod").write_text("old")
+    result = hone.json("compile", "dense.onnx", "-o", "m.hmod", "--require-tuned", status=1)
+    assert result["kernels"][0]["schedule"] == "default"
+    assert Path("m.hmod").read_text() == "old"
+
+
+def test_takes_inputs_by_any_name_and_in_any_form(hone, make_dense):
+    dense = make_dense(names=("in/put=é", "<shift>"))
+    np.save("odd.npy", np.asfortranarray(dense.x.astype(">f4")))
+    Path("a=b.pb").write_bytes(numpy_helper.from_array(dense.shift).SerializeToString())
+    for inputs in (["a=b.pb", "in/put=é=odd.npy"], ["<shift>=a=b.pb", "odd.npy"]):
+        outputs = hone.json("run", "dense.onnx", *inputs, "--output-dir", "out")["outputs"]
+        assert [(each["name"], each["shape"]) for each in outputs] == [("y", [5, 19])]
+        dense.check()
+
+
+def test_one_module_serves_every_size(hone, make_dense):
+    dense = make_dense(rows="batch")
+    hone("compile", "dense.onnx", "-o", "m.hmod")
+    for rows in (0, 1, 67):
+        dense.x = np.resize(np.load("x.npy"), (rows, 24))
+        np.save("rows.npy", dense.x)
+        hone("run", "m.hmod", "rows.npy", "shift.npy", "--output-dir", "out")
+        dense.check()
+    timed = hone.json("bench", "m.hmod", "--dim", "batch=2,9", "--time", "10ms")["results"]
+    assert [result["dims"] for result in timed] == [{"batch": 2}, {"batch": 9}]
+    timed = hone.json("bench", "m.hmod", "--input", "x=rows.npy", "--time", "10ms")["results"]
+    assert timed[0]["dims"] == {"batch": 67}
+
+
+def test_bench_reports_each_module(hone, dense):
+    hone("compile", "dense.onnx", "-o", "m.hmod")
+    results = hone.json("bench", "m.hmod", "dense.onnx", "--time", "20ms")["results"]
+    assert [result["module"] for result in results] == ["m.hmod", "dense.onnx"]
+    for result in results:
+        assert 0 < result["min_ms"] <= result["low_ms"] <= result["median_ms"] <= result["high_ms"]
+        assert result["runs"] >= 6
+
+
+def test_profile_counts_the_work(hone, dense):
+    (result,) = hone.json("bench", "dense.onnx", "--profile", "--time", "20ms")["results"]
+    (kernel,) = result["kernels"]
+    assert (kernel["calls"], kernel["share"]) == (1, 1)
+    assert kernel["flops"] == 5 * 19 * (2 * 24 + 2)
+    assert kernel["gflops"] == pytest.approx(kernel["flops"] / kernel["ms"] / 1e6)
+    assert result["roofline"]["gflops"] > 0
+
+
+def test_verify_passes_only_what_it_could_check(hone, dense):
+    result = hone.json("verify", "dense.onnx")
+    assert result["ok"] and result["outputs"][0]["relative_error"] < 1e-5
+    np.save("nan.npy", np.full(19, np.nan, np.float32))
+    assert "not finite" in hone("verify", "dense.onnx", "shift=nan.npy", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("stage", "expected"),
+    [
+        ("graph", "fn main("),
+        ("kernels", "sum("),
+        ("space", "register tile"),
+        ("schedule", "sum0"),
+        ("loops", "for "),
+        ("llvm", "define "),
+        ("asm", "ret"),
+        ("bytecode", "= kernel "),
+    ],
+)
+def test_shows_every_stage_of_a_model_and_its_module(hone, dense, stage, expected):
+    hone("compile", "dense.onnx", "-o", "m.hmod")
+    (of_model,) = hone.json("show", "dense.onnx", "--stage", stage)["parts"]
+    (of_module,) = hone.json("show", "m.hmod", "--stage", stage)["parts"]
+    assert expected in of_model["text"]
+    assert stage == "graph" or of_module["text"] == of_model["text"]
+
+
+def test_a_described_target_takes_nothing_from_this_machine(hone):
+    arm = hone.json("target", "--target", "aarch64-linux-gnu:cortex-a76", "--threads", "3")
+    assert {"neon", "dotprod"} <= set(arm["features"]) and "i8mm" not in arm["features"]
+    assert arm["threads"] == 3
+    x86 = hone.json("target", "--target", "x86_64-linux-gnu:haswell")
+    assert {"avx2", "fma", "f16c"} <= set(x86["features"]) and "avx512f" not in x86["features"]
+    Path("saved.json").write_text(json.dumps(arm, indent="\t"), "utf-8-sig", newline="\r\n")
+    assert hone.json("target", "--target", "saved.json") == arm
+
+
+def test_a_foreign_module_can_be_shown_but_not_run(hone, dense):
+    hone("compile", "dense.onnx", "-o", "m.hmod", "--target", FOREIGN)
+    assert "ret" in hone("show", "m.hmod", "--stage", "asm").stdout
+    hone.refuses("bench", "m.hmod", saying=["compiled for " + FOREIGN.split(":")[0]])
+
+
+def test_every_command_has_help_with_an_example(hone):
+    assert hone("--version").stdout.startswith("hone ")
+    for command in ("compile", "run", "bench", "verify", "show", "target"):
+        assert f"Example:\n  hone {command}" in hone(command, "--help").stdout
+
+
+def test_the_benchmark_checks_outputs(hone, make_dense):
+    make_dense(rows="batch")
+    command = [sys.executable, ROOT / "scripts/benchmark.py", ".", "--threads=1", "--dim=batch=3"]
+    timed = [*command, "--rounds=1", "--turn=0.01", "--json=all.json"]
+    assert subprocess.run(timed, env=hone.env, check=False).returncode == 0
+    (result,) = json.loads(Path("all.json").read_text())
+    assert result["errors"]["hone"] < 1e-5
+    assert set(result["times_ms"]) == {"hone", "onnxruntime"}
+    impossible = [*command, "--check-only", "--tolerance=-1"]
+    assert subprocess.run(impossible, env=hone.env, check=False).returncode == 1

@@ -1,0 +1,68 @@
+"""Fixtures for the tests that run the built `hone` as a user would."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
+class Hone:
+    """Runs commands in a folder of their own, which also holds the default database and the lock."""
+
+    def __init__(self, folder):
+        self.program = Path(os.environ.get("HONE", ROOT / "build/bin/hone")).resolve()
+        self.folder = folder
+        self.env = {name: value for name, value in os.environ.items() if "HONE" not in name} | {
+            "HONE": str(self.program),
+            "HONE_LOCK_FILE": str(folder.parent / "lock"),
+            "XDG_DATA_HOME": str(folder.parent / "data"),
+            "XDG_CONFIG_HOME": str(folder.parent / "config"),
+        }
+
+    def start(self, *arguments):
+        return subprocess.Popen(
+            [self.program, *map(str, arguments)],
+            cwd=self.folder,
+            env=self.env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def __call__(self, *arguments, status=0):
+        with self.start(*arguments) as process:
+            try:
+                stdout, stderr = process.communicate(timeout=300)
+            finally:
+                process.kill()
+        assert process.returncode == status, stderr
+        return subprocess.CompletedProcess(process.args, status, stdout, stderr)
+
+    def json(self, *arguments, status=0):
+        return json.loads(self(*arguments, "--json", status=status).stdout)
+
+    def files(self):
+        return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}
+
+    def refuses(self, *arguments, saying):
+        """Expects status 2, a message with all of `saying`, and no file made or changed."""
+        before = self.files()
+        result = self(*arguments, status=2)
+        for words in [saying] if isinstance(saying, str) else saying:
+            assert words in result.stderr
+        assert result.stdout == ""
+        assert self.files() == before
+
+
+@pytest.fixture
+def hone(tmp_path, monkeypatch):
+    """Also makes its folder, whose name has a space and an accent, the test's current one."""
+    folder = tmp_path / "my modèles"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return Hone(folder)
