@@ -12,7 +12,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 class Hone:
-    """Runs commands in a folder of their own, which also holds the default database and the lock."""
+    """Runs commands in a folder of their own, apart from the user's database and lock."""
 
     def __init__(self, folder):
         self.program = Path(os.environ.get("HONE", ROOT / "build/bin/hone")).resolve()
