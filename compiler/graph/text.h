@@ -12,6 +12,9 @@ enum class Constants : uint8_t {
   abbreviated,  ///< Large constants show only their type: for reading.
 };
 
+/// A tensor's type, or a closure's: "fn(f32[n]) -> (f32[n])".
+std::string type_text(const Value& value);
+
 /// The program in the text language: its distinct kernels, then its functions.
 std::string to_text(const Program& program, Constants constants = Constants::exact);
 

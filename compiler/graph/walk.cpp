@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/error.h"
+
 namespace hone {
 namespace {
 
@@ -27,6 +29,36 @@ void change_blocks(Block& block, const std::function<Block(Block)>& change) {
 const Function* find_function(const Program& program, const std::string& name) {
   const auto found = std::ranges::find(program.functions, name, &Function::name);
   return found == program.functions.end() ? nullptr : &*found;
+}
+
+const std::string* function_named_by(const Node& node) {
+  if (const auto* call = std::get_if<Call>(&node.operation)) return &call->function;
+  const auto* closure = std::get_if<Closure>(&node.operation);
+  return closure == nullptr ? nullptr : &closure->function;
+}
+
+std::vector<const Function*> functions_reached(const Program& program, const std::string& name) {
+  std::vector<const Function*> reached;
+  const auto reach = [&](const std::string& wanted) {
+    const Function* function = find_function(program, wanted);
+    if (function == nullptr) throw InputError("the program has no function '{}'", wanted);
+    if (std::ranges::find(reached, function) == reached.end()) reached.push_back(function);
+  };
+  reach(name);
+  for (size_t done = 0; done < reached.size();) {
+    for_each_node(reached[done++]->body, [&](const Node& node) {
+      if (const std::string* callee = function_named_by(node)) reach(*callee);
+    });
+  }
+  return reached;
+}
+
+bool is_pure(const Node& node) {
+  const Operation& operation = node.operation;
+  return std::holds_alternative<Constant>(operation) ||
+         std::holds_alternative<Reshape>(operation) ||
+         std::holds_alternative<KernelCall>(operation) || std::holds_alternative<Sort>(operation) ||
+         std::holds_alternative<Closure>(operation);
 }
 
 void for_each_node(const Block& block, const std::function<void(const Node&)>& visitor) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "compiler/graph/graph.h"
 #include "compiler/kernel/rename.h"
@@ -12,6 +13,17 @@ namespace hone {
 
 /// Null if there is none.
 const Function* find_function(const Program& program, const std::string& name);
+
+/// The function that a `Call` or a `Closure` names, or null for any other node.
+const std::string* function_named_by(const Node& node);
+
+/// The function `name`, then all that it refers to, however indirectly, in order of first mention.
+/// Throws `InputError` if one is missing.
+std::vector<const Function*> functions_reached(const Program& program, const std::string& name);
+
+/// Whether the node only gives its results, so that it may be dropped or merged. The others may
+/// bind a size, check one, or reach the host.
+bool is_pure(const Node& node);
 
 /// Visits an `If` before the nodes of its branches.
 void for_each_node(const Block& block, const std::function<void(const Node&)>& visitor);

@@ -11,6 +11,20 @@ TensorType type_of(const Tensor& tensor) {
   return {tensor.dtype(), Shape(tensor.shape().begin(), tensor.shape().end())};
 }
 
+Expr element_of(const Tensor& tensor, int64_t index) {
+  return is_float(tensor.dtype()) ? float_constant(tensor.dtype(), tensor.get_float(index))
+                                  : integer_constant(tensor.dtype(), tensor.get_integer(index));
+}
+
+void set_element(const Tensor& tensor, int64_t index, const Expr& constant) {
+  HONE_CHECK(constant->op == Op::constant && constant->dtype == tensor.dtype());
+  if (is_float(tensor.dtype())) {
+    tensor.set_float(index, constant->real);
+  } else {
+    tensor.set_integer(index, constant->integer);
+  }
+}
+
 int64_t evaluate_size(const Expr& expr, const Bindings& sizes) {
   const Expr bound = substitute(expr, sizes);
   if (const std::optional<int64_t> number = bound.as_integer()) return *number;

@@ -7,10 +7,14 @@
 #include "compiler/kernel/kernel.h"
 #include "runtime/tensor.h"
 
-/// Matching symbolic shapes with actual ones.
+/// Where expressions and symbolic shapes meet actual tensors.
 namespace hone {
 
 TensorType type_of(const Tensor& tensor);
+
+/// An element as a constant expression, and back.
+Expr element_of(const Tensor& tensor, int64_t index);
+void set_element(const Tensor& tensor, int64_t index, const Expr& constant);
 
 /// The value of an integer or boolean expression of sizes. Throws `InputError` for an unbound one.
 int64_t evaluate_size(const Expr& expr, const Bindings& sizes);

@@ -168,6 +168,11 @@ std::string to_text(const TensorType& type) {
   return fmt::format("{}[{}]", to_string(type.dtype), comma_separated(type.shape, extent_text));
 }
 
+std::string to_text(const Stage& stage) {
+  return fmt::format("{}[{}] = {}", quote_name(stage.name), ranges_text(stage.axes),
+                     definition_text(stage));
+}
+
 std::string to_text(const Kernel& kernel) {
   const auto input_text = [](const Input& input) {
     return fmt::format("{}{}: {}", input.is_constant ? "const " : "", quote_name(input.name),
@@ -180,10 +185,12 @@ std::string to_text(const Kernel& kernel) {
       "kernel {}{}({}) -> ({}) {{\n", quote_name(kernel.name), hidden_sizes_text(kernel),
       comma_separated(kernel.inputs, input_text), comma_separated(kernel.outputs, output_text));
   for (const Stage& stage : kernel.stages) {
+    if (!kernel.is_output(stage.name)) {
+      text += fmt::format("  {}\n", to_text(stage));
+      continue;
+    }
     const std::string axes =
-        kernel.is_output(stage.name)
-            ? comma_separated(stage.axes, [](const Axis& axis) { return quote_name(axis.name); })
-            : ranges_text(stage.axes);
+        comma_separated(stage.axes, [](const Axis& axis) { return quote_name(axis.name); });
     text += fmt::format("  {}[{}] = {}\n", quote_name(stage.name), axes, definition_text(stage));
   }
   return text + "}\n";

@@ -18,6 +18,9 @@ std::string to_text(const Expr& expr);
 /// "f32[batch, 768]".
 std::string to_text(const TensorType& type);
 
+/// "y[i < n] = x[i]".
+std::string to_text(const Stage& stage);
+
 /// Text that `parse_kernel` turns back into an equal kernel. It ends with a line break.
 std::string to_text(const Kernel& kernel);
 

@@ -66,20 +66,13 @@ std::optional<std::string> operation_key(const Node& node) {
   return to_text(node.results[0].type).append(bytes.begin(), bytes.end());
 }
 
-bool is_removable(const Operation& operation) {
-  return std::holds_alternative<Constant>(operation) ||
-         std::holds_alternative<Reshape>(operation) ||
-         std::holds_alternative<KernelCall>(operation) || std::holds_alternative<Sort>(operation) ||
-         std::holds_alternative<Closure>(operation);
-}
-
 void sweep(Block& block, std::set<std::string>& live) {
   live.insert(block.results.begin(), block.results.end());
   const auto is_live = [&](const Value& value) { return live.contains(value.name); };
   std::vector<Node> kept;
   for (size_t i = block.nodes.size(); i-- > 0;) {
     Node& node = block.nodes[i];
-    if (is_removable(node.operation) && std::ranges::none_of(node.results, is_live)) continue;
+    if (is_pure(node) && std::ranges::none_of(node.results, is_live)) continue;
     if (auto* call = std::get_if<KernelCall>(&node.operation)) {
       remove_unused_outputs(node, call->kernel, live);
       remove_unused_inputs(node, call->kernel);

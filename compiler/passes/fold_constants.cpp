@@ -54,11 +54,6 @@ Expr reduce_strength(const Expr& expr) {
   return expr;
 }
 
-Expr literal_of(const Tensor& tensor) {
-  return is_float(tensor.dtype()) ? float_constant(tensor.dtype(), tensor.get_float(0))
-                                  : integer_constant(tensor.dtype(), tensor.get_integer(0));
-}
-
 /// Makes stages of the largest parts of a map's value that are arithmetic on constants alone.
 class Hoister {
  public:
@@ -163,7 +158,7 @@ class Folder {
       const auto found = constants_.find(node.args[i]);
       kernel.inputs[i].is_constant = found != constants_.end();
       if (found != constants_.end() && found->second.element_count() == 1) {
-        literals.emplace(kernel.inputs[i].name, literal_of(found->second));
+        literals.emplace(kernel.inputs[i].name, element_of(found->second, 0));
       }
     }
     const auto inline_literal = [&](const Expr& expr) {

@@ -173,12 +173,16 @@ std::optional<Op> parse_op(std::string_view name) {
   return std::nullopt;
 }
 
-Expr elaborate_extent(const Tokens& tokens, const Syntax& syntax) {
+Expr elaborate_sizes(const Tokens& tokens, const Syntax& syntax) {
   const Resolver as_size = [](const Syntax& part, const Bindings& /*locals*/) {
-    if (part.kind != Kind::name) throw InputError("an extent is made of numbers and sizes alone");
+    if (part.kind != Kind::name) throw InputError("only numbers and sizes can be used here");
     return variable(part.token.text);
   };
-  Expr extent = simplify(elaborate(tokens, syntax, as_size, DType::i64));
+  return elaborate(tokens, syntax, as_size, DType::i64);
+}
+
+Expr elaborate_extent(const Tokens& tokens, const Syntax& syntax) {
+  Expr extent = simplify(elaborate_sizes(tokens, syntax));
   if (extent->dtype != DType::i64 || extent.as_integer().value_or(0) < 0) {
     tokens.fail(syntax.token, fmt::format("{} cannot be an extent", to_text(extent)));
   }

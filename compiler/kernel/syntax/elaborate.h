@@ -24,7 +24,10 @@ bool is_untyped(const Syntax& syntax);
 /// The unary or binary operation that is called by this name.
 std::optional<Op> parse_op(std::string_view name);
 
-/// A simplified `i64` expression in which every name is a symbolic size.
+/// An expression in which every name is a symbolic size.
+Expr elaborate_sizes(const Tokens& tokens, const Syntax& syntax);
+
+/// One that is `i64` and not negative, simplified.
 Expr elaborate_extent(const Tokens& tokens, const Syntax& syntax);
 
 /// "f32[m, 3]"; "f32" alone is a scalar.

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "compiler/kernel/kernel.h"
+
+namespace hone {
+
+/// Makes a kernel that someone wrote safe to run. An index or scatter position that can be proved
+/// in bounds, given the selects around it, stays as it is. Any other becomes `checked`.
+///
+/// Throws `InputError` for an index that is sure to be out of bounds.
+Kernel check_indices(const Kernel& kernel);
+
+/// The same for one stage of `kernel`.
+Stage check_indices(const Kernel& kernel, const Stage& stage);
+
+}  // namespace hone
