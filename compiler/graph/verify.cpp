@@ -181,7 +181,6 @@ class FunctionVerifier {
     for (const Node& node : block.nodes) {
       const Values args = scope.find(node.args);
       verify_node(node, args);
-      const auto* host = std::get_if<HostCall>(&node.operation);
       if (const auto* call = std::get_if<KernelCall>(&node.operation)) {
         scope.expect_bound(sizes_of(call->kernel));
       } else if (const auto* require = std::get_if<Require>(&node.operation)) {
@@ -195,7 +194,7 @@ class FunctionVerifier {
       } else if (const std::string* callee = function_named_by(node)) {
         verify_callee(*callee, node, args);
       }
-      define(node.results, !is_pure(node) && (host == nullptr || !host->fills_results), scope);
+      define(node.results, binds_result_sizes(node), scope);
     }
     return scope.find(block.results);
   }

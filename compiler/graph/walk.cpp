@@ -61,6 +61,11 @@ bool is_pure(const Node& node) {
          std::holds_alternative<Closure>(operation);
 }
 
+bool binds_result_sizes(const Node& node) {
+  const auto* host = std::get_if<HostCall>(&node.operation);
+  return !is_pure(node) && (host == nullptr || !host->fills_results);
+}
+
 void for_each_node(const Block& block, const std::function<void(const Node&)>& visitor) {
   for (const Node& node : block.nodes) {
     visitor(node);

@@ -25,6 +25,9 @@ std::vector<const Function*> functions_reached(const Program& program, const std
 /// bind a size, check one, or reach the host.
 bool is_pure(const Node& node);
 
+/// Whether a new size that stands alone as an extent of the node's results is bound by them.
+bool binds_result_sizes(const Node& node);
+
 /// Visits an `If` before the nodes of its branches.
 void for_each_node(const Block& block, const std::function<void(const Node&)>& visitor);
 

@@ -4,6 +4,12 @@
 
 namespace hone {
 
+/// What to do about indices that cannot be proved in bounds.
+enum class Indices : uint8_t {
+  checked,     ///< Check them at run time.
+  as_written,  ///< Trust them, as those of a kernel that Hone printed can be.
+};
+
 /// Makes a kernel that someone wrote safe to run. An index or scatter position that can be proved
 /// in bounds, given the selects around it, stays as it is. Any other becomes `checked`.
 ///

@@ -34,9 +34,6 @@ constexpr auto infixes = std::to_array<Infix>({
 constexpr auto combiner_names =
     std::to_array<std::string_view>({"sum", "prod", "min", "max", "replace"});
 
-/// Everything that walks an expression recurses, so depth is what a stack must hold.
-constexpr int max_depth = 1000;
-
 template <typename... Parts>
 std::vector<Syntax> parts_of(Parts... parts) {
   std::vector<Syntax> all;
@@ -61,7 +58,7 @@ class Parser {
   }
 
   Syntax operators_above(Precedence floor) {
-    require_depth(++nesting_);
+    const Tokens::Nesting nesting(tokens_);
     Syntax left = prefixed();
     std::optional<Syntax> last_compared;
     while (const Infix* infix = peek_infix()) {
@@ -78,21 +75,14 @@ class Parser {
         left = make(Kind::operation, token, parts_of(std::move(left), std::move(right)));
       }
     }
-    --nesting_;
     return left;
   }
 
  private:
-  void require_depth(int depth) const {
-    if (depth > max_depth) {
-      tokens_.fail(tokens_.peek(), "this expression is nested too deeply; split it into stages");
-    }
-  }
-
   Syntax make(Kind kind, const Token& token, std::vector<Syntax> parts = {}) const {
     int depth = 0;
     for (const Syntax& part : parts) depth = std::max(depth, part.depth + 1);
-    require_depth(depth);
+    tokens_.require_depth(depth);
     return {kind, token, std::move(parts), depth};
   }
 
@@ -152,10 +142,8 @@ class Parser {
   Syntax attribute() {
     const Token& name = tokens_.expect(Token::Kind::name, "a name");
     tokens_.expect("=");
-    require_depth(++nesting_);
-    Syntax value = expression();
-    --nesting_;
-    return make(Kind::attribute, name, parts_of(std::move(value)));
+    const Tokens::Nesting nesting(tokens_);
+    return make(Kind::attribute, name, parts_of(expression()));
   }
 
   Syntax call(const Token& callee) {
@@ -190,7 +178,6 @@ class Parser {
   }
 
   Tokens& tokens_;
-  int nesting_ = 0;
 };
 
 }  // namespace

@@ -182,6 +182,10 @@ const Token& Tokens::expect(Token::Kind kind, std::string_view what) {
   return next();
 }
 
+void Tokens::require_depth(int depth) const {
+  if (depth > max_depth) fail(peek(), "this is nested too deeply; name some of its parts");
+}
+
 void Tokens::fail(const Token& place, std::string_view message) const {
   const std::string_view before = text_.substr(0, place.offset);
   const size_t line_start = before.rfind('\n') + 1;

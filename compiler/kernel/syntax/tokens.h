@@ -32,6 +32,21 @@ class SyntaxError : public InputError {
 /// A cursor over the tokens of a text, which must outlive it.
 class Tokens {
  public:
+  /// Parsing, and all that walks what was parsed, recurses; this is what a stack can hold.
+  static constexpr int max_depth = 500;
+
+  /// Counts one level of nesting while it lives, and fails beyond `max_depth`.
+  class Nesting {
+   public:
+    explicit Nesting(Tokens& tokens) : tokens_(tokens) { tokens_.require_depth(++tokens_.depth_); }
+    Nesting(const Nesting&) = delete;
+    Nesting& operator=(const Nesting&) = delete;
+    ~Nesting() { --tokens_.depth_; }
+
+   private:
+    Tokens& tokens_;
+  };
+
   /// Skips a leading `version N`, after checking it.
   Tokens(std::string_view text, std::string_view file);
 
@@ -57,6 +72,7 @@ class Tokens {
   size_t position() const { return position_; }
   void seek(size_t position) { position_ = position; }
 
+  void require_depth(int depth) const;
   [[noreturn]] void fail(const Token& place, std::string_view message) const;
   [[noreturn]] void fail_expecting(std::string_view what) const;
 
@@ -81,6 +97,7 @@ class Tokens {
   std::string file_;
   std::vector<Token> tokens_;
   size_t position_ = 0;
+  int depth_ = 0;
 };
 
 /// ASCII letters, digits and underscores, not starting with a digit.
