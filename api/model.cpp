@@ -79,7 +79,8 @@ Program read_program(const std::filesystem::path& path) {
   if (has_extension(path, ".hmod")) {
     throw InputError("{} is already compiled; this needs an .onnx or .hone file", path.string());
   }
-  return import_onnx(path);
+  return has_extension(path, ".hone") ? parse_program(read_file(path), path.string())
+                                      : import_onnx(path);
 }
 
 Model prepare_model(const Program& program, const Target& target) {

@@ -115,6 +115,7 @@ std::vector<ShownPart> show(const std::filesystem::path& path, const std::string
     return show_kernels(subjects_of(executable), stage, kernel, executable.target);
   }
   Model model = load_model(path, options);
+  if (stage == "graph") return {{.text = to_text(model.program, Constants::abbreviated)}};
   const std::vector<KernelPlan> plans = plan_kernels(model, options);
   if (stage != "bytecode")
     return show_kernels(subjects_of(model, plans), stage, kernel, model.target);
