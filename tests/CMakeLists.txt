@@ -31,3 +31,4 @@ endforeach()
 
 hone_tests(runners/trial hone_runners hone_compiler)
 hone_tests(tuner hone_tuner)
+hone_tests(api hone_api)
