@@ -1,7 +1,9 @@
 """Compiling, running, timing, verifying and showing a model."""
 
 import json
+import os
 import platform
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -143,3 +145,16 @@ def test_the_benchmark_checks_outputs(hone, make_dense):
     assert set(result["times_ms"]) == {"hone", "onnxruntime"}
     impossible = [*command, "--check-only", "--tolerance=-1"]
     assert subprocess.run(impossible, env=hone.env, check=False).returncode == 1
+
+
+def test_ctrl_c_gives_status_130(hone):
+    os.mkfifo("slow.hone")
+    # Opening the pipe returns once Hone has opened it to read.
+    with hone.start("compile", "slow.hone", "-o", "m.hmod") as process, Path("slow.hone").open("w"):
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=60) == 130
+    assert hone.files() == {}
+
+
+def test_the_demos_model_is_right(hone):
+    assert hone.json("verify", ROOT / "examples/conv_block.hone")["ok"]
