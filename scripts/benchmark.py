@@ -35,6 +35,7 @@ class Result:
     model: str
     kind: str
     threads: int
+    tolerance: float
     errors: dict[str, float] = field(default_factory=dict)
     times_ms: dict[str, list[float]] = field(default_factory=dict)
     flops: float = 0
@@ -85,6 +86,23 @@ def relative_error(actual: list[Array], expected: list[Array]) -> float:
     return max(errors)
 
 
+def error_of_one_step(graph: onnx.GraphProto, expected: list[Array]) -> float:
+    """The error if each element of a dequantised output were one step off, or 0 if there is none.
+
+    One rounding that falls the other way changes others downstream, so two right implementations of
+    a quantised network differ by a step in many places.
+    """
+    scales = {
+        node.output[0]: node.input[1] for node in graph.node if node.op_type == "DequantizeLinear"
+    }
+    weights = {weight.name: weight for weight in graph.initializer}
+    moved = []
+    for output, values in zip(graph.output, expected, strict=True):
+        scale = weights.get(scales.get(output.name, ""))
+        moved.append(values if scale is None else values + onnx.numpy_helper.to_array(scale).max())
+    return relative_error(moved, expected)
+
+
 def target_flags(options: argparse.Namespace, threads: int) -> list[object]:
     return ["--target", options.target, "--threads", threads, "--db", options.db]
 
@@ -92,7 +110,7 @@ def target_flags(options: argparse.Namespace, threads: int) -> list[object]:
 def measure(model: Path, threads: int, options: argparse.Namespace, folder: Path) -> Result:
     graph = onnx.load(model, load_external_data=False).graph
     is_network = len(graph.node) > MOST_NODES_OF_AN_OPERATOR
-    result = Result(model.stem, "network" if is_network else "operator", threads)
+    result = Result(model.stem, "network" if is_network else "operator", threads, options.tolerance)
     inputs = random_inputs(graph, options.sizes)
     used = {dim.dim_param for value in graph.input for dim in value.type.tensor_type.shape.dim}
     files = [folder / f"input_{i}.npy" for i in range(len(inputs))]
@@ -117,6 +135,7 @@ def measure(model: Path, threads: int, options: argparse.Namespace, folder: Path
         result.errors = {
             name: relative_error(outputs[name], outputs[REFERENCE]) for name in outputs
         }
+        result.tolerance = max(result.tolerance, error_of_one_step(graph, outputs[REFERENCE]))
         if options.check_only:
             return result
         bench = ["bench", module, "--threads", threads, *(f"--input={file}" for file in files)]
@@ -140,13 +159,13 @@ def print_heading(options: argparse.Namespace) -> None:
     print(heading)
 
 
-def print_row(result: Result, options: argparse.Namespace) -> None:
+def print_row(result: Result) -> None:
     row = f"{result.model:{NAME_WIDTH}} {result.threads:7} {result.errors['hone']:8.1e}"
     for engine, times in result.times_ms.items():
         cells = f"{statistics.median(times):10.4f} {result.share_of_peak(engine):5.0%}"
         row += f" {cells}" if engine == "hone" else f" |     {cells} {result.speedup(engine):7.2f}x"
     for engine, error in result.errors.items():
-        if error > options.tolerance:
+        if error > result.tolerance:
             row += f"  {engine} DIFFERS by {error:.1e}"
     print(row, flush=True)
 
@@ -211,7 +230,7 @@ def main() -> int:
             for model in options.files:
                 try:
                     results.append(measure(model, threads, options, Path(folder)))
-                    print_row(results[-1], options)
+                    print_row(results[-1])
                 except RuntimeError as error:
                     print(f"{model.stem:{NAME_WIDTH}} {threads:7} FAILED: {error}", flush=True)
                     failed = True
@@ -219,7 +238,7 @@ def main() -> int:
         print_means(results, options.peers)
     if options.json:
         options.json.write_text(json.dumps([asdict(result) for result in results], indent=1))
-    return int(failed or any(result.errors["hone"] > options.tolerance for result in results))
+    return int(failed or any(result.errors["hone"] > result.tolerance for result in results))
 
 
 if __name__ == "__main__":

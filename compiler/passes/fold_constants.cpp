@@ -9,6 +9,7 @@
 #include "compiler/kernel/interpret.h"
 #include "compiler/kernel/sizes.h"
 #include "compiler/passes/access.h"
+#include "compiler/passes/quantized.h"
 #include "runtime/error.h"
 
 namespace hone {
@@ -52,6 +53,12 @@ Expr reduce_strength(const Expr& expr) {
   if (expr->op == Op::div && has_exact_reciprocal)
     return x * float_constant(expr->dtype, 1 / literal);
   return expr;
+}
+
+/// Whether one literal can stand for the tensor. The zero points of channels are often all equal.
+bool is_uniform(const Tensor& tensor) {
+  if (tensor.element_count() <= 1 || !is_8_bit(tensor.dtype())) return tensor.element_count() == 1;
+  return std::ranges::adjacent_find(tensor.bytes(), std::not_equal_to()) == tensor.bytes().end();
 }
 
 /// Makes stages of the largest parts of a map's value that are arithmetic on constants alone.
@@ -141,6 +148,7 @@ class Folder {
     if (call == nullptr) return false;
     Kernel& kernel = call->kernel;
     mark_constants(node, kernel);
+    if (dequantizes(kernel)) return false;
     const std::set<std::string> constants = constant_tensors(kernel);
     if (!std::ranges::all_of(kernel.outputs,
                              [&](const std::string& name) { return constants.contains(name); })) {
@@ -157,7 +165,7 @@ class Folder {
     for (size_t i = 0; i < node.args.size(); ++i) {
       const auto found = constants_.find(node.args[i]);
       kernel.inputs[i].is_constant = found != constants_.end();
-      if (found != constants_.end() && found->second.element_count() == 1) {
+      if (found != constants_.end() && is_uniform(found->second)) {
         literals.emplace(kernel.inputs[i].name, element_of(found->second, 0));
       }
     }

@@ -8,6 +8,7 @@ namespace hone {
 /// parts of an element-wise expression, such as a batch norm's `sqrt(variance[c] + epsilon)`.
 /// Larger work stays, for `fuse_views` to move into its readers and the schedule to run when
 /// compiling. A constant of one element becomes a literal in the kernels that read it.
+/// A kernel that dequantises stays too, so that weights can remain 8-bit.
 ///
 /// Afterwards an input is marked constant exactly when its argument is a `Constant`.
 Function fold_constants(const Function& function);

@@ -6,6 +6,7 @@
 #include "compiler/graph/walk.h"
 #include "compiler/passes/access.h"
 #include "compiler/passes/dataflow.h"
+#include "compiler/passes/quantized.h"
 
 namespace hone {
 namespace {
@@ -128,6 +129,22 @@ Function fuse_views(const Function& function) {
                                                is_indirect, &StageLoad::load));
     return is_free && flow.fuse(edge, Dataflow::Naming::consumer);
   });
+}
+
+Function fuse_dequantizations(const Function& function) {
+  return fuse_by(function, [](Dataflow& flow, const Edge& edge) {
+    return dequantizes(flow.producer(edge)) && flow.fuse(edge, Dataflow::Naming::consumer);
+  });
+}
+
+Function fuse_quantizations(const Function& function) {
+  return fuse_where(function,
+                    [](const Kernel& producer, const Kernel& consumer, const std::string& input) {
+                      return is_8_bit(consumer.type_of(consumer.outputs[0]).dtype) &&
+                             !is_8_bit(consumer.type_of(input).dtype) &&
+                             std::ranges::all_of(combining_stages(producer), is_reduction) &&
+                             maps_in_place(consumer, input);
+                    });
 }
 
 Function fuse_maps(const Function& function) {

@@ -3,13 +3,20 @@
 #include "compiler/graph/graph.h"
 
 /// The rules of fusion, one pass each. They need constants marked and kernels tidied. Except for
-/// `fuse_views`, a producer moves only into a kernel that is its one reader.
+/// the first two, a producer moves only into a kernel that is its one reader.
 namespace hone {
 
 /// Copies views, and kernels of constants too large to fold, into every kernel that reads them.
 ///
 ///     t[i, j] = w[j, i];  y[i, j] = sum(x[i, r] * t[r, j] ...)  ->  ... x[i, r] * w[j, r]
 Function fuse_views(const Function& function);
+
+/// Copies dequantisations into every kernel that reads them, so that only codes lie in memory.
+Function fuse_dequantizations(const Function& function);
+
+/// Gives each kernel that maps wider values to 8-bit codes the work that makes those values, before
+/// a later kernel can claim it and leave them in memory.
+Function fuse_quantizations(const Function& function);
 
 /// Joins element-wise kernels over the same elements into one stage, diamonds included.
 Function fuse_maps(const Function& function);

@@ -1,58 +1,74 @@
 #include "compiler/passes/optimize.h"
 
-#include <array>
+#include <functional>
+#include <vector>
 
 #include "compiler/passes/choose_layouts.h"
 #include "compiler/passes/clean.h"
 #include "compiler/passes/fold_constants.h"
+#include "compiler/passes/fold_scales.h"
 #include "compiler/passes/fuse.h"
+#include "compiler/passes/reduce_codes.h"
 #include "compiler/passes/reshapes.h"
 
 namespace hone {
 namespace {
 
-using Pass = Function (*)(const Function&);
+using Pass = std::function<Function(const Function&)>;
 
-constexpr auto pipeline = std::to_array<Pass>({
-    // Leave only the work that a call must do.
-    remove_dead_code,
-    fold_constants,
-    simplify_reshapes,
-    merge_duplicates,
-    tidy_kernels,
-    remove_dead_code,
+std::vector<Pass> pipeline(const Target& target) {
+  return {
+      // Leave only the work that a call must do.
+      remove_dead_code,
+      fold_constants,
+      simplify_reshapes,
+      merge_duplicates,
+      tidy_kernels,
+      remove_dead_code,
 
-    // While each convolution is still a kernel of its own.
-    fuse_views,
-    remove_dead_code,
-    choose_layouts,
+      // Let only the codes of quantised tensors pass between kernels.
+      reshape_codes,
+      fuse_dequantizations,
+      fold_scales,
 
-    // Gather element-wise work into whole expressions, each next to its producer.
-    fuse_maps,
-    move_reshapes,
-    simplify_reshapes,
-    fold_constants,
-    tidy_kernels,
-    remove_dead_code,
-    fuse_views,
-    remove_dead_code,
-    fuse_maps,
+      // While each convolution is still a kernel of its own.
+      fuse_views,
+      remove_dead_code,
+      [&](const Function& function) { return reduce_codes(function, target); },
+      choose_layouts,
 
-    // Earlier rules have first claim on it.
-    fuse_epilogues,
-    fuse_rows,
-    fuse_attention,
-    fuse_depthwise,
-    fuse_prologues,
-    remove_dead_code,
-});
+      // Gather element-wise work into whole expressions, each next to its producer.
+      fuse_quantizations,
+      fuse_maps,
+      move_reshapes,
+      simplify_reshapes,
+      fold_constants,
+      tidy_kernels,
+      remove_dead_code,
+      fuse_views,
+      remove_dead_code,
+      fuse_maps,
+
+      // Earlier rules have first claim on it.
+      fuse_epilogues,
+      fuse_rows,
+      fuse_attention,
+      fuse_depthwise,
+      fuse_prologues,
+
+      // Each epilogue is now whole.
+      fold_scales,
+      remove_dead_code,
+      pass_scales,
+  };
+}
 
 }  // namespace
 
-Program optimize(const Program& program, const Target& /*target*/) {
+Program optimize(const Program& program, const Target& target) {
   Program result = program;
   for (Function& function : result.functions) {
-    for (const Pass pass : pipeline) function = pass(function);
+    for (const Pass& pass : pipeline(target)) function = pass(function);
   }
   return result;
 }

@@ -6,6 +6,7 @@
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/simplify.h"
 #include "compiler/passes/access.h"
+#include "compiler/passes/quantized.h"
 
 namespace hone {
 namespace {
@@ -135,6 +136,13 @@ class ReshapeRewriter {
     return finish(std::move(block.results));
   }
 
+  Block reshape_codes_in_block(Block block) {
+    for (Node& node : block.nodes) {
+      if (!move_before_dequantization(node)) emit(std::move(node));
+    }
+    return finish(std::move(block.results));
+  }
+
  private:
   const TensorType& type_of(const std::string& value) const { return values_.at(value).type; }
 
@@ -238,18 +246,35 @@ class ReshapeRewriter {
     std::optional<Kernel> kernel = reshape_affinely(node, shape, Inputs::reshaped);
     if (!kernel) return false;
     const Value result{names_.fresh(node.results[0].name), kernel->type_of(kernel->outputs[0])};
-    std::vector<std::string> args = node.args;
+    emit_on_reshapes(std::move(*kernel), node.args, result);
+    emit({Reshape{}, {result.name}, node.results});
+    uses_[result.name] = 1;
+    return true;
+  }
+
+  bool move_before_dequantization(const Node& node) {
+    const Node* producer = std::holds_alternative<Reshape>(node.operation)
+                               ? made_by<KernelCall>(node.args[0])
+                               : nullptr;
+    if (producer == nullptr || !dequantizes(std::get<KernelCall>(producer->operation).kernel)) {
+      return false;
+    }
+    std::optional<Kernel> kernel =
+        reshape_affinely(*producer, node.results[0].type.shape, Inputs::reshaped);
+    if (kernel) emit_on_reshapes(std::move(*kernel), producer->args, node.results[0]);
+    return kernel.has_value();
+  }
+
+  /// Calls `kernel`, first reshaping the arguments that it takes in another shape.
+  void emit_on_reshapes(Kernel kernel, std::vector<std::string> args, const Value& result) {
     for (size_t i = 0; i < args.size(); ++i) {
-      const TensorType& type = kernel->inputs[i].type;
+      const TensorType& type = kernel.inputs[i].type;
       if (type_of(args[i]) == type) continue;
       const std::string source = source_of(args[i]);
       args[i] = type_of(source) == type ? source : names_.fresh(source);
       if (args[i] != source) emit({Reshape{}, {source}, {{args[i], type}}});
     }
-    emit({KernelCall{std::move(*kernel)}, args, {result}});
-    emit({Reshape{}, {result.name}, node.results});
-    uses_[result.name] = 1;
-    return true;
+    emit({KernelCall{std::move(kernel)}, args, {result}});
   }
 
   bool split_producer(Node node, size_t arg, const Node& producer) {
@@ -277,6 +302,12 @@ Function simplify_reshapes(const Function& function) {
   ReshapeRewriter rewriter(function);
   return with_blocks(function,
                      [&](Block block) { return rewriter.simplify_block(std::move(block)); });
+}
+
+Function reshape_codes(const Function& function) {
+  ReshapeRewriter rewriter(function);
+  return with_blocks(
+      function, [&](Block block) { return rewriter.reshape_codes_in_block(std::move(block)); });
 }
 
 Function move_reshapes(const Function& function) {

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "compiler/graph/graph.h"
+
+namespace hone {
+
+/// Shortens each quantisation of a value that is linear in 8-bit codes and in integer contractions
+/// to one multiply-add for each of them. A clamp that saturation makes needless goes, and so does
+/// a round trip that gives back its codes. Needs constants marked.
+///
+///     u8(round(max(f32(dot - c[k]) * s + b[k], 0) / t))  ->  u8(round(f32(dot) * m + o[k]))
+///
+/// A value on or next to the boundary between two codes may get the other one.
+Function fold_scales(const Function& function);
+
+/// Moves the scales and offsets of each kernel with an integer contraction from literals to a
+/// constant input, so that layers of the same shape are one kernel to tune and compile.
+Function pass_scales(const Function& function);
+
+}  // namespace hone
