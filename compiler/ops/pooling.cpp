@@ -126,9 +126,7 @@ Kernel lp_pool(const TensorType& x, const Pool& pool, int64_t order) {
   })});
 }
 
-Kernel max_unpool(const TensorType& x, const TensorType& places, const Shape& pooled_from,
-                  const Shape& shape) {
-  if (shape.size() != x.shape.size()) throw InputError("the result and the input differ in rank");
+Kernel max_unpool(const TensorType& x, const TensorType& places, const Shape& shape) {
   KernelBuilder k("max_unpool");
   const Operand in = k.input("x", x);
   const Operand place = k.input("places", expect_shape("the indices", places, x.shape));
@@ -136,9 +134,8 @@ Kernel max_unpool(const TensorType& x, const TensorType& places, const Shape& po
       "y", shape, [&](const Index&) { return integer_constant(x.dtype, 0); }, Combiner::replace,
       x.shape,
       [&](const Index& r) {
-        Index pixel = unflatten_index(cast(DType::i64, place(r)), pooled_from);
-        for (size_t d = 0; d < shape.size(); ++d) pixel[d] = checked(pixel[d], shape[d]);
-        return KernelBuilder::Update{pixel, in(r)};
+        const Expr flat = checked(cast(DType::i64, place(r)), element_count(shape));
+        return KernelBuilder::Update{unflatten_index(flat, shape), in(r)};
       })});
 }
 

@@ -16,10 +16,11 @@ NodeImport::NodeImport(ops::Emitter& graph, const Node& node, int64_t opset,
       import_graph_(std::move(import_graph)) {}
 
 std::string NodeImport::kernel_name() const {
+  const std::string op = node_.op.substr(node_.op.rfind('.') + 1);
   std::string name;
-  for (const unsigned char c : node_.op.substr(node_.op.rfind('.') + 1)) {
-    if (std::isupper(c) != 0 && !name.empty()) name += '_';
-    name += static_cast<char>(std::tolower(c));
+  for (size_t n = 0; n < op.size(); ++n) {
+    if (n > 0 && std::isupper(op[n]) != 0 && std::islower(op[n + 1]) != 0) name += '_';
+    name += static_cast<char>(std::tolower(op[n]));
   }
   return name;
 }

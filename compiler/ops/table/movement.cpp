@@ -84,6 +84,11 @@ void add_views(OperatorTable& table) {
   table["reshape"] = [](Call& c) {
     return c.graph().reshape(c.arg(0), reshaped(c.type().shape, c.sizes("shape")));
   };
+  table["to_device"] = table["hint_on_device"] = [](Call& c) {
+    const std::string device = c.text("device");
+    if (device != "cpu") throw InputError(R"(there is no device "{}", only "cpu")", device);
+    return c.arg(0);
+  };
   table["flatten"] = [](Call& c) { return flatten(c.graph(), c.arg(0)); };
   table["expand_dims"] = [](Call& c) {
     return c.graph().reshape(c.arg(0), unsqueezed(c.type().shape, c.sizes("axis")));

@@ -107,6 +107,20 @@ std::vector<Value> max_pool_of(NodeImport& n) {
                                  : max_pool(n.type(), pool_of(n)));
 }
 
+std::vector<Value> average_pool_of(NodeImport& n) {
+  const Pool pool = pool_of(n);
+  const bool count_padding = n.flag("count_include_pad");
+  for (size_t d = 0; count_padding && pool.round_up && d < pool.window.size(); ++d) {
+    const Slide& slide = pool.window[d];
+    if (slide.dilation == 1) continue;
+    // ONNX's tests count the taps that overhang the padding here, and nowhere else.
+    n.graph().require(equal(slide.places(n.shape()[2 + d], true), slide.places(n.shape()[2 + d])),
+                      "AveragePool is not supported with count_include_pad where ceil_mode makes a "
+                      "dilated window overhang");
+  }
+  return n.run(average_pool(n.type(), pool, count_padding));
+}
+
 std::vector<Value> max_unpool_of(NodeImport& n) {
   const Window window = explicit_window(n, pool_sizes(n));
   require_rank("the input", n.type(), window.size() + 2);
@@ -115,7 +129,13 @@ std::vector<Value> max_unpool_of(NodeImport& n) {
     const Slide& slide = window[d];
     natural[2 + d] = (natural[2 + d] - 1) * slide.stride + slide.size - slide.before - slide.after;
   }
-  return n.run(max_unpool(n.type(0), n.type(1), natural, n.has_input(2) ? n.list(2) : natural));
+  const Shape wanted = n.has_input(2) ? spread(n.list(2), first_axes(n.rank()), natural) : natural;
+  // ONNX's releases disagree on which of the two shapes the indices count places in.
+  Expr is_natural = integer_constant(DType::boolean, 1);
+  for (size_t d = 0; d < n.rank(); ++d) is_natural = is_natural & equal(wanted[d], natural[d]);
+  n.graph().require(is_natural,
+                    "MaxUnpool is not supported with an output_shape other than the default");
+  return n.run(max_unpool(n.type(0), n.type(1), natural));
 }
 
 }  // namespace
@@ -138,9 +158,7 @@ void add_window_operators(OperatorTable& table) {
   };
   table["MaxPool"] = max_pool_of;
   table["MaxUnpool"] = max_unpool_of;
-  table["AveragePool"] = [](NodeImport& n) {
-    return n.run(average_pool(n.type(), pool_of(n), n.flag("count_include_pad")));
-  };
+  table["AveragePool"] = average_pool_of;
   table["LpPool"] = [](NodeImport& n) {
     return n.run(lp_pool(n.type(), pool_of(n), n.integer("p", 2)));
   };
