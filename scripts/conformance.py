@@ -1,0 +1,166 @@
+#!/usr/bin/env python3
+"""Compile and run ONNX's node tests with Hone, and count the outcomes.
+
+A case is passed, refused (exit status 2, with a message), wrong, or crashed (any other failure).
+The exit status is 1 if any case is wrong or crashed, or if too few pass.
+"""
+
+import argparse
+import enum
+import os
+import re
+import subprocess
+import sys
+import tarfile
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+# The tolerances of ONNX's own test runner.
+RELATIVE_TOLERANCE = 1e-3
+ABSOLUTE_TOLERANCE = 1e-7
+BFLOAT16_TOLERANCE = 2**-6
+
+TIMEOUT_SECONDS = 120
+
+# In ONNX 1.17 these cases expect int8 results that wrap around. The specification saturates them,
+# and later releases corrected the cases, so the installed release's reference evaluator is asked.
+ERRATA = re.compile(r"test_qlinearmatmul_[23]D_int8_float(16|32)")
+
+
+class Verdict(enum.StrEnum):
+    PASSED = "passed"
+    REFUSED = "refused"
+    WRONG = "wrong"
+    CRASHED = "crashed"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict
+    detail: str = ""
+
+
+def numbered(folder: Path, stem: str) -> list[Path]:
+    return [folder / f"{stem}_{n}.pb" for n in range(len(list(folder.glob(f"{stem}_*.pb"))))]
+
+
+def expected_outputs(model: Path, data: Path) -> list[NDArray[Any]]:
+    def load(stem: str) -> list[NDArray[Any]]:
+        return [numpy_helper.to_array(onnx.load_tensor(file)) for file in numbered(data, stem)]
+
+    if not ERRATA.fullmatch(model.parent.name):
+        return load("output")
+    print(f"note {model.parent.name}: compared with ONNX {onnx.__version__}'s reference evaluator")
+    evaluator = ReferenceEvaluator(str(model))
+    inputs = dict(zip(evaluator.input_names, load("input"), strict=True))
+    return [np.asarray(output) for output in evaluator.run(None, inputs)]
+
+
+def difference(actual: NDArray[Any], expected: NDArray[Any], is_bfloat16: bool) -> str | None:
+    if is_bfloat16:
+        # .npy has no bfloat16, so Hone writes float32. Older cases store the bits as uint16.
+        expected = (expected.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        return f"{actual.dtype}{list(actual.shape)}, not {expected.dtype}{list(expected.shape)}"
+    if expected.dtype.kind == "f":
+        relative = BFLOAT16_TOLERANCE if is_bfloat16 else RELATIVE_TOLERANCE
+        agrees = np.isclose(actual, expected, relative, ABSOLUTE_TOLERANCE, equal_nan=True)
+    else:
+        agrees = np.asarray(actual == expected)
+    if agrees.all():
+        return None
+    first = int(np.argmin(agrees))
+    return (
+        f"{np.count_nonzero(~agrees)} of {agrees.size} elements differ;"
+        f" element {first} is {actual.flat[first]}, not {expected.flat[first]}"
+    )
+
+
+def run_data_set(hone: Path, model: Path, data: Path, scratch: Path) -> Outcome:
+    command: list[str | Path] = [hone, "run", model, *numbered(data, "input")]
+    command += ["--output-dir", scratch, "--db", scratch / "empty.db"]
+    try:
+        run = subprocess.run(
+            command, capture_output=True, errors="replace", timeout=TIMEOUT_SECONDS, check=False
+        )
+    except subprocess.TimeoutExpired:
+        return Outcome(Verdict.CRASHED, f"still running after {TIMEOUT_SECONDS} s")
+    message = " ".join(run.stderr.replace(f"{model}: ", "").split())
+    if run.returncode == 2 and message:
+        return Outcome(Verdict.REFUSED, message)
+    if run.returncode != 0:
+        return Outcome(Verdict.CRASHED, f"exit status {run.returncode}: {message}")
+
+    declared = onnx.load(model).graph.output
+    for n, expected in enumerate(expected_outputs(model, data)):
+        written = scratch / f"output_{n}.npy"
+        if not written.exists():
+            return Outcome(Verdict.WRONG, f"output {n} is missing")
+        is_bfloat16 = declared[n].type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16
+        if problem := difference(np.load(written), expected, is_bfloat16):
+            return Outcome(Verdict.WRONG, f"output {n}: {problem}")
+    return Outcome(Verdict.PASSED)
+
+
+def run_case(hone: Path, case: Path) -> Outcome:
+    outcome = Outcome(Verdict.CRASHED, "the case has no test_data_set folder")
+    for data in sorted(case.glob("test_data_set_*")):
+        with tempfile.TemporaryDirectory() as scratch:
+            outcome = run_data_set(hone, case / "model.onnx", data, Path(scratch))
+        if outcome.verdict != Verdict.PASSED:
+            break
+    return outcome
+
+
+def run_folder(folder: Path, args: argparse.Namespace) -> Counter[Verdict]:
+    cases = sorted(model.parent for model in folder.rglob("model.onnx"))
+    cases = [case for case in cases if re.search(args.match, case.name)]
+    counts: Counter[Verdict] = Counter()
+    with ThreadPoolExecutor(args.jobs) as pool:
+        outcomes = pool.map(lambda case: run_case(args.hone, case), cases)
+        for case, outcome in zip(cases, outcomes, strict=True):
+            counts[outcome.verdict] += 1
+            is_failure = outcome.verdict in (Verdict.WRONG, Verdict.CRASHED)
+            if is_failure or (args.refusals and outcome.verdict == Verdict.REFUSED):
+                print(f"{outcome.verdict} {case.name}: {outcome.detail}", flush=True)
+    return counts
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tests", type=Path, help="a folder of cases, or a tar archive of one")
+    parser.add_argument("--hone", type=Path, default=Path(__file__).parent / "../build/bin/hone")
+    parser.add_argument("--match", default="", help="run the cases whose names match this regex")
+    parser.add_argument("--at-least", type=int, default=1, help="how many cases must pass")
+    parser.add_argument("--refusals", action="store_true", help="print each refusal's message")
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    args = parser.parse_args()
+    for path in (args.tests, args.hone):
+        if not path.exists():
+            parser.error(f"{path} does not exist")
+
+    with tempfile.TemporaryDirectory() as unpacked:
+        if args.tests.is_file():
+            with tarfile.open(args.tests) as archive:
+                inside = [m for m in archive if m.isfile() and not re.search(r"^/|\.\./", m.name)]
+                archive.extractall(unpacked, inside)
+        counts = run_folder(Path(unpacked) if args.tests.is_file() else args.tests, args)
+    print(f"{counts.total()} cases: " + ", ".join(f"{counts[v]} {v}" for v in Verdict))
+    if counts[Verdict.PASSED] < args.at_least:
+        print(f"at least {args.at_least} must pass")
+        return 1
+    return 1 if counts[Verdict.WRONG] or counts[Verdict.CRASHED] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
