@@ -1,5 +1,7 @@
 #include "compiler/codegen/llvm_values.h"
 
+#include <llvm/IR/IntrinsicsAArch64.h>
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
 #include <bit>
@@ -22,8 +24,24 @@ Value* emit_cast(Builder& ir, DType from, DType to, Value* value, llvm::Type* ty
   if (is_float(to))
     return is_signed(from) ? ir.CreateSIToFP(value, type) : ir.CreateUIToFP(value, type);
   if (!is_float(from)) return ir.CreateIntCast(value, type, is_signed(from));
-  return ir.CreateIntrinsic(is_signed(to) ? intrinsic::fptosi_sat : intrinsic::fptoui_sat,
-                            {type, value->getType()}, {value});
+  return is_signed(to) ? ir.CreateFPToSI(value, type) : ir.CreateFPToUI(value, type);
+}
+
+/// Lowering uses only the pairs of signs, and the widths, that the target has.
+Value* emit_dot(Builder& ir, const Expr& expr, std::span<Value* const> args) {
+  const bool is_signed_first = is_signed(expr[1]->dtype);
+  if (expr[1]->dtype != expr[2]->dtype) {
+    const intrinsic::ID id = expr->lanes == 16  ? intrinsic::x86_avx512_vpdpbusd_512
+                             : expr->lanes == 8 ? intrinsic::x86_avx512_vpdpbusd_256
+                                                : intrinsic::x86_avx512_vpdpbusd_128;
+    return ir.CreateIntrinsic(
+        id, {}, {args[0], args[is_signed_first ? 2 : 1], args[is_signed_first ? 1 : 2]});
+  }
+  llvm::Type* bytes = llvm_type(ir.getContext(), DType::i8, 4 * expr->lanes);
+  return ir.CreateIntrinsic(
+      is_signed_first ? intrinsic::aarch64_neon_sdot : intrinsic::aarch64_neon_udot,
+      {args[0]->getType(), bytes},
+      {args[0], ir.CreateBitCast(args[1], bytes), ir.CreateBitCast(args[2], bytes)});
 }
 
 /// The functions that have no polynomial go to libm, a lane at a time.
@@ -210,6 +228,8 @@ Value* emit_operation(Builder& ir, const Expr& expr, std::span<Value* const> arg
       return ir.CreateBitCast(args[0], type);
     case Op::select:
       return ir.CreateSelect(args[0], args[1], args[2]);
+    case Op::dot:
+      return emit_dot(ir, expr, args);
     case Op::broadcast:
       return ir.CreateVectorSplat(expr->lanes, args[0]);
     case Op::lane_index:

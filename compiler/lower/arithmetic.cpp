@@ -108,7 +108,27 @@ Expr Arithmetic::combine_lanes(Combiner combiner, Expr vector) const {
   return vector;
 }
 
+Expr Arithmetic::saturate(DType dtype, const Expr& value) const {
+  const DType real = value->dtype;
+  const double beyond =
+      std::ldexp(1, static_cast<int>(8 * byte_size(dtype)) - (is_signed(dtype) ? 1 : 0));
+  const double highest = real == DType::f32 ? std::nextafter(static_cast<float>(beyond), 0.0F)
+                                            : std::nextafter(beyond, 0.0);
+  const Expr lowest = float_constant(real, is_signed(dtype) ? -beyond : 0);
+  const Expr number = is_signed(dtype)
+                          ? choose(plain(Op::equal, value, value), value, float_constant(real, 0))
+                          : value;
+  const Expr above = choose(plain(Op::less, lowest, number), number, lowest);
+  const Expr clamped = float_extreme(Op::min, above, float_constant(real, highest));
+  Expr whole =
+      builder_.bind(cast(dtype, byte_size(dtype) < 4 ? cast(DType::i32, clamped) : clamped));
+  // The float may be too coarse to hold the highest integer.
+  if (highest >= beyond - 1) return whole;
+  return choose(plain(Op::less, above, float_constant(real, beyond)), whole, max_value(dtype));
+}
+
 Expr Arithmetic::convert(DType dtype, const Expr& value) const {
+  if (is_float(value->dtype) && is_integer(dtype)) return saturate(dtype, value);
   const Expr converted = builder_.bind(cast(register_type(dtype), value));
   return from_storage(dtype, to_storage(dtype, converted));
 }

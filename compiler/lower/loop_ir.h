@@ -10,8 +10,9 @@
 /// Loops over flat buffers, with explicit vectors and masks. Emitters only translate it.
 ///
 /// Its expressions are a kernel's, with lanes and the operations of vector_expr.h, and without
-/// `load`, `checked`, and float `min`, `max` and `mod`. `select` evaluates both arms. Nothing
-/// computes in a 16-bit float type: buffers hold those as `u16`.
+/// `load`, `checked`, and float `min`, `max` and `mod`. `select` evaluates both arms, and a float
+/// that is cast to an integer must be in range. Nothing computes in a 16-bit float type: buffers
+/// hold those as `u16`.
 namespace hone {
 
 struct Statement;

@@ -4,6 +4,7 @@
 
 #include "compiler/lower/span.h"
 #include "compiler/lower/vector_expr.h"
+#include "compiler/schedule/core_cost.h"
 #include "compiler/schedule/plain.h"
 #include "compiler/schedule/rewrites.h"
 
@@ -41,26 +42,30 @@ PackedCopy packed_copy(const Kernel& kernel, const Nest& nest, const NestPlan& p
                        const Expr& access) {
   const std::vector<Axis> axes = nest.axes();
   Stage stage{fresh_name(kernel, access->name + "_packed")};
+  std::vector<int64_t> blocks(axes.size(), 1);
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    if (!nest.is_reduced(axis) || plan.vector_axis == axis) blocks[axis] = plan.tile[axis];
+    if (plan.dot_axis == axis) blocks[axis] = 4;
+  }
   std::vector<Expr> indices;
   std::vector<size_t> tiled;
   for (const size_t axis : traversal_order(nest, plan, access)) {
-    const bool is_tiled =
-        plan.tile[axis] > 1 && (!nest.is_reduced(axis) || plan.vector_axis == axis);
-    const int64_t tile = is_tiled ? plan.tile[axis] : 1;
-    stage.axes.push_back({axes[axis].name, simplify(steps_in(axes[axis].extent, tile))});
-    indices.push_back(variable(axes[axis].name) / tile);
-    if (is_tiled) tiled.push_back(axis);
+    stage.axes.push_back({axes[axis].name, simplify(steps_in(axes[axis].extent, blocks[axis]))});
+    indices.push_back(variable(axes[axis].name) / blocks[axis]);
+    if (blocks[axis] > 1) tiled.push_back(axis);
   }
-  std::ranges::stable_partition(tiled, [&](size_t axis) { return plan.vector_axis != axis; });
+  std::ranges::stable_sort(tiled, {}, [&](size_t axis) {
+    return plan.dot_axis == axis ? 2 : plan.vector_axis == axis ? 1 : 0;
+  });
   Bindings original;
   for (const size_t axis : tiled) {
     const Expr name = variable(axes[axis].name);
     // Whole vectors keep every row aligned.
     const int64_t unit = plan.vector_axis == axis ? plan.lanes : 1;
-    stage.axes.push_back({fresh_name(kernel, name->name + "_inner"),
-                          simplify(steps_in(plan.tile[axis], unit) * unit)});
-    indices.push_back(name % plan.tile[axis]);
-    original.emplace(name->name, name * plan.tile[axis] + variable(stage.axes.back().name));
+    stage.axes.push_back(
+        {fresh_name(kernel, name->name + "_inner"), simplify(steps_in(blocks[axis], unit) * unit)});
+    indices.push_back(name % blocks[axis]);
+    original.emplace(name->name, name * blocks[axis] + variable(stage.axes.back().name));
   }
   const Expr source = substitute(access, original);
   const Shape shape = kernel.type_of(access->name).shape;
@@ -76,11 +81,23 @@ PackedCopy packed_copy(const Kernel& kernel, const Nest& nest, const NestPlan& p
   return {stage, simplify(load(stage.name, access->dtype, indices), ranges_of(axes))};
 }
 
+std::optional<size_t> dot_axis_of(const Structure& structure, const Nest& nest,
+                                  const NestPlan& plan, const Target& target) {
+  if (plan.packs.empty()) return std::nullopt;
+  const Profile profile = profile_of(structure, nest);
+  return dot_axis(profile, {plan.tile, plan.vector_axis, plan.lanes},
+                  packed_accesses(profile, plan), target);
+}
+
 }  // namespace
 
 PackedKernel pack_operands(Structure structure, std::vector<StageSchedule> stages,
                            const Target& target) {
-  const Plan checked = plan_of(structure, stages);
+  Plan checked = plan_of(structure, stages);
+  for (size_t index = 0; index < checked.size(); ++index) {
+    checked[index].dot_axis =
+        dot_axis_of(structure, structure.nests[index], checked[index], target);
+  }
   const std::vector<Nest> nests = std::exchange(structure.nests, {});
   std::set<std::string> prefetched;
   for (size_t index = 0; index < nests.size(); ++index) {
@@ -106,6 +123,9 @@ PackedKernel pack_operands(Structure structure, std::vector<StageSchedule> stage
     structure.nests.push_back(nest);
   }
   Plan plan = plan_of(structure, stages);
+  for (size_t index = 0; index < nests.size(); ++index) {
+    plan[structure.find_nest(nests[index].stage.name).value()].dot_axis = checked[index].dot_axis;
+  }
   return {std::move(structure), std::move(plan), std::move(prefetched)};
 }
 

@@ -175,9 +175,11 @@ class RegisterTile {
     for (const Lookahead& lookahead : lookaheads_) advance(lookahead, tile, builder_);
     TileEvaluator evaluator(tile, builder_);
     for (const TilePoint& point : points) {
+      if (plan_.dot_axis && point.offsets[*plan_.dot_axis] % 4 != 0) continue;
       const Expr& accumulator = accumulators_.at(accumulator_of(point));
       const Expr before = builder_.snapshot(accumulator);
-      Expr after = add_point(evaluator, point, before);
+      Expr after = plan_.dot_axis ? add_four(evaluator, tile, point, *plan_.dot_axis, before)
+                                  : add_point(evaluator, point, before);
       if (const auto live =
               reduces_lanes() ? evaluator.tail_mask(point, tile.lanes) : std::nullopt) {
         after = math_.choose(*live, after, before);
@@ -193,6 +195,17 @@ class RegisterTile {
     }
     const Expr factor = evaluator.value(value[0], point);
     return math_.multiply_add(factor, evaluator.value(value[1], point), so_far);
+  }
+
+  Expr add_four(TileEvaluator& evaluator, const Tile& tile, TilePoint point, size_t along,
+                Expr so_far) const {
+    const std::optional<Expr> a = evaluator.words(flat_.value[0][0], point, along);
+    const std::optional<Expr> b = evaluator.words(flat_.value[1][0], point, along);
+    if (a && b) return builder_.bind(dot(so_far, *a, *b));
+    const int64_t end = std::min(point.offsets[along] + 4, tile.size[along]);
+    for (; point.offsets[along] < end; ++point.offsets[along])
+      so_far = add_point(evaluator, point, so_far);
+    return so_far;
   }
 
   void finish(Tile tile) {

@@ -135,6 +135,26 @@ Expr TileEvaluator::load_transposed(const Expr& access, const TilePoint& point, 
   return block->second.column(static_cast<int>(point.offsets[along] % tile_.lanes));
 }
 
+std::optional<Expr> TileEvaluator::words(const Expr& access, const TilePoint& point, size_t along) {
+  const std::optional<Address> address = address_of(access[0], point);
+  if (!address || (address->stride != 0 && address->stride != 4) ||
+      builder_.simplify(tile_.begin[along] % 4) != 0 ||
+      (dependence(access[1]).axes >> along & 1) != 0) {
+    return std::nullopt;
+  }
+  Guard guard = guard_of(access[1], point);
+  if (guard.vector) return std::nullopt;
+  const int64_t count = tile_.size[along] - point.offsets[along];
+  // The operand along the lanes is packed, and so padded to whole words and whole vectors.
+  if (address->stride == 0 && count < 4)
+    guard.vector =
+        math_.apply(Op::less, lane_index(DType::i32, 4), integer_constant(DType::i32, count));
+  const int bytes = address->stride == 0 ? 4 : 4 * tile_.lanes;
+  const Expr word = builder_.bind(
+      words_of(read(access->name, access->dtype, bytes, shared_base(address->first), guard)));
+  return math_.spread(word, tile_.lanes);
+}
+
 void TileEvaluator::store(const Expr& place, const std::vector<TilePoint>& points,
                           const PointValues& values) {
   const PointValues stored = [&](const TilePoint& point) {

@@ -11,6 +11,16 @@ Expr fma(const Expr& a, const Expr& b, const Expr& c) {
   return Expr({.op = Op::fma, .dtype = a->dtype, .lanes = a->lanes, .args = {a, b, c}});
 }
 
+Expr words_of(const Expr& bytes) {
+  const DType dtype = is_signed(bytes->dtype) ? DType::i32 : DType::u32;
+  return Expr({.op = Op::bitcast, .dtype = dtype, .lanes = bytes->lanes / 4, .args = {bytes}});
+}
+
+Expr dot(const Expr& sum, const Expr& a, const Expr& b) {
+  HONE_CHECK(sum->lanes == a->lanes && sum->lanes == b->lanes);
+  return Expr({.op = Op::dot, .dtype = DType::i32, .lanes = sum->lanes, .args = {sum, a, b}});
+}
+
 Expr broadcast(const Expr& value, int lanes) {
   if (value->lanes == lanes) return value;
   HONE_CHECK(value->lanes == 1);

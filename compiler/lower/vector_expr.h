@@ -11,6 +11,12 @@ namespace hone {
 /// a * b + c, rounded once where the target can.
 Expr fma(const Expr& a, const Expr& b, const Expr& c);
 
+/// Each group of four bytes as one lane: `i32` for `i8` bytes, and `u32` for `u8`.
+Expr words_of(const Expr& bytes);
+
+/// `sum` plus, in each lane, the four products of the bytes of the words `a` and `b`.
+Expr dot(const Expr& sum, const Expr& a, const Expr& b);
+
 /// `value` in every lane. A value that already has that many lanes is returned as it is.
 Expr broadcast(const Expr& value, int lanes);
 

@@ -13,6 +13,7 @@ namespace {
 constexpr double multiply_add_latency = 4;
 /// Entering and leaving a loop, with its share of mispredicted exits.
 constexpr double loop_cycles = 8;
+constexpr double row_start_loads = 4;
 /// When two units are nearly as busy as each other, neither is used perfectly.
 constexpr double interference = 0.15;
 
@@ -35,6 +36,14 @@ struct Traffic {
   }
 };
 
+bool has_dot_instruction(const std::pair<DType, DType>& types, int lanes, const Target& target) {
+  if (types.first == types.second) return target.has("dotprod") && lanes == 4;
+  const bool has_wide = target.has("avx512vnni");
+  return lanes == 16 ? has_wide
+                     : (lanes == 4 || lanes == 8) &&
+                           (target.has("avxvnni") || (has_wide && target.has("avx512vl")));
+}
+
 class TileCost {
  public:
   TileCost(const Profile& profile, const RegisterTile& tile, uint64_t packed, const Target& target)
@@ -51,16 +60,24 @@ class TileCost {
         has_reduction_loop ? std::max(0.0, registers() - target_.vector_registers()) : 0;
     Traffic moved = accesses(Access::Role::operand);
     if (!profile_.reduces()) moved += accesses(Access::Role::result);
-    const double arithmetic = instructions(profile_.body, ~AxisSet{0}) + moved.shuffles;
+    double arithmetic = instructions(profile_.body, ~AxisSet{0}) + moved.shuffles;
+    double steps = static_cast<double>(tile_.points()) / accumulators();
+    if (const std::optional<size_t> along = dot_axis(profile_, tile_, packed_, target_)) {
+      const double share = static_cast<double>(ceil_div(tile_.sizes[*along], 4)) /
+                           static_cast<double>(tile_.sizes[*along]);
+      steps *= share;
+      arithmetic = steps * accumulators();
+      moved.loads *= share;
+    } else if (profile_.byte_product) {
+      arithmetic *= 2;  // Integer multiplication does not fuse with the addition.
+    }
     // A spilled accumulator is loaded and stored at every step, and lengthens its chain.
-    const double memory =
-        moved.loads + 12 * spills * static_cast<double>(tile_.points()) / accumulators();
+    const double memory = moved.loads + 12 * spills * steps;
     double cycles =
         (std::max(arithmetic, memory) + interference * std::min(arithmetic, memory)) / rate + 0.5;
     if (has_reduction_loop) {
-      const auto chain = static_cast<double>(tile_.points()) / accumulators();
       const double links = std::max(profile_.body.back().instructions * 0.5, 1.0);
-      cycles = std::max(cycles, multiply_add_latency * chain * links) * conflict_slowdown();
+      cycles = std::max(cycles, multiply_add_latency * steps * links) * conflict_slowdown();
     }
     cost.arithmetic += count * arithmetic / rate;
     cost.memory += count * memory / rate;
@@ -148,6 +165,12 @@ class TileCost {
       const double count = distinct_loads(access);
       const Traffic each = access_cost(access, is_packed(i));
       total += {count * each.loads, count * each.shuffles};
+      // Results stream from beyond the first cache, where short rows are fetched less well.
+      if (role != Access::Role::operand && profile_.reduces() && is_vector(access.axes)) {
+        total.loads +=
+            row_start_loads *
+            static_cast<double>(tile_.points(access.axes & ~only(tile_.vector_axis.value())));
+      }
     }
     return total;
   }
@@ -211,6 +234,17 @@ int64_t RegisterTile::points(AxisSet axes) const {
   return count;
 }
 
+uint64_t packed_accesses(const Profile& profile, const NestPlan& plan) {
+  uint64_t packed = 0;
+  for (size_t i = 0; i < std::min<size_t>(profile.accesses.size(), 64); ++i) {
+    const Access& access = profile.accesses[i];
+    if (access.role == Access::Role::operand &&
+        std::ranges::count(plan.packs, access.tensor, &NestPlan::Packing::tensor) > 0)
+      packed |= only(i);
+  }
+  return packed;
+}
+
 CoreCost core_cost(const Profile& profile, const RegisterTile& tile,
                    const std::vector<int64_t>& extents, uint64_t packed, const Target& target) {
   bool has_reduction_loop = false;
@@ -241,6 +275,26 @@ CoreCost core_cost(const Profile& profile, const RegisterTile& tile,
   };
   visit(visit, 0, 1, 1);
   return cost;
+}
+
+std::optional<size_t> dot_axis(const Profile& profile, const RegisterTile& tile, uint64_t packed,
+                               const Target& target) {
+  if (!profile.byte_product || !tile.vector_axis || profile.is_reduced(*tile.vector_axis) ||
+      !has_dot_instruction(*profile.byte_product, tile.lanes, target)) {
+    return std::nullopt;
+  }
+  const size_t wide = has(profile.accesses[0].axes, *tile.vector_axis) ? 0 : 1;
+  const Access& columns = profile.accesses[wide];
+  const Access& rows = profile.accesses[1 - wide];
+  if (!has(packed, wide) || !has(columns.axes, *tile.vector_axis) ||
+      has(rows.axes, *tile.vector_axis))
+    return std::nullopt;
+  for (size_t axis = tile.sizes.size(); axis-- > profile.stored_axes;) {
+    if (tile.sizes[axis] > 1 && has(columns.axes & rows.axes, axis) &&
+        (has(packed, 1 - wide) || rows.strides[axis] == 1))
+      return axis;
+  }
+  return std::nullopt;
 }
 
 int lanes_for(const Profile& profile, size_t axis, const Target& target) {

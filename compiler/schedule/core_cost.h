@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "compiler/schedule/plan.h"
 #include "compiler/schedule/profile.h"
 #include "runtime/target.h"
 
@@ -32,9 +33,16 @@ struct CoreCost {
   double total() const { return body + finish; }
 };
 
-/// `packed` has a bit for each access that reads a packed copy.
+/// A bit for each access that reads a packed copy, as the functions below take it.
+uint64_t packed_accesses(const Profile& profile, const NestPlan& plan);
+
 CoreCost core_cost(const Profile& profile, const RegisterTile& tile,
                    const std::vector<int64_t>& extents, uint64_t packed, const Target& target);
+
+/// The reduced axis along which the tile sums four byte products with one instruction. It takes a
+/// packed operand along the vector axis, and another that is the same in every lane.
+std::optional<size_t> dot_axis(const Profile& profile, const RegisterTile& tile, uint64_t packed,
+                               const Target& target);
 
 /// The lanes of a full register for this nest's values, or fewer for a short axis.
 int lanes_for(const Profile& profile, size_t axis, const Target& target);

@@ -236,17 +236,15 @@ class Estimator {
     const Profile& profile = analysis_.profiles[nest];
     const NestPlan& plan = plan_[nest];
     NestCost& cost = costs_[nest];
-    uint64_t packed = 0;
     double slowdown = 1;
-    for (size_t i = 0; i < profile.accesses.size(); ++i) {
-      const NestPlan::Packing* packing = packing_of(nest, profile.accesses[i]);
-      if (i < 64 && packing != nullptr) packed |= only(i);
-      add_access(nest, profile.accesses[i]);
-      slowdown += stride_penalty(nest, profile.accesses[i]) +
-                  (packing != nullptr && packing->prefetch ? 0.005 : 0);
+    for (const Access& access : profile.accesses) {
+      const NestPlan::Packing* packing = packing_of(nest, access);
+      add_access(nest, access);
+      slowdown +=
+          stride_penalty(nest, access) + (packing != nullptr && packing->prefetch ? 0.005 : 0);
     }
-    cost.core =
-        core_cost(profile, {plan.tile, plan.vector_axis, plan.lanes}, extents, packed, target_);
+    cost.core = core_cost(profile, {plan.tile, plan.vector_axis, plan.lanes}, extents,
+                          packed_accesses(profile, plan), target_);
     slowdown += 0.05 * cost.core.code_instructions / cached_instructions;
     const double core = cost.calls * (cost.core.body * slowdown +
                                       cost.core.finish * (2 * cost.reduction_blocks - 1)) +

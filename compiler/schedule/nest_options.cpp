@@ -42,6 +42,11 @@ class TileMaker {
 
   bool add(const RegisterTile& tile) {
     constexpr int64_t most_map_points = 64;
+    // Rows that are reduced along their lanes share nothing, and a few hide all of the latency.
+    constexpr int64_t most_reduced_rows = 8;
+    if (tile.vector_axis && profile_.is_reduced(*tile.vector_axis) &&
+        tile.points(~only(*tile.vector_axis)) > most_reduced_rows)
+      return false;
     if (tile.points() > (profile_.reduces() ? target_.vector_registers() - 2 : most_map_points))
       return false;
     tiles_.push_back(tile);
@@ -155,6 +160,11 @@ std::vector<ReductionShape> reduction_options(const Profile& profile) {
       shape.unrolled[i] = profile.extents[axes[i]];
     if (std::ranges::find(shapes, shape) == shapes.end()) shapes.push_back(shape);
   };
+  if (profile.byte_product && !is_window(order.back())) {
+    // A dot-product instruction takes four at a time.
+    for (const int64_t factor : {4, 8, 16}) add(order, 0, factor);
+    return shapes;
+  }
   add(order, 0);
   for (const int64_t factor : {2, 4}) {
     if (!is_window(order.back())) add(order, 0, factor);

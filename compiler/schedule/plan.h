@@ -38,6 +38,7 @@ struct NestPlan {
   std::optional<size_t> vector_axis;
   int lanes = 1;
   std::vector<Packing> packs;
+  std::optional<size_t> dot_axis;  ///< Set once the operands are packed for a dot product.
 };
 
 /// One for each nest of a structure.

@@ -41,6 +41,20 @@ double instructions_for(const Expr& node) {
   }
 }
 
+std::optional<std::pair<DType, DType>> byte_product_of(const Stage& stage) {
+  const auto is_byte = [](const Expr& factor) {
+    return factor->op == Op::cast && factor[0]->op == Op::load && is_integer(factor[0]->dtype) &&
+           byte_size(factor[0]->dtype) == 1;
+  };
+  const Expr& value = stage.value;
+  if (stage.kind != Stage::Kind::reduce || stage.combiner != Combiner::sum ||
+      value->dtype != DType::i32 || value->op != Op::mul || !is_byte(value[0]) ||
+      !is_byte(value[1]) || loads_of(value).size() != 2 || value[0][0]->name == value[1][0]->name) {
+    return std::nullopt;
+  }
+  return std::pair(value[0][0]->dtype, value[1][0]->dtype);
+}
+
 class Profiler {
  public:
   Profiler(const Structure& structure, const Nest& nest, const Bindings& sizes)
@@ -57,6 +71,7 @@ class Profiler {
     profile_.stored_axes = nest_.stage.axes.size();
     if (nest_.stage.kind == Stage::Kind::scan) profile_.scanned_axis = nest_.stage.scan_axis;
     profile_.granules.assign(axes_.size(), 1);
+    profile_.byte_product = byte_product_of(nest_.stage);
     add_expression(nest_.stage.value, Access::Role::operand, profile_.body);
     if (nest_.stage.kind == Stage::Kind::reduce) {
       const Combiner combiner = nest_.stage.combiner;

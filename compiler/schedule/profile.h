@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "compiler/schedule/nest.h"
@@ -66,6 +67,8 @@ struct Profile {
   /// A register tile that is a multiple of this settles the selects on the axis when compiling.
   std::vector<int64_t> granules;
   int64_t widest_bytes = 1;
+  /// The types of the two operands, when the nest sums their products from 8 bits into 32.
+  std::optional<std::pair<DType, DType>> byte_product;
   std::vector<Access> accesses;  ///< The result is last.
   std::vector<Work> body;
   std::vector<Work> epilogue;

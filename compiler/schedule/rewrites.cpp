@@ -78,10 +78,40 @@ std::vector<Stage> split_reduction(const Kernel& kernel, const Stage& stage) {
   return {partial, total};
 }
 
+std::vector<Stage> factor_sum(const Kernel& kernel, const Stage& stage) {
+  if (stage.kind != Stage::Kind::reduce || stage.combiner != Combiner::sum ||
+      stage.value->op != Op::mul || stage.value->dtype != DType::f32) {
+    return {};
+  }
+  const auto varies = [&](const Expr& factor) {
+    const std::set<std::string> used = variables_of(factor);
+    return std::ranges::any_of(stage.inner_axes,
+                               [&](const Axis& axis) { return used.contains(axis.name); });
+  };
+  for (const size_t side : {0, 1}) {
+    const Expr& operand = stage.value[side];
+    const Stage* source = operand->op == Op::load ? kernel.find_stage(operand->name) : nullptr;
+    if (source == nullptr || source->kind != Stage::Kind::map || source->value->op != Op::mul)
+      continue;
+    const Expr product = value_at(*source, operand->args);
+    if (product[0]->op != Op::load || product[1]->op != Op::load || varies(product[1])) continue;
+    Stage unscaled = stage;
+    unscaled.name = fresh_name(kernel, stage.name + "_unscaled");
+    unscaled.value = product[0] * stage.value[1 - side];
+    Expr scaled = load(unscaled.name, DType::f32, indices_of(stage.axes)) * product[1];
+    // The factor of an empty sum may be infinite.
+    for (const Axis& axis : stage.inner_axes)
+      scaled = select(less(0, axis.extent), scaled, float_constant(DType::f32, 0));
+    return {unscaled, {stage.name, stage.axes, scaled}};
+  }
+  return {};
+}
+
 using Rewrite = std::function<std::optional<Kernel>(const Kernel&)>;
 
 const std::map<std::string, Rewrite>& rewrites_by_name() {
   static const std::map<std::string, Rewrite> rewrites{
+      {"factor_sums", factor_sums},
       {"merge_axes", merge_axes},
       {"split_reductions", split_reductions},
       {"widen_sums", widen_sums},
@@ -108,6 +138,10 @@ std::optional<Kernel> split_reductions(const Kernel& kernel) {
   return expand_stages(kernel, [&](const Stage& stage) { return split_reduction(kernel, stage); });
 }
 
+std::optional<Kernel> factor_sums(const Kernel& kernel) {
+  return expand_stages(kernel, [&](const Stage& stage) { return factor_sum(kernel, stage); });
+}
+
 std::optional<Kernel> widen_sums(const Kernel& kernel) {
   return expand_stages(kernel, [&](const Stage& stage) {
     const bool applies = stage.kind == Stage::Kind::reduce && stage.combiner == Combiner::sum &&
@@ -126,6 +160,12 @@ std::string fresh_name(const Kernel& kernel, std::string wanted) {
   }
   while (std::ranges::find(taken, wanted) != taken.end()) wanted += '_';
   return wanted;
+}
+
+Expr value_at(const Stage& map, const std::vector<Expr>& indices) {
+  Bindings place;
+  for (size_t d = 0; d < map.axes.size(); ++d) place.emplace(map.axes[d].name, indices[d]);
+  return substitute(map.value, place);
 }
 
 std::vector<Expr> indices_of(const std::vector<Axis>& axes) {

@@ -27,11 +27,20 @@ std::optional<Kernel> apply_winograd(const Kernel& kernel, int tile);
 /// Cuts each long reduction that has few results into parts that threads can share.
 std::optional<Kernel> split_reductions(const Kernel& kernel);
 
+/// Multiplies a sum by a factor that all of its terms share, which saves attention a pass.
+///
+///     p[i, j] = e[i, j] * s[i];  y[i, d] = sum(p[i, r] * v[r, d])  ->  y[i, d] = sum(e[i, r] *
+///     v[r, d]) * s[i]
+std::optional<Kernel> factor_sums(const Kernel& kernel);
+
 /// Accumulates `f32` sums in `f64`.
 std::optional<Kernel> widen_sums(const Kernel& kernel);
 
 /// `wanted`, lengthened until no tensor, axis or size of the kernel has that name.
 std::string fresh_name(const Kernel& kernel, std::string wanted);
+
+/// What a load of the stage `map` at `indices` would give.
+Expr value_at(const Stage& map, const std::vector<Expr>& indices);
 
 /// The axes as index expressions.
 std::vector<Expr> indices_of(const std::vector<Axis>& axes);

@@ -140,9 +140,12 @@ struct Space::State {
 
   void add_families(std::vector<std::string> rewrites, bool tiled_only) {
     Kernel rewritten = apply_rewrites(kernel, rewrites);
-    if (merge_axes(rewritten)) {
-      rewrites.emplace_back("merge_axes");
-      rewritten = apply_rewrites(rewritten, {rewrites.back()});
+    // These two never lose, so they are no choice.
+    for (const auto& [name, apply] :
+         {std::pair("factor_sums", &factor_sums), std::pair("merge_axes", &merge_axes)}) {
+      if (!apply(rewritten)) continue;
+      rewrites.emplace_back(name);
+      rewritten = apply_rewrites(rewritten, {name});
     }
     for (const std::vector<StageSchedule>& stages : placement_options(rewritten, options.sizes)) {
       const Schedule outline{rewrites, stages};

@@ -183,10 +183,7 @@ class WinogradStages {
     Expr value = substitute(conv_.image, {{conv_.r.name, 0}, {conv_.s.name, 0}});
     if (const Stage* source = kernel_.find_stage(value->name);
         source != nullptr && source->kind == Stage::Kind::map && source->value->op == Op::select) {
-      Bindings place;
-      for (size_t d = 0; d < source->axes.size(); ++d)
-        place.emplace(source->axes[d].name, value[d]);
-      value = substitute(source->value, place);
+      value = value_at(*source, value->args);
     }
     const Expr inside = less(variable(rows_.name), conv_.h.extent + 2) &
                         less(variable(columns_.name), conv_.w.extent + 2);

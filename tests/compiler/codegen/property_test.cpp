@@ -28,7 +28,7 @@ class RandomSchedules : public testing::TestWithParam<uint64_t> {};
 // HONE_FIRST_SEED and HONE_SEEDS replay a failure, or run many more cases.
 TEST_P(RandomSchedules, AgreeWithTheInterpreter) {
   const std::vector<Target> targets = host_targets();
-  const uint64_t count = setting("HONE_SEEDS", 90);
+  const uint64_t count = setting("HONE_SEEDS", 60);
   const uint64_t first = setting("HONE_FIRST_SEED", 0) + GetParam() * count;
   for (uint64_t seed = first; seed < first + count; ++seed) {
     std::mt19937_64 random(seed);

@@ -19,7 +19,8 @@ T one_of(Random& random, const std::vector<T>& options) {
 
 bool chance(Random& random, unsigned one_in) { return random() % one_in == 0; }
 
-// `$T` is a float type, `$N` any numeric type, `$C` is `const` or nothing, and `$S` a stride.
+// `$T` is a float type, `$N` any numeric type, `$B` a byte type, `$C` is `const` or nothing, and
+// `$S` a stride.
 const std::vector<std::string> usual_kernels{
     R"(kernel dense(x: $T[m, k], $C w: $T[k, n], $C b: $T[n]) -> (y: $T[m, n]) {
          acc[i < m, j < n] = sum(x[i, r] * w[r, j] for r < k)
@@ -27,6 +28,9 @@ const std::vector<std::string> usual_kernels{
     R"(kernel transposed(x: $N[p, k, m], $C w: $N[p, n, k]) -> (y: $N[n, p, m]) {
          acc[b < p, i < m, j < n] = sum(x[b, r, i] * w[b, j, r] for r < k)
          y[j, b, i] = acc[b, i, j] })",
+    R"(kernel quantized(x: $B[p + 2, m, k], $C w: $B[n, 3, k]) -> (y: $B[p, m, n], z: i32[p, m, n]) {
+         z[h, i, j] = sum(i32(x[h + s, i, r]) * i32(w[j, s, r]) for s < 3, r < k)
+         y[h, i, j] = $B(f32(z[h, i, j]) * 0.125) })",
     R"(kernel gram(x: f32[m, k]) -> (y: f32[m, m]) { y[i, j] = sum(x[i, r] * x[j, r] for r < k) })",
     R"(kernel pointwise(x: f32[p, m, k], const w: f32[n, k], z: f32[p, m, n]) -> (y: f32[p, m, n]) {
          acc[h < p, i < m, j < n] = sum(x[h, i, r] * w[j, r] for r < k)
@@ -88,6 +92,8 @@ Kernel usual_kernel(Random& random) {
   text = replace_all(text, "$N",
                      one_of<std::string>(random, {"f32", "f32", "f32", "f64", "f16", "i8", "u8",
                                                   "i16", "i32", "u32", "i64"}));
+  text = replace_all(text, "w: $B", chance(random, 8) ? "w: u8" : "w: i8");
+  text = replace_all(text, "$B", chance(random, 4) ? "i8" : "u8");
   text = replace_all(text, "$C", chance(random, 3) ? "" : "const");
   return parse_kernel(replace_all(text, "$S", chance(random, 3) ? "2" : "1"));
 }
@@ -237,7 +243,8 @@ Schedule random_legal_schedule(const Kernel& kernel, Random& random) {
     }
   };
   Kernel rewritten = apply_rewrites(kernel, {});
-  for (const std::string name : {"winograd_2", "winograd_4", "split_reductions", "merge_axes"}) {
+  for (const std::string name :
+       {"winograd_2", "winograd_4", "split_reductions", "factor_sums", "merge_axes"}) {
     if (chance(random, 3))
       attempt([&] { schedule.rewrites.push_back(name); },
               [&] { rewritten = apply_rewrites(kernel, schedule.rewrites); });
@@ -247,7 +254,7 @@ Schedule random_legal_schedule(const Kernel& kernel, Random& random) {
   }
   Structure structure = structure_of(rewritten, schedule.stages);
   for (size_t i = 0; i < schedule.stages.size(); ++i) {
-    // Inlining Winograd's transforms into each other is legal, but takes minutes to compile.
+    // Inlining one of Winograd's transforms into another is legal, but takes minutes to compile.
     if (chance(random, 2) || schedule.stages[i].stage == "tiles") continue;
     using enum StageSchedule::Placement;
     attempt([&] { schedule.stages[i].placement = chance(random, 2) ? inlined : epilogue; },

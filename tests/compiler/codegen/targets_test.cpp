@@ -1,0 +1,114 @@
+#include <gmock/gmock.h>
+
+#include <sstream>
+
+#include "compiler/codegen/compile_kernel.h"
+#include "compiler/codegen/described_target.h"
+#include "compiler/kernel/text.h"
+#include "compiler/schedule/space.h"
+
+namespace hone {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+const char* const matmul =
+    R"(kernel k(x: f32[1024, 1024], w: f32[1024, 1024]) -> (y: f32[1024, 1024]) {
+  y[i, j] = sum(x[i, r] * w[r, j] for r < 1024) })";
+const char* const convolution =
+    R"(kernel k(x: f32[57, 57, 128], const w: f32[128, 128, 3, 3]) -> (y: f32[28, 28, 128]) {
+  y[h, v, o] = sum(x[2 * h + r, 2 * v + s, c] * w[o, c, r, s] for c < 128, r < 3, s < 3) })";
+
+std::string byte_matmul(const std::string& activations) {
+  return "kernel k(x: " + activations + R"([64, 256], const w: i8[256, 64]) -> (y: i32[64, 64]) {
+    y[i, j] = sum(i32(x[i, r]) * i32(w[r, j]) for r < 256) })";
+}
+
+size_t occurrences(const std::string& text, const std::string& word) {
+  size_t count = 0;
+  for (size_t at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) ++count;
+  return count;
+}
+
+/// The single-block loop of the default schedule's assembly that has `instruction` most often.
+std::string hottest_loop(const std::string& kernel_text, const std::string& description,
+                         const std::string& instruction) {
+  const Kernel kernel = parse_kernel(kernel_text);
+  const Target target = described_target(description);
+  std::istringstream lines(
+      list_kernel(kernel, default_schedule(kernel, target), target, "k", Listing::assembly));
+  std::string label;
+  std::string block;
+  std::string hottest;
+  for (std::string line; std::getline(lines, line); block += line + "\n") {
+    if (line.starts_with(".LBB")) {
+      label = line.substr(0, line.find(':'));
+      block.clear();
+    } else if (!label.empty() && line.ends_with(label) &&
+               occurrences(block, instruction) > occurrences(hottest, instruction)) {
+      hottest = block;
+    }
+  }
+  return hottest;
+}
+
+struct Machine {
+  std::string description;
+  std::string multiply_add;
+  std::string vector_register;
+  std::string stack;
+};
+
+TEST(Targets, InnerLoopsAreVectorMultiplyAddsThatDoNotSpill) {
+  const std::vector<Machine> machines{
+      {"x86_64-linux-gnu:skylake-avx512", "vfmadd", "%zmm", "(%rsp)"},
+      {"x86_64-linux-gnu:haswell", "vfmadd", "%ymm", "(%rsp)"},
+      {"aarch64-linux-gnu:cortex-a76", "fmla", ".4s", "[sp"}};
+  for (const Machine& machine : machines) {
+    for (const char* kernel : {matmul, convolution}) {
+      const std::string loop = hottest_loop(kernel, machine.description, machine.multiply_add);
+      EXPECT_GE(occurrences(loop, machine.multiply_add), 8) << machine.description << "\n"
+                                                            << kernel;
+      EXPECT_THAT(loop, HasSubstr(machine.vector_register));
+      EXPECT_THAT(loop, Not(HasSubstr(machine.stack))) << machine.description << "\n" << kernel;
+    }
+  }
+}
+
+TEST(Targets, ByteProductsUseDotInstructions) {
+  EXPECT_GE(occurrences(hottest_loop(byte_matmul("u8"), "x86_64-linux-gnu:cascadelake", "vpdpbusd"),
+                        "vpdpbusd"),
+            8);
+  EXPECT_GE(
+      occurrences(hottest_loop(byte_matmul("i8"), "aarch64-linux-gnu:cortex-a76", "sdot"), "sdot"),
+      8);
+  EXPECT_EQ(hottest_loop(byte_matmul("i8"), "aarch64-linux-gnu:cortex-a72", "sdot"), "");
+}
+
+TEST(Targets, TheSameKernelGivesTheSameBytes) {
+  const Kernel kernel = parse_kernel(convolution);
+  const Target target = described_target("aarch64-linux-gnu:cortex-a76");
+  const auto image = [&] {
+    return link_image(
+        {compile_kernel(kernel, default_schedule(kernel, target), target, "k").object});
+  };
+  EXPECT_EQ(image(), image());
+}
+
+TEST(Targets, HugeKernelsCountTheirWorkWithoutOverflow) {
+  const Kernel kernel =
+      parse_kernel(R"(kernel k(x: f32[8192, 8192], w: f32[8192, 14336]) -> (y: f32[8192, 14336]) {
+    y[i, j] = sum(x[i, r] * w[r, j] for r < 8192) })");
+  const Target target = described_target("x86_64-linux-gnu:haswell");
+  const Space space(kernel, target);
+  const Schedule schedule = space.schedule_at(space.best_points()[0]);
+  EXPECT_FALSE(compile_kernel(kernel, schedule, target, "k").object.empty());
+  const double flops_per_second =
+      2.0 * 8192 * 8192 * 14336 / space.estimate(schedule).seconds / target.threads;
+  EXPECT_GT(flops_per_second, 1e10);
+  EXPECT_LT(flops_per_second, 2e11);
+}
+
+}  // namespace
+}  // namespace hone

@@ -1,0 +1,147 @@
+#include <gmock/gmock.h>
+
+#include <array>
+#include <cmath>
+#include <random>
+
+#include "compiler/kernel/text.h"
+#include "compiler/lower/lower.h"
+#include "compiler/schedule/rewrites.h"
+#include "compiler/schedule/space.h"
+
+namespace hone {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+const Target target{"x86_64-linux-gnu", "generic", {"avx2", "fma"}, 32 << 10, 1 << 20, 8 << 20, 4};
+
+Kernel padded_dense() {
+  return parse_kernel(R"(kernel k(x: f32[m, 60], const w: f32[64, 100]) -> (y: f32[m, 100]) {
+    pad[i < m, c < 64] = select(c < 60, x[i, c], 0.0)
+    acc[i < m, j < 100] = sum(pad[i, r] * w[r, j] for r < 64)
+    y[i, j] = max(acc[i, j], 0.0) })");
+}
+
+Kernel convolution(int size, int stride) {
+  return parse_kernel(fmt::format(
+      R"(kernel k(x: f32[{1}, {1}, 64], const w: f32[64, 64, 3, 3]) -> (y: f32[{0}, {0}, 64]) {{
+    y[h, v, o] = sum(x[h * {2} + r, v * {2} + s, c] * w[o, c, r, s] for c < 64, r < 3, s < 3) }})",
+      size, size * stride + 2, stride));
+}
+
+const std::string legal = R"(stage pad at acc:1 loops i/1, c/8 vector c/8
+stage acc loops parallel i/24, j/16, i/6, r/2 vector j/8 pack w prefetch
+epilogue y
+)";
+
+std::string problem_with(const std::string& from, const std::string& to) {
+  std::string text = legal;
+  text.replace(text.find(from), from.size(), to);
+  try {
+    lower(padded_dense(), parse_schedule(text), target);
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "no problem";
+}
+
+TEST(ScheduleText, PrintsWhatItParsed) { EXPECT_EQ(to_text(parse_schedule(legal)), legal); }
+
+TEST(ScheduleText, ReadsFilesAsEditorsSaveThem) {
+  std::string saved = "\xEF\xBB\xBF# caf\xC3\xA9\r\n\r\n";
+  for (const char c : legal)
+    saved += c == '\n' ? "  # note\r\n" : c == ',' ? " ,\r\n" : std::string(1, c == ' ' ? '\t' : c);
+  EXPECT_EQ(parse_schedule(saved), parse_schedule(legal));
+}
+
+TEST(Legality, SaysWhyAScheduleIsRefused) {
+  EXPECT_EQ(problem_with("y", "y"), "no problem");
+  const std::vector<std::array<std::string, 3>> cases{
+      {"r/2", "r 2", "line 2 of the schedule: expected `/`, found `2`"},
+      {"epilogue y", "", "`y` is listed 0 times"},
+      {"epilogue y", "epilogue z", "no stage `z`"},
+      {"epilogue y", "inline y", "`y` cannot be inlined"},
+      {"stage pad at acc:1 loops i/1, c/8 vector c/8", "epilogue pad", "`pad` is no epilogue"},
+      {"stage pad", "rewrite winograd_4 stage pad", "does not match"},
+      {"stage pad", "rewrite strassen stage pad", "no rewrite `strassen`"},
+      {"r/2", "q/2", "no axis `q`"},
+      {"i/6", "i/25", "no more than the step of the loop around it"},
+      {"i/6", "i/0", "at least 1"},
+      {"loops i/1, c/8", "loops c/8", "`i` of `pad` is symbolic"},
+      {"j/16, i/6", "j/16, parallel i/6", "must come first"},
+      {"parallel i/24", "parallel r/8", "cannot be parallel"},
+      {"j/16, i/6, r/2", "j/100", "over the limit"},
+      {"vector j/8", "vector j/6", "not 6"},
+      {"acc:1", "acc:4", "`acc:4` is no site"},
+      {"i/24, j/16", "i/24, parallel j/16", "`acc:1` is no site"},
+      {"acc:1", "y:1", "`y` is no stage with loops"},
+      {"pack w", "pack x", "cannot pack `x`"},
+      {"pack w", "pack w at acc:1", "a constant has none"},
+      {"pack w", "pack pad", "packed outside the site"}};
+  for (const auto& [from, to, problem] : cases)
+    EXPECT_THAT(problem_with(from, to), HasSubstr(problem));
+}
+
+TEST(Lowering, PacksConstantsAheadOfTimeAndKeepsProducersInScratch) {
+  const LoweredKernel lowered = lower(padded_dense(), parse_schedule(legal), target);
+  EXPECT_THAT(lowered.arguments, testing::ElementsAre("x", "w_packed", "y"));
+  EXPECT_EQ(to_text(lowered.prepare.value().type_of("w_packed")), "f32[7, 64, 16]");
+  EXPECT_EQ(lowered.loops.shared_bytes, 0);
+  EXPECT_EQ(lowered.loops.thread_bytes, 24 * 64 * 4);
+  EXPECT_THAT(to_text(lowered.loops), HasSubstr("prefetch w_packed"));
+}
+
+TEST(Rewrites, MergeOnlyAxesThatEveryAccessKeepsTogether) {
+  const Kernel kernel =
+      parse_kernel(R"(kernel k(x: f32[2, 3, 5, 7], b: f32[2, 7]) -> (y: f32[2, 3, 5, 7]) {
+    y[n, h, v, c] = x[n, h, v, c] + b[n, c] })");
+  EXPECT_EQ(to_text(merge_axes(kernel).value().type_of("y")), "f32[2, 15, 7]");
+  EXPECT_FALSE(merge_axes(convolution(8, 1)));
+}
+
+std::string family_names(const Space& space) {
+  std::string names;
+  for (const Family& family : space.families()) names += family.name + "\n";
+  return names;
+}
+
+TEST(Space, OffersWinogradForUnitStrideUnlessForbidden) {
+  EXPECT_THAT(family_names(Space(convolution(28, 1), target)), HasSubstr("winograd_4"));
+  EXPECT_THAT(family_names(Space(convolution(28, 2), target)), Not(HasSubstr("winograd")));
+  EXPECT_EQ(family_names(Space(convolution(28, 1), target, {.allow_winograd = false})), "staged\n");
+}
+
+TEST(Space, EveryPointIsLegalAndHasTheSameFeatures) {
+  std::mt19937_64 random(1);
+  std::set<size_t> lengths;
+  for (const Kernel& kernel : {padded_dense(), convolution(13, 1)}) {
+    const Space space(kernel, target);
+    EXPECT_GT(space.size(), 1000);
+    for (int i = 0; i < 1000; ++i) {
+      Point point{random() % space.families().size()};
+      for (const Choice& choice : space.families()[point.family].choices)
+        point.options.push_back(random() % choice.options.size());
+      const Estimate estimate = space.estimate(space.schedule_at(point));
+      ASSERT_GT(estimate.seconds, 0);
+      ASSERT_TRUE(std::ranges::all_of(estimate.features,
+                                      [](float feature) { return std::isfinite(feature); }));
+      lengths.insert(estimate.features.size());
+    }
+  }
+  EXPECT_EQ(lengths.size(), 1);
+}
+
+TEST(Space, FindsAStoredScheduleAgainAndOneOfANeighbourIsLegal) {
+  const Space space(convolution(28, 2), target);
+  const Schedule best = space.schedule_at(space.best_points()[0]);
+  EXPECT_EQ(to_text(space.schedule_at(space.nearest_point(best))), to_text(best));
+  const Space neighbour(convolution(31, 2), target);
+  const Schedule moved = neighbour.schedule_at(neighbour.nearest_point(best));
+  EXPECT_EQ(moved.stages[0].vector_axis, best.stages[0].vector_axis);
+  EXPECT_GT(neighbour.estimate(moved).seconds, 0);
+}
+
+}  // namespace
+}  // namespace hone
