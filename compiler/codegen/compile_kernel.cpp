@@ -5,7 +5,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Pass.h>
-#include <llvm/Support/CommandLine.h>
+
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Support/raw_ostream.h>
 #include <llvm/Target/TargetMachine.h>
@@ -39,11 +39,6 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
     llvm::InitializeAllTargets();
     llvm::InitializeAllTargetMCs();
     llvm::InitializeAllAsmPrinters();
-    // Each of these takes about a tenth of the time and gains nothing: lowering already shares one
-    // base among a tile's addresses, and the cores reorder instructions themselves.
-    for (const char* name : {"disable-lsr", "disable-post-ra"}) {
-      llvm::cl::getRegisteredOptions().lookup(name)->addOccurrence(0, name, "true");
-    }
   });
   const std::string triple = llvm::Triple::normalize(target.triple);
   std::string problem;
@@ -64,6 +59,21 @@ llvm::TargetMachine& machine_for(const Target& target) {
   return *machine;
 }
 
+/// LLVM's code generator without its instruction schedulers. Lowering already orders instructions
+/// to fit the registers, and these take a fifth of the time. LLVM's own switches would not do,
+/// since they are global and each run of lld resets them.
+class Pipeline : public llvm::legacy::PassManager {
+ public:
+  void add(llvm::Pass* pass) override {
+    const llvm::StringRef name = pass->getPassName();
+    if (name == "Machine Instruction Scheduler" || name.starts_with("Post RA")) {
+      delete pass;
+    } else {
+      PassManager::add(pass);
+    }
+  }
+};
+
 /// Object code, or a listing other than the loops.
 std::string translate(const LoopKernel& loops, const Target& target, const std::string& symbol,
                       std::optional<Listing> listing) {
@@ -82,7 +92,7 @@ std::string translate(const LoopKernel& loops, const Target& target, const std::
   }
 
   // The loop IR is already unrolled and vectorised, so these few passes leave little to gain.
-  llvm::legacy::PassManager passes;
+  Pipeline passes;
   passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
   passes.add(llvm::createPromoteMemoryToRegisterPass());
   passes.add(llvm::createEarlyCSEPass());

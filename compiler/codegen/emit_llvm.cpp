@@ -1,6 +1,7 @@
 #include "compiler/codegen/emit_llvm.h"
 
 #include <llvm/IR/Module.h>
+#include <llvm/TargetParser/Triple.h>
 
 #include <cstddef>
 #include <set>
@@ -242,7 +243,9 @@ class FunctionEmitter {
                                   llvm::Constant::getNullValue(type));
     }
     llvm::LoadInst* load = ir_.CreateAlignedLoad(type, pointer, alignment);
-    if (!written_.contains(expr->name)) {
+    if (expr->lanes > 1 && keeps_load_order_) {
+      load->setVolatile(true);
+    } else if (!written_.contains(expr->name)) {
       load->setMetadata(llvm::LLVMContext::MD_invariant_load,
                         llvm::MDNode::get(ir_.getContext(), {}));
     }
@@ -264,6 +267,9 @@ class FunctionEmitter {
   std::unordered_map<std::string, llvm::AllocaInst*> registers_;
   std::unordered_map<std::string, Value*> buffers_;
   std::set<std::string> written_;
+  /// For x86, LLVM gathers neighbouring loads at the first of them, which spills a full register
+  /// tile.
+  bool keeps_load_order_ = llvm::Triple(module_.getTargetTriple()).isX86();
 };
 
 }  // namespace

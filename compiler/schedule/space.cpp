@@ -49,36 +49,40 @@ Scored lowest_in(const Sketch& sketch, const Score& score) {
   return second.score < first.score ? second : first;
 }
 
-double difference(const StageSchedule& a, const StageSchedule& b) {
-  if (a == b) return 0;
-  const auto differs = [](const auto& x, const auto& y) { return x == y ? 0.0 : 1.0; };
-  double total = 0.01 + 4 * differs(a.vector_axis, b.vector_axis) + differs(a.site, b.site) +
-                 differs(a.site.host, b.site.host);
-  for (const auto& [one, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
-    for (const Pack& pack : one->packs) {
-      total += 0.3 * differs(std::ranges::count(other->packs, pack), 1) +
-               0.5 * differs(std::ranges::count(other->packs, pack.tensor, &Pack::tensor), 1);
+double differs(const auto& a, const auto& b) { return a == b ? 0 : 1; }
+
+/// How far the loops and packs of `a` are from having a match in `b`.
+double unmatched(const StageSchedule& a, const StageSchedule& b) {
+  double total = 0;
+  for (const Pack& pack : a.packs) {
+    total += 0.3 * differs(std::ranges::count(b.packs, pack), 1) +
+             0.5 * differs(std::ranges::count(b.packs, pack.tensor, &Pack::tensor), 1);
+  }
+  // Loops on an axis are paired from the inside out, since the register tile matters most.
+  std::map<std::string, std::vector<size_t>> partners;
+  for (size_t i = 0; i < b.loops.size(); ++i) partners[b.loops[i].axis].push_back(i);
+  std::set<std::string> seen;
+  for (size_t i = a.loops.size(); i-- > 0;) {
+    const Loop& loop = a.loops[i];
+    const double weight = seen.insert(loop.axis).second ? 2 : 0.25;
+    std::vector<size_t>& left = partners[loop.axis];
+    if (left.empty()) {
+      total += 1.5;
+      continue;
     }
-    // Loops are paired from the inside out, where the register tile matters most.
-    std::map<std::string, int> seen;
-    for (size_t i = one->loops.size(); i-- > 0;) {
-      const Loop& loop = one->loops[i];
-      const int level = seen[loop.axis]++;
-      size_t partner = other->loops.size();
-      for (int skipped = 0;
-           partner-- > 0 && (other->loops[partner].axis != loop.axis || skipped++ < level);) {
-      }
-      if (partner >= other->loops.size()) {
-        total += 1.5;
-        continue;
-      }
-      const double ratio =
-          static_cast<double>(loop.step) / static_cast<double>(other->loops[partner].step);
-      total += (level == 0 ? 2 : 0.25) * std::fabs(std::log2(ratio)) +
-               0.1 * differs(one->loops.size() - i, other->loops.size() - partner);
-    }
+    const Loop& partner = b.loops[left.back()];
+    total += weight * std::fabs(std::log2(static_cast<double>(loop.step) /
+                                          static_cast<double>(partner.step))) +
+             0.5 * differs(loop.role, partner.role) +
+             0.1 * differs(a.loops.size() - i, b.loops.size() - left.back());
+    left.pop_back();
   }
   return total;
+}
+
+double difference(const StageSchedule& a, const StageSchedule& b) {
+  return 4 * differs(a.vector_axis, b.vector_axis) + differs(a.site, b.site) +
+         differs(a.site.host, b.site.host) + unmatched(a, b) + unmatched(b, a);
 }
 
 double difference(const Schedule& a, const Schedule& b) {

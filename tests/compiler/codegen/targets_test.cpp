@@ -25,6 +25,11 @@ std::string byte_matmul(const std::string& activations) {
     y[i, j] = sum(i32(x[i, r]) * i32(w[r, j]) for r < 256) })";
 }
 
+Target target_named(const std::string& description) {
+  const size_t colon = description.find(':');
+  return described_target(description.substr(0, colon), description.substr(colon + 1));
+}
+
 size_t occurrences(const std::string& text, const std::string& word) {
   size_t count = 0;
   for (size_t at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) ++count;
@@ -35,7 +40,7 @@ size_t occurrences(const std::string& text, const std::string& word) {
 std::string hottest_loop(const std::string& kernel_text, const std::string& description,
                          const std::string& instruction) {
   const Kernel kernel = parse_kernel(kernel_text);
-  const Target target = described_target(description);
+  const Target target = target_named(description);
   std::istringstream lines(
       list_kernel(kernel, default_schedule(kernel, target), target, "k", Listing::assembly));
   std::string label;
@@ -88,19 +93,19 @@ TEST(Targets, ByteProductsUseDotInstructions) {
 
 TEST(Targets, TheSameKernelGivesTheSameBytes) {
   const Kernel kernel = parse_kernel(convolution);
-  const Target target = described_target("aarch64-linux-gnu:cortex-a76");
+  const Target target = target_named("aarch64-linux-gnu:cortex-a76");
   const auto image = [&] {
     return link_image(
         {compile_kernel(kernel, default_schedule(kernel, target), target, "k").object});
   };
-  EXPECT_EQ(image(), image());
+  EXPECT_TRUE(image() == image());
 }
 
 TEST(Targets, HugeKernelsCountTheirWorkWithoutOverflow) {
   const Kernel kernel =
       parse_kernel(R"(kernel k(x: f32[8192, 8192], w: f32[8192, 14336]) -> (y: f32[8192, 14336]) {
     y[i, j] = sum(x[i, r] * w[r, j] for r < 8192) })");
-  const Target target = described_target("x86_64-linux-gnu:haswell");
+  const Target target = target_named("x86_64-linux-gnu:haswell");
   const Space space(kernel, target);
   const Schedule schedule = space.schedule_at(space.best_points()[0]);
   EXPECT_FALSE(compile_kernel(kernel, schedule, target, "k").object.empty());
