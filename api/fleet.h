@@ -38,7 +38,7 @@ class Fleet {
  public:
   /// Call it before starting any thread, since it may fork. Throws `Error` if the tracker cannot be
   /// reached, and `InputError` for a wrong token or an unknown key.
-  Fleet(const FleetRequest& request, TrialBuilder builder);
+  Fleet(const FleetRequest& request, const TrialBuilder& builder);
   /// Abandons unfinished orders, within a moment.
   ~Fleet();
 

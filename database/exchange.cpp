@@ -35,32 +35,33 @@ void write_facts(Connection& connection, std::ostream& lines) {
   }
 }
 
-void write_task(Connection& connection, const FoundTask& found, std::ostream& lines) {
-  const std::string& key = found.summary.key;
+void write_task(const FoundTask& found, std::ostream& lines) {
   const StoredTask& task = found.summary.task;
   write_line(lines, {{"type", "task"},
-                     {"key", key},
+                     {"key", found.summary.key},
                      {"name", task.name},
                      {"kernel", task.kernel},
                      {"structure_key", found.structure_key},
                      {"sizes", task.sizes},
                      {"target", Json::parse(to_json(task.target))}});
-  for (const auto& [trial, time] : select_trials(connection, "t.key = ?1", key)) {
-    const Measurement& measured = trial.measurement;
-    write_line(lines, {{"type", "trial"},
-                       {"task", key},
-                       {"record", record_id(key, trial.schedule)},
-                       {"schedule", trial.schedule},
-                       {"is_default", trial.is_default},
-                       {"generator", trial.generator},
-                       {"device", trial.device},
-                       {"failure", to_string(measured.failure)},
-                       {"detail", measured.detail},
-                       {"samples", measured.samples},
-                       {"ratio", measured.ratio},
-                       {"confirmed", measured.confirmed},
-                       {"time", time}});
-  }
+}
+
+void write_trial(const std::string& key, const DatedTrial& dated, std::ostream& lines) {
+  const StoredTrial& trial = dated.trial;
+  const Measurement& measured = trial.measurement;
+  write_line(lines, {{"type", "trial"},
+                     {"task", key},
+                     {"record", record_id(key, trial.schedule)},
+                     {"schedule", trial.schedule},
+                     {"is_default", trial.is_default},
+                     {"generator", trial.generator},
+                     {"device", trial.device},
+                     {"failure", to_string(measured.failure)},
+                     {"detail", measured.detail},
+                     {"samples", measured.samples},
+                     {"ratio", measured.ratio},
+                     {"confirmed", measured.confirmed},
+                     {"time", dated.time}});
 }
 
 class Importer {
@@ -134,7 +135,12 @@ void export_lines(const Database& database, std::ostream& lines) {
   const Transaction snapshot(connection, Transaction::Intent::read);
   write_heading(lines);
   write_facts(connection, lines);
-  for (const FoundTask& task : select_tasks(connection)) write_task(connection, task, lines);
+  for (const FoundTask& task : select_tasks(connection)) {
+    write_task(task, lines);
+    const std::string& key = task.summary.key;
+    for (const DatedTrial& trial : select_trials(connection, "t.key = ?1", key))
+      write_trial(key, trial, lines);
+  }
 }
 
 int64_t import_lines(Database& database, std::istream& lines, const std::string& source) {
@@ -189,14 +195,20 @@ Fingerprints fingerprints(const Database& database) {
   return parts;
 }
 
-std::string export_part(const Database& database, const std::string& part) {
+Page export_part(const Database& database, const std::string& part, int64_t start, size_t bytes) {
   Connection& connection = database.connection();
   std::ostringstream lines;
   write_heading(lines);
   if (part == facts_part) write_facts(connection, lines);
   for (const FoundTask& task : select_tasks(connection, "t.key = ?1", part))
-    write_task(connection, task, lines);
-  return std::move(lines).str();
+    write_task(task, lines);
+  const std::vector<DatedTrial> trials = select_trials(connection, "t.key = ?1", part);
+  for (int64_t next = std::max<int64_t>(start, 0); next < std::ssize(trials); ++next) {
+    if (next > start && static_cast<size_t>(lines.tellp()) >= bytes)
+      return {std::move(lines).str(), next};
+    write_trial(part, trials[next], lines);
+  }
+  return {std::move(lines).str()};
 }
 
 }  // namespace hone

@@ -28,7 +28,12 @@ using Fingerprints = std::map<std::string, int64_t>;
 
 Fingerprints fingerprints(const Database& database);
 
-/// Lines for `import_lines`. An unknown part gives no results.
-std::string export_part(const Database& database, const std::string& part);
+struct Page {
+  std::string lines;  ///< For `import_lines`.
+  int64_t next = 0;   ///< Where the next page starts; 0 after the last.
+};
+
+/// About `bytes` of a part, from `start` on. The first page starts at 0.
+Page export_part(const Database& database, const std::string& part, int64_t start, size_t bytes);
 
 }  // namespace hone

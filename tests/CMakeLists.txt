@@ -18,6 +18,7 @@ endfunction()
 
 hone_tests(runtime hone_runtime)
 hone_tests(database hone_database)
+hone_tests(tracker hone_tracker hone_runners)
 
 # The runtime's tests have no compiler, so they run these hand-written kernels.
 add_library(fixture_kernels MODULE fixtures/kernels.cpp)

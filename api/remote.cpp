@@ -1,0 +1,77 @@
+#include "api/remote.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+
+#include "compiler/codegen/compile_kernel.h"
+#include "runtime/error.h"
+#include "runtime/target_json.h"
+
+namespace hone {
+namespace {
+
+/// The names of devices, by their target.
+using Groups = std::map<std::string, std::vector<std::string>>;
+
+void tell_of_unlike_devices(const Groups& groups, const std::string& chosen,
+                            const FleetRequest& request) {
+  for (const auto& [target, names] : groups) {
+    if (target == chosen || !request.notify) continue;
+    std::vector<std::string> fields;
+    for (const TargetDifference& difference :
+         differences(parse_target(target), parse_target(chosen)))
+      fields.push_back(difference.field);
+    request.notify(fmt::format(
+        "leaving out {}: unlike {} of the pool {} in {}; give unlike devices their own key",
+        fmt::join(names, ", "), groups.at(chosen).front(), request.key, fmt::join(fields, ", ")));
+  }
+}
+
+}  // namespace
+
+std::string compiler_identity() {
+  return fmt::format("hone {}, generator {}", HONE_VERSION, generator_version);
+}
+
+std::unique_ptr<rpc::Client> connect(const FleetRequest& request) {
+  if (request.tracker.empty())
+    throw InputError("no tracker is named; give --tracker HOST:PORT, or set HONE_TRACKER");
+  const rpc::Address address = rpc::Address::parse(request.tracker);
+  return std::make_unique<rpc::Client>(
+      address, rpc::Token::read(rpc::token_path(request.token_file)), request.notify);
+}
+
+rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request) {
+  // Runners that were started a moment ago, or whose tracker was, may not have registered yet.
+  const rpc::Instant deadline = rpc::Clock::now() + std::chrono::seconds(3);
+  Groups groups;
+  std::set<std::string> keys;
+  while (true) {
+    for (const auto& [device, state, jobs, failures, queued] : client.ask({}).devices) {
+      if (state != rpc::DeviceState::lost) keys.insert(device.pool.key);
+      if (device.pool.key == request.key && state <= rpc::DeviceState::paused)
+        groups[device.pool.target].push_back(device.name);
+    }
+    if (!groups.empty() || rpc::Clock::now() > deadline) break;
+    std::this_thread::sleep_for(rpc::Duration(200));
+  }
+  if (groups.empty() && keys.contains(request.key)) {
+    throw Error("every device of the pool {} is drained or quarantined; see `hone devices`",
+                request.key);
+  }
+  if (groups.empty()) {
+    throw InputError(
+        "unknown key {}: the tracker at {} has {}", request.key, request.tracker,
+        keys.empty() ? "no runners" : fmt::format("runners only for {}", fmt::join(keys, ", ")));
+  }
+  const auto is_smaller = [](const auto& a, const auto& b) {
+    return a.second.size() < b.second.size();
+  };
+  const std::string& target = std::max_element(groups.begin(), groups.end(), is_smaller)->first;
+  tell_of_unlike_devices(groups, target, request);
+  return {request.key, target};
+}
+
+}  // namespace hone

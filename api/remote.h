@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "api/fleet_request.h"
+#include "rpc/client.h"
+
+/// Reaching a tracker and its pools.
+namespace hone {
+
+/// Runners with the same text build the same code.
+std::string compiler_identity();
+
+/// Throws `InputError` if the request names no tracker, or the token cannot be read.
+std::unique_ptr<rpc::Client> connect(const FleetRequest& request);
+
+/// The largest group of like devices under the request's key. The user is told of any others.
+/// Throws `InputError`, listing the keys, if there is none.
+rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request);
+
+}  // namespace hone

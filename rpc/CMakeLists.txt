@@ -1,0 +1,6 @@
+pkg_check_modules(TRANSPORT REQUIRED IMPORTED_TARGET libzmq libsodium)
+
+hone_layer(rpc)
+hone_flatbuffers(hone_rpc messages.fbs)
+hone_flatbuffers(hone_rpc jobs.fbs)
+target_link_libraries(hone_rpc PUBLIC hone_runtime PRIVATE PkgConfig::TRANSPORT)

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "rpc/messages.h"
+#include "rpc/trial.h"
+
+/// Batches of trials as parcels. Unpacking verifies, and throws `Error`.
+namespace hone::rpc {
+
+/// A batch, with what a tracker needs to file its results.
+struct TrialJob {
+  TrialBatch batch;
+  std::string task_name;
+  std::string structure;
+  std::string default_schedule;
+  int generator = 0;
+
+  bool operator==(const TrialJob&) const = default;
+};
+
+/// The modules become attachments.
+Parcel pack(const TrialJob& job);
+/// Leaves out the modules whose attachments have not been fetched.
+TrialJob unpack_trial_job(const Parcel& parcel);
+
+Parcel pack(const BatchResult& result);
+
+/// What a report says of a batch of `candidates`, whatever its outcome. There is one measurement
+/// for each candidate, or a problem.
+BatchResult batch_result_of(const Report& report, size_t candidates);
+
+}  // namespace hone::rpc

@@ -1,0 +1,85 @@
+#include "rpc/link.h"
+
+#include <utility>
+
+#include "rpc/wire.h"
+#include "runtime/error.h"
+
+namespace hone::rpc {
+namespace {
+
+// A tracker that dies in mid-handshake looks like a refusal, but not three times running.
+constexpr int conclusive_refusals = 3;
+
+}  // namespace
+
+Link::Link(EventLoop& loop, Address address, Token token, Peer self, Handlers handlers)
+    : loop_(&loop),
+      address_(std::move(address)),
+      token_(std::move(token)),
+      self_(self),
+      handlers_(std::move(handlers)) {
+  dial(heard_at_);
+}
+
+void Link::send(const Message& message) { dialer_->send(encode(message)); }
+
+void Link::tick(Instant now) {
+  const auto gap = now - std::exchange(ticked_at_, now);
+  if (gap > std::chrono::seconds(1)) heard_at_ = std::min(now, heard_at_ + gap);
+
+  if (silence(now) > (has_connected_ ? lease_ : Duration(7000)) && !std::exchange(is_lost_, true)) {
+    handlers_.notify(absence() + "; still trying");
+  }
+  // ZeroMQ does not dial again by itself after some kinds of refusal.
+  const Duration patience = refusals_ > 0 ? Duration(2000) : lease_;
+  if (now - std::max(heard_at_, dialled_at_) > patience) dial(now);
+}
+
+std::string Link::absence() const {
+  if (refusals_ >= conclusive_refusals) {
+    return fmt::format(
+        "{} refused the handshake: the token here is not the tracker's, or that is no Hone tracker",
+        address_.text);
+  }
+  if (has_connected_) return fmt::format("the tracker at {} has stopped answering", address_.text);
+  return fmt::format(
+      "cannot reach a tracker at {}: check that `hone tracker` runs there, and that its --listen "
+      "lets this machine in",
+      address_.text);
+}
+
+void Link::dial(Instant now) {
+  dialled_at_ = now;
+  dialer_.emplace(*loop_, address_, token_, self_,
+                  Dialer::Handlers{[this](std::string_view frame) { receive(frame); },
+                                   [this](Dialer::Event event) { handle(event); }});
+}
+
+void Link::receive(std::string_view frame) {
+  const std::optional<uint32_t> version = version_of(frame);
+  if (version && *version != protocol_version) {
+    throw InputError(
+        "the tracker at {} speaks protocol version {}, and this program version {}; install the "
+        "same Hone on both",
+        address_.text, *version, protocol_version);
+  }
+  Message message = decode(frame);
+  heard_at_ = Clock::now();
+  has_connected_ = true;
+  if (std::exchange(is_lost_, false))
+    handlers_.notify(fmt::format("reached the tracker at {}", address_.text));
+  if (const auto* pulse = std::get_if<Pulse>(&message)) lease_ = pulse->lease;
+  handlers_.on_message(std::move(message));
+}
+
+void Link::handle(Dialer::Event event) {
+  if (event == Dialer::Event::connected) {
+    refusals_ = 0;
+    handlers_.on_connect();
+  } else if (++refusals_ >= conclusive_refusals && !has_connected_) {
+    throw InputError("{}", absence());
+  }
+}
+
+}  // namespace hone::rpc

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "rpc/messages.h"
+
+/// A frame is "HONE", the protocol's version as four bytes, lowest first, and a FlatBuffer. The
+/// first eight bytes keep their meaning in every version.
+namespace hone::rpc {
+
+inline constexpr uint32_t protocol_version = 1;
+
+/// A peer that sends a longer frame is disconnected.
+inline constexpr size_t most_frame_bytes = size_t{8} << 20;
+/// For a parcel's body. Anything larger must be attached.
+inline constexpr size_t most_body_bytes = size_t{4} << 20;
+
+std::string encode(const Message& message);
+
+/// Nothing if the frame is not Hone's.
+std::optional<uint32_t> version_of(std::string_view frame);
+
+/// Verifies the frame first. Throws `Error` if it is malformed or of another version.
+Message decode(std::string_view frame);
+
+}  // namespace hone::rpc

@@ -1,0 +1,24 @@
+#include "runners/attachment_cache.h"
+
+namespace hone {
+
+Bytes AttachmentCache::find(const ContentHash& hash) const {
+  const auto found = index_.find(hash);
+  return found == index_.end() ? Bytes{} : found->second->bytes;
+}
+
+void AttachmentCache::keep(const rpc::Attachment& attachment) {
+  if (const auto found = index_.find(attachment.hash); found != index_.end()) {
+    return entries_.splice(entries_.begin(), entries_, found->second);
+  }
+  const auto size = static_cast<int64_t>(attachment.size);
+  if (size > capacity_) return;
+  for (room_ -= size; room_ < 0; entries_.pop_back()) {
+    room_ += static_cast<int64_t>(entries_.back().size);
+    index_.erase(entries_.back().hash);
+  }
+  entries_.push_front(attachment);
+  index_[attachment.hash] = entries_.begin();
+}
+
+}  // namespace hone

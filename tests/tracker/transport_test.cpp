@@ -1,0 +1,237 @@
+#include <gmock/gmock.h>
+
+#include <atomic>
+#include <random>
+
+#include "database/exchange.h"
+#include "rpc/wire.h"
+#include "runners/runner.h"
+#include "runtime/file.h"
+#include "runtime/target_json.h"
+#include "tests/fixtures/refusal.h"
+#include "tests/fixtures/scratch_folder.h"
+#include "tracker/tracker.h"
+
+namespace hone {
+namespace {
+
+using namespace rpc;
+using namespace std::chrono_literals;
+
+const Target board{"aarch64-linux-gnu", "cortex-a76", {"neon"}, 65536, 524288, 2097152, 4};
+const PoolId pool{"pi5", to_json(board)};
+
+void ignore(const std::string& /*text*/) {}
+
+TrialJob trial_job() {
+  TrialJob job{.task_name = "dense", .structure = "shape", .default_schedule = "a", .generator = 3};
+  job.batch.task = {"kernel", board, {{"n0", 7}}, {{"x", DType::i8, {7, 2}, -3, 3, true}},
+                    {{"y"}},  99,    DType::f16,  true};
+  job.batch.plain = {"plain", "module"};
+  job.batch.candidates = {{"a", "first"}, {"b"}};
+  job.batch.incumbent_ratio = 0.5;
+  job.batch.confirm = true;
+  return job;
+}
+
+/// A tracker and a runner on loopback, on a thread of their own.
+class Lab {
+ public:
+  explicit Lab(JobHandler handler, std::optional<Database> database = {},
+               std::optional<DriftGuard> guard = {})
+      : tracker_(loop_, Address::parse("127.0.0.1:0"), token, 60s, std::move(database), ignore),
+        runner_(loop_, address(), token, {{pool, "pi", "", "", 1 << 30}, 0, std::move(guard)},
+                std::move(handler)),
+        thread_([this] { loop_.run(); }) {}
+  ~Lab() { loop_.stop(); }
+
+  const Address& address() const { return tracker_.address(); }
+
+  const Token token = Token::random();
+
+ private:
+  EventLoop loop_;
+  Tracker tracker_;
+  Runner runner_;
+  std::jthread thread_;
+};
+
+Report echo(const Job& job, const std::stop_token& /*stop*/) { return {.parcel = job.parcel}; }
+
+TEST(Transport, CarriesAttachmentsLargerThanAnyMessageBothWays) {
+  std::string large(most_frame_bytes + 12'345, 0);
+  std::generate(large.begin(), large.end(), std::minstd_rand(1));
+  const Lab lab(echo);
+  Client client(lab.address(), lab.token, ignore);
+  const Attachment attachment = attach(copy_bytes(large));
+  client.submit({.pool = pool, .parcel = {"body", {attachment, attach({}), attachment}}});
+  const Report report = client.wait(60s).value();
+  EXPECT_EQ(report.device, "pi");
+  EXPECT_EQ(report.parcel.body, "body");
+  ASSERT_EQ(report.parcel.attachments.size(), 3);
+  EXPECT_TRUE(report.parcel.attachments[2].bytes.view() == large);
+  EXPECT_REFUSED(client.submit({.pool = pool, .parcel = {large}}), "too large");
+}
+
+TEST(Transport, StoppingReturnsWhatARunningJobHas) {
+  std::atomic<bool> has_started = false;
+  const Lab lab([&](const Job&, const std::stop_token& stop) {
+    has_started = true;
+    while (!stop.stop_requested()) std::this_thread::sleep_for(1ms);
+    return Report{.parcel = {"half"}};
+  });
+  Client client(lab.address(), lab.token, ignore);
+  client.submit({.pool = pool});
+  client.submit({.pool = pool});
+  while (!has_started) std::this_thread::sleep_for(1ms);
+  client.stop_jobs();
+  std::map<uint64_t, std::string> bodies;
+  for (int i = 0; i < 2; ++i) {
+    const Report report = client.wait(60s).value();
+    EXPECT_EQ(report.outcome, Outcome::stopped);
+    bodies[report.job.number] = report.parcel.body;
+  }
+  EXPECT_THAT(bodies, testing::ElementsAre(std::pair(1, "half"), std::pair(2, "")));
+}
+
+TEST(Transport, TimingsTakenWhileThrottledAreTakenAgain) {
+  std::atomic<int> runs = 0;
+  int slow_probes = 0;
+  const auto probe = [&] { return runs == 2 && ++slow_probes < 8 ? 2.0 : 1.0; };
+  const Lab lab([&](const Job&,
+                    const std::stop_token&) { return Report{.parcel = {std::to_string(++runs)}}; },
+                {}, DriftGuard(0.25, probe));
+  Client client(lab.address(), lab.token, ignore);
+  for (const char* expected : {"1", "3"}) {
+    client.submit({.pool = pool});
+    EXPECT_EQ(client.wait(60s).value().parcel.body, expected);
+  }
+}
+
+TEST(Transport, AWrongTokenIsNamed) {
+  const Lab lab(echo);
+  Client client(lab.address(), Token::random(), ignore);
+  EXPECT_REFUSED(client.ask({}), "token");
+}
+
+TEST(Transport, AnotherProtocolVersionIsNamed) {
+  const Token token = Token::random();
+  EventLoop loop;
+  std::optional<Listener> newer;
+  const auto reply = [&](Peer from, std::string_view) {
+    newer->send(from, std::string_view("HONE\x63\0\0\0", 8));
+  };
+  newer.emplace(loop, Address::parse("localhost:0"), token, Listener::Handlers{reply, [] {}});
+  const std::jthread thread([&] { loop.run(); });
+  EXPECT_REFUSED(Client(newer->address(), token, ignore).ask({}), "protocol version 99");
+  loop.stop();
+}
+
+TEST(Transport, TheTrackerOutlivesGarbageAndAnswersOtherVersionsWithItsOwn) {
+  const Lab lab(echo);
+  EventLoop loop;
+  std::optional<Dialer> stranger;
+  std::optional<uint32_t> version;
+  const auto on_frame = [&](std::string_view frame) {
+    version = version_of(frame);
+    loop.stop();
+  };
+  const auto on_event = [&](Dialer::Event) {
+    stranger->send("");
+    stranger->send(encode(Query{}).substr(0, 20));
+    stranger->send(std::string_view("HONE\x63\0\0\0", 8));
+  };
+  stranger.emplace(loop, lab.address(), lab.token, 1, Dialer::Handlers{on_frame, on_event});
+  loop.run();
+  EXPECT_EQ(version, protocol_version);
+}
+
+TEST(Transport, ResultsAreFiledOnceAndDatabasesCatchUpBothWays) {
+  const ScratchFolder folder;
+  const BatchResult result{
+      {{.samples = {0.25}, .ratio = 0.5, .confirmed = true}, {Failure::interrupted}}};
+  const Lab lab([&](const Job&, const std::stop_token&) { return Report{.parcel = pack(result)}; },
+                Database::open(folder / "tracker"));
+  Client client(lab.address(), lab.token, ignore);
+  const TrialJob job = trial_job();
+  client.submit({.pool = pool, .parcel = pack(job)});
+  const Report report = client.wait(60s).value();
+
+  Database colleague = Database::open(folder / "colleague");
+  catch_up(colleague, client, Direction::fetch);
+  const std::vector<StoredTrial> trials =
+      stored_trials(job, batch_result_of(report, 2), report.device);
+  ASSERT_EQ(trials.size(), 1);
+  EXPECT_EQ(colleague.trials(task_key(stored_task(job))), trials);
+
+  Database mine = Database::open(folder / "mine");
+  mine.add(stored_task(job), trials);
+  std::vector<StoredTrial> many_pages(300);
+  for (size_t i = 0; i < many_pages.size(); ++i)
+    many_pages[i].schedule = std::string(3000 + i, 's');
+  mine.add(stored_task(job), many_pages);
+  mine.remember_pool("pi5", board);
+  catch_up(mine, client, Direction::both);
+  catch_up(colleague, client, Direction::fetch);
+  EXPECT_EQ(colleague.trials(task_key(stored_task(job))).size(), 301);
+  EXPECT_EQ(fingerprints(colleague), fingerprints(mine));
+}
+
+TEST(Wire, ATrialJobSurvivesPacking) {
+  EXPECT_EQ(unpack_trial_job(pack(trial_job())), trial_job());
+}
+
+TEST(Wire, ADamagedFrameIsRefusedOrDecodesToAValidMessage) {
+  const std::vector<Message> messages{Job{.pool = pool, .parcel = pack(trial_job())},
+                                      RunnerStatus{{pool, "pi"}, JobId{1, 2}},
+                                      ClientStatus{pool, "llvm", {1, 2}},
+                                      Answer{.devices = {{}, {}}},
+                                      Report{},
+                                      Chunk{}};
+  std::mt19937 random(1);
+  int refused = 0;
+  for (int round = 0; round < 20'000; ++round) {
+    std::string frame = encode(messages[random() % messages.size()]);
+    ASSERT_EQ(encode(decode(frame)), frame);
+    frame[random() % frame.size()] = static_cast<char>(random());
+    if (round % 4 == 0) frame.resize(random() % frame.size());
+    try {
+      decode(frame);
+    } catch (const Error&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 5000);
+}
+
+TEST(Token, IsPrivateAndReadsTheSameAfterAnEditorHasSavedIt) {
+  const ScratchFolder folder;
+  const auto file = folder / "new" / "token";
+  EXPECT_REFUSED(Token::read(file), "no token file");
+  ASSERT_TRUE(Token::create(file));
+  EXPECT_EQ(std::filesystem::status(file).permissions(), std::filesystem::perms(0600));
+  const std::string key = Token::read(file).derive_key("a");
+  EXPECT_FALSE(Token::create(file));
+  EXPECT_NE(Token::read(file).derive_key("b"), key);
+
+  write_file(file, "\xef\xbb\xbf" + read_file(file).substr(0, 64) + " \r\n");
+  std::filesystem::permissions(file, std::filesystem::perms(0644));
+  EXPECT_REFUSED(Token::read(file), "chmod 600");
+  std::filesystem::permissions(file, std::filesystem::perms(0600));
+  EXPECT_EQ(Token::read(file).derive_key("a"), key);
+  write_file(file, "password");
+  EXPECT_REFUSED(Token::read(file), "not a token file");
+}
+
+TEST(Address, TakesHostsPortsAndBrackets) {
+  EXPECT_EQ(Address::parse("lab:9000").endpoint, "tcp://lab:9000");
+  EXPECT_EQ(Address::parse("lab").text, "lab:7463");
+  EXPECT_EQ(Address::parse("[::1]:80").endpoint, "tcp://[::1]:80");
+  for (const char* text :
+       {"", ":80", "lab:", "lab:x", "lab:70000", "::1", "[::1", "tcp://lab:80"}) {
+    EXPECT_REFUSED(Address::parse(text), "not an address");
+  }
+}
+
+}  // namespace
+}  // namespace hone

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "rpc/messages.h"
+#include "tracker/device_history.h"
+#include "tracker/fair_queue.h"
+
+namespace hone {
+
+/// The tracker's state machine: it leases clients' jobs to runners. It does no I/O, and is given
+/// messages and the time.
+///
+///     queued --> leased --> reported --> forgotten, once its client no longer lists it
+///        ^---------'  when the runner falls silent, drifts, or fails where another might not
+class Broker {
+ public:
+  struct Handlers {
+    std::function<void(rpc::Peer, const rpc::Message&)> send;
+    /// Is called when a job gets its final report.
+    std::function<void(const rpc::Job&, const rpc::Report&)> on_finished;
+    std::function<void(const std::string&)> log;
+  };
+
+  /// How many runners may fall silent with a job before it is reported as lost.
+  static constexpr int most_losses = 2;
+
+  Broker(rpc::Duration lease, rpc::Instant now, Handlers handlers);
+
+  /// Takes every message but the queries about the database.
+  void receive(rpc::Peer from, rpc::Message message, rpc::Instant now);
+  void tick(rpc::Instant now);
+
+  /// In order of key, then of name.
+  std::vector<rpc::DeviceStatus> devices() const;
+  size_t job_count() const { return jobs_.size(); }
+
+  /// Throws `BrokenInvariant` unless leases, queues and idle runners agree with one another.
+  void check_invariants() const;
+
+ private:
+  struct Runner {
+    rpc::Device device;
+    rpc::Instant heard_at;
+    std::optional<rpc::JobId> lease;
+    bool is_astray = false;  ///< It holds a job that is not leased to it.
+    bool paused = false;
+  };
+  struct Client {
+    rpc::Instant heard_at;
+    rpc::ClientStatus status;
+  };
+  struct Entry {
+    rpc::Job job;
+    std::optional<rpc::Peer> runner;
+    std::optional<rpc::Report> report;
+    rpc::Instant leased_at;
+    rpc::Instant sent_at;  ///< When the job, or later its report, last went out.
+    int losses = 0;
+    std::set<rpc::Peer> failed_on;
+    std::optional<rpc::Report> failure;  ///< The latest.
+    std::set<std::string> suspects;      ///< Devices to blame if it succeeds on another.
+  };
+  struct Pool {
+    std::set<rpc::Peer> runners;
+    std::set<rpc::Peer> idle;
+    FairQueue queue;
+  };
+
+  // broker_runners.cpp
+  void handle(rpc::Peer from, const rpc::RunnerStatus& status);
+  void handle(rpc::Peer from, rpc::Report report);
+  Runner& enrol(rpc::Peer peer, const rpc::RunnerStatus& status);
+  void reconcile(rpc::Peer peer, const std::optional<rpc::JobId>& held);
+  void judge(Entry& entry, rpc::Report report);
+  void drop_runner(rpc::Peer peer, bool fell_silent);
+  rpc::DeviceState state_of(const Runner& runner) const;
+  void answer(rpc::Peer from, const rpc::Query& query);
+
+  // broker_jobs.cpp
+  void handle(rpc::Peer from, rpc::ClientStatus status);
+  void handle(rpc::Peer from, rpc::Job job);
+  void drop_client(rpc::Peer peer);
+  void enqueue(Entry& entry);
+  void lease(Entry& entry, rpc::Peer peer);
+  void end_lease(Entry& entry);
+  void withdraw(Entry& entry);
+  void finish(Entry& entry, rpc::Report report);
+  void give_up_if_hopeless(Entry& entry);
+  void update_idleness(rpc::Peer peer);
+  void dispatch(Pool& pool);
+  bool suits(const Entry& entry, rpc::Peer peer) const;
+  bool serves(const Runner& runner) const;
+  bool is_stopping(const rpc::JobId& job) const;
+  bool may_be_resubmitted(const rpc::JobId& job) const;
+
+  void expire();
+
+  rpc::Duration lease_;
+  rpc::Instant started_at_;
+  rpc::Instant now_;
+  rpc::Instant swept_at_;
+  Handlers handlers_;
+  std::map<rpc::Peer, Runner> runners_;
+  std::map<rpc::Peer, Client> clients_;
+  std::map<rpc::JobId, Entry> jobs_;
+  std::map<rpc::PoolId, Pool> pools_;
+  std::map<std::string, DeviceHistory> histories_;
+};
+
+}  // namespace hone

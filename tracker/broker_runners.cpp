@@ -1,0 +1,192 @@
+// The broker's dealings with runners.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "tracker/broker.h"
+
+namespace hone {
+
+using namespace rpc;
+
+void Broker::handle(Peer from, const RunnerStatus& status) {
+  Runner& runner = runners_.contains(from) ? runners_.at(from) : enrol(from, status);
+  if (status.paused && !runner.paused) {
+    handlers_.log(fmt::format("{} pauses, because its speed has changed", runner.device.name));
+  }
+  runner.paused = status.paused;
+  handlers_.send(from, Pulse{lease_, histories_.at(runner.device.name).drained});
+  reconcile(from, status.job);
+  update_idleness(from);
+  dispatch(pools_.at(runner.device.pool));
+}
+
+Broker::Runner& Broker::enrol(Peer peer, const RunnerStatus& status) {
+  const Device& device = status.device;
+  handlers_.log(fmt::format("{} joins {}", device.name, device.pool.key));
+  for (const auto& [id, pool] : pools_) {
+    if (id.key != device.pool.key || id == device.pool || pool.runners.empty()) continue;
+    handlers_.log(fmt::format(
+        "{} is unlike {}, so their timings will be kept apart; give it a key of its own",
+        device.name, runners_.at(*pool.runners.begin()).device.name));
+  }
+  const auto [history, is_new] = histories_.try_emplace(device.name);
+  if (is_new) history->second.drained = status.drained;
+  history->second.device = device;
+  ++history->second.runners;
+  pools_[device.pool].runners.insert(peer);
+  return runners_[peer] = Runner{device, now_};
+}
+
+/// Compares the job that a runner says it holds with the one that it should.
+void Broker::reconcile(Peer peer, const std::optional<JobId>& held) {
+  Runner& runner = runners_.at(peer);
+  if (const auto found = held ? jobs_.find(*held) : jobs_.end();
+      found != jobs_.end() && !runner.lease) {
+    Entry& entry = found->second;
+    const bool is_queued = !entry.runner && !entry.report;
+    if (is_queued && entry.job.pool == runner.device.pool && suits(entry, peer)) lease(entry, peer);
+  }
+  runner.is_astray = held && held != runner.lease;
+  if (held && (runner.is_astray ? !may_be_resubmitted(*held) : is_stopping(*held))) {
+    handlers_.send(peer, Stop{*held});
+  }
+  if (held || !runner.lease) return;
+  if (Entry& entry = jobs_.at(*runner.lease); now_ - entry.sent_at >= heartbeat_of(lease_)) {
+    entry.sent_at = now_;
+    handlers_.send(peer, entry.job);
+  }
+}
+
+void Broker::handle(Peer from, Report report) {
+  // In either case the runner will say it again.
+  if (!runners_.contains(from) || may_be_resubmitted(report.job)) return;
+  Runner& runner = runners_.at(from);
+  handlers_.send(from, Release{report.job});
+  runner.is_astray = false;
+  report.runner = from;
+  report.device = runner.device.name;
+
+  if (const auto found = jobs_.find(report.job); found != jobs_.end()) {
+    Entry& entry = found->second;
+    // A result is good whoever holds the lease by now. Any other word counts only from the holder.
+    const bool is_result = report.outcome == Outcome::done && entry.job.pool == runner.device.pool;
+    if (!entry.report && (is_result || entry.runner == from)) judge(entry, std::move(report));
+  }
+  update_idleness(from);
+  dispatch(pools_.at(runner.device.pool));
+}
+
+void Broker::judge(Entry& entry, Report report) {
+  if (entry.runner == report.runner) end_lease(entry);
+  DeviceHistory& history = histories_.at(report.device);
+  switch (report.outcome) {
+    case Outcome::done:
+      history.note_success();
+      for (const std::string& name : entry.suspects) {
+        const auto suspect = histories_.find(name);
+        if (name == report.device || suspect == histories_.end() || !suspect->second.strike(now_))
+          continue;
+        handlers_.log(
+            fmt::format("{} is quarantined: it keeps failing jobs that others finish", name));
+        for (const auto& [peer, runner] : runners_) update_idleness(peer);
+      }
+      return finish(entry, std::move(report));
+    case Outcome::stopped:
+      if (is_stopping(report.job)) return finish(entry, std::move(report));
+      break;
+    case Outcome::failed:
+      ++history.failures;
+      entry.suspects.insert(report.device);
+      // A second device has failed too, so the job is at fault.
+      if (entry.failure && entry.failure->outcome == Outcome::failed)
+        return finish(entry, std::move(report));
+      [[fallthrough]];
+    case Outcome::refused:
+      entry.failed_on.insert(report.runner);
+      entry.failure = std::move(report);
+      break;
+    default:
+      break;
+  }
+  enqueue(entry);
+}
+
+void Broker::drop_runner(Peer peer, bool fell_silent) {
+  const Device device = runners_.at(peer).device;
+  const std::optional<JobId> job = runners_.at(peer).lease;
+  handlers_.log(fmt::format("{} {}", device.name, fell_silent ? "has fallen silent" : "leaves"));
+  if (job) end_lease(jobs_.at(*job));
+  pools_.at(device.pool).runners.erase(peer);
+  pools_.at(device.pool).idle.erase(peer);
+  runners_.erase(peer);
+
+  DeviceHistory& history = histories_.at(device.name);
+  history.left_at = now_;
+  if (job && fell_silent) ++history.failures;
+  const bool is_notable = fell_silent || history.drained || history.strikes > 0;
+  if (--history.runners == 0 && !is_notable) histories_.erase(device.name);
+  if (!job) return;
+
+  Entry& entry = jobs_.at(*job);
+  if (fell_silent) entry.suspects.insert(device.name);
+  if (!fell_silent || ++entry.losses < most_losses) return enqueue(entry);
+  finish(entry, {.outcome = Outcome::lost,
+                 .problem = fmt::format("{} runners fell silent with this job, the last on {}",
+                                        entry.losses, device.name),
+                 .device = device.name});
+}
+
+bool Broker::serves(const Runner& runner) const {
+  const DeviceHistory& history = histories_.at(runner.device.name);
+  return !history.drained && !history.is_quarantined(now_);
+}
+
+DeviceState Broker::state_of(const Runner& runner) const {
+  const DeviceHistory& history = histories_.at(runner.device.name);
+  const bool is_busy = runner.lease || runner.is_astray;
+  if (history.drained) return is_busy ? DeviceState::draining : DeviceState::drained;
+  if (history.is_quarantined(now_)) return DeviceState::quarantined;
+  if (is_busy) return DeviceState::busy;
+  return runner.paused ? DeviceState::paused : DeviceState::idle;
+}
+
+std::vector<DeviceStatus> Broker::devices() const {
+  std::vector<DeviceStatus> devices;
+  const auto add = [&](const Device& device, DeviceState state) {
+    const DeviceHistory& history = histories_.at(device.name);
+    const auto pool = pools_.find(device.pool);
+    const size_t queued = pool == pools_.end() ? 0 : pool->second.queue.size();
+    devices.push_back(
+        {device, state, history.jobs, history.failures, static_cast<int64_t>(queued)});
+  };
+  for (const auto& [peer, runner] : runners_) add(runner.device, state_of(runner));
+  for (const auto& [name, history] : histories_) {
+    if (history.runners == 0) add(history.device, DeviceState::lost);
+  }
+  std::sort(devices.begin(), devices.end(), [](const DeviceStatus& a, const DeviceStatus& b) {
+    return std::tie(a.device.pool.key, a.device.name) < std::tie(b.device.pool.key, b.device.name);
+  });
+  return devices;
+}
+
+void Broker::answer(Peer from, const Query& query) {
+  if (query.topic != Topic::devices) {
+    const auto history = histories_.find(query.text);
+    if (history == histories_.end()) {
+      return handlers_.send(from,
+                            Answer{query.number, fmt::format("no device is named {}", query.text)});
+    }
+    if (query.topic == Topic::drain) {
+      history->second.drained = true;
+    } else {
+      history->second.resume();
+    }
+    for (const auto& [peer, runner] : runners_) update_idleness(peer);
+    for (auto& [id, pool] : pools_) dispatch(pool);
+  }
+  handlers_.send(from, Answer{.number = query.number, .devices = devices()});
+}
+
+}  // namespace hone

@@ -1,0 +1,64 @@
+#include "tracker/tracker.h"
+
+#include "rpc/wire.h"
+#include "runtime/error.h"
+
+namespace hone {
+
+using namespace rpc;
+
+Tracker::Tracker(EventLoop& loop, const Address& address, const Token& token, Duration lease,
+                 std::optional<Database> database, Notify log)
+    : loop_(&loop),
+      log_(std::move(log)),
+      listener_(loop, address, token,
+                {.on_frame = [this](Peer from, std::string_view frame) { receive(from, frame); },
+                 .on_refusal = [this] { complain("refused a connection that lacks the token"); }}),
+      broker_(lease, Clock::now(),
+              {.send = [this](Peer to, const Message& message) { send(to, message); },
+               .on_finished =
+                   [this](const Job& job, const Report& report) {
+                     if (archive_ && job.kind == JobKind::trials)
+                       archive_->file(job.parcel, report);
+                   },
+               .log = log_}) {
+  if (database) archive_.emplace(std::move(*database), log_);
+  loop.on_tick([this] { broker_.tick(Clock::now()); });
+}
+
+void Tracker::receive(Peer from, std::string_view frame) {
+  Message message;
+  try {
+    message = decode(frame);
+  } catch (const Error& error) {
+    const std::optional<uint32_t> version = version_of(frame);
+    if (!version || *version == protocol_version)
+      return complain(fmt::format("dropped a message: {}", error.what()));
+    complain(fmt::format("a peer speaks protocol version {}, and this tracker version {}", *version,
+                         protocol_version));
+    return send(from, Goodbye{});  // Any frame shows the peer our version.
+  }
+  if (auto* query = std::get_if<Query>(&message);
+      query != nullptr && query->topic >= Topic::fingerprints) {
+    return consult_archive(from, std::move(*query));
+  }
+  broker_.receive(from, std::move(message), Clock::now());
+}
+
+void Tracker::consult_archive(Peer from, Query query) {
+  if (!archive_) return send(from, Answer{query.number, "it keeps no database"});
+  archive_->answer(std::move(query), [this, from](Answer answer) {
+    loop_->post([this, from, answer = std::move(answer)] { send(from, answer); });
+  });
+}
+
+void Tracker::send(Peer to, const Message& message) { listener_.send(to, encode(message)); }
+
+void Tracker::complain(const std::string& text) {
+  const Instant now = Clock::now();
+  if (complained_at_ && now - *complained_at_ < std::chrono::minutes(1)) return;
+  complained_at_ = now;
+  log_(text);
+}
+
+}  // namespace hone

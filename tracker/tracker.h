@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+
+#include "rpc/link.h"
+#include "tracker/archive.h"
+#include "tracker/broker.h"
+
+namespace hone {
+
+/// A `Broker` on a socket, serving for as long as the loop runs.
+class Tracker {
+ public:
+  /// Without a database it files nothing. `log` may be called from any thread. Throws `InputError`
+  /// if it cannot listen.
+  Tracker(rpc::EventLoop& loop, const rpc::Address& address, const rpc::Token& token,
+          rpc::Duration lease, std::optional<Database> database, rpc::Notify log);
+
+  const rpc::Address& address() const { return listener_.address(); }
+
+ private:
+  void receive(rpc::Peer from, std::string_view frame);
+  void consult_archive(rpc::Peer from, rpc::Query query);
+  void send(rpc::Peer to, const rpc::Message& message);
+  /// Logs at most once a minute, since a peer that is refused keeps trying.
+  void complain(const std::string& text);
+
+  rpc::EventLoop* loop_;
+  rpc::Notify log_;
+  std::optional<rpc::Instant> complained_at_;
+  rpc::Listener listener_;
+  Broker broker_;
+  std::optional<Archive> archive_;
+};
+
+}  // namespace hone
