@@ -41,7 +41,8 @@ class TileMaker {
   }
 
   bool add(const RegisterTile& tile) {
-    constexpr int64_t most_map_points = 64;
+    // A map has no accumulators to fit, but a larger tile only takes longer to compile.
+    const int64_t most_map_points = std::max<int64_t>(tiles_.front().points(), 24);
     // Rows that are reduced along their lanes share nothing, and a few hide all of the latency.
     constexpr int64_t most_reduced_rows = 8;
     if (tile.vector_axis && profile_.is_reduced(*tile.vector_axis) &&

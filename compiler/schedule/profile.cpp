@@ -87,10 +87,16 @@ class Profiler {
 
  private:
   void add_expression(const Expr& expr, Access::Role role, std::vector<Work>& work) {
-    for_each_node(expr, [&](const Expr& node) {
+    // What depends on an axis only through a quotient is shared by neighbouring points.
+    const Expr per_point = rewrite(expr, [](const Expr& node) {
+      return node->op == Op::div && node[0]->op == Op::variable && node[1]->op == Op::constant
+                 ? Expr(0)
+                 : node;
+    });
+    for_each_node(per_point, [&](const Expr& node) {
       if (node->op == Op::equal && node[1]->op == Op::constant) add_granule(node[0]);
       if (is_data_free(node)) return;
-      if (node->dtype != DType::i64 || node == expr) {
+      if (node->dtype != DType::i64 || node == per_point) {
         profile_.widest_bytes =
             std::max(profile_.widest_bytes,
                      std::max<int64_t>(byte_size(node->dtype), is_float(node->dtype) ? 4 : 1));

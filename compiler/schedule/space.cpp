@@ -169,9 +169,9 @@ Space::Space(const Kernel& kernel, const Target& target, const SpaceOptions& opt
   state_->add_families({}, false);
   if (target.threads > 1 && split_reductions(plain))
     state_->add_families({"split_reductions"}, false);
-  if (options.allow_winograd && apply_winograd(plain, 2)) {
-    state_->add_families({"winograd_2"}, true);
-    state_->add_families({"winograd_4"}, true);
+  for (const int tile : {2, 4}) {
+    if (options.allow_winograd && apply_winograd(plain, tile))
+      state_->add_families({fmt::format("winograd_{}", tile)}, true);
   }
 }
 

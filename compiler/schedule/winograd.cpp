@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
 #include "compiler/kernel/polynomial.h"
@@ -8,12 +9,16 @@
 namespace hone {
 namespace {
 
-/// result[n..., k, h, w] = sum(image[n..., c, h + r, w + s] * weights[k, c, r, s]), in any layout.
+/// result[n..., k, h, w] = sum(image[n..., c, h + r, w + s] * weights[g..., k, c, r, s]), in any
+/// layout.
 struct Convolution {
   Expr image;
   Expr weights;
   std::vector<Axis> batch;
+  std::vector<Axis> groups;  ///< Those of `batch` that the weights have too.
   Axis k, h, w, c, r, s;
+
+  int window() const { return static_cast<int>(r.extent->integer); }
 };
 
 std::optional<Convolution> match_operands(const Stage& stage, const Expr& image,
@@ -24,20 +29,22 @@ std::optional<Convolution> match_operands(const Stage& stage, const Expr& image,
   std::vector<Axis> positions;
   std::vector<Axis> windows;
   std::vector<Axis> channels;
-  Convolution found{image, weights};
+  std::vector<Axis> batch;
+  std::vector<Axis> groups;
   for (const Axis& axis : stage.axes) {
     const auto window = std::ranges::find_if(stage.inner_axes, [&](const Axis& inner) {
       const Expr sum = simplify(variable(axis.name) + variable(inner.name));
-      return inner.extent == 3 && std::ranges::count(image->args, sum) == 1;
+      return (inner.extent == 3 || inner.extent == 5) && std::ranges::count(image->args, sum) == 1;
     });
-    if (in_weights.contains(axis.name)) {
+    const bool has_weights = in_weights.contains(axis.name);
+    if (has_weights && !in_image.contains(axis.name)) {
       outputs.push_back(axis);
-      if (in_image.contains(axis.name)) return std::nullopt;
-    } else if (window != stage.inner_axes.end()) {
+    } else if (!has_weights && window != stage.inner_axes.end()) {
       positions.push_back(axis);
       windows.push_back(*window);
     } else {
-      found.batch.push_back(axis);
+      batch.push_back(axis);
+      if (has_weights) groups.push_back(axis);
     }
   }
   for (const Axis& axis : stage.inner_axes) {
@@ -51,9 +58,9 @@ std::optional<Convolution> match_operands(const Stage& stage, const Expr& image,
       if (std::ranges::count_if(image->args, uses) != 1) return std::nullopt;
     }
   }
-  if (windows[0] == windows[1]) return std::nullopt;
-  return Convolution{image,        weights,     found.batch, outputs[0], positions[0],
-                     positions[1], channels[0], windows[0],  windows[1]};
+  if (windows[0] == windows[1] || windows[0].extent != windows[1].extent) return std::nullopt;
+  return Convolution{image,        weights,      batch,       groups,     outputs[0],
+                     positions[0], positions[1], channels[0], windows[0], windows[1]};
 }
 
 std::optional<Convolution> match_convolution(const Kernel& kernel, const Stage& stage) {
@@ -70,7 +77,8 @@ std::optional<Convolution> match_convolution(const Kernel& kernel, const Stage& 
 }
 
 // The transforms of Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks" (2015),
-// written with their common terms shared. Each maps one row or column of a tile to another.
+// written with their common terms shared. Those of size 6 serve F(4, 3) and F(2, 5) alike. Each
+// maps one row or column of a tile to another.
 using Line = std::vector<Expr>;
 
 Expr times(double factor, const Expr& value) { return float_constant(DType::f32, factor) * value; }
@@ -89,26 +97,30 @@ Line transform_image(const Line& d) {
           times(-4, near_odd) + (d[5] - d[3])};
 }
 
-Line transform_weights(const Line& g, int tile) {
-  const Expr ends = g[0] + g[2];
-  if (tile == 2) return {g[0], times(0.5, ends + g[1]), times(0.5, ends - g[1]), g[2]};
-  const Expr weighted = g[0] + times(4, g[2]);
-  return {times(0.25, g[0]),
-          times(-1.0 / 6, ends + g[1]),
-          times(-1.0 / 6, ends - g[1]),
-          times(1.0 / 24, weighted + times(2, g[1])),
-          times(1.0 / 24, weighted - times(2, g[1])),
-          g[2]};
+Line transform_weights(const Line& g, int size) {
+  // The weights as a polynomial, at x and at -x.
+  const auto at = [&](double x, double scale) {
+    Line parts{g[0], times(x, g[1])};
+    for (size_t i = 2; i < g.size(); ++i) parts[i % 2] = parts[i % 2] + times(std::pow(x, i), g[i]);
+    return Line{times(scale, parts[0] + parts[1]), times(scale, parts[0] - parts[1])};
+  };
+  const Line near = at(1, size == 4 ? 0.5 : -1.0 / 6);
+  if (size == 4) return {g[0], near[0], near[1], g[2]};
+  const Line far = at(2, 1.0 / 24);
+  return {times(0.25, g[0]), near[0], near[1], far[0], far[1], g.back()};
 }
 
-Line transform_products(const Line& m) {
+Line transform_products(const Line& m, int tile) {
   const Expr near_sum = m[1] + m[2];
   const Expr near_difference = m[1] - m[2];
   if (m.size() == 4) return {m[0] + near_sum, near_difference - m[3]};
   const Expr far_sum = m[3] + m[4];
   const Expr far_difference = m[3] - m[4];
-  return {m[0] + near_sum + far_sum, times(2, far_difference) + near_difference,
-          times(4, far_sum) + near_sum, times(8, far_difference) + near_difference + m[5]};
+  const Expr first = m[0] + near_sum + far_sum;
+  const Expr second = times(2, far_difference) + near_difference;
+  if (tile == 2) return {first, second + m[5]};
+  return {first, second, times(4, far_sum) + near_sum,
+          times(8, far_difference) + near_difference + m[5]};
 }
 
 /// Unrolling the axis of `which` makes the selects vanish.
@@ -139,8 +151,9 @@ class WinogradStages {
       : kernel_(kernel),
         conv_(std::move(convolution)),
         tile_(tile),
-        a_{fresh_name(kernel, "a"), tile + 2},
-        b_{fresh_name(kernel, "b"), tile + 2},
+        halo_(conv_.window() - 1),
+        a_{fresh_name(kernel, "a"), tile + halo_},
+        b_{fresh_name(kernel, "b"), tile + halo_},
         rows_{conv_.h.name, simplify((conv_.h.extent + (tile - 1)) / tile)},
         columns_{conv_.w.name, simplify((conv_.w.extent + (tile - 1)) / tile)} {}
 
@@ -148,16 +161,7 @@ class WinogradStages {
   std::vector<Stage> build() const {
     const Stage image = padded_image();
     const Stage tiles = transformed_tiles(image);
-    const Stage weights{
-        fresh_name(kernel_, "filters"),
-        {a_, b_, conv_.c, conv_.k},
-        transform_tile(
-            3,
-            [&](int i, int j) {
-              return substitute(conv_.weights, {{conv_.r.name, i}, {conv_.s.name, j}});
-            },
-            [&](const Line& g) { return transform_weights(g, tile_); }, variable(a_.name),
-            variable(b_.name))};
+    const Stage weights = transformed_weights();
     const Stage products{fresh_name(kernel_, "products"),
                          batched({rows_, columns_, a_, b_, conv_.k}),
                          element_of(tiles) * element_of(weights),
@@ -185,11 +189,11 @@ class WinogradStages {
         source != nullptr && source->kind == Stage::Kind::map && source->value->op == Op::select) {
       value = value_at(*source, value->args);
     }
-    const Expr inside = less(variable(rows_.name), conv_.h.extent + 2) &
-                        less(variable(columns_.name), conv_.w.extent + 2);
+    const Expr inside = less(variable(rows_.name), conv_.h.extent + halo_) &
+                        less(variable(columns_.name), conv_.w.extent + halo_);
     return {fresh_name(kernel_, "image"),
-            batched({{rows_.name, simplify(rows_.extent * tile_ + 2)},
-                     {columns_.name, simplify(columns_.extent * tile_ + 2)},
+            batched({{rows_.name, simplify(rows_.extent * tile_ + halo_)},
+                     {columns_.name, simplify(columns_.extent * tile_ + halo_)},
                      conv_.c}),
             select(inside, value, float_constant(DType::f32, 0))};
   }
@@ -199,9 +203,21 @@ class WinogradStages {
       return element_of(image, {{rows_.name, variable(rows_.name) * tile_ + i},
                                 {columns_.name, variable(columns_.name) * tile_ + j}});
     };
+    return {fresh_name(kernel_, "tiles"), batched({rows_, columns_, a_, b_, conv_.c}),
+            transform_tile(tile_ + halo_, element, transform_image, variable(a_.name),
+                           variable(b_.name))};
+  }
+
+  Stage transformed_weights() const {
+    const auto element = [&](int i, int j) {
+      return substitute(conv_.weights, {{conv_.r.name, i}, {conv_.s.name, j}});
+    };
+    const auto transform = [&](const Line& g) { return transform_weights(g, tile_ + halo_); };
+    std::vector<Axis> axes = conv_.groups;
+    axes.insert(axes.end(), {a_, b_, conv_.c, conv_.k});
     return {
-        fresh_name(kernel_, "tiles"), batched({rows_, columns_, a_, b_, conv_.c}),
-        transform_tile(tile_ + 2, element, transform_image, variable(a_.name), variable(b_.name))};
+        fresh_name(kernel_, "filters"), axes,
+        transform_tile(conv_.window(), element, transform, variable(a_.name), variable(b_.name))};
   }
 
   Stage result(const Stage& products) const {
@@ -212,13 +228,15 @@ class WinogradStages {
           products,
           {{rows_.name, h / tile_}, {columns_.name, w / tile_}, {a_.name, i}, {b_.name, j}});
     };
+    const auto transform = [&](const Line& m) { return transform_products(m, tile_); };
     return {fresh_name(kernel_, "result"), batched({conv_.h, conv_.w, conv_.k}),
-            transform_tile(tile_ + 2, element, transform_products, h % tile_, w % tile_)};
+            transform_tile(tile_ + halo_, element, transform, h % tile_, w % tile_)};
   }
 
   const Kernel& kernel_;
   Convolution conv_;
   int tile_;
+  int halo_;
   Axis a_, b_;           ///< Within a transformed tile.
   Axis rows_, columns_;  ///< Of tiles.
 };
@@ -229,7 +247,8 @@ std::optional<Kernel> apply_winograd(const Kernel& kernel, int tile) {
   for (size_t i = 0; i < kernel.stages.size(); ++i) {
     const Stage& stage = kernel.stages[i];
     const std::optional<Convolution> convolution = match_convolution(kernel, stage);
-    if (!convolution) continue;
+    // Larger transforms lose too much precision.
+    if (!convolution || tile + convolution->window() - 1 > 6) continue;
     const std::vector<Stage> stages = WinogradStages(kernel, *convolution, tile).build();
     Kernel result = kernel;
     result.stages[i] = {stage.name, stage.axes,

@@ -42,6 +42,8 @@ const std::vector<std::string> usual_kernels{
          y[b, o, h, v] = max(acc[b, o, h, v], 0.0) })",
     R"(kernel interleaved(x: f32[2, m + 2, p + 2, 17], const w: f32[33, 3, 3, 17]) -> (y: f32[2, m, p, 33]) {
          y[b, h, v, o] = sum(x[b, h + r, v + s, c] * w[o, r, s, c] for r < 3, s < 3, c < 17) })",
+    R"(kernel grouped(x: f32[2, 3, p + 4, m + 4], const w: f32[2, 9, 3, 5, 5]) -> (y: f32[2, 9, p, m]) {
+         y[g, o, h, v] = sum(x[g, c, h + r, v + s] * w[g, o, c, r, s] for c < 3, r < 5, s < 5) })",
     R"(kernel separable(x: f32[p * $S, m, 3], $C e: f32[3, n], $C w: f32[n, 3, 3]) -> (y: f32[p, m, n]) {
          wide[h < p * $S, v < m, c < n] = sum(x[h, v, r] * e[r, c] for r < 3)
          act[h < p * $S, v < m, c < n] = min(max(wide[h, v, c], 0.0), 6.0)
@@ -254,8 +256,9 @@ Schedule random_legal_schedule(const Kernel& kernel, Random& random) {
   }
   Structure structure = structure_of(rewritten, schedule.stages);
   for (size_t i = 0; i < schedule.stages.size(); ++i) {
-    // Inlining one of Winograd's transforms into another is legal, but takes minutes to compile.
-    if (chance(random, 2) || schedule.stages[i].stage == "tiles") continue;
+    // Inlining the stages around Winograd's input transform is legal, but takes minutes to compile.
+    const std::string& name = schedule.stages[i].stage;
+    if (chance(random, 2) || name == "tiles" || name == "image") continue;
     using enum StageSchedule::Placement;
     attempt([&] { schedule.stages[i].placement = chance(random, 2) ? inlined : epilogue; },
             [&] { structure = structure_of(rewritten, schedule.stages); });
