@@ -5,6 +5,7 @@
 /// Each of these adds one command to `hone`, and has a file of that command's name.
 namespace hone::cli {
 
+void add_tune(Command hone);
 void add_compile(Command hone);
 void add_run(Command hone);
 void add_bench(Command hone);

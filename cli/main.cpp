@@ -3,6 +3,7 @@
 int main(int argc, char** argv) {
   using namespace hone::cli;
   const auto describe = [](Command hone) {
+    add_tune(hone);
     add_compile(hone);
     add_run(hone);
     add_bench(hone);

@@ -1,0 +1,187 @@
+#include "api/tune.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "api/transfer.h"
+#include "api/trial_builder.h"
+#include "api/tuning_run.h"
+#include "api/tuning_tasks.h"
+#include "api/verdict.h"
+#include "compiler/codegen/compile_kernel.h"
+#include "runtime/file.h"
+#include "runtime/target_json.h"
+
+namespace hone {
+namespace {
+
+using Clock = TuningRun::Clock;
+using namespace std::chrono_literals;
+
+/// The most of a time limit that comparing whole models may take.
+constexpr double share_for_verdict = 0.15;
+
+Target target_for(const Fleet& fleet, const TuneOptions& options) {
+  const TargetRequest& request = options.compile.target;
+  Target target = fleet.target();
+  if (!request.name.empty() && request.name != options.fleet.key) target = resolve_target(request);
+  if (request.threads > 0) target.threads = request.threads;
+  const auto is_offered = [&](const std::string& feature) { return fleet.target().has(feature); };
+  if (target.triple != fleet.target().triple ||
+      !std::all_of(target.features.begin(), target.features.end(), is_offered)) {
+    throw InputError("code for {} cannot run on {}; name a pool of such devices with --key",
+                     describe(target), describe(fleet.target()));
+  }
+  return target;
+}
+
+/// The canonical text of the schedule that the user gave for each task; empty where there is none.
+std::vector<std::string> read_given(const Model& model, const std::vector<ModelTask>& tasks,
+                                    const std::vector<GivenSchedule>& schedules) {
+  std::vector<std::string> given(tasks.size());
+  for (const auto& [kernel, file] : schedules) {
+    const std::string text = read_file(file);
+    bool found = false;
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      const ModelTask& task = tasks[i];
+      if (kernel.empty() ? model.kernels.size() > 1 : task.kernel->name != kernel) continue;
+      found = true;
+      try {
+        const Schedule schedule = parse_schedule(text);
+        Space(task.kernel->kernel, model.target, space_options(model, *task.kernel, task.sizes))
+            .estimate(schedule);
+        given[i] = to_text(schedule);
+      } catch (const InputError& error) {
+        throw InputError("{} is no schedule of {}: {}", file.string(), task.name, error.what());
+      }
+    }
+    if (found) continue;
+    std::string names;
+    for (const ModelKernel& each : model.kernels) names += "\n  " + each.name;
+    throw InputError("say which kernel {} is for, as KERNEL=FILE with one of:{}", file.string(),
+                     names);
+  }
+  return given;
+}
+
+/// One call of `tune`, from the loaded model to the verdict.
+class Job {
+ public:
+  Job(Model model, const TuneOptions& options, Clock::time_point start)
+      : options_(options),
+        start_(start),
+        deadline_(start + options.time.value_or(24h * 365)),
+        model_(std::move(model)),
+        tasks_(tasks_of(model_, options.compile.sizes)),
+        given_(read_given(model_, tasks_, options.schedules)),
+        database_(Database::open(options.compile.target.database)) {}
+
+  TuneReport search(Fleet& fleet) {
+    fleet.synchronize(database_, options_.stop);
+    std::vector<StoredTask> stored;
+    std::vector<TuningTask> loaded;
+    for (size_t i = 0; i < tasks_.size(); ++i) {
+      if (!options_.schedules.empty() && given_[i].empty()) continue;
+      const ModelTask& task = tasks_[i];
+      stored.push_back(stored_task(task.name, task.kernel->kernel, task.sizes, model_.target));
+      keys_.push_back(task_key(stored.back()));
+      loaded.push_back(load_task(database_, model_, task, options_.seed, options_.retune));
+      loaded.back().given = given_[i];
+    }
+    const Verdict verdict(database_, model_);
+    for (const std::string& key : keys_) {
+      const std::optional<Winner> best = database_.best(key, generator_version);
+      old_schedules_.push_back(best ? verdict.schedule_for(key, *best) : "");
+    }
+
+    std::vector<std::vector<Observation>> background;
+    if (options_.strategy == Strategy::model)
+      background = load_background(database_, model_, keys_);
+    Tuner tuner(std::move(loaded), std::move(background),
+                {options_.strategy, options_.seed, options_.trials});
+    TuningRun run(std::move(tuner), std::move(stored), fleet, database_, options_, start_);
+    run.run_until(deadline_ - verdict_time().value_or(0s));
+    if (!options_.stop.stop_requested()) fleet.synchronize(database_, options_.stop);
+    for (size_t i = 0; i < keys_.size(); ++i) {
+      if (old_schedules_[i].empty()) old_schedules_[i] = run.tuner().tasks()[i].default_schedule();
+    }
+    return run.report();
+  }
+
+  /// Times the whole model with the old and the new choices, and stores which to compile with.
+  std::optional<ModelComparison> judge() {
+    if (!verdict_time() || options_.stop.stop_requested()) return std::nullopt;
+    std::vector<std::string> new_schedules;
+    Verdict::Rejections changes;
+    for (size_t i = 0; i < keys_.size(); ++i) {
+      const std::optional<Winner> best = database_.best(keys_[i], generator_version);
+      if (!best || old_schedules_[i].empty()) return std::nullopt;
+      new_schedules.push_back(best->schedule);
+      if (best->schedule != old_schedules_[i])
+        changes[keys_[i]] = {best->schedule, old_schedules_[i]};
+    }
+    if (changes.empty() || has_barred(changes)) return std::nullopt;
+    try {
+      const auto comparison = compare_choices(model_, options_.compile.sizes, old_schedules_,
+                                              new_schedules, deadline_ + 1s, options_.stop);
+      if (!comparison) return std::nullopt;
+      if (!comparison->keeps_old) changes.clear();
+      Verdict::store(database_, model_, *comparison, changes);
+      return comparison;
+    } catch (const InputError& error) {  // Not every model runs on random inputs.
+      if (options_.on_warning) {
+        options_.on_warning(fmt::format("cannot time the whole model: {}", error.what()));
+      }
+      return std::nullopt;
+    }
+  }
+
+ private:
+  /// What to set aside for `judge`; nothing if there is to be no verdict.
+  std::optional<Clock::duration> verdict_time() const {
+    if (!options_.fleet.key.empty() || !options_.schedules.empty()) return std::nullopt;
+    const auto needed = time_to_compare(model_, options_.compile.sizes);
+    if (needed > share_for_verdict * (deadline_ - start_)) return std::nullopt;
+    return std::chrono::duration_cast<Clock::duration>(needed);
+  }
+
+  /// Whether an old choice has failed a trial, and so must not run in this process.
+  bool has_barred(const Verdict::Rejections& changes) const {
+    for (const auto& [key, schedules] : changes) {
+      for (const StoredTrial& trial : database_.trials(key)) {
+        if (trial.schedule == schedules.second && trial.measurement.failure != Failure::none) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  const TuneOptions& options_;
+  Clock::time_point start_;
+  Clock::time_point deadline_;
+  Model model_;
+  std::vector<ModelTask> tasks_;
+  std::vector<std::string> given_;
+  Database database_;
+  std::vector<std::string> keys_;  ///< Of the tasks being tuned, as `old_schedules_` are.
+  std::vector<std::string> old_schedules_;
+};
+
+}  // namespace
+
+TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) {
+  const Clock::time_point start = Clock::now();
+  std::optional<Fleet> fleet(std::in_place, options.fleet, trial_builder());
+  Model loaded = load_model(model, target_for(*fleet, options));
+  loaded.allow_winograd = options.compile.allow_winograd;
+  Job job(std::move(loaded), options, start);
+  TuneReport report = job.search(*fleet);
+  fleet.reset();  // The worker's memory is needed for the two modules.
+  report.comparison = job.judge();
+  report.interrupted = options.stop.stop_requested();
+  report.seconds = std::chrono::duration<double>(Clock::now() - start).count();
+  return report;
+}
+
+}  // namespace hone

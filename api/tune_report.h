@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace hone {
+
+struct TaskReport {
+  std::string name;
+  double calls = 1;       ///< In one run of the model.
+  double operations = 0;  ///< Floating-point, in one call.
+  int64_t trials = 0;     ///< In this run.
+  int64_t earlier_trials = 0;
+  /// Both are missing until a schedule has been checked and timed.
+  std::optional<double> default_seconds;
+  std::optional<double> best_seconds;
+  std::optional<double> given_seconds;  ///< Of the user's own schedule.
+  bool has_converged = false;
+  std::string problem;  ///< Why it cannot be tuned; empty if it can.
+};
+
+/// The whole model, timed in alternation with the schedules from before a run and from after it.
+struct ModelComparison {
+  double old_seconds = 0;
+  double new_seconds = 0;
+  double low = 1;  ///< The 95% interval of the new time over the old.
+  double high = 1;
+  bool keeps_old = false;  ///< The new schedules were slower, so compiling goes on with the old.
+};
+
+struct TuneReport {
+  double seconds = 0;
+  double search_seconds = 0;  ///< Spent on choosing trials and training the cost model.
+  int64_t trials = 0;
+  std::map<std::string, int64_t> failed;  ///< By cause.
+  std::vector<TaskReport> tasks;
+  /// Kendall's tau between predicted and measured times, over trials that had not been seen.
+  std::optional<double> model_correlation;
+  std::optional<double> analytic_correlation;
+  std::optional<ModelComparison> comparison;
+  bool interrupted = false;
+};
+
+}  // namespace hone

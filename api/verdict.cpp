@@ -1,0 +1,135 @@
+#include "api/verdict.h"
+
+#include <nlohmann/json.hpp>
+
+#include "api/compile.h"
+#include "compiler/graph/walk.h"
+#include "compiler/kernel/flops.h"
+#include "runners/benchmark.h"
+#include "runtime/executor.h"
+#include "runtime/hash.h"
+#include "runtime/host_lock.h"
+#include "runtime/target_json.h"
+
+namespace hone {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+
+/// A smaller loss can come from where the two modules happen to lie in memory.
+constexpr double least_loss = 1.01;
+constexpr int fewest_calls =
+    2 * 2 * 6;  // Two modules, a call to settle and one to time, six rounds.
+constexpr Seconds shortest_timing{0.4};
+
+std::string key_of(const Model& model) {
+  std::string text = to_json(model.target);
+  for (const ModelKernel& kernel : model.kernels) {
+    text += fmt::format("\n{} {}", kernel.calls.size(), kernel.text);
+  }
+  return to_string(content_hash(text));
+}
+
+/// Runs the model once at each combination of sizes.
+std::function<void()> compile_call(const Model& model, const DimensionSizes& sizes,
+                                   const std::vector<std::string>& schedules, Executor& executor) {
+  std::vector<KernelPlan> plans(model.kernels.size());
+  const std::vector<ModelTask> tasks = tasks_of(model, sizes);
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    plans[tasks[i].kernel - model.kernels.data()].variants.push_back(
+        {parse_schedule(schedules[i]), tasks[i].sizes});
+  }
+  for (size_t i = 0; i < plans.size(); ++i) {
+    if (!plans[i].variants.empty()) continue;
+    const ModelKernel& kernel = model.kernels[i];
+    plans[i].variants.push_back(
+        {default_schedule(kernel.kernel, model.target, space_options(model, kernel, {}))});
+  }
+  const Module module = Module::from_bytes(compile(model, plans));
+  const GivenInputs none(module.function("main").inputs.size());
+  std::vector<SavedCall> calls;
+  for (const Dimensions& dimensions : combinations(model.dimensions, sizes)) {
+    calls.emplace_back(executor, module, "main", complete_inputs(module, none, dimensions));
+  }
+  return [calls]() mutable {
+    for (SavedCall& call : calls) call();
+  };
+}
+
+}  // namespace
+
+Verdict::Verdict(const Database& database, const Model& model) {
+  const std::optional<std::string> text = database.verdict(key_of(model));
+  if (!text) return;
+  try {
+    nlohmann::json::parse(*text).at("rejections").get_to(rejections_);
+  } catch (const nlohmann::json::exception& error) {
+    throw InputError("the database's verdict on this model is damaged: {}", error.what());
+  }
+}
+
+const std::string& Verdict::schedule_for(const std::string& task_key, const Winner& best) const {
+  const auto found = rejections_.find(task_key);
+  const bool is_rejected = found != rejections_.end() && found->second.first == best.schedule;
+  return is_rejected ? found->second.second : best.schedule;
+}
+
+void Verdict::store(Database& database, const Model& model, const ModelComparison& comparison,
+                    const Rejections& rejections) {
+  const nlohmann::json verdict{{"old_seconds", comparison.old_seconds},
+                               {"new_seconds", comparison.new_seconds},
+                               {"rejections", rejections}};
+  database.set_verdict(key_of(model), verdict.dump());
+}
+
+Seconds time_to_compare(const Model& model, const DimensionSizes& sizes) {
+  double weight_bytes = 0;
+  for (const Function& function : model.program.functions) {
+    for_each_node(function.body, [&](const Node& node) {
+      if (const auto* constant = std::get_if<Constant>(&node.operation)) {
+        weight_bytes += static_cast<double>(constant->tensor.bytes().size());
+      }
+    });
+  }
+  const std::vector<ModelTask> tasks = tasks_of(model, sizes);
+  double operations = 0;
+  for (const ModelTask& task : tasks) {
+    operations +=
+        task.calls * count_flops(task.kernel->kernel, {task.sizes.begin(), task.sizes.end()});
+  }
+  operations *= static_cast<double>(combinations(model.dimensions, sizes).size());
+  const Seconds compiling(0.06 * static_cast<double>(tasks.size()) + weight_bytes / 200e6);
+  return 2 * compiling + std::max(2 * shortest_timing, Seconds(fewest_calls * operations / 50e9));
+}
+
+std::optional<ModelComparison> compare_choices(const Model& model, const DimensionSizes& sizes,
+                                               const std::vector<std::string>& old_schedules,
+                                               const std::vector<std::string>& new_schedules,
+                                               Clock::time_point deadline,
+                                               const std::stop_token& stop) {
+  const auto has_time_for = [&](Seconds work) {
+    return !stop.stop_requested() && work < deadline - Clock::now();
+  };
+  Executor executor(model.target.threads);
+  std::vector<std::function<void()>> calls;
+  auto began = Clock::now();
+  calls.push_back(compile_call(model, sizes, old_schedules, executor));
+  if (!has_time_for(Clock::now() - began)) return std::nullopt;
+  calls.push_back(compile_call(model, sizes, new_schedules, executor));
+
+  const HostLock lock(HostLock::Purpose::timing, stop);
+  began = Clock::now();
+  calls.front()();
+  if (!has_time_for(
+          std::max<Seconds>(fewest_calls * (Clock::now() - began), 2 * shortest_timing))) {
+    return std::nullopt;
+  }
+  const std::vector<Timing> timings = time_in_turns(calls, shortest_timing);
+  const Ratio ratio = ratio_of(timings[1], timings[0]);
+  const double old_seconds = Seconds(timings[0].median).count();
+  return ModelComparison{old_seconds, old_seconds * ratio.median, ratio.low, ratio.high,
+                         ratio.low > least_loss};
+}
+
+}  // namespace hone

@@ -1,0 +1,144 @@
+#include "api/tune.h"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "cli/interrupt.h"
+#include "cli/json.h"
+#include "cli/tune_display.h"
+
+namespace hone::cli {
+namespace {
+
+struct Flags {
+  std::filesystem::path model;
+  std::string time;
+  int64_t trials = 0;
+  uint64_t seed = 0;
+  std::string strategy = "model";
+  bool retune = false;
+  std::vector<std::string> schedules;
+  TargetRequest target;
+  std::vector<std::string> dims;
+  bool no_winograd = false;
+  FleetRequest fleet;
+  bool json = false;
+};
+
+GivenSchedule parse_given(const std::string& text) {
+  const size_t equals = text.find('=');
+  if (equals == std::string::npos || std::filesystem::exists(text)) return {"", text};
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+TuneOptions options_of(const Flags& flags) {
+  const std::map<std::string, Strategy> strategies{
+      {"model", Strategy::model}, {"analytic", Strategy::analytic}, {"random", Strategy::random}};
+  TuneOptions options{.compile = {.target = flags.target,
+                                  .sizes = parse_dims(flags.dims),
+                                  .allow_winograd = !flags.no_winograd},
+                      .fleet = flags.fleet,
+                      .strategy = strategies.at(flags.strategy),
+                      .seed = flags.seed,
+                      .retune = flags.retune};
+  if (flags.trials > 0) {
+    options.trials = flags.trials;
+  } else {
+    options.time = parse_duration(flags.time.empty() ? "90s" : flags.time);
+  }
+  for (const std::string& text : flags.schedules) options.schedules.push_back(parse_given(text));
+  return options;
+}
+
+Json json_of(const std::optional<double>& value, double scale = 1) {
+  return value ? Json(*value * scale) : Json(nullptr);
+}
+
+Json json_of(const TaskReport& task) {
+  Json json{
+      {"name", task.name},
+      {"trials", task.trials},
+      {"default_ms", json_of(task.default_seconds, 1e3)},
+      {"best_ms", json_of(task.best_seconds, 1e3)},
+      {"gflops", task.best_seconds ? Json(task.operations / *task.best_seconds / 1e9) : Json()},
+      {"calls", task.calls},
+      {"earlier_trials", task.earlier_trials},
+      {"converged", task.has_converged}};
+  if (task.given_seconds) json["given_ms"] = *task.given_seconds * 1e3;
+  if (!task.problem.empty()) json["problem"] = task.problem;
+  return json;
+}
+
+Json json_of(const TuneReport& report) {
+  Json json{{"seconds", report.seconds},
+            {"trials", report.trials},
+            {"failed", report.failed},
+            {"tasks", Json::array()},
+            {"not_reached", Json::array()},
+            {"interrupted", report.interrupted},
+            {"search_seconds", report.search_seconds},
+            {"rank_correlation",
+             {{"model", json_of(report.model_correlation)},
+              {"analytic", json_of(report.analytic_correlation)}}},
+            {"whole_model", nullptr}};
+  for (const TaskReport& task : report.tasks) {
+    json["tasks"].push_back(json_of(task));
+    if (!task.best_seconds && task.problem.empty()) json["not_reached"].push_back(task.name);
+  }
+  if (const auto& whole = report.comparison) {
+    json["whole_model"] = {{"old_ms", whole->old_seconds * 1e3},
+                           {"new_ms", whole->new_seconds * 1e3},
+                           {"ratio_low", whole->low},
+                           {"ratio_high", whole->high},
+                           {"kept", whole->keeps_old ? "old" : "new"}};
+  }
+  return json;
+}
+
+int tune_model(const Flags& flags) {
+  TuneDisplay display;
+  TuneOptions options = options_of(flags);
+  options.stop = stop_on_interrupt();
+  options.on_progress = [&](const TuneReport& report) { display.progress(report); };
+  options.on_warning = [&](const std::string& message) { display.warn(message); };
+  options.fleet.notify = options.on_warning;
+  const TuneReport report = tune(flags.model, options);
+  display.clear();
+  if (flags.json) {
+    print_json(json_of(report));
+  } else {
+    fmt::print("{}", summarize(report));
+  }
+  return report.interrupted ? interrupted : done;
+}
+
+}  // namespace
+
+void add_tune(Command hone) {
+  const Command command =
+      hone.subcommand("tune", "Find the fastest schedules for a model's kernels, and store them",
+                      "hone tune resnet50.onnx --time 5m");
+  const auto flags = std::make_shared<Flags>();
+  command.option("MODEL", "FILE", flags->model, "An .onnx or .hone file").required();
+  const Option time =
+      command.option("--time", "TIME", flags->time, "For the whole command; by default, 90s");
+  command.option("--trials", "N", flags->trials, "New trials to make, over all tasks")
+      .between(1, INT32_MAX)
+      .excludes(time);
+  command.option("--seed", "N", flags->seed, "Of the search and the inputs");
+  command.option("--strategy", "NAME", flags->strategy, "What picks the trials; by default, model")
+      .one_of({"model", "analytic", "random"});
+  command.flag("--retune", flags->retune, "Measure the stored winners again, and search afresh");
+  command.option("--schedule", "[KERNEL=]FILE", flags->schedules,
+                 "Check, time and store this schedule in place of searching");
+  add_target_flags(command, flags->target);
+  add_dim_flag(command, flags->dims);
+  command.flag("--no-winograd", flags->no_winograd, "Compute convolutions directly");
+  add_json_flag(command, flags->json);
+  command.action([flags] { return tune_model(*flags); });
+}
+
+}  // namespace hone::cli
