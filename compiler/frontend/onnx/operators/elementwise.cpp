@@ -29,7 +29,7 @@ void add_unary(OperatorTable& table) {
            {"Not", Op::bit_not}, {"Round", Op::round},       {"Sin", Op::sin},
            {"Sinh", Op::sinh},   {"Sqrt", Op::sqrt},         {"Tan", Op::tan},
            {"Tanh", Op::tanh},   {"BitwiseNot", Op::bit_not}}) {
-    table[name] = [op = op](NodeImport& n) {
+    table[name] = [=](NodeImport& n) {
       return map_inputs(n, 1, [&](const Index& x) { return unary(op, x[0]); });
     };
   }
@@ -103,7 +103,7 @@ void add_activations(OperatorTable& table) {
     return select(less(v, -limit), v + bias, select(less(limit, v), v - bias, like(v, 0)));
   });
   for (const auto& [name, gate] : {std::pair{"GeGLU", &gelu_of}, std::pair{"SwiGLU", &swish_of}}) {
-    table[name] = [gate = gate](NodeImport& n) {
+    table[name] = [=](NodeImport& n) {
       return map_inputs(n, 2, [&](const Index& x) {
         return cast(x[0]->dtype, gate(n, widen(x[0])) * widen(x[1]));
       });
@@ -142,7 +142,7 @@ void add_binary(OperatorTable& table) {
                                                          {"Equal", Op::equal},
                                                          {"Less", Op::less},
                                                          {"LessOrEqual", Op::less_equal}}) {
-    table[name] = [op = op](NodeImport& n) { return apply(n.graph(), op, n.input(0), n.input(1)); };
+    table[name] = [=](NodeImport& n) { return apply(n.graph(), op, n.input(0), n.input(1)); };
   }
   table["Greater"] = [](NodeImport& n) {
     return apply(n.graph(), Op::less, n.input(1), n.input(0));

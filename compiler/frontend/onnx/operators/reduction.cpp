@@ -36,7 +36,7 @@ void add_reductions(OperatorTable& table) {
            {"ReduceSumSquare", Reduction::sum_square},
            {"ReduceLogSum", Reduction::log_sum},
            {"ReduceLogSumExp", Reduction::log_sum_exp}}) {
-    table[name] = [reduction = reduction](NodeImport& n) { return reduce_input(n, reduction); };
+    table[name] = [=](NodeImport& n) { return reduce_input(n, reduction); };
   }
   for (const Combiner best : {Combiner::min, Combiner::max}) {
     table[best == Combiner::min ? "ArgMin" : "ArgMax"] = [=](NodeImport& n) {
