@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/kernel/check_indices.h"
 #include "compiler/kernel/rename.h"
 #include "compiler/kernel/sizes.h"
 #include "compiler/kernel/text.h"
@@ -27,6 +28,22 @@ bool is_size_arithmetic(const Expr& expr) {
                (is_comparison(node->op) || std::ranges::count(plain, node->op) > 0);
   });
   return is_plain;
+}
+
+/// Checks the indices that rest on run-time values, so that no value can cause a stray access.
+Kernel with_checks(Kernel kernel) {
+  // Only an empty loop holds a plain read of an empty tensor, which the checker would refuse.
+  const auto drop_empty_read = [&](const Expr& node) {
+    const bool is_unreachable = node->op == Op::load &&
+                                element_count(kernel.type_of(node->name).shape) == 0 &&
+                                std::ranges::none_of(node->args, reads_tensor);
+    return is_unreachable ? integer_constant(node->dtype, 0) : node;
+  };
+  for (Stage& stage : kernel.stages) {
+    stage =
+        stage.with_expressions([&](const Expr& expr) { return rewrite(expr, drop_empty_read); });
+  }
+  return check_indices(kernel);
 }
 
 }  // namespace
@@ -64,11 +81,20 @@ std::vector<Value> Emitter::call_all(Kernel kernel, std::vector<Value> args) {
     for (Axis& axis : stage.inner_axes) axis.extent = size(axis.extent);
     stage = stage.with_expressions(fold_constants);
   }
+  const size_t operand_count = args.size();
   pass_read_tensors(kernel, args);
   verify(kernel);
+  if (args.size() > operand_count || uses_bound_size(kernel)) kernel = with_checks(kernel);
   std::vector<TensorType> types;
   for (const std::string& output : kernel.outputs) types.push_back(kernel.type_of(output));
   return add(KernelCall{std::move(kernel)}, args, types);
+}
+
+bool Emitter::uses_bound_size(const Kernel& kernel) const {
+  const std::vector<std::string> sizes = sizes_of(kernel);
+  return std::ranges::any_of(bound_extents_, [&](const auto& binding) {
+    return std::ranges::count(sizes, binding.second->name) > 0;
+  });
 }
 
 void Emitter::pass_read_tensors(Kernel& kernel, std::vector<Value>& args) const {

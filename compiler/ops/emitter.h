@@ -56,6 +56,7 @@ class Emitter {
   Block block(const std::function<std::vector<Value>()>& emit);
 
  private:
+  bool uses_bound_size(const Kernel& kernel) const;
   void pass_read_tensors(Kernel& kernel, std::vector<Value>& args) const;
 
   FreshName fresh_name_;

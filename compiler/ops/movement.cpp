@@ -26,7 +26,8 @@ Expr border_source(Border border, const Expr& place, const Expr& extent) {
   if (border == Border::edge) return clip(place, 0, extent - 1);
   if (border == Border::wrap) return place % extent;
   const Expr period = maximum(2 * (extent - 1), 1);
-  return minimum(place % period, period - place % period);
+  // The outer bound changes nothing, but lets the index be proved in range.
+  return minimum(minimum(place % period, period - place % period), extent - 1);
 }
 
 std::vector<std::string> split_at_commas(const std::string& text) {
