@@ -106,7 +106,10 @@ Kernel rotary_embedding(const TensorType& x, const TensorType& cosines, const Te
     const Expr is_second = interleaved ? equal(place % 2, 1) : less_equal(pairs, place);
     const Expr gap = interleaved ? 1 : pairs;
     const auto beside = [&](const Expr& offset) {
-      return in(with(i, i.size() - 1, place + offset));
+      // Clipping changes nothing, but lets a neighbour's index be proved in range.
+      const Expr partner =
+          interleaved ? clip(place + offset, 0, x.shape.back() - 1) : place + offset;
+      return in(with(i, i.size() - 1, partner));
     };
     const Index angle{i[0], i[length_axis], interleaved ? place / 2 : place % pairs};
     const Expr turned =
