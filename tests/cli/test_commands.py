@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from onnx import numpy_helper
 
@@ -143,8 +144,12 @@ def test_the_benchmark_checks_outputs(hone, make_dense):
     (result,) = json.loads(Path("all.json").read_text())
     assert result["errors"]["hone"] < 1e-5
     assert set(result["times_ms"]) == {"hone", "onnxruntime"}
-    impossible = [*command, "--check-only", "--tolerance=-1"]
-    assert subprocess.run(impossible, env=hone.env, check=False).returncode == 1
+
+    model = onnx.load("dense.onnx")
+    model.graph.node[1].op_type = "Log"  # Of negative numbers, and a NaN never passes for a match.
+    onnx.save(model, "dense.onnx")
+    checked = subprocess.run([*command, "--check-only"], env=hone.env, capture_output=True)
+    assert checked.returncode == 1 and b"hone DIFFERS" in checked.stdout
 
 
 def test_ctrl_c_gives_status_130(hone):
