@@ -95,13 +95,22 @@ class RegisterTile {
     }
     const int64_t full = plan_.tile[axis];
     const int64_t unit = plan_.vector_axis == axis ? plan_.lanes : 1;
-    const auto one_by_one = [&] {
-      builder_.loop(tile.axes[axis], steps_in(span.extent, unit), [&](const Expr& counter) {
-        const Expr live = builder_.simplify(span.extent - counter * unit);
-        go_on(span.begin + counter * unit, unit, unit > 1 ? std::optional(live) : std::nullopt);
+    const int64_t group = plan_.vector_axis == axis || nest_.stage.kind != Stage::Kind::reduce ||
+                                  nest_.is_reduced(axis)
+                              ? 1
+                              : tail_rows(full);
+    const auto tail = [&] {
+      const Expr grouped = group > 1 ? span.extent / group : 0;
+      builder_.loop(tile.axes[axis], grouped,
+                    [&](const Expr& counter) { go_on(span.begin + counter * group, group); });
+      const Expr rest = group > 1 ? span.extent % group : span.extent;
+      builder_.loop(tile.axes[axis], steps_in(rest, unit), [&](const Expr& counter) {
+        const Expr live = builder_.simplify(rest - counter * unit);
+        go_on(span.begin + grouped * group + counter * unit, unit,
+              unit > 1 ? std::optional(live) : std::nullopt);
       });
     };
-    builder_.branch(equal(span.extent, full), [&] { go_on(span.begin, full); }, one_by_one);
+    builder_.branch(equal(span.extent, full), [&] { go_on(span.begin, full); }, tail);
   }
 
   /// The axis with the most points goes outermost, so that the operand held in registers across it

@@ -263,7 +263,9 @@ CoreCost core_cost(const Profile& profile, const RegisterTile& tile,
     const int64_t whole = extents[axis] / tile.sizes[axis];
     const int64_t rest = extents[axis] % tile.sizes[axis];
     const int64_t tail =
-        has(profile.symbolic, axis) ? (tile.vector_axis == axis ? tile.lanes : 1) : rest;
+        has(profile.symbolic, axis)
+            ? (tile.vector_axis == axis ? tile.lanes : std::min(rest, tail_rows(tile.sizes[axis])))
+            : rest;
     const auto go_on = [&](int64_t size, int64_t times, bool ends_reduction) {
       variant.sizes[axis] = size;
       const auto repeats = static_cast<double>(times);

@@ -41,6 +41,9 @@ struct NestPlan {
   std::optional<size_t> dot_axis;  ///< Set once the operands are packed for a dot product.
 };
 
+/// A reduction takes the rows of a tail whose length is not known this many at a time, then singly.
+constexpr int64_t tail_rows(int64_t tile_rows) { return tile_rows > 8 ? 4 : tile_rows > 4 ? 2 : 1; }
+
 /// One for each nest of a structure.
 using Plan = std::vector<NestPlan>;
 
