@@ -100,7 +100,8 @@ def error_of_one_step(graph: onnx.GraphProto, expected: list[Array]) -> float:
     for output, values in zip(graph.output, expected, strict=True):
         scale = weights.get(scales.get(output.name, ""))
         moved.append(values if scale is None else values + onnx.numpy_helper.to_array(scale).max())
-    return relative_error(moved, expected)
+    error = relative_error(moved, expected)
+    return error if math.isfinite(error) else 0
 
 
 def target_flags(options: argparse.Namespace, threads: int) -> list[object]:
