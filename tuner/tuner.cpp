@@ -106,7 +106,7 @@ size_t Tuner::batch_size(const TaskTuner& task) const {
     const auto waiting = std::count_if(tasks_.begin(), tasks_.end(), [](const TaskTuner& other) {
       return !other.is_reached() && !other.is_exhausted();
     });
-    size = std::clamp<int64_t>(trials_left() / waiting, 1, std::min(size, first_batch));
+    size = waiting > 1 ? 1 : std::min(size, first_batch);  // Reach them all soon.
   }
   return static_cast<size_t>(std::min(size, trials_left()));
 }
