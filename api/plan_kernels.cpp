@@ -5,6 +5,8 @@
 
 #include "api/compile.h"
 #include "api/size_variants.h"
+#include "api/transfer.h"
+#include "api/verdict.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "compiler/lower/lower.h"
 #include "compiler/module/parallel.h"
@@ -48,16 +50,21 @@ class Planner {
     plan_.reason = kernel.tunable ? "--untuned was given" : "its sizes are known only as it runs";
   }
 
-  void consult(const Database& database) {
+  void consult(const Database& database, const Verdict& verdict) {
     std::vector<TaskSummary> elsewhere;
     bool was_tried = false;
     for (const TaskSummary& task : database.tasks_of_kernel(kernel_.text, generator_version)) {
       const bool is_here = task.task.target == model_.target;
-      if (is_here) read_task(database, task);
+      if (is_here) read_task(database, verdict, task);
       if (!is_here && task.best) elsewhere.push_back(task);
       was_tried = was_tried || is_here;
     }
     if (!tuned_.empty()) return;
+    if (!was_tried) {
+      neighbours_ =
+          nearest_neighbours(database, kernel_.kernel,
+                             space_options(model_, kernel_, planned_sizes()).sizes, model_.target);
+    }
     if (was_tried) {
       plan_.reason = "no usable schedule of it has been confirmed; run `hone tune` again";
     } else if (!elsewhere.empty()) {
@@ -93,9 +100,10 @@ class Planner {
     }
   }
 
-  void read_task(const Database& database, const TaskSummary& task) {
+  void read_task(const Database& database, const Verdict& verdict, const TaskSummary& task) {
     TunedSize size{task.task.sizes};
-    for (const Winner& winner : database.winners(task.key, generator_version, most_schedules)) {
+    for (const Winner& winner :
+         verdict.obey(task.key, database.winners(task.key, generator_version, most_schedules))) {
       if (const auto schedule = usable(winner.schedule, winner.generator)) {
         size.schedules.push_back({*schedule, winner.ratio});
       }
@@ -141,7 +149,11 @@ class Planner {
 
   void plan_untuned() {
     const SpaceOptions options = space_options(model_, kernel_, planned_sizes());
-    plan_.variants = {{default_schedule(kernel_.kernel, model_.target, options)}};
+    const Schedule analytic = default_schedule(kernel_.kernel, model_.target, options);
+    const std::optional<Schedule> transferred =
+        transfer_schedule(neighbours_, kernel_.kernel, model_.target, options, analytic);
+    if (transferred) plan_.origin = ScheduleOrigin::transferred;
+    plan_.variants = {{transferred.value_or(analytic)}};
   }
 
   /// Whether some call runs at these sizes when its dimensions are as `--dim` asks.
@@ -200,6 +212,7 @@ class Planner {
   const CompileOptions& options_;
   KernelPlan plan_;
   std::vector<TunedSize> tuned_;
+  std::vector<Neighbour> neighbours_;
 };
 
 }  // namespace
@@ -209,7 +222,8 @@ std::vector<KernelPlan> plan_kernels(const Model& model, const CompileOptions& o
   for (const ModelKernel& kernel : model.kernels) planners.emplace_back(model, kernel, options);
   if (!options.untuned) {
     const Database database = Database::open_read_only(options.target.database);
-    for (Planner& planner : planners) planner.consult(database);
+    const Verdict verdict(database, model);
+    for (Planner& planner : planners) planner.consult(database, verdict);
   }
   std::vector<KernelPlan> plans(planners.size());
   const HostLock lock(HostLock::Purpose::work);

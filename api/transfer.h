@@ -13,15 +13,26 @@ namespace hone {
 StoredTask stored_task(const std::string& name, const Kernel& kernel,
                        const std::map<std::string, int64_t>& sizes, const Target& target);
 
-/// The winners of up to `most` other tasks of the same structure, those with the nearest extents
-/// first. `sizes` binds all of the kernel's symbolic sizes.
-std::vector<Schedule> nearest_winners(const Database& database, const Kernel& kernel,
-                                      const Bindings& sizes, const Target& target, size_t most);
+/// A tuned task of the same structure.
+struct Neighbour {
+  Kernel kernel;
+  Bindings sizes;
+  Schedule winner;
+  double ratio = 1;                          ///< Of the winner's time to the default's.
+  std::optional<Schedule> default_schedule;  ///< If it was measured under this code generator.
+  double distance = 0;  ///< The sum, over all axes, of the logarithm of the extents' ratio.
+};
 
-/// A near task's winner fitted to this kernel, if one is predicted to beat `default_schedule`. The
-/// prediction is the analytic model's, corrected by how far it was off on that task.
-std::optional<Schedule> transfer_schedule(const Database& database, const Kernel& kernel,
-                                          const Target& target, const SpaceOptions& options,
+/// The few other tasks with the nearest extents, nearest first. `sizes` binds all of the kernel's
+/// symbolic sizes.
+std::vector<Neighbour> nearest_neighbours(const Database& database, const Kernel& kernel,
+                                          const Bindings& sizes, const Target& target);
+
+/// A neighbour's winner fitted to this kernel, if one is predicted to beat `default_schedule`. The
+/// prediction is the analytic model's, corrected by how far it was off on that neighbour.
+std::optional<Schedule> transfer_schedule(const std::vector<Neighbour>& neighbours,
+                                          const Kernel& kernel, const Target& target,
+                                          const SpaceOptions& options,
                                           const Schedule& default_schedule);
 
 }  // namespace hone

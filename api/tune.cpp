@@ -1,6 +1,7 @@
 #include "api/tune.h"
 
 #include <algorithm>
+#include <climits>
 #include <utility>
 
 #include "api/transfer.h"
@@ -90,8 +91,9 @@ class Job {
     }
     const Verdict verdict(database_, model_);
     for (const std::string& key : keys_) {
-      const std::optional<Winner> best = database_.best(key, generator_version);
-      old_schedules_.push_back(best ? verdict.schedule_for(key, *best) : "");
+      const std::vector<Winner> winners =
+          verdict.obey(key, database_.winners(key, generator_version, INT_MAX));
+      old_schedules_.push_back(winners.empty() ? "" : winners[0].schedule);
     }
 
     std::vector<std::vector<Observation>> background;

@@ -12,7 +12,6 @@ namespace hone {
 namespace {
 
 constexpr int winners_to_recheck = 3;
-constexpr size_t winners_to_transfer = 3;
 constexpr size_t background_tasks = 16;
 constexpr size_t rows_from_each = 32;
 
@@ -31,7 +30,8 @@ std::vector<Observation> sample_task(const Database& database, const TaskSummary
       observations.push_back(
           {space.estimate(parse_schedule(trials[i].schedule)), trials[i].measurement.ratio});
     }
-  } catch (const InputError&) {  // A later version stored it.
+  } catch (const InputError&) {
+    return {};  // Another version stored it.
   }
   return observations;
 }
@@ -47,9 +47,10 @@ TuningTask load_task(const Database& database, const Model& model, const ModelTa
       .options = options,
       .trial = describe_task(kernel, task.sizes, model.target, model.cold_constants, seed),
       .calls = task.calls,
-      .operations = count_flops(kernel, options.sizes),
-      .suggestions =
-          nearest_winners(database, kernel, options.sizes, model.target, winners_to_transfer)};
+      .operations = count_flops(kernel, options.sizes)};
+  for (Neighbour& neighbour : nearest_neighbours(database, kernel, options.sizes, model.target)) {
+    loaded.suggestions.push_back(std::move(neighbour.winner));
+  }
 
   const std::string key = task_key(stored_task(task.name, kernel, task.sizes, model.target));
   for (StoredTrial& trial : database.trials(key)) {

@@ -1,5 +1,6 @@
 #include "api/verdict.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "api/compile.h"
@@ -69,10 +70,16 @@ Verdict::Verdict(const Database& database, const Model& model) {
   }
 }
 
-const std::string& Verdict::schedule_for(const std::string& task_key, const Winner& best) const {
+std::vector<Winner> Verdict::obey(const std::string& task_key, std::vector<Winner> winners) const {
   const auto found = rejections_.find(task_key);
-  const bool is_rejected = found != rejections_.end() && found->second.first == best.schedule;
-  return is_rejected ? found->second.second : best.schedule;
+  if (found == rejections_.end() || winners.empty() || winners[0].schedule != found->second.first) {
+    return winners;
+  }
+  const auto kept = std::find_if(winners.begin(), winners.end(), [&](const Winner& winner) {
+    return winner.schedule == found->second.second;
+  });
+  if (kept != winners.end()) winners.erase(winners.begin(), kept);
+  return winners;
 }
 
 void Verdict::store(Database& database, const Model& model, const ModelComparison& comparison,

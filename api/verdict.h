@@ -20,9 +20,9 @@ class Verdict {
  public:
   Verdict(const Database& database, const Model& model);
 
-  /// The schedule to compile a task with, given its best in the database. A rejection holds only
-  /// for the winner that was rejected, and lapses when another takes its place.
-  const std::string& schedule_for(const std::string& task_key, const Winner& best) const;
+  /// A task's winners, best first, without those that come before the one that was kept. A
+  /// rejection lapses when another winner takes the lead.
+  std::vector<Winner> obey(const std::string& task_key, std::vector<Winner> winners) const;
 
   /// For each task's key, the schedule that was rejected and the one that is kept.
   using Rejections = std::map<std::string, std::pair<std::string, std::string>>;
