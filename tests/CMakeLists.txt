@@ -30,6 +30,8 @@ foreach(folder kernel graph ops frontend passes schedule lower codegen module)
   hone_tests(compiler/${folder} hone_compiler)
 endforeach()
 
+target_compile_definitions(test_compiler_frontend PRIVATE EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
+
 hone_tests(runners/trial hone_runners hone_compiler)
 hone_tests(tuner hone_tuner)
 hone_tests(api hone_api)

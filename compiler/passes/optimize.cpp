@@ -8,6 +8,7 @@
 #include "compiler/passes/fold_constants.h"
 #include "compiler/passes/fold_scales.h"
 #include "compiler/passes/fuse.h"
+#include "compiler/passes/inline_calls.h"
 #include "compiler/passes/reduce_codes.h"
 #include "compiler/passes/reshapes.h"
 
@@ -66,7 +67,7 @@ std::vector<Pass> pipeline(const Target& target) {
 }  // namespace
 
 Program optimize(const Program& program, const Target& target) {
-  Program result = program;
+  Program result = inline_calls(program);
   for (Function& function : result.functions) {
     for (const Pass& pass : pipeline(target)) function = pass(function);
   }
