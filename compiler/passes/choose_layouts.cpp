@@ -61,16 +61,18 @@ std::optional<Channels> convolution_channels(const StageLoad& data, const Expr& 
 /// Where the channels are after a reshape that mixes them with no other dimension.
 std::optional<Channels> channels_after_reshape(Channels channels, const Shape& from,
                                                const Shape& to) {
-  const auto boundary = [&](size_t dim, size_t least) -> std::optional<size_t> {
-    for (size_t i = least; i <= to.size(); ++i) {
-      if (element_count(slice(to, 0, i)) == element_count(slice(from, 0, dim))) return i;
-    }
-    return std::nullopt;
+  const auto splits_alike = [&](size_t to_dim, size_t from_dim) {
+    return element_count(slice(to, 0, to_dim)) == element_count(slice(from, 0, from_dim));
   };
-  const std::optional<size_t> first = boundary(channels.first, 0);
-  const std::optional<size_t> end = first ? boundary(channels.end, *first) : std::nullopt;
-  if (!first || !end || element_count(from) != element_count(to)) return std::nullopt;
-  return Channels{*first, *end};
+  if (!splits_alike(to.size(), from.size())) return std::nullopt;
+  // The shortest run, so that extents of 1 beside the channels stay where they are.
+  for (size_t first = to.size(); first-- > 0;) {
+    if (!splits_alike(first, channels.first)) continue;
+    for (size_t end = first + 1; end <= to.size(); ++end) {
+      if (splits_alike(end, channels.end)) return Channels{first, end};
+    }
+  }
+  return std::nullopt;
 }
 
 /// A value, or a stage inside a kernel.

@@ -112,7 +112,6 @@ std::vector<Dataflow::Edge> Dataflow::edges_into(size_t consumer) const {
     edges.push_back(
         {found->second, consumer, kernel->inputs[i].name, users_.at(value).size() == 1});
   }
-  std::ranges::sort(edges, std::greater(), &Edge::producer);
   return edges;
 }
 

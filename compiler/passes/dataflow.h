@@ -29,7 +29,7 @@ class Dataflow {
 
   size_t size() const { return nodes_.size(); }
 
-  /// The edges into a node, from the latest producer first.
+  /// The edges into a node, in the order of its inputs.
   std::vector<Edge> edges_into(size_t consumer) const;
 
   const Kernel& producer(const Edge& edge) const { return kernel_at(edge.producer); }

@@ -8,9 +8,11 @@
 #include "compiler/graph/json.h"
 #include "compiler/graph/rename.h"
 #include "compiler/graph/text.h"
+#include "compiler/kernel/flops.h"
 #include "compiler/kernel/text.h"
 #include "compiler/module/build_module.h"
 #include "compiler/passes/optimize.h"
+#include "compiler/schedule/plain.h"
 #include "compiler/schedule/space.h"
 #include "runtime/executor.h"
 #include "runtime/file.h"
@@ -67,6 +69,21 @@ std::vector<double> run(std::string_view text, const std::vector<Tensor>& inputs
   return all;
 }
 
+/// The interpreter, or where that would take seconds, plain schedules with no pass before them.
+std::vector<Tensor> run_reference(const Program& program, const std::vector<Tensor>& inputs) {
+  double flops = 0;
+  for_each_node(find_function(program, "main")->body, [&](const Node& node) {
+    const auto* call = std::get_if<KernelCall>(&node.operation);
+    if (call != nullptr && sizes_of(call->kernel).empty()) flops += count_flops(call->kernel);
+  });
+  if (flops < 2e7) return interpret(program, inputs);
+  const Target target = host_target();
+  const auto plain = [&](const Kernel& kernel) {
+    return std::vector<SizeVariant>{{plain_schedule(kernel, target), {}}};
+  };
+  return Executor().run(Module::from_bytes(build_module(program, target, plain)), "main", inputs);
+}
+
 TEST(Language, RunsEveryExample) {
   int count = 0;
   for (const auto& entry : std::filesystem::directory_iterator(EXAMPLES)) {
@@ -76,7 +93,7 @@ TEST(Language, RunsEveryExample) {
     EXPECT_THAT(to_text(program), Not(HasSubstr("checked")));
     expect_round_trips(program);
     const std::vector<Tensor> inputs = random_inputs(program);
-    EXPECT_TRUE(are_close(run_compiled(program, inputs), interpret(program, inputs)));
+    EXPECT_TRUE(are_close(run_compiled(program, inputs), run_reference(program, inputs)));
     ++count;
   }
   EXPECT_GE(count, 7);

@@ -168,7 +168,7 @@ TEST(Fusion, MakesAttentionOneKernel) {
     merged = reshape(permute_dims(mixed, axes=[0, 2, 1, 3]), shape=[b, s, 8])
     return matmul(softmax(matmul(merged, wo), axis=-1), wq)
   })");
-  EXPECT_THAT(outline(program), ElementsAre("r", "r", "rmrmrmrm", "r", "rmrm", "r"));
+  EXPECT_THAT(outline(program), ElementsAre("r", "r", "rmrmrmmrm", "r", "rmrmm", "r"));
 }
 
 TEST(Fusion, ReachesAcrossReshapesWithAffineAccesses) {
