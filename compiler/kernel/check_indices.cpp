@@ -63,7 +63,10 @@ class Checker {
 
   /// Tries the two corners where an affine index is lowest and highest.
   void refuse_if_outside(const Expr& index, const Expr& extent, const std::string& tensor) const {
-    if (!loads_of(index).empty()) return;
+    // Reading an empty tensor is right if the symbolic extents turn out to be empty too.
+    const auto is_symbolic = [](const Axis& axis) { return !axis.extent.as_integer(); };
+    if (!loads_of(index).empty() || (extent == 0 && std::ranges::any_of(axes_, is_symbolic)))
+      return;
     const Polynomial sum(index);
     for (const bool highest : {false, true}) {
       Bindings corner;

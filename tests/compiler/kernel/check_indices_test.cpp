@@ -43,6 +43,7 @@ TEST(CheckIndices, ChecksOrRefusesTheRest) {
   EXPECT_EQ(verdict("n", "i < n", "x[p[i]]"), "checked");
   EXPECT_EQ(verdict("n", "i < m", "x[i]"), "checked");
   EXPECT_EQ(verdict("n", "", "x[0]"), "checked");
+  EXPECT_EQ(verdict("0", "i < m", "x[i]"), "checked");
   EXPECT_EQ(verdict("n", "i < m", "x[i % n]"), "checked");
   EXPECT_EQ(verdict("n", "i < n + 2", "select(i >= 1, x[i - 1], 0)"), "checked");
   EXPECT_EQ(verdict("n", "i < n", "select(p[i] >= 0 and p[i] + 5 < n, x[p[i]], 0)"), "checked");
