@@ -116,6 +116,7 @@ def test_idle_lanes_hold_the_identity(compiler, floats):
 def test_one_tensor_as_both_operands(compiler, floats):
     x = floats(33, 33)
     model = compiler.onnx("(float[33,33] x) => (float y) { y = MatMul(x, x) }")
+    assert compiler.command.json("tune", model, "--trials", "4")["trials"] > 0
     compiler.assert_same(compiler.run(model, x), [x @ x])
 
 
