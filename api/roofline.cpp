@@ -66,6 +66,9 @@ double Roofline::bandwidth(int64_t working_set) const {
 
 Roofline measure_roofline(const Target& target) {
   Roofline roofline{.flops_per_second = measure_flops(target)};
+  if (target.has("avx512vnni") || target.has("avxvnni") || target.has("dotprod")) {
+    roofline.integer_speedup = 4;
+  }
   int64_t capacity = target.l2_bytes * target.threads;
   roofline.levels.push_back({capacity, measure_bandwidth(target, capacity / 2)});
   if (target.l3_bytes > 2 * capacity) {

@@ -86,6 +86,18 @@ def test_profile_counts_the_work(hone, dense):
     assert result["roofline"]["gflops"] > 0
 
 
+def test_profile_counts_integer_products_and_only_the_rows_gathered(hone):
+    Path("rows.hone").write_text("""
+        kernel dot(table: i8[1000, 8], rows: i64[2], x: i8[8]) -> (y: i32[2]) {
+          y[i < 2] = sum(i32(table[rows[i], r]) * i32(x[r]) for r < 8)
+        }
+        fn main(table: i8[1000, 8], rows: i64[2], x: i8[8]) -> i32[2] { return dot(table, rows, x) }
+    """)
+    (result,) = hone.json("bench", "rows.hone", "--profile", "--time", "1ms")["results"]
+    assert result["kernels"][0]["flops"] == 2 * 2 * 8
+    assert result["kernels"][0]["bytes"] == 2 * 8 + 2 * 8 + 8 + 2 * 4
+
+
 def test_verify_passes_only_what_it_could_check(hone, dense):
     result = hone.json("verify", "dense.onnx")
     assert result["ok"] and result["outputs"][0]["relative_error"] < 1e-5
