@@ -234,7 +234,7 @@ Values FunctionBuilder::choose(const Value& condition, const std::function<Value
   }
   const auto is_outer = [&](const std::string& size) { return has_size(size); };
   for (size_t i = 0; i < results.size(); ++i) {
-    Value other = others[i];
+    const Value& other = others[i];
     for (size_t dim = 0; dim < std::min(results[i].type.shape.size(), other.type.shape.size());
          ++dim) {
       Expr& extent = results[i].type.shape[dim];
