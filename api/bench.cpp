@@ -4,6 +4,8 @@
 #include <map>
 
 #include "api/inputs.h"
+#include "api/remote_device.h"
+#include "runtime/error.h"
 #include "runtime/executor.h"
 #include "runtime/host_lock.h"
 
@@ -25,6 +27,40 @@ DimensionSizes sizes_for(const Module& module, const std::vector<Module>& all,
   return sizes;
 }
 
+void set_timings(std::vector<BenchResult>& results, const std::vector<Timing>& timings) {
+  for (size_t i = 0; i < timings.size(); ++i) {
+    results[i].timing = timings[i];
+    size_t first = 0;
+    while (results[first].sizes != results[i].sizes) ++first;
+    if (first < i) results[i].ratio = ratio_of(timings[i], timings[first]);
+  }
+}
+
+std::vector<BenchResult> bench_remotely(const std::vector<std::filesystem::path>& paths,
+                                        const BenchOptions& options) {
+  if (options.profile) throw InputError("--profile works only on this machine; leave out --key");
+  std::vector<PortableModule> remote;
+  std::vector<Module> modules;
+  for (const std::filesystem::path& path : paths) {
+    modules.push_back(remote.emplace_back(PortableModule::open(path, options.compile)).module);
+  }
+  std::vector<rpc::ModuleCall> calls;
+  std::vector<BenchResult> results;
+  for (size_t i = 0; i < modules.size(); ++i) {
+    const FunctionSignature& main = modules[i].function("main");
+    const GivenInputs given = read_inputs(main, options.inputs);
+    for (const Dimensions& sizes :
+         sizes_to_run(main, given, sizes_for(modules[i], modules, options.compile.sizes))) {
+      calls.push_back(
+          remote[i].call(complete_inputs(modules[i], given, sizes), options.compile.target));
+      results.push_back({paths[i], sizes, calls.back().threads});
+    }
+  }
+  set_timings(results,
+              time_remotely(std::move(calls), options.time_each, options.compile.target.fleet));
+  return results;
+}
+
 /// The calls to time, and the executors that they share: one for each number of threads.
 class Bench {
  public:
@@ -38,13 +74,7 @@ class Bench {
 
   void time(Milliseconds time_each) {
     const HostLock lock(HostLock::Purpose::timing);
-    const std::vector<Timing> timings = time_in_turns(calls_, time_each);
-    for (size_t i = 0; i < timings.size(); ++i) {
-      results_[i].timing = timings[i];
-      size_t first = 0;
-      while (results_[first].sizes != results_[i].sizes) ++first;
-      if (first < i) results_[i].ratio = ratio_of(timings[i], timings[first]);
-    }
+    set_timings(results_, time_in_turns(calls_, time_each));
   }
 
   void profile(Milliseconds time_each) {
@@ -70,6 +100,7 @@ class Bench {
 
 std::vector<BenchResult> bench(const std::vector<std::filesystem::path>& modules,
                                const BenchOptions& options) {
+  if (!options.compile.target.fleet.key.empty()) return bench_remotely(modules, options);
   std::vector<Module> opened;
   for (const std::filesystem::path& path : modules) {
     opened.push_back(open_module(path, options.compile));

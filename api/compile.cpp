@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "api/remote.h"
 #include "runtime/file.h"
 #include "runtime/host_lock.h"
 
@@ -15,6 +16,7 @@ std::string_view to_string(ScheduleOrigin origin) {
 }
 
 Model load_model(const std::filesystem::path& path, const CompileOptions& options) {
+  if (!options.untuned) share_results(options.target.database, options.target.fleet);
   Model model = load_model(path, resolve_target(options.target));
   model.allow_winograd = options.allow_winograd;
   return model;

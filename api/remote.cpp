@@ -8,6 +8,7 @@
 #include "compiler/codegen/compile_kernel.h"
 #include "runtime/error.h"
 #include "runtime/target_json.h"
+#include "tracker/archive.h"
 
 namespace hone {
 namespace {
@@ -72,6 +73,21 @@ rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request) {
   const std::string& target = std::max_element(groups.begin(), groups.end(), is_smaller)->first;
   tell_of_unlike_devices(groups, target, request);
   return {request.key, target};
+}
+
+void share_results(const std::filesystem::path& database, const FleetRequest& request) {
+  if (request.tracker.empty()) return;
+  const std::unique_ptr<rpc::Client> client = connect(request);
+  const rpc::Answer answer = client->ask({});
+  Database local = Database::open(database);
+  catch_up(local, *client, Direction::both);
+  const auto has_key = [&](const rpc::DeviceStatus& status) {
+    return status.device.pool.key == request.key && status.state <= rpc::DeviceState::paused;
+  };
+  if (std::any_of(answer.devices.begin(), answer.devices.end(), has_key)) {
+    local.remember_pool(request.key,
+                        parse_target(find_pool(*client, {request.tracker, request.key}).target));
+  }
 }
 
 }  // namespace hone

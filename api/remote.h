@@ -19,4 +19,8 @@ std::unique_ptr<rpc::Client> connect(const FleetRequest& request);
 /// Throws `InputError`, listing the keys, if there is none.
 rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request);
 
+/// If the request names a tracker, makes its database and the one at `database` hold the same
+/// results, and remembers the target of the key's pool.
+void share_results(const std::filesystem::path& database, const FleetRequest& request);
+
 }  // namespace hone

@@ -1,5 +1,6 @@
 #include "api/target.h"
 
+#include "api/remote.h"
 #include "compiler/codegen/described_target.h"
 #include "database/database.h"
 #include "runtime/error.h"
@@ -22,6 +23,10 @@ Target read_target(const std::filesystem::path& path) {
 
 Target named_target(const TargetRequest& request) {
   const std::string& name = request.name;
+  if (const FleetRequest& fleet = request.fleet;
+      !fleet.key.empty() && (name.empty() || name == fleet.key)) {
+    return parse_target(find_pool(*connect(fleet), fleet).target);
+  }
   if (name.empty() || name == "cpu") return host_target();
   if (name == "cuda" || name == "opencl") {
     throw InputError("this version of Hone has no {} back end; use --target cpu", name);

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 
+#include "api/fleet_request.h"
 #include "runtime/target.h"
 
 namespace hone {
@@ -14,6 +15,7 @@ struct TargetRequest {
   std::string name;
   int threads = 0;                 ///< 0 leaves the target's own.
   std::filesystem::path database;  ///< Empty for the user's default one.
+  FleetRequest fleet;  ///< With a key and no name, the target is the one that its pool reports.
 };
 
 /// Throws `InputError`.

@@ -5,10 +5,9 @@
 #include <cmath>
 
 #include "api/inputs.h"
+#include "api/remote_device.h"
 #include "compiler/schedule/plain.h"
 #include "runners/trial/reference.h"
-#include "runtime/executor.h"
-#include "runtime/host_lock.h"
 
 namespace hone {
 namespace {
@@ -68,20 +67,18 @@ std::vector<OutputCheck> verify_model(const std::filesystem::path& path,
                                       const std::vector<std::string>& inputs,
                                       const CompileOptions& options) {
   const Model model = load_model(path, options);
-  const Module compiled = Module::from_bytes(compile(model, plan_kernels(model, options)));
-  const FunctionSignature& main = compiled.function("main");
+  const PortableModule compiled(compile(model, plan_kernels(model, options)));
+  const FunctionSignature& main = compiled.module.function("main");
   const GivenInputs given = read_inputs(main, inputs);
   const std::vector<Dimensions> all_sizes = sizes_to_run(main, given, options.sizes);
-  const Module plain = Module::from_bytes(compile(model, plain_plans(model)));
+  const PortableModule plain(compile(model, plain_plans(model)));
   const DType precision = precision_of(model);
 
-  const HostLock lock(HostLock::Purpose::work);
-  Executor executor(threads_to_run(compiled, options.target));
   std::vector<OutputCheck> checks;
   for (const Dimensions& sizes : all_sizes) {
-    const std::vector<Tensor> tensors = complete_inputs(compiled, given, sizes);
-    const std::vector<Tensor> actual = executor.run(compiled, "main", tensors);
-    const std::vector<Tensor> expected = executor.run(plain, "main", tensors);
+    const std::vector<Tensor> tensors = complete_inputs(compiled.module, given, sizes);
+    const std::vector<Tensor> actual = compiled.run(tensors, options.target);
+    const std::vector<Tensor> expected = plain.run(tensors, options.target);
     for (size_t i = 0; i < actual.size(); ++i) {
       checks.push_back({main.outputs[i].name, sizes});
       compare(actual[i], expected[i], precision, checks.back());

@@ -1,7 +1,19 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(hone ${sources})
-target_link_libraries(hone PRIVATE hone_api)
+# The commands only parse and print, and their header-only libraries are slow to optimise.
+add_compile_options(-O1)
+
+set(shared_sources command.cpp interrupt.cpp runner_command.cpp)
+add_library(hone_commands STATIC ${shared_sources})
+target_link_libraries(hone_commands PUBLIC hone_runners)
 set_source_files_properties(command.cpp PROPERTIES
   COMPILE_DEFINITIONS HONE_VERSION="${PROJECT_VERSION}")
-# The commands only parse and print, and their header-only libraries are slow to optimise.
-target_compile_options(hone PRIVATE -O1)
+
+add_executable(hone-runner thin/main.cpp)
+target_link_libraries(hone-runner PRIVATE hone_commands)
+
+if(NOT HONE_THIN)
+  file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
+  list(REMOVE_ITEM sources ${shared_sources})
+  add_executable(hone ${sources})
+  target_link_libraries(hone PRIVATE hone_commands hone_api)
+  add_custom_target(programs DEPENDS hone hone-runner)
+endif()

@@ -12,5 +12,11 @@ void add_bench(Command hone);
 void add_verify(Command hone);
 void add_show(Command hone);
 void add_target(Command hone);
+void add_db(Command hone);
+
+// These three share cli/fleet.cpp.
+void add_tracker(Command hone);
+void add_runner(Command hone);
+void add_devices(Command hone);
 
 }  // namespace hone::cli

@@ -2,7 +2,9 @@
 
 #include <charconv>
 #include <map>
+#include <memory>
 #include <sstream>
+#include <utility>
 
 #include "runtime/error.h"
 
@@ -16,6 +18,25 @@ void add_database_flag(Command command, std::filesystem::path& database) {
   command.option("--db", "FILE", database, "The tuning database").from_environment("HONE_DB");
 }
 
+void add_token_flag(Command command, std::filesystem::path& token_file) {
+  command.option("--token-file", "FILE", token_file, "The fleet's secret")
+      .from_environment("HONE_TOKEN_FILE");
+}
+
+void add_fleet_flags(Command command, FleetRequest& request) {
+  command
+      .option("--tracker", "HOST:PORT", request.tracker,
+              "Share results and devices through this tracker")
+      .from_environment("HONE_TRACKER");
+  command.option("--key", "KEY", request.key, "Use this pool of the tracker's devices");
+  add_token_flag(command, request.token_file);
+  command.option("--priority", "N", request.priority,
+                 "Jobs with a higher one go first; by default, 0");
+  request.notify = [last = std::make_shared<std::string>()](const std::string& text) {
+    if (std::exchange(*last, text) != text) fmt::print(stderr, "{}\n", text);
+  };
+}
+
 void add_target_flags(Command command, TargetRequest& request) {
   command.option("--target", "T", request.name,
                  "cpu (this machine), a remembered key, a file from `hone target --json`, or a "
@@ -24,6 +45,7 @@ void add_target_flags(Command command, TargetRequest& request) {
       .option("--threads", "N", request.threads, "Threads that kernels use; by default, one a core")
       .between(1, 4096);
   add_database_flag(command, request.database);
+  add_fleet_flags(command, request.fleet);
 }
 
 void CompileFlags::add_to(Command command) {

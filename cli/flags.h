@@ -18,7 +18,12 @@ void add_json_flag(Command command, bool& json);
 /// Leaves `database` at the default unless the flag or `HONE_DB` is given.
 void add_database_flag(Command command, std::filesystem::path& database);
 
-/// `--target`, `--threads` and `--db`.
+void add_token_flag(Command command, std::filesystem::path& token_file);
+
+/// `--tracker`, `--key`, `--token-file` and `--priority`. Notices go to standard error, each once.
+void add_fleet_flags(Command command, FleetRequest& request);
+
+/// `--target`, `--threads`, `--db` and the fleet's flags.
 void add_target_flags(Command command, TargetRequest& request);
 
 /// What a command that compiles a model takes.

@@ -10,6 +10,10 @@ int main(int argc, char** argv) {
     add_verify(hone);
     add_show(hone);
     add_target(hone);
+    add_db(hone);
+    add_tracker(hone);
+    add_runner(hone);
+    add_devices(hone);
   };
   return Command::run("hone",
                       "Finds the fastest way to run a model's kernels, and compiles with it", argc,

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "api/inputs.h"
+#include "api/remote_device.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/json.h"
@@ -22,11 +23,14 @@ struct Flags {
 
 int run_module(const Flags& flags) {
   const CompileOptions options = flags.compile.options();
-  const Module module = open_module(flags.module, options);
+  std::optional<PortableModule> remote;
+  if (!options.target.fleet.key.empty()) remote = PortableModule::open(flags.module, options);
+  const Module module = remote ? remote->module : open_module(flags.module, options);
   const FunctionSignature& main = module.function("main");
   const std::vector<Tensor> inputs = require_all(main, read_inputs(main, flags.inputs));
   const std::vector<Tensor> outputs =
-      Executor(threads_to_run(module, options.target)).run(module, "main", inputs);
+      remote ? remote->run(inputs, options.target)
+             : Executor(threads_to_run(module, options.target)).run(module, "main", inputs);
 
   std::error_code error;
   create_directories(flags.output_dir, error);

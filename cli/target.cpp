@@ -7,6 +7,7 @@
 #include "cli/flags.h"
 #include "cli/json.h"
 #include "cli/roofline.h"
+#include "runtime/error.h"
 #include "runtime/target_json.h"
 
 namespace hone::cli {
@@ -19,6 +20,8 @@ struct Flags {
 };
 
 int show_target(const Flags& flags) {
+  if (flags.measure && !flags.target.fleet.key.empty())
+    throw InputError("--measure works only on this machine; leave out --key");
   const Target target = resolve_target(flags.target);
   const auto roofline = flags.measure ? std::optional(measure_roofline(target)) : std::nullopt;
   if (flags.json) {

@@ -24,7 +24,6 @@ struct Flags {
   TargetRequest target;
   std::vector<std::string> dims;
   bool no_winograd = false;
-  FleetRequest fleet;
   bool json = false;
 };
 
@@ -40,7 +39,7 @@ TuneOptions options_of(const Flags& flags) {
   TuneOptions options{.compile = {.target = flags.target,
                                   .sizes = parse_dims(flags.dims),
                                   .allow_winograd = !flags.no_winograd},
-                      .fleet = flags.fleet,
+                      .fleet = flags.target.fleet,
                       .strategy = strategies.at(flags.strategy),
                       .seed = flags.seed,
                       .retune = flags.retune};

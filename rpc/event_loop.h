@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <stop_token>
 
 #include "rpc/messages.h"
 
@@ -18,6 +19,9 @@ class EventLoop {
 
   /// Returns after `stop`, or throws what a handler threw.
   void run();
+
+  /// Polls `stop`, so a signal handler may request it.
+  void run_until(const std::stop_token& stop);
 
   // These two may be called from any thread.
   void stop();

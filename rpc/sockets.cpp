@@ -40,6 +40,13 @@ EventLoop::EventLoop() : state_(std::make_unique<State>()) { state_->tick(); }
 EventLoop::~EventLoop() = default;
 
 void EventLoop::run() { state_->io.run(); }
+void EventLoop::run_until(const std::stop_token& stop) {
+  on_tick([this, stop] {
+    if (stop.stop_requested()) state_->io.stop();
+  });
+  run();
+}
+
 void EventLoop::stop() { state_->io.stop(); }
 void EventLoop::post(Handler handler) { asio::post(state_->io, std::move(handler)); }
 void EventLoop::on_tick(Handler handler) { state_->tick_handlers.push_back(std::move(handler)); }

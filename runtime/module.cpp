@@ -72,16 +72,17 @@ auto find_signature(const std::vector<FunctionSignature>& signatures, std::strin
 
 }  // namespace
 
-Module::Loaded::Loaded(vm::Executable contents) : executable(std::move(contents)) {
+Module::Loaded::Loaded(vm::Executable contents, bool with_code) : executable(std::move(contents)) {
+  for (const vm::Function& each : executable.functions) {
+    if (has_only_tensors(each)) signatures.push_back(signature_of(each));
+  }
+  if (!with_code) return;
   require_runnable(executable.target);
   if (!executable.image.empty()) image = CodeImage(executable.image);
   for (const vm::KernelCode& kernel : executable.kernels) {
     entries.push_back(image.find_kernel(kernel.symbol));
   }
   for (const Tensor& weight : executable.weights) weights.emplace_back().borrow(weight);
-  for (const vm::Function& function : executable.functions) {
-    if (has_only_tensors(function)) signatures.push_back(signature_of(function));
-  }
 }
 
 const vm::Function& Module::Loaded::find_function(std::string_view name) const {
@@ -97,6 +98,10 @@ Module Module::load(const std::filesystem::path& path) {
 
 Module Module::from_bytes(const Bytes& bytes) {
   return Module(std::make_shared<Loaded>(vm::read_module(bytes)));
+}
+
+Module Module::inspect(const Bytes& bytes) {
+  return Module(std::make_shared<Loaded>(vm::read_module(bytes), false));
 }
 
 const Target& Module::target() const { return loaded_->executable.target; }

@@ -47,6 +47,9 @@ class Module {
   static Module from_bytes(const Bytes& bytes);
   static Module from_bytes(std::string_view bytes) { return from_bytes(copy_bytes(bytes)); }
 
+  /// Reads a module for any machine, for its target and signatures. No executor may run it.
+  static Module inspect(const Bytes& bytes);
+
   /// What it was compiled for. It is right on any number of threads.
   const Target& target() const;
 

@@ -19,6 +19,8 @@ endfunction()
 hone_tests(runtime hone_runtime)
 hone_tests(database hone_database)
 hone_tests(tracker hone_tracker hone_runners)
+# The simulation does much of its work in the test itself.
+target_compile_options(test_tracker PRIVATE -O1)
 
 # The runtime's tests have no compiler, so they run these hand-written kernels.
 add_library(fixture_kernels MODULE fixtures/kernels.cpp)
@@ -35,3 +37,6 @@ target_compile_definitions(test_compiler_frontend PRIVATE EXAMPLES="${PROJECT_SO
 hone_tests(runners/trial hone_runners hone_compiler)
 hone_tests(tuner hone_tuner)
 hone_tests(api hone_api)
+
+add_executable(fleet_load load/main.cpp)
+target_link_libraries(fleet_load PRIVATE hone_api)

@@ -35,6 +35,9 @@ class Channel {
     (read_one(values), ...);
   }
 
+  void write_bytes(const void* data, size_t size);
+  void read_bytes(void* data, size_t size);
+
   /// Passes an open descriptor to the other process.
   void write_descriptor(int descriptor);
   int read_descriptor();
@@ -61,8 +64,6 @@ class Channel {
       read_bytes(value.data(), size * sizeof value[0]);
     }
   }
-  void write_bytes(const void* data, size_t size);
-  void read_bytes(void* data, size_t size);
 
   Descriptor socket_;
   std::stop_token stop_;

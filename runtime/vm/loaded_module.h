@@ -12,7 +12,7 @@ namespace hone {
 
 struct Module::Loaded {
   /// Throws `InputError` when this machine cannot run it.
-  explicit Loaded(vm::Executable contents);
+  explicit Loaded(vm::Executable contents, bool with_code = true);
 
   /// One of those in `signatures`. Throws `InputError` when there is none.
   const vm::Function& find_function(std::string_view name) const;

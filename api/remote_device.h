@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "api/compile.h"
+#include "rpc/module_jobs.h"
+#include "runners/benchmark.h"
+
+/// Whole modules on a device of the pool that the options' key names.
+namespace hone {
+
+/// A module that may be for another machine.
+struct PortableModule {
+  explicit PortableModule(const Bytes& bytes)
+      : module(Module::inspect(bytes)), file(rpc::attach(bytes)) {}
+
+  /// Reads an `.hmod` file, or compiles a model for the pool.
+  static PortableModule open(const std::filesystem::path& path, const CompileOptions& options);
+
+  /// On as many threads as were asked for, or else as it was compiled for.
+  rpc::ModuleCall call(std::vector<Tensor> inputs, const TargetRequest& request) const;
+
+  /// On the pool if the request has a key, and otherwise here.
+  std::vector<Tensor> run(const std::vector<Tensor>& inputs, const TargetRequest& request) const;
+
+  Module module;
+  rpc::Attachment file;
+};
+
+/// All the calls go to one device. Throws `InputError` if it refuses them, and otherwise `Error`.
+std::vector<Timing> time_remotely(std::vector<rpc::ModuleCall> calls, Milliseconds time_each,
+                                  const FleetRequest& fleet);
+
+}  // namespace hone

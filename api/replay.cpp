@@ -1,0 +1,42 @@
+#include "api/replay.h"
+
+#include <algorithm>
+
+#include "api/fleet.h"
+#include "api/trial_builder.h"
+#include "compiler/kernel/canonical.h"
+#include "compiler/kernel/text.h"
+#include "compiler/schedule/plain.h"
+#include "compiler/schedule/space.h"
+#include "runtime/error.h"
+#include "runtime/target_json.h"
+#include "tuner/trial_task.h"
+
+namespace hone {
+
+Measurement replay(const Record& record, const FleetRequest& request) {
+  const StoredTask& task = record.task;
+  Fleet fleet(request, trial_builder());
+  const auto is_offered = [&](const std::string& feature) { return fleet.target().has(feature); };
+  if (task.target.triple != fleet.target().triple ||
+      !std::all_of(task.target.features.begin(), task.target.features.end(), is_offered)) {
+    throw InputError(
+        "the record is for {}, which {} cannot run; name a pool of such devices with --key",
+        describe(task.target), describe(fleet.target()));
+  }
+  const Kernel kernel = parse_kernel(task.kernel);
+  const SpaceOptions options{.sizes = {task.sizes.begin(), task.sizes.end()}};
+  const std::string baseline = to_text(default_schedule(kernel, task.target, options));
+  TrialBatch batch{.task = describe_task(kernel, task.sizes, task.target, false, 0),
+                   .plain = {to_text(plain_schedule(kernel, task.target))},
+                   .incumbent = {baseline},
+                   .candidates = {{record.trials.at(0).schedule}},
+                   .confirm = true};
+  fleet.submit({std::move(batch), task.name, structure_text(kernel), baseline});
+  std::optional<FinishedOrder> finished;
+  while (!finished) finished = fleet.wait(std::chrono::seconds(1));
+  if (!finished->result.problem.empty()) throw Error("{}", finished->result.problem);
+  return finished->result.measurements.at(0);
+}
+
+}  // namespace hone

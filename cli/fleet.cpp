@@ -1,0 +1,154 @@
+// The commands tracker, runner and devices.
+#include <sys/resource.h>
+
+#include <array>
+#include <memory>
+#include <sstream>
+
+#include "api/remote.h"
+#include "api/trial_builder.h"
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "cli/interrupt.h"
+#include "cli/json.h"
+#include "cli/runner_command.h"
+#include "cli/table.h"
+#include "runners/this_device.h"
+#include "runtime/error.h"
+#include "runtime/target_json.h"
+#include "tracker/tracker.h"
+
+namespace hone::cli {
+namespace {
+
+struct TrackerFlags {
+  std::string listen = fmt::format("127.0.0.1:{}", rpc::default_port);
+  std::string lease = fmt::format("{}ms", rpc::default_lease.count());
+  std::filesystem::path database;
+  std::filesystem::path token_file;
+};
+
+void explain_joining(std::string place, const std::filesystem::path& token_file) {
+  if (place.starts_with("127.") || place.starts_with("[::1]")) {
+    fmt::print(stderr, "Only this machine can connect. For others, use --listen 0.0.0.0{}\n",
+               place.substr(place.rfind(':')));
+  } else if (place.starts_with("0.0.0.0:") || place.starts_with("[::]")) {
+    place = host_name() + place.substr(place.rfind(':'));
+  }
+  fmt::print(stderr,
+             "Whoever has the token can run code on every runner. To add a board:\n"
+             "  ssh BOARD mkdir -p .config/hone\n"
+             "  scp -p {} BOARD:.config/hone/token\n"
+             "  ssh BOARD hone runner --tracker {} --key KEY\n",
+             (std::ostringstream() << token_file).str(), place);
+}
+
+int serve_tracker(const TrackerFlags& flags) {
+  const rpc::Address address = rpc::Address::parse(flags.listen);
+  const rpc::Duration lease = parse_duration(flags.lease);
+  if (lease < std::chrono::seconds(1) || lease > std::chrono::hours(24))
+    throw InputError("--lease must be from 1s to 24h");
+  Database database = Database::open(flags.database);
+  const std::filesystem::path token_file = rpc::token_path(flags.token_file);
+  if (rpc::Token::create(token_file)) log_line("made the token file " + token_file.string());
+
+  rlimit files{};  // Each peer takes a descriptor.
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+
+  const std::stop_token stop = stop_on_interrupt();
+  rpc::EventLoop loop;
+  const Tracker tracker(loop, address, rpc::Token::read(token_file), lease, std::move(database),
+                        log_line);
+  log_line("listening on " + tracker.address().text);
+  explain_joining(tracker.address().text, token_file);
+  loop.run_until(stop);
+  return interrupted;
+}
+
+struct DevicesFlags {
+  FleetRequest fleet;
+  std::string drain;
+  std::string resume;
+  bool json = false;
+};
+
+int list_devices(const DevicesFlags& flags) {
+  constexpr std::array states{"idle",    "busy",        "paused", "draining",
+                              "drained", "quarantined", "lost"};
+  rpc::Query query;
+  if (!flags.drain.empty()) query = {.topic = rpc::Topic::drain, .text = flags.drain};
+  if (!flags.resume.empty()) query = {.topic = rpc::Topic::resume, .text = flags.resume};
+  const rpc::Answer answer = connect(flags.fleet)->ask(query);
+
+  Json devices = Json::array();
+  Table table{
+      {"key", "name", "state", "jobs", "failures", "queued", "runner", "CPUs", "MiB", "target"}};
+  std::map<std::string, std::string> targets;
+  for (const auto& [device, state, jobs, failures, queued] : answer.devices) {
+    const std::string& key = device.pool.key;
+    if (!flags.fleet.key.empty() && key != flags.fleet.key) continue;
+    const std::string target = describe(parse_target(device.pool.target));
+    const char* state_name = states.at(static_cast<size_t>(state));
+    const char* kind = device.compiler.empty() ? "thin" : "full";
+    devices.push_back({{"key", key},
+                       {"name", device.name},
+                       {"target", target},
+                       {"state", state_name},
+                       {"jobs", jobs},
+                       {"failures", failures},
+                       {"queued", queued},
+                       {"runner", kind},
+                       {"cpus", device.cores},
+                       {"memory_bytes", device.memory_bytes},
+                       {"target_details", Json::parse(device.pool.target)}});
+    table.push_back({key, device.name, state_name, std::to_string(jobs), std::to_string(failures),
+                     std::to_string(queued), kind, device.cores,
+                     std::to_string(device.memory_bytes >> 20), target});
+    if (state != rpc::DeviceState::lost &&
+        targets.try_emplace(key, device.pool.target).first->second != device.pool.target) {
+      fmt::print(stderr, "{} is unlike other devices of {}; their timings are never mixed\n",
+                 device.name, key);
+    }
+  }
+  if (flags.json) {
+    print_json({{"devices", devices}});
+  } else {
+    print_table(table);
+  }
+  return done;
+}
+
+}  // namespace
+
+void add_tracker(Command hone) {
+  const Command command = hone.subcommand("tracker", "Broker jobs between tuners and runners",
+                                          "hone tracker --listen 0.0.0.0:7463");
+  const auto flags = std::make_shared<TrackerFlags>();
+  command.option("--listen", "HOST:PORT", flags->listen, "By default, " + flags->listen);
+  command.option("--lease", "TIME", flags->lease, "How long a peer may be silent; by default, 10s");
+  add_database_flag(command, flags->database);
+  add_token_flag(command, flags->token_file);
+  command.action([flags] { return serve_tracker(*flags); });
+}
+
+void add_runner(Command hone) {
+  describe_runner(hone.subcommand("runner", "Serve this machine to a tracker",
+                                  "hone runner --tracker lab:7463 --key pi5"),
+                  {.builder = trial_builder(), .compiler = compiler_identity()});
+}
+
+void add_devices(Command hone) {
+  const Command command = hone.subcommand("devices", "List a tracker's devices, or drain one",
+                                          "hone devices --tracker lab:7463");
+  const auto flags = std::make_shared<DevicesFlags>();
+  add_fleet_flags(command, flags->fleet);
+  const Option drain =
+      command.option("--drain", "NAME", flags->drain, "Give this device no more jobs");
+  command.option("--resume", "NAME", flags->resume, "End a drain or a quarantine").excludes(drain);
+  add_json_flag(command, flags->json);
+  command.action([flags] { return list_devices(*flags); });
+}
+
+}  // namespace hone::cli

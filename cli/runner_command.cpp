@@ -1,0 +1,58 @@
+#include "cli/runner_command.h"
+
+#include <array>
+#include <ctime>
+#include <memory>
+
+#include "cli/interrupt.h"
+#include "runtime/error.h"
+
+namespace hone::cli {
+
+void log_line(const std::string& text) {
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  std::array<char, 32> time{};
+  std::strftime(time.data(), time.size(), "%F %T", localtime_r(&now, &local));
+  std::fputs(fmt::format("{} {}\n", time.data(), text).c_str(), stderr);
+}
+
+void describe_runner(Command command, ServiceOptions options) {
+  struct Flags {
+    ServiceOptions service;
+    std::string device = "cpu";
+  };
+  const auto flags = std::make_shared<Flags>(Flags{std::move(options)});
+  ServiceOptions& service = flags->service;
+  service.log = log_line;
+  command.option("--tracker", "HOST:PORT", service.tracker, "The tracker to dial")
+      .from_environment("HONE_TRACKER")
+      .required();
+  command.option("--key", "KEY", service.key, "The pool of like devices to join").required();
+  command.option("--device", "DEVICE", flags->device, "What to serve; by default, cpu");
+  command.option("--token-file", "FILE", service.token_file, "The fleet's secret")
+      .from_environment("HONE_TOKEN_FILE");
+  command.option("--name", "NAME", service.name, "For `hone devices`; by default, the host's");
+  command.option("--cpus", "LIST", service.cpus,
+                 "Such as 4-7; by default, the fastest kind of core");
+  command
+      .option("--memory", "MIB", service.memory_mib,
+              "Refuse jobs that need more; by default, the machine's")
+      .between(1, INT32_MAX);
+  command
+      .option("--cache", "MIB", service.cache_mib,
+              "Memory for received modules; by default, an eighth")
+      .between(0, INT32_MAX);
+  command
+      .option("--max-drift", "PERCENT", service.max_drift_percent,
+              "Pause when the clock changes by more; by default 25, and 0 for never")
+      .between(0, 1000);
+  command.action([flags] {
+    if (flags->device != "cpu")
+      throw InputError("this version of Hone cannot serve {}; use --device cpu", flags->device);
+    serve_device(flags->service, stop_on_interrupt());
+    return interrupted;
+  });
+}
+
+}  // namespace hone::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+namespace hone::cli {
+
+/// Rows of as many cells each. The first holds the headings.
+using Table = std::vector<std::vector<std::string>>;
+
+inline void print_table(const Table& table) {
+  std::vector<size_t> widths(table.front().size());
+  for (const auto& row : table) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const auto& row : table) {
+    for (size_t i = 0; i + 1 < row.size(); ++i) fmt::print("{:{}}", row[i], widths[i] + 2);
+    fmt::print("{}\n", row.back());
+  }
+}
+
+}  // namespace hone::cli

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "rpc/messages.h"
+#include "runtime/tensor.h"
+
+/// Calls of whole modules as parcels. Unpacking verifies, and throws `Error`.
+namespace hone::rpc {
+
+/// A call of a module's "main".
+struct ModuleCall {
+  Attachment module;
+  int threads = 1;
+  std::vector<Tensor> inputs;
+};
+
+struct ModuleJob {
+  std::vector<ModuleCall> calls;
+  /// If positive, the calls are timed in alternation. Otherwise each runs once, for its outputs.
+  double time_each_ms = 0;
+};
+
+struct CallResult {
+  std::vector<Tensor> outputs;
+  double median_ms = 0;
+  double min_ms = 0;
+  double low_ms = 0;
+  double high_ms = 0;
+  int64_t runs = 0;
+  std::vector<double> rounds_ms;
+};
+
+Parcel pack(const ModuleJob& job);
+ModuleJob unpack_module_job(const Parcel& parcel);
+
+Parcel pack(const std::vector<CallResult>& results);
+std::vector<CallResult> unpack_call_results(const Parcel& parcel);
+
+}  // namespace hone::rpc

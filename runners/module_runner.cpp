@@ -1,0 +1,102 @@
+#include "runners/module_runner.h"
+
+#include <sys/wait.h>
+
+#include <cstring>
+#include <map>
+
+#include "rpc/module_jobs.h"
+#include "runners/benchmark.h"
+#include "runners/trial/sandbox.h"
+#include "runtime/error.h"
+#include "runtime/executor.h"
+#include "runtime/host_lock.h"
+
+namespace hone {
+namespace {
+
+void write_parcel(Channel& channel, const rpc::Parcel& parcel) {
+  channel.write(parcel.body, parcel.attachments.size());
+  for (const rpc::Attachment& attachment : parcel.attachments) {
+    channel.write(attachment.hash, attachment.size);
+    channel.write_bytes(attachment.bytes.data.get(), attachment.size);
+  }
+}
+
+rpc::Parcel read_parcel(Channel& channel) {
+  rpc::Parcel parcel;
+  size_t count = 0;
+  channel.read(parcel.body, count);
+  for (size_t i = 0; i < count; ++i) {
+    rpc::Attachment& attachment = parcel.attachments.emplace_back();
+    channel.read(attachment.hash, attachment.size);
+    attachment.bytes = allocate_pages(attachment.size);
+    channel.read_bytes(attachment.bytes.data.get(), attachment.size);
+  }
+  return parcel;
+}
+
+std::vector<rpc::CallResult> carry_out(const rpc::ModuleJob& job) {
+  std::map<int, Executor> executors;
+  std::vector<std::function<void()>> timed;
+  std::vector<rpc::CallResult> results;
+  for (const rpc::ModuleCall& call : job.calls) {
+    Executor& executor = executors.try_emplace(call.threads, call.threads).first->second;
+    const SavedCall saved(executor, Module::from_bytes(call.module.bytes), "main", call.inputs);
+    if (job.time_each_ms > 0) {
+      timed.emplace_back(saved);
+    } else {
+      results.push_back({saved.outputs()});
+    }
+  }
+  if (timed.empty()) return results;
+  for (const Timing& timing : time_in_turns(timed, Milliseconds(job.time_each_ms))) {
+    results.push_back({{},
+                       timing.median.count(),
+                       timing.min.count(),
+                       timing.low.count(),
+                       timing.high.count(),
+                       timing.runs});
+    for (const Milliseconds round : timing.rounds)
+      results.back().rounds_ms.push_back(round.count());
+  }
+  return results;
+}
+
+void worker_main(Channel& parent) {
+  enter_sandbox();
+  rpc::Report report;
+  try {
+    report.parcel = rpc::pack(carry_out(rpc::unpack_module_job(read_parcel(parent))));
+  } catch (const InputError& error) {
+    report = {.outcome = rpc::Outcome::refused, .problem = error.what()};
+  } catch (const std::exception& error) {
+    report = {.outcome = rpc::Outcome::failed, .problem = error.what()};
+  }
+  parent.write(report.outcome, report.problem);
+  write_parcel(parent, report.parcel);
+}
+
+}  // namespace
+
+ModuleRunner::ModuleRunner() : server_(worker_main) {}
+
+rpc::Report ModuleRunner::run(const rpc::Job& job, const std::stop_token& stop) {
+  const HostLock lock(HostLock::Purpose::timing, stop);
+  const std::unique_ptr<Channel> worker = server_.start_worker();
+  rpc::Report report;
+  try {
+    worker->stop_on(stop);
+    write_parcel(*worker, job.parcel);
+    worker->read(report.outcome, report.problem);
+    report.parcel = read_parcel(*worker);
+  } catch (const ChannelClosed&) {
+    const int status = server_.end_worker();
+    throw Error("the module's process ended: {}",
+                WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
+  }
+  server_.end_worker();
+  return report;
+}
+
+}  // namespace hone

@@ -1,0 +1,68 @@
+#include "runners/service.h"
+
+#include "runners/module_runner.h"
+#include "runners/runner.h"
+#include "runners/this_device.h"
+#include "runners/trial_jobs.h"
+#include "runtime/error.h"
+#include "runtime/target_json.h"
+#include "runtime/topology.h"
+
+namespace hone {
+namespace {
+
+/// Pins the process, and describes the result for people.
+std::string choose_cores(const ServiceOptions& options) {
+  const std::vector<std::vector<int>> kinds = core_kinds(usable_cpus());
+  const std::vector<int> chosen = options.cpus.empty() ? kinds.front() : parse_cpus(options.cpus);
+  pin_to(chosen);
+  if (core_kinds(chosen).size() > 1)
+    options.log("the chosen CPUs are of several kinds, so timings may vary");
+  std::string text = cpus_text(chosen);
+  for (size_t i = 0; kinds.size() > 1 && i < kinds.size(); ++i)
+    text += (i == 0 ? " of kinds " : " and ") + cpus_text(kinds[i]);
+  return text;
+}
+
+RunnerOptions settle_in(const ServiceOptions& options) {
+  RunnerOptions runner{.log = options.log};
+  rpc::Device& device = runner.device;
+  device.cores = choose_cores(options);  // The target depends on it.
+  const Target target = host_target();
+  device.pool = {options.key, to_json(target)};
+  device.name = options.name;
+  if (device.name.empty())
+    device.name = host_name() + (options.cpus.empty() ? "" : "/" + options.cpus);
+  device.compiler = options.compiler;
+  device.memory_bytes = options.memory_mib > 0 ? options.memory_mib << 20 : usable_memory();
+  runner.cache_bytes = options.cache_mib >= 0 ? options.cache_mib << 20 : device.memory_bytes / 8;
+  if (options.max_drift_percent > 0)
+    runner.drift_guard.emplace(options.max_drift_percent / 100.0, probe_speed);
+  options.log(
+      fmt::format("{} serves {} as {}, on CPUs {}, with {} MiB of memory and a cache of {} MiB",
+                  device.name, options.key, describe(target), device.cores,
+                  device.memory_bytes >> 20, runner.cache_bytes >> 20));
+  return runner;
+}
+
+}  // namespace
+
+void serve_device(const ServiceOptions& options, const std::stop_token& stop) {
+  if (options.key.empty()) throw InputError("the key is empty");
+  const rpc::Address address = rpc::Address::parse(options.tracker);
+  const rpc::Token token = rpc::Token::read(rpc::token_path(options.token_file));
+  RunnerOptions runner_options = settle_in(options);
+  TrialRunner trials(options.builder);
+  ModuleRunner modules;
+
+  rpc::EventLoop loop;
+  const Runner runner(loop, address, token, std::move(runner_options),
+                      [&](const rpc::Job& job, const std::stop_token& job_stop) {
+                        return job.kind == rpc::JobKind::trials
+                                   ? run_trial_job(trials, job, job_stop)
+                                   : modules.run(job, job_stop);
+                      });
+  loop.run_until(stop);
+}
+
+}  // namespace hone

@@ -1,0 +1,84 @@
+// Simulated runners for scripts/fleet_load.py.
+//
+//   fleet_load flood TRACKER RUNNERS SECONDS   jobs that take no time; prints jobs a second
+//   fleet_load sleep TRACKER RUNNERS SECONDS   serves the key "load", sleeping for each trial
+#include <deque>
+#include <thread>
+
+#include "api/remote.h"
+#include "rpc/jobs.h"
+#include "runners/runner.h"
+#include "runtime/error.h"
+#include "runtime/target_json.h"
+
+namespace hone {
+namespace {
+
+using namespace rpc;
+using namespace std::chrono_literals;
+
+Report sleep_through(const Job& job, const std::stop_token& stop) {
+  BatchResult result;
+  const TrialBatch batch = unpack_trial_job(job.parcel).batch;
+  for (const TrialCode& code : batch.candidates) {
+    if (!stop.stop_requested()) std::this_thread::sleep_for(100ms);
+    const bool is_incumbent = code.schedule == batch.incumbent.schedule;
+    const double ratio =
+        is_incumbent ? batch.incumbent_ratio
+                     : 0.5 + static_cast<double>(content_hash(code.schedule).low % 1000) / 200;
+    result.measurements.push_back(
+        {.failure = stop.stop_requested() ? Failure::interrupted : Failure::none,
+         .samples = std::vector(3, ratio / 100),
+         .ratio = ratio,
+         .confirmed = batch.confirm || is_incumbent});
+  }
+  return {.parcel = pack(result)};
+}
+
+Report answer_at_once(const Job& /*job*/, const std::stop_token& /*stop*/) {
+  return {.parcel = {std::string(1024, 'r')}};
+}
+
+void flood(Client& client, const PoolId& pool, size_t runners, Duration time) {
+  for (int tries = 0; client.ask({}).devices.size() < runners; ++tries) {
+    if (tries == 300) throw Error("the runners did not all register");
+    std::this_thread::sleep_for(100ms);
+  }
+  const Job job{.kind = JobKind::modules, .pool = pool, .parcel = {std::string(2048, 'j')}};
+  for (size_t i = 0; i < 2 * runners; ++i) client.submit(job);
+  int64_t done = 0;
+  for (const Instant end = Clock::now() + time; Clock::now() < end;) {
+    const std::optional<Report> report = client.wait(100ms);
+    if (!report) continue;
+    if (report->outcome == Outcome::done) ++done;
+    client.submit(job);
+  }
+  fmt::print("{}\n", 1000 * done / time.count());
+}
+
+void run(bool floods, const Address& address, size_t count, Duration time) {
+  const Token token = Token::read(token_path({}));
+  const PoolId pool{"load", to_json(host_target())};
+  EventLoop loop;
+  std::deque<Runner> runners;
+  while (runners.size() < count) {
+    // They claim the tuner's compiler, so that it builds nothing for them.
+    const Device device{pool, fmt::format("sim{}", runners.size()), "", compiler_identity(),
+                        int64_t{1} << 40};
+    runners.emplace_back(loop, address, token, RunnerOptions{device},
+                         floods ? answer_at_once : sleep_through);
+  }
+  const std::jthread thread([&](const std::stop_token& stop) { loop.run_until(stop); });
+  if (!floods) return std::this_thread::sleep_for(time);
+  Client client(address, token, nullptr);
+  flood(client, pool, count, time);
+}
+
+}  // namespace
+}  // namespace hone
+
+int main(int argc, char** argv) {
+  const std::vector<std::string> arguments(argv, argv + argc);
+  hone::run(arguments.at(1) == "flood", hone::rpc::Address::parse(arguments.at(2)),
+            std::stoul(arguments.at(3)), std::chrono::seconds(std::stoi(arguments.at(4))));
+}

@@ -1,0 +1,54 @@
+#include <gmock/gmock.h>
+
+#include "runners/attachment_cache.h"
+#include "runners/this_device.h"
+#include "runtime/file.h"
+#include "runtime/topology.h"
+#include "tests/fixtures/refusal.h"
+#include "tests/fixtures/scratch_folder.h"
+
+namespace hone {
+namespace {
+
+using testing::ElementsAre;
+
+void put(const std::filesystem::path& file, const std::string& text) {
+  create_directories(file.parent_path());
+  write_file(file, text);
+}
+
+TEST(ThisDevice, ReadsAndWritesListsOfCpus) {
+  EXPECT_EQ(cpus_text(parse_cpus("6, 0-2,3")), "0-3,6");
+  for (const char* text : {"", "3-1", "1,", "a", "1-2-3"})
+    EXPECT_REFUSED(parse_cpus(text), "list of CPUs");
+}
+
+TEST(ThisDevice, PutsTheBigCoresFirst) {
+  const ScratchFolder root;
+  for (int cpu = 0; cpu < 4; ++cpu) {
+    put(cpu_folder(cpu, root.path()) / "regs/identification/midr_el1",
+        cpu < 2 ? "0x412fd050" : "0x414fd0b0");
+    put(cpu_folder(cpu, root.path()) / "cpu_capacity", cpu < 2 ? "414" : "1024");
+  }
+  EXPECT_THAT(core_kinds({0, 1, 2, 3}, root.path()),
+              ElementsAre(ElementsAre(2, 3), ElementsAre(0, 1)));
+}
+
+TEST(ThisDevice, TakesTheTightestLimitOnMemory) {
+  const ScratchFolder root;
+  put(root / "proc/self/cgroup", "0::/lab/job\n");
+  put(root / "sys/fs/cgroup/lab/memory.max", "1000000\n");
+  put(root / "sys/fs/cgroup/lab/job/memory.max", "max\n");
+  EXPECT_EQ(usable_memory(root.path()), 1000000);
+}
+
+TEST(AttachmentCache, DropsTheLeastRecentlyUsedToStayWithinItsSize) {
+  AttachmentCache cache(8);
+  for (const char* text : {"aaaa", "bbbb", "aaaa", "cccc", "too large"})
+    cache.keep(rpc::attach(copy_bytes(text)));
+  for (const char* text : {"aaaa", "cccc"}) EXPECT_EQ(cache.find(content_hash(text)).view(), text);
+  for (const char* text : {"bbbb", "too large"}) EXPECT_EQ(cache.find(content_hash(text)).size, 0);
+}
+
+}  // namespace
+}  // namespace hone
