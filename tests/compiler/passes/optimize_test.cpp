@@ -231,8 +231,8 @@ TEST(Layout, PutsChannelsLastBetweenConvolutions) {
 TEST(Layout, LeavesALoneConvolutionAndMatrixProducts) {
   const Program lone =
       optimized("fn main(x: f32[1, 3, 6, 6], w: f32[5, 3, 3, 3]) { return relu(conv2d(x, w)) }");
-  for (const Stage& stage : kernels_of(lone).at(0).stages)
-    EXPECT_EQ(to_text(stage.type()), "f32[1, 5, 4, 4]");
+  const Kernel kernel = kernels_of(lone).at(0);
+  for (const Stage& stage : kernel.stages) EXPECT_EQ(to_text(stage.type()), "f32[1, 5, 4, 4]");
   EXPECT_THAT(result_types(optimized("fn main(x: f32[1, 3, 4], y: f32[1, 4, 5], w: f32[5, 2]) { "
                                      "return matmul(matmul(x, y), w) }")),
               ElementsAre("f32[1, 3, 5]", "f32[1, 3, 2]"));
@@ -273,11 +273,9 @@ std::string random_program(std::mt19937& random, const std::string& batch) {
       "permute_dims({0}, axes=[0, 1, 3, 2])",
       "flip({0}, axis=1)",
       "cumsum({0}, axis=2) / 2",
-      "reshape(relu(reshape({0}, shape=[-1, 4, 16])) + reshape(wm, shape=[16]), shape=[-1, 4, 4, "
-      "4])",
-      "reshape(permute_dims(reshape({0}, shape=[-1, 2, 2, 4, 4]), axes=[0, 2, 1, 3, 4]), "
-      "shape=[-1, 4, 4, 4])",
-      "reshape(matmul(reshape({0}, shape=[-1, 4]), wm), shape=[-1, 4, 4, 4]) + wv",
+      "reshape(relu(reshape({0}, shape=[-1, 4, 16])) + reshape(wm, shape=[16]), {2})",
+      "reshape(permute_dims(reshape({0}, shape=[-1, 2, 2, 4, 4]), axes=[0, 2, 1, 3, 4]), {2})",
+      "reshape(matmul(reshape({0}, shape=[-1, 4]), wm), {2}) + wv",
       "concat(split({0}, sections=2, axis=1).1, split({1}, sections=2, axis=1).0, axis=1)",
       "squeeze(tanh(expand_dims({0}, axis=2)), axis=2)",
       "take({0}, order, axis=3)",
@@ -292,7 +290,8 @@ std::string random_program(std::mt19937& random, const std::string& batch) {
     const std::string first = fmt::format("v{}", i - 1);
     const std::string second = fmt::format("v{}", random() % i);
     text += fmt::format("v{} = {}\n", i,
-                        fmt::format(fmt::runtime(forms[random() % forms.size()]), first, second));
+                        fmt::format(fmt::runtime(forms[random() % forms.size()]), first, second,
+                                    "shape=[-1, 4, 4, 4]"));
   }
   return text + fmt::format("return v{}, v{} }}", count, random() % count);
 }
