@@ -85,7 +85,8 @@ Measurement Workbench::time_against_incumbent(Station& station, const LoadedCode
       static_cast<int>(std::min(std::ceil(shortest_sample_seconds / seconds), 1000.0));
   // The other side has just pushed this side's packed constants out of the nearest caches.
   const bool packs = !code.prepared.empty() || !station.incumbent.value().prepared.empty();
- const bool warm_up = packs && !station.rig.has_cold_constants() && seconds < longest_warmed_seconds;
+  const bool warm_up =
+      packs && !station.rig.has_cold_constants() && seconds < longest_warmed_seconds;
   const auto sample = [&](const LoadedCode& side) {
     if (warm_up) station.rig.sample(side, 1);
     return station.rig.sample(side, calls);
