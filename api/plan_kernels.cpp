@@ -70,7 +70,10 @@ class Planner {
     } else if (!elsewhere.empty()) {
       plan_.reason = explain_other_target(elsewhere, model_.target);
     } else if (kernel_.tunable) {
-      plan_.reason = "the database has no record of it; run `hone tune`";
+      const std::filesystem::path& file = options_.target.database;
+      plan_.reason = file.empty() || std::filesystem::exists(file)
+                         ? "the database has no record of it; run `hone tune`"
+                         : fmt::format("there is no database {}; run `hone tune`", file.string());
     }
   }
 

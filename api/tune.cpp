@@ -33,6 +33,11 @@ Target target_for(const Fleet& fleet, const TuneOptions& options) {
     throw InputError("code for {} cannot run on {}; name a pool of such devices with --key",
                      describe(target), describe(fleet.target()));
   }
+  if (options.on_warning &&
+      (target.cpu != fleet.target().cpu || target.threads > fleet.target().threads)) {
+    options.on_warning(fmt::format("results will be stored for {}, but they are timed on {}",
+                                   describe(target), describe(fleet.target())));
+  }
   return target;
 }
 

@@ -22,11 +22,14 @@ void exit_on_interrupt() {
 
 std::stop_token stop_on_interrupt() {
   std::stop_token token = stop_source().get_token();
-  for (const int signal : {SIGINT, SIGTERM}) {
-    std::signal(signal, [](int) {
-      if (!stop_source().request_stop()) _exit(interrupted);
-    });
-  }
+  const auto request_stop = [](int) {
+    if (!stop_source().request_stop()) _exit(interrupted);
+  };
+  std::signal(SIGINT, request_stop);
+  std::signal(SIGTERM, request_stop);
+  // A closing terminal may send two, and `nohup` asks for none.
+  if (std::signal(SIGHUP, [](int) { stop_source().request_stop(); }) == SIG_IGN)
+    std::signal(SIGHUP, SIG_IGN);
   return token;
 }
 

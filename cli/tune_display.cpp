@@ -24,9 +24,18 @@ std::string printable(std::string text) {
 
 double latency_of(const TaskReport& task) { return task.calls * task.best_seconds.value_or(0); }
 
+/// Like kernels differ in the number that ends their names, so the middle goes.
+std::string shortened(const std::string& name, size_t width) {
+  constexpr size_t ending = 4;
+  const bool is_ascii = std::ranges::all_of(name, [](unsigned char c) { return c < 0x80; });
+  if (name.size() <= width || width <= 2 * ending || !is_ascii) return name;
+  return name.substr(0, width - ending - 1) + "~" + name.substr(name.size() - ending);
+}
+
 std::string task_line(const TaskReport& task, size_t name_width) {
-  const std::string start = fmt::format("{0:<{1}.{1}} {2:>5.3g} {3:>6}", printable(task.name),
-                                        name_width, task.calls, task.trials);
+  const std::string start =
+      fmt::format("{0:<{1}.{1}} {2:>5.3g} {3:>6}", shortened(printable(task.name), name_width),
+                  name_width, task.calls, task.trials);
   if (!task.best_seconds) return start + (task.problem.empty() ? "  not reached" : "  failed");
   return fmt::format("{} {:>10.4f} {:>10.4f} {:>7.1f}{}", start, *task.default_seconds * 1e3,
                      *task.best_seconds * 1e3, task.operations / *task.best_seconds / 1e9,

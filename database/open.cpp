@@ -61,6 +61,10 @@ std::unique_ptr<Database::Connection> connect(const fs::path& path, Mode mode) {
   auto connection = std::make_unique<Database::Connection>(path, mode);
   try {
     schema_version_of(*connection);
+    // SQLite reads the missing part of a last page as zeros.
+    if (fs::file_size(path) % connection->integer("PRAGMA page_size") != 0 && !had_log) {
+      throw InputError("the tuning database {} is truncated", path.string());
+    }
   } catch (const InputError&) {
     if (had_log) connection->leave_log_alone();
     throw;

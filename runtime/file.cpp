@@ -118,6 +118,7 @@ void write_file(const fs::path& path, std::initializer_list<std::string_view> pa
   const fs::path draft = path.parent_path() / fmt::format(".hone-{:08x}", std::random_device{}());
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (file.number() < 0) fail("write", path);
+  if (struct stat old{}; stat(path.c_str(), &old) == 0) fchmod(file.number(), old.st_mode & 0777);
   if (!write_parts(file, parts) || fdatasync(file.number()) != 0 ||
       rename(draft.c_str(), path.c_str()) != 0) {
     const int cause = errno;

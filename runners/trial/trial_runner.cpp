@@ -21,6 +21,7 @@ ContentHash key_of(const TrialTask& task) {
 struct BatchProblem {
   std::string what;
   bool incumbent_failed = false;
+  Failure failure = Failure::none;
 };
 
 }  // namespace
@@ -41,7 +42,13 @@ class TrialRunner::State {
       for (size_t i = 0; i < batch.candidates.size(); ++i) {
         if (stop.stop_requested() || std::chrono::steady_clock::now() > deadline) break;
         // A worker that was replaced after the last trial must be equipped again.
-        equip(key, batch, built[0], built[1], stop);
+        try {
+          equip(key, batch, built[0], built[1], stop);
+        } catch (const BatchProblem& problem) {
+          // It may have been killed from outside, which should not cost the whole task.
+          if (problem.failure != Failure::crash) throw;
+          equip(key, batch, built[0], built[1], stop);
+        }
         result.measurements.push_back(judge(batch, batch.candidates[i], built[i + 2], stop));
       }
     } catch (const BatchProblem& problem) {
@@ -77,7 +84,7 @@ class TrialRunner::State {
       const Measurement result = carry_out(order, module, stop);
       if (result.failure == Failure::none) return;
       throw BatchProblem{fmt::format("{} failed: {}", name, result.detail),
-                         order.role == Order::Role::incumbent};
+                         order.role == Order::Role::incumbent, result.failure};
     };
     if (!holdings.has_reference) {
       install({Order::Role::plain, {}, batch.reference_limit}, plain, "the plain schedule");

@@ -77,7 +77,7 @@ def test_each_size_is_a_task_and_those_not_reached_are_listed(hone, make_dense):
     hone("compile", *flags, "-o", "dense.hmod", "--require-tuned")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
 def test_stopping_keeps_the_work_and_leaves_no_process(hone, matmul, number):
     with hone.start("tune", *matmul, "--trials", 100000) as process:
         try:
@@ -89,11 +89,32 @@ def test_stopping_keeps_the_work_and_leaves_no_process(hone, matmul, number):
         finally:
             process.kill()
     wait_for(lambda: not processes_in(hone.folder))
-    if number == signal.SIGINT:
+    if number != signal.SIGKILL:
         assert process.returncode == 130
         shutil.copy("tuning.db", "copy.db")
         assert count_records("copy.db") >= finished
     assert hone.json("tune", *matmul, "--trials", 1)["tasks"][0]["earlier_trials"] >= finished
+
+
+def test_losing_the_means_to_measure_is_a_failure(hone, matmul):
+    with hone.start("tune", *matmul, "--trials", 100000) as process:
+        try:
+            wait_for(lambda: count_records() >= 5)
+            for child in set(map(int, processes_in(hone.folder))) - {process.pid}:
+                with contextlib.suppress(ProcessLookupError):  # The worker dies with its parent.
+                    os.kill(child, signal.SIGKILL)
+            process.communicate(timeout=60)
+        finally:
+            process.kill()
+    assert process.returncode == 1
+
+
+def test_a_database_cut_within_a_page_is_refused_untouched(hone, matmul):
+    hone("tune", *matmul, "--trials", 1)
+    cut = Path("tuning.db").read_bytes()[:-100]
+    Path("tuning.db").write_bytes(cut)
+    hone.refuses("tune", *matmul, "--trials", 1, saying="truncated")
+    assert Path("tuning.db").read_bytes() == cut
 
 
 def test_a_terminal_gets_a_live_table_until_the_time_is_up(hone, matmul):
