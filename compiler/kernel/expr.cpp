@@ -79,6 +79,28 @@ Expr make(Op op, DType dtype, std::vector<Expr> args) {
   return Expr({.op = op, .dtype = dtype, .lanes = lanes, .args = std::move(args)});
 }
 
+/// Once the expressions prove large, each pair of shared subexpressions is compared only once.
+class Comparison {
+ public:
+  bool equal(const Expr::Node& a, const Expr::Node& b) {
+    constexpr int small = 256;
+    if (&a == &b) return true;
+    if (a.hash != b.hash || a.op != b.op || a.dtype != b.dtype || a.lanes != b.lanes ||
+        a.integer != b.integer ||
+        std::bit_cast<uint64_t>(a.real) != std::bit_cast<uint64_t>(b.real) || a.name != b.name) {
+      return false;
+    }
+    if (++visited_ > small && !compared_.emplace(&a, &b).second) return true;
+    return std::ranges::equal(a.args, b.args, [&](const Expr& x, const Expr& y) {
+      return equal(*x.operator->(), *y.operator->());
+    });
+  }
+
+ private:
+  int64_t visited_ = 0;
+  std::set<std::pair<const Expr::Node*, const Expr::Node*>> compared_;
+};
+
 void visit_once(const Expr& expr, const std::function<void(const Expr&)>& visitor,
                 std::unordered_set<const Expr::Node*>& seen) {
   if (!expr->args.empty() && !seen.insert(expr.operator->()).second) return;
@@ -107,14 +129,7 @@ Expr::Expr(Node node) {
   node_ = std::make_shared<const Node>(std::move(node));
 }
 
-bool Expr::operator==(const Expr& other) const {
-  const Node& a = *node_;
-  const Node& b = *other.node_;
-  return &a == &b || (a.hash == b.hash && a.op == b.op && a.dtype == b.dtype &&
-                      a.lanes == b.lanes && a.integer == b.integer &&
-                      std::bit_cast<uint64_t>(a.real) == std::bit_cast<uint64_t>(b.real) &&
-                      a.name == b.name && a.args == b.args);
-}
+bool Expr::operator==(const Expr& other) const { return Comparison().equal(*node_, *other.node_); }
 
 std::optional<int64_t> Expr::as_integer() const {
   if (node_->op != Op::constant || is_float(node_->dtype)) return std::nullopt;

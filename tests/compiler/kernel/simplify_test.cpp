@@ -31,6 +31,15 @@ TEST(Simplify, UsesRanges) {
   EXPECT_EQ(simplify(minimum(n + 3, n + 5)), n + 3);
 }
 
+TEST(Expr, ComparesDeeplySharedExpressions) {
+  const auto squared_often = [](Expr value) {
+    for (int i = 0; i < 100; ++i) value = value * value;
+    return value;
+  };
+  EXPECT_TRUE(squared_often(x + 1) == squared_often(x + 1));
+  EXPECT_FALSE(squared_often(x + 1) == squared_often(x + 2));
+}
+
 int64_t plain_value(const Expr& e, const std::map<std::string, int64_t>& values) {
   if (e->op == Op::constant) return e->integer;
   if (e->op == Op::variable) return values.at(e->name);
