@@ -115,7 +115,7 @@ void Broker::finish(Entry& entry, Report report) {
   handlers_.on_finished(entry.job, report);
   entry.report = std::move(report);
   entry.sent_at = now_;
-  entry.job.parcel = {};
+  std::string().swap(entry.job.parcel.body);  // Assigning would keep its memory.
 }
 
 /// A job may wait for a pool that has no devices, but not for one whose devices all cannot run it.
