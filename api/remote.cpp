@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -44,16 +45,24 @@ std::unique_ptr<rpc::Client> connect(const FleetRequest& request) {
       address, rpc::Token::read(rpc::token_path(request.token_file)), request.notify);
 }
 
+bool is_served(rpc::Client& client, const std::string& key) {
+  return std::ranges::any_of(client.ask({}).devices, [&](const rpc::DeviceStatus& status) {
+    return status.device.pool.key == key && status.state <= rpc::DeviceState::paused;
+  });
+}
+
 rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request) {
   // Runners that were started a moment ago, or whose tracker was, may not have registered yet.
   const rpc::Instant deadline = rpc::Clock::now() + std::chrono::seconds(3);
   Groups groups;
+  std::map<std::string, int64_t> jobs_done;
   std::set<std::string> keys;
   while (true) {
     for (const auto& [device, state, jobs, failures, queued] : client.ask({}).devices) {
       if (state != rpc::DeviceState::lost) keys.insert(device.pool.key);
-      if (device.pool.key == request.key && state <= rpc::DeviceState::paused)
-        groups[device.pool.target].push_back(device.name);
+      if (device.pool.key != request.key || state > rpc::DeviceState::paused) continue;
+      groups[device.pool.target].push_back(device.name);
+      jobs_done[device.pool.target] += jobs;
     }
     if (!groups.empty() || rpc::Clock::now() > deadline) break;
     std::this_thread::sleep_for(rpc::Duration(200));
@@ -67,8 +76,9 @@ rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request) {
         "unknown key {}: the tracker at {} has {}", request.key, request.tracker,
         keys.empty() ? "no runners" : fmt::format("runners only for {}", fmt::join(keys, ", ")));
   }
-  const auto is_smaller = [](const auto& a, const auto& b) {
-    return a.second.size() < b.second.size();
+  const auto is_smaller = [&](const auto& a, const auto& b) {
+    return std::pair(a.second.size(), jobs_done[a.first]) <
+           std::pair(b.second.size(), jobs_done[b.first]);
   };
   const std::string& target = std::max_element(groups.begin(), groups.end(), is_smaller)->first;
   tell_of_unlike_devices(groups, target, request);
@@ -78,16 +88,17 @@ rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request) {
 void share_results(const std::filesystem::path& database, const FleetRequest& request) {
   if (request.tracker.empty()) return;
   const std::unique_ptr<rpc::Client> client = connect(request);
-  const rpc::Answer answer = client->ask({});
+  const bool has_devices = is_served(*client, request.key);
   Database local = Database::open(database);
   catch_up(local, *client, Direction::both);
-  const auto has_key = [&](const rpc::DeviceStatus& status) {
-    return status.device.pool.key == request.key && status.state <= rpc::DeviceState::paused;
-  };
-  if (std::any_of(answer.devices.begin(), answer.devices.end(), has_key)) {
-    local.remember_pool(request.key,
-                        parse_target(find_pool(*client, {request.tracker, request.key}).target));
+  if (!has_devices) return;
+  const Target target = parse_target(find_pool(*client, {request.tracker, request.key}).target);
+  if (const std::optional<Target> before = local.pool(request.key);
+      before && *before != target && request.notify) {
+    request.notify(fmt::format("the key {} now stands for {}, not {}", request.key,
+                               describe(target), describe(*before)));
   }
+  local.remember_pool(request.key, target);
 }
 
 }  // namespace hone

@@ -15,7 +15,11 @@ std::string compiler_identity();
 /// Throws `InputError` if the request names no tracker, or the token cannot be read.
 std::unique_ptr<rpc::Client> connect(const FleetRequest& request);
 
-/// The largest group of like devices under the request's key. The user is told of any others.
+/// Whether a device under `key` would take a job.
+bool is_served(rpc::Client& client, const std::string& key);
+
+/// The largest group of like devices under the request's key, or of two as large, the one that has
+/// done more jobs. The user is told of any others.
 /// Throws `InputError`, listing the keys, if there is none.
 rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request);
 

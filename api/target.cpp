@@ -25,7 +25,13 @@ Target named_target(const TargetRequest& request) {
   const std::string& name = request.name;
   if (const FleetRequest& fleet = request.fleet;
       !fleet.key.empty() && (name.empty() || name == fleet.key)) {
-    return parse_target(find_pool(*connect(fleet), fleet).target);
+    const std::unique_ptr<rpc::Client> client = connect(fleet);
+    // Compiling needs no device, so the boards may be switched off.
+    if (!is_served(*client, fleet.key)) {
+      if (const auto remembered = Database::open_read_only(request.database).pool(fleet.key))
+        return *remembered;
+    }
+    return parse_target(find_pool(*client, fleet).target);
   }
   if (name.empty() || name == "cpu") return host_target();
   if (name == "cuda" || name == "opencl") {

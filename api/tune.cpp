@@ -4,6 +4,7 @@
 #include <climits>
 #include <utility>
 
+#include "api/deadline.h"
 #include "api/transfer.h"
 #include "api/trial_builder.h"
 #include "api/tuning_run.h"
@@ -83,7 +84,7 @@ class Job {
         database_(Database::open(options.compile.target.database)) {}
 
   TuneReport search(Fleet& fleet) {
-    fleet.synchronize(database_, options_.stop);
+    synchronize(fleet, deadline_);
     std::vector<StoredTask> stored;
     std::vector<TuningTask> loaded;
     for (size_t i = 0; i < tasks_.size(); ++i) {
@@ -108,7 +109,7 @@ class Job {
                 {options_.strategy, options_.seed, options_.trials});
     TuningRun run(std::move(tuner), std::move(stored), fleet, database_, options_, start_);
     run.run_until(deadline_ - verdict_time().value_or(0s));
-    if (!options_.stop.stop_requested()) fleet.synchronize(database_, options_.stop);
+    if (!options_.stop.stop_requested()) synchronize(fleet, deadline_ + 1s);
     for (size_t i = 0; i < keys_.size(); ++i) {
       if (old_schedules_[i].empty()) old_schedules_[i] = run.tuner().tasks()[i].default_schedule();
     }
@@ -144,6 +145,16 @@ class Job {
   }
 
  private:
+  void synchronize(Fleet& fleet, Clock::time_point time) {
+    if (options_.fleet.tracker.empty()) return;
+    const Deadline deadline(time, options_.stop);
+    fleet.synchronize(database_, deadline.token());
+    if (deadline.has_passed() && !options_.stop.stop_requested() && options_.on_warning) {
+      options_.on_warning(
+          "time ran out while catching up with the tracker; the next command will go on with that");
+    }
+  }
+
   /// What to set aside for `judge`; nothing if there is to be no verdict.
   std::optional<Clock::duration> verdict_time() const {
     if (!options_.fleet.key.empty() || !options_.schedules.empty()) return std::nullopt;

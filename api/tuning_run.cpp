@@ -1,8 +1,8 @@
 #include "api/tuning_run.h"
 
-#include <thread>
 #include <utility>
 
+#include "api/deadline.h"
 #include "runtime/host_lock.h"
 
 namespace hone {
@@ -53,19 +53,12 @@ TuningRun::TuningRun(Tuner tuner, std::vector<StoredTask> tasks, Fleet& fleet, D
 void TuningRun::run_until(Clock::time_point deadline) {
   const Clock::time_point closing = deadline - (deadline - Clock::now()) / 8;
   // A token, because waiting for the host's lock must end at the deadline too.
-  std::stop_source over;
-  const std::jthread timer([&](const std::stop_token& returned) {
-    while (!returned.stop_requested() && !options_->stop.stop_requested() &&
-           Clock::now() < deadline) {
-      std::this_thread::sleep_for(poll_interval);
-    }
-    over.request_stop();
-  });
+  const Deadline over(deadline, options_->stop);
 
-  for (bool has_news = true; !over.stop_requested(); has_news = take_result()) {
+  for (bool has_news = true; !over.has_passed(); has_news = take_result()) {
     if (has_news) {
       hand_out(Clock::now() < closing ? Tuner::Phase::searching : Tuner::Phase::closing,
-               over.get_token());
+               over.token());
     }
     if (out_.empty()) return;
     if (options_->on_progress) options_->on_progress(report());
@@ -79,11 +72,14 @@ void TuningRun::hand_out(Tuner::Phase phase, const std::stop_token& stop) {
   const int devices = fleet_->devices();
   tuner_.set_devices(devices);
   while (std::ssize(out_) < devices + (devices + 1) / 2) {
-    const HostLock lock(HostLock::Purpose::work, stop);
-    if (stop.stop_requested()) return;
-    const auto began = Clock::now();
-    std::optional<Assignment> assignment = tuner_.next(phase);
-    search_time_ += Clock::now() - began;
+    std::optional<Assignment> assignment;
+    {  // Submitting may build for a thin runner, which takes the lock again.
+      const HostLock lock(HostLock::Purpose::work, stop);
+      if (stop.stop_requested()) return;
+      const auto began = Clock::now();
+      assignment = tuner_.next(phase);
+      search_time_ += Clock::now() - began;
+    }
     if (!assignment) return;
     const StoredTask& task = tasks_[assignment->task];
     const uint64_t number = fleet_->submit(

@@ -3,6 +3,7 @@
 #include "runners/module_runner.h"
 #include "runners/runner.h"
 #include "runners/this_device.h"
+#include "runners/trial/fork_server.h"
 #include "runners/trial_jobs.h"
 #include "runtime/error.h"
 #include "runtime/target_json.h"
@@ -56,12 +57,17 @@ void serve_device(const ServiceOptions& options, const std::stop_token& stop) {
   ModuleRunner modules;
 
   rpc::EventLoop loop;
-  const Runner runner(loop, address, token, std::move(runner_options),
-                      [&](const rpc::Job& job, const std::stop_token& job_stop) {
-                        return job.kind == rpc::JobKind::trials
-                                   ? run_trial_job(trials, job, job_stop)
-                                   : modules.run(job, job_stop);
-                      });
+  const auto run_job = [&](const rpc::Job& job, const std::stop_token& job_stop) {
+    try {
+      return job.kind == rpc::JobKind::trials ? run_trial_job(trials, job, job_stop)
+                                              : modules.run(job, job_stop);
+    } catch (const ForkServerLost&) {
+      // Leaving returns the job to the queue, and lets a service manager start a sound runner.
+      loop.post([] { throw ForkServerLost(); });
+      throw;
+    }
+  };
+  const Runner runner(loop, address, token, std::move(runner_options), run_job);
   loop.run_until(stop);
 }
 

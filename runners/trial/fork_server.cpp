@@ -92,8 +92,6 @@ void leave_parent(int socket) {
   throw Error("cannot start a process for trials: {}", std::generic_category().message(error));
 }
 
-[[noreturn]] void throw_server_lost() { throw Error("the process that starts workers was killed"); }
-
 }  // namespace
 
 ForkServer::ForkServer(WorkerMain worker_main) {
@@ -123,7 +121,7 @@ std::unique_ptr<Channel> ForkServer::start_worker() {
     channel_->write_descriptor(theirs);
     channel_->read(error);
   } catch (const ChannelClosed&) {
-    throw_server_lost();
+    throw ForkServerLost();
   }
   if (error != 0) throw_cannot_fork(error);
   return worker;
@@ -135,7 +133,7 @@ int ForkServer::end_worker() {
     channel_->write(Command::end_worker);
     channel_->read(status);
   } catch (const ChannelClosed&) {
-    throw_server_lost();
+    throw ForkServerLost();
   }
   return status;
 }

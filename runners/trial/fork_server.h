@@ -6,8 +6,15 @@
 #include <optional>
 
 #include "runners/trial/channel.h"
+#include "runtime/error.h"
 
 namespace hone {
+
+/// No worker can ever be started again, so the process is of no more use as a runner.
+class ForkServerLost : public Error {
+ public:
+  ForkServerLost() : Error("the process that starts workers was killed") {}
+};
 
 /// A small, single-threaded process that forks workers, one at a time. A threaded process cannot do
 /// that safely: a lock held by another thread would stay held in the child.

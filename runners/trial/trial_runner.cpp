@@ -77,6 +77,8 @@ class TrialRunner::State {
     Holdings holdings;
     try {
       holdings = worker_.select(key, batch.task, stop);
+    } catch (const ForkServerLost&) {
+      throw;
     } catch (const Error& error) {
       throw BatchProblem{error.what()};
     }

@@ -24,6 +24,7 @@ class Lab:
     def __init__(self, hone):
         self.hone = hone
         self.processes = []
+        self.shares_lock = False
         self.address = "127.0.0.1:0"
         self.start_tracker()
         self.shared = ["--tracker", self.address]
@@ -31,7 +32,8 @@ class Lab:
 
     def start(self, name, *command):
         log = self.hone.folder.parent / f"{name}.log"
-        env = self.hone.env | {"HONE_LOCK_FILE": str(log.with_suffix(".lock"))}
+        own_lock = {"HONE_LOCK_FILE": str(log.with_suffix(".lock"))}
+        env = self.hone.env if self.shares_lock else self.hone.env | own_lock
         with log.open("w") as stream:
             self.processes.append(subprocess.Popen(command, env=env, stderr=stream))
         return self.processes[-1], log
@@ -97,12 +99,62 @@ def test_a_killed_tuner_frees_its_device(hone, lab, dense):
     wait_for(lambda: lab.states() == {"board": "idle"})
 
 
+def test_a_thin_runner_can_share_the_tuners_host(hone, lab, dense):
+    lab.shares_lock = True
+    lab.add_runner("board", thin=True)
+    with hone.start("tune", "dense.onnx", *lab.pool, "--trials", 40) as tuner:
+        try:
+            tuner.communicate(timeout=120)
+        finally:
+            tuner.kill()
+    assert tuner.returncode == 0
+
+
+def test_tuning_ends_though_its_tracker_stays_away(hone, lab, dense):
+    lab.add_runner("board")
+    with hone.start("tune", "dense.onnx", *lab.pool, "--time", "3s", "--db", "mine.db") as tuner:
+        try:
+            wait_for(lambda: Path("mine.db").exists())
+            lab.tracker.kill()
+            _, stderr = tuner.communicate(timeout=120)  # Without the limit, it waits 5 minutes.
+        finally:
+            tuner.kill()
+    assert "time ran out while catching up" in stderr
+
+
+def test_a_runner_that_cannot_start_workers_leaves_its_job_to_another(hone, lab, dense):
+    broken = lab.add_runner("broken")
+    for child in Path(f"/proc/{broken.pid}/task/{broken.pid}/children").read_text().split():
+        os.kill(int(child), signal.SIGKILL)
+    with hone.start("tune", "dense.onnx", *lab.pool, "--trials", 2, "--json") as tuner:
+        try:
+            assert broken.wait(timeout=120) == 1
+            lab.add_runner("sound")
+            stdout, _ = tuner.communicate(timeout=120)
+        finally:
+            tuner.kill()
+    assert json.loads(stdout)["trials"] == 2
+
+
+def test_an_unlike_newcomer_is_named_and_left_out(hone, lab, dense):
+    if hone.json("target")["threads"] < 2:
+        pytest.skip("it takes two cores to make unlike runners")
+    lab.add_runner("veteran")
+    hone("tune", "dense.onnx", *lab.pool, "--trials", 1)
+    lab.add_runner("newcomer", "--cpus", str(min(os.sched_getaffinity(0))))
+    assert "leaving out newcomer" in hone("tune", "dense.onnx", *lab.pool, "--trials", 2).stderr
+    hone("compile", "dense.onnx", *lab.pool, "--require-tuned", "-o", "dense.hmod")
+
+
 def test_a_thin_runner_serves_the_team_and_its_results_compile_anywhere(hone, lab, dense):
     lab.add_runner("board", "--cpus", str(min(os.sched_getaffinity(0))), thin=True)
     assert hone.json("target", *lab.pool)["threads"] == 1
     hone("tune", "dense.onnx", *lab.pool, "--trials", 6, "--db", "mine.db")
     compile_tuned = ["compile", "dense.onnx", "--require-tuned", "-o"]
     hone(*compile_tuned, "pool.hmod", *lab.pool, "--db", "colleague.db")
+    assert lab.states("--drain", "board") == {"board": "drained"}
+    hone(*compile_tuned, "drained.hmod", *lab.pool, "--db", "colleague.db")
+    lab.states("--resume", "board")
     shutil.copy("mine.db", "copy.db")
     hone(*compile_tuned, "offline.hmod", "--target", "pi", "--db", "copy.db")
     assert Path("pool.hmod").read_bytes() == Path("offline.hmod").read_bytes()
