@@ -5,7 +5,7 @@
 
 #include "api/inputs.h"
 #include "api/remote_device.h"
-#include "runtime/error.h"
+#include "runners/time_kernels.h"
 #include "runtime/executor.h"
 #include "runtime/host_lock.h"
 
@@ -36,15 +36,35 @@ void set_timings(std::vector<BenchResult>& results, const std::vector<Timing>& t
   }
 }
 
+/// `targets` and `kernels` have an entry for each result.
+void set_profiles(std::vector<BenchResult>& results, std::vector<Target> targets,
+                  const std::vector<std::vector<TimedKernel>>& kernels, const FleetRequest& fleet) {
+  Roofline roofline;
+  for (size_t i = 0; i < results.size(); ++i) {
+    targets[i].threads = results[i].threads;
+    if (i == 0 || targets[i] != targets[i - 1]) roofline = measure_roofline(targets[i], fleet);
+    results[i].profile = profile_of(kernels[i], roofline);
+  }
+}
+
+Timing timing_of(const rpc::CallResult& result) {
+  return {Milliseconds(result.median_ms),
+          Milliseconds(result.min_ms),
+          Milliseconds(result.low_ms),
+          Milliseconds(result.high_ms),
+          result.runs,
+          std::vector<Milliseconds>(result.rounds_ms.begin(), result.rounds_ms.end())};
+}
+
 std::vector<BenchResult> bench_remotely(const std::vector<std::filesystem::path>& paths,
                                         const BenchOptions& options) {
-  if (options.profile) throw InputError("--profile works only on this machine; leave out --key");
   std::vector<PortableModule> remote;
   std::vector<Module> modules;
   for (const std::filesystem::path& path : paths) {
     modules.push_back(remote.emplace_back(PortableModule::open(path, options.compile)).module);
   }
   std::vector<rpc::ModuleCall> calls;
+  std::vector<Target> targets;
   std::vector<BenchResult> results;
   for (size_t i = 0; i < modules.size(); ++i) {
     const FunctionSignature& main = modules[i].function("main");
@@ -54,10 +74,19 @@ std::vector<BenchResult> bench_remotely(const std::vector<std::filesystem::path>
       calls.push_back(
           remote[i].call(complete_inputs(modules[i], given, sizes), options.compile.target));
       results.push_back({paths[i], sizes, calls.back().threads});
+      targets.push_back(modules[i].target());
     }
   }
-  set_timings(results,
-              time_remotely(std::move(calls), options.time_each, options.compile.target.fleet));
+  const FleetRequest& fleet = options.compile.target.fleet;
+  std::vector<Timing> timings;
+  std::vector<std::vector<TimedKernel>> kernels;
+  for (const rpc::CallResult& result :
+       call_remotely({std::move(calls), options.time_each.count(), options.profile}, fleet)) {
+    timings.push_back(timing_of(result));
+    kernels.push_back(result.kernels);
+  }
+  set_timings(results, timings);
+  if (options.profile) set_profiles(results, targets, kernels, fleet);
   return results;
 }
 
@@ -68,7 +97,7 @@ class Bench {
     Executor& executor = executors_.try_emplace(result.threads, result.threads).first->second;
     calls_.emplace_back(
         SavedCall(executor, module, "main", complete_inputs(module, given, result.sizes)));
-    targets_.emplace_back(module.target()).threads = result.threads;
+    targets_.push_back(module.target());
     results_.push_back(std::move(result));
   }
 
@@ -78,13 +107,12 @@ class Bench {
   }
 
   void profile(Milliseconds time_each) {
+    std::vector<std::vector<TimedKernel>> kernels;
     for (size_t i = 0; i < results_.size(); ++i) {
-      const bool same_target = i > 0 && targets_[i] == targets_[i - 1];
-      const Roofline roofline =
-          same_target ? results_[i - 1].profile->roofline : measure_roofline(targets_[i]);
-      results_[i].profile =
-          profile_call(executors_.at(results_[i].threads), calls_[i], roofline, time_each);
+      const HostLock lock(HostLock::Purpose::timing);
+      kernels.push_back(time_kernels(executors_.at(results_[i].threads), calls_[i], time_each));
     }
+    set_profiles(results_, targets_, kernels, {});
   }
 
   const std::vector<BenchResult>& results() const { return results_; }
@@ -100,6 +128,7 @@ class Bench {
 
 std::vector<BenchResult> bench(const std::vector<std::filesystem::path>& modules,
                                const BenchOptions& options) {
+  refuse_idle_options(modules, options.compile);
   if (!options.compile.target.fleet.key.empty()) return bench_remotely(modules, options);
   std::vector<Module> opened;
   for (const std::filesystem::path& path : modules) {

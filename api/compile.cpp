@@ -5,8 +5,10 @@
 #include <utility>
 
 #include "api/remote.h"
+#include "api/remote_device.h"
 #include "runtime/file.h"
 #include "runtime/host_lock.h"
+#include "runtime/target_json.h"
 
 namespace hone {
 
@@ -35,6 +37,27 @@ Bytes compile(Model model, const std::vector<KernelPlan>& plans) {
 
 bool is_model_file(const std::filesystem::path& path) {
   return has_extension(path, ".onnx") || has_extension(path, ".hone");
+}
+
+void refuse_idle_options(const std::vector<std::filesystem::path>& modules,
+                         const CompileOptions& options) {
+  if (std::ranges::any_of(modules, is_model_file)) return;
+  for (const std::filesystem::path& path : modules) {
+    if (options.untuned || !options.allow_winograd) {
+      throw InputError("{} is already compiled; {} needs an .onnx or .hone file", path.string(),
+                       options.untuned ? "--untuned" : "--no-winograd");
+    }
+    if (options.target.name.empty()) return;
+    const Target compiled = PortableModule::open(path, options).module.target();
+    Target asked = resolve_target(options.target);
+    asked.threads = compiled.threads;
+    if (asked == compiled) continue;
+    throw InputError(
+        "{} is already compiled, for {}, and differs from --target {} in {}; leave the flag out, "
+        "or give the model",
+        path.string(), describe(compiled), options.target.name,
+        differences(compiled, asked).front().field);
+  }
 }
 
 Module open_module(const std::filesystem::path& path, const CompileOptions& options) {

@@ -49,6 +49,11 @@ Bytes compile(Model model, const std::vector<KernelPlan>& plans);
 /// Whether the name ends in `.onnx` or `.hone`.
 bool is_model_file(const std::filesystem::path& path);
 
+/// Throws `InputError` if the files are all compiled already, and the options ask to compile them
+/// otherwise.
+void refuse_idle_options(const std::vector<std::filesystem::path>& modules,
+                         const CompileOptions& options);
+
 /// Loads an `.hmod` file, or compiles a model on the spot.
 Module open_module(const std::filesystem::path& path, const CompileOptions& options);
 

@@ -7,6 +7,7 @@
 #include "api/remote.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "runners/this_device.h"
+#include "runners/trial/cold_memory.h"
 #include "runners/trial/module_cache.h"
 #include "runtime/error.h"
 #include "runtime/target_json.h"
@@ -16,25 +17,27 @@ namespace {
 
 constexpr std::chrono::minutes longest_wait_for_a_device{10};
 
-/// Inputs, and outputs twice: the candidate's and the reference.
+/// Inputs; constants again, as the candidate and the incumbent pack them; outputs twice, for the
+/// candidate and the reference; and the ring of cold weights.
 int64_t memory_for(const TrialTask& task) {
   const auto bytes_of = [](const std::vector<TrialTensor>& tensors) {
     int64_t total = 0;
     for (const TrialTensor& tensor : tensors) {
       int64_t bytes = byte_size(tensor.dtype);
       for (const int64_t extent : tensor.shape) bytes *= extent;
-      total += bytes;
+      total += tensor.is_constant ? 3 * bytes : bytes;
     }
     return total;
   };
-  return bytes_of(task.inputs) + 2 * bytes_of(task.outputs);
+  return bytes_of(task.inputs) + 2 * bytes_of(task.outputs) +
+         (task.cold_constants ? ColdMemory::bytes_for(task.target) : 0);
 }
 
 }  // namespace
 
 class Fleet::State {
  public:
-  State(FleetRequest request, const TrialBuilder& builder)
+  State(FleetRequest request, const TrialBuilder& builder, const std::stop_token& stop)
       : request_(std::move(request)), modules_(builder) {
     if (request_.key.empty()) {
       pool_ = {"local", to_json(host_target())};
@@ -42,13 +45,15 @@ class Fleet::State {
                                     std::numeric_limits<int64_t>::max()},
                         builder);
       client_ = std::make_unique<rpc::Client>(embedded_->address(), embedded_->token(), nullptr);
+      // Catching up is bounded by the time limit, which must not hide an absent tracker.
+      if (!request_.tracker.empty()) ask_for_devices(*connect(request_), stop);
     } else {
       client_ = connect(request_);
-      pool_ = find_pool(*client_, request_);
+      pool_ = find_pool(*client_, request_, stop);
     }
     target_ = parse_target(pool_.target);
     client_->watch(pool_, compiler_identity());
-    client_->ask({});  // Its answer comes after the first pulse.
+    ask_for_devices(*client_, stop);  // Its answer comes after the first pulse.
   }
 
   const Target& target() const { return target_; }
@@ -215,8 +220,8 @@ class Fleet::State {
   std::optional<rpc::Instant> deserted_at_;
 };
 
-Fleet::Fleet(const FleetRequest& request, const TrialBuilder& builder)
-    : state_(std::make_unique<State>(request, builder)) {}
+Fleet::Fleet(const FleetRequest& request, const TrialBuilder& builder, const std::stop_token& stop)
+    : state_(std::make_unique<State>(request, builder, stop)) {}
 Fleet::~Fleet() = default;
 
 const Target& Fleet::target() const { return state_->target(); }

@@ -37,8 +37,9 @@ struct FinishedOrder {
 class Fleet {
  public:
   /// Call it before starting any thread, since it may fork. Throws `Error` if the tracker cannot be
-  /// reached, and `InputError` for a wrong token or an unknown key.
-  Fleet(const FleetRequest& request, const TrialBuilder& builder);
+  /// reached, and `InputError` for a wrong token or an unknown key. Throws `Interrupted` if `stop`
+  /// comes first.
+  Fleet(const FleetRequest& request, const TrialBuilder& builder, const std::stop_token& stop = {});
   /// Abandons unfinished orders, within a moment.
   ~Fleet();
 

@@ -1,13 +1,11 @@
 #include "api/profile.h"
 
 #include <algorithm>
-#include <map>
 
 #include "compiler/kernel/flops.h"
 #include "compiler/kernel/sizes.h"
 #include "compiler/kernel/text.h"
 #include "compiler/passes/access.h"
-#include "runtime/host_lock.h"
 
 namespace hone {
 namespace {
@@ -42,13 +40,13 @@ int64_t unread_bytes(const Kernel& kernel, const Input& input, const Bindings& s
   return static_cast<int64_t>(std::max(unread, 0.0)) * byte_size(input.type.dtype);
 }
 
-Work work_of(const KernelEvent& event) {
-  Work work{.weight_bytes = event.weight_bytes, .other_bytes = event.bytes - event.weight_bytes};
-  if (event.source.empty()) return work;
-  const Kernel kernel = parse_kernel(event.source);
+Work work_of(const KernelCalls& call) {
+  Work work{.weight_bytes = call.weight_bytes, .other_bytes = call.bytes - call.weight_bytes};
+  if (call.source.empty()) return work;
+  const Kernel kernel = parse_kernel(call.source);
   const std::vector<std::string> names = sizes_of(kernel);
   Bindings sizes;
-  for (size_t i = 0; i < names.size(); ++i) sizes[names[i]] = event.sizes[i];
+  for (size_t i = 0; i < names.size(); ++i) sizes[names[i]] = call.sizes.at(i);
   work.flops = count_flops(kernel, sizes);
   for (const Stage& stage : kernel.stages) {
     if (stage.kind == Stage::Kind::reduce && stage.value->op == Op::mul &&
@@ -63,60 +61,36 @@ Work work_of(const KernelEvent& event) {
   return work;
 }
 
-/// Everything but the times.
-std::map<std::string_view, KernelProfile> count_work(Executor& executor,
-                                                     const std::function<void()>& call,
-                                                     const Roofline& roofline) {
-  int64_t all_weights = 0;
-  executor.set_profiler(
-      [&](const KernelEvent& event) { all_weights += work_of(event).weight_bytes; });
-  call();
-
-  std::map<std::string_view, KernelProfile> kernels;
-  executor.set_profiler([&](const KernelEvent& event) {
-    const Work work = work_of(event);
+KernelProfile profile_of(const TimedKernel& timed, const Roofline& roofline, int64_t all_weights) {
+  KernelProfile kernel{.name = timed.name, .time = Milliseconds(timed.ms)};
+  for (const KernelCalls& calls : timed.calls) {
+    const Work work = work_of(calls);
     // All the other weights pass through the caches between two uses of one.
     const Seconds reading(static_cast<double>(work.weight_bytes) / roofline.bandwidth(all_weights) +
                           static_cast<double>(work.other_bytes) /
                               roofline.bandwidth(work.other_bytes));
     const Seconds arithmetic((work.flops + work.integer_operations / roofline.integer_speedup) /
                              roofline.flops_per_second);
-    KernelProfile& kernel = kernels[event.name];
-    kernel.name = event.name;
-    ++kernel.calls;
-    kernel.flops += work.flops + work.integer_operations;
-    kernel.bytes += work.weight_bytes + work.other_bytes;
-    kernel.bound += std::max(reading, arithmetic);
+    kernel.calls += calls.count;
+    kernel.flops += static_cast<double>(calls.count) * (work.flops + work.integer_operations);
+    kernel.bytes += calls.count * (work.weight_bytes + work.other_bytes);
+    kernel.bound += calls.count * std::max(reading, arithmetic);
     kernel.bound_by_memory = reading > arithmetic;
-  });
-  call();
-  return kernels;
+  }
+  return kernel;
 }
 
 }  // namespace
 
-ModelProfile profile_call(Executor& executor, const std::function<void()>& call,
-                          const Roofline& roofline, Milliseconds duration) {
-  std::map<std::string_view, KernelProfile> kernels = count_work(executor, call, roofline);
-  std::map<std::string_view, std::vector<Milliseconds>> times;
-  executor.set_profiler([&](const KernelEvent& event) {
-    // A host function may send a later run down a branch that the first did not take.
-    if (kernels.contains(event.name)) times[event.name].back() += event.time;
-  });
-  const std::function<void()> one_run = [&] {
-    for (const auto& [name, kernel] : kernels) times[name].emplace_back();
-    call();
-  };
-  {
-    const HostLock lock(HostLock::Purpose::timing);
-    time_in_turns({&one_run, 1}, duration);
+ModelProfile profile_of(const std::vector<TimedKernel>& kernels, const Roofline& roofline) {
+  int64_t all_weights = 0;
+  for (const TimedKernel& kernel : kernels) {
+    for (const KernelCalls& calls : kernel.calls)
+      all_weights += calls.count * work_of(calls).weight_bytes;
   }
-  executor.set_profiler({});
-
   ModelProfile profile{roofline};
-  for (const auto& [name, kernel] : kernels) {
-    profile.kernels.emplace_back(kernel).time = median_of(times[name]);
-  }
+  for (const TimedKernel& kernel : kernels)
+    profile.kernels.push_back(profile_of(kernel, roofline, all_weights));
   std::stable_sort(profile.kernels.begin(), profile.kernels.end(),
                    [](const KernelProfile& a, const KernelProfile& b) { return a.time > b.time; });
   return profile;

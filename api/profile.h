@@ -1,12 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
 #include "api/roofline.h"
+#include "rpc/timed_kernel.h"
 #include "runners/benchmark.h"
-#include "runtime/executor.h"
 
 namespace hone {
 
@@ -27,9 +26,7 @@ struct ModelProfile {
   std::vector<KernelProfile> kernels;  ///< The slowest first.
 };
 
-/// Repeats `call`, which runs a model on `executor`, for about `duration`. Each kernel is timed in
-/// its place in the model, with the caches as the ones before it leave them.
-ModelProfile profile_call(Executor& executor, const std::function<void()>& call,
-                          const Roofline& roofline, Milliseconds duration);
+/// Sets the times that a device took against the work in each kernel, and the device's roofline.
+ModelProfile profile_of(const std::vector<TimedKernel>& kernels, const Roofline& roofline);
 
 }  // namespace hone

@@ -31,6 +31,16 @@ void tell_of_unlike_devices(const Groups& groups, const std::string& chosen,
   }
 }
 
+[[noreturn]] void explain_absence(const FleetRequest& request,
+                                  const std::vector<rpc::DeviceStatus>& devices) {
+  const auto has_key = [&](const rpc::DeviceStatus& status) {
+    return status.device.pool.key == request.key;
+  };
+  if (std::ranges::none_of(devices, has_key)) throw unknown_key(request, devices);
+  throw Error("every device of the pool {} is drained, quarantined or lost; see `hone devices`",
+              request.key);
+}
+
 }  // namespace
 
 std::string compiler_identity() {
@@ -45,21 +55,38 @@ std::unique_ptr<rpc::Client> connect(const FleetRequest& request) {
       address, rpc::Token::read(rpc::token_path(request.token_file)), request.notify);
 }
 
+std::vector<rpc::DeviceStatus> ask_for_devices(rpc::Client& client, const std::stop_token& stop) {
+  std::optional<rpc::Answer> answer = client.ask({}, stop);
+  if (!answer || stop.stop_requested()) throw Interrupted();
+  return std::move(answer->devices);
+}
+
+InputError unknown_key(const FleetRequest& request, const std::vector<rpc::DeviceStatus>& devices) {
+  std::set<std::string> keys;
+  for (const rpc::DeviceStatus& status : devices) {
+    if (status.state != rpc::DeviceState::lost) keys.insert(status.device.pool.key);
+  }
+  return InputError(
+      "unknown key {}: the tracker at {} has {}", request.key, request.tracker,
+      keys.empty() ? "no runners" : fmt::format("runners only for {}", fmt::join(keys, ", ")));
+}
+
 bool is_served(rpc::Client& client, const std::string& key) {
   return std::ranges::any_of(client.ask({}).devices, [&](const rpc::DeviceStatus& status) {
     return status.device.pool.key == key && status.state <= rpc::DeviceState::paused;
   });
 }
 
-rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request) {
+rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request,
+                      const std::stop_token& stop) {
   // Runners that were started a moment ago, or whose tracker was, may not have registered yet.
   const rpc::Instant deadline = rpc::Clock::now() + std::chrono::seconds(3);
   Groups groups;
   std::map<std::string, int64_t> jobs_done;
-  std::set<std::string> keys;
+  std::vector<rpc::DeviceStatus> devices;
   while (true) {
-    for (const auto& [device, state, jobs, failures, queued] : client.ask({}).devices) {
-      if (state != rpc::DeviceState::lost) keys.insert(device.pool.key);
+    devices = ask_for_devices(client, stop);
+    for (const auto& [device, state, jobs, failures, queued] : devices) {
       if (device.pool.key != request.key || state > rpc::DeviceState::paused) continue;
       groups[device.pool.target].push_back(device.name);
       jobs_done[device.pool.target] += jobs;
@@ -67,15 +94,7 @@ rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request) {
     if (!groups.empty() || rpc::Clock::now() > deadline) break;
     std::this_thread::sleep_for(rpc::Duration(200));
   }
-  if (groups.empty() && keys.contains(request.key)) {
-    throw Error("every device of the pool {} is drained or quarantined; see `hone devices`",
-                request.key);
-  }
-  if (groups.empty()) {
-    throw InputError(
-        "unknown key {}: the tracker at {} has {}", request.key, request.tracker,
-        keys.empty() ? "no runners" : fmt::format("runners only for {}", fmt::join(keys, ", ")));
-  }
+  if (groups.empty()) explain_absence(request, devices);
   const auto is_smaller = [&](const auto& a, const auto& b) {
     return std::pair(a.second.size(), jobs_done[a.first]) <
            std::pair(b.second.size(), jobs_done[b.first]);

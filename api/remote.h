@@ -5,6 +5,7 @@
 
 #include "api/fleet_request.h"
 #include "rpc/client.h"
+#include "runtime/error.h"
 
 /// Reaching a tracker and its pools.
 namespace hone {
@@ -15,13 +16,26 @@ std::string compiler_identity();
 /// Throws `InputError` if the request names no tracker, or the token cannot be read.
 std::unique_ptr<rpc::Client> connect(const FleetRequest& request);
 
+/// A stop was requested before the tracker had answered.
+class Interrupted : public Error {
+ public:
+  Interrupted() : Error("interrupted while waiting for the tracker") {}
+};
+
+/// Throws `Interrupted`.
+std::vector<rpc::DeviceStatus> ask_for_devices(rpc::Client& client, const std::stop_token& stop);
+
+/// Says that none of the tracker's `devices` has the request's key, and which keys they have.
+InputError unknown_key(const FleetRequest& request, const std::vector<rpc::DeviceStatus>& devices);
+
 /// Whether a device under `key` would take a job.
 bool is_served(rpc::Client& client, const std::string& key);
 
 /// The largest group of like devices under the request's key, or of two as large, the one that has
 /// done more jobs. The user is told of any others.
 /// Throws `InputError`, listing the keys, if there is none.
-rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request);
+rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request,
+                      const std::stop_token& stop = {});
 
 /// If the request names a tracker, makes its database and the one at `database` hold the same
 /// results, and remembers the target of the key's pool.

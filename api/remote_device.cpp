@@ -7,13 +7,12 @@
 #include "runtime/host_lock.h"
 
 namespace hone {
-namespace {
 
-std::vector<rpc::CallResult> carry_out(const rpc::ModuleJob& job, const FleetRequest& fleet) {
+std::vector<rpc::CallResult> call_remotely(const rpc::ModuleJob& job, const FleetRequest& fleet) {
   const std::unique_ptr<rpc::Client> client = connect(fleet);
   const rpc::PoolId pool = find_pool(*client, fleet);
   client->watch(pool, "");
-  client->submit({.kind = rpc::JobKind::modules,
+  client->submit({.kind = job.time_each_ms > 0 ? rpc::JobKind::benchmark : rpc::JobKind::modules,
                   .pool = pool,
                   .priority = fleet.priority,
                   .parcel = rpc::pack(job)});
@@ -22,7 +21,7 @@ std::vector<rpc::CallResult> carry_out(const rpc::ModuleJob& job, const FleetReq
     if (const auto pulse = client->pulse(); pulse && pulse->devices == 0)
       throw Error("no device serves the pool {} any more", pool.key);
   }
-  if (report->outcome == rpc::Outcome::refused)
+  if (report->outcome == rpc::Outcome::refused || report->outcome == rpc::Outcome::too_large)
     throw InputError("{} refuses: {}", report->device, report->problem);
   if (report->outcome != rpc::Outcome::done)
     throw Error("{} failed: {}", report->device, report->problem);
@@ -30,8 +29,6 @@ std::vector<rpc::CallResult> carry_out(const rpc::ModuleJob& job, const FleetReq
   if (results.size() != job.calls.size()) throw Error("{} left calls unanswered", report->device);
   return results;
 }
-
-}  // namespace
 
 PortableModule PortableModule::open(const std::filesystem::path& path,
                                     const CompileOptions& options) {
@@ -56,21 +53,10 @@ rpc::ModuleCall PortableModule::call(std::vector<Tensor> inputs,
 std::vector<Tensor> PortableModule::run(const std::vector<Tensor>& inputs,
                                         const TargetRequest& request) const {
   if (!request.fleet.key.empty())
-    return carry_out({{call(inputs, request)}}, request.fleet).front().outputs;
+    return call_remotely({{call(inputs, request)}}, request.fleet).front().outputs;
   const HostLock lock(HostLock::Purpose::work);
   return Executor(threads_to_run(module, request))
       .run(Module::from_bytes(file.bytes), "main", inputs);
-}
-
-std::vector<Timing> time_remotely(std::vector<rpc::ModuleCall> calls, Milliseconds time_each,
-                                  const FleetRequest& fleet) {
-  std::vector<Timing> timings;
-  for (const rpc::CallResult& result : carry_out({std::move(calls), time_each.count()}, fleet)) {
-    timings.push_back({Milliseconds(result.median_ms), Milliseconds(result.min_ms),
-                       Milliseconds(result.low_ms), Milliseconds(result.high_ms), result.runs});
-    for (const double round : result.rounds_ms) timings.back().rounds.emplace_back(round);
-  }
-  return timings;
 }
 
 }  // namespace hone

@@ -5,7 +5,6 @@
 
 #include "api/compile.h"
 #include "rpc/module_jobs.h"
-#include "runners/benchmark.h"
 
 /// Whole modules on a device of the pool that the options' key names.
 namespace hone {
@@ -29,7 +28,6 @@ struct PortableModule {
 };
 
 /// All the calls go to one device. Throws `InputError` if it refuses them, and otherwise `Error`.
-std::vector<Timing> time_remotely(std::vector<rpc::ModuleCall> calls, Milliseconds time_each,
-                                  const FleetRequest& fleet);
+std::vector<rpc::CallResult> call_remotely(const rpc::ModuleJob& job, const FleetRequest& fleet);
 
 }  // namespace hone

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "api/remote_device.h"
 #include "compiler/kernel/text.h"
 #include "compiler/module/trial_module.h"
 #include "runners/benchmark.h"
@@ -12,24 +13,30 @@
 namespace hone {
 namespace {
 
+constexpr Milliseconds probe_time{200};
+
 /// Each probe is a sum with a task t for each thread, that repeats s times a pass r over its data,
 /// and keeps all of its other axes in registers.
-double fastest_seconds(const std::string& kernel, const Target& target) {
+double fastest_seconds(const std::string& kernel, const Target& target, const FleetRequest& fleet) {
   const StageSchedule stage{.stage = "y",
                             .loops = {{"t", 1, Loop::Role::parallel}, {"s"}, {"r"}},
                             .vector_axis = "j",
                             .lanes = target.vector_bytes() / byte_size(DType::f32)};
-  const Module module =
-      Module::from_bytes(build_trial_module(parse_kernel(kernel), {.stages = {stage}}, target));
+  const std::string bytes = build_trial_module(parse_kernel(kernel), {.stages = {stage}}, target);
+  if (!fleet.key.empty()) {
+    const rpc::ModuleCall call{rpc::attach(copy_bytes(bytes)), target.threads};
+    return call_remotely({{call}, probe_time.count()}, fleet)[0].min_ms / 1000;
+  }
+  const Module module = Module::from_bytes(bytes);
   Executor executor(target.threads);
   SavedCall saved(executor, module, "main", complete_inputs(module, {}, {}));
   const std::function<void()> call = [&] { saved(); };
   const HostLock lock(HostLock::Purpose::timing);
-  return std::chrono::duration<double>(time_in_turns({&call, 1}, Milliseconds(200))[0].min).count();
+  return std::chrono::duration<double>(time_in_turns({&call, 1}, probe_time)[0].min).count();
 }
 
 /// A register tile of a matrix product, on data in L1.
-double measure_flops(const Target& target) {
+double measure_flops(const Target& target, const FleetRequest& fleet) {
   const int64_t rows = 6;
   const int64_t columns = target.vector_registers() / 8 * target.vector_bytes() / 4;
   const int64_t depth = 64;
@@ -39,11 +46,11 @@ double measure_flops(const Target& target) {
       "  y[t < {0}, i < {1}, j < {2}] = sum(a[t, r, i] * b[r, j] for s < {4}, r < {3})\n}}",
       target.threads, rows, columns, depth, repeats);
   return static_cast<double>(2 * rows * columns * depth * repeats * target.threads) /
-         fastest_seconds(kernel, target);
+         fastest_seconds(kernel, target, fleet);
 }
 
 /// Sums `bytes` of data, with each thread reading several streams as a real kernel does.
-double measure_bandwidth(const Target& target, int64_t bytes) {
+double measure_bandwidth(const Target& target, const FleetRequest& fleet, int64_t bytes) {
   const int64_t streams = 4;
   const int64_t columns = 2 * target.vector_bytes() / 4;
   const int64_t step = target.threads * streams * columns * 4;
@@ -53,7 +60,7 @@ double measure_bandwidth(const Target& target, int64_t bytes) {
       "kernel read(x: f32[{0}, {1}, {3}, {2}]) -> (y: f32[{0}, {1}, {2}]) {{\n"
       "  y[t < {0}, i < {1}, j < {2}] = sum(x[t, i, r, j] for s < {4}, r < {3})\n}}",
       target.threads, streams, columns, depth, repeats);
-  return static_cast<double>(step * depth * repeats) / fastest_seconds(kernel, target);
+  return static_cast<double>(step * depth * repeats) / fastest_seconds(kernel, target, fleet);
 }
 
 }  // namespace
@@ -64,19 +71,19 @@ double Roofline::bandwidth(int64_t working_set) const {
       ->bytes_per_second;
 }
 
-Roofline measure_roofline(const Target& target) {
-  Roofline roofline{.flops_per_second = measure_flops(target)};
+Roofline measure_roofline(const Target& target, const FleetRequest& fleet) {
+  Roofline roofline{.flops_per_second = measure_flops(target, fleet)};
   if (target.has("avx512vnni") || target.has("avxvnni") || target.has("dotprod")) {
     roofline.integer_speedup = 4;
   }
   int64_t capacity = target.l2_bytes * target.threads;
-  roofline.levels.push_back({capacity, measure_bandwidth(target, capacity / 2)});
+  roofline.levels.push_back({capacity, measure_bandwidth(target, fleet, capacity / 2)});
   if (target.l3_bytes > 2 * capacity) {
-    roofline.levels.push_back({target.l3_bytes, measure_bandwidth(target, 2 * capacity)});
+    roofline.levels.push_back({target.l3_bytes, measure_bandwidth(target, fleet, 2 * capacity)});
     capacity = target.l3_bytes;
   }
   roofline.levels.push_back(
-      {std::numeric_limits<int64_t>::max(), measure_bandwidth(target, 4 * capacity)});
+      {std::numeric_limits<int64_t>::max(), measure_bandwidth(target, fleet, 4 * capacity)});
   return roofline;
 }
 

@@ -3,11 +3,12 @@
 #include <cstdint>
 #include <vector>
 
+#include "api/fleet_request.h"
 #include "runtime/target.h"
 
 namespace hone {
 
-/// The fastest that this machine ran generated code, on all of a target's threads.
+/// The fastest that a device ran generated code, on all of a target's threads.
 struct Roofline {
   struct Level {
     int64_t capacity = 0;  ///< In bytes; the last level is memory, which holds everything.
@@ -22,7 +23,8 @@ struct Roofline {
   double bandwidth(int64_t working_set) const;
 };
 
-/// Takes about a second. Throws `InputError` if this machine cannot run the target's code.
-Roofline measure_roofline(const Target& target);
+/// On the pool if `fleet` has a key, and otherwise here. It takes about a second. Throws
+/// `InputError` if the device cannot run the target's code.
+Roofline measure_roofline(const Target& target, const FleetRequest& fleet = {});
 
 }  // namespace hone

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "api/deadline.h"
+#include "api/remote.h"
 #include "api/transfer.h"
 #include "api/trial_builder.h"
 #include "api/tuning_run.h"
@@ -190,7 +191,12 @@ class Job {
 
 TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) {
   const Clock::time_point start = Clock::now();
-  std::optional<Fleet> fleet(std::in_place, options.fleet, trial_builder());
+  std::optional<Fleet> fleet;
+  try {
+    fleet.emplace(options.fleet, trial_builder(), options.stop);
+  } catch (const Interrupted&) {
+    return {.interrupted = true};
+  }
   Model loaded = load_model(model, target_for(*fleet, options));
   loaded.allow_winograd = options.compile.allow_winograd;
   Job job(std::move(loaded), options, start);

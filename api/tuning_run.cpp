@@ -44,8 +44,9 @@ TuningRun::TuningRun(Tuner tuner, std::vector<StoredTask> tasks, Fleet& fleet, D
       database_(&database),
       options_(&options),
       start_(start) {
-  for (const Failure failure : {Failure::build_error, Failure::compiler_bug, Failure::crash,
-                                Failure::timeout, Failure::wrong_result, Failure::runner_lost}) {
+  for (const Failure failure :
+       {Failure::build_error, Failure::compiler_bug, Failure::crash, Failure::timeout,
+        Failure::wrong_result, Failure::runner_lost, Failure::out_of_memory}) {
     failed_[std::string(to_string(failure))] = 0;
   }
 }

@@ -10,6 +10,7 @@
 
 #include "cli/interrupt.h"
 #include "runtime/error.h"
+#include "runtime/host_lock.h"
 
 namespace hone::cli {
 namespace {
@@ -48,6 +49,9 @@ Option Option::excludes(Option other) const { return Option(option_->excludes(ot
 int Command::run(const std::string& program, const std::string& summary, int argc, char** argv,
                  const std::function<void(Command)>& describe) {
   exit_on_interrupt();
+  HostLock::on_long_wait([](const char* path) {
+    fmt::print(stderr, "waiting for another Hone process on this machine, which holds {}\n", path);
+  });
   CLI::App app(summary, program);
   app.set_version_flag("--version", program + " " HONE_VERSION);
   Action chosen;

@@ -1,6 +1,7 @@
 // The commands tracker, runner and devices.
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <sstream>
@@ -74,21 +75,35 @@ struct DevicesFlags {
   bool json = false;
 };
 
+/// Drains or resumes as asked, and returns the devices that have the key, if one is given.
+std::vector<rpc::DeviceStatus> consult_tracker(const DevicesFlags& flags) {
+  const auto is_left_out = [&key = flags.fleet.key](const rpc::DeviceStatus& status) {
+    return !key.empty() && status.device.pool.key != key;
+  };
+  const std::unique_ptr<rpc::Client> client = connect(flags.fleet);
+  std::vector<rpc::DeviceStatus> devices = client->ask({}).devices;
+  if (!flags.fleet.key.empty() && std::ranges::all_of(devices, is_left_out))
+    throw unknown_key(flags.fleet, devices);
+  if (!flags.drain.empty())
+    devices = client->ask({.topic = rpc::Topic::drain, .text = flags.drain}).devices;
+  if (!flags.resume.empty())
+    devices = client->ask({.topic = rpc::Topic::resume, .text = flags.resume}).devices;
+  std::erase_if(devices, is_left_out);
+  return devices;
+}
+
 int list_devices(const DevicesFlags& flags) {
   constexpr std::array states{"idle",    "busy",        "paused", "draining",
                               "drained", "quarantined", "lost"};
-  rpc::Query query;
-  if (!flags.drain.empty()) query = {.topic = rpc::Topic::drain, .text = flags.drain};
-  if (!flags.resume.empty()) query = {.topic = rpc::Topic::resume, .text = flags.resume};
-  const rpc::Answer answer = connect(flags.fleet)->ask(query);
+  const std::vector<rpc::DeviceStatus> listed = consult_tracker(flags);
+  if (listed.empty()) fmt::print(stderr, "No runner has joined; start one with `hone runner`\n");
 
   Json devices = Json::array();
   Table table{
       {"key", "name", "state", "jobs", "failures", "queued", "runner", "CPUs", "MiB", "target"}};
   std::map<std::string, std::string> targets;
-  for (const auto& [device, state, jobs, failures, queued] : answer.devices) {
+  for (const auto& [device, state, jobs, failures, queued] : listed) {
     const std::string& key = device.pool.key;
-    if (!flags.fleet.key.empty() && key != flags.fleet.key) continue;
     const std::string target = describe(parse_target(device.pool.target));
     const char* state_name = states.at(static_cast<size_t>(state));
     const char* kind = device.compiler.empty() ? "thin" : "full";

@@ -23,6 +23,7 @@ struct Flags {
 
 int run_module(const Flags& flags) {
   const CompileOptions options = flags.compile.options();
+  refuse_idle_options({flags.module}, options);
   std::optional<PortableModule> remote;
   if (!options.target.fleet.key.empty()) remote = PortableModule::open(flags.module, options);
   const Module module = remote ? remote->module : open_module(flags.module, options);

@@ -18,8 +18,9 @@ struct Flags {
 };
 
 int show_stage(const Flags& flags) {
-  const std::vector<ShownPart> parts =
-      show(flags.module, flags.stage, flags.kernel, flags.compile.options());
+  const CompileOptions options = flags.compile.options();
+  refuse_idle_options({flags.module}, options);
+  const std::vector<ShownPart> parts = show(flags.module, flags.stage, flags.kernel, options);
   Json all = Json::array();
   for (const ShownPart& part : parts) {
     all.push_back({{"kernel", part.kernel}, {"note", part.note}, {"text", part.text}});

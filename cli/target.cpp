@@ -7,7 +7,6 @@
 #include "cli/flags.h"
 #include "cli/json.h"
 #include "cli/roofline.h"
-#include "runtime/error.h"
 #include "runtime/target_json.h"
 
 namespace hone::cli {
@@ -20,10 +19,9 @@ struct Flags {
 };
 
 int show_target(const Flags& flags) {
-  if (flags.measure && !flags.target.fleet.key.empty())
-    throw InputError("--measure works only on this machine; leave out --key");
   const Target target = resolve_target(flags.target);
-  const auto roofline = flags.measure ? std::optional(measure_roofline(target)) : std::nullopt;
+  const auto roofline =
+      flags.measure ? std::optional(measure_roofline(target, flags.target.fleet)) : std::nullopt;
   if (flags.json) {
     Json document = Json::parse(to_json(target));
     if (roofline) document["roofline"] = roofline_json(*roofline);

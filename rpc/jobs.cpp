@@ -56,7 +56,7 @@ TrialTask unpack(const wire::TrialTask& task) {
 BatchResult unpack_batch_result(const Parcel& parcel) {
   const auto& result = flat::verified<wire::BatchResult>(parcel.body);
   const auto unpack_one = [](const wire::Measurement* measured) {
-    return Measurement{to_enum<Failure::runner_lost>(measured->failure()),
+    return Measurement{to_enum<Failure::out_of_memory>(measured->failure()),
                        measured->detail()->str(), flat::to_vector(measured->samples()),
                        measured->ratio(), measured->confirmed()};
   };
@@ -130,7 +130,8 @@ BatchResult batch_result_of(const Report& report, size_t candidates) {
     }
     return result;
   }
-  if (report.outcome == Outcome::failed || report.outcome == Outcome::refused)
+  if (report.outcome == Outcome::failed || report.outcome == Outcome::refused ||
+      report.outcome == Outcome::too_large)
     return {.problem = report.problem};
   // Only a trial that was alone in its batch can be blamed for the loss of the runners.
   const bool is_to_blame = report.outcome == Outcome::lost && candidates == 1;

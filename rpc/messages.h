@@ -63,6 +63,7 @@ struct Device {
   std::string cores;     ///< For people: those that it uses, and the machine's kinds.
   std::string compiler;  ///< Which one it builds with; empty if it has none.
   int64_t memory_bytes = 0;
+  uint64_t machine = 0;  ///< Tells boards of one name apart, and outlasts a reboot.
 
   bool operator==(const Device&) const = default;
 };
@@ -93,7 +94,11 @@ struct Pulse {
   int builders = 0;               ///< Those of them that have the client's compiler.
 };
 
-enum class JobKind : uint8_t { trials, modules };
+enum class JobKind : uint8_t {
+  trials,
+  modules,    ///< Run for their outputs.
+  benchmark,  ///< Modules that are timed.
+};
 
 /// From a client to the tracker, and from there to a runner.
 struct Job {
@@ -110,10 +115,11 @@ enum class Outcome : uint8_t {
   done,
   stopped,      ///< It ended early, as asked. The parcel may hold part of a result.
   failed,       ///< The job or the device is at fault; trying another device tells which.
-  refused,      ///< It does not fit the device.
+  refused,      ///< A module does not suit the device, or an input the module.
   drifted,      ///< The device changed speed, so the timings were dropped. Clients never see it.
   lost,         ///< One runner after another fell silent with it.
   no_compiler,  ///< No device of the pool has the compiler that it needs.
+  too_large,    ///< For the device's memory.
 };
 
 /// From a runner, until it is released; and from the tracker to the client.

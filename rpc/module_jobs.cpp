@@ -44,6 +44,26 @@ std::vector<Tensor> unpack_tensors(const Parcel& parcel, const Tensors& tensors)
   });
 }
 
+auto pack_kernels(Builder& out, const std::vector<TimedKernel>& kernels) {
+  const auto pack_calls = [&](const KernelCalls& calls) {
+    return wire::CreateKernelCalls(out, out.CreateString(calls.source),
+                                   out.CreateVector(calls.sizes), calls.bytes, calls.weight_bytes,
+                                   calls.count);
+  };
+  return out.CreateVector(each(kernels, [&](const TimedKernel& kernel) {
+    return wire::CreateTimedKernel(out, out.CreateString(kernel.name), kernel.ms,
+                                   out.CreateVector(each(kernel.calls, pack_calls)));
+  }));
+}
+
+TimedKernel unpack_kernel(const wire::TimedKernel* kernel) {
+  const auto unpack_calls = [](const wire::KernelCalls* calls) {
+    return KernelCalls{calls->source()->str(), flat::to_vector(calls->sizes()), calls->bytes(),
+                       calls->weight_bytes(), calls->count()};
+  };
+  return {kernel->name()->str(), kernel->ms(), each(*kernel->calls(), unpack_calls)};
+}
+
 }  // namespace
 
 Parcel pack(const ModuleJob& job) {
@@ -53,8 +73,8 @@ Parcel pack(const ModuleJob& job) {
     return wire::CreateModuleCall(out, place_in(parcel, call.module), call.threads,
                                   pack_tensors(out, parcel, call.inputs));
   });
-  parcel.body =
-      flat::finish(out, wire::CreateModuleJob(out, out.CreateVector(calls), job.time_each_ms));
+  parcel.body = flat::finish(
+      out, wire::CreateModuleJob(out, out.CreateVector(calls), job.time_each_ms, job.profile));
   return parcel;
 }
 
@@ -64,7 +84,7 @@ ModuleJob unpack_module_job(const Parcel& parcel) {
     return ModuleCall{attachment_at(parcel, call->attachment()), call->threads(),
                       unpack_tensors(parcel, *call->inputs())};
   };
-  return {each(*job.calls(), unpack_one), job.time_each_ms()};
+  return {each(*job.calls(), unpack_one), job.time_each_ms(), job.profile()};
 }
 
 Parcel pack(const std::vector<CallResult>& results) {
@@ -73,7 +93,8 @@ Parcel pack(const std::vector<CallResult>& results) {
   const auto packed = each(results, [&](const CallResult& result) {
     return wire::CreateCallResult(out, pack_tensors(out, parcel, result.outputs), result.median_ms,
                                   result.min_ms, result.low_ms, result.high_ms, result.runs,
-                                  out.CreateVector(result.rounds_ms));
+                                  out.CreateVector(result.rounds_ms),
+                                  pack_kernels(out, result.kernels));
   });
   parcel.body = flat::finish(out, wire::CreateCallResults(out, out.CreateVector(packed)));
   return parcel;
@@ -88,7 +109,8 @@ std::vector<CallResult> unpack_call_results(const Parcel& parcel) {
                                   result->low_ms(),
                                   result->high_ms(),
                                   result->runs(),
-                                  flat::to_vector(result->rounds_ms())};
+                                  flat::to_vector(result->rounds_ms()),
+                                  each(*result->kernels(), unpack_kernel)};
               });
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "rpc/messages.h"
+#include "rpc/timed_kernel.h"
 #include "runtime/tensor.h"
 
 /// Calls of whole modules as parcels. Unpacking verifies, and throws `Error`.
@@ -13,13 +14,14 @@ namespace hone::rpc {
 struct ModuleCall {
   Attachment module;
   int threads = 1;
-  std::vector<Tensor> inputs;
+  std::vector<Tensor> inputs;  ///< With none, the runner makes random ones.
 };
 
 struct ModuleJob {
   std::vector<ModuleCall> calls;
   /// If positive, the calls are timed in alternation. Otherwise each runs once, for its outputs.
   double time_each_ms = 0;
+  bool profile = false;  ///< Each kernel is then timed too.
 };
 
 struct CallResult {
@@ -30,6 +32,7 @@ struct CallResult {
   double high_ms = 0;
   int64_t runs = 0;
   std::vector<double> rounds_ms;
+  std::vector<TimedKernel> kernels;
 };
 
 Parcel pack(const ModuleJob& job);

@@ -43,12 +43,12 @@ PoolId unpack(const wire::PoolId* pool) { return {pool->key()->str(), pool->targ
 auto pack(Builder& out, const Device& device) {
   return wire::CreateDevice(out, pack(out, device.pool), out.CreateString(device.name),
                             out.CreateString(device.cores), out.CreateString(device.compiler),
-                            device.memory_bytes);
+                            device.memory_bytes, device.machine);
 }
 
 Device unpack(const wire::Device* device) {
-  return {unpack(device->pool()), device->name()->str(), device->cores()->str(),
-          device->compiler()->str(), device->memory_bytes()};
+  return {unpack(device->pool()),    device->name()->str(),  device->cores()->str(),
+          device->compiler()->str(), device->memory_bytes(), device->machine()};
 }
 
 auto pack(Builder& out, const RunnerStatus& status) {
@@ -92,7 +92,7 @@ auto pack(Builder& out, const Job& job) {
 }
 
 Job unpack(const wire::Job* job) {
-  return {unpack(job->id()),    to_enum<JobKind::modules>(job->kind()),
+  return {unpack(job->id()),    to_enum<JobKind::benchmark>(job->kind()),
           unpack(job->pool()),  job->compiler()->str(),
           job->priority(),      job->memory_bytes(),
           unpack(job->parcel())};
@@ -106,7 +106,7 @@ auto pack(Builder& out, const Report& report) {
 }
 
 Report unpack(const wire::Report* report) {
-  return {unpack(report->job()),    to_enum<Outcome::no_compiler>(report->outcome()),
+  return {unpack(report->job()),    to_enum<Outcome::too_large>(report->outcome()),
           report->problem()->str(), unpack(report->parcel()),
           report->runner(),         report->device()->str()};
 }

@@ -7,10 +7,11 @@
 
 #include "rpc/module_jobs.h"
 #include "runners/benchmark.h"
+#include "runners/time_kernels.h"
 #include "runners/trial/sandbox.h"
-#include "runtime/error.h"
 #include "runtime/executor.h"
 #include "runtime/host_lock.h"
+#include "runtime/out_of_memory.h"
 
 namespace hone {
 namespace {
@@ -42,7 +43,9 @@ std::vector<rpc::CallResult> carry_out(const rpc::ModuleJob& job) {
   std::vector<rpc::CallResult> results;
   for (const rpc::ModuleCall& call : job.calls) {
     Executor& executor = executors.try_emplace(call.threads, call.threads).first->second;
-    const SavedCall saved(executor, Module::from_bytes(call.module.bytes), "main", call.inputs);
+    const Module module = Module::from_bytes(call.module.bytes);
+    const SavedCall saved(executor, module, "main",
+                          call.inputs.empty() ? complete_inputs(module, {}, {}) : call.inputs);
     if (job.time_each_ms > 0) {
       timed.emplace_back(saved);
     } else {
@@ -60,14 +63,30 @@ std::vector<rpc::CallResult> carry_out(const rpc::ModuleJob& job) {
     for (const Milliseconds round : timing.rounds)
       results.back().rounds_ms.push_back(round.count());
   }
+  for (size_t i = 0; job.profile && i < timed.size(); ++i) {
+    results[i].kernels =
+        time_kernels(executors.at(job.calls[i].threads), timed[i], Milliseconds(job.time_each_ms));
+  }
   return results;
 }
 
-void worker_main(Channel& parent) {
-  enter_sandbox();
+void worker_main(Channel& parent, int64_t memory_bytes) {
+  const rpc::Parcel job = read_parcel(parent);
+  // The attachments are held here already, and by the parent too.
+  int64_t spare_bytes = memory_bytes;
+  for (const rpc::Attachment& attachment : job.attachments)
+    spare_bytes -= 2 * static_cast<int64_t>(attachment.size);
+  enter_sandbox(std::max<int64_t>(spare_bytes, 0));
+  const rpc::Report too_large{
+      .outcome = rpc::Outcome::too_large,
+      .problem = fmt::format("the job needs more than its {} MiB of memory", memory_bytes >> 20)};
   rpc::Report report;
   try {
-    report.parcel = rpc::pack(carry_out(rpc::unpack_module_job(read_parcel(parent))));
+    report.parcel = rpc::pack(carry_out(rpc::unpack_module_job(job)));
+  } catch (const OutOfMemory&) {
+    report = too_large;
+  } catch (const std::bad_alloc&) {
+    report = too_large;
   } catch (const InputError& error) {
     report = {.outcome = rpc::Outcome::refused, .problem = error.what()};
   } catch (const std::exception& error) {
@@ -79,7 +98,8 @@ void worker_main(Channel& parent) {
 
 }  // namespace
 
-ModuleRunner::ModuleRunner() : server_(worker_main) {}
+ModuleRunner::ModuleRunner(int64_t memory_bytes)
+    : server_([=](Channel& parent) { worker_main(parent, memory_bytes); }) {}
 
 rpc::Report ModuleRunner::run(const rpc::Job& job, const std::stop_token& stop) {
   const HostLock lock(HostLock::Purpose::timing, stop);

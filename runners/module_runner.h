@@ -11,9 +11,10 @@ namespace hone {
 class ModuleRunner {
  public:
   /// Call it before starting any thread.
-  ModuleRunner();
+  explicit ModuleRunner(int64_t memory_bytes);
 
-  /// A module or an input that does not fit is reported as refused.
+  /// A module or an input that does not fit is reported as refused. What a module allocates
+  /// may depend on its data, so it is found too large only by running into the limit.
   rpc::Report run(const rpc::Job& job, const std::stop_token& stop);
 
  private:

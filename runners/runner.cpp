@@ -56,7 +56,7 @@ void Runner::work(const std::stop_token& stop) {
 
     Report report = carry_out(job, job_stop);
     std::optional<DriftGuard>& guard = options_.drift_guard;
-    const bool has_drifted = guard && job.kind == JobKind::trials &&
+    const bool has_drifted = guard && job.kind != JobKind::modules &&
                              report.outcome == Outcome::done && !guard->keeps_timings(Clock::now());
     if (has_drifted) report = {.outcome = Outcome::drifted};
     loop_->post([this, has_drifted, report = std::move(report)]() mutable {

@@ -70,7 +70,7 @@ void RunnerSession::accept(Job job, Instant now) {
     const std::string problem =
         fmt::format("the job needs {:.0f} MiB of memory, and {} has {} MiB", needed / (1 << 20),
                     device.name, device.memory_bytes >> 20);
-    return finish({.outcome = Outcome::refused, .problem = problem}, now);
+    return finish({.outcome = Outcome::too_large, .problem = problem}, now);
   }
   for (Attachment& attachment : job.parcel.attachments)
     attachment.bytes = cache_.find(attachment.hash);

@@ -34,6 +34,7 @@ RunnerOptions settle_in(const ServiceOptions& options) {
   device.name = options.name;
   if (device.name.empty())
     device.name = host_name() + (options.cpus.empty() ? "" : "/" + options.cpus);
+  device.machine = machine_identity();
   device.compiler = options.compiler;
   device.memory_bytes = options.memory_mib > 0 ? options.memory_mib << 20 : usable_memory();
   runner.cache_bytes = options.cache_mib >= 0 ? options.cache_mib << 20 : device.memory_bytes / 8;
@@ -53,8 +54,8 @@ void serve_device(const ServiceOptions& options, const std::stop_token& stop) {
   const rpc::Address address = rpc::Address::parse(options.tracker);
   const rpc::Token token = rpc::Token::read(rpc::token_path(options.token_file));
   RunnerOptions runner_options = settle_in(options);
-  TrialRunner trials(options.builder);
-  ModuleRunner modules;
+  TrialRunner trials(options.builder, runner_options.device.memory_bytes);
+  ModuleRunner modules(runner_options.device.memory_bytes);
 
   rpc::EventLoop loop;
   const auto run_job = [&](const rpc::Job& job, const std::stop_token& job_stop) {

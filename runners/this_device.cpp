@@ -11,6 +11,7 @@
 #include <sstream>
 
 #include "runtime/error.h"
+#include "runtime/hash.h"
 #include "runtime/topology.h"
 
 namespace hone {
@@ -38,6 +39,20 @@ std::string host_name() {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);
   return name.data();
+}
+
+uint64_t machine_identity(const fs::path& root) {
+  std::set<std::string> marks{first_word(root / "etc/machine-id"),
+                              first_word(root / "proc/device-tree/serial-number")};
+  std::error_code none;
+  for (const fs::path& port : fs::directory_iterator(root / "sys/class/net", none)) {
+    // Virtual ports come and go, and only type 0 is an address that the hardware was made with.
+    if (fs::exists(port / "device", none) && first_word(port / "addr_assign_type") == "0")
+      marks.insert(first_word(port / "address"));
+  }
+  std::string text;
+  for (const std::string& mark : marks) text += mark + "\n";
+  return content_hash(text).low;
 }
 
 std::vector<int> parse_cpus(const std::string& text) {

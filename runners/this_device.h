@@ -10,6 +10,9 @@ namespace hone {
 
 std::string host_name();
 
+/// Differs between machines, even those that were flashed from one image.
+uint64_t machine_identity(const std::filesystem::path& root = "/");
+
 /// Parses Linux's notation, such as "0-3,6". Throws `InputError`.
 std::vector<int> parse_cpus(const std::string& text);
 std::string cpus_text(const std::vector<int>& cpus);

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "runtime/error.h"
+#include "runtime/out_of_memory.h"
 
 namespace hone {
 namespace {
@@ -22,7 +22,7 @@ Bytes allocate_pages(size_t size) {
   const size_t used = std::max({size, huge_bytes, size_t{1}});
   const size_t mapped = huge ? used + huge_page : used;
   void* start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw Error("out of memory: cannot allocate {} bytes", size);
+  if (start == MAP_FAILED) throw OutOfMemory(size);
   auto* data = static_cast<std::byte*>(start);
   if (huge) {
     data += -reinterpret_cast<uintptr_t>(start) % huge_page;

@@ -22,6 +22,10 @@ class HostLock {
   HostLock(const HostLock&) = delete;
   HostLock& operator=(const HostLock&) = delete;
 
+  /// From now on, `tell` is given the lock file's path when another process has kept this one
+  /// waiting for seconds. It is called on the waiting thread, at most once a minute.
+  static void on_long_wait(void (*tell)(const char* path));
+
  private:
   int file_ = -1;
 };

@@ -6,9 +6,9 @@
 namespace hone {
 namespace {
 
-constexpr std::array<std::string_view, 8> failure_names{
-    "none",    "build_error",  "compiler_bug", "crash",
-    "timeout", "wrong_result", "interrupted",  "runner_lost"};
+constexpr std::array<std::string_view, 9> failure_names{
+    "none",         "build_error", "compiler_bug", "crash",        "timeout",
+    "wrong_result", "interrupted", "runner_lost",  "out_of_memory"};
 
 }  // namespace
 

@@ -18,6 +18,7 @@ enum class Failure : uint8_t {
   wrong_result,
   interrupted,
   runner_lost,  ///< Each runner that was given the trial stopped answering.
+  out_of_memory,
 };
 
 /// "none", "build_error" and so on.
@@ -27,7 +28,7 @@ std::optional<Failure> parse_failure(std::string_view name);
 /// Whether an outcome speaks of the schedule, rather than of the circumstances.
 constexpr bool is_verdict(Failure failure) {
   return failure != Failure::timeout && failure != Failure::interrupted &&
-         failure != Failure::runner_lost;
+         failure != Failure::runner_lost && failure != Failure::out_of_memory;
 }
 
 /// The outcome of one trial.

@@ -56,8 +56,11 @@ void Broker::tick(Instant now) {
   std::erase_if(pools_, [](const auto& pool) {
     return pool.second.runners.empty() && !pool.second.queue.has_clients();
   });
-  std::erase_if(histories_, [&](const auto& history) {
-    return history.second.runners == 0 && now - history.second.left_at > std::chrono::hours(24);
+  std::erase_if(histories_, [&](const auto& named) {
+    const DeviceHistory& history = named.second;
+    return history.runners == 0 &&
+           now - history.left_at >
+               (history.left_in_good_standing ? brief_absence : std::chrono::hours(24));
   });
 }
 

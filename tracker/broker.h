@@ -29,6 +29,8 @@ class Broker {
 
   /// How many runners may fall silent with a job before it is reported as lost.
   static constexpr int most_losses = 2;
+  /// How long a job that is too large for the devices present waits for a larger one to return.
+  static constexpr std::chrono::minutes brief_absence{2};
 
   Broker(rpc::Duration lease, rpc::Instant now, Handlers handlers);
 
@@ -64,6 +66,7 @@ class Broker {
     int losses = 0;
     std::set<rpc::Peer> failed_on;
     std::optional<rpc::Report> failure;  ///< The latest.
+    int64_t outgrown_bytes = 0;          ///< The largest memory that was too small for it.
     std::set<std::string> suspects;      ///< Devices to blame if it succeeds on another.
   };
   struct Pool {
@@ -76,6 +79,7 @@ class Broker {
   void handle(rpc::Peer from, const rpc::RunnerStatus& status);
   void handle(rpc::Peer from, rpc::Report report);
   Runner& enrol(rpc::Peer peer, const rpc::RunnerStatus& status);
+  std::string unique_name(const rpc::Device& device) const;
   void reconcile(rpc::Peer peer, const std::optional<rpc::JobId>& held);
   void judge(Entry& entry, rpc::Report report);
   void drop_runner(rpc::Peer peer, bool fell_silent);
@@ -92,6 +96,7 @@ class Broker {
   void withdraw(Entry& entry);
   void finish(Entry& entry, rpc::Report report);
   void give_up_if_hopeless(Entry& entry);
+  bool awaits_larger_device(const Entry& entry) const;
   void update_idleness(rpc::Peer peer);
   void dispatch(Pool& pool);
   bool suits(const Entry& entry, rpc::Peer peer) const;

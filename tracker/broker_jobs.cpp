@@ -126,7 +126,20 @@ void Broker::give_up_if_hopeless(Entry& entry) {
     if (suits(entry, peer)) return;
     has_devices = true;
   }
-  if (has_devices) finish(entry, entry.failure.value_or(Report{.outcome = Outcome::no_compiler}));
+  if (has_devices && !awaits_larger_device(entry))
+    finish(entry, entry.failure.value_or(Report{.outcome = Outcome::no_compiler}));
+}
+
+bool Broker::awaits_larger_device(const Entry& entry) const {
+  if (!entry.failure || entry.failure->outcome != Outcome::too_large) return false;
+  // After a restart, the larger device may not have been heard yet.
+  if (now_ - started_at_ <= std::min<Duration>(lease_, brief_absence)) return true;
+  return std::ranges::any_of(histories_, [&](const auto& named) {
+    const DeviceHistory& history = named.second;
+    return history.runners == 0 && !history.drained && now_ - history.left_at < brief_absence &&
+           history.device.pool == entry.job.pool &&
+           history.device.memory_bytes > entry.outgrown_bytes;
+  });
 }
 
 void Broker::update_idleness(Peer peer) {

@@ -23,8 +23,12 @@ void Broker::handle(Peer from, const RunnerStatus& status) {
 }
 
 Broker::Runner& Broker::enrol(Peer peer, const RunnerStatus& status) {
-  const Device& device = status.device;
-  handlers_.log(fmt::format("{} joins {}", device.name, device.pool.key));
+  Device device = status.device;
+  device.name = unique_name(device);
+  handlers_.log(fmt::format("{} joins {}{}", device.name, device.pool.key,
+                            device.name == status.device.name
+                                ? ""
+                                : "; another machine has its name, so give it a --name"));
   for (const auto& [id, pool] : pools_) {
     if (id.key != device.pool.key || id == device.pool || pool.runners.empty()) continue;
     handlers_.log(fmt::format(
@@ -37,6 +41,15 @@ Broker::Runner& Broker::enrol(Peer peer, const RunnerStatus& status) {
   ++history->second.runners;
   pools_[device.pool].runners.insert(peer);
   return runners_[peer] = Runner{device, now_};
+}
+
+/// Boards that were flashed from one image share a host name. The first to come keeps it.
+std::string Broker::unique_name(const Device& device) const {
+  const std::string marked = fmt::format("{}.{:06x}", device.name, device.machine >> 40);
+  const auto holder = histories_.find(device.name);
+  const bool is_taken =
+      holder != histories_.end() && holder->second.device.machine != device.machine;
+  return is_taken || histories_.contains(marked) ? marked : device.name;
 }
 
 /// Compares the job that a runner says it holds with the one that it should.
@@ -104,6 +117,9 @@ void Broker::judge(Entry& entry, Report report) {
         return finish(entry, std::move(report));
       [[fallthrough]];
     case Outcome::refused:
+    case Outcome::too_large:
+      if (report.outcome == Outcome::too_large)
+        entry.outgrown_bytes = std::max(entry.outgrown_bytes, history.device.memory_bytes);
       entry.failed_on.insert(report.runner);
       entry.failure = std::move(report);
       break;
@@ -125,8 +141,8 @@ void Broker::drop_runner(Peer peer, bool fell_silent) {
   DeviceHistory& history = histories_.at(device.name);
   history.left_at = now_;
   if (job && fell_silent) ++history.failures;
-  const bool is_notable = fell_silent || history.drained || history.strikes > 0;
-  if (--history.runners == 0 && !is_notable) histories_.erase(device.name);
+  history.left_in_good_standing = !fell_silent && !history.drained && history.strikes == 0;
+  --history.runners;
   if (!job) return;
 
   Entry& entry = jobs_.at(*job);
@@ -163,7 +179,8 @@ std::vector<DeviceStatus> Broker::devices() const {
   };
   for (const auto& [peer, runner] : runners_) add(runner.device, state_of(runner));
   for (const auto& [name, history] : histories_) {
-    if (history.runners == 0) add(history.device, DeviceState::lost);
+    if (history.runners == 0 && !history.left_in_good_standing)
+      add(history.device, DeviceState::lost);
   }
   std::sort(devices.begin(), devices.end(), [](const DeviceStatus& a, const DeviceStatus& b) {
     return std::tie(a.device.pool.key, a.device.name) < std::tie(b.device.pool.key, b.device.name);

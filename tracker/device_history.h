@@ -7,7 +7,7 @@
 
 namespace hone {
 
-/// What the tracker remembers of a device's name, across restarts of its runner.
+/// What the tracker remembers of a device, under its name, across restarts of its runner.
 struct DeviceHistory {
   static constexpr int strikes_for_quarantine = 3;
   static constexpr std::chrono::minutes quarantine{10};
@@ -36,6 +36,7 @@ struct DeviceHistory {
   rpc::Device device;
   int runners = 0;  ///< Registered under the name now.
   rpc::Instant left_at;
+  bool left_in_good_standing = false;  ///< It is then not listed, and soon forgotten.
   int64_t jobs = 0;
   int64_t failures = 0;
   int strikes = 0;  ///< Since its last success.

@@ -13,9 +13,13 @@ constexpr size_t tiny_bytes = 1024;
 
 }  // namespace
 
-ColdMemory::ColdMemory(const Target& target) {
+int64_t ColdMemory::bytes_for(const Target& target) {
   const int64_t cache_bytes = target.l3_bytes + target.l2_bytes * target.threads;
-  const int64_t blocks = std::clamp<int64_t>(3 * cache_bytes / mebibyte, 8, 512);
+  return std::clamp<int64_t>(3 * cache_bytes / mebibyte, 8, 512) * mebibyte;
+}
+
+ColdMemory::ColdMemory(const Target& target) {
+  const int64_t blocks = bytes_for(target) / mebibyte;
   ring_ = allocate_pages(static_cast<size_t>(blocks * mebibyte));
   std::byte* first = ring_.data.get();
   fill_uniform(Tensor(DType::f32, {mebibyte / 4}, ring_.data), -0.05, 0.05, 0);

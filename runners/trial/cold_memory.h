@@ -13,6 +13,8 @@ class ColdMemory {
  public:
   explicit ColdMemory(const Target& target);
 
+  static int64_t bytes_for(const Target& target);
+
   /// A tensor of the same type and shape that has not been read for a long while. Constants whose
   /// values may steer the code (wide integers, booleans and tiny tensors) and those that outgrow
   /// the caches anyway are returned as they are.

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "runtime/error.h"
+#include "runtime/out_of_memory.h"
 
 namespace hone {
 namespace {
@@ -28,14 +28,12 @@ Tensor allocate(DType dtype, const std::vector<int64_t>& shape, std::span<std::b
   const size_t mapped = usable + unit + 2 * guard_bytes;
 
   void* start = mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw Error("out of memory: cannot allocate {} bytes", size);
+  if (start == MAP_FAILED) throw OutOfMemory(size);
   const std::shared_ptr<void> mapping(start, [mapped](void* first) { munmap(first, mapped); });
   const auto address = reinterpret_cast<uintptr_t>(start);
   pages = {static_cast<std::byte*>(start) + (round_up(address + guard_bytes, unit) - address),
            usable};
-  if (mprotect(pages.data(), usable, PROT_READ | PROT_WRITE) != 0) {
-    throw Error("out of memory: cannot allocate {} bytes", size);
-  }
+  if (mprotect(pages.data(), usable, PROT_READ | PROT_WRITE) != 0) throw OutOfMemory(size);
   if (unit == huge_page) madvise(pages.data(), usable, MADV_HUGEPAGE);
   return {dtype, shape, {mapping, pages.last(round_up(size, buffer_alignment)).data()}};
 }

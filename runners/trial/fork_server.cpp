@@ -45,7 +45,7 @@ void leave_parent(int socket) {
 
 // Children leave by `_exit`, since the parent's destructors and buffered output are not theirs.
 
-[[noreturn]] void run_worker(ForkServer::WorkerMain worker_main, pid_t server, int socket) {
+[[noreturn]] void run_worker(const ForkServer::WorkerMain& worker_main, pid_t server, int socket) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != server) _exit(EXIT_FAILURE);
   try {
@@ -57,7 +57,7 @@ void leave_parent(int socket) {
   _exit(EXIT_SUCCESS);
 }
 
-[[noreturn]] void serve(ForkServer::WorkerMain worker_main, int socket) {
+[[noreturn]] void serve(const ForkServer::WorkerMain& worker_main, int socket) {
   const pid_t self = getpid();
   pid_t worker = -1;
   const auto end_worker = [&] {
@@ -94,7 +94,7 @@ void leave_parent(int socket) {
 
 }  // namespace
 
-ForkServer::ForkServer(WorkerMain worker_main) {
+ForkServer::ForkServer(const WorkerMain& worker_main) {
   const auto [ours, theirs] = Channel::make_sockets();
   channel_.emplace(ours);
   const Descriptor server_socket(theirs);

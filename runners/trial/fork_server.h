@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -23,10 +24,10 @@ class ForkServerLost : public Error {
 /// killed with it. Both ignore Ctrl-C, which is for this process to handle.
 class ForkServer {
  public:
-  using WorkerMain = void (*)(Channel& parent);
+  using WorkerMain = std::function<void(Channel& parent)>;
 
   /// Call it before starting any thread.
-  explicit ForkServer(WorkerMain worker_main);
+  explicit ForkServer(const WorkerMain& worker_main);
   ~ForkServer();
 
   /// There must be no worker. Returns the channel to a new one.

@@ -1,6 +1,7 @@
 #include "runners/trial/sandbox.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/resource.h>
@@ -8,10 +9,12 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <fstream>
 #include <initializer_list>
 #include <memory>
 
 #include "runtime/file.h"
+#include "runtime/topology.h"
 
 namespace hone {
 namespace {
@@ -39,9 +42,23 @@ void lower_limit(Resource resource, rlim_t value) {
   setrlimit(resource, &limit);
 }
 
-void limit_resources() {
-  const auto memory = static_cast<rlim_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  lower_limit(RLIMIT_DATA, memory);
+/// What `RLIMIT_DATA` counts before any tensor exists: this process's data and its threads' stacks.
+rlim_t overhead_bytes() {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word && word != "VmData:";) {
+  }
+  rlim_t data_kib = 0;
+  status >> data_kib;
+  pthread_attr_t defaults;
+  size_t stack_bytes = 0;
+  pthread_attr_init(&defaults);
+  pthread_attr_getstacksize(&defaults, &stack_bytes);
+  pthread_attr_destroy(&defaults);
+  return (data_kib << 10) + usable_cpus().size() * stack_bytes;
+}
+
+void limit_resources(int64_t memory_bytes) {
+  lower_limit(RLIMIT_DATA, overhead_bytes() + static_cast<rlim_t>(memory_bytes));
   lower_limit(RLIMIT_CORE, 0);
   lower_limit(RLIMIT_NOFILE, 1024);
   Descriptor(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)).write_all("1000");
@@ -67,8 +84,8 @@ void filter_system_calls() {
 
 }  // namespace
 
-void enter_sandbox() {
-  limit_resources();
+void enter_sandbox(int64_t memory_bytes) {
+  limit_resources(memory_bytes);
   filter_system_calls();
 }
 

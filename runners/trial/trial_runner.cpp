@@ -28,7 +28,8 @@ struct BatchProblem {
 
 class TrialRunner::State {
  public:
-  explicit State(TrialBuilder builder) : modules_(std::move(builder)) {}
+  State(TrialBuilder builder, int64_t memory_bytes)
+      : worker_(memory_bytes), modules_(std::move(builder)) {}
 
   BatchResult run(const TrialBatch& batch, const std::stop_token& stop) {
     const auto deadline = std::chrono::steady_clock::now() + batch.batch_limit;
@@ -119,8 +120,8 @@ class TrialRunner::State {
   ModuleCache modules_;
 };
 
-TrialRunner::TrialRunner(TrialBuilder builder)
-    : state_(std::make_unique<State>(std::move(builder))) {}
+TrialRunner::TrialRunner(TrialBuilder builder, int64_t memory_bytes)
+    : state_(std::make_unique<State>(std::move(builder), memory_bytes)) {}
 
 TrialRunner::~TrialRunner() = default;
 

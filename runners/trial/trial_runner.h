@@ -6,6 +6,7 @@
 #include <string>
 
 #include "rpc/trial.h"
+#include "runners/this_device.h"
 
 namespace hone {
 
@@ -19,8 +20,9 @@ class TrialRunner {
  public:
   /// Forks the server that workers come from, so call it before the process starts any thread, and
   /// after it has chosen its cores. The server and its worker end with this object or this process.
-  /// Without a `builder`, batches must carry their modules.
-  explicit TrialRunner(TrialBuilder builder = {});
+  /// Without a `builder`, batches must carry their modules. A trial that needs more than
+  /// `memory_bytes` fails.
+  explicit TrialRunner(TrialBuilder builder = {}, int64_t memory_bytes = usable_memory());
   ~TrialRunner();
 
   /// Blocks until the batch is done, or until a moment after `stop` is requested; the unfinished

@@ -1,7 +1,5 @@
 #include "runners/trial/workbench.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -14,11 +12,6 @@ namespace {
 constexpr double shortest_sample_seconds = 100e-6;
 /// A longer call refills the caches in a negligible share of its time.
 constexpr double longest_warmed_seconds = 1e-3;
-
-size_t memory_budget() {
-  const auto memory = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  return std::min(memory / 4, size_t{640} << 20);
-}
 
 }  // namespace
 
@@ -43,6 +36,7 @@ Holdings Workbench::select(const ContentHash& key, const TrialTask& task) {
 }
 
 void Workbench::make_room() {
+  const size_t budget = std::min(static_cast<size_t>(memory_bytes_) / 4, size_t{640} << 20);
   size_t total = 0;
   for (auto station = stations_.begin(); station != stations_.end(); ++station) {
     total += station->rig.memory_bytes();
@@ -50,7 +44,7 @@ void Workbench::make_room() {
       for (const FencedTensor& packed : station->incumbent->prepared)
         total += packed.memory_bytes();
     }
-    if (station != stations_.begin() && total > memory_budget()) {
+    if (station != stations_.begin() && total > budget) {
       stations_.erase(station, stations_.end());
       return;
     }

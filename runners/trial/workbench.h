@@ -30,6 +30,8 @@ struct Order {
 /// because a model's tasks take turns.
 class Workbench {
  public:
+  explicit Workbench(int64_t memory_bytes) : memory_bytes_(memory_bytes) {}
+
   /// The orders that follow are for this task. `key` tells it from all others.
   Holdings select(const ContentHash& key, const TrialTask& task);
 
@@ -49,6 +51,7 @@ class Workbench {
   static Measurement time_against_incumbent(Station& station, const LoadedCode& code,
                                             bool at_length);
 
+  int64_t memory_bytes_;
   Target target_;
   std::optional<Executor> executor_;
   std::optional<ColdMemory> cold_memory_;

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "runners/trial/sandbox.h"
-#include "runtime/error.h"
+#include "runtime/out_of_memory.h"
 #include "runtime/target_json.h"
 
 namespace hone {
@@ -62,15 +62,19 @@ void answer_order(Channel& parent, Workbench& workbench) {
   Measurement result;
   try {
     result = workbench.carry_out(order, module);
+  } catch (const OutOfMemory& error) {
+    result = {.failure = Failure::out_of_memory, .detail = error.what()};
+  } catch (const std::bad_alloc&) {
+    result = {.failure = Failure::out_of_memory, .detail = "out of memory"};
   } catch (const std::exception& error) {
     result = {.failure = Failure::crash, .detail = error.what()};
   }
   parent.write(result.failure, result.detail, result.samples, result.ratio, result.confirmed);
 }
 
-void worker_main(Channel& parent) {
-  enter_sandbox();
-  for (Workbench workbench;;) {
+void worker_main(Channel& parent, int64_t memory_bytes) {
+  enter_sandbox(memory_bytes);
+  for (Workbench workbench(memory_bytes);;) {
     Request request{};
     parent.read(request);
     (request == Request::select ? answer_select : answer_order)(parent, workbench);
@@ -79,7 +83,8 @@ void worker_main(Channel& parent) {
 
 }  // namespace
 
-Worker::Worker() : server_(worker_main) {}
+Worker::Worker(int64_t memory_bytes)
+    : server_([=](Channel& parent) { worker_main(parent, memory_bytes); }) {}
 
 Holdings Worker::select(const ContentHash& key, const TrialTask& task,
                         const std::stop_token& stop) {

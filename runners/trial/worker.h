@@ -15,7 +15,7 @@ namespace hone {
 class Worker {
  public:
   /// Call it before starting any thread.
-  Worker();
+  explicit Worker(int64_t memory_bytes);
 
   /// Throws `Error` if even a fresh worker cannot set the task up.
   Holdings select(const ContentHash& key, const TrialTask& task, const std::stop_token& stop);

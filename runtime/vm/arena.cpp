@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "runtime/error.h"
+#include "runtime/out_of_memory.h"
 #include "runtime/tensor.h"
 
 namespace hone::vm {
 
 Arena::Block Arena::allocate(int64_t bytes) {
   // No address space is larger, and below this no sum of sizes overflows.
-  if (bytes > int64_t{1} << 56) throw Error("out of memory: cannot allocate {} bytes", bytes);
+  if (bytes > int64_t{1} << 56) throw OutOfMemory(bytes);
   if (spare_records_.empty()) {
     records_.emplace_back();
     // Releasing cannot fail, so it must find room in these.

@@ -142,6 +142,16 @@ def test_a_foreign_module_can_be_shown_but_not_run(hone, dense):
     hone.refuses("bench", "m.hmod", saying=["compiled for " + FOREIGN.split(":")[0]])
 
 
+def test_a_compiled_module_refuses_flags_that_would_compile_it_otherwise(hone, dense):
+    hone("compile", "dense.onnx", "-o", "m.hmod", "--threads", 3)
+    run = ["run", "m.hmod", "x.npy", "shift.npy", "--output-dir", "out"]
+    for command in (["bench", "m.hmod"], ["show", "m.hmod"], run):
+        hone.refuses(*command, "--target", FOREIGN, saying=["already compiled", "--target"])
+    hone.refuses("bench", "m.hmod", "--untuned", saying=["already compiled", "--untuned"])
+    hone(*run, "--target", "cpu")
+    hone("bench", "m.hmod", "dense.onnx", "--untuned", "--time", "1ms")
+
+
 def test_every_command_has_help_with_an_example(hone):
     assert hone("--version").stdout.startswith("hone ")
     for command in ("compile", "run", "bench", "verify", "show", "target"):

@@ -1,14 +1,19 @@
 """A real tracker and real runners on loopback."""
 
+import fcntl
 import json
 import os
 import re
+import select
 import shutil
 import signal
+import socket
 import subprocess
 import time
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 
@@ -18,6 +23,23 @@ def wait_for(condition):
         assert time.monotonic() < deadline
         time.sleep(0.05)
     return result
+
+
+@contextmanager
+def holding(lock_file):
+    """Whoever uses this as the host's lock stalls before its first piece of work."""
+    with Path(lock_file).open("w") as file:
+        fcntl.lockf(file, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def running(hone, *arguments):
+    with hone.start(*arguments) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 class Lab:
@@ -43,10 +65,10 @@ class Lab:
         self.tracker, log = self.start("tracker", self.hone.program, "tracker", *flags)
         self.address = wait_for(lambda: re.search(r"listening on (\S+)\n", log.read_text()))[1]
 
-    def add_runner(self, name, *flags, thin=False):
+    def add_runner(self, name, *flags, thin=False, key="pi"):
         program = self.hone.program
         command = [program.with_name("hone-runner")] if thin else [program, "runner"]
-        flags = [*self.pool, "--name", name, "--max-drift", "0", *flags]
+        flags = [*self.shared, "--key", key, "--name", name, "--max-drift", "0", *flags]
         process, log = self.start(name, *command, *flags)
         wait_for(lambda: "registered" in log.read_text())
         return process
@@ -55,10 +77,16 @@ class Lab:
         devices = self.hone.json("devices", *self.shared, *flags)["devices"]
         return {device["name"]: device["state"] for device in devices}
 
+    def queued(self):
+        return max(each["queued"] for each in self.hone.json("devices", *self.shared)["devices"])
+
+    def stalling(self, runner):
+        return holding(self.hone.folder.parent / f"{runner}.lock")
+
     def trials(self, database):
         lines = map(json.loads, self.hone("db", "export", "--db", database).stdout.splitlines())
         trials = (line for line in lines if line["type"] == "trial")
-        return sorted((each["record"], each["device"], each["samples"]) for each in trials)
+        return sorted((each["record"], each["confirmed"], each["samples"]) for each in trials)
 
 
 @pytest.fixture
@@ -73,7 +101,7 @@ def lab(hone):
 def test_tuning_outlives_dead_and_frozen_runners_and_a_restarted_tracker(hone, lab, dense):
     killed, frozen = lab.add_runner("killed"), lab.add_runner("frozen")
     tune = ["tune", "dense.onnx", *lab.pool, "--db", "mine.db", "--strategy", "random"]
-    with hone.start(*tune, "--trials", 60, "--json") as tuner:
+    with running(hone, *tune, "--trials", 60, "--json") as tuner:
         wait_for(lambda: "busy" in lab.states().values())
         killed.kill()
         frozen.send_signal(signal.SIGSTOP)
@@ -88,52 +116,137 @@ def test_tuning_outlives_dead_and_frozen_runners_and_a_restarted_tracker(hone, l
     trials = lab.trials("mine.db")
     assert json.loads(stdout)["trials"] == len({record for record, _, _ in trials}) == 60
     assert trials == lab.trials("../tracker.db")
-    assert len({str(trial) for trial in trials}) == len(trials)
+    screened = [record for record, confirmed, _ in trials if not confirmed]
+    assert len(set(screened)) == len(screened) > 0
 
 
-def test_a_killed_tuner_frees_its_device(hone, lab, dense):
+def test_a_killed_tuner_frees_its_device_within_a_lease(hone, lab, dense):
     lab.add_runner("board")
-    with hone.start("tune", "dense.onnx", *lab.pool, "--trials", 100000) as tuner:
-        wait_for(lambda: lab.states() == {"board": "busy"})
-        tuner.kill()
-    wait_for(lambda: lab.states() == {"board": "idle"})
+    with lab.stalling("board"):
+        with running(hone, "tune", "dense.onnx", *lab.pool, "--trials", 100000):
+            wait_for(lambda: lab.states() == {"board": "busy"} and lab.queued() > 0)
+        # The witness falls silent later, so its lease measures the tuner's on the tracker's clock.
+        lab.add_runner("witness", key="other").kill()
+        wait_for(lambda: lab.states()["witness"] == "lost")
+        assert lab.queued() == 0
+        wait_for(lambda: lab.states()["board"] == "idle")
+
+
+def test_a_higher_priority_goes_ahead_of_jobs_that_came_first(hone, lab, dense):
+    lab.add_runner("board")
+    hone("compile", "dense.onnx", "-o", "m.hmod")
+    endless = ["bench", "m.hmod", *lab.pool, "--time", "10m", "--threads", 1]
+    urgent = ["run", "m.hmod", "x.npy", "shift.npy", "--output-dir", "out", *lab.pool]
+    with ExitStack() as clients:
+        with lab.stalling("board"):
+            first = clients.enter_context(running(hone, *endless))
+            wait_for(lambda: lab.states() == {"board": "busy"})
+            for _ in range(7):
+                clients.enter_context(running(hone, *endless))
+            wait_for(lambda: lab.queued() == 7)
+            last = clients.enter_context(running(hone, *urgent, "--priority", 1))
+            wait_for(lambda: lab.queued() == 8)
+        first.kill()
+        assert last.wait(timeout=120) == 0
+    dense.check()
+
+
+def test_a_batch_that_kills_runners_is_split_and_only_one_trial_fails(hone, lab, dense):
+    tune = ["tune", "dense.onnx", *lab.pool, "--db", "mine.db", "--trials", 2, "--json"]
+    with lab.stalling("doomed"):
+        runner = lab.add_runner("doomed")
+        with running(hone, *tune) as tuner:
+            for death in range(4):  # Two with the batch, and two with its first trial.
+                runner = runner if death == 0 else lab.add_runner("doomed")
+                wait_for(lambda: lab.states() == {"doomed": "busy"})
+                runner.kill()
+                wait_for(lambda: lab.states() == {"doomed": "lost"})
+            lab.add_runner("sound")
+            stdout, stderr = tuner.communicate(timeout=120)
+    assert json.loads(stdout)["failed"]["runner_lost"] == 1, stderr
+    lines = map(json.loads, hone("db", "export", "--db", "mine.db").stdout.splitlines())
+    outcomes = {(each["device"], each["failure"]) for each in lines if each["type"] == "trial"}
+    assert outcomes == {("doomed", "runner_lost"), ("sound", "none")}
 
 
 def test_a_thin_runner_can_share_the_tuners_host(hone, lab, dense):
     lab.shares_lock = True
     lab.add_runner("board", thin=True)
-    with hone.start("tune", "dense.onnx", *lab.pool, "--trials", 40) as tuner:
-        try:
-            tuner.communicate(timeout=120)
-        finally:
-            tuner.kill()
-    assert tuner.returncode == 0
+    assert hone.json("tune", "dense.onnx", *lab.pool, "--trials", 40)["trials"] == 40
 
 
 def test_tuning_ends_though_its_tracker_stays_away(hone, lab, dense):
     lab.add_runner("board")
-    with hone.start("tune", "dense.onnx", *lab.pool, "--time", "3s", "--db", "mine.db") as tuner:
-        try:
-            wait_for(lambda: Path("mine.db").exists())
-            lab.tracker.kill()
-            _, stderr = tuner.communicate(timeout=120)  # Without the limit, it waits 5 minutes.
-        finally:
-            tuner.kill()
+    tune = ["tune", "dense.onnx", *lab.pool, "--time", "3s", "--db", "mine.db"]
+    with lab.stalling("board"), running(hone, *tune) as tuner:
+        wait_for(lambda: Path("mine.db").exists())
+        lab.tracker.kill()
+        _, stderr = tuner.communicate(timeout=120)  # Without the limit, it waits 5 minutes.
     assert "time ran out while catching up" in stderr
+
+
+@pytest.mark.parametrize("key", [[], ["--key", "pi"]])
+def test_ctrl_c_ends_the_wait_for_a_tracker(hone, lab, dense, key):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        address = f"127.0.0.1:{mute.getsockname()[1]}"
+        with running(hone, "tune", "dense.onnx", "--tracker", address, *key, "--json") as tuner:
+            mute.settimeout(120)
+            with mute.accept()[0]:
+                tuner.send_signal(signal.SIGINT)
+                stdout, stderr = tuner.communicate(timeout=120)
+    assert tuner.returncode == 130, stderr
+    assert json.loads(stdout)["interrupted"]
+
+
+def test_a_long_wait_for_the_hosts_lock_is_explained(hone, dense):
+    lock = hone.env["HONE_LOCK_FILE"]
+    with ExitStack() as stack:
+        with holding(lock):
+            process = stack.enter_context(running(hone, "compile", "dense.onnx", "-o", "m.hmod"))
+            assert select.select([process.stderr], [], [], 120)[0]
+            assert lock in process.stderr.readline()
+        assert process.wait(timeout=120) == 0
 
 
 def test_a_runner_that_cannot_start_workers_leaves_its_job_to_another(hone, lab, dense):
     broken = lab.add_runner("broken")
     for child in Path(f"/proc/{broken.pid}/task/{broken.pid}/children").read_text().split():
         os.kill(int(child), signal.SIGKILL)
-    with hone.start("tune", "dense.onnx", *lab.pool, "--trials", 2, "--json") as tuner:
-        try:
-            assert broken.wait(timeout=120) == 1
-            lab.add_runner("sound")
-            stdout, _ = tuner.communicate(timeout=120)
-        finally:
-            tuner.kill()
+    with running(hone, "tune", "dense.onnx", *lab.pool, "--trials", 2, "--json") as tuner:
+        assert broken.wait(timeout=120) == 1
+        lab.add_runner("sound")
+        stdout, _ = tuner.communicate(timeout=120)
     assert json.loads(stdout)["trials"] == 2
+
+
+def test_intermediate_tensors_count_towards_a_runners_memory(hone, lab):
+    if hone.json("target")["threads"] > 16:
+        pytest.skip("the allowance for threads' stacks would hold the tensor")
+    Path("wide.hone").write_text(
+        """kernel wide(x: f32[n]) -> (y: f32[n]) {
+          t[i < n, j < n] = sum(x[i] * x[j] * x[r] for r < 3)
+          y[i < n] = max(t[i, j] * t[j, i] for j < n)
+        }
+        fn main(x: f32[7000]) -> f32[7000] { return wide(x) }"""
+    )
+    np.save("x.npy", np.zeros(7000, np.float32))
+    run = ["run", "wide.hone", "x.npy", "--output-dir", "out", *lab.pool]
+    lab.add_runner("small", "--memory", "16", thin=True)
+    assert "small refuses: the job needs more than its 16 MiB" in hone(*run, status=2).stderr
+    lab.add_runner("large", thin=True)
+    hone(*run)
+
+
+def test_a_profile_and_a_roofline_come_from_the_pool(hone, lab, dense):
+    lab.add_runner("board", thin=True)
+    bench = ["bench", "dense.onnx", "--profile", "--time", "10ms"]
+    (remote,) = hone.json(*bench, *lab.pool)["results"]
+    (kernel,) = remote["kernels"]
+    assert kernel["ms"] > 0 and kernel["calls"] == 1 and kernel["flops"] >= 2 * 5 * 24 * 19
+    jobs = hone.json("devices", *lab.shared)["devices"][0]["jobs"]
+    assert jobs == 2 + len(remote["roofline"]["gbytes_per_second"])
+    assert hone.json("target", "--measure", *lab.pool)["roofline"]["gflops"] > 0
+    assert hone.json("devices", *lab.shared)["devices"][0]["jobs"] == 2 * jobs - 1
 
 
 def test_an_unlike_newcomer_is_named_and_left_out(hone, lab, dense):
@@ -172,7 +285,8 @@ def test_draining_memory_limits_and_mistakes_are_explained(hone, lab, make_dense
     make_dense(rows=20000)
     lab.add_runner("board", "--memory", "1", thin=True)
     assert "MiB of memory" in hone("bench", "dense.onnx", *lab.pool, status=2).stderr
-    hone.refuses("target", *lab.shared, "--key", "pie", saying="only for pi")
+    for command in ("target", "devices"):
+        hone.refuses(command, *lab.shared, "--key", "pie", saying="only for pi")
     assert lab.states("--drain", "board") == {"board": "drained"}
     assert lab.states("--resume", "board") == {"board": "idle"}
     hone.refuses("devices", *lab.shared, "--drain", "nobody", saying="nobody")
@@ -181,7 +295,9 @@ def test_draining_memory_limits_and_mistakes_are_explained(hone, lab, make_dense
     hone.refuses("devices", *lab.shared, "--token-file", "token", saying="token")
     hone.refuses("runner", *lab.pool, "--token-file", "token", saying="token")
     lab.tracker.kill()
-    absent = hone("compile", "dense.onnx", "-o", "m.hmod", *lab.shared, status=1)
+    with running(hone, "tune", "dense.onnx", "--time", "1s", *lab.shared) as hurried:
+        absent = hone("compile", "dense.onnx", "-o", "m.hmod", *lab.shared, status=1)
+        assert hurried.wait(timeout=120) == 1
     assert "cannot reach a tracker" in absent.stderr
     assert not Path("m.hmod").exists()
 

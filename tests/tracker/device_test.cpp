@@ -42,6 +42,20 @@ TEST(ThisDevice, TakesTheTightestLimitOnMemory) {
   EXPECT_EQ(usable_memory(root.path()), 1000000);
 }
 
+TEST(ThisDevice, IsToldFromItsClonesByItsHardware) {
+  const ScratchFolder root;
+  const auto identity_with = [&](const std::string& port, const std::string& address) {
+    put(root / "sys/class/net" / port / "address", address);
+    put(root / "sys/class/net" / port / "addr_assign_type", "0\n");
+    return machine_identity(root.path());
+  };
+  put(root / "etc/machine-id", "cloned\n");
+  put(root / "sys/class/net/eth0/device/uevent", "");
+  const uint64_t first = identity_with("eth0", "02:00:00:00:00:01\n");
+  EXPECT_EQ(identity_with("bridge", "02:00:00:00:00:09\n"), first);
+  EXPECT_NE(identity_with("eth0", "02:00:00:00:00:02\n"), first);
+}
+
 TEST(AttachmentCache, DropsTheLeastRecentlyUsedToStayWithinItsSize) {
   AttachmentCache cache(8);
   for (const char* text : {"aaaa", "bbbb", "aaaa", "cccc", "too large"})

@@ -201,6 +201,14 @@ class BrokerTest : public testing::Test {
   void join(Peer runner, const std::string& compiler = "llvm") {
     say(runner, RunnerStatus{{pool, std::to_string(runner), "", compiler}});
   }
+  void join_as(Peer runner, const std::string& name, uint64_t machine, int64_t memory_bytes = 0) {
+    say(runner, RunnerStatus{{pool, name, "", "llvm", memory_bytes, machine}});
+  }
+  std::map<std::string, DeviceState> states() const {
+    std::map<std::string, DeviceState> states;
+    for (const DeviceStatus& status : broker.devices()) states[status.device.name] = status.state;
+    return states;
+  }
   void submit(Peer client, int priority = 0, const std::string& compiler = "") {
     say(client,
         Job{.id = {client, ++last_job}, .pool = pool, .compiler = compiler, .priority = priority});
@@ -277,6 +285,51 @@ TEST_F(BrokerTest, QuarantinesADeviceOnlyForJobsThatOthersFinish) {
   EXPECT_EQ(broker.devices()[0].failures, 6);
   say(10, Query{.topic = Topic::resume, .text = "1"});
   EXPECT_EQ(broker.devices()[0].state, DeviceState::idle);
+}
+
+TEST_F(BrokerTest, AJobTooLargeForThosePresentWaitsAWhileForALargerDevice) {
+  join_as(1, "small", 1, 100), join_as(2, "large", 2, 200);
+  pass(2 * lease, {1});
+  submit(10), finish(1, Outcome::too_large);
+  pass(5 * lease, {1, 10});
+  join_as(3, "large", 2, 200), finish(3);
+  EXPECT_THAT(outcomes, ElementsAre(Outcome::done));
+
+  say(3, Goodbye{});
+  EXPECT_EQ(broker.devices().size(), 1);
+  submit(10), finish(1, Outcome::too_large);
+  pass(Broker::brief_absence - lease, {1, 10});
+  EXPECT_EQ(outcomes.size(), 1);
+  pass(2 * lease, {1, 10});
+  EXPECT_THAT(outcomes, ElementsAre(Outcome::done, Outcome::too_large));
+}
+
+TEST_F(BrokerTest, AJobWaitsForNoDeviceThatWouldRefuseItToo) {
+  join_as(1, "one", 1, 100), join_as(2, "twin", 2, 100);
+  pass(2 * lease, {1});
+  submit(10), finish(1, Outcome::too_large);
+  EXPECT_THAT(outcomes, ElementsAre(Outcome::too_large));
+}
+
+TEST_F(BrokerTest, AfterARestartALargeJobWaitsForAllDevicesToBeHeard) {
+  join_as(1, "small", 1, 100);
+  submit(10), finish(1, Outcome::too_large);
+  join_as(2, "large", 2, 200), finish(2);
+  EXPECT_THAT(outcomes, ElementsAre(Outcome::done));
+}
+
+TEST_F(BrokerTest, BoardsOfOneNameAreDrainedApartEvenAfterTheirRunnersRestart) {
+  using testing::Pair;
+  const uint64_t other = uint64_t{0xabc123} << 40;
+  join_as(1, "pi", 1), join_as(2, "pi", other);
+  say(10, Query{.topic = Topic::drain, .text = "pi.abc123"});
+  const auto expected =
+      ElementsAre(Pair("pi", DeviceState::idle), Pair("pi.abc123", DeviceState::drained));
+  EXPECT_THAT(states(), expected);
+  say(1, Goodbye{}), say(2, Goodbye{});
+  pass(2 * Broker::brief_absence, {});
+  join_as(3, "pi", other), join_as(4, "pi", 1);
+  EXPECT_THAT(states(), expected);
 }
 
 TEST_F(BrokerTest, AThinPoolAsksForModules) {

@@ -94,7 +94,14 @@ TEST(Transport, StoppingReturnsWhatARunningJobHas) {
   EXPECT_THAT(bodies, testing::ElementsAre(std::pair(1, "half"), std::pair(2, "")));
 }
 
-TEST(Transport, TimingsTakenWhileThrottledAreTakenAgain) {
+/// The parameter is a kind of job, and which run answers when the second is throttled.
+using Throttling = testing::TestWithParam<std::pair<JobKind, std::string>>;
+INSTANTIATE_TEST_SUITE_P(Jobs, Throttling,
+                         testing::Values(std::pair(JobKind::trials, "3"),
+                                         std::pair(JobKind::benchmark, "3"),
+                                         std::pair(JobKind::modules, "2")));
+
+TEST_P(Throttling, OnlyTimingsAreTakenAgain) {
   std::atomic<int> runs = 0;
   int slow_probes = 0;
   const auto probe = [&] { return runs == 2 && ++slow_probes < 8 ? 2.0 : 1.0; };
@@ -102,8 +109,8 @@ TEST(Transport, TimingsTakenWhileThrottledAreTakenAgain) {
                     const std::stop_token&) { return Report{.parcel = {std::to_string(++runs)}}; },
                 {}, DriftGuard(0.25, probe));
   Client client(lab.address(), lab.token, ignore);
-  for (const char* expected : {"1", "3"}) {
-    client.submit({.pool = pool});
+  for (const std::string& expected : {std::string("1"), GetParam().second}) {
+    client.submit({.kind = GetParam().first, .pool = pool});
     EXPECT_EQ(client.wait(60s).value().parcel.body, expected);
   }
 }

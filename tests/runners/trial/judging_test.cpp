@@ -159,7 +159,7 @@ TEST(Pairing, ConfirmingTellsASmallWinFromNoise) {
 
 /// Returns a bit for each thing that went otherwise than it should.
 int misbehaviour_in_sandbox(const std::string& file) {
-  enter_sandbox();
+  enter_sandbox(64 << 20);
   int threads = 0;
   std::thread([&] { ++threads; }).join();
   return (socket(AF_UNIX, SOCK_STREAM, 0) >= 0 ? 1 : 0) |

@@ -26,6 +26,8 @@ const std::map<std::string, std::string> bodies = {
     {"not finite", "y[i < 100] = sqrt(x[i] - 5.0)"},
     {"crash", "y[i < 100] = x[i + 1000]"},
     {"hang", "y[i < 100] = max(x[i] * 2.0 - sqrt(f32(r)) for r < 1000000000000)"},
+    {"greedy",
+     "t[r < 50000000] = x[r % 100] * 2.0\ny[i < 100] = max(t[r * 100 + i] for r < 500000)"},
     {"overrun", "y[i < 100] = x[i] * 2.0 then replace(x[r] at [r + 100] for r < 1)"},
 };
 
@@ -86,6 +88,12 @@ TEST(TrialRunner, EachFaultCostsOneTrial) {
   EXPECT_THAT(result.measurements[2].detail, HasSubstr("Segmentation fault"));
   EXPECT_THAT(result.measurements[3].detail, HasSubstr("wrote outside y"));
   EXPECT_THAT(result.measurements[5].detail, HasSubstr("no such loop"));
+}
+
+TEST(TrialRunner, ATrialThatOutgrowsTheMemoryIsNoCrash) {
+  TrialRunner runner(build, 32 << 20);
+  EXPECT_THAT(failures_of(runner.run(batch_of({"greedy", "also right"}))),
+              ElementsAre(Failure::out_of_memory, Failure::none));
 }
 
 TEST(TrialRunner, AHangCostsOneTrial) {
