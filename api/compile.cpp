@@ -24,7 +24,7 @@ Model load_model(const std::filesystem::path& path, const CompileOptions& option
   return model;
 }
 
-Bytes compile(Model model, const std::vector<KernelPlan>& plans) {
+Bytes compile(Model model, const std::vector<KernelPlan>& plans, const LoopPass& pass) {
   const auto lookup = [&](const Kernel& canonical) {
     const auto found =
         std::find_if(model.kernels.begin(), model.kernels.end(),
@@ -32,7 +32,7 @@ Bytes compile(Model model, const std::vector<KernelPlan>& plans) {
     return plans.at(found - model.kernels.begin()).variants;
   };
   const HostLock lock(HostLock::Purpose::work);
-  return build_module(std::move(model.program), model.target, lookup);
+  return build_module(std::move(model.program), model.target, lookup, pass);
 }
 
 bool is_model_file(const std::filesystem::path& path) {

@@ -44,7 +44,7 @@ Model load_model(const std::filesystem::path& path, const CompileOptions& option
 std::vector<KernelPlan> plan_kernels(const Model& model, const CompileOptions& options);
 
 /// The bytes of the module. Move the model in to halve the peak memory.
-Bytes compile(Model model, const std::vector<KernelPlan>& plans);
+Bytes compile(Model model, const std::vector<KernelPlan>& plans, const LoopPass& pass = {});
 
 /// Whether the name ends in `.onnx` or `.hone`.
 bool is_model_file(const std::filesystem::path& path);

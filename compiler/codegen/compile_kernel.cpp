@@ -17,6 +17,7 @@
 #include <mutex>
 
 #include "compiler/codegen/emit_llvm.h"
+#include "compiler/lower/edit_loops.h"
 #include "compiler/lower/lower.h"
 
 namespace hone {
@@ -112,8 +113,9 @@ std::string translate(const LoopKernel& loops, const Target& target, const std::
 }  // namespace
 
 CompiledKernel compile_kernel(const Kernel& kernel, const Schedule& schedule, const Target& target,
-                              const std::string& symbol) {
+                              const std::string& symbol, const LoopPass& pass) {
   LoweredKernel lowered = lower(kernel, schedule, target);
+  if (pass) lowered.loops = unroll_loops(pass(kernel, std::move(lowered.loops)));
   return {translate(lowered.loops, target, symbol, std::nullopt), std::move(lowered.arguments),
           std::move(lowered.prepare)};
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/kernel/kernel.h"
+#include "compiler/lower/loop_pass.h"
 #include "compiler/schedule/schedule.h"
 #include "runtime/target.h"
 
@@ -26,7 +27,7 @@ struct CompiledKernel {
 
 /// `symbol` is an identifier. Throws `IllegalSchedule`. May be called from several threads.
 CompiledKernel compile_kernel(const Kernel& kernel, const Schedule& schedule, const Target& target,
-                              const std::string& symbol);
+                              const std::string& symbol, const LoopPass& pass = {});
 
 /// Links objects into one code image. The same objects give the same bytes.
 std::string link_image(const std::vector<std::string>& objects);

@@ -54,6 +54,7 @@ struct For {
   Expr counter;
   Expr count;
   Body body;
+  int64_t unroll = 1;  ///< A `LoopPass` may raise it, to have the body copied so many times.
 };
 
 struct Branch {

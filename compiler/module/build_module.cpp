@@ -12,7 +12,7 @@ namespace {
 
 /// Compiles every variant of every kernel, and gives `executable` their code.
 CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lookup,
-                                vm::Executable& executable) {
+                                const LoopPass& pass, vm::Executable& executable) {
   CompiledKernels kernels{.distinct = find_distinct_kernels(program)};
   const std::vector<DistinctKernel>& distinct = kernels.distinct.kernels;
   std::vector<std::vector<vm::KernelCode>> descriptions(distinct.size());
@@ -28,7 +28,8 @@ CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lo
         if (!variant.sizes.empty()) code.tuned_sizes.push_back(variant.sizes.at(size));
       }
       kernels.variants[i].push_back(
-          {.compiled = compile_kernel(kernel, variant.schedule, executable.target, code.symbol)});
+          {.compiled =
+               compile_kernel(kernel, variant.schedule, executable.target, code.symbol, pass)});
       descriptions[i].push_back(std::move(code));
     }
     HONE_CHECK(!descriptions[i].empty());
@@ -49,10 +50,11 @@ CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lo
 
 }  // namespace
 
-Bytes build_module(Program program, const Target& target, const ScheduleLookup& lookup) {
+Bytes build_module(Program program, const Target& target, const ScheduleLookup& lookup,
+                   const LoopPass& pass) {
   vm::Executable executable{.target = target};
   WeightTable weights;
-  const CompiledKernels kernels = compile_kernels(program, lookup, executable);
+  const CompiledKernels kernels = compile_kernels(program, lookup, pass, executable);
   for (const Function& function : program.functions) {
     executable.functions.push_back(emit_bytecode(function, program, kernels, weights));
   }

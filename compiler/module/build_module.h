@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "compiler/graph/graph.h"
+#include "compiler/lower/loop_pass.h"
 #include "compiler/schedule/schedule.h"
 #include "runtime/bytes.h"
 #include "runtime/module.h"
@@ -23,6 +24,7 @@ using ScheduleLookup = std::function<std::vector<SizeVariant>(const Kernel& cano
 
 /// Compiles a program that has been through the passes. The same arguments give the same bytes.
 /// Move the program in, and each weight is freed once it has been packed.
-Bytes build_module(Program program, const Target& target, const ScheduleLookup& lookup);
+Bytes build_module(Program program, const Target& target, const ScheduleLookup& lookup,
+                   const LoopPass& pass = {});
 
 }  // namespace hone

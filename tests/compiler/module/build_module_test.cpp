@@ -7,6 +7,7 @@
 #include "compiler/frontend/parse_program.h"
 #include "compiler/kernel/sizes.h"
 #include "compiler/kernel/text.h"
+#include "compiler/lower/edit_loops.h"
 #include "compiler/module/size_scope.h"
 #include "compiler/module/trial_module.h"
 #include "compiler/passes/optimize.h"
@@ -154,6 +155,49 @@ TEST_F(Compiled, ClosuresKeepWhatTheyCapture) {
   EXPECT_THAT(numbers_of(outputs[0]), ElementsAre(6, 28));
   EXPECT_THAT(numbers_of(outputs[1]), ElementsAre(5, 96));
   EXPECT_FALSE(Module::from_bytes(bytes).has_function("with_square"));
+}
+
+TEST_F(Compiled, RunsTheHostsOwnPassOverTheLoops) {
+  const auto store_doubled = [](const Kernel&, LoopKernel loops) {
+    for_each_statement(loops, [](Statement& statement) {
+      if (auto* write = std::get_if<Write>(&statement.is))
+        write->value = write->value + write->value;
+    });
+    return loops;
+  };
+  bytes = build_module(parse_program("fn main(x: f32[n]) { return -x }"), host_target(),
+                       default_variant, store_doubled);
+  EXPECT_THAT(numbers_of(run({floats({1, 2, 3})})[0]), ElementsAre(-2, -4, -6));
+}
+
+TEST_F(Compiled, UnrollsTheLoopsThatAPassMarks) {
+  const auto one_at_a_time = [](const Kernel& kernel) {
+    const Stage& stage = kernel.stages[0];
+    return std::vector<SizeVariant>{
+        {{.stages = {{.stage = stage.name, .loops = {{stage.inner_axes[0].name}}}}}}};
+  };
+  for (const std::string extent : {"n", "2", "3", "7"}) {
+    int reads = 0;
+    const auto mark = [&](const Kernel&, LoopKernel loops) {
+      for_each_statement(loops, [](Statement& statement) {
+        if (auto* loop = std::get_if<For>(&statement.is)) loop->unroll = 3;
+      });
+      LoopKernel unrolled = unroll_loops(loops);
+      for_each_statement(unrolled, [&](Statement& statement) {
+        const auto* let = std::get_if<Let>(&statement.is);
+        reads += static_cast<int>(let != nullptr && let->value->op == Op::read);
+      });
+      return loops;
+    };
+    bytes = build_module(parse_program("fn main(x: f32[" + extent + "]) { return sum(x) }"),
+                         host_target(), one_at_a_time, mark);
+    EXPECT_EQ(reads, extent == "2" ? 2 : extent == "3" ? 3 : 4) << extent;
+    std::vector<int64_t> powers;
+    for (int count = 0; count < 9; powers.push_back(1 << count++)) {
+      if (extent != "n" && extent != std::to_string(count)) continue;
+      EXPECT_THAT(numbers_of(run({floats(powers)})[0]), ElementsAre((1 << count) - 1)) << extent;
+    }
+  }
 }
 
 TEST_F(Compiled, CallsTheHost) {
