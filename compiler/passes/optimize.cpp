@@ -5,6 +5,7 @@
 
 #include "compiler/passes/choose_layouts.h"
 #include "compiler/passes/clean.h"
+#include "compiler/passes/fold_branches.h"
 #include "compiler/passes/fold_constants.h"
 #include "compiler/passes/fold_scales.h"
 #include "compiler/passes/fuse.h"
@@ -22,6 +23,7 @@ std::vector<Pass> pipeline(const Target& target) {
       // Leave only the work that a call must do.
       remove_dead_code,
       fold_constants,
+      fold_branches,
       simplify_reshapes,
       merge_duplicates,
       tidy_kernels,

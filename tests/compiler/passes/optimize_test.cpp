@@ -107,6 +107,36 @@ TEST(Folding, HandsLargeWeightsToTheirReaderUncopied) {
       are_close(interpret(after, random_inputs(after)), interpret(before, random_inputs(before))));
 }
 
+TEST(Folding, TakesTheBranchOfAConstantCondition) {
+  const Program program = optimized(R"(
+    fn step(t: f32[k], bends: bool) -> f32[k] { return if bends { relu(t) } else { -t } }
+    fn main(x: f32[n], y: f32[5]) {
+      longer, again = if 5 > 2 { concat(x, x), false } else { y, true }
+      z = if again { exp(longer) } else if true { step(longer, true) } else { longer }
+      return z + 1
+    })");
+  EXPECT_THAT(result_types(program), ElementsAre("f32[n * 2]"));
+  EXPECT_THAT(to_text(program), Not(HasSubstr("if ")));
+}
+
+TEST(Folding, KeepsTheSizesOfATakenBranchApart) {
+  const Program program = optimized(R"(fn main(x: f32[n]) {
+    a = if true { size count = sum(i64(x > 0)); ones(shape=[count]) } else { x }
+    size count = sum(i64(x < 2))
+    return a, ones(shape=[count])
+  })");
+  EXPECT_THAT(to_text(program), Not(HasSubstr("if ")));
+}
+
+TEST(Folding, KeepsABranchWhoseExtentIsChecked) {
+  const Program program = optimize(parse_program(R"(fn main(x: f32[n], y: f32[m]) {
+    z: f32[m] = if true { x } else { y }
+    return z
+  })"),
+                                   {});
+  EXPECT_THROW(interpret(program, {Tensor(DType::f32, {2}), Tensor(DType::f32, {3})}), InputError);
+}
+
 TEST(Folding, MergesRepeatsButNotHostCalls) {
   EXPECT_THAT(outline(optimized("fn main(x: f32[3, 3]) { return matmul(x, x) + matmul(x, x) }")),
               ElementsAre("rm"));
