@@ -114,7 +114,7 @@ void parse_file(const fs::path& path, const char* kind, Message& message) {
 /// Converts messages, freeing each tensor's bytes as it goes so that weights are never held twice.
 class Reader {
  public:
-  explicit Reader(const fs::path& file) : folder_(fs::absolute(file).parent_path()) {}
+  explicit Reader(const fs::path& file) : file_(fs::absolute(file)) {}
 
   std::variant<Unsupported, Tensor> read_tensor(proto::TensorProto& message) {
     const auto dtype = find_dtype(message.data_type());
@@ -225,19 +225,32 @@ class Reader {
     return mapped_.view().substr(offset, length);
   }
 
-  /// A model must not be able to read any other of the user's files into its weights.
+  /// A model must not be able to read any other of the user's files into its weights. So it names
+  /// only what is in its folder, and a link there may lead out only to where the model's own file
+  /// really is, as in Hugging Face's cache.
   fs::path confine(const std::string& location) const {
-    std::error_code error;
-    const fs::path file = fs::weakly_canonical(folder_ / location, error);
-    const fs::path relative = file.lexically_relative(fs::weakly_canonical(folder_, error));
-    if (error || fs::path(location).is_absolute() || relative.empty() ||
-        *relative.begin() == "..") {
+    const auto leads_out = [](const fs::path& path) {
+      return path.empty() || path.is_absolute() || *path.begin() == "..";
+    };
+    const auto resolve = [&](const fs::path& path) {
+      std::error_code error;
+      fs::path resolved = fs::weakly_canonical(path, error);
+      if (error) throw InputError("its external data '{}': {}", location, error.message());
+      return resolved;
+    };
+    const fs::path name = fs::path(location).lexically_normal();
+    if (leads_out(name) || location.find('\0') != std::string::npos)
+      throw InputError("its external data '{}' lies outside the model's folder", location);
+    const fs::path folder = resolve(file_.parent_path());
+    fs::path data = resolve(folder / name);
+    if (leads_out(data.lexically_relative(folder)) &&
+        data.parent_path() != resolve(file_).parent_path()) {
       throw InputError(
-          "its external data '{}' lies outside the model's folder, or is a link that "
-          "does; copy it beside the model",
-          location);
+          "its external data '{}' is a link to {}, outside the model's folder; copy it beside the "
+          "model",
+          location, data.string());
     }
-    return file;
+    return data;
   }
 
   static GraphInput read_input(const proto::ValueInfoProto& message) {
@@ -291,7 +304,7 @@ class Reader {
     }
   }
 
-  fs::path folder_;
+  fs::path file_;
   std::string mapped_location_;
   Bytes mapped_;
 };

@@ -124,11 +124,34 @@ class TestExternalData:
         outside = saved.with_name("weights.bin").rename(compiler.folder / "weights.bin")
         saved.with_name("link.bin").symlink_to(outside)
         location = {"relative": "../weights.bin", "absolute": str(outside), "link": "link.bin"}[way]
-        proto = onnx.load(saved, load_external_data=False)
+        self.point(saved, location)
+        assert "outside the model's folder" in refusal_of(compiler, saved)
+
+    def test_follows_links_to_where_the_model_really_is(self, compiler, saved):
+        """Hugging Face's cache has a folder of links into a folder of files named by hashes."""
+        blobs = compiler.folder / "blobs"
+        (blobs / "below").mkdir(parents=True)
+        data = saved.with_name("weights.bin")
+        for file, blob in [(saved, "1f"), (data, "2e")]:
+            file.rename(blobs / blob)
+            file.symlink_to(Path("../blobs") / blob)
+        compiler.assert_same(compiler.run(saved, self.weights), [self.weights**2])
+
+        self.point(saved, "../blobs/2e")
+        assert "lies outside" in refusal_of(compiler, saved)
+        self.point(saved, "weights.bin")
+        for elsewhere in (blobs / "below/2e", compiler.folder / "2e"):
+            data.resolve().rename(elsewhere)
+            data.unlink()
+            data.symlink_to(elsewhere)
+            assert "is a link to" in refusal_of(compiler, saved)
+
+    @staticmethod
+    def point(model, location):
+        proto = onnx.load(model, load_external_data=False)
         for tensor in proto.graph.initializer:
             next(e for e in tensor.external_data if e.key == "location").value = location
-        saved.write_bytes(proto.SerializeToString())
-        assert "outside the model's folder" in refusal_of(compiler, saved)
+        model.write_bytes(proto.SerializeToString())
 
 
 def test_the_manual_lists_exactly_the_supported_operators(compiler):
