@@ -149,7 +149,7 @@ def main() -> int:
         path = args.folder / f"{name}.onnx"
         if not path.exists():
             MODELS[name].write(path)
-        if not check(args.hone, path, MODELS[name]):
+        if not check(args.hone.resolve(), path, MODELS[name]):
             failed.append(name)
     if failed:
         print(f"beyond a relative error of {TOLERANCE}: {', '.join(failed)}")

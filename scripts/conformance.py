@@ -2,6 +2,7 @@
 """Compile and run ONNX's node tests with Hone, and count the outcomes.
 
 A case is passed, refused (exit status 2, with a message), wrong, or crashed (any other failure).
+One of the known errata is corrected, not passed, if it matches ONNX's reference evaluator instead.
 The exit status is 1 if any case is wrong or crashed, or if too few pass.
 """
 
@@ -39,6 +40,7 @@ ERRATA = re.compile(r"test_qlinearmatmul_[23]D_int8_float(16|32)")
 
 class Verdict(enum.StrEnum):
     PASSED = "passed"
+    CORRECTED = "corrected"
     REFUSED = "refused"
     WRONG = "wrong"
     CRASHED = "crashed"
@@ -54,15 +56,13 @@ def numbered(folder: Path, stem: str) -> list[Path]:
     return [folder / f"{stem}_{n}.pb" for n in range(len(list(folder.glob(f"{stem}_*.pb"))))]
 
 
-def expected_outputs(model: Path, data: Path) -> list[NDArray[Any]]:
-    def load(stem: str) -> list[NDArray[Any]]:
-        return [numpy_helper.to_array(onnx.load_tensor(file)) for file in numbered(data, stem)]
+def load_tensors(folder: Path, stem: str) -> list[NDArray[Any]]:
+    return [numpy_helper.to_array(onnx.load_tensor(file)) for file in numbered(folder, stem)]
 
-    if not ERRATA.fullmatch(model.parent.name):
-        return load("output")
-    print(f"note {model.parent.name}: compared with ONNX {onnx.__version__}'s reference evaluator")
+
+def reference_outputs(model: Path, data: Path) -> list[NDArray[Any]]:
     evaluator = ReferenceEvaluator(str(model))
-    inputs = dict(zip(evaluator.input_names, load("input"), strict=True))
+    inputs = dict(zip(evaluator.input_names, load_tensors(data, "input"), strict=True))
     return [np.asarray(output) for output in evaluator.run(None, inputs)]
 
 
@@ -86,6 +86,18 @@ def difference(actual: NDArray[Any], expected: NDArray[Any], is_bfloat16: bool) 
     )
 
 
+def mismatch(model: Path, folder: Path, outputs: list[NDArray[Any]]) -> str | None:
+    declared = onnx.load(model).graph.output
+    for n, expected in enumerate(outputs):
+        written = folder / f"output_{n}.npy"
+        if not written.exists():
+            return f"output {n} is missing"
+        is_bfloat16 = declared[n].type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16
+        if problem := difference(np.load(written), expected, is_bfloat16):
+            return f"output {n}: {problem}"
+    return None
+
+
 def run_data_set(hone: Path, model: Path, data: Path, scratch: Path) -> Outcome:
     command: list[str | Path] = [hone, "run", model, *numbered(data, "input")]
     command += ["--output-dir", scratch, "--db", scratch / "empty.db"]
@@ -101,15 +113,13 @@ def run_data_set(hone: Path, model: Path, data: Path, scratch: Path) -> Outcome:
     if run.returncode != 0:
         return Outcome(Verdict.CRASHED, f"exit status {run.returncode}: {message}")
 
-    declared = onnx.load(model).graph.output
-    for n, expected in enumerate(expected_outputs(model, data)):
-        written = scratch / f"output_{n}.npy"
-        if not written.exists():
-            return Outcome(Verdict.WRONG, f"output {n} is missing")
-        is_bfloat16 = declared[n].type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16
-        if problem := difference(np.load(written), expected, is_bfloat16):
-            return Outcome(Verdict.WRONG, f"output {n}: {problem}")
-    return Outcome(Verdict.PASSED)
+    problem = mismatch(model, scratch, load_tensors(data, "output"))
+    if problem is None:
+        return Outcome(Verdict.PASSED)
+    is_erratum = ERRATA.fullmatch(model.parent.name)
+    if is_erratum and mismatch(model, scratch, reference_outputs(model, data)) is None:
+        return Outcome(Verdict.CORRECTED, f"{problem}; ONNX {onnx.__version__}'s evaluator agrees")
+    return Outcome(Verdict.WRONG, problem)
 
 
 def run_case(hone: Path, case: Path) -> Outcome:
@@ -127,11 +137,10 @@ def run_folder(folder: Path, args: argparse.Namespace) -> Counter[Verdict]:
     cases = [case for case in cases if re.search(args.match, case.name)]
     counts: Counter[Verdict] = Counter()
     with ThreadPoolExecutor(args.jobs) as pool:
-        outcomes = pool.map(lambda case: run_case(args.hone, case), cases)
+        outcomes = pool.map(lambda case: run_case(args.hone.resolve(), case), cases)
         for case, outcome in zip(cases, outcomes, strict=True):
             counts[outcome.verdict] += 1
-            is_failure = outcome.verdict in (Verdict.WRONG, Verdict.CRASHED)
-            if is_failure or (args.refusals and outcome.verdict == Verdict.REFUSED):
+            if outcome.detail and (args.refusals or outcome.verdict != Verdict.REFUSED):
                 print(f"{outcome.verdict} {case.name}: {outcome.detail}", flush=True)
     return counts
 
