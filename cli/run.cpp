@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "api/debug_calls.h"
 #include "api/inputs.h"
 #include "api/remote_device.h"
 #include "cli/commands.h"
@@ -21,6 +22,22 @@ struct Flags {
   bool json = false;
 };
 
+void make_folder(const std::filesystem::path& folder) {
+  std::error_code error;
+  create_directories(folder, error);
+  if (error) throw InputError("cannot make the folder {}: {}", folder.string(), error.message());
+}
+
+/// Writes a value, and lists it in `listed` and, for people, on standard output.
+void write(const Flags& flags, Json& listed, const std::string& name, const Tensor& value,
+           const std::string& file) {
+  write_npy(file, value);
+  const std::string_view dtype = to_string(value.dtype());
+  listed.push_back({{"name", name}, {"file", file}, {"dtype", dtype}, {"shape", value.shape()}});
+  if (!flags.json)
+    fmt::print("{}  {}: {}[{}]\n", file, name, dtype, fmt::join(value.shape(), ", "));
+}
+
 int run_module(const Flags& flags) {
   const CompileOptions options = flags.compile.options();
   refuse_idle_options({flags.module}, options);
@@ -29,29 +46,25 @@ int run_module(const Flags& flags) {
   const Module module = remote ? remote->module : open_module(flags.module, options);
   const FunctionSignature& main = module.function("main");
   const std::vector<Tensor> inputs = require_all(main, read_inputs(main, flags.inputs));
-  const std::vector<Tensor> outputs =
-      remote ? remote->run(inputs, options.target)
-             : Executor(threads_to_run(module, options.target)).run(module, "main", inputs);
+  Json debugged = Json::array();
+  const auto run_here = [&] {
+    Executor executor(threads_to_run(module, options.target));
+    listen_to_debug_calls(executor, module, [&](const std::string& name, const Tensor& value) {
+      const std::string file = flags.output_dir / fmt::format("debug_{}.npy", debugged.size());
+      make_folder(flags.output_dir);
+      write(flags, debugged, name, value, file);
+    });
+    return executor.run(module, "main", inputs);
+  };
+  const std::vector<Tensor> outputs = remote ? remote->run(inputs, options.target) : run_here();
 
-  std::error_code error;
-  create_directories(flags.output_dir, error);
-  if (error) {
-    throw InputError("cannot make the folder {}: {}", flags.output_dir.string(), error.message());
-  }
+  make_folder(flags.output_dir);
   Json written = Json::array();
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const std::string file = flags.output_dir / fmt::format("output_{}.npy", i);
-    const std::string_view dtype = to_string(outputs[i].dtype());
-    write_npy(file, outputs[i]);
-    written.push_back({{"name", main.outputs[i].name},
-                       {"file", file},
-                       {"dtype", dtype},
-                       {"shape", outputs[i].shape()}});
-    if (flags.json) continue;
-    fmt::print("{}  {}: {}[{}]\n", file, main.outputs[i].name, dtype,
-               fmt::join(outputs[i].shape(), ", "));
+    write(flags, written, main.outputs[i].name, outputs[i],
+          flags.output_dir / fmt::format("output_{}.npy", i));
   }
-  if (flags.json) print_json({{"outputs", written}});
+  if (flags.json) print_json({{"outputs", written}, {"debug", debugged}});
   return done;
 }
 

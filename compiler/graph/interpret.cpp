@@ -146,8 +146,10 @@ class Frame {
 
   Objects run(const HostCall& call, const Objects& args, const Node& node) const {
     const auto found = host_functions_.find(call.name);
-    if (found == host_functions_.end())
+    if (found == host_functions_.end()) {
+      if (!call.fills_results && node.results.empty()) return {};
       throw InputError("the host has registered no function '{}'", call.name);
+    }
     std::vector<Tensor> results =
         call.fills_results ? allocate_results(node) : std::vector<Tensor>();
     found->second(tensors_of(args), results);

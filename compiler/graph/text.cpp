@@ -201,7 +201,8 @@ class FunctionPrinter {
   }
 
   std::string expression(const HostCall& host, const Node& node) const {
-    return call(host.fills_results ? builtin::host_fill : builtin::host, {quote_string(host.name)},
+    const std::string_view returning = node.results.empty() ? builtin::debug : builtin::host;
+    return call(host.fills_results ? builtin::host_fill : returning, {quote_string(host.name)},
                 node);
   }
 

@@ -232,8 +232,11 @@ void Machine::take_results(const Instruction& instruction, std::span<const Tenso
 void Machine::call_host(const Instruction& instruction) {
   const auto found = host_functions.find(instruction.text);
   if (found == host_functions.end()) {
-    throw InputError("the module calls \"{}\", which the host has not registered",
-                     instruction.text);
+    if (!instruction.flag && instruction.results.empty()) return;  // A debug call only observes.
+    throw InputError(
+        "the module calls \"{}\", which the host has not registered; run it from a program that "
+        "does, as docs/runtime.md shows",
+        instruction.text);
   }
   std::vector<Tensor> args;
   std::vector<Tensor> results;

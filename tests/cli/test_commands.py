@@ -54,6 +54,20 @@ def test_takes_inputs_by_any_name_and_in_any_form(hone, make_dense):
         dense.check()
 
 
+def test_run_writes_what_debug_calls_are_given(hone):
+    Path("watched.hone").write_text("""fn main(x: f32[3]) {
+        debug("early/é", x * 2, sum(x))
+        debug("late", i32(x))
+        return -x }""")
+    x = np.array([1, 2, 3], np.float32)
+    np.save("x.npy", x)
+    listed = hone.json("run", "watched.hone", "x.npy", "--output-dir", "out")["debug"]
+    seen = [(each["name"], np.load(each["file"]).tolist()) for each in listed]
+    assert seen == [("early/é", [2, 4, 6]), ("early/é", 6), ("late", [1, 2, 3])]
+    assert np.load("out/output_0.npy").tolist() == [-1, -2, -3]
+    assert hone.json("verify", "watched.hone")["ok"]
+
+
 def test_one_module_serves_every_size(hone, make_dense):
     dense = make_dense(rows="batch")
     hone("compile", "dense.onnx", "-o", "m.hmod")

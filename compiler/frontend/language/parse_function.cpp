@@ -131,6 +131,8 @@ class FunctionParser {
       const Item result =
           tokens_.peek().is("if") ? parse_if(declared) : parse_block(declared, false);
       scope_ = outer;
+      if (result.values().size() == form.values().size() && !result.is_grouped_like(form))
+        throw InputError("the branches group their tuples differently");
       return result.values();
     };
     const Values results = tokens_.blaming(
@@ -196,6 +198,8 @@ class FunctionParser {
     const Values types = declared.values();
     if (values.size() != types.size())
       throw InputError("expected {} values, but got {}", types.size(), values.size());
+    if (!item.is_grouped_like(declared))
+      throw InputError("this tuple is not grouped as its declared type is");
     for (size_t i = 0; i < values.size(); ++i) {
       if (!may_match(values[i], types[i])) {
         throw InputError("expected {}, but this is {}", type_text(types[i]), type_text(values[i]));

@@ -55,6 +55,17 @@ Item Item::with_values(const std::vector<Value>& values) const {
   return result;
 }
 
+bool Item::is_grouped_like(const Item& other) const {
+  if (values().size() != other.values().size()) return false;
+  const auto is_flat = [](const Item& item) {
+    return item.value || std::ranges::all_of(item.members, [](const Item& member) {
+             return member.value.has_value();
+           });
+  };
+  return is_flat(*this) || is_flat(other) ||
+         std::ranges::equal(members, other.members, &Item::is_grouped_like);
+}
+
 Item Item::of(const std::vector<Value>& values) {
   if (values.size() == 1) return {values[0]};
   Item tuple;

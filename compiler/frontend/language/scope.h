@@ -21,6 +21,9 @@ struct Item {
   /// An item of the same form that holds `values`.
   Item with_values(const std::vector<Value>& values) const;
 
+  /// Whether both group their values alike. A tuple with no tuple inside it fits any grouping.
+  bool is_grouped_like(const Item& other) const;
+
   /// The value itself if there is one, and else a tuple.
   static Item of(const std::vector<Value>& values);
 };

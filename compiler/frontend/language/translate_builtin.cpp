@@ -41,10 +41,12 @@ class BuiltinCall {
       const Expr condition = in_.scope.size_expression(in_.tokens, call_.parts[0]);
       return Item::of(in_.builder.add(Require{condition, string_at(1)}, {}, {}));
     }
-    const HostCall host{string_at(0), name == builtin::host_fill};
-    if (name == builtin::debug || declared_ == nullptr)
-      return Item::of(in_.builder.add(host, in_.arguments(call_, 1), {}));
-    return add(host, 1);
+    const bool is_debug = name == builtin::debug;
+    if (is_debug || declared_ == nullptr || declared_->values().empty()) {
+      return Item::of(
+          in_.builder.add(HostCall{string_at(0), !is_debug}, in_.arguments(call_, 1), {}));
+    }
+    return add(HostCall{string_at(0), name == builtin::host_fill}, 1);
   }
 
   const Item& declared() const {

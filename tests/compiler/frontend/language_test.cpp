@@ -167,6 +167,8 @@ TEST(Language, CallsTheHost) {
                   {floats({1, 2})}, host),
               ElementsAre(8, 9, 10, 4, 5));
   EXPECT_THAT(seen, ElementsAre(2, 4));
+  EXPECT_THAT(run(R"(fn main() { debug("unheard", 1); return 2 })"), ElementsAre(2));
+  EXPECT_THROW(run(R"(fn main() { host("unheard", 1); return 2 })"), InputError);
 }
 
 TEST(Language, ChecksSizesThatOnlyRunningSettles) {
@@ -215,6 +217,8 @@ TEST(Language, ErrorsShowThePlace) {
       {"if true { t = x }\nreturn t", "4:8: 't' is not defined"},
       {"relu(x)\nreturn x", "3:1: this value is not used"},
       {"a, b = x\nreturn a", "3:1: 2 names for 1 values"},
+      {"t: (f32, (f32, f32)) = ((1, 2), 3)\nreturn x", "3:1: this tuple is not grouped as"},
+      {"t = if true { (x, x), x } else { x, (x, x) }\nreturn x", "group their tuples differently"},
       {"return (x, x).2", "only 2 members"},
       {"c: f32[2] = constant([1])\nreturn x", "3:13: f32[2] has 2 elements, not 1"},
       {"c: f32[k] = reshaped(x)\nreturn x", "nothing gives the size 'k' a value"},
