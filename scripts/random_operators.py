@@ -55,7 +55,7 @@ class Case:
         node = onnx.NodeProto(op_type=operator, input=inputs, output=[f"y{len(self.graph.node)}"])
         node.attribute.extend(helper.make_attribute(*item) for item in attributes.items())
         self.graph.node.append(node)
-        return node.output[0]
+        return str(node.output[0])
 
     def model(self) -> onnx.ModelProto:
         last = self.graph.node[-1].output[0]
