@@ -1,5 +1,7 @@
 #include "api/remote_device.h"
 
+#include <utility>
+
 #include "api/remote.h"
 #include "runtime/error.h"
 #include "runtime/executor.h"
@@ -7,6 +9,31 @@
 #include "runtime/host_lock.h"
 
 namespace hone {
+
+namespace {
+
+constexpr std::chrono::seconds check_interval{10};
+
+/// Outlasts a restart of the tracker or of a runner, but not a pool that stays deserted.
+rpc::Report await_report(rpc::Client& client, const rpc::PoolId& pool, const FleetRequest& fleet) {
+  for (bool was_deserted = false;;) {
+    if (std::optional<rpc::Report> report = client.wait(check_interval)) return std::move(*report);
+    bool is_deserted = true;
+    bool has_queue = false;
+    for (const rpc::DeviceStatus& status : client.ask({}).devices) {
+      // A device that is draining may still be at work on this job.
+      if (status.device.pool != pool || status.state > rpc::DeviceState::draining) continue;
+      is_deserted = false;
+      has_queue = status.queued > 0;
+    }
+    if (std::exchange(was_deserted, is_deserted) && is_deserted)
+      throw Error("no device serves the pool {} any more", pool.key);
+    if ((is_deserted || has_queue) && fleet.notify)
+      fleet.notify(fmt::format("jobs are waiting for the pool {}; see `hone devices`", pool.key));
+  }
+}
+
+}  // namespace
 
 std::vector<rpc::CallResult> call_remotely(const rpc::ModuleJob& job, const FleetRequest& fleet) {
   const std::unique_ptr<rpc::Client> client = connect(fleet);
@@ -16,17 +43,13 @@ std::vector<rpc::CallResult> call_remotely(const rpc::ModuleJob& job, const Flee
                   .pool = pool,
                   .priority = fleet.priority,
                   .parcel = rpc::pack(job)});
-  std::optional<rpc::Report> report;
-  while (!(report = client->wait(std::chrono::seconds(10)))) {
-    if (const auto pulse = client->pulse(); pulse && pulse->devices == 0)
-      throw Error("no device serves the pool {} any more", pool.key);
-  }
-  if (report->outcome == rpc::Outcome::refused || report->outcome == rpc::Outcome::too_large)
-    throw InputError("{} refuses: {}", report->device, report->problem);
-  if (report->outcome != rpc::Outcome::done)
-    throw Error("{} failed: {}", report->device, report->problem);
-  std::vector<rpc::CallResult> results = rpc::unpack_call_results(report->parcel);
-  if (results.size() != job.calls.size()) throw Error("{} left calls unanswered", report->device);
+  const rpc::Report report = await_report(*client, pool, fleet);
+  if (report.outcome == rpc::Outcome::refused || report.outcome == rpc::Outcome::too_large)
+    throw InputError("{} refuses: {}", report.device, report.problem);
+  if (report.outcome != rpc::Outcome::done)
+    throw Error("{} failed: {}", report.device, report.problem);
+  std::vector<rpc::CallResult> results = rpc::unpack_call_results(report.parcel);
+  if (results.size() != job.calls.size()) throw Error("{} left calls unanswered", report.device);
   return results;
 }
 

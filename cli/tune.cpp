@@ -118,7 +118,7 @@ int tune_model(const Flags& flags) {
   display.clear();
   if (flags.json) {
     print_json(json_of(report));
-  } else {
+  } else if (!report.interrupted || !report.tasks.empty()) {
     fmt::print("{}", summarize(report));
   }
   if (report.interrupted) return interrupted;

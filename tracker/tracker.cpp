@@ -13,7 +13,10 @@ Tracker::Tracker(EventLoop& loop, const Address& address, const Token& token, Du
       log_(std::move(log)),
       listener_(loop, address, token,
                 {.on_frame = [this](Peer from, std::string_view frame) { receive(from, frame); },
-                 .on_refusal = [this] { complain("refused a connection that lacks the token"); }}),
+                 .on_refusal =
+                     [this] {
+                       complain("a peer failed the handshake: it lacks the token, or hung up");
+                     }}),
       broker_(lease, Clock::now(),
               {.send = [this](Peer to, const Message& message) { send(to, message); },
                .on_finished =
