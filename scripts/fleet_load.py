@@ -1,55 +1,50 @@
 #!/usr/bin/env python3
-"""Loads a real tracker on loopback with simulated runners. First: scripts/build hone fleet_load"""
+"""Loads a real tracker on loopback with simulated runners, and fails if it falls short.
+
+First: scripts/build hone fleet_load
+"""
 
 import argparse
 import json
-import os
-import re
 import resource
 import subprocess
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-BUILD = Path(os.environ.get("HONE_BUILD_DIR", Path(__file__).resolve().parent.parent / "build"))
-HONE = str(BUILD / "bin/hone")
-LOAD = str(BUILD / "bin/fleet_load")
+from loopback_tracker import BUILD, HONE, tracker
+
+LOAD = BUILD / "bin/fleet_load"
 
 
-@contextmanager
-def tracker() -> Iterator[tuple[str, int]]:
-    """A new tracker's address and process id. The environment names its token, and a database."""
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(HONE_TOKEN_FILE=f"{folder}/token", HONE_DB=f"{folder}/tuner.db")
-        command = [HONE, "tracker", "--listen", "127.0.0.1:0", "--db", f"{folder}/tracker.db"]
-        log = Path(folder, "log")
-        with log.open("w") as stream, subprocess.Popen(command, stderr=stream) as process:
-            try:
-                while not (found := re.search(r"listening on (\S+)\n", log.read_text())):
-                    if process.poll() is not None:
-                        raise SystemExit(log.read_text())
-                yield found[1], process.pid
-            finally:
-                process.kill()
-
-
-def flood(seconds: int) -> None:
-    with tracker() as (address, pid):
-        rate = int(subprocess.check_output([LOAD, "flood", address, "500", str(seconds)]))
-        peak = Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]
-    print(f"500 runners: {rate} jobs a second; the tracker peaked at {int(peak) >> 10} MiB")
+def flood(seconds: int, least_rate: int, most_mib: int) -> None:
+    with tracker() as lab:
+        rate = int(subprocess.check_output([LOAD, "flood", lab.address, "500", str(seconds)]))
+        status = Path(f"/proc/{lab.pid}/status").read_text()
+    peak = int(status.split("VmHWM:")[1].split()[0]) / 1024
+    print(f"500 runners: {rate} jobs a second; the tracker peaked at {peak:.0f} MiB")
+    if rate < least_rate or peak >= most_mib:
+        raise SystemExit(f"It should reach {least_rate} jobs a second in under {most_mib} MiB")
 
 
 def trials_on(runners: int, model: str, seconds: int) -> int:
     with (
-        tracker() as (address, _),
-        subprocess.Popen([LOAD, "sleep", address, str(runners), str(seconds + 10)]) as pool,
+        tracker() as lab,
+        subprocess.Popen([LOAD, "sleep", lab.address, str(runners), str(seconds + 10)]) as pool,
     ):
-        tune = [HONE, "tune", model, "--tracker", address, "--key", "load", "--json"]
-        output = subprocess.check_output([*tune, "--time", str(seconds)], stderr=subprocess.DEVNULL)
+        flags = ["--tracker", lab.address, "--key", "load", "--json", "--time", str(seconds)]
+        tuned = subprocess.run([HONE, "tune", model, *flags], capture_output=True, text=True)
         pool.kill()
-    return int(json.loads(output)["trials"])
+    if tuned.returncode != 0:
+        raise SystemExit(tuned.stderr)
+    return int(json.loads(tuned.stdout)["trials"])
+
+
+def scale(model: str, seconds: int, least_gain: float) -> None:
+    one, sixteen = (trials_on(count, model, seconds) for count in (1, 16))
+    if one == 0:
+        raise SystemExit("One runner finished no trial; give more --seconds")
+    print(f"{one} trials on 1 runner and {sixteen} on 16: {sixteen / one:.1f} times as many")
+    if sixteen < least_gain * one:
+        raise SystemExit(f"It should be at least {least_gain} times as many")
 
 
 def main() -> None:
@@ -58,14 +53,16 @@ def main() -> None:
         "model", nargs="?", help="tune this on 1 and on 16 sleeping runners instead"
     )
     parser.add_argument("--seconds", type=int, default=10)
+    parser.add_argument("--least-rate", type=int, default=2000, help="jobs a second")
+    parser.add_argument("--most-mib", type=int, default=200, help="of the tracker's memory")
+    parser.add_argument("--least-gain", type=float, default=12, help="of 16 runners over 1")
     arguments = parser.parse_args()
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     if arguments.model is None:
-        flood(arguments.seconds)
-        return
-    one, sixteen = (trials_on(count, arguments.model, arguments.seconds) for count in (1, 16))
-    print(f"{one} trials on 1 runner and {sixteen} on 16: {sixteen / one:.1f} times as many")
+        flood(arguments.seconds, arguments.least_rate, arguments.most_mib)
+    else:
+        scale(arguments.model, arguments.seconds, arguments.least_gain)
 
 
 if __name__ == "__main__":

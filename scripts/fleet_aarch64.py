@@ -1,0 +1,98 @@
+"""The checks of scripts/fleet-aarch64, which builds and installs what they need."""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from loopback_tracker import HONE, ROOT, serving, tracker
+
+MOST_BYTES = 10_000_000
+TOLERANCE = 1e-4  # Relative L2 error.
+TRIALS = 4
+CONVOLUTION = ROOT / "examples/convolution.hone"
+
+
+def hone(*arguments: object) -> Any:
+    command = [str(each) for each in (HONE, *arguments, "--json")]
+    return json.loads(subprocess.check_output(command))
+
+
+def require(holds: bool, finding: str) -> None:
+    print(f"{'ok' if holds else 'FAILED'}: {finding}", flush=True)
+    if not holds:
+        raise SystemExit(1)
+
+
+def check_tuning(pool: list[str]) -> None:
+    report = hone("tune", CONVOLUTION, *pool, "--trials", TRIALS)
+    failed = sum(report["failed"].values())
+    require(
+        report["trials"] == TRIALS and failed == 0,
+        f"it made {report['trials']} trials of a convolution, and {failed} failed",
+    )
+
+
+def check_outputs(model: Path, pool: list[str], folder: Path) -> None:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(model)
+    random = np.random.default_rng(0)
+    inputs = {x.name: random.standard_normal(x.shape, np.float32) for x in session.get_inputs()}
+    files = [folder / f"input_{i}.npy" for i in range(len(inputs))]
+    for file, array in zip(files, inputs.values(), strict=True):
+        np.save(file, array)
+    outputs = hone("run", model, *files, "--output-dir", folder, *pool)["outputs"]
+    for output, expected in zip(outputs, session.run(None, inputs), strict=True):
+        error = np.linalg.norm(np.load(output["file"]) - expected) / np.linalg.norm(expected)
+        require(bool(error < TOLERANCE), f"{model.name} is within {error:.1e} of ONNX Runtime")
+
+
+def check_compiling_alone(expected: Path, database: Path) -> None:
+    """Comes last, since it leaves this process with one CPU."""
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    module = expected.with_name("alone.hmod")
+    flags = ["--target", "pi5", "--db", str(database), "--require-tuned"]
+    hone("compile", CONVOLUTION, *flags, "-o", module)
+    require(
+        module.read_bytes() == expected.read_bytes(),
+        "with one core, no tracker and a copy of the database, compiling gives the same bytes",
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cross_build", type=Path)
+    parser.add_argument("model", type=Path)
+    arguments = parser.parse_args()
+    runner = arguments.cross_build / "bin/hone-runner"
+    size = runner.stat().st_size
+    require(size < MOST_BYTES, f"the thin runner takes {size / 1e6:.1f} MB")
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        with tracker() as lab:
+            pool = ["--tracker", lab.address, "--key", "pi5"]
+            qemu = ["qemu-aarch64", "-cpu", "cortex-a76", "-L", arguments.cross_build / "sysroot"]
+            # An emulator's speed says nothing of a clock's.
+            command = [*qemu, runner, *pool, "--max-drift", "0"]
+            with serving(command, folder / "runner.log", "registered"):
+                (device,) = hone("devices", *pool)["devices"]
+                require(
+                    device["target_details"]["triple"].startswith("aarch64"),
+                    f"it registers as {device['target']}",
+                )
+                check_tuning(pool)
+                check_outputs(arguments.model, pool, folder)
+                hone("compile", CONVOLUTION, *pool, "--require-tuned", "-o", folder / "pool.hmod")
+            hone("db", "backup", folder / "copy.db")
+        check_compiling_alone(folder / "pool.hmod", folder / "copy.db")
+
+
+if __name__ == "__main__":
+    main()
