@@ -103,7 +103,7 @@ class Bench {
 
   void time(Milliseconds time_each) {
     const HostLock lock(HostLock::Purpose::timing);
-    set_timings(results_, time_in_turns(calls_, time_each));
+    set_timings(results_, time_in_turns(timers_of(calls_), time_each));
   }
 
   void profile(Milliseconds time_each) {
@@ -119,7 +119,7 @@ class Bench {
 
  private:
   std::map<int, Executor> executors_;
-  std::vector<std::function<void()>> calls_;
+  std::vector<SavedCall> calls_;
   std::vector<Target> targets_;
   std::vector<BenchResult> results_;
 };

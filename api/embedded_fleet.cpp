@@ -1,6 +1,7 @@
 #include "api/embedded_fleet.h"
 
 #include "runners/trial_jobs.h"
+#include "runtime/target_json.h"
 
 namespace hone {
 namespace {
@@ -11,7 +12,8 @@ constexpr std::chrono::hours lease{24};
 }  // namespace
 
 EmbeddedFleet::EmbeddedFleet(const rpc::Device& device, TrialBuilder builder)
-    : trials_(std::move(builder)),
+    : trials_(std::move(builder), usable_memory(),
+              parse_target(device.pool.target).gpu ? Processor::gpu : Processor::cpu),
       tracker_(loop_, rpc::Address::local(), token_, lease, std::nullopt,
                [](const std::string&) {}),
       runner_(loop_, tracker_.address(), token_, {device},

@@ -14,6 +14,7 @@ struct FleetRequest {
   int priority = 0;                  ///< Jobs of a higher priority go first.
   /// Is told what the user should know, such as that the tracker is lost. It may be empty.
   std::function<void(const std::string&)> notify;
+  std::string device = "cpu";  ///< Without a key, which of this machine's: "cuda", say.
 };
 
 }  // namespace hone

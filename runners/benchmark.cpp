@@ -33,13 +33,10 @@ size_t droppable(size_t count) {
 }
 
 /// Calls at least once.
-std::vector<Milliseconds> call_for(const std::function<void()>& call, Milliseconds duration) {
+std::vector<Milliseconds> call_for(const TimedCall& call, Milliseconds duration) {
   std::vector<Milliseconds> times;
-  for (Milliseconds spent{}; times.empty() || spent < duration; spent += times.back()) {
-    const Clock::time_point start = Clock::now();
-    call();
-    times.emplace_back(Clock::now() - start);
-  }
+  const Clock::time_point start = Clock::now();
+  while (times.empty() || Clock::now() - start < duration) times.push_back(call());
   return times;
 }
 
@@ -112,6 +109,24 @@ Ratio ratio_of(const Timing& timing, const Timing& baseline) {
 
 std::vector<Timing> time_in_turns(std::span<const std::function<void()>> calls,
                                   Milliseconds time_each) {
+  std::vector<TimedCall> timed;
+  for (const std::function<void()>& call : calls) {
+    timed.emplace_back([&call] {
+      const Clock::time_point start = Clock::now();
+      call();
+      return Clock::now() - start;
+    });
+  }
+  return time_in_turns(timed, time_each);
+}
+
+std::vector<TimedCall> timers_of(std::span<SavedCall> calls) {
+  std::vector<TimedCall> timers;
+  for (SavedCall& call : calls) timers.emplace_back([&call] { return call.time(); });
+  return timers;
+}
+
+std::vector<Timing> time_in_turns(std::span<const TimedCall> calls, Milliseconds time_each) {
   const Clock::time_point start = Clock::now();
   std::vector<std::vector<std::vector<Milliseconds>>> rounds(calls.size());
   for (int round = 0; round < most_rounds; ++round) {

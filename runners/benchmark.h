@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/module.h"
+#include "runtime/executor.h"
 #include "runtime/tensor.h"
 
 /// Timing whole modules on this device.
@@ -56,5 +56,13 @@ Timing summarize(const std::vector<std::vector<Milliseconds>>& rounds);
 /// machine that changes speed treats them alike. The caller holds the `HostLock`.
 std::vector<Timing> time_in_turns(std::span<const std::function<void()>> calls,
                                   Milliseconds time_each);
+
+/// A call that says how long it took, as one on a GPU must.
+using TimedCall = std::function<Milliseconds()>;
+
+/// They refer to `calls`.
+std::vector<TimedCall> timers_of(std::span<SavedCall> calls);
+
+std::vector<Timing> time_in_turns(std::span<const TimedCall> calls, Milliseconds time_each);
 
 }  // namespace hone

@@ -8,7 +8,6 @@
 #include "rpc/module_jobs.h"
 #include "runners/benchmark.h"
 #include "runners/time_kernels.h"
-#include "runners/trial/sandbox.h"
 #include "runtime/executor.h"
 #include "runtime/host_lock.h"
 #include "runtime/out_of_memory.h"
@@ -39,7 +38,7 @@ rpc::Parcel read_parcel(Channel& channel) {
 
 std::vector<rpc::CallResult> carry_out(const rpc::ModuleJob& job) {
   std::map<int, Executor> executors;
-  std::vector<std::function<void()>> timed;
+  std::vector<SavedCall> timed;
   std::vector<rpc::CallResult> results;
   for (const rpc::ModuleCall& call : job.calls) {
     Executor& executor = executors.try_emplace(call.threads, call.threads).first->second;
@@ -53,7 +52,7 @@ std::vector<rpc::CallResult> carry_out(const rpc::ModuleJob& job) {
     }
   }
   if (timed.empty()) return results;
-  for (const Timing& timing : time_in_turns(timed, Milliseconds(job.time_each_ms))) {
+  for (const Timing& timing : time_in_turns(timers_of(timed), Milliseconds(job.time_each_ms))) {
     results.push_back({{},
                        timing.median.count(),
                        timing.min.count(),
@@ -70,13 +69,13 @@ std::vector<rpc::CallResult> carry_out(const rpc::ModuleJob& job) {
   return results;
 }
 
-void worker_main(Channel& parent, int64_t memory_bytes) {
+void worker_main(Channel& parent, int64_t memory_bytes, Processor processor) {
   const rpc::Parcel job = read_parcel(parent);
   // The attachments are held here already, and by the parent too.
   int64_t spare_bytes = memory_bytes;
   for (const rpc::Attachment& attachment : job.attachments)
     spare_bytes -= 2 * static_cast<int64_t>(attachment.size);
-  enter_sandbox(std::max<int64_t>(spare_bytes, 0));
+  enter_sandbox(std::max<int64_t>(spare_bytes, 0), processor);
   const rpc::Report too_large{
       .outcome = rpc::Outcome::too_large,
       .problem = fmt::format("the job needs more than its {} MiB of memory", memory_bytes >> 20)};
@@ -98,8 +97,8 @@ void worker_main(Channel& parent, int64_t memory_bytes) {
 
 }  // namespace
 
-ModuleRunner::ModuleRunner(int64_t memory_bytes)
-    : server_([=](Channel& parent) { worker_main(parent, memory_bytes); }) {}
+ModuleRunner::ModuleRunner(int64_t memory_bytes, Processor processor)
+    : server_([=](Channel& parent) { worker_main(parent, memory_bytes, processor); }) {}
 
 rpc::Report ModuleRunner::run(const rpc::Job& job, const std::stop_token& stop) {
   const HostLock lock(HostLock::Purpose::timing, stop);

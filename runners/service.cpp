@@ -1,5 +1,6 @@
 #include "runners/service.h"
 
+#include "runners/device_target.h"
 #include "runners/module_runner.h"
 #include "runners/runner.h"
 #include "runners/this_device.h"
@@ -29,16 +30,17 @@ RunnerOptions settle_in(const ServiceOptions& options) {
   RunnerOptions runner{.log = options.log};
   rpc::Device& device = runner.device;
   device.cores = choose_cores(options);  // The target depends on it.
-  const Target target = host_target();
+  const Target target = choose_target(options.device);
   device.pool = {options.key, to_json(target)};
   device.name = options.name;
   if (device.name.empty())
-    device.name = host_name() + (options.cpus.empty() ? "" : "/" + options.cpus);
+    device.name = host_name() + (target.gpu ? "/" + options.device : "") +
+                  (options.cpus.empty() ? "" : "/" + options.cpus);
   device.machine = machine_identity();
   device.compiler = options.compiler;
   device.memory_bytes = options.memory_mib > 0 ? options.memory_mib << 20 : usable_memory();
   runner.cache_bytes = options.cache_mib >= 0 ? options.cache_mib << 20 : device.memory_bytes / 8;
-  if (options.max_drift_percent > 0)
+  if (options.max_drift_percent > 0 && !target.gpu)  // The probe follows a CPU's clock.
     runner.drift_guard.emplace(options.max_drift_percent / 100.0, probe_speed);
   options.log(
       fmt::format("{} serves {} as {}, on CPUs {}, with {} MiB of memory and a cache of {} MiB",
@@ -54,8 +56,9 @@ void serve_device(const ServiceOptions& options, const std::stop_token& stop) {
   const rpc::Address address = rpc::Address::parse(options.tracker);
   const rpc::Token token = rpc::Token::read(rpc::token_path(options.token_file));
   RunnerOptions runner_options = settle_in(options);
-  TrialRunner trials(options.builder, runner_options.device.memory_bytes);
-  ModuleRunner modules(runner_options.device.memory_bytes);
+  const Processor processor = options.device == "cpu" ? Processor::cpu : Processor::gpu;
+  TrialRunner trials(options.builder, runner_options.device.memory_bytes, processor);
+  ModuleRunner modules(runner_options.device.memory_bytes, processor);
 
   rpc::EventLoop loop;
   const auto run_job = [&](const rpc::Job& job, const std::stop_token& job_stop) {

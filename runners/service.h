@@ -13,6 +13,7 @@ namespace hone {
 struct ServiceOptions {
   std::string tracker;
   std::string key;
+  std::string device = "cpu";
   std::filesystem::path token_file;
   std::string name;            ///< By default the host's, with the CPUs if they were chosen.
   std::string cpus;            ///< By default, all those of the fastest kind.
@@ -24,8 +25,9 @@ struct ServiceOptions {
   rpc::Notify log;
 };
 
-/// Serves this machine's CPU to a tracker until a stop is requested. It forks, so call it before
-/// the process starts any thread. Throws `InputError` for a wrong token or protocol version.
+/// Serves one of this machine's devices to a tracker until a stop is requested. It forks, so call
+/// it before the process starts any thread. Throws `InputError` for a wrong token or protocol
+/// version.
 void serve_device(const ServiceOptions& options, const std::stop_token& stop);
 
 }  // namespace hone

@@ -1,11 +1,22 @@
 #include "runtime/executor.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "runtime/error.h"
 #include "runtime/vm/machine.h"
 
 namespace hone {
+namespace {
+
+const vm::Function& function_giving(const Module& module, std::string_view name, size_t outputs) {
+  const vm::Function& code = module.loaded().find_function(name);
+  if (outputs != code.results.size())
+    throw InputError("{} gives {} outputs, not {}", name, code.results.size(), outputs);
+  return code;
+}
+
+}  // namespace
 
 Executor::Executor(int threads) : machine_(std::make_unique<vm::Machine>(threads)) {}
 Executor::Executor(Executor&&) noexcept = default;
@@ -22,13 +33,18 @@ std::vector<Tensor> Executor::run(const Module& module, std::string_view functio
 
 void Executor::run_into(const Module& module, std::string_view function,
                         std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
-  const vm::Function& code = module.loaded().find_function(function);
-  if (outputs.size() != code.results.size()) {
-    throw InputError("{} gives {} outputs, not {}", function, code.results.size(), outputs.size());
-  }
+  const vm::Function& code = function_giving(module, function, outputs.size());
   vm::Outputs given(outputs);
   machine_->run(module.loaded(), code, inputs, given);
 }
+
+void Executor::enqueue(const Module& module, std::string_view function,
+                       std::span<const gpu::Array> inputs, std::span<const gpu::Array> outputs) {
+  machine_->enqueue(module.loaded(), function_giving(module, function, outputs.size()), inputs,
+                    outputs);
+}
+
+std::chrono::nanoseconds Executor::wait() { return machine_->wait(); }
 
 void Executor::register_function(const std::string& name, HostFunction function) {
   machine_->host_functions[name] = std::move(function);
@@ -51,6 +67,26 @@ SavedCall::SavedCall(Executor& executor, Module module, std::string function,
 const std::vector<Tensor>& SavedCall::operator()() {
   executor_->run_into(module_, function_, inputs_, outputs_);
   return outputs_;
+}
+
+std::chrono::nanoseconds SavedCall::time() {
+  using namespace std::chrono_literals;
+  if (module_.device() == nullptr) {
+    const auto start = std::chrono::steady_clock::now();
+    (*this)();
+    return std::chrono::steady_clock::now() - start;
+  }
+  const auto mean_of = [&](int64_t calls) {
+    for (int64_t i = 0; i < calls; ++i)
+      executor_->enqueue(module_, function_, gpu_inputs_, gpu_outputs_);
+    return std::max(executor_->wait() / calls, 1ns);
+  };
+  if (gpu_calls_ == 0) {
+    gpu_inputs_ = gpu::copies_of(*module_.device(), inputs_);
+    gpu_outputs_ = gpu::copies_of(*module_.device(), outputs_);
+    gpu_calls_ = std::clamp<int64_t>(1ms / mean_of(1), 1, 100);
+  }
+  return mean_of(gpu_calls_);
 }
 
 }  // namespace hone

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/gpu/array.h"
 #include "runtime/module.h"
 #include "runtime/tensor.h"
 
@@ -46,7 +47,7 @@ class Executor {
   Executor& operator=(Executor&&) noexcept;
   ~Executor();
 
-  /// Reads the inputs in place, and returns new tensors.
+  /// Reads the inputs in place, or uploads them to the module's GPU, and returns new tensors.
   std::vector<Tensor> run(const Module& module, std::string_view function,
                           std::span<const Tensor> inputs);
 
@@ -54,6 +55,14 @@ class Executor {
   /// After the first call at given sizes, kernels run with no allocation.
   void run_into(const Module& module, std::string_view function, std::span<const Tensor> inputs,
                 std::span<const Tensor> outputs);
+
+  /// For a GPU's module, with tensors that are on `module.device()`. Kernels may not start until
+  /// `wait`, so the module and the tensors must last until then. A failure drops all that waits.
+  void enqueue(const Module& module, std::string_view function, std::span<const gpu::Array> inputs,
+               std::span<const gpu::Array> outputs);
+
+  /// Finishes the calls that were enqueued, and returns their time by the GPU's clock.
+  std::chrono::nanoseconds wait();
 
   void register_function(const std::string& name, HostFunction function);
 
@@ -76,6 +85,10 @@ class SavedCall {
   /// Runs it again, into the same outputs.
   const std::vector<Tensor>& operator()();
 
+  /// Runs it again, and returns how long that took. On a GPU, the tensors stay on the device, and
+  /// the time is the device's own: the mean of enough calls to hide the cost of starting them.
+  std::chrono::nanoseconds time();
+
   const std::vector<Tensor>& outputs() const { return outputs_; }
 
  private:
@@ -84,6 +97,9 @@ class SavedCall {
   std::string function_;
   std::vector<Tensor> inputs_;
   std::vector<Tensor> outputs_;
+  std::vector<gpu::Array> gpu_inputs_;
+  std::vector<gpu::Array> gpu_outputs_;
+  int64_t gpu_calls_ = 0;  ///< In one timing; 0 until the first.
 };
 
 }  // namespace hone

@@ -7,6 +7,7 @@
 
 #include "runtime/cpu.h"
 #include "runtime/error.h"
+#include "runtime/target_json.h"
 #include "runtime/vm/loaded_module.h"
 #include "runtime/vm/module_file.h"
 
@@ -77,12 +78,36 @@ Module::Loaded::Loaded(vm::Executable contents, bool with_code) : executable(std
     if (has_only_tensors(each)) signatures.push_back(signature_of(each));
   }
   if (!with_code) return;
+  if (executable.target.gpu) {
+    load_on_gpu();
+    return;
+  }
   require_runnable(executable.target);
   if (!executable.image.empty()) image = CodeImage(executable.image);
   for (const vm::KernelCode& kernel : executable.kernels) {
     entries.push_back(image.find_kernel(kernel.symbol));
   }
   for (const Tensor& weight : executable.weights) weights.emplace_back().borrow(weight);
+}
+
+void Module::Loaded::load_on_gpu() {
+  const Target& target = executable.target;
+  device = &gpu::open_device(target.gpu->api);
+  if (!can_run(device->target(), target)) {
+    std::string unlike;
+    for (const auto& [field, wanted, found] : differences(target, device->target()))
+      unlike += fmt::format("\n  {}: {}, and here {}", field, wanted, found);
+    throw InputError("the module needs more than this GPU has; compile it again here{}", unlike);
+  }
+  for (const vm::KernelCode& kernel : executable.kernels) {
+    std::vector<std::string> names;
+    for (const vm::GpuLaunch& launch : kernel.gpu.value().launches)
+      names.push_back(launch.function);
+    gpu_functions.emplace_back();
+    if (!names.empty()) gpu_functions.back() = device->load(kernel.gpu->code, names);
+  }
+  gpu_weights = gpu::copies_of(*device, executable.weights);
+  for (const gpu::Array& weight : gpu_weights) weights.emplace_back().borrow(weight);
 }
 
 const vm::Function& Module::Loaded::find_function(std::string_view name) const {
@@ -105,6 +130,8 @@ Module Module::inspect(const Bytes& bytes) {
 }
 
 const Target& Module::target() const { return loaded_->executable.target; }
+
+gpu::Device* Module::device() const { return loaded_->device; }
 
 const std::vector<FunctionSignature>& Module::functions() const { return loaded_->signatures; }
 

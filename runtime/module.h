@@ -14,6 +14,10 @@
 
 namespace hone {
 
+namespace gpu {
+class Device;
+}
+
 /// A size for each symbolic dimension, by name.
 using Dimensions = std::map<std::string, int64_t>;
 
@@ -39,7 +43,7 @@ struct FunctionSignature {
 /// It is immutable, so threads may share it, and copies are cheap.
 ///
 /// Loading throws `InputError` for a module that is damaged, comes from a newer Hone, or needs
-/// instructions that this CPU lacks. A module holds machine code: load only those that you trust.
+/// what this CPU or GPU lacks. A module holds machine code: load only those that you trust.
 class Module {
  public:
   /// Maps the file; its weights are not copied.
@@ -52,6 +56,9 @@ class Module {
 
   /// What it was compiled for. It is right on any number of threads.
   const Target& target() const;
+
+  /// The GPU that holds its code and weights; null for a CPU's module.
+  gpu::Device* device() const;
 
   /// The functions that take and return only tensors.
   const std::vector<FunctionSignature>& functions() const;

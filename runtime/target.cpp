@@ -18,4 +18,19 @@ Target host_target() {
           .threads = std::min(cores, cgroup_quota().value_or(cores))};
 }
 
+bool can_run(const Target& device, const Target& code) {
+  if (!device.gpu && !code.gpu) {
+    return device.triple == code.triple &&
+           std::ranges::all_of(code.features, [&](const auto& each) { return device.has(each); });
+  }
+  if (!device.gpu || !code.gpu) return false;
+  const Gpu& has = *device.gpu;
+  const Gpu& needs = *code.gpu;
+  return has.api == needs.api &&
+         has.capability >= std::min(needs.capability, Gpu::newest_capability_used) &&
+         has.ptx >= std::min(needs.ptx, Gpu::newest_ptx_used) &&
+         has.block_threads >= needs.block_threads && has.shared_bytes >= needs.shared_bytes &&
+         (has.has_f64 || !needs.has_f64);
+}
+
 }  // namespace hone

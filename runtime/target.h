@@ -2,11 +2,33 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace hone {
+
+/// A GPU, as its driver describes it.
+struct Gpu {
+  /// Of one launch. No symbolic size may be larger either, so that most indices fit in 32 bits.
+  static constexpr int64_t most_blocks = INT32_MAX;
+  /// Generated code needs nothing newer than these, and drivers compile it for later GPUs.
+  static constexpr int newest_capability_used = 90;
+  static constexpr int newest_ptx_used = 78;
+
+  std::string api;  ///< "cuda" or "opencl".
+  std::string name;
+  int capability = 0;  ///< For CUDA: 86 for sm_86.
+  int ptx = 0;         ///< For CUDA, the newest that the driver takes: 85 for PTX 8.5.
+  int units = 1;       ///< Multiprocessors, or compute units.
+  int warp = 32;
+  int block_threads = 256;          ///< The most in one block.
+  int64_t shared_bytes = 48 << 10;  ///< Likewise.
+  bool has_f64 = true;
+
+  bool operator==(const Gpu&) const = default;
+};
 
 /// What code generation and speed depend on. Host name, temperature and free memory are no part.
 struct Target {
@@ -17,6 +39,8 @@ struct Target {
   int64_t l2_bytes = 0;
   int64_t l3_bytes = 0;  ///< Shared by the cores; 0 when there is none.
   int threads = 1;
+  /// With it, `triple` is the host's, `l2_bytes` is the GPU's, and the other fields are not set.
+  std::optional<Gpu> gpu;
 
   bool operator==(const Target&) const = default;
 
@@ -33,5 +57,8 @@ struct Target {
 
 /// This machine, with as many threads as it has physical cores within affinity and cgroup quota.
 Target host_target();
+
+/// Whether `device` can run what was compiled for `code`.
+bool can_run(const Target& device, const Target& code);
 
 }  // namespace hone

@@ -15,7 +15,7 @@ std::string to_json(const Target& target);
 /// Throws `InputError`.
 Target parse_target(std::string_view json);
 
-/// For people: "x86_64-linux-gnu:znver4, 2 threads".
+/// For people: "x86_64-linux-gnu:znver4, 2 threads", or "cuda:Orin, sm_87, 8 units".
 std::string describe(const Target& target);
 
 struct TargetDifference {

@@ -8,6 +8,7 @@
 #include "compiler/lower/loop_pass.h"
 #include "compiler/schedule/schedule.h"
 #include "runtime/target.h"
+#include "runtime/vm/bytecode.h"
 
 namespace hone {
 
@@ -23,6 +24,7 @@ struct CompiledKernel {
   /// Packs and transforms constants. Its inputs are some of the kernel's, under the same names; its
   /// shapes are static, and none of its inputs is marked constant.
   std::optional<Kernel> prepare;
+  std::optional<vm::GpuCode> gpu;  ///< For a GPU, in place of `object`.
 };
 
 /// `symbol` is an identifier. Throws `IllegalSchedule`. May be called from several threads.

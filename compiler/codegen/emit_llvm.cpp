@@ -120,6 +120,8 @@ class FunctionEmitter {
               status(KernelStatus::index_out_of_range));
   }
 
+  void operator()(const Barrier&) { HONE_UNREACHABLE(); }
+
   void operator()(const For& loop) {
     Value* count = emit(loop.count);
     BasicBlock* before = ir_.GetInsertBlock();

@@ -47,6 +47,7 @@ class Unroller {
     body_.push_back({std::move(hint)});
   }
   void operator()(const FailIf& check) { body_.push_back({FailIf{renamed(check.condition)}}); }
+  void operator()(const Barrier& barrier) { body_.push_back({barrier}); }
   void operator()(const Branch& branch) {
     Branch copied{renamed(branch.condition), copy(branch.then), copy(branch.otherwise)};
     body_.push_back({std::move(copied)});

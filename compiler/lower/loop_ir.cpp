@@ -31,6 +31,7 @@ class Printer {
     line(fmt::format("prefetch {} at byte {}", hint.buffer, to_text(hint.offset)));
   }
   void operator()(const FailIf& check) { line("fail if " + to_text(check.condition)); }
+  void operator()(const Barrier&) { line("barrier"); }
   void operator()(const For& loop) {
     block(fmt::format("for {} < {}", loop.counter->name, to_text(loop.count)), loop.body);
   }
@@ -52,6 +53,12 @@ class Printer {
 };
 
 }  // namespace
+
+std::string to_text(const std::string& head, const Body& body) {
+  Printer printer;
+  printer.block(head, body);
+  return printer.text;
+}
 
 std::string to_text(const LoopKernel& kernel) {
   Printer printer;

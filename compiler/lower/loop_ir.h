@@ -49,6 +49,11 @@ struct FailIf {
   Expr condition;
 };
 
+/// On a GPU: waits for the block's other threads, whose writes to shared memory are then visible.
+struct Barrier {
+  bool orders_global_memory = false;  ///< Their other writes too.
+};
+
 /// Counts from 0. A count below 1 runs nothing.
 struct For {
   Expr counter;
@@ -64,7 +69,7 @@ struct Branch {
 };
 
 struct Statement {
-  std::variant<Let, Assign, Write, Prefetch, FailIf, For, Branch> is;
+  std::variant<Let, Assign, Write, Prefetch, FailIf, Barrier, For, Branch> is;
 };
 
 struct Buffer {
@@ -91,5 +96,8 @@ struct LoopKernel {
 };
 
 std::string to_text(const LoopKernel& kernel);
+
+/// The body in braces, after `head`.
+std::string to_text(const std::string& head, const Body& body);
 
 }  // namespace hone

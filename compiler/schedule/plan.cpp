@@ -23,6 +23,8 @@ bool is_scanned(const Nest& nest, size_t axis) {
 }
 
 void add_loop(const Nest& nest, const Loop& loop, NestPlan& plan) {
+  if (loop.role > Loop::Role::parallel)
+    throw IllegalSchedule("`{}` has `block` or `thread` loops, which need a GPU", nest.stage.name);
   const size_t axis = axis_number(nest, loop.axis);
   const int64_t outer_step = plan.tile[axis];
   if (loop.step < 1 || loop.step > (outer_step > 0 ? outer_step : max_step)) {
@@ -144,6 +146,8 @@ NestPlan::Packing packing_of(const Structure& structure, const Plan& plan, size_
 
 NestPlan plan_loops(const Nest& nest, const StageSchedule& schedule) {
   const std::vector<Axis> axes = nest.axes();
+  if (schedule.shared_buffers != 0)
+    throw IllegalSchedule("`{}` uses shared memory, which needs a GPU", nest.stage.name);
   NestPlan plan{.tile = std::vector<int64_t>(axes.size(), 0)};
   for (const Loop& loop : schedule.loops) add_loop(nest, loop, plan);
   if (!schedule.vector_axis.empty()) {

@@ -10,9 +10,10 @@ namespace hone {
 
 /// Walks what the enclosing loops leave of `axis` in pieces of `step`; the last may be shorter.
 struct Loop {
-  enum class Role : uint8_t { serial, parallel };
+  /// `parallel` is a CPU's; `block` and `thread` are a GPU's.
+  enum class Role : uint8_t { serial, parallel, block, thread };
 
-  std::string axis;
+  std::string axis;  ///< On a GPU, it may be several that are walked as one: "n*h*w".
   int64_t step = 1;
   Role role = Role::serial;
 
@@ -53,6 +54,8 @@ struct StageSchedule {
   std::string vector_axis;  ///< Empty for scalar code.
   int64_t lanes = 1;
   std::vector<Pack> packs;
+  /// On a GPU: a product's factors pass through this many buffers in shared memory; 0, 1 or 2.
+  int64_t shared_buffers = 0;
 
   bool operator==(const StageSchedule&) const = default;
 };

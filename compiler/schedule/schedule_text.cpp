@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <cctype>
 #include <charconv>
 #include <string>
@@ -8,6 +10,8 @@
 
 namespace hone {
 namespace {
+
+constexpr std::array<std::string_view, 4> role_names{"", "parallel", "block", "thread"};
 
 std::string site_text(const Site& site) {
   return site.host.empty() ? "" : fmt::format(" at {}:{}", site.host, site.depth);
@@ -19,8 +23,9 @@ std::string stage_text(const StageSchedule& stage) {
   std::string text = "stage " + stage.stage + site_text(stage.site);
   for (size_t i = 0; i < stage.loops.size(); ++i) {
     const Loop& loop = stage.loops[i];
-    text += fmt::format("{}{}{}/{}", i == 0 ? " loops " : ", ",
-                        loop.role == Loop::Role::parallel ? "parallel " : "", loop.axis, loop.step);
+    const std::string_view role = role_names.at(static_cast<size_t>(loop.role));
+    text += fmt::format("{}{}{}{}/{}", i == 0 ? " loops " : ", ", role, role.empty() ? "" : " ",
+                        loop.axis, loop.step);
   }
   if (!stage.vector_axis.empty()) {
     text += fmt::format(" vector {}/{}", stage.vector_axis, stage.lanes);
@@ -28,6 +33,7 @@ std::string stage_text(const StageSchedule& stage) {
   for (const Pack& pack : stage.packs) {
     text += " pack " + pack.tensor + site_text(pack.site) + (pack.prefetch ? " prefetch" : "");
   }
+  if (stage.shared_buffers != 0) text += fmt::format(" shared {}", stage.shared_buffers);
   return text;
 }
 
@@ -69,12 +75,16 @@ class Parser {
       stage.lanes = number_after("/");
     }
     while (accept("pack")) stage.packs.push_back({name(), site(), accept("prefetch")});
+    if (token_ == "shared") stage.shared_buffers = number_after("shared");
     return stage;
   }
 
   Loop loop() {
     Loop result{name()};
-    if (result.axis == "parallel" && token_ != "/") result = {name(), 1, Loop::Role::parallel};
+    const auto role = std::ranges::find(role_names, result.axis);
+    if (role != role_names.end() && token_ != "/" && token_ != "*")
+      result = {name(), 1, static_cast<Loop::Role>(role - role_names.begin())};
+    while (accept("*")) result.axis += "*" + name();
     result.step = number_after("/");
     return result;
   }

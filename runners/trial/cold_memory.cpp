@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "runners/trial/inputs.h"
 
@@ -24,18 +25,32 @@ ColdMemory::ColdMemory(const Target& target) {
   std::byte* first = ring_.data.get();
   fill_uniform(Tensor(DType::f32, {mebibyte / 4}, ring_.data), -0.05, 0.05, 0);
   for (int64_t i = 1; i < blocks; ++i) std::memcpy(first + i * mebibyte, first, mebibyte);
+  if (target.gpu) {
+    gpu_ring_ = gpu::Array::copy_of(gpu::open_device(target.gpu->api),
+                                    Tensor(DType::u8, {blocks * mebibyte}, ring_.data));
+  }
+}
+
+std::optional<size_t> ColdMemory::next_slice(DType dtype, size_t size) {
+  const bool is_weight = is_float(dtype) || dtype == DType::i8 || dtype == DType::u8;
+  if (!is_weight || size < tiny_bytes || size > ring_.size / 2) return std::nullopt;
+
+  if (next_ + size > ring_.size) next_ = 0;
+  const size_t unit = gpu_ring_.device != nullptr ? gpu::alignment : buffer_alignment;
+  return std::exchange(next_, next_ + (size + unit - 1) / unit * unit);
 }
 
 Tensor ColdMemory::stand_in_for(const Tensor& constant) {
-  const size_t size = constant.bytes().size();
-  const DType dtype = constant.dtype();
-  const bool is_weight = is_float(dtype) || dtype == DType::i8 || dtype == DType::u8;
-  if (!is_weight || size < tiny_bytes || size > ring_.size / 2) return constant;
+  const std::optional<size_t> start = next_slice(constant.dtype(), constant.bytes().size());
+  if (!start) return constant;
+  return {constant.dtype(), constant.shape(), {ring_.data, ring_.data.get() + *start}};
+}
 
-  if (next_ + size > ring_.size) next_ = 0;
-  std::byte* start = ring_.data.get() + next_;
-  next_ += (size + buffer_alignment - 1) / buffer_alignment * buffer_alignment;
-  return {dtype, constant.shape(), {ring_.data, start}};
+gpu::Array ColdMemory::stand_in_for(const gpu::Array& constant) {
+  gpu::Array stand_in = constant;
+  if (const std::optional<size_t> start = next_slice(constant.dtype, constant.byte_count()))
+    stand_in.memory = {gpu_ring_.memory.address + *start, gpu_ring_.memory.owner};
+  return stand_in;
 }
 
 }  // namespace hone

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "runtime/bytes.h"
+#include "runtime/gpu/array.h"
 #include "runtime/target.h"
 #include "runtime/tensor.h"
 
@@ -19,9 +22,13 @@ class ColdMemory {
   /// values may steer the code (wide integers, booleans and tiny tensors) and those that outgrow
   /// the caches anyway are returned as they are.
   Tensor stand_in_for(const Tensor& constant);
+  gpu::Array stand_in_for(const gpu::Array& constant);
 
  private:
+  std::optional<size_t> next_slice(DType dtype, size_t size);
+
   Bytes ring_;
+  gpu::Array gpu_ring_;  ///< A copy, for a GPU's target.
   size_t next_ = 0;
 };
 

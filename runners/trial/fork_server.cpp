@@ -1,5 +1,6 @@
 #include "runners/trial/fork_server.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -34,6 +35,10 @@ void leave_parent(int socket) {
   }
   for (const int descriptor : inherited) {
     if (descriptor != socket && descriptor != STDERR_FILENO) close(descriptor);
+  }
+  // A GPU's driver may print, and must not do so into whatever would take these numbers next.
+  for (const int standard : {STDIN_FILENO, STDOUT_FILENO}) {
+    if (standard != socket) open("/dev/null", O_RDWR);
   }
   for (int number = 1; number < SIGRTMIN; ++number) {
     std::signal(number, number == SIGINT || number == SIGTERM ? SIG_IGN : SIG_DFL);

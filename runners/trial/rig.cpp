@@ -4,11 +4,15 @@
 
 #include <algorithm>
 
+#include "runners/trial/fenced_array.h"
 #include "runners/trial/inputs.h"
 #include "runtime/error.h"
 
 namespace hone {
 namespace {
+
+/// A GPU's driver compiles code as it is loaded, and some drivers finish that in its first call.
+constexpr Seconds driver_allowance{30};
 
 /// Raises SIGALRM unless it is destroyed in time.
 class Watchdog {
@@ -39,6 +43,11 @@ Rig::Rig(const TrialTask& task, Executor& executor, ColdMemory* cold_memory)
   for (const TrialTensor& output : task.outputs) {
     results_.push_back(outputs_.emplace_back(output.dtype, output.shape).tensor());
   }
+  if (!task.target.gpu) return;
+  device_ = &gpu::open_device(task.target.gpu->api);
+  for (const FencedTensor& input : inputs_)
+    gpu_inputs_.push_back(fenced_copy(*device_, input.tensor()));
+  for (const Tensor& result : results_) gpu_results_.push_back(fenced_copy(*device_, result));
 }
 
 std::optional<size_t> Rig::find_input(const std::string& name) const {
@@ -50,7 +59,7 @@ std::optional<size_t> Rig::find_input(const std::string& name) const {
 
 LoadedCode Rig::load(std::string_view module, Seconds call_limit) {
   // Packing is untuned, and touches fresh pages.
-  const Watchdog watchdog(10 * call_limit);
+  const Watchdog watchdog(10 * call_limit + (device_ != nullptr ? driver_allowance : Seconds()));
   LoadedCode code{.module = Module::from_bytes(module), .call_limit = call_limit};
   std::vector<Tensor> packed;
   if (code.module.has_function("prepare")) {
@@ -68,16 +77,27 @@ LoadedCode Rig::load(std::string_view module, Seconds call_limit) {
     if (const std::optional<size_t> input = find_input(parameter.name)) {
       code.arguments.push_back(inputs_[*input].tensor());
       code.is_constant.push_back(task_.inputs[*input].is_constant);
+      if (device_ != nullptr) code.gpu_arguments.push_back(gpu_inputs_[*input]);
     }
   }
   code.arguments.insert(code.arguments.end(), packed.begin(), packed.end());
   code.is_constant.resize(code.arguments.size(), true);
+  for (size_t i = 0; device_ != nullptr && i < packed.size(); ++i)
+    code.gpu_arguments.push_back(fenced_copy(*device_, packed[i]));
   return code;
 }
 
 void Rig::call(const LoadedCode& code) {
-  const Watchdog watchdog(code.call_limit);
-  executor_->run_into(code.module, "main", code.arguments, results_);
+  if (device_ == nullptr) {
+    const Watchdog watchdog(code.call_limit);
+    executor_->run_into(code.module, "main", code.arguments, results_);
+    return;
+  }
+  const Watchdog watchdog(code.call_limit + driver_allowance);
+  for (size_t i = 0; i < results_.size(); ++i) gpu_results_[i].upload(results_[i]);
+  executor_->enqueue(code.module, "main", code.gpu_arguments, gpu_results_);
+  executor_->wait();
+  for (size_t i = 0; i < results_.size(); ++i) gpu_results_[i].download(results_[i]);
 }
 
 std::optional<std::string> Rig::take_reference(const LoadedCode& plain) {
@@ -110,7 +130,8 @@ std::optional<std::string> Rig::check(const LoadedCode& code) {
 
 std::optional<std::string> Rig::find_broken_fence(const LoadedCode& code) const {
   for (size_t i = 0; i < outputs_.size(); ++i) {
-    if (!outputs_[i].fences_stand()) return "wrote outside " + task_.outputs[i].name;
+    if (device_ != nullptr ? !fences_stand(gpu_results_[i]) : !outputs_[i].fences_stand())
+      return "wrote outside " + task_.outputs[i].name;
   }
   for (const FencedTensor& packed : code.prepared) {
     if (!packed.fences_stand()) return "wrote outside a packed constant";
@@ -118,13 +139,27 @@ std::optional<std::string> Rig::find_broken_fence(const LoadedCode& code) const 
   return std::nullopt;
 }
 
-double Rig::sample(const LoadedCode& code, int calls) {
-  std::vector<std::vector<Tensor>> arguments(has_cold_constants() ? calls : 1, code.arguments);
-  for (std::vector<Tensor>& list : arguments) {
+template <typename Argument>
+std::vector<std::vector<Argument>> Rig::arguments_for(const LoadedCode& code,
+                                                      const std::vector<Argument>& own, int calls) {
+  std::vector<std::vector<Argument>> arguments(has_cold_constants() ? calls : 1, own);
+  for (std::vector<Argument>& list : arguments) {
     for (size_t i = 0; has_cold_constants() && i < list.size(); ++i) {
       if (code.is_constant[i]) list[i] = cold_memory_->stand_in_for(list[i]);
     }
   }
+  return arguments;
+}
+
+double Rig::sample(const LoadedCode& code, int calls) {
+  if (device_ != nullptr) {
+    const auto arguments = arguments_for(code, code.gpu_arguments, calls);
+    const Watchdog watchdog(code.call_limit);
+    for (int i = 0; i < calls; ++i)
+      executor_->enqueue(code.module, "main", arguments[i % arguments.size()], gpu_results_);
+    return std::max(1e-9, Seconds(executor_->wait()).count()) / calls;
+  }
+  const auto arguments = arguments_for(code, code.arguments, calls);
   const Watchdog watchdog(code.call_limit);
   const auto start = std::chrono::steady_clock::now();
   for (int i = 0; i < calls; ++i) {

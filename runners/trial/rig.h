@@ -22,8 +22,9 @@ struct LoadedCode {
   Module module;
   Seconds call_limit;
   std::vector<FencedTensor> prepared;
-  std::vector<Tensor> arguments;  ///< Of "main".
-  std::vector<bool> is_constant;  ///< For each argument.
+  std::vector<Tensor> arguments;          ///< Of "main".
+  std::vector<bool> is_constant;          ///< For each argument.
+  std::vector<gpu::Array> gpu_arguments;  ///< Their copies, when the code is for a GPU.
 };
 
 /// One task's inputs, outputs and reference, on which its schedules are checked and timed. It runs
@@ -52,6 +53,10 @@ class Rig {
  private:
   std::optional<size_t> find_input(const std::string& name) const;
   void call(const LoadedCode& code);
+  /// The arguments of each call in a sample; only one list when they are all the same.
+  template <typename Argument>
+  std::vector<std::vector<Argument>> arguments_for(const LoadedCode& code,
+                                                   const std::vector<Argument>& own, int calls);
   std::optional<std::string> find_broken_fence(const LoadedCode& code) const;
 
   TrialTask task_;
@@ -61,6 +66,9 @@ class Rig {
   std::vector<FencedTensor> outputs_;
   std::vector<Tensor> results_;  ///< The tensors of `outputs_`.
   std::vector<Reference> references_;
+  gpu::Device* device_ = nullptr;  ///< With it, code runs on these copies of the tensors.
+  std::vector<gpu::Array> gpu_inputs_;
+  std::vector<gpu::Array> gpu_results_;
 };
 
 }  // namespace hone

@@ -57,13 +57,6 @@ rlim_t overhead_bytes() {
   return (data_kib << 10) + usable_cpus().size() * stack_bytes;
 }
 
-void limit_resources(int64_t memory_bytes) {
-  lower_limit(RLIMIT_DATA, overhead_bytes() + static_cast<rlim_t>(memory_bytes));
-  lower_limit(RLIMIT_CORE, 0);
-  lower_limit(RLIMIT_NOFILE, 1024);
-  Descriptor(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)).write_all("1000");
-}
-
 void filter_system_calls() {
   const std::unique_ptr<void, decltype(&seccomp_release)> filter(
       seccomp_init(SCMP_ACT_ERRNO(EPERM)), &seccomp_release);
@@ -84,8 +77,12 @@ void filter_system_calls() {
 
 }  // namespace
 
-void enter_sandbox(int64_t memory_bytes) {
-  limit_resources(memory_bytes);
+void enter_sandbox(int64_t memory_bytes, Processor processor) {
+  lower_limit(RLIMIT_CORE, 0);
+  Descriptor(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)).write_all("1000");
+  if (processor == Processor::gpu) return;
+  lower_limit(RLIMIT_DATA, overhead_bytes() + static_cast<rlim_t>(memory_bytes));
+  lower_limit(RLIMIT_NOFILE, 1024);
   filter_system_calls();
 }
 

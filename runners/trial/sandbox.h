@@ -4,11 +4,17 @@
 
 namespace hone {
 
+/// What a worker's generated code runs on. The runner decides, never a job.
+enum class Processor : uint8_t { cpu, gpu };
+
 /// Limits this process for good, before it runs generated code: no core files, first in line when
 /// the system runs out of memory, and `memory_bytes` more to allocate, besides a stack for each
 /// CPU. Where the kernel has seccomp it also cannot open a socket, write or remove a file, start a
 /// program or signal another process. It keeps the descriptors that it has. Call it before starting
 /// threads.
-void enter_sandbox(int64_t memory_bytes);
+///
+/// A GPU's driver needs its device files, vast mappings, a cache on disk and sometimes a linker, so
+/// its worker gets only the first two limits.
+void enter_sandbox(int64_t memory_bytes, Processor processor = Processor::cpu);
 
 }  // namespace hone

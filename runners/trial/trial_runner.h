@@ -7,6 +7,7 @@
 
 #include "rpc/trial.h"
 #include "runners/this_device.h"
+#include "runners/trial/sandbox.h"
 
 namespace hone {
 
@@ -22,7 +23,8 @@ class TrialRunner {
   /// after it has chosen its cores. The server and its worker end with this object or this process.
   /// Without a `builder`, batches must carry their modules. A trial that needs more than
   /// `memory_bytes` fails.
-  explicit TrialRunner(TrialBuilder builder = {}, int64_t memory_bytes = usable_memory());
+  explicit TrialRunner(TrialBuilder builder = {}, int64_t memory_bytes = usable_memory(),
+                       Processor processor = Processor::cpu);
   ~TrialRunner();
 
   /// Blocks until the batch is done, or until a moment after `stop` is requested; the unfinished

@@ -5,7 +5,6 @@
 #include <csignal>
 #include <cstring>
 
-#include "runners/trial/sandbox.h"
 #include "runtime/out_of_memory.h"
 #include "runtime/target_json.h"
 
@@ -72,8 +71,8 @@ void answer_order(Channel& parent, Workbench& workbench) {
   parent.write(result.failure, result.detail, result.samples, result.ratio, result.confirmed);
 }
 
-void worker_main(Channel& parent, int64_t memory_bytes) {
-  enter_sandbox(memory_bytes);
+void worker_main(Channel& parent, int64_t memory_bytes, Processor processor) {
+  enter_sandbox(memory_bytes, processor);
   for (Workbench workbench(memory_bytes);;) {
     Request request{};
     parent.read(request);
@@ -83,8 +82,8 @@ void worker_main(Channel& parent, int64_t memory_bytes) {
 
 }  // namespace
 
-Worker::Worker(int64_t memory_bytes)
-    : server_([=](Channel& parent) { worker_main(parent, memory_bytes); }) {}
+Worker::Worker(int64_t memory_bytes, Processor processor)
+    : server_([=](Channel& parent) { worker_main(parent, memory_bytes, processor); }) {}
 
 Holdings Worker::select(const ContentHash& key, const TrialTask& task,
                         const std::stop_token& stop) {

@@ -6,6 +6,7 @@
 
 #include "rpc/trial.h"
 #include "runners/trial/fork_server.h"
+#include "runners/trial/sandbox.h"
 #include "runners/trial/workbench.h"
 
 namespace hone {
@@ -15,7 +16,7 @@ namespace hone {
 class Worker {
  public:
   /// Call it before starting any thread.
-  explicit Worker(int64_t memory_bytes);
+  Worker(int64_t memory_bytes, Processor processor);
 
   /// Throws `Error` if even a fresh worker cannot set the task up.
   Holdings select(const ContentHash& key, const TrialTask& task, const std::stop_token& stop);

@@ -41,7 +41,7 @@ int64_t Arena::place(int64_t size) {
 }
 
 void Arena::extend_to(int64_t end) {
-  if (static_cast<size_t>(end) > pages_.size) {
+  if (backing_ == Backing::pages && static_cast<size_t>(end) > pages_.size) {
     Bytes larger = allocate_pages(end + end / 2);
     std::copy_n(pages_.data.get(), end_, larger.data.get());
     pages_ = std::move(larger);

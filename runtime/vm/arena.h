@@ -39,6 +39,7 @@ class Arena {
 
     /// Valid until the next `allocate`, which may move the whole arena.
     std::byte* data() const { return arena_->pages_.data.get() + arena_->records_[record_].offset; }
+    int64_t offset() const { return arena_->records_[record_].offset; }
 
    private:
     friend Arena;
@@ -48,7 +49,10 @@ class Arena {
     size_t record_ = 0;
   };
 
-  Arena() = default;
+  /// With none, it only hands out offsets into memory that lies elsewhere.
+  enum class Backing : uint8_t { pages, none };
+
+  explicit Arena(Backing backing = Backing::pages) : backing_(backing) {}
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
 
@@ -75,6 +79,7 @@ class Arena {
   void extend_to(int64_t end);
   void release(size_t record) noexcept;
 
+  Backing backing_;
   Bytes pages_;
   int64_t end_ = 0;  ///< Of the blocks and gaps.
   int64_t peak_ = 0;

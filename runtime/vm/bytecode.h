@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -80,6 +81,24 @@ struct Function {
   std::vector<Instruction> code;
 };
 
+struct GpuLaunch {
+  std::string function;
+  SizeId blocks = 0;
+  int32_t threads = 1;
+  /// Numbers among the kernel's buffers, then its scratch, then the flag that it sets to 1 when an
+  /// index is out of range. The function takes these, then all of the kernel's sizes.
+  std::vector<int32_t> buffers;
+};
+
+/// A kernel as grids that run one after another.
+struct GpuCode {
+  std::string code;  ///< PTX or OpenCL C, which the driver compiles.
+  SizeTable sizes;   ///< Its variables are the kernel's sizes.
+  std::vector<SizeId> scratch_bytes;
+  bool checks_indices = false;
+  std::vector<GpuLaunch> launches;
+};
+
 /// One kernel under one schedule.
 struct KernelCode {
   std::string name;                  ///< For people. Size variants share it.
@@ -87,13 +106,14 @@ struct KernelCode {
   std::vector<int64_t> tuned_sizes;  ///< The sizes that its schedule is best for.
   std::string source;                ///< The kernel's text and the schedule's, for inspection.
   std::string schedule;
+  std::optional<GpuCode> gpu;
 };
 
 struct Executable {
   Target target;
   std::vector<Function> functions;
   std::vector<KernelCode> kernels;
-  std::string image;  ///< Empty when there are no kernels.
+  std::string image;  ///< Empty when there are no kernels for the CPU.
   std::vector<Tensor> weights;
 };
 

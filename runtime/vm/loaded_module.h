@@ -22,6 +22,13 @@ struct Module::Loaded {
   std::vector<KernelEntry> entries;  ///< For each of the executable's kernels.
   std::vector<vm::Value> weights;
   std::vector<FunctionSignature> signatures;
+
+  gpu::Device* device = nullptr;  ///< For a GPU's module, which has the next two and no image.
+  std::vector<std::vector<gpu::Function>> gpu_functions;  ///< For each launch of each kernel.
+  std::vector<gpu::Array> gpu_weights;
+
+ private:
+  void load_on_gpu();
 };
 
 }  // namespace hone

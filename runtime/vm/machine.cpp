@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstring>
 
@@ -17,17 +18,6 @@ using Clock = std::chrono::steady_clock;
 /// Frames this deep take some hundreds of megabytes.
 constexpr size_t deepest_recursion = 200'000;
 
-template <typename T>
-T scalar(const Value& value) {
-  if (value.byte_count() != sizeof(T)) {
-    throw InputError("expected one element, not {}[{}]", to_string(value.dtype),
-                     fmt::join(value.shape, ", "));
-  }
-  T result;
-  std::memcpy(&result, value.data(), sizeof(T));
-  return result;
-}
-
 /// The product of the ratios between two lists of sizes, each taken as at least 1.
 double distance(std::span<const int64_t> first, std::span<const int64_t> second) {
   double product = 1;
@@ -41,25 +31,45 @@ double distance(std::span<const int64_t> first, std::span<const int64_t> second)
 
 }  // namespace
 
-void Machine::run(const Module::Loaded& module, const Function& function,
-                  std::span<const Tensor> inputs, Outputs& outputs) {
+template <typename T>
+T Machine::scalar(Operand operand) {
+  const Value& value = read(operand);
+  if (value.byte_count() != sizeof(T)) {
+    throw InputError("expected one element, not {}[{}]", to_string(value.dtype),
+                     fmt::join(value.shape, ", "));
+  }
+  if (gpu_ != nullptr) return download(operand).elements<T>()[0];
+  T result;
+  std::memcpy(&result, value.data(), sizeof(T));
+  return result;
+}
+
+void Machine::begin_call(const Module::Loaded& module, const Function& function, size_t inputs) {
   if (depth_ != 0) throw InputError("an executor runs one call at a time");
-  if (inputs.size() != function.parameters.size()) {
+  if (inputs != function.parameters.size()) {
     throw InputError("{} takes {} inputs, not {}", function.name, function.parameters.size(),
-                     inputs.size());
+                     inputs);
   }
   module_ = &module;
+  gpu_ = module.device == nullptr
+             ? nullptr
+             : &gpu_launchers_.try_emplace(module.device, *module.device).first->second;
+}
+
+void Machine::run(const Module::Loaded& module, const Function& function,
+                  std::span<const Tensor> inputs, Outputs& outputs) {
+  begin_call(module, function, inputs.size());
   outputs_ = &outputs;
-  try {
-    Frame& first = push_frame(function);
-    for (size_t i = 0; i < inputs.size(); ++i)
-      first[function.parameters[i].place].borrow(inputs[i]);
-    first.match(function.parameters, "input");
-    while (depth_ > 0) execute(frame().next_instruction());
-  } catch (...) {
-    while (depth_ > 0) pop_frame();
-    throw;
-  }
+  interpret(function, [&](size_t i, Value& value) {
+    gpu_ == nullptr ? value.borrow(inputs[i]) : upload(inputs[i], value);
+  });
+  if (gpu_ != nullptr) wait();
+}
+
+int64_t Machine::peak_bytes() const {
+  int64_t bytes = arena_.peak_bytes() + launcher_.thread_scratch_bytes();
+  for (const auto& [device, launcher] : gpu_launchers_) bytes += launcher.peak_bytes();
+  return bytes;
 }
 
 Frame& Machine::push_frame(const Function& function) {
@@ -84,14 +94,14 @@ void Machine::execute(const Instruction& instruction) {
       for (const Operand place : args) frame()[place].clear();
       return;
     case Opcode::bind_size:
-      return frame().bind(instruction.index, scalar<int64_t>(read(args[0])));
+      return frame().bind(instruction.index, scalar<int64_t>(args[0]));
     case Opcode::require:
       if (frame().evaluate(instruction.sizes[0]) == 0) throw InputError("{}", instruction.text);
       return;
     case Opcode::jump:
       return frame().jump(instruction.index);
     case Opcode::jump_unless:
-      if (scalar<uint8_t>(read(args[0])) == 0) frame().jump(instruction.index);
+      if (scalar<uint8_t>(args[0]) == 0) frame().jump(instruction.index);
       return;
     case Opcode::call:
       return call(instruction.index, {}, args);
@@ -117,6 +127,10 @@ void Machine::make_results(const Instruction& instruction) {
     Value& value = frame()[result.place];
     value.dtype = result.type.dtype;
     frame().evaluate(result.type.shape, value.shape);
+    if (gpu_ != nullptr) {
+      place_on_gpu(result, value);
+      continue;
+    }
     const bool is_output = depth_ == 1 && result.output != Destination::no_output;
     if (const Tensor* storage = is_output ? outputs_->storage_for(result.output, value) : nullptr) {
       value.borrowed = storage->bytes().data();
@@ -138,9 +152,10 @@ const Variant& Machine::nearest_variant(const Instruction& instruction) const {
 void Machine::run_kernel(const Instruction& instruction) {
   frame().evaluate(instruction.sizes, kernel_sizes_);
   const Variant& variant = nearest_variant(instruction);
+  make_results(instruction);
+  if (gpu_ != nullptr) return enqueue_kernel(instruction, variant);
   const KernelEntry& entry = module_->entries[variant.kernel];
   const KernelCode& kernel = module_->executable.kernels[variant.kernel];
-  make_results(instruction);
   const Arena::Block scratch = launcher_.reserve_scratch(entry, kernel_sizes_, arena_);
 
   KernelEvent event{kernel.name, kernel.source, kernel_sizes_};
@@ -208,13 +223,16 @@ void Machine::finish(const Instruction& instruction) {
     assign_results(caller.last_instruction(), caller, frame(), instruction.args);
   } else {
     for (size_t i = 0; i < instruction.args.size(); ++i) {
-      outputs_->deliver(i, read(instruction.args[i]), frame().function().results[i].name);
+      const Value& value = read(instruction.args[i]);
+      const std::string& name = frame().function().results[i].name;
+      gpu_ == nullptr ? outputs_->deliver(i, value, name) : deliver_from_gpu(i, value, name);
     }
   }
   pop_frame();
 }
 
 Tensor Machine::view(Operand operand) {
+  if (gpu_ != nullptr) return download(operand);
   const Value& value = read(operand);
   return {value.dtype, value.shape, {arena_.pages(), value.data()}};
 }
@@ -222,6 +240,10 @@ Tensor Machine::view(Operand operand) {
 void Machine::take_results(const Instruction& instruction, std::span<const Tensor> tensors) {
   for (size_t i = 0; i < tensors.size(); ++i) {
     Value& value = frame()[instruction.results[i].place];
+    if (gpu_ != nullptr) {
+      upload(tensors[i], value);
+      continue;
+    }
     value.borrow(tensors[i]);
     value.block = arena_.allocate(value.byte_count());
     std::copy_n(tensors[i].bytes().data(), value.byte_count(), value.data());
@@ -262,11 +284,13 @@ void Machine::run_routine(const Instruction& instruction) {
   const bool sorts = instruction.opcode == Opcode::sort;
   if (sorts) {
     make_results(instruction);
-    sort_along(view(args[0]), instruction.index, instruction.flag,
-               view(instruction.results[0].place), view(instruction.results[1].place));
+    const std::array sorted{view(instruction.results[0].place), view(instruction.results[1].place)};
+    sort_along(view(args[0]), instruction.index, instruction.flag, sorted[0], sorted[1]);
+    for (size_t i = 0; gpu_ != nullptr && i < sorted.size(); ++i)
+      gpu_->settle(read(instruction.results[i].place)).upload(sorted[i]);
   } else {
-    const SuppressionLimits limits{scalar<int64_t>(read(args[2])), scalar<float>(read(args[3])),
-                                   scalar<float>(read(args[4]))};
+    const SuppressionLimits limits{scalar<int64_t>(args[2]), scalar<float>(args[3]),
+                                   scalar<float>(args[4])};
     const Tensor kept = suppress_overlaps(view(args[0]), view(args[1]), limits, instruction.flag);
     take_results(instruction, {&kept, 1});
   }

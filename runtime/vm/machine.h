@@ -9,6 +9,7 @@
 
 #include "runtime/executor.h"
 #include "runtime/vm/frame.h"
+#include "runtime/vm/gpu_launcher.h"
 #include "runtime/vm/launcher.h"
 #include "runtime/vm/loaded_module.h"
 #include "runtime/vm/outputs.h"
@@ -23,12 +24,33 @@ class Machine {
   void run(const Module::Loaded& module, const Function& function, std::span<const Tensor> inputs,
            Outputs& outputs);
 
-  int64_t peak_bytes() const { return arena_.peak_bytes() + launcher_.thread_scratch_bytes(); }
+  /// As `Executor` describes them.
+  void enqueue(const Module::Loaded& module, const Function& function,
+               std::span<const gpu::Array> inputs, std::span<const gpu::Array> outputs);
+  std::chrono::nanoseconds wait();
+  int64_t peak_bytes() const;
 
   std::map<std::string, HostFunction> host_functions;
   std::function<void(const KernelEvent&)> profiler;
 
  private:
+  void begin_call(const Module::Loaded& module, const Function& function, size_t inputs);
+
+  /// `set_input` gives a parameter's register its value.
+  void interpret(const Function& function, const auto& set_input) {
+    try {
+      Frame& first = push_frame(function);
+      for (size_t i = 0; i < function.parameters.size(); ++i)
+        set_input(i, first[function.parameters[i].place]);
+      first.match(function.parameters, "input");
+      while (depth_ > 0) execute(frame().next_instruction());
+    } catch (...) {
+      while (depth_ > 0) pop_frame();
+      if (gpu_ != nullptr) gpu_->discard();
+      throw;
+    }
+  }
+
   Frame& frame() { return frames_[depth_ - 1]; }
   Frame& push_frame(const Function& function);
   void pop_frame() { frames_[--depth_].leave(); }
@@ -37,7 +59,10 @@ class Machine {
     return is_weight(operand) ? module_->weights[weight_of(operand)] : from[operand];
   }
   const Value& read(Operand operand) { return read(frame(), operand); }
+  /// On a GPU, these wait for the value and download it.
   Tensor view(Operand operand);
+  template <typename T>
+  T scalar(Operand operand);
 
   void execute(const Instruction& instruction);
   void make_results(const Instruction& instruction);
@@ -53,12 +78,22 @@ class Machine {
   void run_routine(const Instruction& instruction);
   void finish(const Instruction& instruction);
 
+  // machine_gpu.cpp
+  void upload(const Tensor& tensor, Value& value);
+  Tensor download(Operand operand);
+  void place_on_gpu(const Destination& result, Value& value);
+  void enqueue_kernel(const Instruction& instruction, const Variant& variant);
+  void deliver_from_gpu(size_t output, const Value& value, const std::string& name);
+
   Launcher launcher_;
   Arena arena_;
-  std::deque<Frame> frames_;  ///< The first `depth_` are running.
+  std::map<gpu::Device*, GpuLauncher> gpu_launchers_;
+  GpuLauncher* gpu_ = nullptr;  ///< That of the running module, if it is a GPU's.
+  std::deque<Frame> frames_;    ///< The first `depth_` are running.
   size_t depth_ = 0;
   const Module::Loaded* module_ = nullptr;
-  Outputs* outputs_ = nullptr;
+  Outputs* outputs_ = nullptr;  ///< Null when the results go to `gpu_outputs_`.
+  std::span<const gpu::Array> gpu_outputs_;
   std::vector<int64_t> kernel_sizes_;
   std::vector<void*> kernel_buffers_;
 };

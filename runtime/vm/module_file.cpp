@@ -80,20 +80,38 @@ auto store_instruction(FlatBufferBuilder& builder, const Instruction& instructio
                                    instruction.index, instruction.flag, text, sizes, variants);
 }
 
+auto store_size_nodes(FlatBufferBuilder& builder, const SizeTable& sizes) {
+  std::vector<stored::SizeNode> nodes;
+  nodes.reserve(sizes.nodes.size());
+  for (const SizeNode& node : sizes.nodes)
+    nodes.emplace_back(static_cast<uint8_t>(node.op), node.a, node.b);
+  return builder.CreateVectorOfStructs(nodes);
+}
+
 auto store_function(FlatBufferBuilder& builder, const Function& function) {
-  std::vector<stored::SizeNode> size_nodes;
-  size_nodes.reserve(function.sizes.nodes.size());
-  for (const SizeNode& node : function.sizes.nodes) {
-    size_nodes.emplace_back(static_cast<uint8_t>(node.op), node.a, node.b);
-  }
   const auto name = builder.CreateString(function.name);
   const auto parameters = store_each(builder, function.parameters, store_destination);
   const auto results = store_each(builder, function.results, store_destination);
   const auto variables = store_each(builder, function.sizes.variables, store_string);
-  const auto nodes = builder.CreateVectorOfStructs(size_nodes);
+  const auto nodes = store_size_nodes(builder, function.sizes);
   const auto code = store_each(builder, function.code, store_instruction);
   return stored::CreateFunction(builder, name, parameters, results, variables, nodes,
                                 function.register_count, code);
+}
+
+auto store_launch(FlatBufferBuilder& builder, const GpuLaunch& launch) {
+  return stored::CreateGpuLaunchDirect(builder, launch.function.c_str(), launch.blocks,
+                                       launch.threads, &launch.buffers);
+}
+
+auto store_gpu_code(FlatBufferBuilder& builder, const GpuCode& gpu) {
+  const auto code = builder.CreateString(gpu.code);
+  const auto variables = store_each(builder, gpu.sizes.variables, store_string);
+  const auto nodes = store_size_nodes(builder, gpu.sizes);
+  const auto scratch = builder.CreateVector(gpu.scratch_bytes);
+  const auto launches = store_each(builder, gpu.launches, store_launch);
+  return stored::CreateGpuCode(builder, code, variables, nodes, scratch, gpu.checks_indices,
+                               launches);
 }
 
 auto store_kernel(FlatBufferBuilder& builder, const KernelCode& kernel) {
@@ -102,7 +120,9 @@ auto store_kernel(FlatBufferBuilder& builder, const KernelCode& kernel) {
   const auto sizes = builder.CreateVector(kernel.tuned_sizes);
   const auto source = builder.CreateString(kernel.source);
   const auto schedule = builder.CreateString(kernel.schedule);
-  return stored::CreateKernelCode(builder, name, symbol, sizes, source, schedule);
+  flatbuffers::Offset<stored::GpuCode> gpu;
+  if (kernel.gpu) gpu = store_gpu_code(builder, *kernel.gpu);
+  return stored::CreateKernelCode(builder, name, symbol, sizes, source, schedule, gpu);
 }
 
 /// The image comes first in the data, then the weights in order. Returns the data's size.
@@ -159,22 +179,36 @@ Instruction read_instruction(const stored::Instruction& instruction) {
           })};
 }
 
-Function read_function(const stored::Function& function) {
+SizeTable read_sizes(const auto& owner) {
   const auto read_node = [](const stored::SizeNode& node) {
     return SizeNode{static_cast<SizeOp>(node.op()), node.a(), node.b()};
   };
+  return {read_each(owner.size_variables(), [](const auto& name) { return name.str(); }),
+          read_each(owner.size_nodes(), read_node)};
+}
+
+Function read_function(const stored::Function& function) {
   return {function.name()->str(),
           read_each(function.parameters(), read_destination),
           read_each(function.results(), read_destination),
-          {read_each(function.size_variables(), [](const auto& name) { return name.str(); }),
-           read_each(function.size_nodes(), read_node)},
+          read_sizes(function),
           function.register_count(),
           read_each(function.code(), read_instruction)};
 }
 
+std::optional<GpuCode> read_gpu_code(const stored::GpuCode* gpu) {
+  if (gpu == nullptr) return std::nullopt;
+  const auto read_launch = [](const stored::GpuLaunch& launch) {
+    return GpuLaunch{launch.function()->str(), launch.blocks(), launch.threads(),
+                     read_numbers(launch.buffers())};
+  };
+  return GpuCode{gpu->code()->str(), read_sizes(*gpu), read_numbers(gpu->scratch_bytes()),
+                 gpu->checks_indices(), read_each(gpu->launches(), read_launch)};
+}
+
 KernelCode read_kernel(const stored::KernelCode& kernel) {
-  return {kernel.name()->str(), kernel.symbol()->str(), read_numbers(kernel.tuned_sizes()),
-          kernel.source()->str(), kernel.schedule()->str()};
+  return {kernel.name()->str(),   kernel.symbol()->str(),   read_numbers(kernel.tuned_sizes()),
+          kernel.source()->str(), kernel.schedule()->str(), read_gpu_code(kernel.gpu())};
 }
 
 void require_intact(bool condition) {

@@ -9,6 +9,14 @@
 
 namespace hone::vm {
 
+void require_output_fits(const Value& value, const std::string& name, DType dtype,
+                         const std::vector<int64_t>& shape) {
+  if (dtype == value.dtype && shape == value.shape) return;
+  throw InputError("the output \"{}\" is {}[{}], but the tensor given for it is {}[{}]", name,
+                   to_string(value.dtype), fmt::join(value.shape, ", "), to_string(dtype),
+                   fmt::join(shape, ", "));
+}
+
 const Tensor* Outputs::storage_for(size_t output, const Value& value) {
   if (given_.empty()) return &made_[output].emplace(value.dtype, value.shape);
   const Tensor& tensor = given_[output];
@@ -25,11 +33,7 @@ void Outputs::deliver(size_t output, const Value& value, const std::string& name
   } else {
     tensor = &given_[output];
   }
-  if (tensor->dtype() != value.dtype || tensor->shape() != value.shape) {
-    throw InputError("the output \"{}\" is {}[{}], but the tensor given for it is {}[{}]", name,
-                     to_string(value.dtype), fmt::join(value.shape, ", "),
-                     to_string(tensor->dtype()), fmt::join(tensor->shape(), ", "));
-  }
+  require_output_fits(value, name, tensor->dtype(), tensor->shape());
   const std::span<std::byte> bytes = tensor->bytes();
   if (bytes.data() != value.data()) std::copy_n(value.data(), bytes.size(), bytes.data());
 }

@@ -10,6 +10,10 @@
 
 namespace hone::vm {
 
+/// Throws `InputError` unless the tensor given for an output has the value's type and shape.
+void require_output_fits(const Value& value, const std::string& name, DType dtype,
+                         const std::vector<int64_t>& shape);
+
 /// Where the results of the outermost function go: the caller's tensors, or new ones.
 class Outputs {
  public:

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "runtime/gpu/array.h"
 #include "runtime/tensor.h"
 #include "runtime/vm/arena.h"
 
@@ -20,6 +21,7 @@ struct Value {
   Arena::Block block;             ///< Where the elements are, unless they are `borrowed`:
   std::byte* borrowed = nullptr;  ///< a weight, or an input or output of the caller's.
   std::shared_ptr<const Closure> closure;
+  gpu::Address on_gpu;  ///< In a GPU's module, it takes the place of `borrowed`.
 
   std::byte* data() const { return block ? block.data() : borrowed; }
 
@@ -31,6 +33,13 @@ struct Value {
     dtype = tensor.dtype();
     shape = tensor.shape();
     borrowed = tensor.bytes().data();
+  }
+
+  void borrow(const gpu::Array& array) {
+    clear();
+    dtype = array.dtype;
+    shape = array.shape;
+    on_gpu = array.memory.address;
   }
 
   void clear() {

@@ -1,0 +1,39 @@
+#include "runners/device_target.h"
+
+#include "runners/trial/fork_server.h"
+#include "runtime/gpu/device.h"
+#include "runtime/target_json.h"
+
+namespace hone {
+namespace {
+
+void describe_gpu(Channel& parent) {
+  std::string device;
+  parent.read(device);
+  try {
+    parent.write(true, to_json(gpu::open_device(device).target()));
+  } catch (const Error& error) {
+    parent.write(false, std::string(error.what()));
+  }
+}
+
+}  // namespace
+
+Target choose_target(const std::string& device) {
+  if (device == "cpu") return host_target();
+  gpu::choose_device(device);
+  ForkServer server(describe_gpu);
+  const std::unique_ptr<Channel> child = server.start_worker();
+  bool found = false;
+  std::string answer;
+  try {
+    child->write(device);
+    child->read(found, answer);
+  } catch (const ChannelClosed&) {
+    throw Error("the driver of {} crashed as it started", device);
+  }
+  if (!found) throw InputError("{}", answer);
+  return parse_target(answer);
+}
+
+}  // namespace hone

@@ -1,0 +1,106 @@
+#include "runtime/vm/gpu_launcher.h"
+
+#include <algorithm>
+
+#include "runtime/error.h"
+
+namespace hone::vm {
+namespace {
+
+constexpr size_t flag_count = 1024;
+/// Recursion can launch without end.
+constexpr size_t most_pending = 1 << 14;
+
+gpu::Address address_of(const Value& value) {
+  return value.block ? gpu::Address{0, value.block.offset()} : value.on_gpu;
+}
+
+}  // namespace
+
+GpuLauncher::GpuLauncher(gpu::Device& device)
+    : device_(&device),
+      stream_(device.make_stream()),
+      flags_(device.allocate(flag_count * sizeof(int32_t))) {
+  clear_flags();
+}
+
+void GpuLauncher::clear_flags() {
+  device_->upload(flags_.address, std::vector<std::byte>(flag_count * sizeof(int32_t)));
+}
+
+void GpuLauncher::enqueue(const KernelCode& kernel, std::span<const gpu::Function> functions,
+                          std::span<const int64_t> sizes, std::span<const Value* const> buffers) {
+  if (checking_.size() == flag_count || pending_.size() >= most_pending) flush();
+  const GpuCode& code = kernel.gpu.value();
+  std::vector<gpu::Address> addresses;
+  for (const Value* buffer : buffers) addresses.push_back(address_of(*buffer));
+  std::vector<Arena::Block> scratch;
+  for (const SizeId bytes : code.scratch_bytes) {
+    scratch.push_back(allocate(code.sizes.evaluate(bytes, sizes)));
+    addresses.push_back({0, scratch.back().offset()});
+  }
+  if (code.checks_indices) {
+    addresses.push_back(flags_.address + std::ssize(checking_) * int64_t{sizeof(int32_t)});
+    checking_.push_back(kernel.name);
+  }
+  const auto require_within_limit = [&](int64_t count, const char* what) {
+    if (count <= Gpu::most_blocks) return;
+    throw InputError("the kernel {} has {} {}; on a GPU the limit is {}", kernel.name, what, count,
+                     Gpu::most_blocks);
+  };
+  for (const int64_t size : sizes) require_within_limit(size, "a symbolic size of");
+  for (size_t i = 0; i < code.launches.size(); ++i) {
+    const GpuLaunch& shape = code.launches[i];
+    gpu::Launch launch{functions[i], code.sizes.evaluate(shape.blocks, sizes), shape.threads};
+    if (launch.blocks <= 0) continue;
+    require_within_limit(launch.blocks, "a grid of");
+    for (const int32_t buffer : shape.buffers) launch.buffers.push_back(addresses.at(buffer));
+    launch.sizes.assign(sizes.begin(), sizes.end());
+    pending_.push_back(std::move(launch));
+  }
+}
+
+void GpuLauncher::grow_arena() {
+  if (plan_.peak_bytes() <= arena_bytes_) return;
+  const int64_t bytes = std::max(plan_.peak_bytes(), gpu::padded(arena_bytes_ + arena_bytes_ / 4));
+  const gpu::Memory larger = device_->allocate(bytes);
+  if (arena_bytes_ > 0) device_->copy(larger.address, arena_.address, arena_bytes_);
+  arena_ = larger;
+  arena_bytes_ = bytes;
+}
+
+gpu::Address GpuLauncher::resolve(gpu::Address address) const {
+  return address.allocation == 0 ? arena_.address + address.offset : address;
+}
+
+std::chrono::nanoseconds GpuLauncher::flush() {
+  std::vector<gpu::Launch> launches = std::exchange(pending_, {});
+  const std::vector<std::string> checking = std::exchange(checking_, {});
+  grow_arena();
+  if (launches.empty()) return {};
+  for (gpu::Launch& launch : launches) {
+    for (gpu::Address& buffer : launch.buffers) buffer = resolve(buffer);
+  }
+  const std::chrono::nanoseconds time = stream_->run(launches);
+  time_ += time;
+  if (checking.empty()) return time;
+  std::vector<int32_t> flags(checking.size());
+  device_->download(std::as_writable_bytes(std::span(flags)), flags_.address);
+  const auto failed = std::ranges::find(flags, 1);
+  if (failed == flags.end()) return time;
+  clear_flags();
+  throw InputError("an index is out of range in the kernel {}", checking[failed - flags.begin()]);
+}
+
+void GpuLauncher::discard() {
+  pending_.clear();
+  checking_.clear();
+  time_ = {};
+}
+
+gpu::Array GpuLauncher::settle(const Value& value) {
+  flush();
+  return {device_, value.dtype, value.shape, {resolve(address_of(value))}};
+}
+
+}  // namespace hone::vm
