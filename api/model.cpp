@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "api/likely_sizes.h"
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/frontend/parse_program.h"
 #include "compiler/passes/optimize.h"
@@ -13,9 +14,6 @@
 
 namespace hone {
 namespace {
-
-/// Large enough that plans use whole vectors and every thread.
-constexpr int64_t middling_size = 64;
 
 bool contains(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
@@ -143,9 +141,7 @@ std::vector<ModelTask> tasks_of(const Model& model, const DimensionSizes& sizes)
 SpaceOptions space_options(const Model& model, const ModelKernel& kernel, const Dimensions& sizes) {
   SpaceOptions options{.cold_constants = model.cold_constants,
                        .allow_winograd = model.allow_winograd};
-  for (const std::string& size : sizes_of(kernel.kernel)) {
-    options.sizes[size] = sizes.contains(size) ? sizes.at(size) : middling_size;
-  }
+  options.sizes = likely_sizes(model, kernel, sizes);
   return options;
 }
 
