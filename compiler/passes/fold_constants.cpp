@@ -18,6 +18,10 @@ namespace {
 /// The interpreter takes a few milliseconds for this many points.
 constexpr double max_folded_points = 1 << 16;
 
+/// Generated code prepares only what reads a constant, so weights from a formula are evaluated
+/// here.
+constexpr double max_generated_points = 1 << 23;
+
 /// Folding a broadcast or a fill would turn a free view into weights.
 constexpr double max_added_elements = 1024;
 
@@ -37,6 +41,11 @@ bool is_worth_folding(const Kernel& kernel) {
   for (const Input& input : kernel.inputs) {
     added -= static_cast<double>(element_count(input.type.shape)->integer);
   }
+  const auto computes_floats = [](const Stage& stage) {
+    return is_float(stage.value->dtype) && !is_view(stage);
+  };
+  if (kernel.inputs.empty() && std::ranges::any_of(kernel.stages, computes_floats))
+    return points <= max_generated_points;
   return points <= max_folded_points && added <= max_added_elements;
 }
 
@@ -157,7 +166,19 @@ class Folder {
     }
     const std::vector<Tensor> results = evaluate(node, kernel, kernel.outputs);
     for (size_t i = 0; i < results.size(); ++i) add_constant(node.results[i].name, results[i]);
-    return !results.empty();
+    return !results.empty() || split_outputs(node, kernel);
+  }
+
+  /// Only a kernel of one result can be handed to its readers, to run when compiling.
+  bool split_outputs(const Node& node, const Kernel& kernel) {
+    if (kernel.outputs.size() == 1) return false;
+    for (size_t i = 0; i < kernel.outputs.size(); ++i) {
+      Kernel part = kernel;
+      part.outputs = {kernel.outputs[i]};
+      Node call{KernelCall{remove_unused_stages(part)}, node.args, {node.results[i]}};
+      if (!fold_kernel(call)) nodes_.push_back(std::move(call));
+    }
+    return true;
   }
 
   void mark_constants(const Node& node, Kernel& kernel) const {

@@ -107,6 +107,28 @@ TEST(Folding, HandsLargeWeightsToTheirReaderUncopied) {
       are_close(interpret(after, random_inputs(after)), interpret(before, random_inputs(before))));
 }
 
+TEST(Folding, TurnsWeightsFromAFormulaIntoConstants) {
+  const Program program = optimized(R"(
+    kernel waves() -> (w: f32[50, 40]) { w[i, j] = sin(f32(i * 3 + j)) }
+    fn main(x: f32[2, 50]) { return matmul(x, waves()) })");
+  ASSERT_THAT(outline(program), ElementsAre("r"));
+  EXPECT_TRUE(kernels_of(program)[0].inputs.at(0).is_constant !=
+              kernels_of(program)[0].inputs.at(1).is_constant);
+}
+
+TEST(Folding, HandsOverEachResultOfALargeConstantKernel) {
+  const Program program = optimized(R"(
+    kernel outer(u: f32[50], v: f32[40]) -> (w: f32[50, 40], b: f32[40]) {
+      w[i, j] = u[i] * v[j]
+      b[j] = w[0, j] + 1
+    }
+    fn main(x: f32[2, 50], w1: f32[50], w2: f32[40]) {
+      w, b = outer(w1, w2)
+      return matmul(x, w) + b
+    })");
+  EXPECT_THAT(outline(program), ElementsAre("mrm"));
+}
+
 TEST(Folding, TakesTheBranchOfAConstantCondition) {
   const Program program = optimized(R"(
     fn step(t: f32[k], bends: bool) -> f32[k] { return if bends { relu(t) } else { -t } }
