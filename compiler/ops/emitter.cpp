@@ -9,6 +9,7 @@
 #include "compiler/kernel/verify.h"
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/shapes.h"
+#include "compiler/ops/size_arithmetic.h"
 #include "runtime/error.h"
 
 namespace hone::ops {
@@ -17,17 +18,11 @@ namespace {
 /// Shapes, axes and pads are far shorter; this keeps a mistaken operand from exhausting memory.
 constexpr int64_t most_listed_elements = 4096;
 
-/// Whether `expr` is plain arithmetic and logic on symbolic sizes, as extents must be.
-bool is_size_arithmetic(const Expr& expr) {
-  bool is_plain = true;
-  for_each_node(expr, [&](const Expr& node) {
-    constexpr Op plain[] = {Op::constant, Op::variable, Op::select, Op::add,    Op::sub,
-                            Op::mul,      Op::div,      Op::mod,    Op::min,    Op::max,
-                            Op::neg,      Op::bit_and,  Op::bit_or, Op::bit_not};
-    is_plain = is_plain && (node->dtype == DType::i64 || node->dtype == DType::boolean) &&
-               (is_comparison(node->op) || std::ranges::count(plain, node->op) > 0);
+Expr restate(Emitter& graph, const Expr& expr) {
+  return as_size_arithmetic(expr, [&](const Expr& condition) {
+    graph.require(condition, fmt::format("a shape rests on {}, so a dimension cannot be empty",
+                                         to_text(condition)));
   });
-  return is_plain;
 }
 
 /// Checks the indices that rest on run-time values, so that no value can cause a stray access.
@@ -128,13 +123,17 @@ void Emitter::require(const Expr& condition, const std::string& message) {
   if (holds.as_integer() == 1) return;
   if (holds.as_integer() == 0) throw InputError("{}", message);
   if (!is_size_arithmetic(holds)) holds = equal(size(cast(DType::i64, holds)), 1);
-  add(Require{holds, message}, {}, {});
+  const auto checks_it = [&](const Node& node) {
+    const auto* earlier = std::get_if<Require>(&node.operation);
+    return earlier != nullptr && earlier->condition == holds;
+  };
+  if (std::ranges::none_of(nodes_, checks_it)) add(Require{holds, message}, {}, {});
 }
 
 Expr Emitter::new_size() { return variable(fresh_name_("n")); }
 
 Expr Emitter::size(const Expr& extent) {
-  Expr folded = fold_constants(extent);
+  Expr folded = restate(*this, fold_constants(extent));
   if (folded.as_integer().value_or(0) < 0) {
     throw InputError("an extent cannot be {}", to_text(folded));
   }
@@ -158,7 +157,8 @@ std::vector<Expr> Emitter::elements(const Value& value) {
   std::vector<Expr> result;
   for (int64_t n = 0; n < *count; ++n) {
     const std::optional<Expr> known = known_.find(value.name, n);
-    result.push_back(known ? *known : fold_constants(tensor(unflatten_index(n, tensor.shape()))));
+    result.push_back(known ? restate(*this, *known)
+                           : fold_constants(tensor(unflatten_index(n, tensor.shape()))));
   }
   return result;
 }

@@ -16,12 +16,15 @@ Expr count_if(const Expr& flag) { return select(flag, 1, 0); }
 
 bool differ(const Expr& a, const Expr& b) { return a.as_integer() && b.as_integer() && a != b; }
 
-/// Whether `clamped` is `min(whole, c)` with c > 1, so that each is 1 only when the other is.
+/// Whether `clamped` is `max(whole, 0)`, or `min(whole, c)` with c > 1, so that each is 1 only when
+/// the other is.
 bool is_clamp_of(const Expr& clamped, const Expr& whole) {
   const auto clamps = [&](size_t side) {
-    return clamped[side] == whole && clamped[1 - side].as_integer().value_or(0) > 1;
+    const Expr& limit = clamped[1 - side];
+    return clamped[side] == whole &&
+           (clamped->op == Op::max ? limit == 0 : limit.as_integer().value_or(0) > 1);
   };
-  return clamped->op == Op::min && (clamps(0) || clamps(1));
+  return (clamped->op == Op::min || clamped->op == Op::max) && (clamps(0) || clamps(1));
 }
 
 /// Whether `result` came from broadcasting `extent` with others.
