@@ -56,7 +56,6 @@ struct Equation {
   std::vector<Labels> operands;
   std::map<Label, Expr> extents;
   Labels kept;
-  Labels summed;
 
   Shape shape_of(const Labels& labels) const {
     Shape shape;
@@ -89,8 +88,70 @@ Equation parse_equation(std::string text, const std::vector<TensorType>& operand
   for (const Label label : equation.kept) {
     if (uses.erase(label) == 0) throw InputError("the result of \"{}\" has a stray axis", text);
   }
-  for (const auto& [label, count] : uses) equation.summed.push_back(label);
   return equation;
+}
+
+struct Factor {
+  Operand tensor;
+  Labels labels;
+};
+
+bool has(const Labels& labels, Label label) { return std::ranges::count(labels, label) != 0; }
+
+/// The labels of factors `a` and `b` that the result or another factor needs.
+Labels labels_left_by(const Equation& equation, const std::vector<Factor>& factors, size_t a,
+                      size_t b) {
+  Labels left;
+  for (const size_t own : {a, b}) {
+    for (const Label label : factors[own].labels) {
+      bool is_needed = has(equation.kept, label);
+      for (size_t n = 0; n < factors.size(); ++n)
+        is_needed |= n != a && n != b && has(factors[n].labels, label);
+      if (is_needed && !has(left, label)) left.push_back(label);
+    }
+  }
+  return left;
+}
+
+/// The two factors whose product is smallest.
+std::pair<size_t, size_t> cheapest_pair(const Equation& equation,
+                                        const std::vector<Factor>& factors) {
+  constexpr int64_t symbolic_extent = 64;
+  std::map<double, std::pair<size_t, size_t>> by_size;
+  for (size_t b = 1; b < factors.size(); ++b) {
+    for (size_t a = 0; a < b; ++a) {
+      double size = 1;
+      for (const Expr& extent : equation.shape_of(labels_left_by(equation, factors, a, b)))
+        size *= static_cast<double>(extent.as_integer().value_or(symbolic_extent));
+      by_size.try_emplace(size, a, b);
+    }
+  }
+  return by_size.begin()->second;
+}
+
+/// The product of `factors`, summed over their labels that are not `kept`.
+Factor contract(KernelBuilder& k, const std::string& name, const Equation& equation,
+                const std::vector<Factor>& factors, const Labels& kept) {
+  Labels summed;
+  for (const auto& entry : equation.extents) {
+    const auto uses_it = [&](const Factor& factor) { return has(factor.labels, entry.first); };
+    if (!has(kept, entry.first) && std::ranges::any_of(factors, uses_it))
+      summed.push_back(entry.first);
+  }
+  const auto product = [&](const Index& i, const Index& r) {
+    std::map<Label, Expr> axes;
+    for (size_t d = 0; d < i.size(); ++d) axes[kept[d]] = i[d];
+    for (size_t d = 0; d < r.size(); ++d) axes[summed[d]] = r[d];
+    Expr value;
+    for (const Factor& factor : factors) {
+      Index index;
+      for (const Label label : factor.labels) index.push_back(axes.at(label));
+      const Expr element = widen(factor.tensor.broadcast(index, equation.shape_of(factor.labels)));
+      value = &factor == factors.data() ? element : value * element;
+    }
+    return value;
+  };
+  return {k.sum(name, equation.shape_of(kept), equation.shape_of(summed), product), kept};
 }
 
 }  // namespace
@@ -177,27 +238,22 @@ Kernel gemm(const TensorType& a, const TensorType& b, const Gemm& options) {
 Kernel einsum(std::string_view equation, const std::vector<TensorType>& operands) {
   const Equation parsed = parse_equation(std::string(equation), operands);
   KernelBuilder k("einsum");
-  std::vector<Operand> inputs;
+  std::vector<Factor> factors;
   for (size_t n = 0; n < operands.size(); ++n) {
-    inputs.push_back(
-        k.broadcast_input(fmt::format("x{}", n), operands[n], parsed.shape_of(parsed.operands[n])));
+    const Labels& labels = parsed.operands[n];
+    factors.push_back(
+        {k.broadcast_input(fmt::format("x{}", n), operands[n], parsed.shape_of(labels)), labels});
   }
-  const auto product = [&](const Index& i, const Index& r) {
-    std::map<Label, Expr> axes;
-    for (size_t d = 0; d < i.size(); ++d) axes[parsed.kept[d]] = i[d];
-    for (size_t d = 0; d < r.size(); ++d) axes[parsed.summed[d]] = r[d];
-    Expr value;
-    for (size_t n = 0; n < inputs.size(); ++n) {
-      Index index;
-      for (const Label label : parsed.operands[n]) index.push_back(axes.at(label));
-      const Expr factor = widen(inputs[n].broadcast(index, parsed.shape_of(parsed.operands[n])));
-      value = n == 0 ? factor : value * factor;
-    }
-    return value;
-  };
-  const Operand sum =
-      k.sum("acc", parsed.shape_of(parsed.kept), parsed.shape_of(parsed.summed), product);
-  return k.finish({k.converted(sum, operands[0].dtype)});
+  // One loop nest over all the factors would take the product of every extent.
+  while (factors.size() > 2) {
+    const auto [a, b] = cheapest_pair(parsed, factors);
+    const Labels kept = labels_left_by(parsed, factors, a, b);
+    factors[a] =
+        contract(k, fmt::format("part{}", factors.size()), parsed, {factors[a], factors[b]}, kept);
+    factors.erase(factors.begin() + static_cast<ptrdiff_t>(b));
+  }
+  return k.finish(
+      {k.converted(contract(k, "acc", parsed, factors, parsed.kept).tensor, operands[0].dtype)});
 }
 
 }  // namespace hone::ops

@@ -1,5 +1,6 @@
 #include "compiler/ops/sampling.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "compiler/ops/formulas.h"
@@ -76,7 +77,7 @@ class Resizer {
     Operand image = k_.input("x", x_);
     const bool is_nearest = options_.interpolation == Interpolation::nearest;
     if (!is_nearest) {
-      for (const size_t d : resized_) image = blend_along(image, d);
+      for (const size_t d : blending_order()) image = blend_along(image, d);
     }
     return k_.finish({k_.map("y", shape_, [&](const Index& i) {
       Index source = i;
@@ -93,6 +94,15 @@ class Resizer {
   }
 
  private:
+  /// Blending along the last axis gathers, so it goes where the image is smallest.
+  std::vector<size_t> blending_order() const {
+    const bool shrinks = std::ranges::any_of(resized_, [&](size_t d) {
+      const Expr& scale = options_.axes[d].scale;
+      return scale->op == Op::constant && scale->real < 1;
+    });
+    return shrinks ? resized_ : std::vector(resized_.rbegin(), resized_.rend());
+  }
+
   Expr coordinate(size_t d, const Expr& place) const {
     return source_coordinate(options_.alignment, options_.axes[d], x_.shape[d], place);
   }
