@@ -67,12 +67,14 @@ Value apply_masks(Emitter& graph, const Value& scores, const AttentionOptions& o
 Attention attention(Emitter& graph, const Value& q, const Value& k, const Value& v,
                     const AttentionOptions& options) {
   for (const Value* operand : {&q, &k, &v}) require_rank("each operand", operand->type, 4);
-  const DType dtype = q.type.dtype;
+  // Scores overflow a 16-bit float before they are scaled.
+  const DType dtype = working_type(q.type.dtype);
+  const Value queries = convert(graph, q, dtype);
   const auto change = [&](const char* name, const Value& x, const auto& formula) {
     return graph.call(activation(name, x.type, formula), {x});
   };
   Attention steps;
-  steps.scaled = change("scale", multiply_heads(graph, q, permute(graph, k, {0, 1, 3, 2})),
+  steps.scaled = change("scale", multiply_heads(graph, queries, permute(graph, k, {0, 1, 3, 2})),
                         [&](const Expr& x) {
                           if (options.scale) return x * *options.scale;
                           return x * (1.0 / sqrt(cast(x->dtype, q.type.shape[3])));
@@ -89,8 +91,10 @@ Attention attention(Emitter& graph, const Value& q, const Value& k, const Value&
   const Value scores = convert(graph, steps.masked, options.softmax_type.value_or(dtype));
   steps.weights =
       convert(graph, graph.call(softmax(scores.type, {3}, may_hide_all), {scores}), dtype);
-  const Value weights = convert(graph, steps.weights, v.type.dtype);
-  steps.result = convert(graph, multiply_heads(graph, weights, v), dtype);
+  steps.result =
+      multiply_heads(graph, convert(graph, steps.weights, working_type(v.type.dtype)), v);
+  for (Value* step : {&steps.scaled, &steps.capped, &steps.masked, &steps.weights, &steps.result})
+    *step = convert(graph, *step, q.type.dtype);
   return steps;
 }
 

@@ -7,6 +7,7 @@
 
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/frontend/onnx/operators/table.h"
+#include "compiler/frontend/onnx/unrounded.h"
 #include "compiler/kernel/rename.h"
 #include "compiler/kernel/syntax/tokens.h"
 #include "runtime/error.h"
@@ -192,12 +193,14 @@ class Importer {
   std::vector<Value> convert(const Node& node, std::vector<std::optional<Value>> inputs,
                              const Scope& scope) {
     emitter_.set_name_hint(node.outputs.empty() || node.outputs[0].empty() ? "t" : node.outputs[0]);
+    const std::optional<DType> narrow = unrounded_.widen(node.op, inputs);
     NodeImport import(emitter_, node, scope.opset, std::move(inputs), [&](const Graph& graph) {
       Scope inner{&scope, scope.opset, scope.arguments};
       return import_graph(graph, inner);
     });
     std::vector<Value> results = operators().at(node.op)(import);
     import.refuse_unread();
+    if (narrow) results[0] = unrounded_.round(results[0], *narrow);
     return results;
   }
 
@@ -221,6 +224,7 @@ class Importer {
   const Model& model_;
   NameSupply names_;
   ops::Emitter emitter_{[this](const std::string& hint) { return names_.fresh(hint); }};
+  UnroundedValues unrounded_{emitter_};
   std::map<std::string, Expr> sizes_;
   std::set<std::string> inlining_;
 };

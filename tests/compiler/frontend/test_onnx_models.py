@@ -52,6 +52,50 @@ def test_shape_chains_fold_into_symbolic_dimensions(compiler, floats):
     assert compiler.refusal(model, floats(1, 17, 12))
 
 
+def test_divided_and_scaled_extents_stay_symbolic(compiler, floats):
+    """PyTorch's exporters restate a convolution's extents by integer and by float arithmetic."""
+    graph = """(float[1,1,n] x) => (float y, float z, float cut) {
+        once = Conv <strides=[2], pads=[1,1]> (x, w)
+        twice = Conv <strides=[2], pads=[1,1]> (once, w)
+        length = Shape <start=2> (x)
+        less = Sub(length, one)
+        quarter = Div(less, four)
+        extent = Add(quarter, one)
+        again = Reshape(twice, extent)
+        y = Add(twice, again)
+        z = Resize(x, "", scales)
+        real = Cast <to=1> (length)
+        shifted = Sub(real, seven)
+        third = Div(shifted, three)
+        end = Cast <to=7> (third)
+        cut = Slice(x, one, end, two) }"""
+    numbers = {"one": [1], "two": [2], "four": [4], "three": single(3), "seven": single(7)}
+    model = compiler.onnx(graph, w=floats(1, 1, 3), scales=single([1, 1, 0.75]), **numbers)
+    check(compiler, model, *[[floats(1, 1, n)] for n in (3, 5, 8, 9, 21)])
+    shown = compiler.command("show", model, "--stage", "graph").stdout
+    assert "y: f32[1, 1, (n + 3) / 4]" in shown
+    assert "size " not in shown
+
+
+def test_float16_arithmetic_is_rounded_only_where_it_must_be(compiler):
+    graph = """(float16[4] x) => (float16 y, float16 squares, float rounded) {
+        squares = Mul(x, x)
+        mean = ReduceMean(squares)
+        rms = Sqrt(mean)
+        y = Div(x, rms)
+        rounded = Cast <to=1> (y) }"""
+    x = np.array([300, -400, 1, 0], np.float16)
+    y = (x / np.sqrt(np.mean(single(x) ** 2))).astype(np.float16)
+    squares = np.array([np.inf, np.inf, 1, 0], np.float16)
+    compiler.assert_same(compiler.run(compiler.onnx(graph), x), [y, squares, single(y)], 0)
+
+
+def test_float16_attention_whose_unscaled_scores_overflow(compiler):
+    model = compiler.onnx("(float16[1,1,2,64] x) => (float16 y) { y = Attention(x, x, x) }", 23)
+    x = np.repeat(np.array([40, -40], np.float16), 64).reshape(1, 1, 2, 64)
+    compiler.assert_same(compiler.run(model, x), [x], 0)
+
+
 def test_dimensions_of_different_names_broadcast_at_run_time(compiler, floats):
     model = compiler.onnx("(float[n,?] a, float[m,3] b) => (float y) { y = Mul(a, b) }")
     shapes = [[(4, 3), (4, 3)], [(1, 3), (5, 3)], [(5, 1), (1, 3)], [(0, 3), (1, 3)]]
@@ -149,15 +193,21 @@ def test_images_of_symbolic_size(compiler, floats, node):
 
 @parametrize(
     ("equation", "shapes"),
-    [("...ij,...jk", [(2, 1, 3, 4), (5, 4, 2)]), ("iij,jk,k->i", [(3, 3, 4), (4, 5), (5,)])],
+    [
+        ("...ij,...jk", [(2, 1, 3, 4), (5, 4, 2)]),
+        ("iij,jk,k->i", [(3, 3, 4), (4, 5), (5,)]),
+        ("bi,bj,oij,bo->ob", [(2, 3), (1, 4), (5, 3, 4), (2, 5)]),
+        # 3e13 products, unless it goes a pair at a time.
+        ("ij,kl,jk,lm->im", [(500, 500)] * 4),
+    ],
 )
 def test_einsum(compiler, floats, equation, shapes):
-    names = ["a", "b", "c"][: len(shapes)]
+    names = ["a", "b", "c", "d"][: len(shapes)]
     inputs = ", ".join(f"float{list(s)} {name}" for name, s in zip(names, shapes, strict=True))
     node = f'y = Einsum <equation="{equation}"> ({", ".join(names)})'
     arrays = [floats(*shape) for shape in shapes]
     actual = compiler.run(compiler.onnx(f"({inputs}) => (float y) {{ {node} }}"), *arrays)
-    compiler.assert_same(actual, [np.einsum(equation, *arrays)])
+    compiler.assert_same(actual, [np.einsum(equation, *arrays, optimize=True)])
 
 
 def test_attention_with_shared_heads_a_cache_and_a_mask(compiler, floats):
