@@ -1,9 +1,11 @@
 #include "compiler/frontend/parse_program.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "compiler/frontend/language/parse_function.h"
 #include "compiler/graph/verify.h"
+#include "compiler/graph/walk.h"
 #include "compiler/kernel/syntax/parse_kernel.h"
 
 namespace hone {
@@ -59,7 +61,13 @@ std::vector<Header> read_definitions(File& file) {
 Program parse_program(std::string_view text, std::string_view file, Indices indices) {
   File parsed{Tokens(text, file), indices};
   reserve_names(parsed);
-  for (const Header& header : read_definitions(parsed)) language::parse_function(parsed, header);
+  for (const Header& header : read_definitions(parsed)) {
+    language::parse_function(parsed, header);
+    const Block& body = parsed.program.functions.back().body;
+    if (header.name.text == "main" && body.results.empty() &&
+        std::ranges::all_of(body.nodes, is_pure))
+      parsed.tokens.fail(header.name, "it gives nothing; end it with return");
+  }
   try {
     verify(parsed.program);
   } catch (const InputError& error) {

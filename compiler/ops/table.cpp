@@ -28,7 +28,8 @@ std::vector<std::string> operator_names() {
 Expansion expand_operator(std::string_view name, const std::vector<Value>& args,
                           const Attributes& attributes, const FreshName& fresh_name) {
   const auto found = operators().find(name);
-  if (found == operators().end()) throw InputError("there is no operator '{}'", name);
+  if (found == operators().end())
+    throw InputError("there is no operator '{}'; docs/operators.md lists them", name);
   Emitter graph(fresh_name);
   graph.set_name_hint(found->first);
   OperatorCall call(graph, args, attributes);

@@ -121,7 +121,7 @@ class Parser {
   void advance() {
     bool in_comment = false;
     for (; !rest_.empty(); rest_.remove_prefix(1)) {
-      in_comment = rest_[0] == '#' || (in_comment && rest_[0] != '\n');
+      in_comment = rest_[0] == '#' || (in_comment && rest_[0] != '\n' && rest_[0] != '\r');
       if (!in_comment && std::isspace(static_cast<unsigned char>(rest_[0])) == 0) break;
       if (rest_[0] == '\n') ++line_;
     }

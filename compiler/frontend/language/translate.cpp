@@ -6,8 +6,10 @@
 #include "compiler/graph/builtins.h"
 #include "compiler/graph/text.h"
 #include "compiler/kernel/simplify.h"
+#include "compiler/kernel/sizes.h"
 #include "compiler/kernel/syntax/elaborate.h"
 #include "compiler/kernel/syntax/literal.h"
+#include "compiler/ops/known_elements.h"
 
 namespace hone::language {
 namespace {
@@ -50,6 +52,43 @@ Item translate_tuple(const Translator& in, const Syntax& syntax, const Item* dec
   return tuple;
 }
 
+/// Whether it is a list of plain numbers, or of such lists.
+bool is_array(const Syntax& syntax) {
+  return syntax.kind == Kind::list && !syntax.parts.empty() &&
+         std::ranges::all_of(syntax.parts,
+                             [](const Syntax& part) { return is_untyped(part) || is_array(part); });
+}
+
+bool takes_type(const Syntax& syntax) { return is_untyped(syntax) || is_array(syntax); }
+
+Item translate_array(const Translator& in, const Syntax& array, const Item* declared) {
+  std::vector<int64_t> shape;
+  std::vector<Syntax> numbers{array};
+  while (numbers[0].kind == Kind::list) {
+    shape.push_back(std::ssize(numbers[0].parts));
+    for (const Syntax& row : std::exchange(numbers, {})) {
+      if (row.kind != Kind::list || std::ssize(row.parts) != shape.back())
+        in.tokens.fail(row.token, fmt::format("expected a list of {}", shape.back()));
+      numbers.insert(numbers.end(), row.parts.begin(), row.parts.end());
+    }
+  }
+  const auto is_real = [&](const Syntax& number) {
+    return is_float(in.scope.size_expression(in.tokens, number)->dtype);
+  };
+  const DType dtype = declared != nullptr && declared->value  ? declared->value->type.dtype
+                      : std::ranges::any_of(numbers, is_real) ? DType::f32
+                                                              : DType::i64;
+  const Tensor tensor(dtype, shape);
+  for (int64_t i = 0; i < std::ssize(numbers); ++i) {
+    const Expr number = ops::fold_constants(in.scope.size_expression(in.tokens, numbers[i], dtype));
+    if (number->dtype != dtype)
+      in.tokens.fail(numbers[i].token,
+                     fmt::format("expected a number of type {}", to_string(dtype)));
+    set_element(tensor, i, number);
+  }
+  return {in.builder.constant(tensor)};
+}
+
 Item translate_member(const Translator& in, const Syntax& syntax) {
   const Item tuple = in.translate(syntax.parts[0]);
   if (tuple.value) throw InputError("{} is not a tuple", type_text(*tuple.value));
@@ -59,18 +98,20 @@ Item translate_member(const Translator& in, const Syntax& syntax) {
   return tuple.members[index];
 }
 
-/// An operator's operands. Numbers take the type of the last operand that is not `bool`.
+/// An operator's operands. Numbers take the type of the last operand that is not `bool`, unless
+/// they are indices.
 Values operands_of(const Translator& in, const Syntax& call) {
   Item operands;
   std::optional<Item> typed;
   for (const Syntax& part : call.parts) {
     Item& operand = operands.members.emplace_back();
-    if (part.kind == Kind::attribute || is_untyped(part)) continue;
+    if (part.kind == Kind::attribute || takes_type(part)) continue;
     operand = in.translate(part);
     if (operand.value && operand.value->type.dtype != DType::boolean) typed = operand;
   }
+  if (call.token.text == "take" || call.token.text == "strided_slice") typed.reset();
   for (size_t i = 0; i < call.parts.size(); ++i) {
-    if (is_untyped(call.parts[i]))
+    if (takes_type(call.parts[i]))
       operands.members[i] = in.translate(call.parts[i], typed ? &*typed : nullptr);
   }
   return operands.values();
@@ -146,6 +187,7 @@ Item dispatch(const Translator& in, const Syntax& syntax, const Item* declared) 
     const auto dtype = is_typed ? std::optional(declared->value->type.dtype) : std::nullopt;
     return {in.builder.scalar(in.scope.size_expression(in.tokens, syntax, dtype))};
   }
+  if (is_array(syntax)) return translate_array(in, syntax, declared);
   switch (syntax.kind) {
     case Kind::name:
       return translate_name(in, syntax.token.text);
@@ -199,9 +241,9 @@ Values Translator::arguments(const Syntax& call, size_t first, const Values& par
     if (part.kind == Kind::tuple) {
       for (const Syntax& member : part.parts) self(member, self);
     } else if (part.kind != Kind::attribute) {
-      const bool takes_type = args.size() < parameters.size() && is_untyped(part);
-      const Item declared = takes_type ? Item{parameters[args.size()]} : Item();
-      args = joined(args, translate(part, takes_type ? &declared : nullptr).values());
+      const bool is_open = args.size() < parameters.size() && takes_type(part);
+      const Item declared = is_open ? Item{parameters[args.size()]} : Item();
+      args = joined(args, translate(part, is_open ? &declared : nullptr).values());
     }
   };
   for (size_t i = first; i < call.parts.size(); ++i) add(call.parts[i], add);

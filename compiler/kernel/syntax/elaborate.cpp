@@ -134,6 +134,13 @@ class Elaborator {
       const auto [a, b] = pair_of(args[1], args[2], expected);
       return select(condition, a, b);
     }
+    if (name == "relu" || name == "sigmoid") {
+      require_arguments(syntax, 1);
+      const Expr x = value_of(args[0], expected);
+      const Expr one = integer_constant(x->dtype, 1);
+      return name == "relu" ? maximum(x, integer_constant(x->dtype, 0))
+                            : one / (unary(Op::exp, -x) + one);
+    }
     if (name == "checked") {
       require_arguments(syntax, 2);
       const auto [index, extent] = pair_of(args[0], args[1], DType::i64);

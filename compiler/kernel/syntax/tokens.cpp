@@ -32,6 +32,16 @@ size_t skip_blanks(std::string_view text, size_t offset) {
   }
 }
 
+const char* advice_on(char stray) {
+  if (stray == '@') return "write matmul(a, b)";
+  if (stray == '\'') return "text goes in double quotes";
+  if (stray == '!') return "write not";
+  if (stray == '?') return "write select(condition, a, b)";
+  if (static_cast<unsigned char>(stray) >= 0x80)
+    return "outside comments, quotes and backticks, use ASCII";
+  return "comments start with #";
+}
+
 /// Takes letters too, so that `2x` is one bad number rather than a number and a name.
 size_t number_length(std::string_view text) {
   size_t length = 1;
@@ -127,7 +137,8 @@ Token Tokens::scan(size_t& offset) const {
   }
   if (std::ranges::count(long_symbols, rest.substr(0, 2)) != 0) return take(Token::Kind::symbol, 2);
   if (short_symbols.find(rest[0]) != std::string_view::npos) return take(Token::Kind::symbol, 1);
-  fail({.offset = start}, "this character has no meaning here; comments start with #");
+  fail({.offset = start},
+       fmt::format("this character has no meaning here; {}", advice_on(rest[0])));
 }
 
 std::string Tokens::scan_quoted(size_t& offset) const {
@@ -200,9 +211,14 @@ void Tokens::fail_expecting(std::string_view what) const {
   if (found.kind == Token::Kind::end) {
     fail(found, fmt::format("expected {}, but the text ends", what));
   }
-  fail(found, fmt::format("expected {}, but found {}{}", what,
+  const bool is_power = found.is("*") && found.offset > 0 && text_[found.offset - 1] == '*';
+  const char* advice = is_power         ? "; write pow(a, b)"
+                       : found.is("//") ? "; comments start with #"
+                       : found.is("if") ? "; inside an expression, write select(condition, a, b)"
+                                        : "";
+  fail(found, fmt::format("expected {}, but found {}{}{}", what,
                           found.kind == Token::Kind::keyword ? "the keyword " : "",
-                          quote(found.text.substr(0, 40), '\'')));
+                          quote(found.text.substr(0, 40), '\''), advice));
 }
 
 bool is_identifier(std::string_view name) {

@@ -58,6 +58,10 @@ void add_binary(OperatorTable& table) {
     return apply(c.graph(), Op::less_equal, c.arg(1), c.arg(0));
   };
   table["where"] = [](Call& c) { return c.run(where(c.type(0), c.type(1), c.type(2))); };
+  table["select"] = [](Call& c) {
+    return apply(c.graph(), "select", {c.arg(0), c.arg(1), c.arg(2)},
+                 [](const Index& x) { return select(x[0], x[1], x[2]); });
+  };
   table["elemwise_sum"] = [](Call& c) {
     return apply(c.graph(), "elemwise_sum", c.all_args(), [](const Index& x) {
       Expr total = x[0];

@@ -110,6 +110,17 @@ TEST(Language, HasTuplesAndScalars) {
               ElementsAre(19, -1, -2, 4));
 }
 
+TEST(Language, AListOfNumbersIsATensor) {
+  EXPECT_THAT(run(R"(
+    kernel gate(t: f32[k], g: f32[k]) -> (y: f32[k]) { y[i] = relu(t[i]) * sigmoid(g[i]) }
+    fn main(x: f32[2]) {
+      return x * [[1, -2], [0.5, 3]], take(x, [1, 1, 0]), take(x, 0), gate(x, [0, 9]),
+             select([1, 0] > 0, x, 7)
+    })",
+                  {floats({2, -4})}),
+              ElementsAre(2, 8, 1, -12, -4, -4, 2, 2, 1, 0, 2, 7));
+}
+
 TEST(Language, Recurses) {
   EXPECT_THAT(run(R"(
     fn main() { return sum_to(100), is_even(7) }
@@ -219,6 +230,9 @@ TEST(Language, ErrorsShowThePlace) {
       {"a, b = x\nreturn a", "3:1: 2 names for 1 values"},
       {"t: (f32, (f32, f32)) = ((1, 2), 3)\nreturn x", "3:1: this tuple is not grouped as"},
       {"t = if true { (x, x), x } else { x, (x, x) }\nreturn x", "group their tuples differently"},
+      {"return [[1, 2], [3]]", "3:17: expected a list of 2"},
+      {"return x @ x", "write matmul(a, b)"},
+      {"return x ** 2", "write pow(a, b)"},
       {"return (x, x).2", "only 2 members"},
       {"c: f32[2] = constant([1])\nreturn x", "3:13: f32[2] has 2 elements, not 1"},
       {"c: f32[k] = reshaped(x)\nreturn x", "nothing gives the size 'k' a value"},
@@ -234,6 +248,8 @@ TEST(Language, ErrorsShowThePlace) {
                 testing::ThrowsMessage<InputError>(HasSubstr(message)))
         << body;
   }
+  EXPECT_THAT([] { parse_program("fn main(x: f32) { y = -x }"); },
+              testing::ThrowsMessage<InputError>(HasSubstr("1:4: it gives nothing")));
   EXPECT_THAT([] { parse_program("", "a.hone"); },
               testing::ThrowsMessage<InputError>(HasSubstr("a.hone:1:1: expected a 'fn main'")));
 }

@@ -47,6 +47,7 @@ std::map<std::string, std::string> arguments() {
       {"reorg", "x, stride=2"},
       {"repeat", "x, repeats=2, axis=0"},
       {"reshape", "x, shape=[n, -1]"},
+      {"select", "x > 0, x, x"},
       {"split", "x, sections=1"},
       {"strided_slice", "x, bounds, bounds, bounds"},
       {"take", "x, places, axis=1"},
