@@ -1,6 +1,7 @@
 #include "database/database.h"
 
 #include <gmock/gmock.h>
+#include <sys/vfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,6 +18,12 @@
 #include "runtime/file.h"
 #include "tests/fixtures/refusal.h"
 #include "tests/fixtures/scratch_folder.h"
+
+// Takes the place of the C library's, so that any folder named "nfs" seems to be on the network.
+extern "C" int statfs(const char* path, struct statfs* info) {
+  info->f_type = std::string_view(path).find("/nfs/") == std::string_view::npos ? 0 : 0x6969;
+  return 0;
+}
 
 namespace hone {
 namespace {
@@ -276,6 +283,24 @@ TEST_F(DatabaseTest, ServesFromAReadOnlyFolder) {
   };
   EXPECT_EXIT(read_as_nobody(), testing::ExitedWithCode(0), "");
   std::filesystem::permissions(other.path(), std::filesystem::perms(0700));
+}
+
+TEST_F(DatabaseTest, KeepsNoWriteAheadLogOnTheNetworkEvenForAFileThatWasCopiedThere) {
+  add({timed("a", 0.5)});
+  EXPECT_TRUE(exists(folder / "what?#%.db-wal"));
+  create_directory(other / "nfs");
+  back_up(database, other / "nfs/db");
+  {
+    const Database reader = Database::open_read_only(other / "nfs/db");
+    EXPECT_THAT(ranking(reader), ElementsAre("a"));
+    EXPECT_FALSE(exists(other / "nfs/db-wal"));
+  }
+  Database writer = Database::open(other / "nfs/db");
+  const Database reader = Database::open_read_only(other / "nfs/db");
+  EXPECT_THAT(ranking(reader), ElementsAre("a"));
+  writer.add(dense, {{timed("b", 0.4)}});
+  EXPECT_THAT(ranking(reader), ElementsAre("b", "a"));
+  EXPECT_FALSE(exists(other / "nfs/db-wal"));
 }
 
 TEST_F(DatabaseTest, RefusesOtherFilesUntouched) {

@@ -1,0 +1,43 @@
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+
+def test_four_tuners_share_a_database_with_compiles_and_backups(hone, make_dense):
+    make_dense(rows="batch")
+    flags = ["dense.onnx", "--db", "team.db"]
+    tuners = [hone.start("tune", *flags, "--dim", f"batch={n}", "--trials", 6) for n in range(5, 9)]
+    try:
+        while any(tuner.poll() is None for tuner in tuners):
+            hone("compile", *flags, "-o", "dense.hmod")
+            if Path("team.db").exists():
+                hone("db", "backup", "copy.db", "--db", "team.db")
+                hone("db", "check", "--db", "copy.db")
+        for tuner in tuners:
+            assert tuner.wait() == 0, tuner.stderr.read()
+    finally:
+        for tuner in tuners:
+            with tuner:
+                tuner.kill()
+    with closing(sqlite3.connect("team.db")) as database:
+        assert database.execute("SELECT count(DISTINCT record) FROM trials").fetchone() == (24,)
+        best = {record for (record,) in database.execute("SELECT record FROM best")}
+    tasks = hone.json("db", "list", "--db", "team.db")["tasks"]
+    assert len(tasks) == 4 and {task["best_record"] for task in tasks} == best
+
+
+def test_failed_records_are_replayed(hone, dense):
+    hone("tune", "dense.onnx", "--trials", 1)
+    lines = [json.loads(line) for line in hone("db", "export").stdout.splitlines()]
+    failure = {"failure": "wrong_result", "confirmed": False, "samples": []}
+    lines = [*lines[:-1], lines[-1] | failure, lines[-1] | failure | {"schedule": "stage none"}]
+    Path("failed.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    hone("db", "import", "failed.jsonl", "--db", "failed.db")
+    with closing(sqlite3.connect("failed.db")) as database:
+        ids = dict(database.execute("SELECT schedule, record FROM trials"))
+
+    sound = hone.json("db", "replay", ids[lines[-2]["schedule"]], "--db", "failed.db")
+    assert sound["failure"] == "none" and sound["ms"] > 0
+    broken = hone.json("db", "replay", ids["stage none"], "--db", "failed.db", status=1)
+    assert broken["failure"] == "build_error"
