@@ -1,5 +1,6 @@
 #include <lld/Common/Driver.h>
 #include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Signals.h>
 #include <llvm/Support/raw_ostream.h>
 
 #include <fstream>
@@ -52,9 +53,10 @@ std::string link_image(const std::vector<std::string>& objects) {
   const std::lock_guard lock(linker);
   std::string messages;
   llvm::raw_string_ostream stream(messages);
-  if (lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
-    throw Error("linking failed: {}", messages);
-  }
+  const lld::Result result = lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}});
+  // lld takes over the process's signals to clean up its output, and would keep them for good.
+  llvm::sys::unregisterHandlers();
+  if (result.retCode != 0) throw Error("linking failed: {}", messages);
   return read_file(output);
 }
 
