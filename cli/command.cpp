@@ -79,10 +79,12 @@ int Command::run(const std::string& program, const std::string& summary, int arg
 Command Command::subcommand(const std::string& name, const std::string& summary,
                             const std::string& example) const {
   app_->require_subcommand(0, 1);
-  CLI::App* command = app_->add_subcommand(name, summary);
-  command->footer(example.empty() ? "" : "Example:\n  " + example);
-  return {command, chosen_};
+  const Command command(app_->add_subcommand(name, summary), chosen_);
+  command.example(example);
+  return command;
 }
+
+void Command::example(const std::string& text) const { app_->footer("Example:\n  " + text); }
 
 template <typename T>
 Option Command::option(const std::string& names, const std::string& value_name, T& value,

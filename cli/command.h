@@ -40,7 +40,10 @@ class Command {
                  const std::function<void(Command)>& describe);
 
   Command subcommand(const std::string& name, const std::string& summary,
-                     const std::string& example = {}) const;
+                     const std::string& example) const;
+
+  /// Ends the command's help.
+  void example(const std::string& text) const;
 
   /// `names` is "-o,--output", or "MODEL" for a positional. `value_name` is for help: "FILE".
   /// `T` is a string, path, int, int64_t, uint64_t or double. It may also be a vector of strings,

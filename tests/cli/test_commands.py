@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import signal
 import subprocess
 import sys
@@ -168,8 +169,15 @@ def test_a_compiled_module_refuses_flags_that_would_compile_it_otherwise(hone, d
 
 def test_every_command_has_help_with_an_example(hone):
     assert hone("--version").stdout.startswith("hone ")
-    for command in ("compile", "run", "bench", "verify", "show", "target"):
-        assert f"Example:\n  hone {command}" in hone(command, "--help").stdout
+    commands = [[]]
+    for command in commands:
+        text = hone(*command, "--help").stdout
+        assert re.search(rf"Example:\n  .*{' '.join(['hone', *command])}", text)
+        listed = re.findall(r"^  (\w+) ", text.partition("Subcommands:")[2].split("\n\n")[0], re.M)
+        commands += [[*command, name] for name in listed]
+    assert ["report"] in commands and ["db", "merge"] in commands
+    thin = [hone.program.with_name("hone-runner"), "--help"]
+    assert "Example:\n  hone-runner" in subprocess.check_output(thin, text=True)
 
 
 def test_the_benchmark_checks_outputs(hone, make_dense):
