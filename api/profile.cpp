@@ -40,13 +40,8 @@ int64_t unread_bytes(const Kernel& kernel, const Input& input, const Bindings& s
   return static_cast<int64_t>(std::max(unread, 0.0)) * byte_size(input.type.dtype);
 }
 
-Work work_of(const KernelCalls& call) {
-  Work work{.weight_bytes = call.weight_bytes, .other_bytes = call.bytes - call.weight_bytes};
-  if (call.source.empty()) return work;
-  const Kernel kernel = parse_kernel(call.source);
-  const std::vector<std::string> names = sizes_of(kernel);
-  Bindings sizes;
-  for (size_t i = 0; i < names.size(); ++i) sizes[names[i]] = call.sizes.at(i);
+/// `work` comes with the bytes of all the kernel's tensors.
+Work work_of(const Kernel& kernel, const Bindings& sizes, Work work) {
   work.flops = count_flops(kernel, sizes);
   for (const Stage& stage : kernel.stages) {
     if (stage.kind == Stage::Kind::reduce && stage.value->op == Op::mul &&
@@ -59,6 +54,16 @@ Work work_of(const KernelCalls& call) {
     bytes = std::max<int64_t>(bytes - unread_bytes(kernel, input, sizes), 0);
   }
   return work;
+}
+
+Work work_of(const KernelCalls& call) {
+  const Work work{.weight_bytes = call.weight_bytes, .other_bytes = call.bytes - call.weight_bytes};
+  if (call.source.empty()) return work;
+  const Kernel kernel = parse_kernel(call.source);
+  const std::vector<std::string> names = sizes_of(kernel);
+  Bindings sizes;
+  for (size_t i = 0; i < names.size(); ++i) sizes[names[i]] = call.sizes.at(i);
+  return work_of(kernel, sizes, work);
 }
 
 KernelProfile profile_of(const TimedKernel& timed, const Roofline& roofline, int64_t all_weights) {
@@ -81,6 +86,19 @@ KernelProfile profile_of(const TimedKernel& timed, const Roofline& roofline, int
 }
 
 }  // namespace
+
+std::pair<double, double> operations_and_bytes(const Kernel& kernel, const Bindings& sizes) {
+  const auto bytes_of = [&](const TensorType& type) {
+    return evaluate_size(element_count(type.shape), sizes) * byte_size(type.dtype);
+  };
+  Work work;
+  for (const Input& input : kernel.inputs) {
+    (input.is_constant ? work.weight_bytes : work.other_bytes) += bytes_of(input.type);
+  }
+  for (const std::string& name : kernel.outputs) work.other_bytes += bytes_of(kernel.type_of(name));
+  work = work_of(kernel, sizes, work);
+  return {work.flops + work.integer_operations, work.weight_bytes + work.other_bytes};
+}
 
 ModelProfile profile_of(const std::vector<TimedKernel>& kernels, const Roofline& roofline) {
   int64_t all_weights = 0;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "api/roofline.h"
+#include "compiler/kernel/kernel.h"
 #include "rpc/timed_kernel.h"
 #include "runners/benchmark.h"
 
@@ -25,6 +26,9 @@ struct ModelProfile {
   Roofline roofline;
   std::vector<KernelProfile> kernels;  ///< The slowest first.
 };
+
+/// Of one call, counted as for a `KernelProfile`.
+std::pair<double, double> operations_and_bytes(const Kernel& kernel, const Bindings& sizes);
 
 /// Sets the times that a device took against the work in each kernel, and the device's roofline.
 ModelProfile profile_of(const std::vector<TimedKernel>& kernels, const Roofline& roofline);

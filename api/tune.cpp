@@ -12,6 +12,7 @@
 #include "api/tuning_tasks.h"
 #include "api/verdict.h"
 #include "compiler/codegen/compile_kernel.h"
+#include "database/models.h"
 #include "runtime/file.h"
 #include "runtime/target_json.h"
 
@@ -83,6 +84,16 @@ class Job {
         tasks_(tasks_of(model_, options.compile.sizes)),
         given_(read_given(model_, tasks_, options.schedules)),
         database_(Database::open(options.compile.target.database)) {}
+
+  void remember_as(const std::string& name) {
+    StoredModel stored{name, options_.compile.sizes, {}, model_.cold_constants};
+    for (const ModelTask& task : tasks_) {
+      const std::string key =
+          task_key(stored_task(task.name, task.kernel->kernel, task.sizes, model_.target));
+      stored.parts.push_back({key, task.name, task.calls});
+    }
+    remember_model(database_, stored);
+  }
 
   TuneReport search(Fleet& fleet) {
     synchronize(fleet, deadline_);
@@ -200,6 +211,7 @@ TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) 
   Model loaded = load_model(model, target_for(*fleet, options));
   loaded.allow_winograd = options.compile.allow_winograd;
   Job job(std::move(loaded), options, start);
+  job.remember_as(model.filename());
   TuneReport report = job.search(*fleet);
   fleet.reset();  // The worker's memory is needed for the two modules.
   report.comparison = job.judge();

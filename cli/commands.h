@@ -13,6 +13,7 @@ void add_verify(Command hone);
 void add_show(Command hone);
 void add_target(Command hone);
 void add_db(Command hone);
+void add_report(Command hone);
 
 // These three share cli/fleet.cpp.
 void add_tracker(Command hone);

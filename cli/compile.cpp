@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <memory>
 
+#include "api/output_file.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/json.h"
 #include "runtime/file.h"
 #include "runtime/target_json.h"
-#include "runtime/vm/module_file.h"
 
 namespace hone::cli {
 namespace {
@@ -18,19 +18,6 @@ struct Flags {
   bool require_tuned = false;
   bool json = false;
 };
-
-/// Before the work is done, and so that a slip cannot replace a model or a database with a module.
-void check_output(const std::filesystem::path& output) {
-  std::error_code unknown;
-  const std::filesystem::path folder = output.has_parent_path() ? output.parent_path() : ".";
-  if (!is_directory(folder, unknown)) throw InputError("there is no folder {}", folder.string());
-  const bool holds_data = is_regular_file(output, unknown) && !is_empty(output, unknown);
-  if (is_model_file(output) ||
-      (holds_data && !has_extension(output, ".hmod") && !vm::starts_as_module(map_file(output)))) {
-    throw InputError("{} is not a module, so it is left alone; name an .hmod file",
-                     output.string());
-  }
-}
 
 void print_plans(const std::vector<KernelPlan>& plans, bool json) {
   size_t width = 0;
@@ -48,7 +35,7 @@ void print_plans(const std::vector<KernelPlan>& plans, bool json) {
 }
 
 int compile_model(const Flags& flags) {
-  check_output(flags.output);
+  require_place_for_module(flags.output);
   const CompileOptions options = flags.compile.options();
   Model model = load_model(flags.model, options);
   require_dimensions(model.dimensions, options.sizes);

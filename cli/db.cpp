@@ -29,13 +29,6 @@ struct Flags {
   bool json = false;
 };
 
-Database open_existing(const std::filesystem::path& chosen) {
-  const std::filesystem::path path = chosen.empty() ? default_database_path() : chosen;
-  if (std::error_code unknown; !exists(path, unknown))
-    throw InputError("there is no tuning database {}", path.string());
-  return Database::open_read_only(path);
-}
-
 Database open_to_read(const Flags& flags) {
   share_results(flags.database, flags.fleet);
   return open_existing(flags.database);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "database/connection.h"
+#include "database/upkeep.h"
 
 /// Between records and the rows that hold them. Writers must be inside a transaction.
 namespace hone {
@@ -12,11 +13,6 @@ namespace hone {
 struct TaskRow {
   int64_t id = 0;
   std::string key;
-};
-
-struct DatedTrial {
-  StoredTrial trial;
-  double time = 0;  ///< Seconds since 1970, for reports only.
 };
 
 /// A value with a name, such as a pool's target. The highest revision holds; between equals, the

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <set>
 
 #include "database/rows.h"
@@ -30,6 +31,19 @@ Tally tally_of(Connection& connection, const std::string& task_key) {
 }
 
 }  // namespace
+
+Database open_existing(const fs::path& path) {
+  const fs::path file = path.empty() ? default_database_path() : path;
+  if (std::error_code unknown; !exists(file, unknown))
+    throw InputError("there is no tuning database {}", file.string());
+  return Database::open_read_only(file);
+}
+
+std::vector<DatedTrial> history_of(const Database& database, const std::string& task_key) {
+  std::vector<DatedTrial> trials = select_trials(database.connection(), "t.key = ?1", task_key);
+  std::ranges::stable_sort(trials, {}, &DatedTrial::time);
+  return trials;
+}
 
 std::variant<Record, std::string> find_by_id(const Database& database, const std::string& prefix) {
   Connection& connection = database.connection();

@@ -11,6 +11,17 @@
 /// Looking after a database.
 namespace hone {
 
+/// As `Database::open_read_only`, but a missing file is an `InputError`.
+Database open_existing(const std::filesystem::path& path);
+
+struct DatedTrial {
+  StoredTrial trial;
+  double time = 0;  ///< Seconds since 1970, for reports only.
+};
+
+/// Every measurement of the task, the oldest first.
+std::vector<DatedTrial> history_of(const Database& database, const std::string& task_key);
+
 /// The record, or the key of the task, whose id starts with `prefix`. Throws `InputError` unless
 /// there is exactly one.
 std::variant<Record, std::string> find_by_id(const Database& database, const std::string& prefix);

@@ -1,0 +1,59 @@
+#include "database/models.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "database/rows.h"
+#include "runtime/error.h"
+
+namespace hone {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr const char* kind = "model";
+
+StoredModel parse_model(const std::string& text) {
+  const Json json = Json::parse(text);
+  StoredModel model{.name = json.at("name"),
+                    .sizes = json.at("dims"),
+                    .cold_constants = json.at("cold_constants")};
+  for (const Json& part : json.at("tasks")) {
+    model.parts.push_back({part.at("key"), part.at("name"), part.at("calls")});
+  }
+  return model;
+}
+
+}  // namespace
+
+void remember_model(Database& database, const StoredModel& model) {
+  Json tasks = Json::array();
+  for (const StoredModel::Part& part : model.parts) {
+    tasks.push_back({{"key", part.task}, {"name", part.name}, {"calls", part.calls}});
+  }
+  const std::string text = Json{
+      {"name", model.name},
+      {"dims", model.sizes},
+      {"tasks", tasks},
+      {"cold_constants",
+       model.cold_constants}}.dump(-1, ' ', false, Json::error_handler_t::replace);
+  const Transaction transaction(database.connection(), Transaction::Intent::write);
+  insert_fact(database.connection(), {kind, key_of_text(text), 1, text});
+  transaction.commit();
+}
+
+std::vector<StoredModel> models_in(const Database& database) {
+  std::vector<StoredModel> models;
+  for (const Fact& fact : select_facts(database.connection())) {
+    try {
+      if (fact.kind == kind) models.push_back(parse_model(fact.value));
+    } catch (const Json::exception& error) {
+      throw InputError("the database's model {} is damaged: {}", fact.name, error.what());
+    }
+  }
+  std::stable_sort(models.begin(), models.end(),
+                   [](const StoredModel& a, const StoredModel& b) { return a.name < b.name; });
+  return models;
+}
+
+}  // namespace hone
