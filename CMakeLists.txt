@@ -1,9 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
-project(hone VERSION 0.1.0 LANGUAGES C CXX)
+project(hone VERSION 0.1.0 LANGUAGES C CXX
+  DESCRIPTION "Autotuning compiler for machine-learning models")
 
 option(HONE_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 option(HONE_THIN "Build only the runtime and the thin runner, which need no LLVM" OFF)
 option(HONE_BUILD_TESTS "Build the tests" ON)
+option(HONE_PYTHON "Build the Python package, which needs nanobind" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -14,6 +16,10 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# LLVM may lie outside the system's folders.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+# Beside libhone, which must find the worker of its own version.
+set(worker_folder hone-${PROJECT_VERSION})
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
@@ -28,6 +34,10 @@ endif()
 foreach(layer IN LISTS layers)
   add_subdirectory(${layer})
 endforeach()
+if(HONE_PYTHON)
+  add_subdirectory(python)
+endif()
+include(cmake/install.cmake)
 
 if(HONE_BUILD_TESTS AND NOT HONE_THIN)
   enable_testing()

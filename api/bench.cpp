@@ -5,6 +5,7 @@
 
 #include "api/inputs.h"
 #include "api/remote_device.h"
+#include "api/stop.h"
 #include "runners/time_kernels.h"
 #include "runtime/executor.h"
 #include "runtime/host_lock.h"
@@ -101,9 +102,16 @@ class Bench {
     results_.push_back(std::move(result));
   }
 
-  void time(Milliseconds time_each) {
-    const HostLock lock(HostLock::Purpose::timing);
-    set_timings(results_, time_in_turns(timers_of(calls_), time_each));
+  void time(Milliseconds time_each, const std::stop_token& stop) {
+    std::vector<TimedCall> timers = timers_of(calls_);
+    for (TimedCall& timer : timers) {
+      timer = [&stop, timer] {
+        throw_if_stopped(stop);
+        return timer();
+      };
+    }
+    const HostLock lock(HostLock::Purpose::timing, stop);
+    set_timings(results_, time_in_turns(timers, time_each));
   }
 
   void profile(Milliseconds time_each) {
@@ -144,7 +152,7 @@ std::vector<BenchResult> bench(const std::vector<std::filesystem::path>& modules
       bench.add({modules[i], sizes, threads}, opened[i], given);
     }
   }
-  bench.time(options.time_each);
+  bench.time(options.time_each, options.stop);
   if (options.profile) bench.profile(options.time_each);
   return bench.results();
 }

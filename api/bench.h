@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ struct BenchOptions {
   std::vector<std::string> inputs;  ///< As `read_inputs` takes them; the rest are random.
   Milliseconds time_each{2000};
   bool profile = false;
+  std::stop_token stop;  ///< Makes timing on this machine throw `Error`.
 };
 
 /// One module at one combination of sizes.

@@ -6,6 +6,7 @@
 
 #include "api/remote.h"
 #include "api/remote_device.h"
+#include "api/stop.h"
 #include "runtime/file.h"
 #include "runtime/host_lock.h"
 #include "runtime/target_json.h"
@@ -24,14 +25,16 @@ Model load_model(const std::filesystem::path& path, const CompileOptions& option
   return model;
 }
 
-Bytes compile(Model model, const std::vector<KernelPlan>& plans, const LoopPass& pass) {
+Bytes compile(Model model, const std::vector<KernelPlan>& plans, const LoopPass& pass,
+              const std::stop_token& stop) {
   const auto lookup = [&](const Kernel& canonical) {
+    throw_if_stopped(stop);
     const auto found =
         std::find_if(model.kernels.begin(), model.kernels.end(),
                      [&](const ModelKernel& each) { return each.kernel == canonical; });
     return plans.at(found - model.kernels.begin()).variants;
   };
-  const HostLock lock(HostLock::Purpose::work);
+  const HostLock lock(HostLock::Purpose::work, stop);
   return build_module(std::move(model.program), model.target, lookup, pass);
 }
 

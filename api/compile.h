@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,8 +44,9 @@ Model load_model(const std::filesystem::path& path, const CompileOptions& option
 /// A plan for each of `model.kernels`. Throws `InputError` for a file that is no tuning database.
 std::vector<KernelPlan> plan_kernels(const Model& model, const CompileOptions& options);
 
-/// The bytes of the module. Move the model in to halve the peak memory.
-Bytes compile(Model model, const std::vector<KernelPlan>& plans, const LoopPass& pass = {});
+/// The bytes of the module. Move the model in to halve the peak memory. Throws `Error` if stopped.
+Bytes compile(Model model, const std::vector<KernelPlan>& plans, const LoopPass& pass = {},
+              const std::stop_token& stop = {});
 
 /// Whether the name ends in `.onnx` or `.hone`.
 bool is_model_file(const std::filesystem::path& path);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -42,6 +43,17 @@ struct TuneReport {
   std::optional<double> analytic_correlation;
   std::optional<ModelComparison> comparison;
   bool interrupted = false;
+
+  /// The task whose problem makes the run a failure, if any. One kernel that cannot be checked is
+  /// only a warning. Losing a task that was being measured, or measuring none, is a failure.
+  const TaskReport* breakdown() const {
+    const bool measured_any = std::ranges::any_of(
+        tasks, [](const TaskReport& task) { return task.best_seconds.has_value(); });
+    for (const TaskReport& task : tasks) {
+      if (!task.problem.empty() && (task.best_seconds || !measured_any)) return &task;
+    }
+    return nullptr;
+  }
 };
 
 }  // namespace hone

@@ -1,6 +1,5 @@
 #include "api/tune.h"
 
-#include <algorithm>
 #include <map>
 #include <memory>
 
@@ -97,16 +96,6 @@ Json json_of(const TuneReport& report) {
   return json;
 }
 
-/// One kernel that cannot be checked is only a warning. Losing a task that was being measured, or
-/// measuring none, is a failure.
-bool has_broken_down(const TuneReport& report) {
-  const bool measured_any = std::ranges::any_of(
-      report.tasks, [](const TaskReport& task) { return task.best_seconds.has_value(); });
-  return std::ranges::any_of(report.tasks, [&](const TaskReport& task) {
-    return !task.problem.empty() && (task.best_seconds || !measured_any);
-  });
-}
-
 int tune_model(const Flags& flags) {
   TuneDisplay display;
   TuneOptions options = options_of(flags);
@@ -122,7 +111,7 @@ int tune_model(const Flags& flags) {
     fmt::print("{}", summarize(report));
   }
   if (report.interrupted) return interrupted;
-  return has_broken_down(report) ? failed : done;
+  return report.breakdown() ? failed : done;
 }
 
 }  // namespace

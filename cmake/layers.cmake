@@ -7,11 +7,27 @@ target_compile_options(hone_options INTERFACE
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>
   $<$<BOOL:${HONE_WARNINGS_AS_ERRORS}>:-Werror>)
 
-# Builds every source under the current folder into the static library hone_<name>.
+# Builds the sources under the current folder, but for public/, into the static library hone_<name>.
 function(hone_layer name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "^public/")
   add_library(hone_${name} STATIC ${sources})
   target_link_libraries(hone_${name} PUBLIC hone_options)
+endfunction()
+
+# Builds public/ and a layer into a shared library that exports only what public/exports.map lists.
+# Users' projects know it as hone::<name>.
+function(hone_public_library name layer file soversion)
+  file(GLOB sources CONFIGURE_DEPENDS public/*.cpp)
+  set(target hone_${name}_library)
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/public/exports.map)
+  add_library(${target} SHARED ${sources})
+  add_library(hone::${name} ALIAS ${target})
+  target_link_libraries(${target} PRIVATE ${layer})
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:-z,defs)
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} OUTPUT_NAME ${file}
+    SOVERSION ${soversion} LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 endfunction()
 
 # Generates <name>_generated.h from a FlatBuffers schema, for the sources of `target` alone.

@@ -1,3 +1,7 @@
 hone_layer(runtime)
 hone_flatbuffers(hone_runtime vm/manifest.fbs)
 target_link_libraries(hone_runtime PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+
+# The C API only grows, so its soname never changes.
+hone_public_library(runtime hone_runtime hone-runtime 0)
+target_compile_definitions(hone_runtime_library PRIVATE HONE_VERSION="${PROJECT_VERSION}")

@@ -18,7 +18,7 @@ MAY_USE: dict[str, list[str]] = {
     "tuner": ["compiler", "database", "rpc"],
     "api": ["tuner", "tracker", "runners"],
     "cli": ["api"],
-    "python": ["api"],
+    "python": [],
 }
 
 # For the start of a library's header names, the only folder that may include them.

@@ -40,3 +40,8 @@ hone_tests(api hone_api)
 
 add_executable(fleet_load load/main.cpp)
 target_link_libraries(fleet_load PRIVATE hone_api)
+
+hone_tests(public hone_options hone::runtime hone::tuning)
+# The tests build it against an installed Hone. This only tells clang-tidy its flags.
+add_executable(tune_and_run EXCLUDE_FROM_ALL ../examples/embed/tune_and_run.cpp)
+target_link_libraries(tune_and_run PRIVATE hone::runtime hone::tuning)

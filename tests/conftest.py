@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+PROGRAM = Path(os.environ.get("HONE", ROOT / "build/bin/hone")).resolve()
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
@@ -15,7 +16,7 @@ class Hone:
     """Runs commands in a folder of their own, apart from the user's database and lock."""
 
     def __init__(self, folder):
-        self.program = Path(os.environ.get("HONE", ROOT / "build/bin/hone")).resolve()
+        self.program = PROGRAM
         self.folder = folder
         self.env = {name: value for name, value in os.environ.items() if "HONE" not in name} | {
             "HONE": str(self.program),
@@ -66,3 +67,22 @@ def hone(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(folder)
     return Hone(folder)
+
+
+def install(folder, *flags):
+    """Installs the build and then moves the tree, so that nothing can rely on where it was put."""
+    command = ["cmake", "--install", PROGRAM.parent.parent, "--strip", "--prefix", folder / "first"]
+    subprocess.run([*command, *flags], check=True, stdout=subprocess.DEVNULL)
+    assert (folder / "first").exists(), "configure the build with -DHONE_PYTHON=ON"
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    return install(tmp_path_factory.mktemp("prefix"))
+
+
+@pytest.fixture(scope="session")
+def site_packages(tmp_path_factory):
+    """Holds the Python package, laid out as in a wheel."""
+    return install(tmp_path_factory.mktemp("python"), "--component", "python")

@@ -1,10 +1,12 @@
 #include "runners/trial/fork_server.h"
 
 #include <fcntl.h>
+#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
@@ -110,6 +112,31 @@ ForkServer::ForkServer(const WorkerMain& worker_main) {
     serve(worker_main, theirs);
   }
 }
+
+ForkServer::ForkServer(const std::filesystem::path& program) {
+  const auto [ours, theirs] = Channel::make_sockets();
+  channel_.emplace(ours);
+  const Descriptor server_socket(theirs);
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_adddup2(&files, theirs, STDIN_FILENO);
+  // Signals wait until the server has arranged to ignore Ctrl-C.
+  sigset_t all;
+  sigfillset(&all);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &all);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  std::string name = program;
+  const std::array<char*, 2> arguments{name.data(), nullptr};
+  const int error =
+      posix_spawn(&server_, name.c_str(), &files, &attributes, arguments.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&files);
+  if (error != 0) throw Error("cannot start {}: {}", name, std::generic_category().message(error));
+}
+
+void ForkServer::serve_parent(const WorkerMain& worker_main) { serve(worker_main, STDIN_FILENO); }
 
 ForkServer::~ForkServer() {
   channel_.reset();

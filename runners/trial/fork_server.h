@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -28,7 +29,11 @@ class ForkServer {
 
   /// Call it before starting any thread.
   explicit ForkServer(const WorkerMain& worker_main);
+  /// Runs `program`, which calls `serve_parent`, as the server. Threads do not matter to that.
+  explicit ForkServer(const std::filesystem::path& program);
   ~ForkServer();
+
+  [[noreturn]] static void serve_parent(const WorkerMain& worker_main);
 
   /// There must be no worker. Returns the channel to a new one.
   std::unique_ptr<Channel> start_worker();

@@ -71,7 +71,11 @@ void answer_order(Channel& parent, Workbench& workbench) {
   parent.write(result.failure, result.detail, result.samples, result.ratio, result.confirmed);
 }
 
-void worker_main(Channel& parent, int64_t memory_bytes, Processor processor) {
+/// It may not share this process's memory, so it is told its settings.
+void worker_main(Channel& parent) {
+  int64_t memory_bytes = 0;
+  Processor processor{};
+  parent.read(memory_bytes, processor);
   enter_sandbox(memory_bytes, processor);
   for (Workbench workbench(memory_bytes);;) {
     Request request{};
@@ -80,10 +84,21 @@ void worker_main(Channel& parent, int64_t memory_bytes, Processor processor) {
   }
 }
 
+std::filesystem::path& worker_program() {
+  static std::filesystem::path program;
+  return program;
+}
+
 }  // namespace
 
+void start_workers_from(std::filesystem::path program) { worker_program() = std::move(program); }
+
+void serve_workers() { ForkServer::serve_parent(worker_main); }
+
 Worker::Worker(int64_t memory_bytes, Processor processor)
-    : server_([=](Channel& parent) { worker_main(parent, memory_bytes, processor); }) {}
+    : memory_bytes_(memory_bytes),
+      processor_(processor),
+      server_(worker_program().empty() ? ForkServer(worker_main) : ForkServer(worker_program())) {}
 
 Holdings Worker::select(const ContentHash& key, const TrialTask& task,
                         const std::stop_token& stop) {
@@ -93,6 +108,7 @@ Holdings Worker::select(const ContentHash& key, const TrialTask& task,
   std::string problem;
   try {
     channel_->stop_on(stop);
+    if (is_fresh) channel_->write(memory_bytes_, processor_);
     channel_->write(Request::select, key);
     write_task(*channel_, task);
     channel_->read(holdings, problem);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -10,6 +11,13 @@
 #include "runners/trial/workbench.h"
 
 namespace hone {
+
+/// For a process whose threads are not Hone's to control. From then on, a `Worker` runs `program`
+/// in place of forking this process, and may be made at any time.
+void start_workers_from(std::filesystem::path program);
+
+/// All that that program does.
+[[noreturn]] void serve_workers();
 
 /// A `Workbench` in a sandboxed process of its own. Whatever fails there ends the process, since
 /// its memory can no longer be trusted, and the next `select` starts another.
@@ -28,6 +36,8 @@ class Worker {
   /// Ends the process, and says how it had failed.
   Measurement end(const std::stop_token& stop);
 
+  int64_t memory_bytes_;
+  Processor processor_;
   ForkServer server_;
   std::unique_ptr<Channel> channel_;  ///< Null while there is no process.
 };

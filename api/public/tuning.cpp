@@ -1,0 +1,186 @@
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <hone/tuning.hpp>
+
+#include "api/bench.h"
+#include "api/output_file.h"
+#include "api/remote.h"
+#include "api/report/report.h"
+#include "api/stop.h"
+#include "api/tune.h"
+#include "compiler/codegen/compile_kernel.h"
+#include "database/database.h"
+#include "runners/trial/worker.h"
+#include "runtime/file.h"
+#include "runtime/target_json.h"
+
+namespace hone::tuning {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int most_threads = 4096;
+constexpr std::chrono::seconds default_time{90};
+
+/// The program that we are part of may have threads already, so it must not fork. This runs as the
+/// library loads, while a relative path to it still holds.
+[[gnu::constructor]] void locate_worker_program() {
+  Dl_info library{};
+  dladdr(&default_time, &library);
+  std::error_code reported_on_starting;
+  start_workers_from(fs::canonical(library.dli_fname, reported_on_starting).parent_path() /
+                     HONE_WORKER_PROGRAM);
+}
+
+template <typename Work>
+auto with_public_errors(const Work& work) {
+  try {
+    return work();
+  } catch (const InputError& error) {
+    throw std::invalid_argument(error.what());
+  }
+}
+
+CompileOptions internal_options(const Options& options) {
+  if (options.threads < 0 || options.threads > most_threads) {
+    throw InputError("threads must be from 1 to {}, not {}", most_threads, options.threads);
+  }
+  for (const auto& [name, sizes] : options.dims) {
+    if (sizes.empty() || std::ranges::min(sizes) < 0) {
+      throw InputError("the dimension {} needs one or more sizes, none of them negative", name);
+    }
+  }
+  FleetRequest fleet{.tracker = options.tracker,
+                     .key = options.key,
+                     .token_file = options.token_file,
+                     .notify = options.on_warning};
+  if (const char* tracker = std::getenv("HONE_TRACKER"); tracker && fleet.tracker.empty()) {
+    fleet.tracker = tracker;
+  }
+  return {.target = {.name = options.target,
+                     .threads = options.threads,
+                     .database = options.db,
+                     .fleet = fleet},
+          .sizes = options.dims,
+          .untuned = options.untuned,
+          .allow_winograd = options.winograd};
+}
+
+std::chrono::milliseconds checked_time(Seconds time) {
+  const bool is_sensible = time.count() >= 1e-3 && time.count() < 1e9;
+  if (!is_sensible) throw InputError("{} seconds is no time to work for", time.count());
+  return std::chrono::round<std::chrono::milliseconds>(time);
+}
+
+Strategy parse_strategy(const std::string& name) {
+  if (name == "model") return Strategy::model;
+  if (name == "analytic") return Strategy::analytic;
+  if (name == "random") return Strategy::random;
+  throw InputError("unknown strategy {}; choose from model, analytic and random", name);
+}
+
+TuneResult result_of(const TuneReport& report) {
+  const auto in_ms = [](std::optional<double> seconds) {
+    return seconds ? std::optional(1e3 * *seconds) : std::nullopt;
+  };
+  TuneResult result{report.seconds, report.trials, report.failed, {}, report.interrupted};
+  for (const TaskReport& task : report.tasks) {
+    result.tasks.push_back({task.name, task.trials, task.calls, in_ms(task.default_seconds),
+                            in_ms(task.best_seconds), task.problem});
+  }
+  return result;
+}
+
+TuneOptions internal_options(const Search& search, const Options& options) {
+  if (search.trials && *search.trials < 1) throw InputError("trials must be at least 1");
+  TuneOptions internal{.compile = internal_options(options),
+                       .trials = search.trials,
+                       .strategy = parse_strategy(search.strategy),
+                       .seed = search.seed,
+                       .retune = search.retune,
+                       .stop = options.stop,
+                       .on_warning = options.on_warning};
+  internal.fleet = internal.compile.target.fleet;
+  if (search.time || !search.trials)
+    internal.time = checked_time(search.time.value_or(default_time));
+  if (search.on_progress) {
+    internal.on_progress = [&](const TuneReport& report) { search.on_progress(result_of(report)); };
+  }
+  return internal;
+}
+
+}  // namespace
+
+TuneResult tune(const fs::path& model, const Search& search, const Options& options) {
+  return with_public_errors([&] {
+    const TuneReport report = hone::tune(model, internal_options(search, options));
+    if (const TaskReport* task = report.breakdown(); task && !report.interrupted) {
+      throw Error("cannot tune {}: {}", task->name, task->problem);
+    }
+    return result_of(report);
+  });
+}
+
+std::vector<Kernel> compile(const fs::path& model, const Output& output, const Options& options) {
+  return with_public_errors([&] {
+    require_place_for_module(output.file);
+    const CompileOptions internal = internal_options(options);
+    Model loaded = load_model(model, internal);
+    require_dimensions(loaded.dimensions, internal.sizes);
+    throw_if_stopped(options.stop);
+    const std::vector<KernelPlan> plans = plan_kernels(loaded, internal);
+    std::vector<Kernel> kernels;
+    for (const KernelPlan& plan : plans) {
+      if (output.require_tuned && plan.tunable && plan.origin != ScheduleOrigin::tuned) {
+        throw Error("{} is not tuned, so nothing was written: {}", plan.name, plan.reason);
+      }
+      kernels.push_back({plan.name, std::string(to_string(plan.origin)), plan.reason});
+    }
+    const Bytes module = hone::compile(std::move(loaded), plans, {}, options.stop);
+    throw_if_stopped(options.stop);
+    write_file(output.file, module.view());
+    return kernels;
+  });
+}
+
+std::vector<Timing> bench(const std::vector<fs::path>& modules, Seconds time_each,
+                          const Options& options) {
+  return with_public_errors([&] {
+    if (modules.empty()) throw InputError("there is no module to time");
+    std::vector<Timing> timings;
+    for (const BenchResult& result : hone::bench(modules, {.compile = internal_options(options),
+                                                           .time_each = checked_time(time_each),
+                                                           .stop = options.stop})) {
+      const hone::Timing& timing = result.timing;
+      timings.push_back({result.module, result.sizes, result.threads, timing.median.count(),
+                         timing.min.count(), timing.low.count(), timing.high.count(), timing.runs});
+    }
+    return timings;
+  });
+}
+
+std::vector<Task> tasks(const Options& options) {
+  return with_public_errors([&] {
+    share_results(options.db, internal_options(options).target.fleet);
+    std::vector<Task> found;
+    for (const TaskSummary& each : Database::open_read_only(options.db).tasks(generator_version)) {
+      const StoredTask& task = each.task;
+      found.push_back(
+          {each.key, task.name, task.kernel, task.sizes, to_json(task.target), each.records});
+      if (const auto& best = each.best) {
+        found.back().best = Best{best->record, best->schedule, 1e3 * best->seconds, best->ratio};
+      }
+    }
+    return found;
+  });
+}
+
+void report(const fs::path& page, const Options& options) {
+  with_public_errors([&] {
+    write_report(page, {.database = options.db, .fleet = internal_options(options).target.fleet});
+  });
+}
+
+}  // namespace hone::tuning

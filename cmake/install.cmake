@@ -1,0 +1,49 @@
+# What `cmake --install` and the Debian package hold. python/ has the rules for wheels.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+# Installs hone::<name> with its pkg-config file, which holds wherever the tree is moved.
+function(hone_install_library name description)
+  get_target_property(file hone::${name} OUTPUT_NAME)
+  install(TARGETS hone_${name}_library EXPORT hone INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  file(RELATIVE_PATH to_headers
+    ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  configure_file(cmake/library.pc.in ${file}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${file}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+
+install(TARGETS hone-runner)
+hone_install_library(runtime "Loads and runs Hone modules")
+install(FILES include/hone/runtime.h include/hone/runtime.hpp
+  DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/hone)
+install(DIRECTORY deploy DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+if(NOT HONE_THIN)
+  install(TARGETS hone)
+  install(TARGETS hone-worker DESTINATION ${CMAKE_INSTALL_LIBDIR}/${worker_folder})
+  hone_install_library(tuning "Tunes and compiles models with Hone")
+  install(FILES include/hone/tuning.hpp DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/hone)
+  install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+  install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR})
+endif()
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/hone)
+install(EXPORT hone NAMESPACE hone:: FILE hone-targets.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(hone-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/hone-config.cmake ${PROJECT_BINARY_DIR}/hone-config-version.cmake
+  DESTINATION ${package_folder})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The Hone developers")
+set(CPACK_PACKAGE_DESCRIPTION
+  "Hone finds the fastest way to run a model's kernels on your own devices,\nand compiles with it.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS libdlpack-dev)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+if(HONE_THIN)
+  set(CPACK_PACKAGE_NAME hone-runtime)
+  set(CPACK_DEBIAN_PACKAGE_CONFLICTS hone)
+endif()
+include(CPack)

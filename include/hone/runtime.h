@@ -1,0 +1,109 @@
+/* Loads Hone modules and runs them on DLPack tensors. Link libhone-runtime.
+ *
+ * Later releases keep this interface, in source and in binary. They may add functions, and fields
+ * at the end of the hone_ structures, which only the library allocates.
+ */
+#ifndef HONE_RUNTIME_H
+#define HONE_RUNTIME_H
+
+#include <dlpack/dlpack.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum hone_status {
+  HONE_OK = 0,
+  HONE_FAILED = 1,   /* Not the caller's fault, such as running out of memory. */
+  HONE_BAD_INPUT = 2 /* A file, a tensor or another argument is at fault. */
+} hone_status;
+
+/* Why the calling thread's last failed call failed. Its next failure replaces the text. */
+const char* hone_last_error(void);
+
+/* Such as "0.1.0". */
+const char* hone_version(void);
+
+/* Compiled functions and their weights. It never changes, so threads may share it. */
+typedef struct hone_module hone_module;
+
+/* Maps the file; its weights are not copied. A module is machine code: load only what you trust. */
+hone_status hone_module_load(const char* path, hone_module** module);
+/* Copies the bytes. */
+hone_status hone_module_from_bytes(const void* bytes, size_t size, hone_module** module);
+/* No call of its functions may be running. Null is allowed. */
+void hone_module_free(hone_module* module);
+
+/* The threads that it was compiled for, or this machine's cores if they are fewer. It gives right
+ * results on any number. */
+int hone_module_threads(const hone_module* module);
+
+/* An input or an output. */
+typedef struct hone_tensor_info {
+  const char* name;
+  const char* type; /* For people: "f32[batch, 768]". */
+  DLDataType dtype; /* A boolean is one byte, with DLPack's code 6. */
+  int ndim;
+  const int64_t* shape;          /* -1 where the extent is known only when it runs. */
+  const char* const* dimensions; /* For each axis, the name of its symbolic dimension, or "". */
+} hone_tensor_info;
+
+typedef struct hone_function {
+  const char* name;
+  size_t input_count;
+  const hone_tensor_info* const* inputs;
+  size_t output_count;
+  const hone_tensor_info* const* outputs;
+} hone_function;
+
+/* A model is the function "main". The description lives as long as the module. */
+hone_status hone_module_function(const hone_module* module, const char* name,
+                                 const hone_function** function);
+
+/* The threads and working memory that running takes. One serves any module, and one call at a time:
+ * make one for each calling thread. It stays usable after a failed call. */
+typedef struct hone_executor hone_executor;
+
+/* Kernels run on the calling thread and `threads` - 1 workers. */
+hone_status hone_executor_create(int threads, hone_executor** executor);
+/* Null is allowed. */
+void hone_executor_free(hone_executor* executor);
+
+/* Tensors are in host memory, dense, row-major and aligned to their elements. They come in the
+ * function's order, and are never copied or converted. */
+
+/* Sets each of `outputs` to a new tensor, or on failure to null. The caller frees each by calling
+ * its `deleter`; it may outlive the executor and the module. */
+hone_status hone_run(hone_executor* executor, const hone_function* function, const DLTensor* inputs,
+                     size_t input_count, DLManagedTensor** outputs, size_t output_count);
+
+/* Writes into the caller's tensors, which have the results' shapes and overlap no other. */
+hone_status hone_run_into(hone_executor* executor, const hone_function* function,
+                          const DLTensor* inputs, size_t input_count, const DLTensor* outputs,
+                          size_t output_count);
+
+/* A call of the program's own function, from `host`, `host_fill` or `debug` in a .hone file. Its
+ * tensors are valid only during the call. */
+typedef struct hone_host_call {
+  size_t argument_count;
+  const DLTensor* arguments;
+  size_t result_count; /* Of the results for `host_fill` to write into; otherwise 0. */
+  const DLTensor* results;
+} hone_host_call;
+
+/* Any status but HONE_OK fails the module's call. It may not use the executor that called it. */
+typedef hone_status (*hone_host_function)(void* context, hone_host_call* call);
+
+hone_status hone_executor_register(hone_executor* executor, const char* name,
+                                   hone_host_function function, void* context);
+
+/* Gives a copy of the tensor as the next result of a call from `host`. */
+hone_status hone_host_return(hone_host_call* call, const DLTensor* result);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

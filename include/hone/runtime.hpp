@@ -1,0 +1,118 @@
+// Owning C++17 types for runtime.h, which gives the contracts. Link libhone-runtime.
+//
+// Failures throw `std::invalid_argument` if the input is at fault, and else `std::runtime_error`.
+#pragma once
+
+#include <hone/runtime.h>
+
+#include <filesystem>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+namespace hone::runtime {
+
+namespace detail {
+
+inline void check(hone_status status) {
+  if (status == HONE_BAD_INPUT) throw std::invalid_argument(hone_last_error());
+  if (status != HONE_OK) throw std::runtime_error(hone_last_error());
+}
+
+struct Free {
+  void operator()(hone_executor* executor) const { hone_executor_free(executor); }
+  void operator()(DLManagedTensor* tensor) const { tensor->deleter(tensor); }
+};
+
+template <typename T>
+constexpr uint8_t type_code() {
+  static_assert(std::is_arithmetic_v<T>, "fill in a DLTensor for a 16-bit float type");
+  if (std::is_same_v<T, bool>) return 6;
+  if (std::is_floating_point_v<T>) return kDLFloat;
+  return std::is_signed_v<T> ? kDLInt : kDLUInt;
+}
+
+}  // namespace detail
+
+/// Describes the caller's dense array. It points to `shape`, so a braced list serves only within
+/// the call that it is written in.
+template <typename T>
+DLTensor view(T* data, const std::vector<int64_t>& shape) {
+  using Element = std::remove_const_t<T>;
+  return {const_cast<Element*>(data),
+          {kDLCPU, 0},
+          static_cast<int>(shape.size()),
+          {detail::type_code<Element>(), 8 * sizeof(T), 1},
+          const_cast<int64_t*>(shape.data()),
+          nullptr,
+          0};
+}
+
+/// A result. `release()` hands it to any library that takes DLPack.
+using Tensor = std::unique_ptr<DLManagedTensor, detail::Free>;
+
+/// Copies are cheap, and threads may share one.
+class Module {
+ public:
+  static Module load(const std::filesystem::path& path) {
+    hone_module* module = nullptr;
+    detail::check(hone_module_load(path.c_str(), &module));
+    return Module(module);
+  }
+
+  static Module from_bytes(std::string_view bytes) {
+    hone_module* module = nullptr;
+    detail::check(hone_module_from_bytes(bytes.data(), bytes.size(), &module));
+    return Module(module);
+  }
+
+  /// It lives as long as any copy of the module.
+  const hone_function& function(const std::string& name = "main") const {
+    const hone_function* found = nullptr;
+    detail::check(hone_module_function(module_.get(), name.c_str(), &found));
+    return *found;
+  }
+
+  int threads() const { return hone_module_threads(module_.get()); }
+
+ private:
+  explicit Module(hone_module* module) : module_(module, hone_module_free) {}
+
+  std::shared_ptr<hone_module> module_;
+};
+
+/// Use one for each calling thread.
+class Executor {
+ public:
+  explicit Executor(int threads) {
+    hone_executor* executor = nullptr;
+    detail::check(hone_executor_create(threads, &executor));
+    executor_.reset(executor);
+  }
+
+  std::vector<Tensor> run(const hone_function& function, const std::vector<DLTensor>& inputs) {
+    std::vector<DLManagedTensor*> made(function.output_count);
+    std::vector<Tensor> outputs(made.size());
+    detail::check(hone_run(executor_.get(), &function, inputs.data(), inputs.size(), made.data(),
+                           made.size()));
+    for (size_t i = 0; i < made.size(); ++i) outputs[i].reset(made[i]);
+    return outputs;
+  }
+
+  void run_into(const hone_function& function, const std::vector<DLTensor>& inputs,
+                const std::vector<DLTensor>& outputs) {
+    detail::check(hone_run_into(executor_.get(), &function, inputs.data(), inputs.size(),
+                                outputs.data(), outputs.size()));
+  }
+
+  /// For `hone_executor_register`.
+  hone_executor* get() const { return executor_.get(); }
+
+ private:
+  std::unique_ptr<hone_executor, detail::Free> executor_;
+};
+
+}  // namespace hone::runtime

@@ -1,0 +1,130 @@
+// Tunes, compiles and times models, and queries the tuning database. C++20; link libhone.
+//
+// Each function does what the command of its name does, and any thread may call it. Failures throw
+// `std::invalid_argument` if the input is at fault, and else `std::runtime_error`.
+//
+// Later releases keep this interface in source. They may add functions, and fields at the end of
+// these structures, so name the fields that you set. The library's soname changes when they do.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+namespace hone::tuning {
+
+using Seconds = std::chrono::duration<double>;
+
+/// The flags that the commands share. What is left empty or 0 takes the flag's default.
+struct Options {
+  std::filesystem::path db{};
+  std::string target{};
+  int threads = 0;
+  std::map<std::string, std::vector<int64_t>> dims{};
+  bool winograd = true;
+  bool untuned = false;  ///< Compile with the default schedules, whatever the database holds.
+  std::string tracker{};
+  std::string key{};
+  std::filesystem::path token_file{};
+
+  /// Makes `tune` return what it has, and `compile` and `bench` throw `std::runtime_error`.
+  std::stop_token stop{};
+  /// It may be called from any thread.
+  std::function<void(const std::string&)> on_warning{};
+};
+
+struct TaskResult {
+  std::string name;
+  int64_t trials = 0;
+  double calls = 0;  ///< In one run of the model.
+  /// Both are missing for a task that was not reached, or that has a problem.
+  std::optional<double> default_ms;
+  std::optional<double> best_ms;
+  std::string problem;  ///< Why it cannot be tuned; empty if it can.
+};
+
+struct TuneResult {
+  double seconds = 0;
+  int64_t trials = 0;
+  std::map<std::string, int64_t> failed;  ///< Counts by cause.
+  std::vector<TaskResult> tasks;
+  bool interrupted = false;
+};
+
+struct Search {
+  /// Tuning ends at whichever limit comes first. With neither, it takes 90 seconds.
+  std::optional<Seconds> time{};
+  std::optional<int64_t> trials{};
+  uint64_t seed = 0;
+  std::string strategy = "model";  ///< Or "analytic" or "random".
+  bool retune = false;
+  /// It is called on the calling thread, many times a second.
+  std::function<void(const TuneResult&)> on_progress{};
+};
+
+/// `model` is an `.onnx` or `.hone` file. Results are stored as they arrive.
+TuneResult tune(const std::filesystem::path& model, const Search& search = {},
+                const Options& options = {});
+
+struct Kernel {
+  std::string name;
+  std::string schedule;  ///< Where it came from: "tuned", "transferred" or "default".
+  std::string reason;    ///< Why it is not tuned.
+};
+
+struct Output {
+  std::filesystem::path file{};  ///< The `.hmod` file to write.
+  bool require_tuned = false;    ///< Write nothing, and throw, if a tunable kernel is not tuned.
+};
+
+std::vector<Kernel> compile(const std::filesystem::path& model, const Output& output,
+                            const Options& options = {});
+
+/// One module at one combination of sizes.
+struct Timing {
+  std::filesystem::path module;
+  std::map<std::string, int64_t> dims;
+  int threads = 0;
+  double median_ms = 0;
+  double min_ms = 0;
+  double low_ms = 0;  ///< With `high_ms`, the 95% interval of the median.
+  double high_ms = 0;
+  int64_t runs = 0;
+};
+
+/// Times modules or models in alternation, on random inputs.
+std::vector<Timing> bench(const std::vector<std::filesystem::path>& modules,
+                          Seconds time_each = Seconds(2), const Options& options = {});
+
+/// A task's fastest confirmed schedule.
+struct Best {
+  std::string record;  ///< Its id.
+  std::string schedule;
+  double ms = 0;
+  double ratio = 0;  ///< Its time over the default schedule's.
+};
+
+/// A kernel with its sizes on a target.
+struct Task {
+  std::string id;
+  std::string name;
+  std::string kernel;  ///< Its canonical text.
+  std::map<std::string, int64_t> sizes;
+  std::string target;  ///< As `hone target --json` gives it.
+  int64_t records = 0;
+  std::optional<Best> best;
+};
+
+/// All that the database holds, in order of name. A missing database holds none.
+std::vector<Task> tasks(const Options& options = {});
+
+/// Writes the page of `hone report`.
+void report(const std::filesystem::path& page, const Options& options = {});
+
+}  // namespace hone::tuning

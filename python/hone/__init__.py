@@ -1,0 +1,123 @@
+"""Tunes, compiles, runs and times models. Each function does what the `hone` command does.
+
+A model is the path of an `.onnx` or `.hone` file, or an `onnx.ModelProto`.
+"""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from hone import _core
+from hone._module import Module
+from hone._request import File, OnnxModel, Options, Time, as_file, call, seconds_of
+from hone.errors import Error, InputError
+from hone.results import Best, Kernel, Task, TaskResult, TensorInfo, Timing, TuneResult
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+__version__ = _core.version
+__all__ = [
+    "Best",
+    "Error",
+    "InputError",
+    "Kernel",
+    "Module",
+    "Options",
+    "Task",
+    "TaskResult",
+    "TensorInfo",
+    "Timing",
+    "TuneResult",
+    "bench",
+    "compile",
+    "load",
+    "report",
+    "tasks",
+    "tune",
+]
+
+
+def tune(
+    model: File | OnnxModel,
+    *,
+    time: Time | None = None,
+    trials: int | None = None,
+    seed: int = 0,
+    strategy: Literal["model", "analytic", "random"] = "model",
+    retune: bool = False,
+    on_progress: Callable[[TuneResult], object] | None = None,
+    **options: Unpack[Options],
+) -> TuneResult:
+    """Finds the fastest schedules for a model's kernels, and stores them in the database.
+
+    It ends at `time` (seconds, or text such as "5m") or after `trials`; with neither, at 90 s.
+    Ctrl-C keeps the finished work. `on_progress` is called from another thread.
+    """
+    seconds = None if time is None else seconds_of(time)
+    progress = on_progress or (lambda _: None)
+    with as_file(model) as path:
+        return call(
+            options,
+            lambda request: request.tune(path, seconds, trials, seed, strategy, retune, progress),
+        )
+
+
+def compile(
+    model: File | OnnxModel,
+    output: File | None = None,
+    *,
+    require_tuned: bool = False,
+    **options: Unpack[Options],
+) -> Module:
+    """Compiles a model with its best known schedules, into `output` or else a temporary file.
+
+    With `require_tuned`, it writes nothing and raises `Error` if a kernel is not tuned.
+    """
+    with ExitStack() as temporary, as_file(model) as path:
+        if output is None:
+            folder = tempfile.mkdtemp(prefix="hone-")
+            temporary.callback(shutil.rmtree, folder, ignore_errors=True)
+            output = Path(folder, path.stem + ".hmod")
+        file = Path(output)
+        kernels = call(options, lambda request: request.compile(path, file, require_tuned))
+        module = Module(file, options.get("threads") or 0, kernels)
+        weakref.finalize(module, temporary.pop_all().close)
+    # Loading now holds on to this file. One for another machine is refused when it is called.
+    with suppress(InputError):
+        _ = module.inputs
+    return module
+
+
+def load(module: File | OnnxModel, **options: Unpack[Options]) -> Module:
+    """Loads an `.hmod` file, or compiles a model on the spot."""
+    with as_file(module) as path:
+        if path.suffix.lower() in (".onnx", ".hone"):
+            loaded = compile(path, **options)
+        else:
+            loaded = Module(path, options.get("threads") or 0)
+    _ = loaded.inputs
+    return loaded
+
+
+def bench(*modules: File | OnnxModel, time: Time = 2, **options: Unpack[Options]) -> list[Timing]:
+    """Times modules or models in alternation, each for `time`, at each combination of `dims`."""
+    with ExitStack() as files:
+        paths = [files.enter_context(as_file(module)) for module in modules]
+        return call(options, lambda request: request.bench(paths, seconds_of(time)))
+
+
+def tasks(**options: Unpack[Options]) -> list[Task]:
+    """Lists the database's tasks, each with its best schedule."""
+    return call(options, lambda request: request.tasks())
+
+
+def report(output: File, **options: Unpack[Options]) -> None:
+    """Writes the database's results as one HTML page."""
+    call(options, lambda request: request.report(Path(output)))

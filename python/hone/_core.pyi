@@ -1,0 +1,46 @@
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from hone.results import Kernel, Task, Timing, TuneResult
+
+version: str
+
+_Described = list[tuple[str, str, tuple[int | str | None, ...]]]
+
+class Module:
+    @staticmethod
+    def load(path: Path, /) -> Module: ...
+    @property
+    def threads(self) -> int: ...
+    def describe(self, function: str, /) -> tuple[_Described, _Described]: ...
+
+class Executor:
+    def __init__(self, threads: int, /) -> None: ...
+    def run(
+        self, module: Module, function: str, inputs: Sequence[Any], /
+    ) -> list[NDArray[Any]]: ...
+    def run_into(
+        self, module: Module, function: str, inputs: Sequence[Any], outputs: Sequence[Any], /
+    ) -> None: ...
+
+class Request:
+    def stop(self) -> None: ...
+    def tune(
+        self,
+        model: Path,
+        seconds: float | None,
+        trials: int | None,
+        seed: int,
+        strategy: str,
+        retune: bool,
+        on_progress: Callable[[TuneResult], object],
+    ) -> TuneResult: ...
+    def compile(self, model: Path, file: Path, require_tuned: bool, /) -> list[Kernel]: ...
+    def bench(self, modules: Sequence[Path], seconds: float, /) -> list[Timing]: ...
+    def tasks(self) -> list[Task]: ...
+    def report(self, page: Path, /) -> None: ...
+    dims: dict[str, list[int]]
+    on_warning: Callable[[str], object]

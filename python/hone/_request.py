@@ -1,0 +1,86 @@
+"""Turns Python's arguments into what the library takes, and calls it so that Ctrl-C stops it."""
+
+import logging
+import operator
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Protocol, TypedDict, TypeVar
+
+from hone import _core
+from hone.errors import InputError
+
+T = TypeVar("T")
+File = str | os.PathLike[str]
+Time = float | str | timedelta
+
+
+class OnnxModel(Protocol):
+    """An `onnx.ModelProto`."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+class Options(TypedDict, total=False):
+    """The command line's shared flags. One that is left out, or None, takes its default."""
+
+    db: File | None
+    target: File | None
+    threads: int | None
+    dims: Mapping[str, int | Iterable[int]] | None
+    winograd: bool
+    untuned: bool
+    tracker: str | None
+    key: str | None
+    token_file: File | None
+
+
+def call(options: Options, work: Callable[[_core.Request], T]) -> T:
+    """Does the work on another thread, since only Python code in this one can see Ctrl-C."""
+    request = _core.Request()
+    request.on_warning = logging.getLogger("hone").warning
+    for name, value in options.items():
+        if name not in Options.__annotations__:
+            raise TypeError(f"unexpected keyword argument {name!r}")
+        if value is not None and name != "dims":
+            setattr(request, name, os.fspath(value) if isinstance(value, os.PathLike) else value)
+    request.dims = {
+        name: [operator.index(size) for size in (sizes if isinstance(sizes, Iterable) else [sizes])]
+        for name, sizes in (options.get("dims") or {}).items()
+    }
+    with ThreadPoolExecutor(1, "hone") as pool:
+        try:
+            return pool.submit(work, request).result()
+        finally:
+            request.stop()
+
+
+def seconds_of(time: Time) -> float:
+    if isinstance(time, timedelta):
+        return time.total_seconds()
+    if not isinstance(time, str):
+        return time
+    units = {"ms": 1e-3, "": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
+    parts = re.fullmatch(r"(\d*\.?\d+)([a-z]*)", time)
+    if not parts or parts[2] not in units:
+        raise InputError(f"{time} is not a time such as 500ms, 90s, 5m or 2h")
+    return float(parts[1]) * units[parts[2]]
+
+
+@contextmanager
+def as_file(model: File | OnnxModel) -> Iterator[Path]:
+    if isinstance(model, str | os.PathLike):
+        yield Path(model)
+        return
+    if not hasattr(model, "SerializeToString") or not hasattr(model, "graph"):
+        raise TypeError(f"a model is a path or an onnx.ModelProto, not {type(model).__name__}")
+    with TemporaryDirectory(prefix="hone-") as folder:
+        # The report calls a model by the name of its file.
+        path = Path(folder, (re.sub(r"[^\w-]", "_", model.graph.name)[:60] or "model") + ".onnx")
+        path.write_bytes(model.SerializeToString())
+        yield path

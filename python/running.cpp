@@ -1,0 +1,105 @@
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <hone/runtime.hpp>
+#include <span>
+
+#include "python/bindings.h"
+
+namespace hone::python {
+namespace {
+
+namespace nb = nanobind;
+using runtime::Executor;
+using runtime::Module;
+
+using Input = nb::ndarray<nb::ro>;
+using Output = nb::ndarray<>;
+
+template <typename Array>
+std::vector<DLTensor> views_of(const std::vector<Array>& arrays) {
+  std::vector<DLTensor> views;
+  for (const Array& array : arrays) {
+    const nb::dlpack::dtype dtype = array.dtype();
+    views.push_back({.data = array.data_handle(),
+                     .device = {static_cast<DLDeviceType>(array.device_type()), array.device_id()},
+                     .ndim = static_cast<int>(array.ndim()),
+                     .dtype = {dtype.code, dtype.bits, dtype.lanes},
+                     .shape = const_cast<int64_t*>(array.shape_ptr()),
+                     .strides = const_cast<int64_t*>(array.stride_ptr()),
+                     .byte_offset = array.byte_offset()});
+  }
+  return views;
+}
+
+/// NumPy has no `bf16`, so those elements are given as their bits.
+nb::object to_numpy(runtime::Tensor tensor) {
+  const DLTensor& view = tensor->dl_tensor;
+  const nb::capsule owner(tensor.release(), [](void* pointer) noexcept {
+    runtime::Tensor(static_cast<DLManagedTensor*>(pointer)).reset();
+  });
+  const std::vector<size_t> shape(view.shape, view.shape + view.ndim);
+  const uint8_t code = view.dtype.code == kDLBfloat ? uint8_t{kDLUInt} : view.dtype.code;
+  return nb::ndarray<nb::numpy>(view.data, shape.size(), shape.data(), owner, nullptr,
+                                {code, view.dtype.bits, 1})
+      .cast();
+}
+
+nb::list describe(std::span<const hone_tensor_info* const> tensors) {
+  nb::list described;
+  for (const hone_tensor_info* tensor : tensors) {
+    nb::list shape;
+    for (int axis = 0; axis < tensor->ndim; ++axis) {
+      if (tensor->shape[axis] >= 0) {
+        shape.append(tensor->shape[axis]);
+      } else if (*tensor->dimensions[axis] != 0) {
+        shape.append(tensor->dimensions[axis]);
+      } else {
+        shape.append(nb::none());
+      }
+    }
+    const std::string type = tensor->type;
+    described.append(
+        nb::make_tuple(tensor->name, type.substr(0, type.find('[')), nb::tuple(shape)));
+  }
+  return described;
+}
+
+nb::list run(Executor& executor, const Module& module, const std::string& function,
+             const std::vector<Input>& inputs) {
+  std::vector<runtime::Tensor> results;
+  {
+    const nb::gil_scoped_release unlocked;
+    results = executor.run(module.function(function), views_of(inputs));
+  }
+  nb::list outputs;
+  for (runtime::Tensor& result : results) outputs.append(to_numpy(std::move(result)));
+  return outputs;
+}
+
+void run_into(Executor& executor, const Module& module, const std::string& function,
+              const std::vector<Input>& inputs, const std::vector<Output>& outputs) {
+  const nb::gil_scoped_release unlocked;
+  executor.run_into(module.function(function), views_of(inputs), views_of(outputs));
+}
+
+}  // namespace
+
+void bind_running(nb::module_& core) {
+  nb::class_<Module>(core, "Module")
+      .def_static("load", &Module::load, nb::call_guard<nb::gil_scoped_release>())
+      .def_prop_ro("threads", &Module::threads)
+      .def("describe", [](const Module& module, const std::string& name) {
+        const hone_function& function = module.function(name);
+        return nb::make_tuple(describe({function.inputs, function.input_count}),
+                              describe({function.outputs, function.output_count}));
+      });
+  nb::class_<Executor>(core, "Executor")
+      .def(nb::init<int>())
+      .def("run", run)
+      .def("run_into", run_into);
+}
+
+}  // namespace hone::python

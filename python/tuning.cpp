@@ -1,0 +1,123 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <hone/tuning.hpp>
+
+#include "python/bindings.h"
+
+namespace hone::python {
+namespace {
+
+namespace nb = nanobind;
+using namespace tuning;
+using Path = std::filesystem::path;
+
+/// The options of one call, and the means to stop it.
+struct Request : Options {
+  Request() { stop = source.get_token(); }
+
+  std::stop_source source;
+};
+
+template <typename Work>
+auto without_gil(const Work& work) {
+  const nb::gil_scoped_release unlocked;
+  return work();
+}
+
+/// One of the dataclasses of hone/results.py, from its fields in order.
+template <typename... Fields>
+nb::object make(const char* type, const Fields&... fields) {
+  return nb::module_::import_("hone.results").attr(type)(fields...);
+}
+
+template <typename T>
+nb::list to_python(const std::vector<T>& values);
+
+nb::object to_python(const TaskResult& task) {
+  return make("TaskResult", task.name, task.trials, task.calls, task.default_ms, task.best_ms,
+              task.problem);
+}
+
+nb::object to_python(const TuneResult& result) {
+  return make("TuneResult", result.seconds, result.trials, result.failed, to_python(result.tasks));
+}
+
+nb::object to_python(const Kernel& kernel) {
+  return make("Kernel", kernel.name, kernel.schedule, kernel.reason);
+}
+
+nb::object to_python(const Timing& timing) {
+  return make("Timing", timing.module, timing.dims, timing.threads, timing.median_ms, timing.min_ms,
+              timing.low_ms, timing.high_ms, timing.runs);
+}
+
+nb::object to_python(const Task& task) {
+  const auto& best = task.best;
+  return make(
+      "Task", task.id, task.name, task.kernel, task.sizes, task.target, task.records,
+      best ? make("Best", best->record, best->schedule, best->ms, best->ratio) : nb::none());
+}
+
+template <typename T>
+nb::list to_python(const std::vector<T>& values) {
+  nb::list converted;
+  for (const T& value : values) converted.append(to_python(value));
+  return converted;
+}
+
+nb::object tune_model(const Request& request, const Path& model, std::optional<double> seconds,
+                      std::optional<int64_t> trials, uint64_t seed, const std::string& strategy,
+                      bool retune, const nb::callable& on_progress) {
+  Search search{.trials = trials, .seed = seed, .strategy = strategy, .retune = retune};
+  if (seconds) search.time = Seconds(*seconds);
+  search.on_progress = [&](const TuneResult& result) {
+    const nb::gil_scoped_acquire locked;
+    on_progress(to_python(result));
+  };
+  return to_python(without_gil([&] { return tune(model, search, request); }));
+}
+
+}  // namespace
+
+void bind_tuning(nb::module_& core) {
+  nb::class_<Request>(core, "Request")
+      .def(nb::init<>())
+      .def_rw("db", &Request::db)
+      .def_rw("target", &Request::target)
+      .def_rw("threads", &Request::threads)
+      .def_rw("dims", &Request::dims)
+      .def_rw("winograd", &Request::winograd)
+      .def_rw("untuned", &Request::untuned)
+      .def_rw("tracker", &Request::tracker)
+      .def_rw("key", &Request::key)
+      .def_rw("token_file", &Request::token_file)
+      .def_rw("on_warning", &Request::on_warning)
+      .def("stop", [](Request& request) { request.source.request_stop(); })
+      .def("tune", tune_model, nb::arg("model"), nb::arg("seconds").none(),
+           nb::arg("trials").none(), nb::arg("seed"), nb::arg("strategy"), nb::arg("retune"),
+           nb::arg("on_progress"))
+      .def("compile",
+           [](const Request& request, const Path& model, const Path& file, bool require_tuned) {
+             return to_python(
+                 without_gil([&] { return compile(model, {file, require_tuned}, request); }));
+           })
+      .def("bench",
+           [](const Request& request, const std::vector<Path>& modules, double seconds) {
+             return to_python(
+                 without_gil([&] { return bench(modules, Seconds(seconds), request); }));
+           })
+      .def("tasks",
+           [](const Request& request) {
+             return to_python(without_gil([&] { return tasks(request); }));
+           })
+      .def("report", [](const Request& request, const Path& page) {
+        without_gil([&] { report(page, request); });
+      });
+}
+
+}  // namespace hone::python

@@ -1,0 +1,52 @@
+"""The tree that `cmake --install` gives."""
+
+import re
+import subprocess
+from pathlib import Path
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+
+
+def output_of(*command, **options):
+    return subprocess.check_output(command, text=True, **options)
+
+
+def exports(library):
+    flags = ["--dynamic", "--extern-only", "--defined-only", "--demangle"]
+    lines = output_of("nm", *flags, library).splitlines()
+    return {re.split(r"[@(\[]", line.split(" ", 2)[2])[0] for line in lines}
+
+
+def test_the_runtime_is_small_and_exports_only_its_api(prefix):
+    (library,) = prefix.rglob("libhone-runtime.so.0")
+    assert library.stat().st_size < 2_000_000
+    header = (prefix / "include/hone/runtime.h").read_text()
+    assert exports(library) == {"HONE_0.1", *re.findall(r"(hone_\w+)\(", header)}
+    assert not re.search("LLVM|protobuf|sqlite|zmq|xgboost", output_of("ldd", library))
+
+
+def test_the_tuning_library_exports_only_its_api(prefix):
+    (library,) = prefix.rglob("libhone.so")
+    functions = ["tune", "compile", "bench", "tasks", "report"]
+    assert exports(library) == {f"hone::tuning::{name}" for name in functions}
+
+
+def test_the_public_headers_are_those_that_the_manual_names(prefix):
+    installed = {f"hone/{path.name}" for path in (prefix / "include/hone").iterdir()}
+    manual = (prefix / "share/doc/hone/docs/embedding.md").read_text()
+    assert installed == set(re.findall(r"hone/\w+\.h(?:pp)?", manual))
+
+
+def test_another_project_finds_the_package(hone, prefix):
+    """Its C program runs the module that its C++ program tuned and compiled."""
+    strict = "-Wall -Wextra -Wpedantic -Werror"
+    output_of(
+        *["cmake", "-S", EXAMPLES / "embed", "-B", "build", "-G", "Ninja"],
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+        f"-DCMAKE_C_FLAGS=-std=c99 {strict}",
+        f"-DCMAKE_CXX_FLAGS={strict}",
+    )
+    output_of("cmake", "--build", "build")
+    printed = output_of("build/tune_and_run", EXAMPLES / "matmul.hone", env=hone.env)
+    assert re.fullmatch(r"product\S* takes \S+ ms\nc\[0, 0\] = 1018\n", printed)
+    assert output_of("build/run_module", "matmul.hmod").endswith("f32[251, 127] starts with 509\n")

@@ -1,0 +1,194 @@
+"""The Python package, as a wheel lays it out."""
+
+import importlib
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+TEXT = """
+<ir_version: 8, opset_import: ["" : 17]>
+dense (float[batch, 24] x, float[24, 19] w) => (float[batch, 19] y) {
+  product = MatMul(x, w)
+  y = Relu(product)
+}
+"""
+MODEL = onnx.parser.parse_model(TEXT)
+X = np.random.default_rng(0).standard_normal((5, 24), np.float32)
+W = np.random.default_rng(1).standard_normal((24, 19), np.float32)
+
+
+def check(y, x=X):
+    np.testing.assert_allclose(y, np.maximum(x.astype(np.float64) @ W, 0), atol=1e-4)
+
+
+@pytest.fixture
+def package(hone, site_packages, monkeypatch):
+    """The module `hone`, with the database and the lock of the command `hone`."""
+    for name in [name for name in os.environ if "HONE" in name]:
+        monkeypatch.delenv(name)
+    for name in ("HONE_LOCK_FILE", "XDG_DATA_HOME"):
+        monkeypatch.setenv(name, hone.env[name])
+    monkeypatch.setenv("PYTHONPATH", str(site_packages))
+    monkeypatch.syspath_prepend(site_packages)
+    return importlib.import_module("hone")
+
+
+def load_program(package, text):
+    Path("program.hone").write_text(text)
+    return package.load("program.hone")
+
+
+def test_tunes_compiles_runs_and_times_a_model(package, hone):
+    with pytest.raises(package.Error, match="not tuned"):
+        package.compile(MODEL, "dense.hmod", require_tuned=True)
+    seen = []
+    result = package.tune(MODEL, trials=4, dims={"batch": 5}, on_progress=seen.append)
+    assert result.trials == 4 and seen[0].trials == 0
+    assert 0 < result.tasks[0].best_ms <= result.tasks[0].default_ms
+
+    module = package.compile(MODEL, "dense.hmod", require_tuned=True)
+    assert [kernel.schedule for kernel in module.kernels] == ["tuned"]
+    check(module(X, W))
+    (task,) = package.tasks()
+    assert task.best.record == hone.json("db", "list")["tasks"][0]["best_record"]
+    timings = package.bench(module, "dense.hmod", time="20ms", dims={"batch": [1, np.int64(2)]})
+    assert [timing.dims["batch"] for timing in timings] == [1, 2, 1, 2]
+    assert all(0 < each.low_ms <= each.median_ms <= each.high_ms for each in timings)
+    assert hone("--version").stdout.split() == ["hone", package.__version__]
+
+
+def test_takes_inputs_by_name_and_in_any_layout(package):
+    module = package.load(MODEL)
+    assert module.inputs[0] == package.TensorInfo("x", "f32", ("batch", 24))
+    check(module(W, x=np.asfortranarray(X)))
+    check(module.run({"w": W.astype(">f4"), "x": X[::-2]})[0], X[::-2])
+    check(module(np.broadcast_to(X, X.shape), W))  # Read-only.
+    assert module(X[:0], W).shape == (0, 19)
+    out = np.empty((5, 19), np.float32)
+    assert module.run([X, W], out=[out])[0] is out
+    check(out)
+
+
+def test_gives_scalars_booleans_and_bf16(package):
+    module = load_program(
+        package,
+        """
+kernel each(x: f16[], keep: bool[3]) -> (y: bf16[], other: bool[3]) {
+  y[] = bf16(x[])
+  other[i] = not keep[i]
+}
+fn main(x: f16, keep: bool[3]) -> (bf16, bool[3]) { return each(x, keep) }""",
+    )
+    y, other = module(np.float16(1.5), [True, False, True])
+    assert (y.dtype, y.shape, y) == (np.float32, (), 1.5)
+    assert other.dtype == bool and other.tolist() == [False, True, False]
+
+
+def test_takes_and_gives_pytorch_tensors(package):
+    torch = pytest.importorskip("torch")
+    y = package.load(MODEL)(torch.tensor(X, requires_grad=True), torch.tensor(W.T.copy()).T)
+    assert isinstance(y, torch.Tensor)
+    check(y.numpy())
+    double = load_program(package, "fn main(x: bf16[2]) -> bf16[2] { return x + x }")
+    x = torch.tensor([1.5, -3], dtype=torch.bfloat16)
+    assert torch.equal(double(x), 2 * x)
+    assert torch.equal(double.run([x], out=[torch.empty_like(x)])[0], 2 * x)
+
+
+def test_threads_share_a_module(package):
+    module = package.load(MODEL, threads=2)
+    with ThreadPoolExecutor(4) as pool:
+        for i, y in enumerate(pool.map(lambda i: module(X + i, W), range(100))):
+            np.testing.assert_array_equal(y, module(X + i, W))
+
+
+def test_a_call_lets_other_threads_run(package):
+    """With switching on a timer turned off, the other thread runs only if the GIL is released."""
+    module = package.load(MODEL)
+    x, out = np.ones((20000, 24), np.float32), [np.empty((20000, 19), np.float32)]
+    go, ran = threading.Event(), threading.Event()
+    other = threading.Thread(target=lambda: go.wait() and ran.set())
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        other.start()
+        go.set()
+        assert any(module.run([x, W], out) and ran.is_set() for _ in range(2000))
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
+
+
+def test_mistakes_are_exceptions_that_name_the_cause(package):
+    module = package.load(MODEL)
+    Path("notes.txt").write_text("mine")
+    mistakes = {
+        "must be f32": lambda: module(X.astype(np.float64), W),
+        "1 inputs are given": lambda: module(X),
+        'no input "z"': lambda: module(X, z=W),
+        "not an array of numbers": lambda: module("x", W),
+        "row-major": lambda: module.run([X, W], [np.empty((19, 5), np.float32).T]),
+        "missing.hmod": lambda: package.load("missing.hmod"),
+        r"\\xff.onnx": lambda: package.load("\udcff.onnx"),
+        "dimension batch is symbolic": lambda: package.tune(MODEL),
+        "not a time": lambda: package.tune(MODEL, time="soon"),
+        "no time": lambda: package.bench(module, time=-1),
+        "left alone": lambda: package.compile(MODEL, "notes.txt"),
+        "not a tuning database": lambda: package.tasks(db=Path("notes.txt")),
+    }
+    for cause, mistake in mistakes.items():
+        with pytest.raises(package.InputError, match=cause):
+            mistake()
+    with pytest.raises(TypeError, match="thread"):
+        package.compile(MODEL, thread=1)
+    with pytest.raises(ZeroDivisionError):
+        package.tune(MODEL, dims={"batch": 5}, on_progress=lambda _: 1 / 0)
+    assert Path("notes.txt").read_text() == "mine"
+
+
+def test_compiles_for_another_machine(package):
+    other = "x86_64" if os.uname().machine == "aarch64" else "aarch64"
+    module = package.compile(MODEL, "other.hmod", target=f"{other}-linux-gnu:generic")
+    with pytest.raises(package.InputError, match=f"compiled for {other}"):
+        module(X, W)
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "hone.tune(model, time='1h', on_progress=lambda now: now.trials > 1 and ready(), **sizes)",
+        "m = hone.load(model); Timer(0.2, ready).start(); hone.bench(m, time='1h', **sizes)",
+    ],
+    ids=["tune", "bench"],
+)
+def test_ctrl_c_stops_it_and_keeps_the_work(package, work):
+    onnx.save(MODEL, "dense.onnx")
+    script = f"""
+        import hone
+        from threading import Timer
+        model, sizes = "dense.onnx", dict(dims=dict(batch=range(100, 130)))
+        def ready(): print(flush=True)
+        try:
+            {work}
+        except KeyboardInterrupt:
+            raise SystemExit(130)
+    """
+    command = [sys.executable, "-c", textwrap.dedent(script)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
+        try:
+            process.stdout.readline()
+            os.killpg(process.pid, signal.SIGINT)  # As a terminal does.
+            process.communicate(timeout=60)
+        finally:
+            process.kill()
+    assert process.returncode == 130
+    assert bool(package.tasks()) == ("tune" in work)
