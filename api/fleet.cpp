@@ -6,6 +6,7 @@
 #include "api/embedded_fleet.h"
 #include "api/remote.h"
 #include "compiler/codegen/compile_kernel.h"
+#include "runners/device_target.h"
 #include "runners/this_device.h"
 #include "runners/trial/cold_memory.h"
 #include "runners/trial/module_cache.h"
@@ -40,7 +41,7 @@ class Fleet::State {
   State(FleetRequest request, const TrialBuilder& builder, const std::stop_token& stop)
       : request_(std::move(request)), modules_(builder) {
     if (request_.key.empty()) {
-      pool_ = {"local", to_json(host_target())};
+      pool_ = {"local", to_json(choose_target(request_.device))};
       embedded_.emplace(rpc::Device{pool_, host_name(), "", compiler_identity(),
                                     std::numeric_limits<int64_t>::max()},
                         builder);

@@ -8,6 +8,7 @@
 #include "compiler/kernel/text.h"
 #include "compiler/schedule/plain.h"
 #include "compiler/schedule/space.h"
+#include "runners/device_target.h"
 #include "runtime/error.h"
 #include "runtime/target_json.h"
 #include "tuner/trial_task.h"
@@ -16,10 +17,10 @@ namespace hone {
 
 Measurement replay(const Record& record, const FleetRequest& request) {
   const StoredTask& task = record.task;
-  Fleet fleet(request, trial_builder());
-  const auto is_offered = [&](const std::string& feature) { return fleet.target().has(feature); };
-  if (task.target.triple != fleet.target().triple ||
-      !std::all_of(task.target.features.begin(), task.target.features.end(), is_offered)) {
+  FleetRequest devices = request;
+  devices.device = device_for(task.target);
+  Fleet fleet(devices, trial_builder());
+  if (!can_run(fleet.target(), task.target)) {
     throw InputError(
         "the record is for {}, which {} cannot run; name a pool of such devices with --key",
         describe(task.target), describe(fleet.target()));

@@ -15,14 +15,9 @@ namespace {
 
 constexpr Milliseconds probe_time{200};
 
-/// Each probe is a sum with a task t for each thread, that repeats s times a pass r over its data,
-/// and keeps all of its other axes in registers.
-double fastest_seconds(const std::string& kernel, const Target& target, const FleetRequest& fleet) {
-  const StageSchedule stage{.stage = "y",
-                            .loops = {{"t", 1, Loop::Role::parallel}, {"s"}, {"r"}},
-                            .vector_axis = "j",
-                            .lanes = target.vector_bytes() / byte_size(DType::f32)};
-  const std::string bytes = build_trial_module(parse_kernel(kernel), {.stages = {stage}}, target);
+double fastest_seconds(const std::string& kernel, const Schedule& schedule, const Target& target,
+                       const FleetRequest& fleet) {
+  const std::string bytes = build_trial_module(parse_kernel(kernel), schedule, target);
   if (!fleet.key.empty()) {
     const rpc::ModuleCall call{rpc::attach(copy_bytes(bytes)), target.threads};
     return call_remotely({{call}, probe_time.count()}, fleet)[0].min_ms / 1000;
@@ -30,9 +25,19 @@ double fastest_seconds(const std::string& kernel, const Target& target, const Fl
   const Module module = Module::from_bytes(bytes);
   Executor executor(target.threads);
   SavedCall saved(executor, module, "main", complete_inputs(module, {}, {}));
-  const std::function<void()> call = [&] { saved(); };
   const HostLock lock(HostLock::Purpose::timing);
-  return std::chrono::duration<double>(time_in_turns({&call, 1}, probe_time)[0].min).count();
+  return std::chrono::duration<double>(time_in_turns(timers_of({&saved, 1}), probe_time)[0].min)
+      .count();
+}
+
+/// Each probe is a sum with a task t for each thread, that repeats s times a pass r over its data,
+/// and keeps all of its other axes in registers.
+double fastest_seconds(const std::string& kernel, const Target& target, const FleetRequest& fleet) {
+  const StageSchedule stage{.stage = "y",
+                            .loops = {{"t", 1, Loop::Role::parallel}, {"s"}, {"r"}},
+                            .vector_axis = "j",
+                            .lanes = target.vector_bytes() / byte_size(DType::f32)};
+  return fastest_seconds(kernel, {.stages = {stage}}, target, fleet);
 }
 
 /// A register tile of a matrix product, on data in L1.
@@ -63,6 +68,35 @@ double measure_bandwidth(const Target& target, const FleetRequest& fleet, int64_
   return static_cast<double>(step * depth * repeats) / fastest_seconds(kernel, target, fleet);
 }
 
+/// As on a CPU, but each thread has a tile of its own, and takes vectors from one stream.
+Roofline measure_gpu(const Target& target, const FleetRequest& fleet) {
+  const int64_t threads = std::min(target.gpu->block_threads, 128);
+  const int64_t all_threads = threads * target.gpu->units * 16;
+  const auto rate = [&](const std::string& kernel, const char* values, int64_t amount) {
+    const std::string loops =
+        fmt::format("stage y loops block t/{}, thread t/1, {}", threads, values);
+    return static_cast<double>(amount) /
+           fastest_seconds(kernel, parse_schedule(loops), target, fleet);
+  };
+  const auto bandwidth = [&](int64_t bytes) {
+    const int64_t depth = std::max<int64_t>(bytes / (16 * all_threads), 1);
+    return rate(fmt::format("kernel read(x: f32[{1}, {0}, 4]) -> (y: f32[{0}, 4]) {{\n"
+                            "  y[t, j] = sum(x[r, t, j] for r < {1})\n}}",
+                            all_threads, depth),
+                "r/4", 16 * all_threads * depth);
+  };
+  const int64_t repeats = 4096;
+  const int64_t cache = std::clamp<int64_t>(target.l2_bytes, 1 << 20, 64 << 20);
+  return {.flops_per_second = rate(
+              fmt::format("kernel peak(a: f32[{0}, 4], b: f32[{0}, 8]) -> (y: f32[{0}, 4, 8]) {{\n"
+                          "  y[t, i, j] = sum(a[t, i] * b[t, j] for s < {1})\n}}",
+                          all_threads, repeats),
+              "s/8", 2 * 32 * all_threads * repeats),
+          .levels = {{cache, bandwidth(cache / 2)},
+                     {std::numeric_limits<int64_t>::max(),
+                      bandwidth(std::max<int64_t>(4 * cache, 64 << 20))}}};
+}
+
 }  // namespace
 
 double Roofline::bandwidth(int64_t working_set) const {
@@ -72,6 +106,7 @@ double Roofline::bandwidth(int64_t working_set) const {
 }
 
 Roofline measure_roofline(const Target& target, const FleetRequest& fleet) {
+  if (target.gpu) return measure_gpu(target, fleet);
   Roofline roofline{.flops_per_second = measure_flops(target, fleet)};
   if (target.has("avx512vnni") || target.has("avxvnni") || target.has("dotprod")) {
     roofline.integer_speedup = 4;

@@ -3,8 +3,10 @@
 #include "api/remote.h"
 #include "compiler/codegen/described_target.h"
 #include "database/database.h"
+#include "runners/device_target.h"
 #include "runtime/error.h"
 #include "runtime/file.h"
+#include "runtime/gpu/device.h"
 #include "runtime/target_json.h"
 
 namespace hone {
@@ -34,8 +36,9 @@ Target named_target(const TargetRequest& request) {
     return parse_target(find_pool(*client, fleet).target);
   }
   if (name.empty() || name == "cpu") return host_target();
-  if (name == "cuda" || name == "opencl") {
-    throw InputError("this version of Hone has no {} back end; use --target cpu", name);
+  if (gpu::is_device_name(name)) {
+    gpu::choose_device(name);
+    return gpu::open_device(name).target();
   }
   std::error_code unknown;
   const auto status = std::filesystem::status(name, unknown);
@@ -48,7 +51,8 @@ Target named_target(const TargetRequest& request) {
     return *remembered;
   }
   throw InputError(
-      "unknown target {}: it is not cpu, a file, a key that the database remembers, or a "
+      "unknown target {}: it is not cpu, cuda, opencl, a file, a key that the database remembers, "
+      "or a "
       "description such as aarch64-linux-gnu:cortex-a76",
       name);
 }
@@ -56,9 +60,20 @@ Target named_target(const TargetRequest& request) {
 }  // namespace
 
 Target resolve_target(const TargetRequest& request) {
-  Target target = named_target(request);
-  if (request.threads > 0) target.threads = request.threads;
+  return with_threads(named_target(request), request.threads);
+}
+
+Target with_threads(Target target, int threads) {
+  if (threads <= 0 || threads == target.threads) return target;
+  if (target.gpu)
+    throw InputError("--threads is for a CPU, and the target is {}", describe(target));
+  target.threads = threads;
   return target;
+}
+
+std::string local_device(const TargetRequest& request) {
+  if (!request.fleet.key.empty()) return "cpu";
+  return gpu::is_device_name(request.name) ? request.name : device_for(named_target(request));
 }
 
 }  // namespace hone

@@ -10,8 +10,9 @@ namespace hone {
 
 /// A target as users name one.
 struct TargetRequest {
-  /// "cpu" or nothing for this machine; a key that the database remembers; a file saved from
-  /// `hone target --json`; or "TRIPLE:CPU". Only the first takes anything from this machine.
+  /// "cpu" or nothing, "cuda[:N]" or "opencl[:N]" for this machine; a key that the database
+  /// remembers; a file saved from `hone target --json`; or "TRIPLE:CPU". Only the first takes
+  /// anything from this machine.
   std::string name;
   int threads = 0;                 ///< 0 leaves the target's own.
   std::filesystem::path database;  ///< Empty for the user's default one.
@@ -20,5 +21,11 @@ struct TargetRequest {
 
 /// Throws `InputError`.
 Target resolve_target(const TargetRequest& request);
+
+/// 0 leaves the target's own. Throws `InputError` for a GPU.
+Target with_threads(Target target, int threads);
+
+/// Which of this machine's devices the request is for. It loads no driver.
+std::string local_device(const TargetRequest& request);
 
 }  // namespace hone

@@ -14,6 +14,7 @@
 #include "compiler/codegen/compile_kernel.h"
 #include "database/models.h"
 #include "runtime/file.h"
+#include "runtime/gpu/device.h"
 #include "runtime/target_json.h"
 
 namespace hone {
@@ -27,17 +28,16 @@ constexpr double share_for_verdict = 0.15;
 
 Target target_for(const Fleet& fleet, const TuneOptions& options) {
   const TargetRequest& request = options.compile.target;
-  Target target = fleet.target();
-  if (!request.name.empty() && request.name != options.fleet.key) target = resolve_target(request);
-  if (request.threads > 0) target.threads = request.threads;
-  const auto is_offered = [&](const std::string& feature) { return fleet.target().has(feature); };
-  if (target.triple != fleet.target().triple ||
-      !std::all_of(target.features.begin(), target.features.end(), is_offered)) {
+  const bool is_its_own = request.name.empty() || request.name == options.fleet.key ||
+                          (options.fleet.key.empty() && gpu::is_device_name(request.name));
+  Target target =
+      is_its_own ? with_threads(fleet.target(), request.threads) : resolve_target(request);
+  if (!can_run(fleet.target(), target)) {
     throw InputError("code for {} cannot run on {}; name a pool of such devices with --key",
                      describe(target), describe(fleet.target()));
   }
-  if (options.on_warning &&
-      (target.cpu != fleet.target().cpu || target.threads > fleet.target().threads)) {
+  if (options.on_warning && (target.cpu != fleet.target().cpu || target.gpu != fleet.target().gpu ||
+                             target.threads > fleet.target().threads)) {
     options.on_warning(fmt::format("results will be stored for {}, but they are timed on {}",
                                    describe(target), describe(fleet.target())));
   }
@@ -169,7 +169,9 @@ class Job {
 
   /// What to set aside for `judge`; nothing if there is to be no verdict.
   std::optional<Clock::duration> verdict_time() const {
-    if (!options_.fleet.key.empty() || !options_.schedules.empty()) return std::nullopt;
+    // A GPU's driver stays out of this process, which may go on to fork other workers.
+    if (!options_.fleet.key.empty() || !options_.schedules.empty() || model_.target.gpu)
+      return std::nullopt;
     const auto needed = time_to_compare(model_, options_.compile.sizes);
     if (needed > share_for_verdict * (deadline_ - start_)) return std::nullopt;
     return std::chrono::duration_cast<Clock::duration>(needed);
@@ -202,9 +204,11 @@ class Job {
 
 TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) {
   const Clock::time_point start = Clock::now();
+  FleetRequest request = options.fleet;
+  request.device = local_device(options.compile.target);
   std::optional<Fleet> fleet;
   try {
-    fleet.emplace(options.fleet, trial_builder(), options.stop);
+    fleet.emplace(request, trial_builder(), options.stop);
   } catch (const Interrupted&) {
     return {.interrupted = true};
   }

@@ -39,7 +39,8 @@ void add_fleet_flags(Command command, FleetRequest& request) {
 
 void add_target_flags(Command command, TargetRequest& request) {
   command.option("--target", "T", request.name,
-                 "cpu (this machine), a remembered key, a file from `hone target --json`, or a "
+                 "cpu, cuda or opencl (this machine), a remembered key, a file from `hone target "
+                 "--json`, or a "
                  "description such as aarch64-linux-gnu:cortex-a76");
   command
       .option("--threads", "N", request.threads, "Threads that kernels use; by default, one a core")

@@ -5,7 +5,6 @@
 #include <memory>
 
 #include "cli/interrupt.h"
-#include "runtime/error.h"
 
 namespace hone::cli {
 
@@ -18,18 +17,14 @@ void log_line(const std::string& text) {
 }
 
 void describe_runner(Command command, ServiceOptions options) {
-  struct Flags {
-    ServiceOptions service;
-    std::string device = "cpu";
-  };
-  const auto flags = std::make_shared<Flags>(Flags{std::move(options)});
-  ServiceOptions& service = flags->service;
+  const auto flags = std::make_shared<ServiceOptions>(std::move(options));
+  ServiceOptions& service = *flags;
   service.log = log_line;
   command.option("--tracker", "HOST:PORT", service.tracker, "The tracker to dial")
       .from_environment("HONE_TRACKER")
       .required();
   command.option("--key", "KEY", service.key, "The pool of like devices to join").required();
-  command.option("--device", "DEVICE", flags->device, "What to serve; by default, cpu");
+  command.option("--device", "DEVICE", service.device, "cpu, cuda:N or opencl:N; by default, cpu");
   command.option("--token-file", "FILE", service.token_file, "The fleet's secret")
       .from_environment("HONE_TOKEN_FILE");
   command.option("--name", "NAME", service.name, "For `hone devices`; by default, the host's");
@@ -48,9 +43,7 @@ void describe_runner(Command command, ServiceOptions options) {
               "Pause when the clock changes by more; by default 25, and 0 for never")
       .between(0, 1000);
   command.action([flags] {
-    if (flags->device != "cpu")
-      throw InputError("this version of Hone cannot serve {}; use --device cpu", flags->device);
-    serve_device(flags->service, stop_on_interrupt());
+    serve_device(*flags, stop_on_interrupt());
     return interrupted;
   });
 }

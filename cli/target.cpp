@@ -18,6 +18,24 @@ struct Flags {
   bool json = false;
 };
 
+void print_cpu(const Target& target) {
+  fmt::print("features  {}\n", fmt::join(target.features, " "));
+  fmt::print("vectors   {} registers of {} bits\n", target.vector_registers(),
+             8 * target.vector_bytes());
+  fmt::print("caches    L1 {} KiB, L2 {} KiB, L3 {} KiB\n", target.l1_bytes >> 10,
+             target.l2_bytes >> 10, target.l3_bytes >> 10);
+}
+
+void print_gpu(const Target& target) {
+  const Gpu& gpu = *target.gpu;
+  fmt::print("host      {}\n", target.triple);
+  if (gpu.ptx > 0) fmt::print("driver    PTX up to {}.{}\n", gpu.ptx / 10, gpu.ptx % 10);
+  fmt::print("blocks    up to {} threads and {} KiB of shared memory\n", gpu.block_threads,
+             gpu.shared_bytes >> 10);
+  fmt::print("caches    L2 {} KiB\n", target.l2_bytes >> 10);
+  fmt::print("f64       {}\n", gpu.has_f64 ? "yes" : "no");
+}
+
 int show_target(const Flags& flags) {
   const Target target = resolve_target(flags.target);
   const auto roofline =
@@ -29,11 +47,7 @@ int show_target(const Flags& flags) {
     return done;
   }
   fmt::print("{}\n", describe(target));
-  fmt::print("features  {}\n", fmt::join(target.features, " "));
-  fmt::print("vectors   {} registers of {} bits\n", target.vector_registers(),
-             8 * target.vector_bytes());
-  fmt::print("caches    L1 {} KiB, L2 {} KiB, L3 {} KiB\n", target.l1_bytes >> 10,
-             target.l2_bytes >> 10, target.l3_bytes >> 10);
+  target.gpu ? print_gpu(target) : print_cpu(target);
   if (roofline) fmt::print("measured  {}\n", roofline_text(*roofline));
   return done;
 }

@@ -1,7 +1,7 @@
 #include "runners/device_target.h"
 
 #include "runners/trial/fork_server.h"
-#include "runtime/gpu/device.h"
+#include "runtime/gpu/driver.h"
 #include "runtime/target_json.h"
 
 namespace hone {
@@ -21,6 +21,12 @@ void describe_gpu(Channel& parent) {
 
 Target choose_target(const std::string& device) {
   if (device == "cpu") return host_target();
+  if (gpu::has_open_device()) {
+    throw InputError(
+        "this process has used a GPU, so the workers that it forks cannot; tune first, or through "
+        "`hone runner --device {}`",
+        device);
+  }
   gpu::choose_device(device);
   ForkServer server(describe_gpu);
   const std::unique_ptr<Channel> child = server.start_worker();

@@ -98,8 +98,8 @@ def mismatch(model: Path, folder: Path, outputs: list[NDArray[Any]]) -> str | No
     return None
 
 
-def run_data_set(hone: Path, model: Path, data: Path, scratch: Path) -> Outcome:
-    command: list[str | Path] = [hone, "run", model, *numbered(data, "input")]
+def run_data_set(hone_run: list[str | Path], model: Path, data: Path, scratch: Path) -> Outcome:
+    command: list[str | Path] = [*hone_run, model, *numbered(data, "input")]
     command += ["--output-dir", scratch, "--db", scratch / "empty.db"]
     try:
         run = subprocess.run(
@@ -122,11 +122,11 @@ def run_data_set(hone: Path, model: Path, data: Path, scratch: Path) -> Outcome:
     return Outcome(Verdict.WRONG, problem)
 
 
-def run_case(hone: Path, case: Path) -> Outcome:
+def run_case(hone_run: list[str | Path], case: Path) -> Outcome:
     outcome = Outcome(Verdict.CRASHED, "the case has no test_data_set folder")
     for data in sorted(case.glob("test_data_set_*")):
         with tempfile.TemporaryDirectory() as scratch:
-            outcome = run_data_set(hone, case / "model.onnx", data, Path(scratch))
+            outcome = run_data_set(hone_run, case / "model.onnx", data, Path(scratch))
         if outcome.verdict != Verdict.PASSED:
             break
     return outcome
@@ -135,9 +135,10 @@ def run_case(hone: Path, case: Path) -> Outcome:
 def run_folder(folder: Path, args: argparse.Namespace) -> Counter[Verdict]:
     cases = sorted(model.parent for model in folder.rglob("model.onnx"))
     cases = [case for case in cases if re.search(args.match, case.name)]
+    hone_run = [args.hone.resolve(), "run", "--target", args.target]
     counts: Counter[Verdict] = Counter()
     with ThreadPoolExecutor(args.jobs) as pool:
-        outcomes = pool.map(lambda case: run_case(args.hone.resolve(), case), cases)
+        outcomes = pool.map(lambda case: run_case(hone_run, case), cases)
         for case, outcome in zip(cases, outcomes, strict=True):
             counts[outcome.verdict] += 1
             if outcome.detail and (args.refusals or outcome.verdict != Verdict.REFUSED):
@@ -149,6 +150,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tests", type=Path, help="a folder of cases, or a tar archive of one")
     parser.add_argument("--hone", type=Path, default=Path(__file__).parent / "../build/bin/hone")
+    parser.add_argument("--target", default="cpu", help="or cuda, or opencl")
     parser.add_argument("--match", default="", help="run the cases whose names match this regex")
     parser.add_argument("--at-least", type=int, default=1, help="how many cases must pass")
     parser.add_argument("--refusals", action="store_true", help="print each refusal's message")

@@ -34,6 +34,30 @@ endforeach()
 
 target_compile_definitions(test_compiler_frontend PRIVATE EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 
+hone_tests(compiler/gpu hone_runners hone_compiler)
+target_sources(test_compiler_gpu PRIVATE compiler/codegen/random_kernels.cpp compiler/codegen/run_kernel.cpp)
+
+# PoCL runs a block's threads in turn, which hides a missing barrier. Oclgrind reports one, but exits
+# with 0 either way.
+set(oclgrind oclgrind --data-races --check-api $<TARGET_FILE:test_compiler_gpu>)
+add_test(NAME Oclgrind.FindsNoFault
+  COMMAND ${oclgrind} --gtest_filter=*ThreadsCooperate:*OutOfRange*:RandomGpu*)
+set_tests_properties(Oclgrind.FindsNoFault PROPERTIES ENVIRONMENT "HONE_FIRST_SEED=100;HONE_SEEDS=12"
+  FAIL_REGULAR_EXPRESSION "data race|Invalid |divergence|[Ee]rror|ERROR")
+add_test(NAME Oclgrind.FindsALostBarrier
+  COMMAND ${oclgrind} --gtest_filter=*LoseABarrier --gtest_also_run_disabled_tests)
+set_tests_properties(Oclgrind.FindsALostBarrier PROPERTIES PASS_REGULAR_EXPRESSION "data race")
+
+add_library(fake_cuda MODULE fixtures/fake_cuda.cpp)
+target_link_libraries(fake_cuda PRIVATE hone_options)
+set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fake_cuda)
+find_path(CUDA_HEADER_FOLDER cuda.h HINTS /usr/local/cuda/include)
+if(CUDA_HEADER_FOLDER)
+  set_source_files_properties(runtime/cuda_calls_test.cpp PROPERTIES
+    COMPILE_OPTIONS "-isystem;${CUDA_HEADER_FOLDER}")
+endif()
+
 hone_tests(runners/trial hone_runners hone_compiler)
 hone_tests(tuner hone_tuner)
 hone_tests(api hone_api)

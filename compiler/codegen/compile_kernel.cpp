@@ -16,7 +16,9 @@
 #include <memory>
 #include <mutex>
 
+#include "compiler/codegen/compile_gpu.h"
 #include "compiler/codegen/emit_llvm.h"
+#include "compiler/codegen/llvm_machine.h"
 #include "compiler/lower/edit_loops.h"
 #include "compiler/lower/lower.h"
 
@@ -33,7 +35,8 @@ std::string feature_list(const Target& target) {
   return list;
 }
 
-std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
+std::unique_ptr<llvm::TargetMachine> make_machine(const std::string& name, const std::string& cpu,
+                                                  const std::string& features) {
   static std::once_flag registered;
   std::call_once(registered, [] {
     llvm::InitializeAllTargetInfos();
@@ -41,23 +44,12 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
     llvm::InitializeAllTargetMCs();
     llvm::InitializeAllAsmPrinters();
   });
-  const std::string triple = llvm::Triple::normalize(target.triple);
+  const std::string triple = llvm::Triple::normalize(name);
   std::string problem;
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, problem);
-  if (backend == nullptr)
-    throw InputError("cannot generate code for `{}`: {}", target.triple, problem);
+  if (backend == nullptr) throw InputError("cannot generate code for `{}`: {}", name, problem);
   return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
-      triple, baseline_cpu(target), feature_list(target), {}, llvm::Reloc::PIC_, std::nullopt,
-      llvm::CodeGenOptLevel::Default));
-}
-
-/// Making a machine costs as much as compiling a small kernel, and one may not be shared by
-/// threads.
-llvm::TargetMachine& machine_for(const Target& target) {
-  thread_local std::map<std::string, std::unique_ptr<llvm::TargetMachine>> machines;
-  std::unique_ptr<llvm::TargetMachine>& machine = machines[target.triple + feature_list(target)];
-  if (!machine) machine = make_machine(target);
-  return *machine;
+      triple, cpu, features, {}, llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Default));
 }
 
 /// LLVM's code generator without its instruction schedulers. Lowering already orders instructions
@@ -78,7 +70,8 @@ class Pipeline : public llvm::legacy::PassManager {
 /// Object code, or a listing other than the loops.
 std::string translate(const LoopKernel& loops, const Target& target, const std::string& symbol,
                       std::optional<Listing> listing) {
-  llvm::TargetMachine& machine = machine_for(target);
+  llvm::TargetMachine& machine =
+      llvm_machine(target.triple, baseline_cpu(target), feature_list(target));
   llvm::LLVMContext context;
   context.setDiscardValueNames(!listing);
   llvm::Module module(symbol, context);
@@ -112,8 +105,18 @@ std::string translate(const LoopKernel& loops, const Target& target, const std::
 
 }  // namespace
 
+llvm::TargetMachine& llvm_machine(const std::string& triple, const std::string& cpu,
+                                  const std::string& features) {
+  thread_local std::map<std::string, std::unique_ptr<llvm::TargetMachine>> machines;
+  std::unique_ptr<llvm::TargetMachine>& machine = machines[triple + cpu + features];
+  if (!machine) machine = make_machine(triple, cpu, features);
+  return *machine;
+}
+
 CompiledKernel compile_kernel(const Kernel& kernel, const Schedule& schedule, const Target& target,
                               const std::string& symbol, const LoopPass& pass) {
+  if (target.gpu && pass) throw InputError("a pass over loops applies only to a CPU's target");
+  if (target.gpu) return gpu::compile(kernel, schedule, *target.gpu, symbol);
   LoweredKernel lowered = lower(kernel, schedule, target);
   if (pass) lowered.loops = unroll_loops(pass(kernel, std::move(lowered.loops)));
   return {translate(lowered.loops, target, symbol, std::nullopt), std::move(lowered.arguments),
@@ -122,6 +125,7 @@ CompiledKernel compile_kernel(const Kernel& kernel, const Schedule& schedule, co
 
 std::string list_kernel(const Kernel& kernel, const Schedule& schedule, const Target& target,
                         const std::string& symbol, Listing listing) {
+  if (target.gpu) return gpu::list(kernel, schedule, *target.gpu, symbol, listing);
   const LoopKernel loops = lower(kernel, schedule, target).loops;
   return listing == Listing::loops ? to_text(loops) : translate(loops, target, symbol, listing);
 }

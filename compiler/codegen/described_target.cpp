@@ -5,6 +5,8 @@
 #include <llvm/TargetParser/AArch64TargetParser.h>
 #include <llvm/TargetParser/X86TargetParser.h>
 
+#include <charconv>
+
 #include "runtime/cpu.h"
 #include "runtime/error.h"
 
@@ -49,6 +51,18 @@ std::vector<std::string> arm_features(const std::string& cpu) {
   return features;
 }
 
+Gpu nvidia_gpu(const std::string& name) {
+  Gpu gpu{.api = "cuda",
+          .name = "generic",
+          .ptx = Gpu::newest_ptx_used,
+          .units = 40,
+          .block_threads = 1024};
+  const char* end = name.data() + name.size();
+  if (std::from_chars(name.data() + 3, end, gpu.capability).ptr != end || gpu.capability < 50)
+    throw InputError("unknown GPU {}; name a compute capability, from sm_50 on", name);
+  return gpu;
+}
+
 void require_known_triple(const std::string& triple) {
   if (triple != x86_triple && triple != arm_triple) {
     throw InputError("Hone compiles for {} and {}, not {}", x86_triple, arm_triple, triple);
@@ -59,6 +73,8 @@ void require_known_triple(const std::string& triple) {
 
 Target described_target(const std::string& triple, const std::string& cpu) {
   require_known_triple(triple);
+  if (cpu.starts_with("sm_"))
+    return {.triple = triple, .l2_bytes = 4 << 20, .gpu = nvidia_gpu(cpu)};
   const std::vector<std::string> listed =
       triple == x86_triple ? x86_features(cpu) : arm_features(cpu);
   std::vector<std::string> features = known_features(triple);

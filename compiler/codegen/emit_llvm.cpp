@@ -5,9 +5,8 @@
 
 #include <cstddef>
 #include <set>
-#include <unordered_map>
 
-#include "compiler/codegen/llvm_values.h"
+#include "compiler/codegen/llvm_body.h"
 #include "runtime/error.h"
 #include "runtime/kernel_abi.h"
 
@@ -29,10 +28,10 @@ void collect_written(const Body& body, std::set<std::string>& written) {
 }
 
 /// Emits one function. Offsets into the ABI's structs are the host's; every target is 64-bit too.
-class FunctionEmitter {
+class FunctionEmitter : public BodyEmitter {
  public:
   FunctionEmitter(const LoopKernel& kernel, llvm::Module& module)
-      : kernel_(kernel), module_(module), ir_(module.getContext()) {}
+      : BodyEmitter(module), kernel_(kernel) {}
 
   llvm::Function* emit_task(const Phase& phase, const std::string& name) {
     begin(name, ir_.getInt32Ty(), {ir_.getPtrTy(), ir_.getInt64Ty(), ir_.getPtrTy()});
@@ -80,18 +79,6 @@ class FunctionEmitter {
     ir_.CreateRetVoid();
   }
 
-  void operator()(const Let& let) { values_[let.variable->name] = emit(let.value); }
-
-  void operator()(const Assign& assign) {
-    Value* value = emit(assign.value);
-    llvm::AllocaInst*& slot = registers_[assign.variable->name];
-    if (slot == nullptr) {
-      BasicBlock& entry = function_->getEntryBlock();
-      slot = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(value->getType());
-    }
-    ir_.CreateStore(value, slot);
-  }
-
   void operator()(const Write& write) {
     const Expr& value = write.value;
     Value* stored = ir_.CreateZExtOrBitCast(emit(value), memory_type(value->dtype, value->lanes));
@@ -120,54 +107,9 @@ class FunctionEmitter {
               status(KernelStatus::index_out_of_range));
   }
 
-  void operator()(const Barrier&) { HONE_UNREACHABLE(); }
-
-  void operator()(const For& loop) {
-    Value* count = emit(loop.count);
-    BasicBlock* before = ir_.GetInsertBlock();
-    BasicBlock* body = new_block(loop.counter->name);
-    BasicBlock* after = new_block("after");
-    if (loop.count.as_integer().value_or(0) > 0) {
-      ir_.CreateBr(body);
-    } else {
-      ir_.CreateCondBr(ir_.CreateICmpSGT(count, ir_.getInt64(0)), body, after);
-    }
-    ir_.SetInsertPoint(body);
-    llvm::PHINode* counter = ir_.CreatePHI(ir_.getInt64Ty(), 2);
-    values_[loop.counter->name] = counter;
-    emit(loop.body);
-    Value* next = ir_.CreateAdd(counter, ir_.getInt64(1), "", true, true);
-    counter->addIncoming(ir_.getInt64(0), before);
-    counter->addIncoming(next, ir_.GetInsertBlock());
-    ir_.CreateCondBr(ir_.CreateICmpNE(next, count), body, after);
-    ir_.SetInsertPoint(after);
-  }
-
-  void operator()(const Branch& branch) {
-    BasicBlock* then = new_block("then");
-    BasicBlock* otherwise = new_block("else");
-    BasicBlock* after = new_block("after");
-    ir_.CreateCondBr(emit(branch.condition), then, otherwise);
-    for (const auto& [block, body] :
-         {std::pair(then, &branch.then), std::pair(otherwise, &branch.otherwise)}) {
-      ir_.SetInsertPoint(block);
-      emit(*body);
-      ir_.CreateBr(after);
-    }
-    ir_.SetInsertPoint(after);
-  }
+  void operator()(const auto&) { HONE_UNREACHABLE(); }
 
  private:
-  void begin(const std::string& name, llvm::Type* result, llvm::ArrayRef<llvm::Type*> parameters) {
-    function_ = llvm::Function::Create(llvm::FunctionType::get(result, parameters, false),
-                                       llvm::GlobalValue::ExternalLinkage, name, module_);
-    function_->setDoesNotThrow();
-    ir_.SetInsertPoint(new_block("entry"));
-  }
-
-  BasicBlock* new_block(const std::string& name) {
-    return BasicBlock::Create(ir_.getContext(), name, function_);
-  }
   Value* status(KernelStatus value) { return ir_.getInt32(static_cast<uint32_t>(value)); }
   Value* field(Value* base, size_t offset) { return ir_.CreatePtrAdd(base, ir_.getInt64(offset)); }
   Value* load_pointer(Value* base, size_t offset) {
@@ -189,37 +131,10 @@ class FunctionEmitter {
     ir_.SetInsertPoint(passed);
   }
 
-  void emit(const Body& body) {
-    for (const Statement& statement : body) std::visit(*this, statement.is);
-  }
+  void emit_effect(const Statement& statement) override { std::visit(*this, statement.is); }
 
-  Value* emit(const Expr& expr) {
-    if (expr->op == Op::variable) {
-      const auto slot = registers_.find(expr->name);
-      return slot == registers_.end()
-                 ? values_.at(expr->name)
-                 : ir_.CreateLoad(slot->second->getAllocatedType(), slot->second);
-    }
-    if (expr->op == Op::read || expr->op == Op::gather) {
-      Value* loaded = expr->op == Op::read ? emit_read(expr) : emit_gather(expr);
-      return expr->dtype == DType::boolean ? ir_.CreateIsNotNull(loaded) : loaded;
-    }
-    llvm::SmallVector<Value*, 3> args;
-    for (size_t i = 0; i < (expr->op == Op::shuffle ? 2 : expr->args.size()); ++i)
-      args.push_back(emit(expr[i]));
-    return emit_operation(ir_, expr, args);
-  }
-
-  llvm::Type* memory_type(DType dtype, int lanes = 1) {
-    return llvm_type(ir_.getContext(), dtype == DType::boolean ? DType::u8 : dtype, lanes);
-  }
-
-  Value* address(const std::string& buffer, DType dtype, const Expr& index) {
-    const std::optional<int64_t> offset =
-        index->op == Op::add || index->op == Op::sub ? index[1].as_integer() : std::nullopt;
-    if (!offset) return ir_.CreateGEP(memory_type(dtype), buffers_.at(buffer), emit(index));
-    return ir_.CreateGEP(memory_type(dtype), address(buffer, dtype, index[0]),
-                         ir_.getInt64(index->op == Op::add ? *offset : -*offset));
+  Value* emit_load(const Expr& expr) override {
+    return expr->op == Op::read ? emit_read(expr) : emit_gather(expr);
   }
 
   /// A read under a scalar guard goes to zeros instead, which needs no branch on any target.
@@ -262,12 +177,6 @@ class FunctionEmitter {
   }
 
   const LoopKernel& kernel_;
-  llvm::Module& module_;
-  llvm::IRBuilder<> ir_;
-  llvm::Function* function_ = nullptr;
-  std::unordered_map<std::string, Value*> values_;
-  std::unordered_map<std::string, llvm::AllocaInst*> registers_;
-  std::unordered_map<std::string, Value*> buffers_;
   std::set<std::string> written_;
   /// For x86, LLVM gathers neighbouring loads at the first of them, which spills a full register
   /// tile.

@@ -198,6 +198,8 @@ class Lowering {
   LoopKernel result_;
 };
 
+}  // namespace
+
 std::vector<std::string> arguments_of(const Structure& structure,
                                       const std::optional<Kernel>& prepare) {
   std::set<std::string> used;
@@ -212,8 +214,6 @@ std::vector<std::string> arguments_of(const Structure& structure,
   std::ranges::copy(structure.kernel.outputs, std::back_inserter(names));
   return names;
 }
-
-}  // namespace
 
 LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target) {
   const Kernel rewritten = apply_rewrites(kernel, schedule.rewrites);

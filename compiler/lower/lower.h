@@ -18,6 +18,12 @@ struct LoweredKernel {
   std::optional<Kernel> prepare;  ///< What is computed from constants alone.
 };
 
+struct Structure;
+
+/// What `LoweredKernel::arguments` lists.
+std::vector<std::string> arguments_of(const Structure& structure,
+                                      const std::optional<Kernel>& prepare);
+
 /// Builds the loops that a schedule describes. Throws `IllegalSchedule`.
 LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target);
 

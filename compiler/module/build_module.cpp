@@ -30,6 +30,7 @@ CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lo
       kernels.variants[i].push_back(
           {.compiled =
                compile_kernel(kernel, variant.schedule, executable.target, code.symbol, pass)});
+      code.gpu = std::move(kernels.variants[i].back().compiled.gpu);
       descriptions[i].push_back(std::move(code));
     }
     HONE_CHECK(!descriptions[i].empty());
@@ -44,7 +45,7 @@ CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lo
     executable.kernels.insert(executable.kernels.end(), descriptions[i].begin(),
                               descriptions[i].end());
   }
-  if (!objects.empty()) executable.image = link_image(objects);
+  if (!objects.empty() && !executable.target.gpu) executable.image = link_image(objects);
   return kernels;
 }
 

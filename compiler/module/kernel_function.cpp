@@ -50,7 +50,8 @@ void add_kernel_function(vm::Executable& executable, const std::string& name, co
   call.results = function.results;
   call.variants = {std::move(variant)};
   function.code = {std::move(call), std::move(finish)};
-  executable.kernels.push_back({.name = kernel.name, .symbol = symbol_of(name)});
+  executable.kernels.push_back(
+      {.name = kernel.name, .symbol = symbol_of(name), .gpu = compiled.gpu});
   executable.functions.push_back(std::move(function));
 }
 

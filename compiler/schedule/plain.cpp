@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/gpu/plain.h"
 #include "compiler/schedule/loop_list.h"
 #include "compiler/schedule/rewrites.h"
 
@@ -71,15 +72,16 @@ Schedule stage_by_stage(const Kernel& kernel, const std::vector<std::string>& re
 
 Schedule plain_schedule(const Kernel& kernel, const Target& target) {
   std::vector<std::string> rewrites;
-  if (widen_sums(apply_rewrites(kernel, {}))) rewrites.emplace_back("widen_sums");
+  if ((!target.gpu || target.gpu->has_f64) && widen_sums(apply_rewrites(kernel, {})))
+    rewrites.emplace_back("widen_sums");
   return stage_by_stage(kernel, rewrites, [&](const Structure& structure, const Nest& nest) {
-    return plain_loops(structure, nest, target);
+    return target.gpu ? gpu::simple_loops(nest, *target.gpu) : plain_loops(structure, nest, target);
   });
 }
 
 Schedule quick_schedule(const Kernel& kernel, const Target& target) {
   return stage_by_stage(kernel, {}, [&](const Structure& structure, const Nest& nest) {
-    return quick_loops(structure, nest, target);
+    return target.gpu ? gpu::simple_loops(nest, *target.gpu) : quick_loops(structure, nest, target);
   });
 }
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 
+#include "compiler/gpu/planner.h"
 #include "compiler/schedule/placements.h"
 #include "compiler/schedule/rewrites.h"
 #include "compiler/schedule/sketch.h"
@@ -21,14 +22,14 @@ struct Scored {
 };
 
 /// Changes one choice at a time to its best option.
-Scored descend(const Sketch& sketch, std::vector<size_t> options, const Score& score) {
+Scored descend(const FamilySketch& sketch, std::vector<size_t> options, const Score& score) {
   int rounds = 3;
   double least = score(sketch.schedule(options));
   for (bool improved = true; improved && least > 0 && rounds-- > 0;) {
     improved = false;
     for (size_t choice = 0; choice < options.size(); ++choice) {
       std::vector<size_t> trial = options;
-      for (trial[choice] = 0; trial[choice] < sketch.choices()[choice].options.size();
+      for (trial[choice] = 0; trial[choice] < sketch.family.choices[choice].options.size();
            ++trial[choice]) {
         const double value = trial == options ? least : score(sketch.schedule(trial));
         if (value >= least) continue;
@@ -41,8 +42,8 @@ Scored descend(const Sketch& sketch, std::vector<size_t> options, const Score& s
   return {least, std::move(options)};
 }
 
-Scored lowest_in(const Sketch& sketch, const Score& score) {
-  const auto& [whole, small] = sketch.guesses();
+Scored lowest_in(const FamilySketch& sketch, const Score& score) {
+  const auto& [whole, small] = sketch.guesses;
   Scored first = descend(sketch, whole, score);
   if (whole == small || first.score == 0) return first;
   Scored second = descend(sketch, small, score);
@@ -82,7 +83,8 @@ double unmatched(const StageSchedule& a, const StageSchedule& b) {
 
 double difference(const StageSchedule& a, const StageSchedule& b) {
   return 4 * differs(a.vector_axis, b.vector_axis) + differs(a.site, b.site) +
-         differs(a.site.host, b.site.host) + unmatched(a, b) + unmatched(b, a);
+         differs(a.site.host, b.site.host) + differs(a.shared_buffers, b.shared_buffers) +
+         unmatched(a, b) + unmatched(b, a);
 }
 
 double difference(const Schedule& a, const Schedule& b) {
@@ -97,7 +99,8 @@ double difference(const Schedule& a, const Schedule& b) {
   return total;
 }
 
-/// The schedule without its loops, sites and packs.
+}  // namespace
+
 Schedule outline_of(const Schedule& schedule) {
   Schedule outline{schedule.rewrites};
   for (const StageSchedule& stage : schedule.stages)
@@ -105,8 +108,7 @@ Schedule outline_of(const Schedule& schedule) {
   return outline;
 }
 
-std::string family_name(const Schedule& outline, bool is_tiled) {
-  std::string name = is_tiled ? "tiled" : "staged";
+std::string family_name(std::string name, const Schedule& outline) {
   for (const std::string& rewrite : outline.rewrites) name += ", " + rewrite;
   for (const StageSchedule& stage : outline.stages) {
     if (stage.placement == Placement::inlined) name += ", inline " + stage.stage;
@@ -114,14 +116,24 @@ std::string family_name(const Schedule& outline, bool is_tiled) {
   return name;
 }
 
-}  // namespace
+Kernel apply_with_sure_rewrites(const Kernel& kernel, std::vector<std::string>& rewrites) {
+  Kernel rewritten = apply_rewrites(kernel, rewrites);
+  for (const auto& [name, apply] :
+       {std::pair("factor_sums", &factor_sums), std::pair("merge_axes", &merge_axes)}) {
+    if (!apply(rewritten)) continue;
+    rewrites.emplace_back(name);
+    rewritten = apply_rewrites(rewritten, {name});
+  }
+  return rewritten;
+}
 
 struct Space::State {
   Kernel kernel;
   Target target;
   SpaceOptions options;
   std::vector<Family> families;
-  std::vector<Sketch> sketches;
+  std::vector<FamilySketch> sketches;
+  std::optional<gpu::Planner> gpu;
   std::vector<std::pair<Schedule, std::shared_ptr<const Analysis>>> analyses;  ///< By outline.
   std::vector<Point> best_points;
 
@@ -143,21 +155,21 @@ struct Space::State {
   }
 
   void add_families(std::vector<std::string> rewrites, bool tiled_only) {
-    Kernel rewritten = apply_rewrites(kernel, rewrites);
-    // These two never lose, so they are no choice.
-    for (const auto& [name, apply] :
-         {std::pair("factor_sums", &factor_sums), std::pair("merge_axes", &merge_axes)}) {
-      if (!apply(rewritten)) continue;
-      rewrites.emplace_back(name);
-      rewritten = apply_rewrites(rewritten, {name});
-    }
+    const Kernel rewritten = apply_with_sure_rewrites(kernel, rewrites);
     for (const std::vector<StageSchedule>& stages : placement_options(rewritten, options.sizes)) {
       const Schedule outline{rewrites, stages};
       const std::shared_ptr<const Analysis> analysis = analysis_of(outline);
       for (const bool is_tiled : {false, true}) {
         if (is_tiled ? !can_tile(analysis->structure) : tiled_only) continue;
-        families.push_back({family_name(outline, is_tiled),
-                            sketches.emplace_back(outline, analysis, is_tiled, target).choices()});
+        const auto sketch = std::make_shared<const Sketch>(outline, analysis, is_tiled, target);
+        sketches.push_back(
+            {{family_name(is_tiled ? "tiled" : "staged", outline), sketch->choices()},
+             outline,
+             sketch->guesses(),
+             [sketch](const std::vector<size_t>& chosen) { return sketch->schedule(chosen); },
+             [this, analysis](const Schedule& schedule) {
+               return estimate(*analysis, schedule).seconds;
+             }});
       }
     }
   }
@@ -165,6 +177,10 @@ struct Space::State {
 
 Space::Space(const Kernel& kernel, const Target& target, const SpaceOptions& options)
     : state_(std::make_shared<State>(State{kernel, target, options})) {
+  if (target.gpu) {
+    state_->sketches = state_->gpu.emplace(kernel, target, options).sketches();
+    return;
+  }
   const Kernel plain = apply_rewrites(kernel, {});
   state_->add_families({}, false);
   if (target.threads > 1 && split_reductions(plain))
@@ -175,7 +191,11 @@ Space::Space(const Kernel& kernel, const Target& target, const SpaceOptions& opt
   }
 }
 
-const std::vector<Family>& Space::families() const { return state_->families; }
+const std::vector<Family>& Space::families() const {
+  for (size_t i = state_->families.size(); i < state_->sketches.size(); ++i)
+    state_->families.push_back(state_->sketches[i].family);
+  return state_->families;
+}
 
 double Space::size() const {
   double total = 0;
@@ -194,15 +214,15 @@ Schedule Space::schedule_at(const Point& point) const {
 
 Point Space::nearest_point(const Schedule& schedule) const {
   const Schedule outline = outline_of(schedule);
-  const auto distance_of = [&](const Sketch& sketch) {
-    return difference(sketch.outline(), outline);
+  const auto distance_of = [&](const FamilySketch& sketch) {
+    return difference(sketch.outline, outline);
   };
   double closest_outline = std::numeric_limits<double>::infinity();
-  for (const Sketch& sketch : state_->sketches)
+  for (const FamilySketch& sketch : state_->sketches)
     closest_outline = std::min(closest_outline, distance_of(sketch));
   std::map<double, Point> found;
   for (size_t family = 0; family < families().size(); ++family) {
-    const Sketch& sketch = state_->sketches[family];
+    const FamilySketch& sketch = state_->sketches[family];
     if (distance_of(sketch) > closest_outline) continue;
     const Scored nearest =
         lowest_in(sketch, [&](const Schedule& other) { return difference(other, schedule); });
@@ -212,6 +232,7 @@ Point Space::nearest_point(const Schedule& schedule) const {
 }
 
 Estimate Space::estimate(const Schedule& schedule) const {
+  if (state_->gpu) return state_->gpu->estimate(schedule);
   return state_->estimate(*state_->analysis_of(outline_of(schedule)), schedule);
 }
 
@@ -219,11 +240,8 @@ std::vector<Point> Space::best_points() const {
   if (!state_->best_points.empty()) return state_->best_points;
   std::multimap<double, Point> ranked;
   for (size_t family = 0; family < families().size(); ++family) {
-    const Sketch& sketch = state_->sketches[family];
-    const Score seconds = [&](const Schedule& schedule) {
-      return state_->estimate(sketch.analysis(), schedule).seconds;
-    };
-    const Scored best = lowest_in(sketch, seconds);
+    const FamilySketch& sketch = state_->sketches[family];
+    const Scored best = lowest_in(sketch, sketch.seconds);
     ranked.emplace(best.score, Point{family, best.options});
   }
   for (const auto& [seconds, point] : ranked) state_->best_points.push_back(point);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <charconv>
 #include <map>
 #include <mutex>
@@ -21,6 +22,7 @@ struct Api {
 /// Another kind of GPU needs a row here, and one in compiler/codegen/compile_gpu.cpp.
 std::array apis{Api{"cuda", open_cuda}, Api{"opencl", open_opencl}};
 std::mutex apis_mutex;
+std::atomic<bool> is_any_open = false;
 
 Api* find_api(std::string_view device) {
   const auto found = std::ranges::find(apis, device.substr(0, device.find(':')), &Api::name);
@@ -55,7 +57,10 @@ Device& open_device(const std::string& api) {
   const std::lock_guard lock(apis_mutex);
   std::unique_ptr<Device>& device = opened[{found->name, found->chosen}];
   if (!device) device = found->open(found->chosen);
+  is_any_open = true;
   return *device;
 }
+
+bool has_open_device() { return is_any_open; }
 
 }  // namespace hone::gpu

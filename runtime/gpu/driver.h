@@ -16,6 +16,9 @@ namespace hone::gpu {
 std::unique_ptr<Device> open_cuda(int number);
 std::unique_ptr<Device> open_opencl(int number);
 
+/// Whether `open_device` has succeeded in this process.
+bool has_open_device();
+
 /// Loads a driver for good. Its symbols become global, so a preloaded tool can stand in for them.
 inline void load_driver(const char* file, std::string_view advice) {
   if (dlopen(file, RTLD_NOW | RTLD_GLOBAL) == nullptr)

@@ -320,3 +320,18 @@ def test_the_database_commands(hone, dense):
     assert hone.json("db", "prune")["removed"] >= 4
     assert hone.json("db", "list")["tasks"][0]["best_record"] == task["best_record"]
     assert hone.json("db", "check") == {"problems": []}
+
+
+def test_a_thin_runner_serves_a_gpu(hone, lab):
+    Path("m.hone").write_text("""
+        fn main(a: f32[33, 40], x: f32[1, 8, 9, 9], w: f32[12, 8, 3, 3])
+            -> (f32[33, 33], f32[1, 12, 9, 9]) {
+          return (dense(a, a), relu(conv2d(x, w, padding=1)))
+        }""")
+    lab.add_runner("gpu", "--device", "opencl:0", thin=True)
+    report = hone.json("tune", "m.hone", *lab.pool, "--trials", 6)
+    assert sum(report["failed"].values()) == 0
+    assert [task["trials"] > 0 for task in report["tasks"]] == [True, True]
+    assert hone.json("target", "--target", "pi")["gpu"]["api"] == "opencl"
+    hone("compile", "m.hone", "--target", "pi", "--require-tuned", "-o", "m.hmod")
+    hone("verify", "m.hone", *lab.pool)

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/schedule/profile.h"
+
+namespace hone::gpu {
+
+/// How one read or write moves along the fused axes, at the sizes planned for.
+struct Walk {
+  std::string tensor;
+  int64_t element_bytes = 0;
+  /// For each axis, the elements between its first two positions; `unknown_stride` if data decides.
+  std::vector<int64_t> strides;
+  /// For each axis, how many neighbours one aligned vector can fetch: 1, 2 or 4.
+  std::vector<int64_t> vectors;
+  int divisions = 0;  ///< In its index.
+  bool is_guarded = false;
+
+  static constexpr int64_t unknown_stride = 1 << 20;
+};
+
+/// An expression in numbers, for the analytic model and for choosing how to load it.
+struct Summary {
+  AxisSet axes = 0;  ///< All that it depends on.
+  std::vector<Walk> reads;
+  std::vector<Work> work;
+};
+
+/// `expr` is flat. A size that `sizes` lacks is taken to be moderate.
+Summary summarize(const Expr& expr, const std::vector<Axis>& axes, const Bindings& sizes);
+
+}  // namespace hone::gpu

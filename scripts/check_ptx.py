@@ -1,0 +1,50 @@
+#!/usr/bin/env python3
+"""Assembles the PTX of models' default schedules with NVIDIA's ptxas, which needs no GPU.
+
+Exits with 1 if any kernel fails to assemble, or spills registers.
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+
+def check(model: Path, architecture: str, folder: Path) -> bool:
+    hone = os.environ.get("HONE", Path(__file__).parent.parent / "build/bin/hone")
+    show = [hone, "show", model, "--stage", "asm", "--untuned", "--json"]
+    shown = subprocess.check_output([*show, "--target", f"x86_64-linux-gnu:{architecture}"])
+    registers: list[int] = []
+    problems = []
+    for part in json.loads(shown)["parts"]:
+        (folder / "kernel.ptx").write_text(part["text"])
+        assemble = ["ptxas", "--verbose", f"-arch={architecture}", "kernel.ptx"]
+        done = subprocess.run(assemble, cwd=folder, capture_output=True, text=True, check=False)
+        registers += map(int, re.findall(r"Used (\d+) registers", done.stderr))
+        if done.returncode != 0 or re.search(r"\b[1-9]\d* bytes (spill|stack)", done.stderr):
+            problems.append(f"{part['kernel']}:\n{done.stderr}")
+    summary = f"{len(registers)} launches, with up to {max(registers, default=0)} registers"
+    print(f"{model.stem:20} {architecture}  {summary}", *problems, sep="\n", flush=True)
+    return not problems
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="+", type=Path, help="ONNX or .hone files")
+    parser.add_argument("--architectures", default="sm_75,sm_90", help="(sm_75,sm_90)")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        results = [
+            check(model, architecture, Path(folder))
+            for model in options.models
+            for architecture in options.architectures.split(",")
+        ]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,106 @@
+"""Whole programs on OpenCL's first device, and CUDA's side of the runtime on a fake driver."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ON_GPU = ["--target", "opencl"]
+
+
+def outputs():
+    return [np.load(file) for file in sorted(Path("out").glob("output_*.npy"))]
+
+
+def test_a_symbolic_model_tunes_compiles_runs_and_is_timed(hone, make_dense):
+    dense = make_dense(rows="batch")
+    flags = [*ON_GPU, "--dim", "batch=16"]
+    report = hone.json("tune", "dense.onnx", *flags, "--trials", 3)
+    assert (report["trials"], sum(report["failed"].values())) == (3, 0)
+    hone("compile", "dense.onnx", *flags, "--require-tuned", "-o", "dense.hmod")
+    hone("run", "dense.hmod", "x.npy", "shift.npy", "--output-dir", "out")
+    dense.check()
+    result = hone.json("bench", "dense.hmod", "--dim", "batch=16", "--time", "1ms")["results"][0]
+    assert 0 < result["min_ms"] <= result["median_ms"]
+    assert hone.json("compile", "dense.onnx", "-o", "cpu.hmod")["kernels"][0]["schedule"] != "tuned"
+
+
+def test_the_host_steers_and_sorts_between_kernels(hone):
+    Path("m.hone").write_text("""
+        fn main(x: f32[n], to: i64[2]) -> (f32[3], i64[3], f32[n], f32[2], i64) {
+          fn halve(v: f32[n]) -> f32[n] { return if max(v) < 1.0 { v } else { halve(v / 2.0) } }
+          small = halve(x)
+          best: f32[3], places: i64[3] = host_sort(small, axis=0, descending=true)
+          size count = sum(i64(x > 0.0))
+          return (best, places, x, take(x, to), i64(count))
+        }""")
+    x = np.array([3, -1, 7, 0.5, -4], np.float32)
+    np.save("x.npy", x)
+    np.save("to.npy", [4, 0])
+    hone("compile", "m.hone", *ON_GPU, "-o", "m.hmod")
+    hone("run", "m.hmod", "x.npy", "to.npy", "--output-dir", "out")
+    expected = [[7 / 8, 3 / 8, 1 / 16], [2, 0, 3], x.tolist(), [-4, 3], 3]
+    assert [each.tolist() for each in outputs()] == expected
+    np.save("to.npy", [4, 5])
+    hone.refuses("run", "m.hmod", "x.npy", "to.npy", "--output-dir", "out", saying="out of range")
+
+
+def test_a_missing_device_is_named(hone, dense):
+    hone.refuses("target", "--target", "opencl:99", saying="there is no opencl:99")
+    hone.refuses("target", "--target", "cuda:x", saying="unknown device cuda:x")
+    hone.refuses("target", *ON_GPU, "--threads", 2, saying="--threads is for a CPU")
+    hone.env["OCL_ICD_VENDORS"] = str(hone.folder)
+    hone.refuses("tune", "dense.onnx", *ON_GPU, saying="OpenCL finds 0 here")
+
+
+@pytest.fixture
+def fake_cuda(hone):
+    """Returns a function that counts the driver's calls since it was last asked."""
+    log = hone.folder.parent / "cuda.log"
+    hone.env["LD_LIBRARY_PATH"] = str(hone.program.parent.parent / "tests/fake_cuda")
+    hone.env["FAKE_CUDA_LOG"] = str(log)
+
+    def calls():
+        counts = Counter(log.read_text().split())
+        log.unlink()
+        return counts
+
+    return calls
+
+
+def test_cuda_launches_a_static_model_as_one_graph(hone, fake_cuda):
+    Path("m.hone").write_text("""
+        fn main(x: f32[64, 64]) -> f32[64, 64] {
+          return softmax(matmul(matmul(x, x), x), axis=0)
+        }""")
+    np.save("x.npy", np.zeros((64, 64), np.float32))
+    assert hone.json("target", "--target", "cuda")["gpu"]["ptx"] == 87
+    assert fake_cuda()["cuDevicePrimaryCtxRetain"] == 0
+    hone("compile", "m.hone", "--target", "x86_64-linux-gnu:sm_80", "-o", "m.hmod")
+    hone("run", "m.hmod", "x.npy", "--output-dir", "out")
+    calls = fake_cuda()
+    assert calls["cuLaunchKernel"] >= 3
+    assert (calls["cuGraphLaunch"], calls["cuMemcpyDtoHAsync_v2"]) == (1, 1)
+    assert calls["cuMemAlloc_v2"] == calls["cuMemFree_v2"]
+    assert calls["cuModuleLoadDataEx"] == calls["cuModuleUnload"]
+
+    result = hone.json("bench", "m.hmod", "--time", "20ms")["results"][0]
+    calls = fake_cuda()
+    assert result["median_ms"] == 2  # What the fake events say.
+    assert calls["cuGraphLaunch"] > result["runs"]
+    assert (calls["cuGraphInstantiateWithFlags"], calls["cuMemcpyDtoHAsync_v2"]) == (2, 1)
+
+
+def test_cuda_reports_what_fails_and_what_is_missing(hone, fake_cuda, dense):
+    run = ["run", "m.hmod", "x.npy", "shift.npy", "--output-dir", "out"]
+    hone("compile", "dense.onnx", "--target", "x86_64-linux-gnu:sm_90", "-o", "m.hmod")
+    hone.refuses(*run, saying="capability: 90, and here 87")
+    Path("gpu.json").write_text(json.dumps(hone.json("target", "--target", "cuda")))
+    hone("compile", "dense.onnx", "--target", "gpu.json", "-o", "m.hmod")
+    hone(*run)
+    for call in (name for name in fake_cuda() if not any(w in name for w in ["Destroy", "Free"])):
+        if call != "cuModuleUnload":
+            hone.env["FAKE_CUDA_FAULT"] = call
+            assert "CUDA error 700" in hone(*run, status=2 if call == "cuInit" else 1).stderr, call

@@ -1,0 +1,76 @@
+#include "runtime/gpu/cuda_calls.h"
+
+#include <gtest/gtest.h>
+
+#include <type_traits>
+
+#if __has_include(<cuda.h>)
+#include <cuda.h>
+#endif
+
+namespace hone::gpu::cuda {
+namespace {
+
+#ifdef CUDA_VERSION
+
+/// Whether a function that takes `Theirs` can be passed `Ours`. A handle is a pointer to anything.
+template <typename Ours, typename Theirs>
+constexpr bool matches() {
+  if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>) {
+    using Our = std::remove_cv_t<std::remove_pointer_t<Ours>>;
+    using Their = std::remove_cv_t<std::remove_pointer_t<Theirs>>;
+    if constexpr (std::is_void_v<Our>) {
+      return std::is_void_v<Their> || std::is_class_v<Their>;
+    } else {
+      return matches<Our, Their>();
+    }
+  } else {
+    return std::is_pointer_v<Ours> == std::is_pointer_v<Theirs> && sizeof(Ours) == sizeof(Theirs) &&
+           std::is_floating_point_v<Ours> == std::is_floating_point_v<Theirs>;
+  }
+}
+
+template <typename... Ours, typename... Theirs>
+constexpr bool takes(std::type_identity<void(Ours...)>, std::type_identity<CUresult(Theirs...)>) {
+  return (matches<Ours, Theirs>() && ...);
+}
+
+#define HONE_TEXT_OF(name) #name
+
+TEST(CudaCalls, MatchTheToolkitsHeader) {
+  // The header renames a function when its parameters change. It did so to the last for the sake of
+  // errors that Hone has already waited for, and drivers keep both.
+#define HONE_COMPARE(name, ...)                                                               \
+  EXPECT_TRUE(                                                                                \
+      takes(std::type_identity<void(__VA_ARGS__)>(), std::type_identity<decltype(::name)>())) \
+      << #name;                                                                               \
+  EXPECT_TRUE(std::string(#name) == HONE_TEXT_OF(name) ||                                     \
+              std::string(#name) == "cuEventElapsedTime")                                     \
+      << #name;
+  HONE_CUDA_CALLS(HONE_COMPARE)
+
+  for (const auto& [ours, theirs] : std::initializer_list<std::pair<int, int>>{
+           {max_threads_per_block, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK},
+           {max_shared_memory_per_block, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK},
+           {warp_size, CU_DEVICE_ATTRIBUTE_WARP_SIZE},
+           {multiprocessor_count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT},
+           {l2_cache_size, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE},
+           {capability_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
+           {capability_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
+           {error_log_buffer, CU_JIT_ERROR_LOG_BUFFER},
+           {error_log_buffer_size, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES},
+           {error_no_device, CUDA_ERROR_NO_DEVICE},
+           {stream_non_blocking, CU_STREAM_NON_BLOCKING},
+           {capture_relaxed, CU_STREAM_CAPTURE_MODE_RELAXED}}) {
+    EXPECT_EQ(ours, theirs);
+  }
+}
+
+#else
+
+TEST(CudaCalls, MatchTheToolkitsHeader) { GTEST_SKIP() << "cuda.h is not installed"; }
+
+#endif
+
+}  // namespace
+}  // namespace hone::gpu::cuda
