@@ -1,10 +1,18 @@
 #include "compiler/lower/prefetch.h"
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
+#include <span>
 
 #include "compiler/kernel/polynomial.h"
 
 namespace hone {
+namespace {
+
+constexpr int64_t line_bytes = 64;
+
+}  // namespace
 
 std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan, const Expr& access,
                                          const Layout& layout, size_t depth, const Region& region,
@@ -44,7 +52,6 @@ std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan,
 }
 
 void advance(const Lookahead& lookahead, const Tile& tile, LoopBuilder& builder) {
-  constexpr int64_t line_bytes = 64;
   double share = lookahead.bytes_per_element;
   for (size_t axis = 0; axis < tile.size.size(); ++axis) {
     if (lookahead.moves_with[axis]) share *= static_cast<double>(tile.size[axis]);
@@ -55,6 +62,52 @@ void advance(const Lookahead& lookahead, const Tile& tile, LoopBuilder& builder)
     builder.add({Prefetch{lookahead.buffer, cursor + offset}});
   }
   builder.add({Assign{lookahead.cursor, cursor + bytes}});
+}
+
+void fetch(const Expr& access, const NestPlan& plan, const Tile& tile, const Expr& counter,
+           const Expr& trips, LoopBuilder& builder) {
+  constexpr int64_t most_per_trip = 4;
+  const Polynomial index(access[0]);
+  const std::set<std::string> used = variables_of(access[0]);
+  const auto is_used = [&](const NestPlan::Level& loop) {
+    return used.contains(tile.axes[loop.axis]);
+  };
+  const auto elements_per_line = [&](size_t axis) {
+    const int64_t stride = std::abs(index.coefficient_of(variable(tile.axes[axis])));
+    return stride == 0 ? 1 : std::max<int64_t>(line_bytes / (stride * byte_size(access->dtype)), 1);
+  };
+
+  std::vector<Expr> first = tile.begin;
+  int64_t trips_for_all = trips.as_integer().value_or(line_bytes);
+  if (const NestPlan::Level& innermost = plan.loops.back(); is_used(innermost)) {
+    // An operand is needed now, so it is the next tile's that there is time to fetch.
+    const auto outer = std::span(plan.loops).first(plan.register_depth);
+    const auto next = std::find_if(outer.rbegin(), outer.rend(), is_used);
+    if (next != outer.rend()) first[next->axis] = first[next->axis] + next->step;
+    trips_for_all = elements_per_line(innermost.axis) / innermost.step;
+  }
+
+  // Counts that are powers of two make a line's place cheap to compute.
+  std::vector<int64_t> counts(first.size(), 1);
+  int64_t lines = 1;
+  for (size_t axis = 0; axis < counts.size(); ++axis) {
+    if (!used.contains(tile.axes[axis])) continue;
+    counts[axis] = static_cast<int64_t>(
+        std::bit_ceil<uint64_t>(ceil_div(tile.size[axis], elements_per_line(axis))));
+    lines *= counts[axis];
+  }
+  const auto per_trip =
+      std::min(most_per_trip, static_cast<int64_t>(std::bit_ceil<uint64_t>(
+                                  ceil_div(lines, std::max<int64_t>(trips_for_all, 1)))));
+  for (int64_t i = 0; i < per_trip; ++i) {
+    Expr line = counter * per_trip + i;
+    Bindings place;
+    for (size_t axis = counts.size(); axis-- > 0; line = line / counts[axis]) {
+      place.emplace(tile.axes[axis], first[axis] + line % counts[axis] * elements_per_line(axis));
+    }
+    builder.add({Prefetch{
+        access->name, builder.simplify(substitute(access[0], place) * byte_size(access->dtype))}});
+  }
 }
 
 }  // namespace hone

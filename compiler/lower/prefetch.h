@@ -27,4 +27,10 @@ std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan,
 /// Prefetches one tile's share.
 void advance(const Lookahead& lookahead, const Tile& tile, LoopBuilder& builder);
 
+/// Prefetches the share of trip `counter`, out of `trips` of the innermost reduction loop, in what
+/// a register tile touches of `access`, a `read`. Asking for all of its rows at once would fill the
+/// core's queue of misses and stall it.
+void fetch(const Expr& access, const NestPlan& plan, const Tile& tile, const Expr& counter,
+           const Expr& trips, LoopBuilder& builder);
+
 }  // namespace hone

@@ -168,10 +168,26 @@ class RegisterTile {
     // The tail comes after the loop, so that the loop itself tests nothing.
     builder_.loop(tile.axes[axis], span.extent / step, [&](const Expr& counter) {
       region[axis] = {span.begin + counter * step, step, step, {step}};
+      if (depth + 1 == plan_.loops.size()) fetch_ahead(region, tile, counter, span.extent / step);
       reduce_from(depth + 1, region, tile);
     });
     region[axis] = remainder_of(span, step, builder_);
     if (region[axis].capacity != 0) reduce_from(depth + 1, region, tile);
+  }
+
+  void fetch_ahead(const Region& region, Tile tile, const Expr& counter, const Expr& trips) {
+    for (size_t axis = stored_axes_; axis < region.size(); ++axis) {
+      tile.begin[axis] = region[axis].begin;
+      tile.size[axis] = plan_.tile[axis];
+    }
+    std::set<std::string> wanted(plan_.fetches.begin(), plan_.fetches.end());
+    const auto visit = [&](const Expr& node) {
+      if (node->op == Op::read && is_data_free(node[0]) && wanted.erase(node->name) > 0)
+        fetch(node, plan_, tile, counter, builder_.simplify(trips), builder_);
+    };
+    for_each_node(flat_.value, visit);
+    if (flat_.epilogue) for_each_node(*flat_.epilogue, visit);
+    visit(flat_.place);
   }
 
   void accumulate(const Tile& tile) {

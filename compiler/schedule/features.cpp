@@ -8,7 +8,7 @@ namespace hone {
 namespace {
 
 constexpr size_t described_nests = 2;
-constexpr size_t features_per_nest = 34;
+constexpr size_t features_per_nest = 36;
 
 double log_of(double value) { return std::log2(1 + value); }
 
@@ -29,6 +29,11 @@ std::array<double, features_per_nest> describe(const Profile& profile, const Nes
   const auto flag = [](bool value) { return value ? 1.0 : 0.0; };
   const auto number = [](auto value) { return static_cast<double>(value); };
   const auto share = [&](double cycles) { return cycles / (cost.cycles + 1); };
+  const auto fetches = [&](Access::Role role) {
+    return std::ranges::any_of(profile.accesses, [&](const Access& access) {
+      return access.role == role && std::ranges::count(plan.fetches, access.tensor) > 0;
+    });
+  };
   const bool has_reduction_loop = plan.loops.size() > plan.register_depth;
   const size_t innermost = plan.loops.empty() ? 0 : plan.loops.back().axis;
   const int64_t inner_stride =
@@ -58,6 +63,8 @@ std::array<double, features_per_nest> describe(const Profile& profile, const Nes
       log_of(cost.tile_working_set),
       number(plan.packs.size()),
       flag(std::ranges::any_of(plan.packs, &NestPlan::Packing::prefetch)),
+      flag(fetches(Access::Role::operand)),
+      flag(fetches(Access::Role::result)),
       share(cost.calls * cost.core.arithmetic),
       share(cost.calls * cost.core.memory),
       share(cost.calls * cost.core.finish),

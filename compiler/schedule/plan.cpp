@@ -142,6 +142,20 @@ NestPlan::Packing packing_of(const Structure& structure, const Plan& plan, size_
   return {pack.tensor, place, pack.prefetch};
 }
 
+void check_fetch(const Nest& nest, const StageSchedule& schedule, const std::string& tensor) {
+  const auto is_direct = [&](const Expr& access) {
+    return access->name == tensor && std::ranges::all_of(access->args, is_data_free);
+  };
+  if (nest.stage.kind != Stage::Kind::reduce ||
+      std::ranges::count(schedule.packs, tensor, &Pack::tensor) > 0 ||
+      (tensor != nest.tensor && std::ranges::none_of(nest.loads(), is_direct))) {
+    throw IllegalSchedule(
+        "`{}` cannot fetch `{}`: a reduction fetches its result, or what it reads unpacked at "
+        "indices that depend on no data",
+        nest.stage.name, tensor);
+  }
+}
+
 }  // namespace
 
 NestPlan plan_loops(const Nest& nest, const StageSchedule& schedule) {
@@ -158,6 +172,8 @@ NestPlan plan_loops(const Nest& nest, const StageSchedule& schedule) {
     plan.vector_axis = axis_number(nest, schedule.vector_axis);
     plan.lanes = static_cast<int>(schedule.lanes);
   }
+  for (const std::string& tensor : schedule.fetches) check_fetch(nest, schedule, tensor);
+  plan.fetches = schedule.fetches;
   complete_tile(nest, axes, plan);
   return plan;
 }

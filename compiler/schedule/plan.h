@@ -37,6 +37,7 @@ struct NestPlan {
   std::vector<int64_t> tile;  ///< The register tile's extent on each axis.
   std::optional<size_t> vector_axis;
   int lanes = 1;
+  std::vector<std::string> fetches;
   std::vector<Packing> packs;
   std::optional<size_t> dot_axis;  ///< Set once the operands are packed for a dot product.
 };

@@ -20,8 +20,8 @@ Kernel apply_rewrites(const Kernel& kernel, const std::vector<std::string>& name
 ///     y[h < 7, w < 7, k] = sum(x[h, w, c] * m[k, c])  ->  y[h < 49, k] = sum(x[h, c] * m[k, c])
 std::optional<Kernel> merge_axes(const Kernel& kernel);
 
-/// Turns a convolution of stride 1 by constant weights into Winograd's algorithm, on output tiles
-/// of `tile` by `tile`: 2 or 4 for a 3x3 window, and 2 for a 5x5 one.
+/// Turns a convolution by constant weights into Winograd's algorithm, on output tiles of `tile` by
+/// `tile`: 2 or 4 for a 3x3 window, and 2 for a 5x5 one or for a 3x3 one of stride 2.
 std::optional<Kernel> apply_winograd(const Kernel& kernel, int tile);
 
 /// Cuts each long reduction that has few results into parts that threads can share.

@@ -53,6 +53,9 @@ struct StageSchedule {
   std::vector<Loop> loops;
   std::string vector_axis;  ///< Empty for scalar code.
   int64_t lanes = 1;
+  /// Tensors that a reduction reads or writes in place, and asks memory for ahead of time: the next
+  /// register tile's part of an operand, and the present one's of anything else.
+  std::vector<std::string> fetches;
   std::vector<Pack> packs;
   /// On a GPU: a product's factors pass through this many buffers in shared memory; 0, 1 or 2.
   int64_t shared_buffers = 0;

@@ -30,6 +30,7 @@ std::string stage_text(const StageSchedule& stage) {
   if (!stage.vector_axis.empty()) {
     text += fmt::format(" vector {}/{}", stage.vector_axis, stage.lanes);
   }
+  for (const std::string& tensor : stage.fetches) text += " fetch " + tensor;
   for (const Pack& pack : stage.packs) {
     text += " pack " + pack.tensor + site_text(pack.site) + (pack.prefetch ? " prefetch" : "");
   }
@@ -74,6 +75,7 @@ class Parser {
       stage.vector_axis = name();
       stage.lanes = number_after("/");
     }
+    while (accept("fetch")) stage.fetches.push_back(name());
     while (accept("pack")) stage.packs.push_back({name(), site(), accept("prefetch")});
     if (token_ == "shared") stage.shared_buffers = number_after("shared");
     return stage;

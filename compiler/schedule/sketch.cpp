@@ -47,6 +47,26 @@ size_t leading_loops_on(const std::vector<size_t>& loops, size_t limit, AxisSet 
   return count;
 }
 
+/// The kernel's own inputs and outputs that are large enough to miss the nearest caches, and that a
+/// reduction loop runs long enough to wait for.
+std::vector<std::string> fetchable(const Profile& profile, bool operands) {
+  constexpr double shortest_reduction = 16;
+  constexpr int64_t least_bytes = 64 << 10;
+  std::vector<std::string> tensors;
+  for (const Access& access : profile.accesses) {
+    int64_t bytes = access.element_bytes;
+    for (const Access::Dimension& dimension : access.dimensions) bytes *= dimension.extent;
+    if (profile.reduced_points() >= shortest_reduction && bytes >= least_bytes &&
+        (access.role == Access::Role::operand) == operands && !access.is_constant &&
+        !access.is_scratch &&
+        std::ranges::all_of(access.dimensions, &Access::Dimension::is_regular) &&
+        std::ranges::count(tensors, access.tensor) == 0) {
+      tensors.push_back(access.tensor);
+    }
+  }
+  return tensors;
+}
+
 }  // namespace
 
 struct Sketch::Decisions {
@@ -69,6 +89,7 @@ struct Sketch::Decisions {
   bool inner_columns_first = false;
   Depth depth = Depth::shared;
   std::vector<Packing> packs;
+  std::vector<std::string> fetches;
 };
 
 /// The same code lists the choices and reads a point's options, so the two cannot disagree.
@@ -168,6 +189,15 @@ Sketch::Decisions Sketch::decide(size_t nest, Chooser& chooser) const {
       if (where != "no") made.packs.push_back({&access, depth_named(where), false});
     }
   }
+  // One choice serves the operands, and one the result together with what its epilogue reads.
+  for (const bool operands : {true, false}) {
+    std::vector<std::string> tensors = fetchable(profile, operands);
+    if (tensors.empty() ||
+        chooser.pick_word(operands ? "fetch operands" : "fetch results", {"no", "yes"}) == "no")
+      continue;
+    for (const Decisions::Packing& pack : made.packs) std::erase(tensors, pack.access->tensor);
+    std::ranges::copy(tensors, std::back_inserter(made.fetches));
+  }
   return made;
 }
 
@@ -190,6 +220,7 @@ class Sketch::Builder {
       StageSchedule& entry = *std::ranges::find(schedule.stages, name, &StageSchedule::stage);
       entry = made.loops.schedule(name, sketch_.target_.threads > 1 ? made.parallel : 0);
       entry.site = site_in(host_, made.depth);
+      entry.fetches = decisions_[nest].fetches;
       entry.packs = made.packs;
     }
     return schedule;

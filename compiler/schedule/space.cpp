@@ -84,7 +84,7 @@ double unmatched(const StageSchedule& a, const StageSchedule& b) {
 double difference(const StageSchedule& a, const StageSchedule& b) {
   return 4 * differs(a.vector_axis, b.vector_axis) + differs(a.site, b.site) +
          differs(a.site.host, b.site.host) + differs(a.shared_buffers, b.shared_buffers) +
-         unmatched(a, b) + unmatched(b, a);
+         0.1 * differs(a.fetches, b.fetches) + unmatched(a, b) + unmatched(b, a);
 }
 
 double difference(const Schedule& a, const Schedule& b) {

@@ -9,20 +9,23 @@
 namespace hone {
 namespace {
 
-/// result[n..., k, h, w] = sum(image[n..., c, h + r, w + s] * weights[g..., k, c, r, s]), in any
-/// layout.
+/// result[n..., k, h, w] = sum(image[n..., c, h * stride + r, w * stride + s] *
+/// weights[g..., k, c, r, s]), in any layout.
 struct Convolution {
   Expr image;
   Expr weights;
   std::vector<Axis> batch;
   std::vector<Axis> groups;  ///< Those of `batch` that the weights have too.
   Axis k, h, w, c, r, s;
+  int stride;
 
   int window() const { return static_cast<int>(r.extent->integer); }
+  /// How many of the image's rows a tile of results reads. Each transform has that many products.
+  int span_of(int tile) const { return (tile - 1) * stride + window(); }
 };
 
 std::optional<Convolution> match_operands(const Stage& stage, const Expr& image,
-                                          const Expr& weights) {
+                                          const Expr& weights, int stride) {
   const std::set<std::string> in_image = variables_of(image);
   const std::set<std::string> in_weights = variables_of(weights);
   std::vector<Axis> outputs;
@@ -33,7 +36,7 @@ std::optional<Convolution> match_operands(const Stage& stage, const Expr& image,
   std::vector<Axis> groups;
   for (const Axis& axis : stage.axes) {
     const auto window = std::ranges::find_if(stage.inner_axes, [&](const Axis& inner) {
-      const Expr sum = simplify(variable(axis.name) + variable(inner.name));
+      const Expr sum = simplify(variable(axis.name) * stride + variable(inner.name));
       return (inner.extent == 3 || inner.extent == 5) && std::ranges::count(image->args, sum) == 1;
     });
     const bool has_weights = in_weights.contains(axis.name);
@@ -59,8 +62,8 @@ std::optional<Convolution> match_operands(const Stage& stage, const Expr& image,
     }
   }
   if (windows[0] == windows[1] || windows[0].extent != windows[1].extent) return std::nullopt;
-  return Convolution{image,        weights,      batch,       groups,     outputs[0],
-                     positions[0], positions[1], channels[0], windows[0], windows[1]};
+  return Convolution{image,        weights,     batch,      groups,     outputs[0], positions[0],
+                     positions[1], channels[0], windows[0], windows[1], stride};
 }
 
 std::optional<Convolution> match_convolution(const Kernel& kernel, const Stage& stage) {
@@ -73,18 +76,23 @@ std::optional<Convolution> match_convolution(const Kernel& kernel, const Stage& 
   const std::set<std::string> constants = constants_of(kernel);
   const bool weights_first = constants.contains(product[0]->name);
   if (weights_first == constants.contains(product[1]->name)) return std::nullopt;
-  return match_operands(stage, product[weights_first ? 1 : 0], product[weights_first ? 0 : 1]);
+  const Expr& image = product[weights_first ? 1 : 0];
+  const Expr& weights = product[weights_first ? 0 : 1];
+  const std::optional<Convolution> dense = match_operands(stage, image, weights, 1);
+  return dense ? dense : match_operands(stage, image, weights, 2);
 }
 
 // The transforms of Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks" (2015),
-// written with their common terms shared. Those of size 6 serve F(4, 3) and F(2, 5) alike. Each
-// maps one row or column of a tile to another.
+// written with their common terms shared. Those of size 6 serve F(4, 3) and F(2, 5) alike. Those of
+// size 5 are for a stride of 2: F(2, 2) on the even elements, and plain products of the odd ones.
+// Each maps one row or column of a tile to another.
 using Line = std::vector<Expr>;
 
 Expr times(double factor, const Expr& value) { return float_constant(DType::f32, factor) * value; }
 
 Line transform_image(const Line& d) {
   if (d.size() == 4) return {d[0] - d[2], d[1] + d[2], d[2] - d[1], d[1] - d[3]};
+  if (d.size() == 5) return {d[0] - d[2], d[1], d[2], d[3], d[4] - d[2]};
   const Expr even = times(-4, d[2]) + d[4];
   const Expr odd = times(-4, d[1]) + d[3];
   const Expr near_even = d[4] - d[2];
@@ -98,6 +106,7 @@ Line transform_image(const Line& d) {
 }
 
 Line transform_weights(const Line& g, int size) {
+  if (size == 5) return {g[0], g[1], g[0] + g[2], g[1], g[2]};
   // The weights as a polynomial, at x and at -x.
   const auto at = [&](double x, double scale) {
     Line parts{g[0], times(x, g[1])};
@@ -111,6 +120,7 @@ Line transform_weights(const Line& g, int size) {
 }
 
 Line transform_products(const Line& m, int tile) {
+  if (m.size() == 5) return {m[0] + m[1] + m[2], m[2] + m[3] + m[4]};
   const Expr near_sum = m[1] + m[2];
   const Expr near_difference = m[1] - m[2];
   if (m.size() == 4) return {m[0] + near_sum, near_difference - m[3]};
@@ -151,9 +161,10 @@ class WinogradStages {
       : kernel_(kernel),
         conv_(std::move(convolution)),
         tile_(tile),
-        halo_(conv_.window() - 1),
-        a_{fresh_name(kernel, "a"), tile + halo_},
-        b_{fresh_name(kernel, "b"), tile + halo_},
+        size_(conv_.span_of(tile)),
+        step_(tile * conv_.stride),
+        a_{fresh_name(kernel, "a"), size_},
+        b_{fresh_name(kernel, "b"), size_},
         rows_{conv_.h.name, simplify((conv_.h.extent + (tile - 1)) / tile)},
         columns_{conv_.w.name, simplify((conv_.w.extent + (tile - 1)) / tile)} {}
 
@@ -184,35 +195,39 @@ class WinogradStages {
 
   /// Whole tiles, channels last. The kernel's own padding is folded in, to copy only once.
   Stage padded_image() const {
-    Expr value = substitute(conv_.image, {{conv_.r.name, 0}, {conv_.s.name, 0}});
+    Expr value = simplify(substitute(conv_.image, {{conv_.h.name, 0},
+                                                   {conv_.r.name, variable(rows_.name)},
+                                                   {conv_.w.name, 0},
+                                                   {conv_.s.name, variable(columns_.name)}}));
     if (const Stage* source = kernel_.find_stage(value->name);
         source != nullptr && source->kind == Stage::Kind::map && source->value->op == Op::select) {
       value = value_at(*source, value->args);
     }
-    const Expr inside = less(variable(rows_.name), conv_.h.extent + halo_) &
-                        less(variable(columns_.name), conv_.w.extent + halo_);
+    const auto is_read = [&](const Axis& axis) {
+      return less(variable(axis.name), (axis.extent - 1) * conv_.stride + conv_.window());
+    };
+    const Expr inside = is_read(conv_.h) & is_read(conv_.w);
     return {fresh_name(kernel_, "image"),
-            batched({{rows_.name, simplify(rows_.extent * tile_ + halo_)},
-                     {columns_.name, simplify(columns_.extent * tile_ + halo_)},
+            batched({{rows_.name, simplify(rows_.extent * step_ + (size_ - step_))},
+                     {columns_.name, simplify(columns_.extent * step_ + (size_ - step_))},
                      conv_.c}),
             select(inside, value, float_constant(DType::f32, 0))};
   }
 
   Stage transformed_tiles(const Stage& image) const {
     const auto element = [&](int i, int j) {
-      return element_of(image, {{rows_.name, variable(rows_.name) * tile_ + i},
-                                {columns_.name, variable(columns_.name) * tile_ + j}});
+      return element_of(image, {{rows_.name, variable(rows_.name) * step_ + i},
+                                {columns_.name, variable(columns_.name) * step_ + j}});
     };
     return {fresh_name(kernel_, "tiles"), batched({rows_, columns_, a_, b_, conv_.c}),
-            transform_tile(tile_ + halo_, element, transform_image, variable(a_.name),
-                           variable(b_.name))};
+            transform_tile(size_, element, transform_image, variable(a_.name), variable(b_.name))};
   }
 
   Stage transformed_weights() const {
     const auto element = [&](int i, int j) {
       return substitute(conv_.weights, {{conv_.r.name, i}, {conv_.s.name, j}});
     };
-    const auto transform = [&](const Line& g) { return transform_weights(g, tile_ + halo_); };
+    const auto transform = [&](const Line& g) { return transform_weights(g, size_); };
     std::vector<Axis> axes = conv_.groups;
     axes.insert(axes.end(), {a_, b_, conv_.c, conv_.k});
     return {
@@ -230,13 +245,14 @@ class WinogradStages {
     };
     const auto transform = [&](const Line& m) { return transform_products(m, tile_); };
     return {fresh_name(kernel_, "result"), batched({conv_.h, conv_.w, conv_.k}),
-            transform_tile(tile_ + halo_, element, transform, h % tile_, w % tile_)};
+            transform_tile(size_, element, transform, h % tile_, w % tile_)};
   }
 
   const Kernel& kernel_;
   Convolution conv_;
   int tile_;
-  int halo_;
+  int size_;             ///< Of a transformed tile, and of what it reads.
+  int step_;             ///< From one tile to the next, in the image.
   Axis a_, b_;           ///< Within a transformed tile.
   Axis rows_, columns_;  ///< Of tiles.
 };
@@ -248,7 +264,7 @@ std::optional<Kernel> apply_winograd(const Kernel& kernel, int tile) {
     const Stage& stage = kernel.stages[i];
     const std::optional<Convolution> convolution = match_convolution(kernel, stage);
     // Larger transforms lose too much precision.
-    if (!convolution || tile + convolution->window() - 1 > 6) continue;
+    if (!convolution || convolution->span_of(tile) > 6) continue;
     const std::vector<Stage> stages = WinogradStages(kernel, *convolution, tile).build();
     Kernel result = kernel;
     result.stages[i] = {stage.name, stage.axes,

@@ -289,7 +289,9 @@ Schedule random_legal_schedule(const Kernel& kernel, Random& random) {
                 {access->name, chance(random, 2) ? any_site() : Site{}, chance(random, 2)});
           },
           check);
+      if (chance(random, 2)) attempt([&] { entry(nest)->fetches.push_back(access->name); }, check);
     }
+    if (chance(random, 3)) attempt([&] { entry(nest)->fetches.push_back(nest.tensor); }, check);
   }
   return schedule;
 }

@@ -32,7 +32,7 @@ Kernel convolution(int size, int stride) {
 }
 
 const std::string legal = R"(stage pad at acc:1 loops i/1, c/8 vector c/8
-stage acc loops parallel i/24, j/16, i/6, r/2 vector j/8 pack w prefetch
+stage acc loops parallel i/24, j/16, i/6, r/2 vector j/8 fetch y pack w prefetch
 epilogue y
 )";
 
@@ -77,6 +77,8 @@ TEST(Legality, SaysWhyAScheduleIsRefused) {
       {"acc:1", "acc:4", "`acc:4` is no site"},
       {"i/24, j/16", "i/24, parallel j/16", "`acc:1` is no site"},
       {"acc:1", "y:1", "`y` is no stage with loops"},
+      {"fetch y", "fetch w", "cannot fetch `w`"},
+      {"vector c/8", "vector c/8 fetch x", "cannot fetch `x`"},
       {"pack w", "pack x", "cannot pack `x`"},
       {"pack w", "pack w at acc:1", "a constant has none"},
       {"pack w", "pack pad", "packed outside the site"}};
@@ -91,6 +93,7 @@ TEST(Lowering, PacksConstantsAheadOfTimeAndKeepsProducersInScratch) {
   EXPECT_EQ(lowered.loops.shared_bytes, 0);
   EXPECT_EQ(lowered.loops.thread_bytes, 24 * 64 * 4);
   EXPECT_THAT(to_text(lowered.loops), HasSubstr("prefetch w_packed"));
+  EXPECT_THAT(to_text(lowered.loops), HasSubstr("prefetch y"));
 }
 
 TEST(Rewrites, MergeOnlyAxesThatEveryAccessKeepsTogether) {
@@ -107,9 +110,11 @@ std::string family_names(const Space& space) {
   return names;
 }
 
-TEST(Space, OffersWinogradForUnitStrideUnlessForbidden) {
+TEST(Space, OffersWinogradWhereItAppliesUnlessForbidden) {
   EXPECT_THAT(family_names(Space(convolution(28, 1), target)), HasSubstr("winograd_4"));
-  EXPECT_THAT(family_names(Space(convolution(28, 2), target)), Not(HasSubstr("winograd")));
+  EXPECT_THAT(family_names(Space(convolution(28, 2), target)),
+              testing::AllOf(HasSubstr("winograd_2"), Not(HasSubstr("winograd_4"))));
+  EXPECT_THAT(family_names(Space(convolution(28, 3), target)), Not(HasSubstr("winograd")));
   EXPECT_EQ(family_names(Space(convolution(28, 1), target, {.allow_winograd = false})), "staged\n");
 }
 
