@@ -86,7 +86,7 @@ Model prepare_model(const Program& program, const Target& target) {
   model.dimensions = input_dimensions(model.program);
   model.cold_constants =
       weight_bytes(model.program) > std::max(target.l2_bytes, target.l3_bytes) / 2;
-  for (DistinctKernel& kernel : find_distinct_kernels(model.program).kernels) {
+  for (DistinctKernel& kernel : find_distinct_kernels(model.program, target).kernels) {
     const bool tunable =
         std::any_of(kernel.calls.begin(), kernel.calls.end(),
                     [&](const auto& call) { return follows_from(call, model.dimensions); });

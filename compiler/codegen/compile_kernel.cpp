@@ -114,10 +114,11 @@ llvm::TargetMachine& llvm_machine(const std::string& triple, const std::string& 
 }
 
 CompiledKernel compile_kernel(const Kernel& kernel, const Schedule& schedule, const Target& target,
-                              const std::string& symbol, const LoopPass& pass) {
+                              const std::string& symbol, const LoopPass& pass,
+                              const std::optional<Slot>& slot) {
   if (target.gpu && pass) throw InputError("a pass over loops applies only to a CPU's target");
   if (target.gpu) return gpu::compile(kernel, schedule, *target.gpu, symbol);
-  LoweredKernel lowered = lower(kernel, schedule, target);
+  LoweredKernel lowered = lower(kernel, schedule, target, slot);
   if (pass) lowered.loops = unroll_loops(pass(kernel, std::move(lowered.loops)));
   return {translate(lowered.loops, target, symbol, std::nullopt), std::move(lowered.arguments),
           std::move(lowered.prepare)};

@@ -6,6 +6,7 @@
 
 #include "compiler/kernel/kernel.h"
 #include "compiler/lower/loop_pass.h"
+#include "compiler/lower/slot.h"
 #include "compiler/schedule/schedule.h"
 #include "runtime/target.h"
 #include "runtime/vm/bytecode.h"
@@ -27,9 +28,11 @@ struct CompiledKernel {
   std::optional<vm::GpuCode> gpu;  ///< For a GPU, in place of `object`.
 };
 
-/// `symbol` is an identifier. Throws `IllegalSchedule`. May be called from several threads.
+/// `symbol` is an identifier. Throws `IllegalSchedule`. May be called from several threads. With a
+/// `slot`, which needs a CPU, the output's buffer is the whole that holds it.
 CompiledKernel compile_kernel(const Kernel& kernel, const Schedule& schedule, const Target& target,
-                              const std::string& symbol, const LoopPass& pass = {});
+                              const std::string& symbol, const LoopPass& pass = {},
+                              const std::optional<Slot>& slot = {});
 
 /// Links objects into one code image. The same objects give the same bytes.
 std::string link_image(const std::vector<std::string>& objects);

@@ -70,7 +70,7 @@ class Flattener {
 }  // namespace
 
 Expr Layout::flat_index(const std::vector<Expr>& indices) const {
-  Expr flat = 0;
+  Expr flat = offset;
   for (size_t d = 0; d < indices.size(); ++d) flat = flat + (indices[d] - origin[d]) * strides[d];
   return simplify(flat);
 }
@@ -78,6 +78,22 @@ Expr Layout::flat_index(const std::vector<Expr>& indices) const {
 Layout dense_layout(const Shape& shape) {
   Layout layout{shape, std::vector<Expr>(shape.size(), 0), shape, 1};
   for (size_t d = shape.size(); d-- > 0;) {
+    layout.strides[d] = layout.elements;
+    layout.elements = simplify(layout.elements * shape[d]);
+  }
+  return layout;
+}
+
+std::optional<Layout> slot_layout(const Shape& shape, const Shape& original, const Slot& slot) {
+  const Expr step = dense_layout(original).strides[slot.axis];
+  const Expr row = simplify(step * original[slot.axis]);
+  Layout layout = dense_layout(shape);
+  layout.offset = simplify(step * slot.begin);
+  if (layout.elements == row) return layout;
+  const auto outer = std::ranges::find(layout.strides.rbegin(), layout.strides.rend(), row).base();
+  if (outer == layout.strides.begin()) return std::nullopt;
+  layout.elements = simplify(step * slot.whole_extent);
+  for (auto d = static_cast<size_t>(outer - layout.strides.begin()); d-- > 0;) {
     layout.strides[d] = layout.elements;
     layout.elements = simplify(layout.elements * shape[d]);
   }

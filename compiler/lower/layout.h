@@ -1,9 +1,11 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "compiler/lower/slot.h"
 #include "compiler/lower/span.h"
 
 namespace hone {
@@ -14,6 +16,7 @@ struct Layout {
   std::vector<Expr> origin;
   std::vector<Expr> strides;
   Expr elements;
+  Expr offset = 0;
 
   Expr flat_index(const std::vector<Expr>& indices) const;
 };
@@ -21,6 +24,10 @@ struct Layout {
 using Layouts = std::map<std::string, Layout>;
 
 Layout dense_layout(const Shape& shape);
+
+/// For a tensor of `original` shape that lies in `slot`, and is indexed as `shape`, in which some
+/// axes may be merged. None if that has merged the slot's axis with the one before it.
+std::optional<Layout> slot_layout(const Shape& shape, const Shape& original, const Slot& slot);
 
 /// Room for `region` of a tensor, with strides that spread its rows over the cache's sets.
 Layout scratch_layout(const TensorType& type, const Region& region);

@@ -26,8 +26,12 @@ Expr value_of(const Stage& stage) {
 
 class Lowering {
  public:
-  Lowering(const PackedKernel& kernel, const std::vector<std::string>& arguments)
-      : structure_(kernel.structure), plan_(kernel.plan), prefetched_(kernel.prefetched) {
+  /// An argument that is not in `layouts` is dense.
+  Lowering(const PackedKernel& kernel, const std::vector<std::string>& arguments, Layouts layouts)
+      : structure_(kernel.structure),
+        plan_(kernel.plan),
+        prefetched_(kernel.prefetched),
+        layouts_(std::move(layouts)) {
     for (const std::string& name : arguments) {
       result_.buffers.push_back(
           {name, Buffer::Scope::argument, static_cast<int64_t>(result_.buffers.size())});
@@ -215,13 +219,22 @@ std::vector<std::string> arguments_of(const Structure& structure,
   return names;
 }
 
-LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target) {
+LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target,
+                    const std::optional<Slot>& slot) {
   const Kernel rewritten = apply_rewrites(kernel, schedule.rewrites);
   const PackedKernel packed =
       pack_operands(structure_of(rewritten, schedule.stages), schedule.stages, target);
   LoweredKernel result{.prepare = constant_part(packed.structure)};
   result.arguments = arguments_of(packed.structure, result.prepare);
-  result.loops = Lowering(packed, result.arguments).run();
+  Layouts layouts;
+  if (slot) {
+    const std::string& output = rewritten.outputs[0];
+    const std::optional<Layout> layout = slot_layout(
+        rewritten.type_of(output).shape, kernel.type_of(kernel.outputs[0]).shape, *slot);
+    HONE_CHECK(layout.has_value());
+    layouts.emplace(output, *layout);
+  }
+  result.loops = Lowering(packed, result.arguments, std::move(layouts)).run();
   result.loops.sizes = sizes_of(kernel);
   return result;
 }

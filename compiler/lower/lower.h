@@ -6,6 +6,7 @@
 
 #include "compiler/kernel/kernel.h"
 #include "compiler/lower/loop_ir.h"
+#include "compiler/lower/slot.h"
 #include "compiler/schedule/schedule.h"
 #include "runtime/target.h"
 
@@ -25,6 +26,7 @@ std::vector<std::string> arguments_of(const Structure& structure,
                                       const std::optional<Kernel>& prepare);
 
 /// Builds the loops that a schedule describes. Throws `IllegalSchedule`.
-LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target);
+LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target,
+                    const std::optional<Slot>& slot = {});
 
 }  // namespace hone

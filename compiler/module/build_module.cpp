@@ -13,13 +13,13 @@ namespace {
 /// Compiles every variant of every kernel, and gives `executable` their code.
 CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lookup,
                                 const LoopPass& pass, vm::Executable& executable) {
-  CompiledKernels kernels{.distinct = find_distinct_kernels(program)};
+  CompiledKernels kernels{.distinct = find_distinct_kernels(program, executable.target)};
   const std::vector<DistinctKernel>& distinct = kernels.distinct.kernels;
   std::vector<std::vector<vm::KernelCode>> descriptions(distinct.size());
   kernels.variants.resize(distinct.size());
   for_each_in_parallel(distinct.size(), [&](size_t i) {
     const Kernel& kernel = distinct[i].kernel;
-    for (const SizeVariant& variant : lookup(kernel)) {
+    const auto compile = [&](const SizeVariant& variant, size_t slot) {
       vm::KernelCode code{.name = distinct[i].name,
                           .symbol = symbol_of(fmt::format("{}_{}", i, descriptions[i].size())),
                           .source = distinct[i].text,
@@ -28,10 +28,14 @@ CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lo
         if (!variant.sizes.empty()) code.tuned_sizes.push_back(variant.sizes.at(size));
       }
       kernels.variants[i].push_back(
-          {.compiled =
-               compile_kernel(kernel, variant.schedule, executable.target, code.symbol, pass)});
+          {.slot = slot,
+           .compiled = compile_kernel(kernel, variant.schedule, executable.target, code.symbol,
+                                      pass, distinct[i].slots[slot])});
       code.gpu = std::move(kernels.variants[i].back().compiled.gpu);
       descriptions[i].push_back(std::move(code));
+    };
+    for (const SizeVariant& variant : lookup(kernel)) {
+      for (size_t slot = 0; slot < distinct[i].slots.size(); ++slot) compile(variant, slot);
     }
     HONE_CHECK(!descriptions[i].empty());
   });

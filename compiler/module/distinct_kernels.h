@@ -1,10 +1,13 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "compiler/graph/graph.h"
+#include "compiler/module/joins.h"
+#include "runtime/target.h"
 
 namespace hone {
 
@@ -14,20 +17,24 @@ struct DistinctKernel {
   std::string text;  ///< `canonical_text(kernel)`, by which the database knows it.
   /// For each place that calls it, what the caller names each of `sizes_of(kernel)`.
   std::vector<std::vector<std::string>> calls;
+  /// The distinct places that its calls write to, each of which needs its own code.
+  std::vector<std::optional<Slot>> slots;
 };
 
 /// The kernels of a program, with those that differ only in names merged.
 struct DistinctKernels {
-  /// `kernels[kernel].calls[call]`.
+  /// `kernels[kernel].calls[call]`, which writes to `slots[slot]`.
   struct Place {
     size_t kernel = 0;
     size_t call = 0;
+    size_t slot = 0;
   };
 
   std::vector<DistinctKernel> kernels;        ///< In order of first call.
   std::map<const KernelCall*, Place> places;  ///< Points into the program.
+  Joins joins;                                ///< Its concatenations are in neither.
 };
 
-DistinctKernels find_distinct_kernels(const Program& program);
+DistinctKernels find_distinct_kernels(const Program& program, const Target& target);
 
 }  // namespace hone

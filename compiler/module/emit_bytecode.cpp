@@ -63,13 +63,23 @@ class Emitter {
   }
 
   void emit(const KernelCall& call, const Node& node) {
+    const Joins& joins = kernels_.distinct.joins;
+    if (joins.concatenations.contains(&call)) return;
     const DistinctKernels::Place place = kernels_.distinct.places.at(&call);
     const DistinctKernel& distinct = kernels_.distinct.kernels[place.kernel];
-    Instruction instruction{.opcode = Opcode::kernel, .results = define(node.results)};
+    Instruction instruction{.opcode = Opcode::kernel};
+    if (const auto part = joins.parts.find(&call); part != joins.parts.end()) {
+      const Value& whole = *part->second.whole;
+      instruction.flag = values_.contains(whole.name);
+      instruction.results = instruction.flag ? std::vector{values_[whole.name]} : define({whole});
+    } else {
+      instruction.results = define(node.results);
+    }
     for (const std::string& size : distinct.calls[place.call]) {
       instruction.sizes.push_back(sizes_.translate(variable(size)));
     }
     for (const CompiledVariant& variant : kernels_.variants[place.kernel]) {
+      if (variant.slot != place.slot) continue;
       instruction.variants.push_back(
           {variant.index, kernel_inputs(distinct.kernel, variant.compiled, node.args)});
     }
@@ -179,8 +189,10 @@ class Emitter {
   void release(const std::vector<std::string>& names, vm::Operand lowest_register = 0) {
     std::vector<vm::Operand> registers;
     for (const std::string& name : names) {
-      if (!constants_.contains(name) && values_.at(name).place >= lowest_register) {
-        registers.push_back(values_.at(name).place);
+      const auto value = values_.find(name);  // A part that was written into its whole has none.
+      if (value != values_.end() && !constants_.contains(name) &&
+          value->second.place >= lowest_register) {
+        registers.push_back(value->second.place);
       }
     }
     if (!registers.empty()) append({.opcode = Opcode::release, .args = std::move(registers)});

@@ -12,6 +12,7 @@ namespace hone {
 
 struct CompiledVariant {
   int32_t index = 0;  ///< Among the module's kernels.
+  size_t slot = 0;    ///< Among its kernel's.
   CompiledKernel compiled;
 };
 

@@ -37,7 +37,7 @@ struct Destination {
 
 /// Modules store these numbers, so new ones go at the end.
 enum class Opcode : uint8_t {
-  kernel,        ///< Makes the results and runs, at `sizes`, the nearest of `variants`.
+  kernel,        ///< Makes the results, unless `flag`, and runs the variant nearest to `sizes`.
   reshape,       ///< The argument's elements under the result's type.
   move,          ///< Matches the arguments to the results.
   release,       ///< Empties the arguments' registers, which frees what nothing else refers to.

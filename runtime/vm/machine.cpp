@@ -152,7 +152,7 @@ const Variant& Machine::nearest_variant(const Instruction& instruction) const {
 void Machine::run_kernel(const Instruction& instruction) {
   frame().evaluate(instruction.sizes, kernel_sizes_);
   const Variant& variant = nearest_variant(instruction);
-  make_results(instruction);
+  if (!instruction.flag) make_results(instruction);
   if (gpu_ != nullptr) return enqueue_kernel(instruction, variant);
   const KernelEntry& entry = module_->entries[variant.kernel];
   const KernelCode& kernel = module_->executable.kernels[variant.kernel];

@@ -93,6 +93,29 @@ TEST_F(Compiled, CompilesEqualKernelsOnceAndReusesMemory) {
   EXPECT_EQ(executor.peak_bytes(), 2 * 4096);
 }
 
+TEST_F(Compiled, WritesPartsStraightIntoConcatenations) {
+  const Tensor x = tensor_of(DType::f32, {2, 2}, {1, 2, 3, 4});
+  const auto joined = [&](int axis, std::string_view other_result) {
+    compile(fmt::format(R"(
+      fn main(x: f32[2, 2], y: f32[n, 2]) {{
+        a = matmul(y, x)
+        b = matmul(y + y, x)
+        return (concat(a, b, axis={}), {})
+      }})",
+                        axis, other_result));
+    return numbers_of(run({x, x})[0]);
+  };
+  const auto copies = [&] {
+    return std::ranges::count(vm::read_module(bytes).kernels, "concat", &vm::KernelCode::name);
+  };
+  EXPECT_THAT(joined(1, "x"), ElementsAre(7, 10, 14, 20, 15, 22, 30, 44));
+  EXPECT_EQ(copies(), 0);
+  EXPECT_THAT(joined(1, "b"), ElementsAre(7, 10, 14, 20, 15, 22, 30, 44));
+  EXPECT_EQ(copies(), 1);
+  EXPECT_THAT(joined(0, "x"), ElementsAre(7, 10, 15, 22, 14, 20, 30, 44));
+  EXPECT_EQ(copies(), 1);
+}
+
 TEST_F(Compiled, ChecksSizesAsItRuns) {
   compile(R"(
     fn main(x: f32[n], y: f32[2 * n], z: f32[m]) -> f32[m / 2, 2] {

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace hone {
+
+/// Where a kernel's one output lies in a tensor that is longer along one axis.
+struct Slot {
+  size_t axis = 0;
+  int64_t begin = 0;
+  int64_t whole_extent = 0;
+
+  bool operator==(const Slot&) const = default;
+};
+
+}  // namespace hone

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "compiler/graph/graph.h"
+#include "compiler/lower/slot.h"
+
+namespace hone {
+
+/// The concatenations that need no code, because the kernel that computes each part can write it
+/// straight into the whole. It points into the program.
+struct Joins {
+  struct Part {
+    const Value* whole = nullptr;
+    Slot slot;
+  };
+
+  std::set<const KernelCall*> concatenations;
+  std::map<const KernelCall*, Part> parts;
+};
+
+/// Each part must have a known extent along the joined axis, come from a kernel of the same block,
+/// and have no other reader.
+Joins find_joins(const Program& program);
+
+}  // namespace hone
