@@ -1,5 +1,7 @@
 #include "cli/runner_command.h"
 
+#include <fmt/core.h>
+
 #include <array>
 #include <ctime>
 #include <memory>

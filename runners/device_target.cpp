@@ -1,6 +1,7 @@
 #include "runners/device_target.h"
 
 #include "runners/trial/fork_server.h"
+#include "runners/trial/worker.h"
 #include "runtime/gpu/driver.h"
 #include "runtime/target_json.h"
 
@@ -21,13 +22,14 @@ void describe_gpu(Channel& parent) {
 
 Target choose_target(const std::string& device) {
   if (device == "cpu") return host_target();
+  gpu::choose_device(device);
+  if (spawns_workers()) return gpu::open_device(device).target();
   if (gpu::has_open_device()) {
     throw InputError(
         "this process has used a GPU, so the workers that it forks cannot; tune first, or through "
         "`hone runner --device {}`",
         device);
   }
-  gpu::choose_device(device);
   ForkServer server(describe_gpu);
   const std::unique_ptr<Channel> child = server.start_worker();
   bool found = false;

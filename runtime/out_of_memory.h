@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string_view>
 
 #include "runtime/error.h"
 
@@ -10,6 +11,7 @@ namespace hone {
 class OutOfMemory : public Error {
  public:
   explicit OutOfMemory(size_t bytes) : Error("out of memory: cannot allocate {} bytes", bytes) {}
+  explicit OutOfMemory(std::string_view call) : Error("out of memory in {}", call) {}
 };
 
 }  // namespace hone

@@ -29,7 +29,7 @@ def check(model: Path, architecture: str, folder: Path) -> bool:
             problems.append(f"{part['kernel']}:\n{done.stderr}")
     summary = f"{len(registers)} launches, with up to {max(registers, default=0)} registers"
     print(f"{model.stem:20} {architecture}  {summary}", *problems, sep="\n", flush=True)
-    return not problems
+    return bool(registers) and not problems
 
 
 def main() -> int:

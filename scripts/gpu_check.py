@@ -3,7 +3,7 @@
 
 Both sides compute in f32 with TF32 off, replay a graph of about a millisecond of calls, and are
 timed by the device's events. Exits with 1 if a test fails, a result differs from PyTorch's in f64,
-or time runs out before every operator is measured.
+or time runs out before every operator is measured. It says whether each goal for speed is met.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +36,16 @@ LARGE_MATMUL_SECONDS = 60
 SECONDS_BESIDES_TUNING = 7
 
 
-def hone(*arguments: object) -> Any:
-    command = [str(HONE), *map(str, arguments), "--json"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+def run_until(deadline: float, command: list[str], **how: Any) -> subprocess.CompletedProcess[str]:
+    try:
+        limit = max(1, deadline - time.monotonic())
+        return subprocess.run(command, text=True, check=False, timeout=limit, **how)
+    except subprocess.TimeoutExpired:
+        return subprocess.CompletedProcess(command, 124, "", "time ran out")
+
+
+def run_hone(deadline: float, *arguments: object) -> Any:
+    done = run_until(deadline, [str(HONE), *map(str, arguments), "--json"], capture_output=True)
     if done.returncode != 0:
         raise RuntimeError(f"hone {arguments[0]} ended with {done.returncode}: {done.stderr}")
     return json.loads(done.stdout)
@@ -75,6 +83,7 @@ def torch_ms(call: Callable[[], object], device: str) -> float:
 
 def measure(name: str, workload: Workload, seconds: float, options: argparse.Namespace) -> float:
     """Prints a row, and returns PyTorch's time over Hone's. Raises if the results differ."""
+    hone = partial(run_hone, options.deadline)
     inputs, weights = workload.tensors()
     tensors = [each.to(options.torch_device) for each in inputs + weights]
     expected = workload.reference(*(each.double() for each in tensors)).cpu().numpy()
@@ -104,7 +113,7 @@ def measure(name: str, workload: Workload, seconds: float, options: argparse.Nam
 def passes_tests(options: argparse.Namespace) -> bool:
     settings = {"HONE_TEST_DEVICE": options.device, "HONE_SEEDS": str(options.seeds)}
     command = [str(TESTS), "--gtest_brief=1", "--gtest_filter=GpuKernels.*:RandomGpuSchedules.*"]
-    return subprocess.run(command, env=os.environ | settings, check=False).returncode == 0
+    return run_until(options.deadline, command, env=os.environ | settings).returncode == 0
 
 
 def parse_options() -> argparse.Namespace:
@@ -115,13 +124,14 @@ def parse_options() -> argparse.Namespace:
     add("--minutes", type=float, default=8.5, help="the time to take in all (8.5)")
     add("--seeds", type=int, default=100, help="random schedules to test (100)")
     add("--match", default="", help="measure only the workloads whose names match this regex")
-    add("--db", type=Path, default=Path("gpu_check.db"), help="the tuning database (gpu_check.db)")
+    add("--db", type=Path, help="the tuning database; by default, a new one in this folder")
     return parser.parse_args()
 
 
 def main() -> int:
     options = parse_options()
-    deadline = time.monotonic() + 60 * options.minutes
+    deadline = options.deadline = time.monotonic() + 60 * options.minutes
+    options.db = options.db or Path(time.strftime("gpu_check_%Y%m%d_%H%M%S.db"))
     if options.torch_device == "cuda" and not torch.cuda.is_available():
         sys.exit("PyTorch finds no GPU; --torch-device cpu checks results against its CPU")
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
@@ -150,6 +160,9 @@ def main() -> int:
     if operators := [ratio for name, ratio in ratios.items() if name in OPERATORS]:
         mean = statistics.geometric_mean(operators)
         print(f"{len(operators)} operators: {mean:.2f}x PyTorch's speed in the geometric mean")
+        print("The goal of 1.00x for the operators is", "met" if mean >= 1 else "MISSED")
+    if ratio := ratios.get("matmul_4096"):
+        print("The goal of 0.90x for matmul_4096 is", "met" if ratio >= 0.9 else "MISSED")
     return int(failed)
 
 

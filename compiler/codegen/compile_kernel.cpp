@@ -44,7 +44,7 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const std::string& name, const
     llvm::InitializeAllTargetMCs();
     llvm::InitializeAllAsmPrinters();
   });
-  const std::string triple = llvm::Triple::normalize(name);
+  const auto triple = triple_argument(llvm::Triple(llvm::Triple::normalize(name)));
   std::string problem;
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, problem);
   if (backend == nullptr) throw InputError("cannot generate code for `{}`: {}", name, problem);
@@ -75,7 +75,7 @@ std::string translate(const LoopKernel& loops, const Target& target, const std::
   llvm::LLVMContext context;
   context.setDiscardValueNames(!listing);
   llvm::Module module(symbol, context);
-  module.setTargetTriple(machine.getTargetTriple().str());
+  module.setTargetTriple(triple_argument(machine.getTargetTriple()));
   module.setDataLayout(machine.createDataLayout());
   emit_llvm(loops, symbol, module);
   for (llvm::Function& function : module) {

@@ -110,9 +110,11 @@ class SourceWriter {
     std::vector<std::string> parameters;
     for (const auto& [number, is_written] : launch.parameters) {
       const Storage& buffer = program.buffers[number];
-      parameters.push_back(fmt::format("__global {0}{1}* restrict {2}, long {2}_at",
+      // `restrict` would let a read of another thread's result move above the barrier.
+      parameters.push_back(fmt::format("__global {0}{1}* {3}{2}, long {2}_at",
                                        is_written ? "" : "const ", type_name(buffer.dtype),
-                                       declare_buffer(buffer.name, "__global")));
+                                       declare_buffer(buffer.name, "__global"),
+                                       is_written ? "" : "restrict "));
     }
     for (const std::string& size : program.sizes) parameters.push_back("long " + declare(size));
     line(fmt::format("__kernel __attribute__((reqd_work_group_size({}, 1, 1)))", launch.threads));

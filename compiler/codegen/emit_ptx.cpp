@@ -1,5 +1,6 @@
 #include "compiler/codegen/emit_ptx.h"
 
+#include <llvm/ADT/SmallString.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/LegacyPassManager.h>
@@ -38,9 +39,12 @@ class EntryEmitter : public BodyEmitter {
 
     llvm::Argument* argument = function_->arg_begin();
     for (const auto& [number, is_written] : launch.parameters) {
-      // What is written overlaps nothing, so all else can come through the read-only cache.
-      argument->addAttr(llvm::Attribute::NoAlias);
-      if (!is_written) argument->addAttr(llvm::Attribute::ReadOnly);
+      // These can come through the read-only cache. What is written is not `noalias`, which would
+      // let a read of another thread's result move above the barrier.
+      if (!is_written) {
+        argument->addAttr(llvm::Attribute::NoAlias);
+        argument->addAttr(llvm::Attribute::ReadOnly);
+      }
       buffers_[program.buffers[number].name] = argument++;
     }
     for (const std::string& size : program.sizes) values_[size] = argument++;
@@ -127,7 +131,7 @@ std::string emit_ptx(const Program& program, const Gpu& gpu, const std::string& 
   llvm::TargetMachine& machine = machine_for(gpu);
   llvm::LLVMContext context;
   llvm::Module module(symbol, context);
-  module.setTargetTriple(machine.getTargetTriple().str());
+  module.setTargetTriple(triple_argument(machine.getTargetTriple()));
   module.setDataLayout(machine.createDataLayout());
   for (size_t i = 0; i < program.launches.size(); ++i)
     EntryEmitter(module).emit_entry(program, program.launches[i], entry_name(symbol, i));

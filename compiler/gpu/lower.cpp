@@ -188,6 +188,13 @@ class Lowering {
         const auto use = uses.find(program_.buffers[i].name);
         if (use != uses.end()) launch.parameters.push_back({i, use->second});
       }
+      // Each takes 8 bytes of what the API guarantees, and OpenCL's buffers come with an offset.
+      const bool is_opencl = gpu_.api == "opencl";
+      const size_t most = ((is_opencl ? 128 : 512) - program_.sizes.size()) / (is_opencl ? 2 : 1);
+      if (launch.parameters.size() > most) {
+        throw InputError("{} uses {} tensors at once, but {} can pass only {}", kernel_.name,
+                         launch.parameters.size(), gpu_.api, most);
+      }
     }
   }
 

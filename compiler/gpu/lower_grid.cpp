@@ -34,7 +34,7 @@ class GridLowering {
     place_block();
     place_thread();
     if (grid_.combining_threads > 1)
-      shared_.push_back({exchange_, dtype_, grid_.threads * grid_.results});
+      shared_.push_back({exchange_, buffer_type(dtype_), grid_.threads * grid_.results});
     walk(0, nest_.parallel_axes, [&] { emit_results(); });
     return shared_;
   }

@@ -43,7 +43,8 @@ class SharedProduct {
     }
     std::vector<Storage> buffers;
     for (const size_t factor : {0, 1})
-      buffers.push_back({buffer_of(factor), dtype_, grid_.shared_buffers * size_of(factor)});
+      buffers.push_back(
+          {buffer_of(factor), buffer_type(dtype_), grid_.shared_buffers * size_of(factor)});
     return buffers;
   }
 

@@ -11,7 +11,7 @@
 namespace hone {
 namespace {
 
-/// A GPU's driver compiles code as it is loaded, and some drivers finish that in its first call.
+/// A GPU's driver compiles code as it is loaded, and OpenCL's may finish in its first call.
 constexpr Seconds driver_allowance{30};
 
 /// Raises SIGALRM unless it is destroyed in time.
@@ -93,7 +93,8 @@ void Rig::call(const LoadedCode& code) {
     executor_->run_into(code.module, "main", code.arguments, results_);
     return;
   }
-  const Watchdog watchdog(code.call_limit + driver_allowance);
+  const Watchdog watchdog(code.call_limit +
+                          (task_.target.gpu->api == "opencl" ? driver_allowance : Seconds()));
   for (size_t i = 0; i < results_.size(); ++i) gpu_results_[i].upload(results_[i]);
   executor_->enqueue(code.module, "main", code.gpu_arguments, gpu_results_);
   executor_->wait();
@@ -135,6 +136,9 @@ std::optional<std::string> Rig::find_broken_fence(const LoadedCode& code) const 
   }
   for (const FencedTensor& packed : code.prepared) {
     if (!packed.fences_stand()) return "wrote outside a packed constant";
+  }
+  for (const gpu::Array& argument : code.gpu_arguments) {
+    if (!fences_stand(argument)) return "wrote next to an input";
   }
   return std::nullopt;
 }

@@ -10,6 +10,8 @@ namespace {
 
 /// Shorter samples would show the clock and the scheduler more than the kernel.
 constexpr double shortest_sample_seconds = 100e-6;
+/// A GPU's also holds the time that the host takes to submit it.
+constexpr double shortest_gpu_sample_seconds = 1e-3;
 /// A longer call refills the caches in a share of its time that is too small to change a verdict,
 /// which a first timing may get a little wrong.
 constexpr double longest_warmed_finalist = 1e-3;
@@ -77,8 +79,9 @@ Measurement Workbench::carry_out(const Order& order, std::string_view module) {
 Measurement Workbench::time_against_incumbent(Station& station, const LoadedCode& code,
                                               bool at_length) {
   const double seconds = station.incumbent_seconds;
-  const int calls =
-      static_cast<int>(std::min(std::ceil(shortest_sample_seconds / seconds), 1000.0));
+  const double shortest =
+      code.module.target().gpu ? shortest_gpu_sample_seconds : shortest_sample_seconds;
+  const int calls = static_cast<int>(std::min(std::ceil(shortest / seconds), 1000.0));
   // The other side has just pushed this side's packed constants out of the nearest caches.
   const bool packs = !code.prepared.empty() || !station.incumbent.value().prepared.empty();
   const bool warm_up = packs && !station.rig.has_cold_constants() &&

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "runtime/gpu/device.h"
 #include "runtime/out_of_memory.h"
 #include "runtime/target_json.h"
 
@@ -21,6 +22,7 @@ void write_task(Channel& channel, const TrialTask& task) {
       channel.write(t.name, t.dtype, t.shape, t.low, t.high, t.is_constant);
     }
   }
+  if (task.target.gpu) channel.write(gpu::chosen_device(task.target.gpu->api));
 }
 
 /// All but the kernel and its sizes, which only builders need.
@@ -36,6 +38,11 @@ TrialTask read_task(Channel& channel) {
     for (TrialTensor& t : *tensors) {
       channel.read(t.name, t.dtype, t.shape, t.low, t.high, t.is_constant);
     }
+  }
+  if (task.target.gpu) {
+    std::string device;
+    channel.read(device);
+    gpu::choose_device(device);
   }
   return task;
 }
@@ -93,12 +100,14 @@ std::filesystem::path& worker_program() {
 
 void start_workers_from(std::filesystem::path program) { worker_program() = std::move(program); }
 
+bool spawns_workers() { return !worker_program().empty(); }
+
 void serve_workers() { ForkServer::serve_parent(worker_main); }
 
 Worker::Worker(int64_t memory_bytes, Processor processor)
     : memory_bytes_(memory_bytes),
       processor_(processor),
-      server_(worker_program().empty() ? ForkServer(worker_main) : ForkServer(worker_program())) {}
+      server_(spawns_workers() ? ForkServer(worker_program()) : ForkServer(worker_main)) {}
 
 Holdings Worker::select(const ContentHash& key, const TrialTask& task,
                         const std::stop_token& stop) {

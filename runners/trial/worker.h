@@ -16,6 +16,9 @@ namespace hone {
 /// in place of forking this process, and may be made at any time.
 void start_workers_from(std::filesystem::path program);
 
+/// Whether `start_workers_from` has been called.
+bool spawns_workers();
+
 /// All that that program does.
 [[noreturn]] void serve_workers();
 

@@ -5,6 +5,7 @@
 
 #include "runtime/cpu.h"
 #include "runtime/gpu/cuda_calls.h"
+#include "runtime/out_of_memory.h"
 
 namespace hone::gpu {
 namespace cuda {
@@ -192,7 +193,10 @@ class CudaDevice : public Device {
   Memory allocate(int64_t bytes) override {
     const Current current(context());
     Pointer pointer = 0;
-    driver().cuMemAlloc_v2(&pointer, bytes);
+    constexpr int out_of_memory = 2;
+    const int status = driver().cuMemAlloc_v2.unchecked(&pointer, bytes);
+    if (status == out_of_memory) throw OutOfMemory(bytes);
+    if (status != 0) fail("cuMemAlloc_v2", status);
     return {{pointer}, own(context(), pointer, driver().cuMemFree_v2.unchecked)};
   }
 

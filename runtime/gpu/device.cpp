@@ -49,6 +49,13 @@ void choose_device(std::string_view name) {
   api->chosen = number;
 }
 
+std::string chosen_device(std::string_view api) {
+  const Api* found = find_api(api);
+  if (found == nullptr) refuse(api);
+  const std::lock_guard lock(apis_mutex);
+  return fmt::format("{}:{}", found->name, found->chosen);
+}
+
 Device& open_device(const std::string& api) {
   const Api* found = find_api(api);
   if (found == nullptr) refuse(api);

@@ -86,6 +86,9 @@ bool is_device_name(std::string_view name);
 /// driver. Throws `InputError` for a name that is malformed.
 void choose_device(std::string_view name);
 
+/// The name with its number, such as "cuda:1", of the device that an API means.
+std::string chosen_device(std::string_view api);
+
 /// The chosen device of an API, by default its first, which stays open until the process ends. No
 /// driver works in a process that was forked after this. Throws `InputError` when the driver or the
 /// device is missing.

@@ -4,6 +4,7 @@
 
 #include "runtime/cpu.h"
 #include "runtime/gpu/driver.h"
+#include "runtime/out_of_memory.h"
 
 // Everything here is in OpenCL 1.2.
 namespace hone::gpu {
@@ -36,9 +37,10 @@ constexpr int device_not_found = -1;
 constexpr int platform_not_found = -1001;
 
 [[noreturn]] void fail(const char* function, int status) {
-  const bool lacks_room = status >= -6 && status <= -4;
+  // -5 stands for any other resource, and with some drivers for a fault.
+  if (status == -4 || status == -6) throw OutOfMemory(function);
   throw Error("{} failed with OpenCL error {}{}", function, status,
-              lacks_room ? ": out of memory or other resources" : "");
+              status == -5 ? ": out of resources" : "");
 }
 
 template <typename... Args>

@@ -12,6 +12,8 @@ void Machine::enqueue(const Module::Loaded& module, const Function& function,
   for (const auto arrays : {inputs, outputs}) {
     for (const gpu::Array& array : arrays) {
       if (array.device != module.device) throw InputError("a tensor is not on the module's GPU");
+      if (array.memory.address.offset % 16 != 0)
+        throw InputError("a tensor on a GPU must be aligned to 16 bytes");
     }
   }
   begin_call(module, function, inputs.size());
