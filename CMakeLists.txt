@@ -21,6 +21,7 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 # Beside libhone, which must find the worker of its own version.
 set(worker_folder hone-${PROJECT_VERSION})
 
+message(STATUS "If a package is not found, scripts/build installs all of them on Debian")
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)

@@ -67,7 +67,7 @@ Module open_module(const std::filesystem::path& path, const CompileOptions& opti
   if (!is_model_file(path)) return Module::load(path);
   Model model = load_model(path, options);
   const std::vector<KernelPlan> plans = plan_kernels(model, options);
-  return Module::from_bytes(compile(std::move(model), plans));
+  return Module::from_bytes(compile(std::move(model), plans, {}, options.target.fleet.stop));
 }
 
 int threads_to_run(const Module& module, const TargetRequest& request) {

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <stop_token>
 #include <string>
 
 namespace hone {
@@ -15,6 +16,7 @@ struct FleetRequest {
   /// Is told what the user should know, such as that the tracker is lost. It may be empty.
   std::function<void(const std::string&)> notify;
   std::string device = "cpu";  ///< Without a key, which of this machine's: "cuda", say.
+  std::stop_token stop;        ///< Makes remote calls and `share_results` throw.
 };
 
 }  // namespace hone

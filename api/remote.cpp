@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "api/stop.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "runtime/error.h"
 #include "runtime/target_json.h"
@@ -109,7 +110,8 @@ void share_results(const std::filesystem::path& database, const FleetRequest& re
   const std::unique_ptr<rpc::Client> client = connect(request);
   const bool has_devices = is_served(*client, request.key);
   Database local = Database::open(database);
-  catch_up(local, *client, Direction::both);
+  catch_up(local, *client, Direction::both, request.stop);
+  throw_if_stopped(request.stop);
   if (!has_devices) return;
   const Target target = parse_target(find_pool(*client, {request.tracker, request.key}).target);
   if (const std::optional<Target> before = local.pool(request.key);

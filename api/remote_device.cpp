@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "api/remote.h"
+#include "api/stop.h"
 #include "runtime/error.h"
 #include "runtime/executor.h"
 #include "runtime/file.h"
@@ -14,13 +15,23 @@ namespace {
 
 constexpr std::chrono::seconds check_interval{10};
 
+std::optional<rpc::Report> wait_a_while(rpc::Client& client, const std::stop_token& stop) {
+  constexpr std::chrono::milliseconds slice{100};
+  for (auto left = check_interval / slice; left > 0; --left) {
+    throw_if_stopped(stop);
+    if (std::optional<rpc::Report> report = client.wait(slice)) return report;
+  }
+  return std::nullopt;
+}
+
 /// Outlasts a restart of the tracker or of a runner, but not a pool that stays deserted.
 rpc::Report await_report(rpc::Client& client, const rpc::PoolId& pool, const FleetRequest& fleet) {
   for (bool was_deserted = false;;) {
-    if (std::optional<rpc::Report> report = client.wait(check_interval)) return std::move(*report);
+    if (std::optional<rpc::Report> report = wait_a_while(client, fleet.stop))
+      return std::move(*report);
     bool is_deserted = true;
     bool has_queue = false;
-    for (const rpc::DeviceStatus& status : client.ask({}).devices) {
+    for (const rpc::DeviceStatus& status : ask_for_devices(client, fleet.stop)) {
       // A device that is draining may still be at work on this job.
       if (status.device.pool != pool || status.state > rpc::DeviceState::draining) continue;
       is_deserted = false;
@@ -37,7 +48,7 @@ rpc::Report await_report(rpc::Client& client, const rpc::PoolId& pool, const Fle
 
 std::vector<rpc::CallResult> call_remotely(const rpc::ModuleJob& job, const FleetRequest& fleet) {
   const std::unique_ptr<rpc::Client> client = connect(fleet);
-  const rpc::PoolId pool = find_pool(*client, fleet);
+  const rpc::PoolId pool = find_pool(*client, fleet, fleet.stop);
   client->watch(pool, "");
   client->submit({.kind = job.time_each_ms > 0 ? rpc::JobKind::benchmark : rpc::JobKind::modules,
                   .pool = pool,
@@ -58,7 +69,7 @@ PortableModule PortableModule::open(const std::filesystem::path& path,
   if (is_model_file(path)) {
     Model model = load_model(path, options);
     const std::vector<KernelPlan> plans = plan_kernels(model, options);
-    return PortableModule(compile(std::move(model), plans));
+    return PortableModule(compile(std::move(model), plans, {}, options.target.fleet.stop));
   }
   const Bytes bytes = map_file(path);
   try {

@@ -19,5 +19,4 @@ if(NOT HONE_THIN)
   target_link_libraries(hone-worker PRIVATE hone_runners)
   set_target_properties(hone-worker PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/${worker_folder})
-  add_custom_target(programs DEPENDS hone hone-runner)
 endif()

@@ -12,6 +12,7 @@ function(hone_install_library name description)
   install(FILES ${PROJECT_BINARY_DIR}/${file}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
 
+add_custom_target(programs DEPENDS hone-runner hone_runtime_library)
 install(TARGETS hone-runner)
 hone_install_library(runtime "Loads and runs Hone modules")
 install(FILES include/hone/runtime.h include/hone/runtime.hpp
@@ -19,6 +20,7 @@ install(FILES include/hone/runtime.h include/hone/runtime.hpp
 install(DIRECTORY deploy DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 if(NOT HONE_THIN)
+  add_dependencies(programs hone hone-worker hone_tuning_library)
   install(TARGETS hone)
   install(TARGETS hone-worker DESTINATION ${CMAKE_INSTALL_LIBDIR}/${worker_folder})
   hone_install_library(tuning "Tunes and compiles models with Hone")
@@ -42,6 +44,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libdlpack-dev)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 if(HONE_THIN)
   set(CPACK_PACKAGE_NAME hone-runtime)
   set(CPACK_DEBIAN_PACKAGE_CONFLICTS hone)

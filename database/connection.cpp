@@ -94,6 +94,15 @@ void Database::Connection::copy_to(const std::filesystem::path& file) const {
   if (code != SQLITE_DONE) check(code);
 }
 
+bool Database::Connection::is_marked_for_log() const {
+  constexpr int read_version_offset = 19;  // In SQLite's file header, where 2 stands for WAL.
+  // Closing a descriptor of our own would drop the locks of this process's other connections.
+  sqlite3_file* file = nullptr;
+  check(sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_FILE_POINTER, &file));
+  char version = 0;
+  return file->pMethods->xRead(file, &version, 1, read_version_offset) == SQLITE_OK && version == 2;
+}
+
 void Database::Connection::leave_log_alone() const {
   sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
 }

@@ -84,6 +84,9 @@ class Database::Connection {
   /// Lets readers and a writer overlap. The log is moved into the file when the connection closes.
   void use_write_ahead_log();
 
+  /// Whether SQLite would start a write-ahead log even to read the file, unless it is frozen.
+  bool is_marked_for_log() const;
+
   /// Writes the present state to a new file.
   void copy_to(const std::filesystem::path& file) const;
 

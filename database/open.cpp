@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <fstream>
 
 #include "database/schema.h"
 #include "runtime/error.h"
@@ -41,12 +40,6 @@ bool is_on_network(const fs::path& path) {
 bool has_log(const fs::path& path) {
   std::error_code unknown;
   return fs::exists(fs::weakly_canonical(path, unknown).concat("-wal"), unknown);
-}
-
-/// Whether SQLite would start a write-ahead log even to read the file.
-bool is_marked_for_log(const fs::path& path) {
-  constexpr int read_version_offset = 19;  // In SQLite's file header, where 2 stands for WAL.
-  return std::ifstream(path, std::ios::binary).seekg(read_version_offset).get() == 2;
 }
 
 bool is_writable(const fs::path& path) {
@@ -117,7 +110,8 @@ Database Database::open_read_only(const fs::path& path) {
     // Only a connection that may write can remove the log and its index when it is the last to
     // close. Where there is a log already, a writer is at work and will remove them.
     const bool must_avoid_log = (!is_writable(file) || is_on_network(file)) && !has_log(file) &&
-                                fs::is_regular_file(file, error) && is_marked_for_log(file);
+                                fs::is_regular_file(file, error) &&
+                                Connection(file, Mode::frozen).is_marked_for_log();
     connection = connect(file, must_avoid_log ? Mode::frozen : Mode::existing);
   }
   if (!connection || schema_version_of(*connection) == 0) {

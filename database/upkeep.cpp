@@ -96,11 +96,14 @@ int64_t prune(Database& database, int generator) {
   for (const FoundTask& task : select_tasks(connection)) {
     const Transaction transaction(connection, Transaction::Intent::write);
     const std::optional<Winner> best = database.best(task.summary.key, generator);
+    // A verdict on a whole model may have kept an earlier winner in place of the best.
     removed += connection.change(
-        "DELETE FROM records WHERE task = ?1 AND uid != ?2 AND NOT EXISTS (SELECT 1 FROM "
-        "measurements "
-        "WHERE record = records.id AND (is_default OR failure = 'wrong_result'))",
-        task.id, best ? best->record : "");
+        R"(DELETE FROM records WHERE task = ?1 AND uid != ?2
+           AND NOT EXISTS (SELECT 1 FROM measurements
+             WHERE record = records.id AND (is_default OR failure = 'wrong_result'))
+           AND NOT EXISTS (SELECT 1 FROM facts, json_each(facts.value, '$.rejections') AS rejection
+             WHERE kind = 'verdict' AND rejection.key = ?3 AND rejection.value ->> 1 = records.schedule))",
+        task.id, best ? best->record : "", task.summary.key);
     const Tally tally = tally_of(connection, task.summary.key);
     connection.change("UPDATE tasks SET records = ?2, fingerprint = ?3 WHERE id = ?1", task.id,
                       tally.records, tally.fingerprint);

@@ -103,21 +103,22 @@ void bind_tuning(nb::module_& core) {
            nb::arg("on_progress"))
       .def("compile",
            [](const Request& request, const Path& model, const Path& file, bool require_tuned) {
-             return to_python(
-                 without_gil([&] { return compile(model, {file, require_tuned}, request); }));
+             return to_python(without_gil(
+                 [&] { return compile(model, {file, require_tuned}, request).kernels; }));
            })
       .def("bench",
            [](const Request& request, const std::vector<Path>& modules, double seconds) {
              return to_python(
-                 without_gil([&] { return bench(modules, Seconds(seconds), request); }));
+                 without_gil([&] { return bench(modules, {Seconds(seconds)}, request); }));
            })
       .def("tasks",
            [](const Request& request) {
              return to_python(without_gil([&] { return tasks(request); }));
            })
-      .def("report", [](const Request& request, const Path& page) {
-        without_gil([&] { report(page, request); });
-      });
+      .def("report",
+           [](const Request& request, const Path& page, const std::vector<std::string>& models) {
+             without_gil([&] { report({page, models}, request); });
+           });
 }
 
 }  // namespace hone::python

@@ -85,6 +85,7 @@ HostLock::HostLock(Purpose purpose, const std::stop_token& stop) : file_(open_lo
 }
 
 HostLock::~HostLock() {
+  try_lock(file_, cores, F_UNLCK);  // Closing would not do, if the process has forked meanwhile.
   close(file_);
   --holders;
 }

@@ -70,6 +70,8 @@ std::string to_json(const Target& target) {
 Target parse_target(std::string_view json) {
   const auto object = nlohmann::json::parse(json, nullptr, /*allow_exceptions=*/false);
   if (!object.is_object()) throw InputError("not a target, as `hone target --json` writes one");
+  // The first format has no such field, since this text is part of the database's keys.
+  if (object.contains("version")) throw InputError("the target was saved by a newer Hone");
   Target target;
   read_field(object, "triple", target.triple);
   if (object.contains("gpu")) {

@@ -49,6 +49,8 @@ def main() -> int:
             assert importer.stdin is not None
             for line in lines(target, flags.tasks, flags.records):
                 print(json.dumps(line), file=importer.stdin)
+        if importer.returncode != 0:
+            return 1
 
     times = []
     for _ in range(5):
@@ -60,7 +62,9 @@ def main() -> int:
     records = sum(task["records"] for task in tasks)
     print(f"{records} records in {len(tasks)} tasks: listed in {seconds:.3f} s")
     print(f"at most {1000 * seconds / len(tasks):.3f} ms a look-up")
-    return 0 if seconds < min(1, len(tasks) / 1000) else 1
+    return (
+        0 if records >= flags.tasks * flags.records and seconds < min(1, len(tasks) / 1000) else 1
+    )
 
 
 if __name__ == "__main__":

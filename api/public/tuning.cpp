@@ -55,7 +55,8 @@ CompileOptions internal_options(const Options& options) {
   FleetRequest fleet{.tracker = options.tracker,
                      .key = options.key,
                      .token_file = options.token_file,
-                     .notify = options.on_warning};
+                     .notify = options.on_warning,
+                     .stop = options.stop};
   if (const char* tracker = std::getenv("HONE_TRACKER"); tracker && fleet.tracker.empty()) {
     fleet.tracker = tracker;
   }
@@ -123,7 +124,7 @@ TuneResult tune(const fs::path& model, const Search& search, const Options& opti
   });
 }
 
-std::vector<Kernel> compile(const fs::path& model, const Output& output, const Options& options) {
+CompileResult compile(const fs::path& model, const Output& output, const Options& options) {
   return with_public_errors([&] {
     require_place_for_module(output.file);
     const CompileOptions internal = internal_options(options);
@@ -141,18 +142,19 @@ std::vector<Kernel> compile(const fs::path& model, const Output& output, const O
     const Bytes module = hone::compile(std::move(loaded), plans, {}, options.stop);
     throw_if_stopped(options.stop);
     write_file(output.file, module.view());
-    return kernels;
+    return CompileResult{kernels};
   });
 }
 
-std::vector<Timing> bench(const std::vector<fs::path>& modules, Seconds time_each,
+std::vector<Timing> bench(const std::vector<fs::path>& modules, const Bench& bench,
                           const Options& options) {
   return with_public_errors([&] {
     if (modules.empty()) throw InputError("there is no module to time");
     std::vector<Timing> timings;
-    for (const BenchResult& result : hone::bench(modules, {.compile = internal_options(options),
-                                                           .time_each = checked_time(time_each),
-                                                           .stop = options.stop})) {
+    for (const BenchResult& result :
+         hone::bench(modules, {.compile = internal_options(options),
+                               .time_each = checked_time(bench.time_each),
+                               .stop = options.stop})) {
       const hone::Timing& timing = result.timing;
       timings.push_back({result.module, result.sizes, result.threads, timing.median.count(),
                          timing.min.count(), timing.low.count(), timing.high.count(), timing.runs});
@@ -177,9 +179,11 @@ std::vector<Task> tasks(const Options& options) {
   });
 }
 
-void report(const fs::path& page, const Options& options) {
+void report(const Page& page, const Options& options) {
   with_public_errors([&] {
-    write_report(page, {.database = options.db, .fleet = internal_options(options).target.fleet});
+    write_report(page.file, {.database = options.db,
+                             .fleet = internal_options(options).target.fleet,
+                             .models = page.models});
   });
 }
 

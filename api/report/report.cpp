@@ -3,8 +3,10 @@
 #include "api/output_file.h"
 #include "api/remote.h"
 #include "api/report/page.h"
+#include "api/stop.h"
 #include "api/target.h"
 #include "database/upkeep.h"
+#include "runners/device_target.h"
 #include "runtime/file.h"
 #include "runtime/target_json.h"
 
@@ -18,13 +20,22 @@ bool is_part_of(Target target, const Target& device) {
   return fits && target == device;
 }
 
-void measure_rooflines(std::vector<ModelDigest>& models, const FleetRequest& fleet) {
-  const Target here = host_target();
-  const Target pool = resolve_target({.fleet = fleet});
+bool is_here(const Target& target) {
+  try {
+    return is_part_of(target, resolve_target({.name = device_for(target)}));
+  } catch (const InputError&) {  // This machine has no such GPU.
+    return false;
+  }
+}
+
+void measure_rooflines(std::vector<ModelDigest>& models, const ReportOptions& options) {
+  const FleetRequest& fleet = options.fleet;
+  const Target pool = resolve_target({.database = options.database, .fleet = fleet});
   std::map<std::string, Roofline> measured;
   for (ModelDigest& model : models) {
+    throw_if_stopped(fleet.stop);
     const bool is_remote = !fleet.key.empty() && is_part_of(model.target, pool);
-    if (!is_remote && !is_part_of(model.target, here)) continue;
+    if (!is_remote && !is_here(model.target)) continue;
     const auto [known, is_new] = measured.try_emplace(to_json(model.target));
     if (is_new) known->second = measure_roofline(model.target, is_remote ? fleet : FleetRequest{});
     model.roofline = known->second;
@@ -39,7 +50,7 @@ size_t write_report(const std::filesystem::path& page, const ReportOptions& opti
   std::vector<std::string> names;
   for (const auto& file : options.models) names.push_back(std::filesystem::path(file).filename());
   std::vector<ModelDigest> models = digest_models(open_existing(options.database), names);
-  measure_rooflines(models, options.fleet);
+  measure_rooflines(models, options);
   write_file(page, report_page(models));
   return models.size();
 }

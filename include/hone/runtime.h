@@ -14,6 +14,7 @@
 extern "C" {
 #endif
 
+/* Later releases may add statuses. Any but `HONE_OK` is a failure. */
 typedef enum hone_status {
   HONE_OK = 0,
   HONE_FAILED = 1,   /* Not the caller's fault, such as running out of memory. */
@@ -68,11 +69,11 @@ typedef struct hone_executor hone_executor;
 
 /* Kernels run on the calling thread and `threads` - 1 workers. */
 hone_status hone_executor_create(int threads, hone_executor** executor);
-/* Null is allowed. */
+/* Null is allowed. A forked process may free an executor that it inherits, but not use it. */
 void hone_executor_free(hone_executor* executor);
 
 /* Tensors are in host memory, dense, row-major and aligned to their elements. They come in the
- * function's order, and are never copied or converted. */
+ * function's order, and are never converted. They are copied only to and from a GPU. */
 
 /* Sets each of `outputs` to a new tensor, or on failure to null. The caller frees each by calling
  * its `deleter`; it may outlive the executor and the module. */

@@ -11,6 +11,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace hone::runtime {
@@ -37,8 +38,7 @@ constexpr uint8_t type_code() {
 
 }  // namespace detail
 
-/// Describes the caller's dense array. It points to `shape`, so a braced list serves only within
-/// the call that it is written in.
+/// Describes the caller's dense array. It points to `shape`.
 template <typename T>
 DLTensor view(T* data, const std::vector<int64_t>& shape) {
   using Element = std::remove_const_t<T>;
@@ -49,6 +49,21 @@ DLTensor view(T* data, const std::vector<int64_t>& shape) {
           const_cast<int64_t*>(shape.data()),
           nullptr,
           0};
+}
+
+/// A view that holds its shape. The `DLTensor` that it gives points into it.
+template <typename T>
+struct View {
+  T* data;
+  std::vector<int64_t> shape;
+
+  operator DLTensor() const { return view(data, shape); }  // NOLINT(google-explicit-constructor)
+};
+
+/// For a shape that is written in place, as in `view(pixels, {1, 3, 224, 224})`.
+template <typename T>
+View<T> view(T* data, std::vector<int64_t>&& shape) {
+  return {data, std::move(shape)};
 }
 
 /// A result. `release()` hands it to any library that takes DLPack.

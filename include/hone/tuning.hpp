@@ -83,8 +83,12 @@ struct Output {
   bool require_tuned = false;    ///< Write nothing, and throw, if a tunable kernel is not tuned.
 };
 
-std::vector<Kernel> compile(const std::filesystem::path& model, const Output& output,
-                            const Options& options = {});
+struct CompileResult {
+  std::vector<Kernel> kernels;
+};
+
+CompileResult compile(const std::filesystem::path& model, const Output& output,
+                      const Options& options = {});
 
 /// One module at one combination of sizes.
 struct Timing {
@@ -98,9 +102,13 @@ struct Timing {
   int64_t runs = 0;
 };
 
+struct Bench {
+  Seconds time_each{2};
+};
+
 /// Times modules or models in alternation, on random inputs.
 std::vector<Timing> bench(const std::vector<std::filesystem::path>& modules,
-                          Seconds time_each = Seconds(2), const Options& options = {});
+                          const Bench& bench = {}, const Options& options = {});
 
 /// A task's fastest confirmed schedule.
 struct Best {
@@ -124,7 +132,12 @@ struct Task {
 /// All that the database holds, in order of name. A missing database holds none.
 std::vector<Task> tasks(const Options& options = {});
 
+struct Page {
+  std::filesystem::path file{};
+  std::vector<std::string> models{};  ///< The names of the model files to show; empty for all.
+};
+
 /// Writes the page of `hone report`.
-void report(const std::filesystem::path& page, const Options& options = {});
+void report(const Page& page, const Options& options = {});
 
 }  // namespace hone::tuning

@@ -101,6 +101,8 @@ def load(module: File | OnnxModel, **options: Unpack[Options]) -> Module:
         if path.suffix.lower() in (".onnx", ".hone"):
             loaded = compile(path, **options)
         else:
+            if unused := sorted(name for name in options if name != "threads"):
+                raise InputError(f"{path} is already compiled, so `{unused[0]}` has no effect")
             loaded = Module(path, options.get("threads") or 0)
     _ = loaded.inputs
     return loaded
@@ -118,6 +120,6 @@ def tasks(**options: Unpack[Options]) -> list[Task]:
     return call(options, lambda request: request.tasks())
 
 
-def report(output: File, **options: Unpack[Options]) -> None:
-    """Writes the database's results as one HTML page."""
-    call(options, lambda request: request.report(Path(output)))
+def report(output: File, *models: File, **options: Unpack[Options]) -> None:
+    """Writes the database's results as one HTML page: for those model files, or else for all."""
+    call(options, lambda request: request.report(Path(output), [Path(m).name for m in models]))

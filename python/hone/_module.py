@@ -1,3 +1,4 @@
+import os
 import sys
 import threading
 from collections.abc import Mapping, Sequence
@@ -82,7 +83,8 @@ class Module:
         else:
             inputs = self._in_order(inputs, {})
         dense = [_dense(each, info.name) for each, info in zip(inputs, self.inputs, strict=True)]
-        if not hasattr(self._per_thread, "executor"):
+        if getattr(self._per_thread, "process", None) != os.getpid():  # Workers are not forked.
+            self._per_thread.process = os.getpid()
             self._per_thread.executor = _core.Executor(self._threads or self._loaded.threads)
         executor: _core.Executor = self._per_thread.executor
         if out is not None:

@@ -1,5 +1,6 @@
 """Turns Python's arguments into what the library takes, and calls it so that Ctrl-C stops it."""
 
+import hashlib
 import logging
 import operator
 import os
@@ -80,7 +81,9 @@ def as_file(model: File | OnnxModel) -> Iterator[Path]:
     if not hasattr(model, "SerializeToString") or not hasattr(model, "graph"):
         raise TypeError(f"a model is a path or an onnx.ModelProto, not {type(model).__name__}")
     with TemporaryDirectory(prefix="hone-") as folder:
-        # The report calls a model by the name of its file.
-        path = Path(folder, (re.sub(r"[^\w-]", "_", model.graph.name)[:60] or "model") + ".onnx")
+        # The report calls a model by the name of its file, and exporters give all graphs one name.
+        name = re.sub(r"[^\w-]", "_", model.graph.name)[:60] or "model"
+        nodes = hashlib.sha256(b"".join(node.SerializeToString() for node in model.graph.node))
+        path = Path(folder, f"{name}-{nodes.hexdigest()[:6]}.onnx")
         path.write_bytes(model.SerializeToString())
         yield path

@@ -1,4 +1,4 @@
-"""What Hone's functions return. The fields are those of the commands' JSON."""
+"""What Hone's functions return. Later releases may add fields."""
 
 from dataclasses import dataclass
 from pathlib import Path

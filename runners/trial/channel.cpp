@@ -46,6 +46,8 @@ std::pair<int, int> Channel::make_sockets() {
   return {ends[0], ends[1]};
 }
 
+void Channel::hang_up() const { shutdown(socket_.number(), SHUT_RDWR); }
+
 void Channel::write_bytes(const void* data, size_t size) {
   const auto* bytes = static_cast<const char*>(data);
   for (size_t done = 0; done < size;) {

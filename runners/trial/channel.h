@@ -23,6 +23,9 @@ class Channel {
   /// Two connected sockets.
   static std::pair<int, int> make_sockets();
 
+  /// Ends it for the other side, even if a forked process has inherited this one.
+  void hang_up() const;
+
   /// A read gives up when `stop` is requested.
   void stop_on(std::stop_token stop) { stop_ = std::move(stop); }
 

@@ -139,7 +139,7 @@ ForkServer::ForkServer(const std::filesystem::path& program) {
 void ForkServer::serve_parent(const WorkerMain& worker_main) { serve(worker_main, STDIN_FILENO); }
 
 ForkServer::~ForkServer() {
-  channel_.reset();
+  channel_->hang_up();
   wait_for(server_);
 }
 

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <hone/runtime.h>
 
 #include <algorithm>
@@ -147,6 +149,7 @@ struct hone_module {
 
 struct hone_executor : hone::Executor {
   using Executor::Executor;
+  pid_t owner = getpid();
 };
 
 const char* hone_last_error() { return hone::last_error.c_str(); }
@@ -194,7 +197,10 @@ hone_status hone_executor_create(int threads, hone_executor** executor) {
   });
 }
 
-void hone_executor_free(hone_executor* executor) { delete executor; }
+void hone_executor_free(hone_executor* executor) {
+  // A forked copy would wait for threads that it does not have.
+  if (executor != nullptr && executor->owner == getpid()) delete executor;
+}
 
 hone_status hone_run(hone_executor* executor, const hone_function* function, const DLTensor* inputs,
                      size_t input_count, DLManagedTensor** outputs, size_t output_count) {

@@ -223,6 +223,13 @@ TEST_F(DatabaseTest, PruningKeepsTheBestTheDefaultAndWrongResults) {
   EXPECT_THAT(find_damage(database), IsEmpty());
 }
 
+TEST_F(DatabaseTest, PruningKeepsWhatAVerdictPrefers) {
+  add({timed("best", 0.5), timed("kept", 0.6), timed("third", 0.7)});
+  database.set_verdict("model", R"({"rejections": {")" + key + R"(": ["best", "kept"]}})");
+  EXPECT_EQ(prune(database, 1), 1);
+  EXPECT_THAT(ranking(database), ElementsAre("best", "kept"));
+}
+
 TEST_F(DatabaseTest, CheckingFindsAnEditedRecord) {
   add({timed("a", 0.5)});
   database.connection().execute("UPDATE measurements SET ratio = 0.1");

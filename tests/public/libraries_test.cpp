@@ -178,7 +178,9 @@ TEST_F(LibrariesTest, TunesOnSeveralThreadsWithoutForkingTheProgram) {
   pthread_atfork([] { ++forks; }, nullptr, nullptr);
   EXPECT_THROW(tuning::compile(model, {folder / "m.hmod", true}, options), std::runtime_error);
   EXPECT_FALSE(fs::exists(folder / "m.hmod"));
-  const auto tune = [&] { EXPECT_GE(tuning::tune(model, {.trials = 2}, options).seconds, 0); };
+  const auto tune = [&] {
+    EXPECT_FALSE(tuning::tune(model, {.trials = 2}, options).tasks.empty());
+  };
   {
     const std::jthread other(tune);
     tune();
@@ -187,7 +189,8 @@ TEST_F(LibrariesTest, TunesOnSeveralThreadsWithoutForkingTheProgram) {
   const std::vector<tuning::Task> tasks = tuning::tasks(options);
   ASSERT_FALSE(tasks.empty());
   EXPECT_GT(tasks[0].best.value().ms, 0);
-  EXPECT_EQ(tuning::compile(model, {folder / "m.hmod", true}, options).at(0).schedule, "tuned");
+  EXPECT_EQ(tuning::compile(model, {folder / "m.hmod", true}, options).kernels.at(0).schedule,
+            "tuned");
 }
 
 TEST_F(LibrariesTest, LeavesTheProgramsSignalHandlersAlone) {

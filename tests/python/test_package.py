@@ -155,6 +155,20 @@ def test_mistakes_are_exceptions_that_name_the_cause(package):
     assert Path("notes.txt").read_text() == "mine"
 
 
+def test_a_forked_process_can_call_a_module(package):
+    onnx.save(MODEL, "dense.onnx")
+    script = """if True:
+        import os, time, hone, numpy as np
+        module = hone.load("dense.onnx", threads=2)
+        x, w = np.ones((500, 24), "f"), np.ones((24, 19), "f")
+        module(x, w)
+        time.sleep(0.05)  # Its workers fall asleep.
+        if os.fork() == 0:
+            os._exit(int(module(x, w)[0, 0]))
+        print(os.waitstatus_to_exitcode(os.wait()[1]))"""
+    assert subprocess.check_output([sys.executable, "-c", script], timeout=60) == b"24\n"
+
+
 def test_compiles_for_another_machine(package):
     other = "x86_64" if os.uname().machine == "aarch64" else "aarch64"
     module = package.compile(MODEL, "other.hmod", target=f"{other}-linux-gnu:generic")
@@ -173,8 +187,9 @@ def test_compiles_for_another_machine(package):
 def test_ctrl_c_stops_it_and_keeps_the_work(package, work):
     onnx.save(MODEL, "dense.onnx")
     script = f"""
-        import hone
+        import hone, signal
         from threading import Timer
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
         model, sizes = "dense.onnx", dict(dims=dict(batch=range(100, 130)))
         def ready(): print(flush=True)
         try:
