@@ -189,11 +189,32 @@ class Estimator {
       }
       costs_[nest].traffic[level] += bytes;
       if (level + 1 < caches.size() || !access.is_constant) continue;
-      const NestPlan::Packing* packing = packing_of(nest, access);
-      // Without prefetching, the core waits for memory in its first pass over each block.
-      costs_[nest].stalls +=
-          bytes / bytes_per_cycle[level] * (packing != nullptr && packing->prefetch ? 0.05 : 0.4);
+      costs_[nest].stalls += bytes / bytes_per_cycle[level] * share_waited_for(nest, access);
     }
+  }
+
+  /// Without prefetching, the core waits for memory in its first pass over each block of a
+  /// constant. What is prefetched is the next block in memory, which is often not the next one
+  /// needed when a host's loops cut the constant.
+  double share_waited_for(size_t nest, const Access& access) const {
+    const NestPlan::Packing* packing = packing_of(nest, access);
+    if (packing == nullptr || !packing->prefetch) return 0.8;
+    const Extents& region = scopes_[scope_of(plan_[nest].place)].regions[nest];
+    for (size_t axis = 0; axis < region.size(); ++axis) {
+      if (has(access.axes, axis) && region[axis] < analysis_.profiles[nest].extents[axis])
+        return 0.7;
+    }
+    return 0.2;
+  }
+
+  /// What fetching an access saves, as a share of the core's time. It is measured on 1x1
+  /// convolutions, whose short reductions otherwise wait for each tile's lines.
+  double fetch_gain(size_t nest, const Access& access) const {
+    if (std::ranges::count(plan_[nest].fetches, access.tensor) == 0) return 0;
+    const Profile& profile = analysis_.profiles[nest];
+    if (access.role != Access::Role::operand) return std::min(0.1, 8 / profile.reduced_points());
+    const double bytes = footprint(access, profile.extents, false);
+    return bytes > static_cast<double>(target_.l2_bytes) ? 0.01 : -0.005;
   }
 
   void add_access(size_t nest, const Access& access) {
@@ -240,8 +261,8 @@ class Estimator {
     for (const Access& access : profile.accesses) {
       const NestPlan::Packing* packing = packing_of(nest, access);
       add_access(nest, access);
-      slowdown +=
-          stride_penalty(nest, access) + (packing != nullptr && packing->prefetch ? 0.005 : 0);
+      slowdown += stride_penalty(nest, access) +
+                  (packing != nullptr && packing->prefetch ? 0.005 : 0) - fetch_gain(nest, access);
     }
     cost.core = core_cost(profile, {plan.tile, plan.vector_axis, plan.lanes}, extents,
                           packed_accesses(profile, plan), target_);
