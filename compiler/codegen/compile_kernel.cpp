@@ -19,6 +19,7 @@
 #include "compiler/codegen/compile_gpu.h"
 #include "compiler/codegen/emit_llvm.h"
 #include "compiler/codegen/llvm_machine.h"
+#include "compiler/codegen/opaque_shuffles.h"
 #include "compiler/lower/edit_loops.h"
 #include "compiler/lower/lower.h"
 
@@ -78,6 +79,7 @@ std::string translate(const LoopKernel& loops, const Target& target, const std::
   module.setTargetTriple(triple_argument(machine.getTargetTriple()));
   module.setDataLayout(machine.createDataLayout());
   emit_llvm(loops, symbol, module);
+  if (target.has("avx512f")) make_shuffles_opaque(module);
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
     if (!target.cpu.empty()) function.addFnAttr("tune-cpu", target.cpu);

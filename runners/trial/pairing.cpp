@@ -63,6 +63,7 @@ PairedTiming screen(const Sampler& candidate, const Sampler& incumbent, double r
     const double hopeless = 1 + 1 / std::pow(static_cast<double>(rounds.count()), 1.75);
     const double kindest = std::min(rounds.median(), rounds.ratio_of_fastest());
     if (kindest > hopeless || (rounds.count() >= 6 && kindest > 0.995)) break;
+    if (rounds.count() >= 8 && rounds.high() < 0.97) break;  // It will be confirmed anyway.
   }
   // In so few rounds, the fastest samples are the ones that nothing disturbed.
   return rounds.result(rounds.count() < 3 ? rounds.ratio_of_fastest() : rounds.median());

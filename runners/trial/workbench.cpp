@@ -12,10 +12,8 @@ namespace {
 constexpr double shortest_sample_seconds = 100e-6;
 /// A GPU's also holds the time that the host takes to submit it.
 constexpr double shortest_gpu_sample_seconds = 1e-3;
-/// A longer call refills the caches in a share of its time that is too small to change a verdict,
-/// which a first timing may get a little wrong.
-constexpr double longest_warmed_finalist = 1e-3;
-constexpr double longest_warmed_contender = 0.25e-3;
+/// A longer call refills the caches in too small a share of its time to change a verdict.
+constexpr double longest_warmed_seconds = 0.25e-3;
 
 }  // namespace
 
@@ -84,8 +82,8 @@ Measurement Workbench::time_against_incumbent(Station& station, const LoadedCode
   const int calls = static_cast<int>(std::min(std::ceil(shortest / seconds), 1000.0));
   // The other side has just pushed this side's packed constants out of the nearest caches.
   const bool packs = !code.prepared.empty() || !station.incumbent.value().prepared.empty();
-  const bool warm_up = packs && !station.rig.has_cold_constants() &&
-                       seconds < (at_length ? longest_warmed_finalist : longest_warmed_contender);
+  const bool warm_up =
+      packs && !station.rig.has_cold_constants() && seconds < longest_warmed_seconds;
   const auto sample = [&](const LoadedCode& side) {
     if (warm_up) station.rig.sample(side, 1);
     return station.rig.sample(side, calls);
