@@ -70,6 +70,23 @@ def prepare_openvino(model: Path, inputs: Inputs, threads: int) -> Prepared:
     return lambda: request.infer(share_outputs=True), outputs
 
 
+def fix_shapes(module: Any) -> Any:
+    """Gives reshapes their constant shapes as numbers, since `torch.compile` fails on tensors."""
+    import torch
+
+    for node in module.graph.nodes:
+        if node.op != "call_module" or "Reshape" not in str(module.get_submodule(node.target)):
+            continue
+        if (
+            node.args[1].op == "get_attr"
+            and (shape := module.get_buffer(node.args[1].target)).all()
+        ):
+            node.op, node.target = "call_function", torch.reshape
+            node.args = (node.args[0], shape.tolist())
+    module.recompile()
+    return module
+
+
 def prepare_torch(model: Path, inputs: Inputs, threads: int) -> Prepared:
     """Takes the faster of eager mode and `torch.compile` with its weights frozen."""
     os.environ["TORCHINDUCTOR_FREEZING"] = "1"
@@ -83,7 +100,7 @@ def prepare_torch(model: Path, inputs: Inputs, threads: int) -> Prepared:
     warnings.simplefilter("ignore")
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
-    eager = onnx2torch.convert(onnx.load(model)).eval()
+    eager = fix_shapes(onnx2torch.convert(onnx.load(model)).eval())
     tensors = tuple(torch.from_numpy(array) for array in inputs.values())
     compiled = torch.compile(eager)
     fastest = min((eager, compiled), key=lambda each: median_ms(lambda: each(*tensors), 0.2))
