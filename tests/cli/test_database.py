@@ -1,5 +1,7 @@
 import json
+import os
 import sqlite3
+import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -25,6 +27,21 @@ def test_four_tuners_share_a_database_with_compiles_and_backups(hone, make_dense
         best = {record for (record,) in database.execute("SELECT record FROM best")}
     tasks = hone.json("db", "list", "--db", "team.db")["tasks"]
     assert len(tasks) == 4 and {task["best_record"] for task in tasks} == best
+
+
+def test_compile_reads_a_database_in_a_read_only_folder(hone, dense):
+    hone("tune", "dense.onnx", "--trials", 1, "--db", "team/t.db")
+    Path("team/t.db").chmod(0o444)
+    Path("team").chmod(0o555)
+    command = [hone.program, "compile", "dense.onnx", "--db", "team/t.db", "--require-tuned"]
+    # Root would write there all the same.
+    powerless = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    try:
+        subprocess.run([*powerless, *command, "-o", "dense.hmod"], env=hone.env, check=True)
+        assert subprocess.run([*powerless, "touch", "team/probe"], check=False).returncode != 0
+        assert list(Path("team").iterdir()) == [Path("team/t.db")]
+    finally:
+        Path("team").chmod(0o755)
 
 
 def test_failed_records_are_replayed(hone, dense):

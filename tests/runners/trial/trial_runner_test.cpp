@@ -8,6 +8,7 @@
 #include "compiler/kernel/text.h"
 #include "compiler/module/trial_module.h"
 #include "compiler/schedule/plain.h"
+#include "runners/device_target.h"
 #include "runtime/error.h"
 
 namespace hone {
@@ -25,6 +26,7 @@ const std::map<std::string, std::string> bodies = {
     {"wrong", "y[i < 100] = x[i] * 2.01"},
     {"not finite", "y[i < 100] = sqrt(x[i] - 5.0)"},
     {"crash", "y[i < 100] = x[i + 1000]"},
+    {"far crash", "y[i < 100] = x[i + 1000000000]"},
     {"hang", "y[i < 100] = max(x[i] * 2.0 - sqrt(f32(r)) for r < 1000000000000)"},
     {"greedy",
      "t[r < 50000000] = x[r % 100] * 2.0\ny[i < 100] = max(t[r * 100 + i] for r < 500000)"},
@@ -101,6 +103,17 @@ TEST(TrialRunner, AHangCostsOneTrial) {
   TrialBatch batch = batch_of({"hang", "also right"});
   batch.call_limit = 1s;
   EXPECT_THAT(failures_of(runner.run(batch)), ElementsAre(Failure::timeout, Failure::none));
+}
+
+TEST(TrialRunner, OnAGpuTooAFaultOrAHangCostsOneTrial) {
+  TrialBatch batch = batch_of({"wrong", "far crash", "overrun", "hang", "also right"});
+  batch.task.target = choose_target("opencl");
+  batch.call_limit = 1s;
+  batch.batch_limit = 100s;
+  TrialRunner runner(build, 1 << 30, Processor::gpu);
+  EXPECT_THAT(failures_of(runner.run(batch)),
+              ElementsAre(Failure::wrong_result, Failure::crash, Failure::wrong_result,
+                          Failure::timeout, Failure::none));
 }
 
 TEST(TrialRunner, StopsInTheMiddleOfACallAndGoesOnLater) {

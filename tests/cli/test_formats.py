@@ -1,0 +1,49 @@
+"""Files that earlier versions wrote must go on opening. Add a folder for each new format."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+VERSIONS = sorted((Path(__file__).parent.parent / "fixtures/formats").glob("*/"))
+
+
+@pytest.fixture(params=[each for each in VERSIONS if each.is_dir()], ids=lambda each: each.name)
+def files(request, hone):
+    shutil.copytree(request.param, hone.folder, dirs_exist_ok=True)
+
+
+def assert_holds(export, wanted):
+    """Later versions may add fields. The first line names the format."""
+    lines = [json.loads(line) for line in export.splitlines()[1:]]
+    for line in wanted.splitlines()[1:]:
+        assert any(json.loads(line).items() <= each.items() for each in lines), line
+    assert len(lines) == len(wanted.splitlines()) - 1
+
+
+def test_a_database_and_its_export_open_whole(hone, files):
+    wanted = Path("export.jsonl").read_text()
+    hone("db", "import", "export.jsonl", "--db", "imported.db")
+    for database in ("tuning.db", "imported.db"):
+        hone("db", "check", "--db", database)
+        assert_holds(hone("db", "export", "--db", database).stdout, wanted)
+        flags = ["--target", "target.json", "--db", database, "--require-tuned"]
+        hone("compile", "program.hone", *flags, "-o", "new.hmod")
+
+
+@pytest.mark.parametrize("file", ["program.hone", f"{os.uname().machine}.hmod"])
+def test_a_program_and_its_module_run(hone, files, file):
+    x = np.arange(-6, 9, dtype=np.float32).reshape(5, 3)
+    np.save("x.npy", x)
+    hone("run", file, "x.npy", "--output-dir", "out")
+    expected = np.maximum(x @ np.arange(1, 7).reshape(3, 2), 0)
+    np.testing.assert_array_equal(np.load("out/output_0.npy"), expected)
+
+
+def test_a_newer_target_is_refused(hone, files):
+    target = json.loads(Path("target.json").read_text())
+    Path("target.json").write_text(json.dumps(target | {"version": 2}))
+    hone.refuses("target", "--target", "target.json", saying="newer")
