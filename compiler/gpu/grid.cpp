@@ -160,7 +160,7 @@ void join_launch(const Structure& structure, std::vector<Grid>& grids, size_t fi
   for (size_t i = first; i < last; ++i) {
     const Nest& nest = structure.nests[i];
     bool is_local = !structure.kernel.is_output(nest.tensor);
-    for (size_t later = last + 1; later < grids.size(); ++later) {
+    for (size_t later = last + 1; later < structure.nests.size(); ++later) {
       for (const Expr& access : structure.nests[later].loads())
         is_local = is_local && access->name != nest.tensor;
     }

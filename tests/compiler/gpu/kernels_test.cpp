@@ -45,6 +45,11 @@ const std::vector<std::pair<const char*, const char*>> cooperative{
      "stage e at y:1 loops block i/2, j/32, thread i/1, thread j/2 "
      "stage total at y:1 loops block i/2, r/24, thread i/1, thread r/2 "
      "stage y loops block i/2, j/16, thread i/1, thread j/1"},
+    {softmax,  // A later launch reads `e`, so it cannot stay in shared memory.
+     "stage top at total:1 loops block i/2, r/32, thread i/1, thread r/1 "
+     "stage e at total:1 loops block i/2, j/32, thread i/1, thread j/2 "
+     "stage total loops block i/2, r/24, thread i/1, thread r/2 "
+     "stage y loops block i/2, j/16, thread i/1, thread j/1"},
     {running, "stage y loops block i/2, j/32, thread i/1, thread j/4"}};
 
 testing::AssertionResult is_right(const GpuKernel& compiled, const Bindings& sizes) {
