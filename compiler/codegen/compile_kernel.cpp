@@ -1,25 +1,12 @@
 #include "compiler/codegen/compile_kernel.h"
 
-#include <llvm/Analysis/TargetTransformInfo.h>
-#include <llvm/IR/LegacyPassManager.h>
-#include <llvm/IR/Module.h>
-#include <llvm/MC/TargetRegistry.h>
 #include <llvm/Pass.h>
-
-#include <llvm/Support/TargetSelect.h>
-#include <llvm/Support/raw_ostream.h>
-#include <llvm/Target/TargetMachine.h>
-#include <llvm/Transforms/Scalar.h>
-#include <llvm/Transforms/Utils.h>
-
-#include <map>
-#include <memory>
-#include <mutex>
 
 #include "compiler/codegen/compile_gpu.h"
 #include "compiler/codegen/emit_llvm.h"
-#include "compiler/codegen/llvm_machine.h"
+#include "compiler/codegen/llvm_driver.h"
 #include "compiler/codegen/opaque_shuffles.h"
+#include "compiler/codegen/split_stores.h"
 #include "compiler/lower/edit_loops.h"
 #include "compiler/lower/lower.h"
 
@@ -34,23 +21,6 @@ std::string feature_list(const Target& target) {
   for (const std::string& feature : target.features) list += (list.empty() ? "+" : ",+") + feature;
   if (target.has("avx512f")) list += ",+evex512";
   return list;
-}
-
-std::unique_ptr<llvm::TargetMachine> make_machine(const std::string& name, const std::string& cpu,
-                                                  const std::string& features) {
-  static std::once_flag registered;
-  std::call_once(registered, [] {
-    llvm::InitializeAllTargetInfos();
-    llvm::InitializeAllTargets();
-    llvm::InitializeAllTargetMCs();
-    llvm::InitializeAllAsmPrinters();
-  });
-  const auto triple = triple_argument(llvm::Triple(llvm::Triple::normalize(name)));
-  std::string problem;
-  const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, problem);
-  if (backend == nullptr) throw InputError("cannot generate code for `{}`: {}", name, problem);
-  return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
-      triple, cpu, features, {}, llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Default));
 }
 
 /// LLVM's code generator without its instruction schedulers. Lowering already orders instructions
@@ -76,10 +46,13 @@ std::string translate(const LoopKernel& loops, const Target& target, const std::
   llvm::LLVMContext context;
   context.setDiscardValueNames(!listing);
   llvm::Module module(symbol, context);
-  module.setTargetTriple(triple_argument(machine.getTargetTriple()));
-  module.setDataLayout(machine.createDataLayout());
+  set_target(module, machine);
   emit_llvm(loops, symbol, module);
-  if (target.has("avx512f")) make_shuffles_opaque(module);
+  if (target.has("avx512f")) {
+    make_shuffles_opaque(module);
+  } else {
+    split_partial_stores(module);
+  }
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
     if (!target.cpu.empty()) function.addFnAttr("tune-cpu", target.cpu);
@@ -87,33 +60,13 @@ std::string translate(const LoopKernel& loops, const Target& target, const std::
     function.addFnAttr("min-legal-vector-width", std::to_string(8 * target.vector_bytes()));
   }
 
-  // The loop IR is already unrolled and vectorised, so these few passes leave little to gain.
-  Pipeline passes;
-  passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
-  passes.add(llvm::createPromoteMemoryToRegisterPass());
-  passes.add(llvm::createEarlyCSEPass());
-  passes.add(llvm::createLICMPass());
-  llvm::SmallString<0> output;
-  llvm::raw_svector_ostream stream(output);
-  if (listing != Listing::llvm) {
-    const auto kind =
-        listing ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
-    HONE_CHECK(!machine.addPassesToEmitFile(passes, stream, nullptr, kind));
-  }
-  passes.run(module);
-  if (listing == Listing::llvm) module.print(stream, nullptr);
-  return std::string(output);
+  std::optional<llvm::CodeGenFileType> type;
+  if (listing != Listing::llvm)
+    type = listing ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
+  return run_llvm(module, machine, std::make_unique<Pipeline>(), type);
 }
 
 }  // namespace
-
-llvm::TargetMachine& llvm_machine(const std::string& triple, const std::string& cpu,
-                                  const std::string& features) {
-  thread_local std::map<std::string, std::unique_ptr<llvm::TargetMachine>> machines;
-  std::unique_ptr<llvm::TargetMachine>& machine = machines[triple + cpu + features];
-  if (!machine) machine = make_machine(triple, cpu, features);
-  return *machine;
-}
 
 CompiledKernel compile_kernel(const Kernel& kernel, const Schedule& schedule, const Target& target,
                               const std::string& symbol, const LoopPass& pass,

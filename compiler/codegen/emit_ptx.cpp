@@ -1,20 +1,12 @@
 #include "compiler/codegen/emit_ptx.h"
 
-#include <llvm/ADT/SmallString.h>
-#include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
-#include <llvm/IR/LegacyPassManager.h>
-#include <llvm/IR/Module.h>
-#include <llvm/Support/raw_ostream.h>
-#include <llvm/Target/TargetMachine.h>
-#include <llvm/Transforms/Scalar.h>
-#include <llvm/Transforms/Utils.h>
 
 #include <algorithm>
 #include <array>
 
 #include "compiler/codegen/llvm_body.h"
-#include "compiler/codegen/llvm_machine.h"
+#include "compiler/codegen/llvm_driver.h"
 #include "runtime/error.h"
 
 namespace hone::gpu {
@@ -131,25 +123,13 @@ std::string emit_ptx(const Program& program, const Gpu& gpu, const std::string& 
   llvm::TargetMachine& machine = machine_for(gpu);
   llvm::LLVMContext context;
   llvm::Module module(symbol, context);
-  module.setTargetTriple(triple_argument(machine.getTargetTriple()));
-  module.setDataLayout(machine.createDataLayout());
+  set_target(module, machine);
   for (size_t i = 0; i < program.launches.size(); ++i)
     EntryEmitter(module).emit_entry(program, program.launches[i], entry_name(symbol, i));
 
   // The driver's assembler schedules the instructions and allocates the registers.
-  llvm::legacy::PassManager passes;
-  passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
-  passes.add(llvm::createPromoteMemoryToRegisterPass());
-  passes.add(llvm::createEarlyCSEPass());
-  passes.add(llvm::createLICMPass());
-  llvm::SmallString<0> output;
-  llvm::raw_svector_ostream stream(output);
-  if (!stops_early)
-    HONE_CHECK(
-        !machine.addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile));
-  passes.run(module);
-  if (stops_early) module.print(stream, nullptr);
-  return std::string(output);
+  return run_llvm(module, machine, std::make_unique<llvm::legacy::PassManager>(),
+                  stops_early ? std::nullopt : std::optional(llvm::CodeGenFileType::AssemblyFile));
 }
 
 }  // namespace hone::gpu

@@ -20,6 +20,8 @@ class Transposition {
   Expr column(int index);
 
  private:
+  /// AVX2 interleaves only within each half of a vector; a whole zip takes it twice as long.
+  bool goes_by_halves() const { return lanes_ == 8 && width_ >= 4; }
   std::optional<Expr> interleaved(int rounds, int index);
 
   int width_;

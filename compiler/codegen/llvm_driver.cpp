@@ -1,0 +1,77 @@
+#include "compiler/codegen/llvm_driver.h"
+
+#include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Support/raw_ostream.h>
+#include <llvm/Transforms/Scalar.h>
+#include <llvm/Transforms/Utils.h>
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "runtime/error.h"
+
+namespace hone {
+namespace {
+
+/// A triple, as this LLVM's functions take it.
+auto triple_argument(const llvm::Triple& triple) {
+#if LLVM_VERSION_MAJOR >= 21
+  return triple;
+#else
+  return triple.str();
+#endif
+}
+
+std::unique_ptr<llvm::TargetMachine> make_machine(const std::string& name, const std::string& cpu,
+                                                  const std::string& features) {
+  static std::once_flag registered;
+  std::call_once(registered, [] {
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+  });
+  const auto triple = triple_argument(llvm::Triple(llvm::Triple::normalize(name)));
+  std::string problem;
+  const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, problem);
+  if (backend == nullptr) throw InputError("cannot generate code for `{}`: {}", name, problem);
+  return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
+      triple, cpu, features, {}, llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Default));
+}
+
+}  // namespace
+
+llvm::TargetMachine& llvm_machine(const std::string& triple, const std::string& cpu,
+                                  const std::string& features) {
+  thread_local std::map<std::string, std::unique_ptr<llvm::TargetMachine>> machines;
+  std::unique_ptr<llvm::TargetMachine>& machine = machines[triple + cpu + features];
+  if (!machine) machine = make_machine(triple, cpu, features);
+  return *machine;
+}
+
+void set_target(llvm::Module& module, const llvm::TargetMachine& machine) {
+  module.setTargetTriple(triple_argument(machine.getTargetTriple()));
+  module.setDataLayout(machine.createDataLayout());
+}
+
+std::string run_llvm(llvm::Module& module, llvm::TargetMachine& machine,
+                     std::unique_ptr<llvm::legacy::PassManager> passes,
+                     std::optional<llvm::CodeGenFileType> type) {
+  // The loop IR is already unrolled and vectorised, so these few passes leave little to gain.
+  passes->add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
+  passes->add(llvm::createPromoteMemoryToRegisterPass());
+  passes->add(llvm::createEarlyCSEPass());
+  passes->add(llvm::createLICMPass());
+  llvm::SmallString<0> output;
+  llvm::raw_svector_ostream stream(output);
+  if (type) HONE_CHECK(!machine.addPassesToEmitFile(*passes, stream, nullptr, *type));
+  passes->run(module);
+  passes.reset();  // An assembly printer writes to the stream as it goes away.
+  if (!type) module.print(stream, nullptr);
+  return std::string(output);
+}
+
+}  // namespace hone
