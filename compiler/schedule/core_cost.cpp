@@ -175,23 +175,10 @@ class TileCost {
     return total;
   }
 
-  /// Rows a multiple of a page apart share one set of the first-level cache, and evict each other
-  /// before their lines are used up. Scratch is padded against that.
   double conflict_slowdown() const {
-    constexpr int64_t way_bytes = 4096;
-    constexpr double spare_ways = 6;
     double slowdown = 1;
     for (size_t i = 0; i < profile_.accesses.size(); ++i) {
-      const Access& access = profile_.accesses[i];
-      if (access.role != Access::Role::operand || access.is_scratch || is_packed(i)) continue;
-      double lines_per_set = 1;
-      for (size_t axis = 0; axis < profile_.stored_axes; ++axis) {
-        const int64_t stride = access.strides[axis].value_or(0) * access.element_bytes;
-        if (stride == 0) continue;
-        const int64_t sets = way_bytes / std::gcd(stride, way_bytes);
-        lines_per_set *= static_cast<double>(ceil_div(tile_.sizes[axis], sets));
-      }
-      slowdown += 0.06 * std::max(0.0, lines_per_set - spare_ways);
+      if (!is_packed(i)) slowdown += conflict_loss(profile_, profile_.accesses[i], tile_.sizes, 1);
     }
     return slowdown;
   }
@@ -277,6 +264,21 @@ CoreCost core_cost(const Profile& profile, const RegisterTile& tile,
   };
   visit(visit, 0, 1, 1);
   return cost;
+}
+
+double conflict_loss(const Profile& profile, const Access& access, const std::vector<int64_t>& tile,
+                     int tiles) {
+  constexpr int64_t way_bytes = 4096;
+  constexpr double spare_ways = 6;
+  if (access.role != Access::Role::operand || access.is_scratch) return 0;  // Scratch is padded.
+  double lines_per_set = 1;
+  for (size_t axis = 0; axis < profile.stored_axes; ++axis) {
+    const int64_t stride = access.strides[axis].value_or(0) * access.element_bytes;
+    if (stride == 0) continue;
+    const int64_t sets = way_bytes / std::gcd(stride, way_bytes);
+    lines_per_set *= static_cast<double>(ceil_div(tile[axis], sets));
+  }
+  return 0.06 * std::max(0.0, tiles * lines_per_set - spare_ways);
 }
 
 std::optional<size_t> dot_axis(const Profile& profile, const RegisterTile& tile, uint64_t packed,

@@ -39,6 +39,12 @@ uint64_t packed_accesses(const Profile& profile, const NestPlan& plan);
 CoreCost core_cost(const Profile& profile, const RegisterTile& tile,
                    const std::vector<int64_t>& extents, uint64_t packed, const Target& target);
 
+/// Rows a multiple of a page apart share one set of the first-level cache, and evict each other
+/// before their lines are used up. This is the share of the core's time that is lost when `tiles`
+/// register tiles' rows of an unpacked operand are wanted at once.
+double conflict_loss(const Profile& profile, const Access& access, const std::vector<int64_t>& tile,
+                     int tiles);
+
 /// The reduced axis along which the tile sums four byte products with one instruction. It takes a
 /// packed operand along the vector axis, and another that is the same in every lane.
 std::optional<size_t> dot_axis(const Profile& profile, const RegisterTile& tile, uint64_t packed,

@@ -214,7 +214,10 @@ class Estimator {
     const Profile& profile = analysis_.profiles[nest];
     if (access.role != Access::Role::operand) return std::min(0.1, 8 / profile.reduced_points());
     const double bytes = footprint(access, profile.extents, false);
-    return bytes > static_cast<double>(target_.l2_bytes) ? 0.01 : -0.005;
+    // The next tile's rows join the present one's in the cache.
+    const double crowding = conflict_loss(profile, access, plan_[nest].tile, 2) -
+                            conflict_loss(profile, access, plan_[nest].tile, 1);
+    return (bytes > static_cast<double>(target_.l2_bytes) ? 0.01 : -0.005) - crowding;
   }
 
   void add_access(size_t nest, const Access& access) {

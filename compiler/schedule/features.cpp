@@ -7,7 +7,7 @@
 namespace hone {
 namespace {
 
-constexpr size_t described_nests = 2;
+constexpr size_t described_nests = 3;
 constexpr size_t features_per_nest = 36;
 
 double log_of(double value) { return std::log2(1 + value); }

@@ -22,7 +22,7 @@ struct NestCost {
   double cycles = 0;
 };
 
-/// Describes the kernel as a whole, then its two costliest nests. Features are shares and
+/// Describes the kernel as a whole, then its three costliest nests. Features are shares and
 /// logarithms, so that what the tuner learns on one task carries over to others.
 std::vector<float> features_of(const std::vector<Profile>& profiles, const Plan& plan,
                                const std::vector<NestCost>& costs, double cycles,

@@ -91,6 +91,26 @@ TEST(Targets, ByteProductsUseDotInstructions) {
   EXPECT_EQ(hottest_loop(byte_matmul("i8"), "aarch64-linux-gnu:cortex-a72", "sdot"), "");
 }
 
+TEST(Targets, OnlyAvx512StoresAKnownTailUnderAMask) {
+  const Kernel kernel = parse_kernel(
+      "kernel k(x: f32[9, 23]) -> (y: f32[9, 23]) { y[i < 9, j < 23] = x[8 - i, j] + 1.0 }");
+  const auto assembly = [&](const std::string& description) {
+    const Target target = target_named(description);
+    const Schedule schedule = parse_schedule(
+        fmt::format("stage y\n  loops i/1\n  vector j/{}", target.vector_bytes() / 4));
+    return list_kernel(kernel, schedule, target, "k", Listing::assembly);
+  };
+  EXPECT_THAT(assembly("x86_64-linux-gnu:skylake-avx512"), HasSubstr(") {%k"));
+  EXPECT_THAT(assembly("x86_64-linux-gnu:haswell"),
+              Not(testing::ContainsRegex("vmaskmovps\t%ymm")));
+}
+
+TEST(Targets, RowsThatShareACacheSetAreNotFetched) {
+  const Schedule schedule =
+      default_schedule(parse_kernel(matmul), target_named("x86_64-linux-gnu:znver3"));
+  EXPECT_THAT(schedule.stages.at(0).fetches, Not(testing::Contains("x")));
+}
+
 TEST(Targets, TheSameKernelGivesTheSameBytes) {
   const Kernel kernel = parse_kernel(convolution);
   const Target target = target_named("aarch64-linux-gnu:cortex-a76");
