@@ -6,6 +6,7 @@
 #include "compiler/kernel/sizes.h"
 #include "compiler/kernel/text.h"
 #include "compiler/passes/access.h"
+#include "compiler/schedule/rewrites.h"
 
 namespace hone {
 namespace {
@@ -66,28 +67,7 @@ Work work_of(const KernelCalls& call) {
   return work_of(kernel, sizes, work);
 }
 
-KernelProfile profile_of(const TimedKernel& timed, const Roofline& roofline, int64_t all_weights) {
-  KernelProfile kernel{.name = timed.name, .time = Milliseconds(timed.ms)};
-  for (const KernelCalls& calls : timed.calls) {
-    const Work work = work_of(calls);
-    // All the other weights pass through the caches between two uses of one.
-    const Seconds reading(static_cast<double>(work.weight_bytes) / roofline.bandwidth(all_weights) +
-                          static_cast<double>(work.other_bytes) /
-                              roofline.bandwidth(work.other_bytes));
-    const Seconds arithmetic((work.flops + work.integer_operations / roofline.integer_speedup) /
-                             roofline.flops_per_second);
-    kernel.calls += calls.count;
-    kernel.flops += static_cast<double>(calls.count) * (work.flops + work.integer_operations);
-    kernel.bytes += calls.count * (work.weight_bytes + work.other_bytes);
-    kernel.bound += calls.count * std::max(reading, arithmetic);
-    kernel.bound_by_memory = reading > arithmetic;
-  }
-  return kernel;
-}
-
-}  // namespace
-
-std::pair<double, double> operations_and_bytes(const Kernel& kernel, const Bindings& sizes) {
+Work work_of(const Kernel& kernel, const Bindings& sizes) {
   const auto bytes_of = [&](const TensorType& type) {
     return evaluate_size(element_count(type.shape), sizes) * byte_size(type.dtype);
   };
@@ -96,19 +76,64 @@ std::pair<double, double> operations_and_bytes(const Kernel& kernel, const Bindi
     (input.is_constant ? work.weight_bytes : work.other_bytes) += bytes_of(input.type);
   }
   for (const std::string& name : kernel.outputs) work.other_bytes += bytes_of(kernel.type_of(name));
-  work = work_of(kernel, sizes, work);
+  return work_of(kernel, sizes, work);
+}
+
+/// All the other weights pass through the caches between two uses of one.
+Seconds reading_time(const Work& work, const Roofline& roofline, int64_t all_weights) {
+  return Seconds(static_cast<double>(work.weight_bytes) / roofline.bandwidth(all_weights) +
+                 static_cast<double>(work.other_bytes) / roofline.bandwidth(work.other_bytes));
+}
+
+Seconds arithmetic_time(const Work& work, const Roofline& roofline) {
+  return Seconds((work.flops + work.integer_operations / roofline.integer_speedup) /
+                 roofline.flops_per_second);
+}
+
+/// `works` has an entry for each of the kernel's kinds of call.
+KernelProfile profile_of(const TimedKernel& timed, const std::vector<Work>& works,
+                         const Roofline& roofline, int64_t all_weights) {
+  KernelProfile kernel{.name = timed.name, .time = Milliseconds(timed.ms)};
+  for (size_t i = 0; i < works.size(); ++i) {
+    const Work& work = works[i];
+    const int64_t count = timed.calls[i].count;
+    const Seconds reading = reading_time(work, roofline, all_weights);
+    const Seconds arithmetic = arithmetic_time(work, roofline);
+    kernel.calls += count;
+    kernel.flops += static_cast<double>(count) * (work.flops + work.integer_operations);
+    kernel.bytes += count * (work.weight_bytes + work.other_bytes);
+    kernel.bound += count * std::max(reading, arithmetic);
+    kernel.bound_by_memory = reading > arithmetic;
+  }
+  return kernel;
+}
+
+}  // namespace
+
+std::pair<double, double> operations_and_bytes(const Kernel& kernel, const Bindings& sizes) {
+  const Work work = work_of(kernel, sizes);
   return {work.flops + work.integer_operations, work.weight_bytes + work.other_bytes};
+}
+
+Seconds least_time(const Kernel& kernel, const SpaceOptions& options, const Roofline& roofline) {
+  constexpr double winograd_saving = 4;  // F(4x4, 3x3) makes 36 products in place of 144.
+  const Work work = work_of(kernel, options.sizes);
+  const bool has_winograd = options.allow_winograd && apply_winograd(apply_rewrites(kernel, {}), 2);
+  return std::max(
+      reading_time(work, roofline, options.cold_constants ? INT64_MAX : work.weight_bytes),
+      arithmetic_time(work, roofline) / (has_winograd ? winograd_saving : 1));
 }
 
 ModelProfile profile_of(const std::vector<TimedKernel>& kernels, const Roofline& roofline) {
   int64_t all_weights = 0;
-  for (const TimedKernel& kernel : kernels) {
-    for (const KernelCalls& calls : kernel.calls)
-      all_weights += calls.count * work_of(calls).weight_bytes;
+  std::vector<std::vector<Work>> works(kernels.size());
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    for (const KernelCalls& calls : kernels[i].calls)
+      all_weights += calls.count * works[i].emplace_back(work_of(calls)).weight_bytes;
   }
   ModelProfile profile{roofline};
-  for (const TimedKernel& kernel : kernels)
-    profile.kernels.push_back(profile_of(kernel, roofline, all_weights));
+  for (size_t i = 0; i < kernels.size(); ++i)
+    profile.kernels.push_back(profile_of(kernels[i], works[i], roofline, all_weights));
   std::stable_sort(profile.kernels.begin(), profile.kernels.end(),
                    [](const KernelProfile& a, const KernelProfile& b) { return a.time > b.time; });
   return profile;

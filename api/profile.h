@@ -5,6 +5,7 @@
 
 #include "api/roofline.h"
 #include "compiler/kernel/kernel.h"
+#include "compiler/schedule/space.h"
 #include "rpc/timed_kernel.h"
 #include "runners/benchmark.h"
 
@@ -29,6 +30,10 @@ struct ModelProfile {
 
 /// Of one call, counted as for a `KernelProfile`.
 std::pair<double, double> operations_and_bytes(const Kernel& kernel, const Bindings& sizes);
+
+/// The least that the roofline allows one call, by any algorithm in the space.
+std::chrono::duration<double> least_time(const Kernel& kernel, const SpaceOptions& options,
+                                         const Roofline& roofline);
 
 /// Sets the times that a device took against the work in each kernel, and the device's roofline.
 ModelProfile profile_of(const std::vector<TimedKernel>& kernels, const Roofline& roofline);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "api/deadline.h"
+#include "api/profile.h"
 #include "api/remote.h"
 #include "api/transfer.h"
 #include "api/trial_builder.h"
@@ -25,6 +26,9 @@ using namespace std::chrono_literals;
 
 /// The most of a time limit that comparing whole models may take.
 constexpr double share_for_verdict = 0.15;
+
+/// Measuring the roofline takes a second, which a shorter run would not win back.
+constexpr auto least_time_for_roofline = 30s;
 
 Target target_for(const Fleet& fleet, const TuneOptions& options) {
   const TargetRequest& request = options.compile.target;
@@ -97,6 +101,7 @@ class Job {
 
   TuneReport search(Fleet& fleet) {
     synchronize(fleet, deadline_);
+    const std::optional<Roofline> roofline = roofline_to_stop_at();
     std::vector<StoredTask> stored;
     std::vector<TuningTask> loaded;
     for (size_t i = 0; i < tasks_.size(); ++i) {
@@ -105,7 +110,10 @@ class Job {
       stored.push_back(stored_task(task.name, task.kernel->kernel, task.sizes, model_.target));
       keys_.push_back(task_key(stored.back()));
       loaded.push_back(load_task(database_, model_, task, options_.seed, options_.retune));
-      loaded.back().given = given_[i];
+      TuningTask& added = loaded.back();
+      added.given = given_[i];
+      if (roofline)
+        added.least_seconds = least_time(added.kernel, added.options, *roofline).count();
     }
     const Verdict verdict(database_, model_);
     for (const std::string& key : keys_) {
@@ -167,11 +175,20 @@ class Job {
     }
   }
 
+  /// A GPU's driver stays out of this process, which may go on to fork other workers.
+  bool runs_in_this_process() const { return options_.fleet.key.empty() && !model_.target.gpu; }
+
+  std::optional<Roofline> roofline_to_stop_at() const {
+    if (!runs_in_this_process() || options_.trials || !options_.schedules.empty() ||
+        deadline_ - start_ < least_time_for_roofline) {
+      return std::nullopt;
+    }
+    return measure_roofline(model_.target);
+  }
+
   /// What to set aside for `judge`; nothing if there is to be no verdict.
   std::optional<Clock::duration> verdict_time() const {
-    // A GPU's driver stays out of this process, which may go on to fork other workers.
-    if (!options_.fleet.key.empty() || !options_.schedules.empty() || model_.target.gpu)
-      return std::nullopt;
+    if (!runs_in_this_process() || !options_.schedules.empty()) return std::nullopt;
     const auto needed = time_to_compare(model_, options_.compile.sizes);
     if (needed > share_for_verdict * (deadline_ - start_)) return std::nullopt;
     return std::chrono::duration_cast<Clock::duration>(needed);

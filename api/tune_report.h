@@ -12,7 +12,7 @@ namespace hone {
 struct TaskReport {
   std::string name;
   double calls = 1;       ///< In one run of the model.
-  double operations = 0;  ///< Floating-point, in one call.
+  double operations = 0;  ///< In one call: floating-point ones, and those of integer dot products.
   int64_t trials = 0;     ///< In this run.
   int64_t earlier_trials = 0;
   /// Both are missing until a schedule has been checked and timed.

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include "api/profile.h"
 #include "api/transfer.h"
 #include "compiler/codegen/compile_kernel.h"
-#include "compiler/kernel/flops.h"
+
 #include "compiler/kernel/text.h"
 #include "tuner/trial_task.h"
 
@@ -47,7 +48,7 @@ TuningTask load_task(const Database& database, const Model& model, const ModelTa
       .options = options,
       .trial = describe_task(kernel, task.sizes, model.target, model.cold_constants, seed),
       .calls = task.calls,
-      .operations = count_flops(kernel, options.sizes)};
+      .operations = operations_and_bytes(kernel, options.sizes).first};
   for (Neighbour& neighbour : nearest_neighbours(database, kernel, options.sizes, model.target)) {
     loaded.suggestions.push_back(std::move(neighbour.winner));
   }

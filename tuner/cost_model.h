@@ -21,11 +21,16 @@ class CostModel {
   /// Learns afresh from each task's observations.
   void train(std::span<const std::vector<Observation>> tasks);
 
+  /// Keeps what `train` learned, and adds a few trees for what that gets wrong in `tasks`, which
+  /// should hold the earlier observations too. It takes a quarter of the time.
+  void update(std::span<const std::vector<Observation>> tasks);
+
   /// The logarithms of the expected times, up to a constant for each task.
   std::vector<double> predict(std::span<const Estimate* const> estimates) const;
 
  private:
-  std::shared_ptr<void> booster_;
+  std::shared_ptr<void> base_;    ///< XGBoost's boosters, whose corrections add up.
+  std::shared_ptr<void> recent_;  ///< From the last `update` since `train`.
 };
 
 }  // namespace hone

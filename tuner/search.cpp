@@ -8,12 +8,19 @@ namespace hone {
 namespace {
 
 constexpr size_t most_opening_families = 12;
+/// A family whose best point is predicted to be this much slower is left to exploration.
+constexpr double unlikely_slowdown = 1.5;
 constexpr size_t population_size = 96;
 constexpr size_t parents_of_each_kind = 12;
 constexpr size_t generations = 3;
 constexpr size_t most_cached_estimates = 3000;
 /// Trees score whole regions alike. A little noise spreads a batch over such a region.
-constexpr double score_noise = 0.02;
+constexpr double score_noise = 0.01;
+/// About how far the models misjudge an option that was never tried, as a share of the time.
+constexpr double novelty_bonus = 0.06;
+/// Of ten proposals. One more explores, and evolution makes the rest.
+constexpr size_t neighbours_in_ten = 4;
+constexpr size_t neighbours_reach = 8;
 
 }  // namespace
 
@@ -22,12 +29,15 @@ Search::Search(Space space, const std::vector<Schedule>& suggestions, Strategy s
     : space_(std::move(space)),
       strategy_(strategy),
       random_(seed),
+      coverage_(space_.families()),
       family_bests_(space_.best_points()) {
   default_schedule_ = to_text(space_.schedule_at(family_bests_.front()));
   openings_.push_back(family_bests_.front());
   if (strategy == Strategy::random) return;
   for (const Schedule& schedule : suggestions) openings_.push_back(space_.nearest_point(schedule));
+  const auto seconds_of = [&](const Point& point) { return estimate_of(point)->seconds; };
   for (size_t i = 1; i < std::min(family_bests_.size(), most_opening_families); ++i) {
+    if (seconds_of(family_bests_[i]) > unlikely_slowdown * seconds_of(family_bests_[0])) break;
     openings_.push_back(family_bests_[i]);
   }
   population_ = family_bests_;
@@ -40,13 +50,15 @@ std::vector<Proposal> Search::propose(size_t count, size_t effort, const CostMod
     take(rank({openings_.front()}, model), count, proposals);
   }
   if (strategy_ != Strategy::random && proposals.size() < count) {
-    const size_t rest = count - proposals.size();
-    for (const Point& fastest : fastest_points(1)) {
-      take(rank(neighbours(space_.families(), fastest, 3), model), proposals.size() + rest / 4,
-           proposals);
+    size_t nearby = 0;
+    for (size_t rest = count - proposals.size(); rest > 0; --rest) {
+      const size_t dice = turn_++ * 3 % 10;  // Each of the ten comes up, with no long runs.
+      if (dice < neighbours_in_ten) ++nearby;
+      if (dice == 9) take(explore(model), proposals.size() + 1, proposals);
     }
-    for (size_t i = 0; i < (rest + 2) / 8; ++i) {
-      take(explore(model), proposals.size() + 1, proposals);
+    for (const Point& fastest : fastest_points(1)) {
+      take(rank(neighbours(space_.families(), fastest, neighbours_reach), model),
+           proposals.size() + nearby, proposals);
     }
     take(evolve(effort, model), count, proposals);
   }
@@ -188,13 +200,18 @@ std::vector<Search::Ranked> Search::explore(const CostModel& model) {
   return rank(points, model);
 }
 
-void Search::take(const std::vector<Ranked>& ranked, size_t count,
-                  std::vector<Proposal>& proposals) {
-  for (const auto& [point, predicted, score] : ranked) {
-    if (proposals.size() >= count) return;
+void Search::take(std::vector<Ranked> ranked, size_t count, std::vector<Proposal>& proposals) {
+  const auto hope = [&](const Ranked& each) {
+    return each.score - novelty_bonus * coverage_.novelty(each.point);
+  };
+  while (proposals.size() < count && !ranked.empty()) {
+    const auto best = std::ranges::min_element(ranked, {}, hope);
+    const auto [point, predicted, score] = std::move(*best);
+    ranked.erase(best);
     spent_.insert(point);
     const auto [entry, is_new] = tried_.try_emplace(to_text(space_.schedule_at(point)));
     if (!is_new) continue;
+    coverage_.add(point);
     const Estimate& estimate = estimates_.at(point);
     entry->second = {.point = point, .estimate = estimate};
     proposals.push_back({entry->first, predicted, estimate.seconds});

@@ -9,6 +9,7 @@
 
 #include "compiler/schedule/space.h"
 #include "tuner/cost_model.h"
+#include "tuner/coverage.h"
 #include "tuner/moves.h"
 #include "tuner/strategy.h"
 
@@ -21,7 +22,7 @@ struct Proposal {
 };
 
 /// Proposes schedules for one task, each at most once, and is told how they did. First come the
-/// default, the suggestions and each family's best point; then the strategy takes over.
+/// default, the suggestions and the likelier families' best points; then the strategy takes over.
 class Search {
  public:
   /// `suggestions` are good schedules of similar tasks.
@@ -63,17 +64,20 @@ class Search {
   std::vector<Ranked> evolve(size_t effort, const CostModel& model);
   std::vector<Ranked> explore(const CostModel& model);
   Point breed(const std::vector<Point>& parents);
-  /// Moves the first untried points of `ranked` to `proposals`, until it holds `count`.
-  void take(const std::vector<Ranked>& ranked, size_t count, std::vector<Proposal>& proposals);
+  /// Moves the best untried points of `ranked` to `proposals`, until it holds `count`. Those with
+  /// rarely tried options get a head start.
+  void take(std::vector<Ranked> ranked, size_t count, std::vector<Proposal>& proposals);
   void take_random(size_t count, const CostModel& model, std::vector<Proposal>& proposals);
 
   Space space_;
   Strategy strategy_;
   Random random_;
+  Coverage coverage_;
   std::string default_schedule_;
   std::vector<Point> family_bests_;
   std::deque<Point> openings_;
   std::vector<Point> population_;
+  size_t turn_ = 0;  ///< Counts the proposals after the openings.
   std::map<std::string, Tried> tried_;
   std::set<Point> spent_;  ///< Points known to give a schedule in `tried_`, or an illegal one.
   std::map<Point, Estimate> estimates_;

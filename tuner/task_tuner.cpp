@@ -19,6 +19,8 @@ constexpr int64_t trials_before_rematch = 8;
 /// A neighbour's load moves the ratio of two schedules by less than this.
 constexpr double beyond_doubt = 0.15;
 constexpr int64_t least_patience = 240;
+/// Loads, stores and tails keep the best code this far above the roofline's time.
+constexpr double roofline_margin = 1.06;
 /// Of a scalar loop on a small board. It only sets time limits and the order of first visits.
 constexpr double slow_operations_per_second = 2e7;
 constexpr double usual_operations_per_second = 3e10;
@@ -80,7 +82,7 @@ std::optional<Assignment> TaskTuner::explore(size_t count, bool closing, size_t 
     candidates.push_back({queue_.front()});
   }
   const size_t room = task_.given.empty() ? count - candidates.size() : 0;
-  if (room > 0 && (closing || trials_since_gain() >= trials_before_descent)) {
+  if (room > 0 && (closing || is_at_roofline() || trials_since_gain() >= trials_before_descent)) {
     assignment.proposals = search_->descend(room, model);
     is_local_minimum_ = assignment.proposals.empty();
   }
@@ -208,8 +210,13 @@ std::vector<Observation> TaskTuner::observations(size_t most) {
   return search_ ? search_->observations(most) : std::vector<Observation>{};
 }
 
+bool TaskTuner::is_at_roofline() const {
+  return leader_seconds_ && *leader_seconds_ <= roofline_margin * task_.least_seconds;
+}
+
 bool TaskTuner::has_converged() const {
-  return is_local_minimum_ && trials_since_gain() >= std::max(least_patience, trials_at_gain_);
+  return is_local_minimum_ &&
+         (is_at_roofline() || trials_since_gain() >= std::max(least_patience, trials_at_gain_));
 }
 
 double TaskTuner::trial_seconds() const {

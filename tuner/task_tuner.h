@@ -21,8 +21,9 @@ struct TuningTask {
   Kernel kernel;  ///< In canonical form.
   SpaceOptions options;
   TrialTask trial;
-  double calls = 1;       ///< In one run of the model.
-  double operations = 0;  ///< In one call.
+  double calls = 1;          ///< In one run of the model.
+  double operations = 0;     ///< In one call.
+  double least_seconds = 0;  ///< That the device's roofline allows a call, if it was measured.
   std::vector<EarlierTrial> earlier;
   /// Winners whose measurements no longer count, as under an older code generator.
   std::vector<std::string> to_recheck;
@@ -66,7 +67,8 @@ class TaskTuner {
   /// Whether it has a leader, or a batch is out that will give it one.
   bool is_reached() const { return trials_out_ > 0 || leader_seconds_.has_value(); }
   bool is_exhausted() const { return is_exhausted_ || !problem_.empty(); }
-  /// The leader is a local minimum, and a long search has not beaten it.
+  bool is_at_roofline() const;
+  /// The leader is a local minimum, and is at the roofline or has survived a long search.
   bool has_converged() const;
 
   int64_t earlier_trials() const { return earlier_trials_; }

@@ -8,8 +8,8 @@
 namespace hone {
 namespace {
 
-constexpr double largest_batch = 8;
 constexpr int64_t first_batch = 4;
+constexpr int64_t largest_batch = 8;
 constexpr double batch_seconds = 1;
 constexpr size_t most_training_rows = 2000;
 /// Of ranking one point, and the share of a batch's time that ranking may take.
@@ -99,14 +99,15 @@ std::optional<size_t> Tuner::most_promising() const {
 }
 
 size_t Tuner::batch_size(const TaskTuner& task) const {
-  auto size =
-      static_cast<int64_t>(std::clamp(batch_seconds / task.trial_seconds(), 2.0, largest_batch));
+  // Early results teach the most, so the search waits for them in smaller batches.
+  const int64_t most = std::min(largest_batch, first_batch + task.all_trials() / 24);
+  auto size = std::clamp<int64_t>(std::llround(batch_seconds / task.trial_seconds()), 2, most);
   size -= size % 2;  // Builds run side by side.
   if (!task.is_reached()) {
     const auto waiting = std::count_if(tasks_.begin(), tasks_.end(), [](const TaskTuner& other) {
       return !other.is_reached() && !other.is_exhausted();
     });
-    size = waiting > 1 ? 1 : std::min(size, first_batch);  // Reach them all soon.
+    if (waiting > 1) size = 1;  // Reach them all soon.
   }
   return static_cast<size_t>(std::min(size, trials_left()));
 }
@@ -116,7 +117,7 @@ int64_t Tuner::trials_left() const {
 }
 
 void Tuner::train_if_due() {
-  if (options_.strategy != Strategy::model || trials_done_ < trials_at_next_training_) return;
+  if (options_.strategy != Strategy::model || trials_done_ < trials_at_next_update_) return;
   std::vector<std::vector<Observation>> observations = background_;
   int64_t all_trials = 1;
   for (const TaskTuner& task : tasks_) all_trials += task.all_trials();
@@ -125,11 +126,16 @@ void Tuner::train_if_due() {
                        static_cast<size_t>(all_trials);
     observations.push_back(task.observations(std::max<size_t>(share, 16)));
   }
-  model_.train(observations);
-  // Training takes time in proportion to the rows, so this holds its share of the run steady.
-  size_t rows = 0;
-  for (const std::vector<Observation>& task : observations) rows += task.size();
-  trials_at_next_training_ = trials_done_ + (12 + static_cast<int64_t>(rows) / 12) * devices_;
+  // Learning takes time in proportion to the rows, so this holds its share of the run steady.
+  int64_t rows = 0;
+  for (const std::vector<Observation>& task : observations) rows += std::ssize(task);
+  trials_at_next_update_ = trials_done_ + (4 + rows / 60) * devices_;
+  if (trials_done_ < trials_at_next_training_) {
+    model_.update(observations);
+  } else {
+    model_.train(observations);
+    trials_at_next_training_ = trials_done_ + (12 + rows / 4) * devices_;
+  }
 }
 
 void Tuner::tell(const Assignment& assignment, const BatchResult& result, double seconds) {

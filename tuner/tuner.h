@@ -66,6 +66,7 @@ class Tuner {
   int64_t trials_done_ = 0;
   int64_t trials_out_ = 0;
   int64_t trials_at_next_training_ = 0;
+  int64_t trials_at_next_update_ = 0;
   RankCorrelation agreement_;  ///< As sums over the pairs.
 };
 

@@ -153,6 +153,26 @@ TEST(Tuner, EndsByItselfWhenNothingGetsFaster) {
   EXPECT_TRUE(run.tuner.tasks()[0].has_converged());
 }
 
+TEST(Tuner, ATaskAtItsRooflineLeavesItsTimeToTheOthers) {
+  std::vector<TuningTask> tasks{matmul(96), matmul(96), matmul(96)};
+  tasks[0].least_seconds = 0.98e-3;  // Every schedule takes 1 ms.
+  tasks[1].least_seconds = 0.8e-3;
+  const Simulation run(std::move(tasks), {.strategy = Strategy::analytic}, level);
+  const std::vector<TaskTuner>& tuned = run.tuner.tasks();
+  EXPECT_TRUE(tuned[0].has_converged());
+  EXPECT_GT(tuned[1].new_trials(), 3 * tuned[0].new_trials());
+  EXPECT_GT(tuned[2].new_trials(), 3 * tuned[0].new_trials());
+}
+
+TEST(Tuner, SoonTriesAnOptionThatTheAnalyticModelDislikes) {
+  const TuningTask task = matmul(192);
+  ASSERT_THAT(default_of(task), testing::Not(testing::HasSubstr("prefetch")));
+  const Simulation run({task}, {.trials = 24}, [&](const std::string& schedule, bool) {
+    return Measurement{.ratio = schedule.find("prefetch") == std::string::npos ? 1 : 0.8};
+  });
+  EXPECT_EQ(run.leader().ratio, 0.8);
+}
+
 TEST(Tuner, GoesOnWhenTheDefaultIsWrong) {
   const std::string wrong = default_of(matmul(96));
   const Simulation run({matmul(96)}, {.trials = 20}, [&](const std::string& schedule, bool) {
@@ -179,6 +199,29 @@ TEST(CostModel, LearnsWhatTheAnalyticModelMisses) {
   EXPECT_LT(model.predict(unseen)[0], model.predict(unseen)[1]);
   model.train(tasks);
   EXPECT_NEAR(std::exp(model.predict(unseen)[0] - model.predict(unseen)[1]), 2.4 / 1.5, 0.1);
+}
+
+TEST(CostModel, AnUpdateAddsNewLessonsToTheOld) {
+  // Each of two features doubles the time, but the second is seen only after training.
+  std::vector<std::vector<Observation>> tasks(1);
+  const auto observe = [&](float first, float second) {
+    tasks[0].insert(tasks[0].end(), 40, {{1, {first, second}}, (1.0 + first) * (1.0 + second)});
+  };
+  CostModel model;
+  const auto slowdown = [&](float first, float second) {
+    const Estimate neither{1, {0, 0}};
+    const Estimate asked{1, {first, second}};
+    const std::vector<double> scores = model.predict(std::vector{&neither, &asked});
+    return std::exp(scores[1] - scores[0]);
+  };
+  observe(0, 0);
+  observe(1, 0);
+  model.train(tasks);
+  EXPECT_NEAR(slowdown(0, 1), 1, 0.01);
+  observe(0, 1);
+  model.update(tasks);
+  EXPECT_NEAR(slowdown(1, 0), 2, 0.15);
+  EXPECT_NEAR(slowdown(0, 1), 2, 0.15);
 }
 
 }  // namespace
