@@ -9,19 +9,18 @@ outputs differ from ONNX Runtime's.
 import argparse
 import json
 import math
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
-from peers import ENGINES, Array, Inputs, Peer
+from hone_command import hone
+from peers import ENGINES, Array, Inputs, Peer, Prepare, prepare_tvm
 
 REFERENCE = "onnxruntime"
 MOST_NODES_OF_AN_OPERATOR = 30
@@ -47,15 +46,6 @@ class Result:
 
     def share_of_peak(self, engine: str) -> float:
         return self.flops / statistics.median(self.times_ms[engine]) / 1e6 / self.peak_gflops
-
-
-def hone(*arguments: object) -> Any:
-    program = os.environ.get("HONE", str(Path(__file__).parent.parent / "build/bin/hone"))
-    command = [program, *map(str, arguments), "--json"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise RuntimeError(f"hone {arguments[0]} ended with {done.returncode}: {done.stderr}")
-    return json.loads(done.stdout)
 
 
 def random_inputs(graph: onnx.GraphProto, sizes: dict[str, int]) -> Inputs:
@@ -108,6 +98,13 @@ def target_flags(options: argparse.Namespace, threads: int) -> list[object]:
     return ["--target", options.target, "--threads", threads, "--db", options.db]
 
 
+def engine(name: str, is_network: bool, options: argparse.Namespace) -> Prepare:
+    if name != "tvm":
+        return ENGINES[name]
+    minutes = options.tvm_network if is_network else options.tvm_operator
+    return partial(prepare_tvm, options.tvm_logs, 60 * minutes)
+
+
 def measure(model: Path, threads: int, options: argparse.Namespace, folder: Path) -> Result:
     graph = onnx.load(model, load_external_data=False).graph
     is_network = len(graph.node) > MOST_NODES_OF_AN_OPERATOR
@@ -129,7 +126,9 @@ def measure(model: Path, threads: int, options: argparse.Namespace, folder: Path
 
     with ExitStack() as stack:
         peers = {
-            name: stack.enter_context(closing(Peer(name, model, inputs, threads)))
+            name: stack.enter_context(
+                closing(Peer(name, engine(name, is_network, options), model, inputs, threads))
+            )
             for name in options.peers
         }
         outputs |= {name: peer.outputs for name, peer in peers.items()}
@@ -191,9 +190,12 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("models", nargs="+", type=Path, help="ONNX files, or folders of them")
     add("--threads", default="1,2", help="the numbers of threads to compare at (1,2)")
-    add("--peers", default=REFERENCE, help=f"some of {','.join(ENGINES)}")
+    add("--peers", default=REFERENCE, help=f"some of {','.join(ENGINES)},tvm")
     add("--tune-operator", metavar="TIME", help="tune each small model first, as in 30s")
     add("--tune-network", metavar="TIME", help="tune each large model first, as in 5m")
+    add("--tvm-logs", type=Path, metavar="FOLDER", help="where TVM's runs are kept, to be reused")
+    add("--tvm-operator", type=float, default=10, metavar="MINUTES", help="TVM's tuning time (10)")
+    add("--tvm-network", type=float, default=45, metavar="MINUTES", help="likewise (45)")
     add("--db", type=Path, help="the tuning database; by default, a new one")
     add("--target", default="cpu", help="Hone's target, which this machine must be able to run")
     add("--dim", action="append", default=[], metavar="NAME=N", help="a symbolic dimension's size")
@@ -204,8 +206,10 @@ def parse_options() -> argparse.Namespace:
     add("--json", type=Path, metavar="FILE", help="also write every measurement there")
     options = parser.parse_args()
     options.peers = list(dict.fromkeys([REFERENCE, *options.peers.split(",")]))
-    if unknown := set(options.peers) - set(ENGINES):
+    if unknown := set(options.peers) - {*ENGINES, "tvm"}:
         parser.error(f"unknown peer {unknown.pop()}")
+    if "tvm" in options.peers and not options.tvm_logs:
+        parser.error("TVM tunes for a long time, so name a folder for its results with --tvm-logs")
     try:
         options.threads = [int(count) for count in options.threads.split(",")]
         options.sizes = {name: int(size) for name, size in (d.rsplit("=", 1) for d in options.dim)}

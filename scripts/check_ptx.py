@@ -5,22 +5,21 @@ Exits with 1 if any kernel fails to assemble, or spills registers.
 """
 
 import argparse
-import json
-import os
 import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from hone_command import hone
+
 
 def check(model: Path, architecture: str, folder: Path) -> bool:
-    hone = os.environ.get("HONE", Path(__file__).parent.parent / "build/bin/hone")
-    show = [hone, "show", model, "--stage", "asm", "--untuned", "--json"]
-    shown = subprocess.check_output([*show, "--target", f"x86_64-linux-gnu:{architecture}"])
+    target = f"x86_64-linux-gnu:{architecture}"
+    shown = hone("show", model, "--stage", "asm", "--untuned", "--target", target)
     registers: list[int] = []
     problems = []
-    for part in json.loads(shown)["parts"]:
+    for part in shown["parts"]:
         (folder / "kernel.ptx").write_text(part["text"])
         assemble = ["ptxas", "--verbose", f"-arch={architecture}", "kernel.ptx"]
         done = subprocess.run(assemble, cwd=folder, capture_output=True, text=True, check=False)

@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+from hone_command import HONE
 from numpy.typing import NDArray
 
 TOLERANCE = 1e-4  # Relative L2 error.
@@ -140,7 +141,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", action="append", choices=MODELS, help="default: all")
-    parser.add_argument("--hone", type=Path, default=Path(__file__).parent / "../build/bin/hone")
+    parser.add_argument("--hone", type=Path, default=HONE)
     args = parser.parse_args()
     onnxruntime.disable_telemetry_events()
     args.folder.mkdir(parents=True, exist_ok=True)

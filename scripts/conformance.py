@@ -22,6 +22,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from hone_command import HONE
 from numpy.typing import NDArray
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
@@ -149,7 +150,7 @@ def run_folder(folder: Path, args: argparse.Namespace) -> Counter[Verdict]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tests", type=Path, help="a folder of cases, or a tar archive of one")
-    parser.add_argument("--hone", type=Path, default=Path(__file__).parent / "../build/bin/hone")
+    parser.add_argument("--hone", type=Path, default=HONE)
     parser.add_argument("--target", default="cpu", help="or cuda, or opencl")
     parser.add_argument("--match", default="", help="run the cases whose names match this regex")
     parser.add_argument("--at-least", type=int, default=1, help="how many cases must pass")

@@ -15,6 +15,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from hone_command import HONE
+
 
 def lines(target: Any, tasks: int, records: int) -> Iterator[dict[str, Any]]:
     """Every record is confirmed, so that all of them compete to be best."""
@@ -37,7 +39,7 @@ def lines(target: Any, tasks: int, records: int) -> Iterator[dict[str, Any]]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("database", type=Path, help="filled only if it is missing")
-    parser.add_argument("--hone", default="build/bin/hone")
+    parser.add_argument("--hone", default=HONE)
     parser.add_argument("--tasks", type=int, default=1000)
     parser.add_argument("--records", type=int, default=1000, help="of each task")
     flags = parser.parse_args()

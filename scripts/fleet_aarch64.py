@@ -1,25 +1,18 @@
 """The checks of scripts/fleet-aarch64, which builds and installs what they need."""
 
 import argparse
-import json
 import os
-import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from loopback_tracker import HONE, ROOT, serving, tracker
+from hone_command import ROOT, hone
+from loopback_tracker import serving, tracker
 
 MOST_BYTES = 10_000_000
 TOLERANCE = 1e-4  # Relative L2 error.
 TRIALS = 4
 CONVOLUTION = ROOT / "examples/convolution.hone"
-
-
-def hone(*arguments: object) -> Any:
-    command = [str(each) for each in (HONE, *arguments, "--json")]
-    return json.loads(subprocess.check_output(command))
 
 
 def require(holds: bool, finding: str) -> None:

@@ -10,7 +10,8 @@ import resource
 import subprocess
 from pathlib import Path
 
-from loopback_tracker import BUILD, HONE, tracker
+from hone_command import BUILD, HONE
+from loopback_tracker import tracker
 
 LOAD = BUILD / "bin/fleet_load"
 

@@ -10,9 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-BUILD = Path(os.environ.get("HONE_BUILD_DIR", ROOT / "build")).resolve()
-HONE = BUILD / "bin/hone"
+from hone_command import HONE
 
 
 @dataclass

@@ -22,6 +22,7 @@ Array = NDArray[Any]
 Inputs = dict[str, Array]
 # A call with its inputs and outputs already in place, and what it computes.
 Prepared = tuple[Callable[[], object], list[Array]]
+Prepare = Callable[[Path, Inputs, int], Prepared]
 
 
 def median_ms(call: Callable[[], object], seconds: float) -> float:
@@ -109,11 +110,28 @@ def prepare_torch(model: Path, inputs: Inputs, threads: int) -> Prepared:
     return lambda: fastest(*tensors), [output.numpy() for output in outputs]
 
 
+def prepare_tvm(logs: Path, seconds: float, model: Path, inputs: Inputs, threads: int) -> Prepared:
+    """With what it had found after tuning for `seconds`. It tunes only if `logs` lacks that."""
+    import tvm_peer
+
+    logs /= f"{model.stem}-{threads}"
+    if not any(when >= seconds for when, _ in tvm_peer.batches(logs)):
+        tvm_peer.tune(model, threads, seconds, logs)
+    records = next(count for when, count in tvm_peer.batches(logs) if when >= seconds)
+    main = tvm_peer.compile_model(model, threads, logs, records)["main"]
+    import tvm
+
+    tensors = [tvm.runtime.tensor(array) for array in inputs.values()]
+    result = main(*tensors)
+    outputs = [result] if isinstance(result, tvm.runtime.Tensor) else result
+    return lambda: main(*tensors), [output.numpy() for output in outputs]
+
+
 ENGINES = {"onnxruntime": prepare_onnxruntime, "openvino": prepare_openvino, "torch": prepare_torch}
 
 
-def serve(pipe: Connection, name: str, model: Path, inputs: Inputs, threads: int) -> None:
-    call, outputs = ENGINES[name](model, inputs, threads)
+def serve(pipe: Connection, prepare: Prepare, model: Path, inputs: Inputs, threads: int) -> None:
+    call, outputs = prepare(model, inputs, threads)
     pipe.send([np.array(output) for output in outputs])
     while True:
         pipe.send(median_ms(call, pipe.recv()))
@@ -122,10 +140,14 @@ def serve(pipe: Connection, name: str, model: Path, inputs: Inputs, threads: int
 class Peer:
     """One engine with one model loaded. Close it, since a frozen process never ends by itself."""
 
-    def __init__(self, name: str, model: Path, inputs: Inputs, threads: int) -> None:
+    def __init__(
+        self, name: str, prepare: Prepare, model: Path, inputs: Inputs, threads: int
+    ) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=serve, args=(theirs, name, model, inputs, threads))
+        self._process = context.Process(
+            target=serve, args=(theirs, prepare, model, inputs, threads)
+        )
         self._process.start()
         theirs.close()
         try:

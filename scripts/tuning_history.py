@@ -1,0 +1,52 @@
+"""Looks back at a tuning run: which schedule led when, and the module that it would have given."""
+
+import json
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hone_command import hone, hone_text
+
+Line = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Leader:
+    record: str
+    trial: int  # Its place among the run's trials, from 1.
+
+
+class History:
+    """The export of a database that holds one run."""
+
+    def __init__(self, database: Path) -> None:
+        exported = hone_text("db", "export", "--db", database)
+        lines = [json.loads(line) for line in exported.splitlines()]
+        self._tasks = [line for line in lines if line["type"] in ("hone-export", "task")]
+        self.trials = sorted(
+            (line for line in lines if line["type"] == "trial"), key=lambda line: line["time"]
+        )
+
+    def leaders(self) -> list[Leader]:
+        """Of a run on one task, each schedule that was the best at some time."""
+        places: dict[str, int] = {}
+        ratios: dict[str, list[float]] = defaultdict(list)
+        found: list[Leader] = []
+        for trial in self.trials:
+            places.setdefault(trial["record"], len(places) + 1)
+            if trial["confirmed"] and trial["failure"] == "none":
+                ratios[trial["record"]].append(trial["ratio"])
+                best = min(ratios, key=lambda record: statistics.median(ratios[record]))
+                found.append(Leader(best, places[best]))
+        return list(dict.fromkeys(found))
+
+    def compile(self, model: Path, trials: list[Line], module: Path, threads: int) -> Path:
+        """Compiles as if the run had made only these trials."""
+        lines, database = module.with_suffix(".jsonl"), module.with_suffix(".db")
+        lines.write_text("".join(json.dumps(line) + "\n" for line in self._tasks + trials))
+        database.unlink(missing_ok=True)
+        hone("db", "import", lines, "--db", database)
+        hone("compile", model, "-o", module, "--db", database, "--threads", threads)
+        return module
