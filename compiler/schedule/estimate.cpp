@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "compiler/kernel/polynomial.h"
 #include "compiler/schedule/core_cost.h"
@@ -16,7 +17,7 @@ constexpr double cycles_per_second = 3.6e9;
 constexpr std::array<double, 3> bytes_per_cycle{40, 18, 7};  // Into L1, L2 and L3.
 /// A working set does not stop fitting all at once, so each cache is tried at several sizes.
 constexpr std::array<double, 3> usable_shares{0.5, 0.8, 1.2};
-constexpr double line_bytes = 64;
+constexpr int64_t line_bytes = 64;
 constexpr double launch_cycles = 2500;
 constexpr double task_cycles = 40;
 
@@ -42,17 +43,23 @@ double footprint(const Access& access, const Extents& extents, bool is_packed) {
   for (size_t axis = 0; axis < extents.size(); ++axis) {
     if (has(access.axes, axis)) points *= static_cast<double>(extents[axis]);
   }
-  const auto element_bytes = static_cast<double>(access.element_bytes);
-  if (is_packed) return points * element_bytes;
-  double run = element_bytes;
+  if (is_packed) return points * static_cast<double>(access.element_bytes);
+  int64_t run = access.element_bytes;
+  int64_t pitch = access.element_bytes;  // From the start of one run to the start of the next.
   double runs = 1;
-  bool is_contiguous = true;
   for (size_t d = access.dimensions.size(); d-- > 0;) {
     const int64_t span = span_of(access.dimensions[d], extents);
-    (is_contiguous ? run : runs) *= static_cast<double>(span);
-    is_contiguous = is_contiguous && span == access.dimensions[d].extent;
+    if (run == pitch) {
+      run *= span;
+      pitch *= access.dimensions[d].extent;
+    } else {
+      runs *= static_cast<double>(span);
+    }
   }
-  return std::min(runs * std::ceil(run / line_bytes), points) * line_bytes;
+  // A run that starts within a line may end in one more. In scratch, the runs lie end to end.
+  const int64_t alignment = access.is_scratch ? line_bytes : std::gcd(pitch, line_bytes);
+  const int64_t covered = ceil_div(run, alignment) * alignment + line_bytes - alignment;
+  return std::min(runs * static_cast<double>(covered), points * line_bytes);
 }
 
 /// The inside of one loop, or of the whole kernel.
