@@ -1,5 +1,6 @@
 #include "compiler/codegen/emit_ptx.h"
 
+#include <llvm/Config/llvm-config.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include <algorithm>
@@ -26,8 +27,8 @@ class EntryEmitter : public BodyEmitter {
     parameters.insert(parameters.end(), program.sizes.size(), ir_.getInt64Ty());
     begin(name, ir_.getVoidTy(), parameters);
     function_->setConvergent();
-    annotate("kernel", 1);
-    annotate("maxntidx", launch.threads);  // The assembler shares the registers out by it.
+    function_->setCallingConv(llvm::CallingConv::PTX_Kernel);
+    declare_threads(launch.threads);
 
     llvm::Argument* argument = function_->arg_begin();
     for (const auto& [number, is_written] : launch.parameters) {
@@ -50,12 +51,27 @@ class EntryEmitter : public BodyEmitter {
   }
 
  private:
-  void annotate(const char* key, int64_t value) {
+  /// The assembler shares the registers out by this.
+  void declare_threads(int64_t threads) {
+#if LLVM_VERSION_MAJOR >= 21
+    function_->addFnAttr("nvvm.maxntid", std::to_string(threads));
+#else
     llvm::LLVMContext& context = ir_.getContext();
     module_.getOrInsertNamedMetadata("nvvm.annotations")
         ->addOperand(llvm::MDNode::get(
-            context, {llvm::ValueAsMetadata::get(function_), llvm::MDString::get(context, key),
-                      llvm::ValueAsMetadata::get(ir_.getInt32(value))}));
+            context,
+            {llvm::ValueAsMetadata::get(function_), llvm::MDString::get(context, "maxntidx"),
+             llvm::ValueAsMetadata::get(ir_.getInt32(threads))}));
+#endif
+  }
+
+  /// It orders all memory within the block.
+  void emit_barrier() {
+#if LLVM_VERSION_MAJOR >= 21
+    ir_.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier_cta_sync_aligned_all, {}, {ir_.getInt32(0)});
+#else
+    ir_.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier0, {}, {});
+#endif
   }
 
   Value* declare_shared(const Storage& shared) {
@@ -78,10 +94,7 @@ class EntryEmitter : public BodyEmitter {
   }
 
   void emit_effect(const Statement& statement) override {
-    if (std::holds_alternative<Barrier>(statement.is)) {  // It orders all memory within the block.
-      ir_.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier0, {}, {});
-      return;
-    }
+    if (std::holds_alternative<Barrier>(statement.is)) return emit_barrier();
     const auto& write = std::get<Write>(statement.is);
     Value* value = emit(write.value);
     ir_.CreateAlignedStore(value, address(write.buffer, write.value->dtype, write.index),

@@ -34,8 +34,11 @@ Value* emit_dot(Builder& ir, const Expr& expr, std::span<Value* const> args) {
     const intrinsic::ID id = expr->lanes == 16  ? intrinsic::x86_avx512_vpdpbusd_512
                              : expr->lanes == 8 ? intrinsic::x86_avx512_vpdpbusd_256
                                                 : intrinsic::x86_avx512_vpdpbusd_128;
-    return ir.CreateIntrinsic(
-        id, {}, {args[0], args[is_signed_first ? 2 : 1], args[is_signed_first ? 1 : 2]});
+    // LLVM 22 takes the factors as bytes, and earlier ones as words.
+    llvm::Type* factor = intrinsic::getType(ir.getContext(), id)->getParamType(1);
+    return ir.CreateIntrinsic(id, {},
+                              {args[0], ir.CreateBitCast(args[is_signed_first ? 2 : 1], factor),
+                               ir.CreateBitCast(args[is_signed_first ? 1 : 2], factor)});
   }
   llvm::Type* bytes = llvm_type(ir.getContext(), DType::i8, 4 * expr->lanes);
   return ir.CreateIntrinsic(
