@@ -29,7 +29,7 @@ bool can_run(const Target& device, const Target& code) {
   return has.api == needs.api &&
          has.capability >= std::min(needs.capability, Gpu::newest_capability_used) &&
          has.ptx >= std::min(needs.ptx, Gpu::newest_ptx_used) &&
-         has.block_threads >= needs.block_threads && has.shared_bytes >= needs.shared_bytes &&
+         has.block_threads >= needs.block_threads && has.shared_bytes >= needs.shared_limit() &&
          (has.has_f64 || !needs.has_f64);
 }
 

@@ -16,6 +16,8 @@ struct Gpu {
   /// Generated code needs nothing newer than these, and drivers compile it for later GPUs.
   static constexpr int newest_capability_used = 90;
   static constexpr int newest_ptx_used = 78;
+  /// Drivers give a kernel no more without being asked.
+  static constexpr int64_t most_shared_bytes_used = 48 << 10;
 
   std::string api;  ///< "cuda" or "opencl".
   std::string name;
@@ -27,6 +29,7 @@ struct Gpu {
   int64_t shared_bytes = 48 << 10;  ///< Likewise.
   bool has_f64 = true;
 
+  int64_t shared_limit() const { return std::min(shared_bytes, most_shared_bytes_used); }
   bool operator==(const Gpu&) const = default;
 };
 

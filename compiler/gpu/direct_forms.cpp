@@ -123,7 +123,7 @@ struct DirectForm {
 
 /// How many values fit in shared memory, for threads to combine.
 int64_t exchange_slots_of(const Nest& nest, const Gpu& gpu) {
-  return shared_limit(gpu) /
+  return gpu.shared_limit() /
          std::max<int64_t>(4, byte_size(register_type(nest.stage.value->dtype)));
 }
 

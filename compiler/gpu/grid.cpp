@@ -179,7 +179,7 @@ void join_launch(const Structure& structure, std::vector<Grid>& grids, size_t fi
 
 /// Returns the shared memory that is left.
 int64_t check_limits(std::span<const Grid> launch, const Gpu& gpu) {
-  int64_t room = shared_limit(gpu);
+  int64_t room = gpu.shared_limit();
   for (const Grid& grid : launch) {
     const auto require_within = [&](int64_t needed, int64_t limit, std::string_view what) {
       if (needed <= limit) return;

@@ -55,11 +55,6 @@ struct Grid {
   Expr block_count(size_t axis) const;
 };
 
-/// Drivers give a kernel no more without being asked.
-inline int64_t shared_limit(const Gpu& gpu) {
-  return std::min<int64_t>(gpu.shared_bytes, 48 << 10);
-}
-
 /// One nest by itself. It checks the loops, and none of the device's limits.
 Grid plan_grid(Fuser& fuser, const Nest& nest, const StageSchedule& schedule);
 

@@ -96,7 +96,7 @@ struct SharedForm {
       for (const size_t side : {0, 1}) t.thread[side] = std::min(t.thread[side], t.block[side]);
       t.slices = std::min(t.slices, t.depth);
       const bool is_crowded = t.threads() > most_threads;
-      if (!is_crowded && shared_bytes(t) <= shared_limit(gpu)) break;
+      if (!is_crowded && shared_bytes(t) <= gpu.shared_limit()) break;
       if (t.slices > 1) {
         t.slices /= 2;
       } else if (is_crowded && 2 * results() <= most_results) {
