@@ -54,6 +54,8 @@ void Executor::set_profiler(std::function<void(const KernelEvent&)> profiler) {
   machine_->profiler = std::move(profiler);
 }
 
+void Executor::poison_scratch(bool on) { machine_->poisons_scratch = on; }
+
 int64_t Executor::peak_bytes() const { return machine_->peak_bytes(); }
 
 SavedCall::SavedCall(Executor& executor, Module module, std::string function,

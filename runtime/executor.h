@@ -69,6 +69,10 @@ class Executor {
   /// Tells `profiler` of every kernel call from now on. An empty function stops it.
   void set_profiler(std::function<void(const KernelEvent&)> profiler);
 
+  /// While this is on, each kernel finds its scratch full of NaNs. One that reads what it never
+  /// wrote then cannot pass a check on what an earlier kernel left there.
+  void poison_scratch(bool on);
+
   /// The most arena and scratch that any call has needed.
   int64_t peak_bytes() const;
 

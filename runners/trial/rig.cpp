@@ -119,7 +119,9 @@ std::optional<std::string> Rig::take_reference(const LoadedCode& plain) {
 std::optional<std::string> Rig::check(const LoadedCode& code) {
   HONE_CHECK(has_reference());
   for (size_t i = 0; i < results_.size(); ++i) references_[i].poison(results_[i]);
+  executor_->poison_scratch(true);
   call(code);
+  executor_->poison_scratch(false);
   if (std::optional<std::string> broken = find_broken_fence(code)) return broken;
   for (size_t i = 0; i < results_.size(); ++i) {
     if (const std::optional<std::string> mismatch = references_[i].find_mismatch(results_[i])) {

@@ -10,6 +10,9 @@
 
 namespace hone::vm {
 
+/// In every byte, this makes a NaN of any float type.
+inline constexpr std::byte poison{0xff};
+
 /// One run of pages for a call's tensors and scratch.
 ///
 /// A block goes in the most recently freed gap that fits it, which is the likeliest to be in cache.

@@ -29,15 +29,20 @@ void GpuLauncher::clear_flags() {
 }
 
 void GpuLauncher::enqueue(const KernelCode& kernel, std::span<const gpu::Function> functions,
-                          std::span<const int64_t> sizes, std::span<const Value* const> buffers) {
+                          std::span<const int64_t> sizes, std::span<const Value* const> buffers,
+                          bool poisons_scratch) {
   if (checking_.size() == flag_count || pending_.size() >= most_pending) flush();
   const GpuCode& code = kernel.gpu.value();
   std::vector<gpu::Address> addresses;
   for (const Value* buffer : buffers) addresses.push_back(address_of(*buffer));
   std::vector<Arena::Block> scratch;
-  for (const SizeId bytes : code.scratch_bytes) {
-    scratch.push_back(allocate(code.sizes.evaluate(bytes, sizes)));
+  for (const SizeId size : code.scratch_bytes) {
+    const int64_t bytes = code.sizes.evaluate(size, sizes);
+    scratch.push_back(allocate(bytes));
     addresses.push_back({0, scratch.back().offset()});
+    if (!poisons_scratch) continue;
+    flush();
+    device_->upload(resolve(addresses.back()), std::vector(gpu::padded(bytes), poison));
   }
   if (code.checks_indices) {
     addresses.push_back(flags_.address + std::ssize(checking_) * int64_t{sizeof(int32_t)});

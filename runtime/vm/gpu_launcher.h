@@ -23,7 +23,8 @@ class GpuLauncher {
   int64_t peak_bytes() const { return plan_.peak_bytes(); }
 
   void enqueue(const KernelCode& kernel, std::span<const gpu::Function> functions,
-               std::span<const int64_t> sizes, std::span<const Value* const> buffers);
+               std::span<const int64_t> sizes, std::span<const Value* const> buffers,
+               bool poisons_scratch);
 
   /// Runs what has gathered, and returns the device's time for it. Throws `InputError` if an index
   /// was out of range.

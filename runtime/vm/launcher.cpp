@@ -1,5 +1,6 @@
 #include "runtime/vm/launcher.h"
 
+#include <algorithm>
 #include <atomic>
 
 namespace hone::vm {
@@ -26,7 +27,7 @@ struct ParallelLoop {
 }  // namespace
 
 Arena::Block Launcher::reserve_scratch(const KernelEntry& kernel, std::span<const int64_t> sizes,
-                                       Arena& arena) {
+                                       Arena& arena, bool poisoned) {
   ScratchSizes needed{};
   kernel.scratch_sizes(sizes.data(), &needed);
   if (needed.thread_bytes > scratch_stride_) {
@@ -34,7 +35,12 @@ Arena::Block Launcher::reserve_scratch(const KernelEntry& kernel, std::span<cons
     thread_scratch_ = allocate_pages(stride * pool_.threads());
     scratch_stride_ = stride;
   }
-  return needed.shared_bytes > 0 ? arena.allocate(needed.shared_bytes) : Arena::Block();
+  for (int thread = 0; poisoned && thread < pool_.threads(); ++thread)
+    std::fill_n(thread_scratch_.data.get() + thread * scratch_stride_, needed.thread_bytes, poison);
+  if (needed.shared_bytes <= 0) return {};
+  Arena::Block shared = arena.allocate(needed.shared_bytes);
+  if (poisoned) std::fill_n(shared.data(), needed.shared_bytes, poison);
+  return shared;
 }
 
 KernelStatus Launcher::launch(const KernelEntry& kernel, std::span<const int64_t> sizes,

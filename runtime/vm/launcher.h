@@ -18,7 +18,7 @@ class Launcher {
   /// Provides the scratch that the next `launch` needs, for as long as the result is held. It may
   /// move the arena, so take buffers' addresses afterwards.
   Arena::Block reserve_scratch(const KernelEntry& kernel, std::span<const int64_t> sizes,
-                               Arena& arena);
+                               Arena& arena, bool poisoned);
 
   KernelStatus launch(const KernelEntry& kernel, std::span<const int64_t> sizes,
                       std::span<void* const> buffers, const Arena::Block& shared_scratch);

@@ -156,7 +156,8 @@ void Machine::run_kernel(const Instruction& instruction) {
   if (gpu_ != nullptr) return enqueue_kernel(instruction, variant);
   const KernelEntry& entry = module_->entries[variant.kernel];
   const KernelCode& kernel = module_->executable.kernels[variant.kernel];
-  const Arena::Block scratch = launcher_.reserve_scratch(entry, kernel_sizes_, arena_);
+  const Arena::Block scratch =
+      launcher_.reserve_scratch(entry, kernel_sizes_, arena_, poisons_scratch);
 
   KernelEvent event{kernel.name, kernel.source, kernel_sizes_};
   const auto add_buffer = [&](Operand operand) {

@@ -32,6 +32,7 @@ class Machine {
 
   std::map<std::string, HostFunction> host_functions;
   std::function<void(const KernelEvent&)> profiler;
+  bool poisons_scratch = false;
 
  private:
   void begin_call(const Module::Loaded& module, const Function& function, size_t inputs);

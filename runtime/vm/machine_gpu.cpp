@@ -67,7 +67,8 @@ void Machine::enqueue_kernel(const Instruction& instruction, const Variant& vari
   };
   for (const Operand input : variant.inputs) add_buffer(input);
   for (const Destination& result : instruction.results) add_buffer(result.place);
-  gpu_->enqueue(kernel, module_->gpu_functions[variant.kernel], kernel_sizes_, buffers);
+  gpu_->enqueue(kernel, module_->gpu_functions[variant.kernel], kernel_sizes_, buffers,
+                poisons_scratch);
   if (!profiler) return;
   event.time = gpu_->flush();
   profiler(event);

@@ -30,6 +30,8 @@ const std::map<std::string, std::string> bodies = {
     {"hang", "y[i < 100] = max(x[i] * 2.0 - sqrt(f32(r)) for r < 1000000000000)"},
     {"greedy",
      "t[r < 50000000] = x[r % 100] * 2.0\ny[i < 100] = max(t[r * 100 + i] for r < 500000)"},
+    {"staged", "t[r < 100] = x[r] * 2.0\ny[i < 100] = max(t[i + r] for r < 1)"},
+    {"stale", "t[r < 99] = x[r] * 2.0\ny[i < 100] = max(t[i + r] for r < 1)"},
     {"overrun", "y[i < 100] = x[i] * 2.0 then replace(x[r] at [r + 100] for r < 1)"},
 };
 
@@ -90,6 +92,16 @@ TEST(TrialRunner, EachFaultCostsOneTrial) {
   EXPECT_THAT(result.measurements[2].detail, HasSubstr("Segmentation fault"));
   EXPECT_THAT(result.measurements[3].detail, HasSubstr("wrote outside y"));
   EXPECT_THAT(result.measurements[5].detail, HasSubstr("no such loop"));
+}
+
+TEST(TrialRunner, WhatAnotherTrialLeftInScratchHidesNoFault) {
+  TrialBatch batch = batch_of({"staged", "stale"});
+  EXPECT_THAT(failures_of(TrialRunner(build).run(batch)),
+              ElementsAre(Failure::none, Failure::wrong_result));
+  batch.task.target = choose_target("opencl");
+  batch.batch_limit = 100s;
+  EXPECT_THAT(failures_of(TrialRunner(build, 1 << 30, Processor::gpu).run(batch)),
+              ElementsAre(Failure::none, Failure::wrong_result));
 }
 
 TEST(TrialRunner, ATrialThatOutgrowsTheMemoryIsNoCrash) {
