@@ -18,6 +18,8 @@ constexpr std::array<double, 3> bytes_per_cycle{40, 18, 7};  // Into L1, L2 and 
 /// A working set does not stop fitting all at once, so each cache is tried at several sizes.
 constexpr std::array<double, 3> usable_shares{0.5, 0.8, 1.2};
 constexpr int64_t line_bytes = 64;
+/// For a line from beyond L2 that was not prefetched. Several such misses overlap.
+constexpr double miss_cycles = 16;
 constexpr double launch_cycles = 2500;
 constexpr double task_cycles = 40;
 
@@ -37,6 +39,31 @@ int64_t span_of(const Access::Dimension& dimension, const Extents& extents) {
   return std::min(span, dimension.extent);
 }
 
+/// The stretches of adjacent elements that an access touches.
+struct Runs {
+  double count = 1;
+  double bytes = 0;  ///< Of the cache lines of each.
+};
+
+Runs runs_of(const Access& access, const Extents& extents) {
+  int64_t run = access.element_bytes;
+  int64_t pitch = access.element_bytes;  // From the start of one run to the start of the next.
+  double count = 1;
+  for (size_t d = access.dimensions.size(); d-- > 0;) {
+    const int64_t span = span_of(access.dimensions[d], extents);
+    if (run == pitch) {
+      run *= span;
+      pitch *= access.dimensions[d].extent;
+    } else {
+      count *= static_cast<double>(span);
+    }
+  }
+  // A run that starts within a line may end in one more. In scratch, the runs lie end to end.
+  const int64_t alignment = access.is_scratch ? line_bytes : std::gcd(pitch, line_bytes);
+  return {count,
+          static_cast<double>(ceil_div(run, alignment) * alignment + line_bytes - alignment)};
+}
+
 /// Bytes of the cache lines that an access touches.
 double footprint(const Access& access, const Extents& extents, bool is_packed) {
   auto points = static_cast<double>(access.copies);
@@ -44,22 +71,8 @@ double footprint(const Access& access, const Extents& extents, bool is_packed) {
     if (has(access.axes, axis)) points *= static_cast<double>(extents[axis]);
   }
   if (is_packed) return points * static_cast<double>(access.element_bytes);
-  int64_t run = access.element_bytes;
-  int64_t pitch = access.element_bytes;  // From the start of one run to the start of the next.
-  double runs = 1;
-  for (size_t d = access.dimensions.size(); d-- > 0;) {
-    const int64_t span = span_of(access.dimensions[d], extents);
-    if (run == pitch) {
-      run *= span;
-      pitch *= access.dimensions[d].extent;
-    } else {
-      runs *= static_cast<double>(span);
-    }
-  }
-  // A run that starts within a line may end in one more. In scratch, the runs lie end to end.
-  const int64_t alignment = access.is_scratch ? line_bytes : std::gcd(pitch, line_bytes);
-  const int64_t covered = ceil_div(run, alignment) * alignment + line_bytes - alignment;
-  return std::min(runs * static_cast<double>(covered), points * line_bytes);
+  const Runs runs = runs_of(access, extents);
+  return std::min(runs.count * runs.bytes, points * line_bytes);
 }
 
 /// The inside of one loop, or of the whole kernel.
@@ -195,9 +208,24 @@ class Estimator {
             scope.runs * footprint(access, scope.regions[nest], is_packed) / usable_shares.size();
       }
       costs_[nest].traffic[level] += bytes;
+      if (level == 1 && !is_packed && access.role == Access::Role::operand)
+        costs_[nest].stalls +=
+            bytes / line_bytes * miss_cycles * share_unforeseen(nest, access, first, last);
       if (level + 1 < caches.size() || !access.is_constant) continue;
       costs_[nest].stalls += bytes / bytes_per_cycle[level] * share_waited_for(nest, access);
     }
+  }
+
+  /// The share of an access's lines that the hardware does not prefetch. It follows only so many
+  /// streams, so an access that hops between more starts each of its runs anew.
+  double share_unforeseen(size_t nest, const Access& access, size_t first, size_t last) const {
+    constexpr double most_streams = 64;
+    constexpr double bytes_to_start = 2 * line_bytes;
+    for (size_t scope = last + 1; scope-- > first;) {
+      const Runs runs = runs_of(access, scopes_[scope].regions[nest]);
+      if (runs.count > most_streams) return std::min(1.0, bytes_to_start / runs.bytes);
+    }
+    return 0;
   }
 
   /// Without prefetching, the core waits for memory in its first pass over each block of a
