@@ -54,7 +54,7 @@ std::vector<Transfer> transfers_of(LoopBuilder& builder, std::span<const Element
                                    DType dtype) {
   std::vector<Transfer> transfers;
   for (const Cluster& cluster : clusters_of(elements)) {
-    const Expr base = builder.bind_sum(cluster.base);
+    const Expr base = builder.bind_sum_and_quotients(cluster.base);
     for (auto place = cluster.places.begin(); place != cluster.places.end();) {
       const int64_t offset = place->first;
       transfers.push_back({offset == 0 ? base : base + offset, cluster.guard});

@@ -19,13 +19,21 @@ size_t LoopBuilder::newest_in(const Expr& expr) const {
   return newest;
 }
 
-Expr LoopBuilder::bind_sum(const Polynomial& sum) {
+Expr LoopBuilder::oldest_first(const Polynomial& sum) const {
   std::vector<Expr> terms;
   for (const Polynomial::Term& term : sum.terms()) terms.push_back(Polynomial(term).to_expr());
   std::ranges::stable_sort(terms, {}, [&](const Expr& term) { return newest_in(term); });
   Expr total = sum.constant();
   for (const Expr& term : terms) total = total == 0 ? term : total + term;
-  return bind(total);
+  return total;
+}
+
+Expr LoopBuilder::bind_sum(const Polynomial& sum) { return bind(oldest_first(sum)); }
+
+Expr LoopBuilder::bind_sum_and_quotients(const Polynomial& sum) {
+  return bind(rewrite(oldest_first(sum), [&](const Expr& node) {
+    return node->op == Op::div || node->op == Op::mod || node->op == Op::min ? bind(node) : node;
+  }));
 }
 
 Expr LoopBuilder::bind(const Expr& value) {

@@ -25,6 +25,10 @@ class LoopBuilder {
   /// Like `bind`, adding the terms of outer loops first, so that inner loops need not repeat them.
   Expr bind_sum(const Polynomial& sum);
 
+  /// Like `bind_sum`, but also names each quotient, remainder and minimum. A product of symbolic
+  /// sizes repeats them in every term once it is multiplied out, and OpenCL C would spell out each.
+  Expr bind_sum_and_quotients(const Polynomial& sum);
+
   Expr new_register(const Expr& initial);
 
   /// A register's present value.
@@ -59,6 +63,7 @@ class LoopBuilder {
 
   Expr new_variable(const std::string& hint, const Expr& like);
   size_t newest_in(const Expr& expr) const;
+  Expr oldest_first(const Polynomial& sum) const;
 
   std::vector<Scope> scopes_;
   Ranges ranges_;
