@@ -167,6 +167,10 @@ Knob<std::vector<Pack>> Menu::packs(const Structure& structure, const Nest& nest
   return add(nest.stage.name + " constants", options, {"as they are", "packed"}, 1, 1);
 }
 
+int64_t most_parts(const Nest& nest, const Bindings& sizes) {
+  return (int64_t{1} << 25) / covering(planned_count(long_axes_of(nest).parallel, sizes));
+}
+
 Form direct_form(const Fuser& fuser, const Nest& nest, const Gpu& gpu, Menu& menu) {
   const std::string& name = nest.stage.name;
   const Profile profile = profile_of(fuser.structure(), nest, fuser.sizes());
@@ -206,8 +210,9 @@ Form direct_form(const Fuser& fuser, const Nest& nest, const Gpu& gpu, Menu& men
     points.push_back(0);
   form.value_points =
       menu.numbers(name + " values of a thread", points, values, points.back() == 0 ? 0 : 4, 4);
-  form.parts = menu.numbers(name + " parts", {1, 2, 4, 8, 16, 32, 64, 128, 256, 1024},
-                            form.is_scan ? 1 : values / 64, 1, 1);
+  form.parts =
+      menu.numbers(name + " parts", {1, 2, 4, 8, 16, 32, 64, 128, 256, 1024},
+                   form.is_scan ? 1 : std::min(values / 64, most_parts(nest, fuser.sizes())), 1, 1);
   form.values_are_fastest = menu.flag(name + " neighbouring threads", values > 1 && results > 1,
                                       "take columns", "combine", true);
   form.packs = menu.packs(fuser.structure(), nest);

@@ -63,6 +63,10 @@ inline int64_t within(int64_t count) {
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(count, 1))));
 }
 
+/// Into how many parts blocks may split the nest's reduction. Each part holds all results in
+/// scratch, and this keeps that to 128 MiB of `f32`.
+int64_t most_parts(const Nest& nest, const Bindings& sizes);
+
 /// Each thread reads what it needs from global memory. Threads may share a reduction, as may
 /// blocks.
 Form direct_form(const Fuser& fuser, const Nest& nest, const Gpu& gpu, Menu& menu);

@@ -189,7 +189,8 @@ Form shared_form(const Fuser& fuser, const Nest& nest, const Gpu& gpu, Menu& men
   form.depth = menu.numbers(name + " depth", {4, 8, 16, 32, 64}, values, 8, 16);
   form.buffers = menu.numbers(name + " shared buffers", {1, 2}, 2, 2, 2);
   form.slices = menu.numbers(name + " combining threads", {1, 2, 4, 8}, values / 8, 1, 2);
-  form.parts = menu.numbers(name + " parts", {1, 2, 3, 4, 6, 8, 12, 16, 32, 64}, values / 32, 1, 1);
+  form.parts = menu.numbers(name + " parts", {1, 2, 3, 4, 6, 8, 12, 16, 32, 64},
+                            std::min(values / 32, most_parts(nest, fuser.sizes())), 1, 1);
   form.warp_columns = menu.numbers(name + " columns of a warp", {4, 8, 16, 32}, gpu.warp, 8, 8);
   form.packs = menu.packs(fuser.structure(), nest);
   return form;

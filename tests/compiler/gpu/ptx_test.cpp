@@ -50,6 +50,24 @@ TEST(Ptx, IndicesPastTwoBillionStayWide) {
   EXPECT_THAT(loops, testing::ContainsRegex("i64 = i64\\(.*block.*\\) \\* 70002"));
 }
 
+TEST(GpuSpace, SplitsAReductionOnlyWhileItsPartsFitInScratch) {
+  const auto most_parts = [](int size) {
+    const Kernel kernel = parse_kernel(
+        fmt::format("kernel k(a: f32[{0}, 4096], b: f32[4096, {0}]) -> (c: f32[{0}, {0}]) {{"
+                    " c[i, j] = sum(a[i, r] * b[r, j] for r < 4096) }}",
+                    size));
+    const Space space(kernel, nvidia("sm_90"), {});
+    int most = 1;
+    for (const Family& family : space.families()) {
+      for (const Choice& choice : family.choices)
+        if (choice.name == "c parts") most = std::max(most, std::stoi(choice.options.back()));
+    }
+    return most;
+  };
+  EXPECT_EQ(most_parts(64), 64);
+  EXPECT_EQ(most_parts(4096), 2);
+}
+
 TEST(Ptx, SuitsTheGpuAndItsDriver) {
   const std::string copy = "kernel k(x: f32[9]) -> (y: f32[9]) { y[i] = -x[i] }";
   EXPECT_THAT(default_ptx(copy, nvidia("sm_120")), HasSubstr(".version 7.8\n.target sm_90"));
