@@ -53,4 +53,12 @@ gpu::Array ColdMemory::stand_in_for(const gpu::Array& constant) {
   return stand_in;
 }
 
+void ColdMemory::rewind_on_gpu() {
+  next_ = 0;
+  // The halves are alike, so the copy changes nothing.
+  const int64_t half = gpu_ring_.byte_count() / (2 * mebibyte) * mebibyte;
+  const gpu::Address start = gpu_ring_.memory.address;
+  gpu_ring_.device->copy(start + half, start, half);
+}
+
 }  // namespace hone

@@ -24,6 +24,10 @@ class ColdMemory {
   Tensor stand_in_for(const Tensor& constant);
   gpu::Array stand_in_for(const gpu::Array& constant);
 
+  /// Empties a GPU's cache and starts again at the first slice. Each sample then makes the same
+  /// launches, which a driver can replay.
+  void rewind_on_gpu();
+
  private:
   std::optional<size_t> next_slice(DType dtype, size_t size);
 

@@ -159,6 +159,7 @@ std::vector<std::vector<Argument>> Rig::arguments_for(const LoadedCode& code,
 
 double Rig::sample(const LoadedCode& code, int calls) {
   if (device_ != nullptr) {
+    if (has_cold_constants()) cold_memory_->rewind_on_gpu();
     const auto arguments = arguments_for(code, code.gpu_arguments, calls);
     const Watchdog watchdog(code.call_limit);
     for (int i = 0; i < calls; ++i)
