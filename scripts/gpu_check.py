@@ -31,6 +31,7 @@ HONE = HERE / "hone" if (HERE / "hone").exists() else BUILD / "bin/hone"
 TESTS = (HERE if (HERE / "hone").exists() else BUILD / "tests") / "test_compiler_gpu"
 
 TOLERANCE = 1e-4
+MOST_SECONDS_OF_TESTS = 150
 LARGE_MATMUL_SECONDS = 60
 # Kept back from each operator's share of the time, for compiling, checking and timing it.
 SECONDS_BESIDES_TUNING = 7
@@ -113,7 +114,11 @@ def measure(name: str, workload: Workload, seconds: float, options: argparse.Nam
 def passes_tests(options: argparse.Namespace) -> bool:
     settings = {"HONE_TEST_DEVICE": options.device, "HONE_SEEDS": str(options.seeds)}
     command = [str(TESTS), "--gtest_brief=1", "--gtest_filter=GpuKernels.*:RandomGpuSchedules.*"]
-    return run_until(options.deadline, command, env=os.environ | settings).returncode == 0
+    limit = min(options.deadline, time.monotonic() + MOST_SECONDS_OF_TESTS)
+    done = run_until(limit, command, env=os.environ | settings)
+    if done.returncode != 0:
+        print("The tests FAILED", done.stderr or "", flush=True)
+    return done.returncode == 0
 
 
 def parse_options() -> argparse.Namespace:
@@ -121,7 +126,7 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("--device", default="cuda", choices=["cuda", "opencl"], help="Hone's back end (cuda)")
     add("--torch-device", default="cuda", choices=["cuda", "cpu"], help="PyTorch's (cuda)")
-    add("--minutes", type=float, default=8.5, help="the time to take in all (8.5)")
+    add("--minutes", type=float, default=8, help="the time to take, once PyTorch has loaded (8)")
     add("--seeds", type=int, default=100, help="random schedules to test (100)")
     add("--match", default="", help="measure only the workloads whose names match this regex")
     add("--db", type=Path, help="the tuning database; by default, a new one in this folder")
