@@ -43,9 +43,9 @@ class EntryEmitter : public BodyEmitter {
     for (const std::string& size : program.sizes) values_[size] = argument++;
     for (const Storage& shared : launch.shared) buffers_[shared.name] = declare_shared(shared);
     values_[launch.block->name] =
-        ir_.CreateIntrinsic(llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x, {}, {});
+        ir_.CreateIntrinsic(ir_.getInt32Ty(), llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x, {});
     values_[launch.thread->name] =
-        ir_.CreateIntrinsic(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x, {}, {});
+        ir_.CreateIntrinsic(ir_.getInt32Ty(), llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x, {});
     emit(launch.body);
     ir_.CreateRetVoid();
   }

@@ -2,6 +2,9 @@
 find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config REQUIRED)
 execute_process(COMMAND ${LLVM_CONFIG} --cmakedir
   OUTPUT_VARIABLE llvm_cmake_dir OUTPUT_STRIP_TRAILING_WHITESPACE)
+foreach(found LLVM_DIR LLD_ELF LLD_COMMON) # They must follow a change of LLVM_CONFIG.
+  unset(${found} CACHE)
+endforeach()
 find_package(LLVM CONFIG REQUIRED HINTS ${llvm_cmake_dir})
 if(LLVM_VERSION_MAJOR LESS 19)
   message(FATAL_ERROR "Hone needs LLVM 19 or newer, but ${LLVM_CONFIG} is of ${LLVM_PACKAGE_VERSION}")
