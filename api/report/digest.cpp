@@ -227,6 +227,12 @@ std::vector<ModelDigest> digest_models(const Database& database,
       digests.push_back(digest_model(database, model, tasks));
     }
   }
+  // Two models of one name on one target are different models, not devices to compare.
+  std::map<std::pair<std::string, std::string>, int> namesakes;
+  for (ModelDigest& digest : digests) {
+    if (const int count = ++namesakes[{digest.name, to_json(digest.target)}]; count > 1)
+      digest.name += fmt::format(" ({})", count);
+  }
   return digests;
 }
 

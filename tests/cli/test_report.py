@@ -138,6 +138,15 @@ def test_any_names_pass_through_as_text(hone, make_dense):
     assert len(seen["dots"]) == 4 and np.all(seen["dots"])
 
 
+def test_two_models_of_one_name_are_kept_apart(hone, make_dense):
+    for rows in (3, 5):
+        make_dense(rows=rows)
+        hone("tune", "dense.onnx", "--trials", 1)
+    hone("report", "-o", "report.html")
+    headings = re.findall("<h2>(.*?)</h2>", Path("report.html").read_text())
+    assert headings == ["dense.onnx", "dense.onnx (2)"]
+
+
 def test_tasks_of_no_known_model_are_shown_too(hone):
     import_lines(hone, known_results())
     assert hone.json("report", "-o", "report.html")["models"] == 2
