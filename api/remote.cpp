@@ -107,6 +107,11 @@ rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request,
 
 void share_results(const std::filesystem::path& database, const FleetRequest& request) {
   if (request.tracker.empty()) return;
+  if (is_read_only_database(database)) {
+    if (request.notify)
+      request.notify("the database is read-only, so it does not catch up with the tracker");
+    return;
+  }
   const std::unique_ptr<rpc::Client> client = connect(request);
   const bool has_devices = is_served(*client, request.key);
   Database local = Database::open(database);

@@ -15,7 +15,7 @@
 
 namespace hone {
 
-Measurement replay(const Record& record, const FleetRequest& request) {
+Measurement replay(const Record& record, bool cold_constants, const FleetRequest& request) {
   const StoredTask& task = record.task;
   FleetRequest devices = request;
   devices.device = device_for(task.target);
@@ -26,9 +26,10 @@ Measurement replay(const Record& record, const FleetRequest& request) {
         describe(task.target), describe(fleet.target()));
   }
   const Kernel kernel = parse_kernel(task.kernel);
-  const SpaceOptions options{.sizes = {task.sizes.begin(), task.sizes.end()}};
+  const SpaceOptions options{.sizes = {task.sizes.begin(), task.sizes.end()},
+                             .cold_constants = cold_constants};
   const std::string baseline = to_text(default_schedule(kernel, task.target, options));
-  TrialBatch batch{.task = describe_task(kernel, task.sizes, task.target, false, 0),
+  TrialBatch batch{.task = describe_task(kernel, task.sizes, task.target, cold_constants, 0),
                    .plain = {to_text(plain_schedule(kernel, task.target))},
                    .incumbent = {baseline},
                    .candidates = {{record.trials.at(0).schedule}},

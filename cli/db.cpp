@@ -11,6 +11,7 @@
 #include "cli/table.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "database/exchange.h"
+#include "database/models.h"
 #include "database/upkeep.h"
 #include "runtime/error.h"
 #include "runtime/file.h"
@@ -121,9 +122,13 @@ int show(const Flags& flags) {
 }
 
 int replay_record(const Flags& flags) {
-  // Catching up with a tracker uses threads, but they have ended by the time that replaying forks.
-  const Record record = find_record(open_to_read(flags), flags.argument);
-  const Measurement measured = replay(record, flags.fleet);
+  // The database is closed, and the threads that caught it up have ended, before replaying forks.
+  const auto [record, is_cold] = [&] {
+    const Database database = open_to_read(flags);
+    const Record found = find_record(database, flags.argument);
+    return std::pair(found, has_cold_constants(database, task_key(found.task)));
+  }();
+  const Measurement measured = replay(record, is_cold, flags.fleet);
   if (flags.json) {
     print_json(json_of(measured));
   } else {

@@ -14,6 +14,9 @@ namespace hone {
 /// `HONE_DB`, else hone/tuning.db in the user's data directory.
 std::filesystem::path default_database_path();
 
+/// Whether the file exists, and it or its folder cannot be written. Empty means the default one.
+bool is_read_only_database(const std::filesystem::path& path);
+
 /// Tuning results in one SQLite file, which many processes may use at once. Use an object from one
 /// thread at a time. Once the last writer's object is destroyed, that file holds everything.
 ///

@@ -56,4 +56,11 @@ std::vector<StoredModel> models_in(const Database& database) {
   return models;
 }
 
+bool has_cold_constants(const Database& database, const std::string& task_key) {
+  return std::ranges::any_of(models_in(database), [&](const StoredModel& model) {
+    return model.cold_constants &&
+           std::ranges::count(model.parts, task_key, &StoredModel::Part::task) > 0;
+  });
+}
+
 }  // namespace hone

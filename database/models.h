@@ -29,4 +29,7 @@ void remember_model(Database& database, const StoredModel& model);
 /// In order of name.
 std::vector<StoredModel> models_in(const Database& database);
 
+/// Whether the task belongs to a model whose trials found the weights in memory.
+bool has_cold_constants(const Database& database, const std::string& task_key);
+
 }  // namespace hone

@@ -79,6 +79,12 @@ fs::path default_database_path() {
   return chosen != nullptr && *chosen != 0 ? fs::path(chosen) : user_data_folder() / "tuning.db";
 }
 
+bool is_read_only_database(const fs::path& path) {
+  const fs::path file = path.empty() ? default_database_path() : path;
+  std::error_code reported_on_opening;
+  return fs::exists(file, reported_on_opening) && !is_writable(file);
+}
+
 Database::Database(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {}
 Database::Database(Database&&) noexcept = default;
 Database& Database::operator=(Database&&) noexcept = default;

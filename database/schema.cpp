@@ -78,6 +78,7 @@ CREATE TABLE facts (
 
 CREATE VIEW trials AS
 SELECT t.name AS task, t.key AS task_key, g.json ->> 'cpu' AS cpu, g.json ->> 'threads' AS threads,
+       g.json ->> '$.gpu.name' AS gpu,
        r.uid AS record, m.generator, m.device, m.is_default, m.failure, m.detail, m.confirmed,
        m.ratio, 1000 * m.seconds AS ms, m.time, r.schedule
 FROM measurements m JOIN records r ON r.id = m.record JOIN tasks t ON t.id = r.task
@@ -85,6 +86,7 @@ FROM measurements m JOIN records r ON r.id = m.record JOIN tasks t ON t.id = r.t
 
 CREATE VIEW best AS
 SELECT t.name AS task, t.key AS task_key, g.json ->> 'cpu' AS cpu, g.json ->> 'threads' AS threads,
+       g.json ->> '$.gpu.name' AS gpu,
        r.uid AS record, s.generator, s.ratio, 1000 * s.seconds AS ms, r.schedule
 FROM tasks t JOIN targets g ON g.id = t.target
      JOIN standings s ON (s.record, s.generator) = (

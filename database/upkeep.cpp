@@ -100,10 +100,10 @@ int64_t prune(Database& database, int generator) {
     removed += connection.change(
         R"(DELETE FROM records WHERE task = ?1 AND uid != ?2
            AND NOT EXISTS (SELECT 1 FROM measurements
-             WHERE record = records.id AND (is_default OR failure = 'wrong_result'))
+             WHERE record = records.id AND (is_default OR failure = 'wrong_result' OR generator > ?4))
            AND NOT EXISTS (SELECT 1 FROM facts, json_each(facts.value, '$.rejections') AS rejection
              WHERE kind = 'verdict' AND rejection.key = ?3 AND rejection.value ->> 1 = records.schedule))",
-        task.id, best ? best->record : "", task.summary.key);
+        task.id, best ? best->record : "", task.summary.key, generator);
     const Tally tally = tally_of(connection, task.summary.key);
     connection.change("UPDATE tasks SET records = ?2, fingerprint = ?3 WHERE id = ?1", task.id,
                       tally.records, tally.fingerprint);

@@ -30,8 +30,8 @@ std::variant<Record, std::string> find_by_id(const Database& database, const std
 /// that is a tuning database.
 void back_up(const Database& database, const std::filesystem::path& file);
 
-/// Keeps each task's best record, its defaults and its wrong results, and gives the space of the
-/// rest back. Returns how many records went.
+/// Keeps each task's best record, its defaults, its wrong results and whatever a newer generator
+/// measured, and gives the space of the rest back. Returns how many records went.
 int64_t prune(Database& database, int generator);
 
 /// What is wrong with the file, its ids or its counts; nothing if it is sound.

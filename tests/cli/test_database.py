@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -38,6 +39,9 @@ def test_compile_reads_a_database_in_a_read_only_folder(hone, dense):
     powerless = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
     try:
         subprocess.run([*powerless, *command, "-o", "dense.hmod"], env=hone.env, check=True)
+        with socket.create_server(("127.0.0.1", 0)) as mute:
+            env = hone.env | {"HONE_TRACKER": f"127.0.0.1:{mute.getsockname()[1]}"}
+            subprocess.run([*powerless, *command, "-o", "dense.hmod"], env=env, check=True)
         assert subprocess.run([*powerless, "touch", "team/probe"], check=False).returncode != 0
         assert list(Path("team").iterdir()) == [Path("team/t.db")]
     finally:

@@ -223,6 +223,12 @@ TEST_F(DatabaseTest, PruningKeepsTheBestTheDefaultAndWrongResults) {
   EXPECT_THAT(find_damage(database), IsEmpty());
 }
 
+TEST_F(DatabaseTest, PruningLeavesANewerGeneratorsRecordsAlone) {
+  add({timed("best", 0.5), timed("second", 0.6), timed("newer", 0.7, true, 2)});
+  EXPECT_EQ(prune(database, 1), 1);
+  EXPECT_EQ(database.trials(key), (std::vector{timed("best", 0.5), timed("newer", 0.7, true, 2)}));
+}
+
 TEST_F(DatabaseTest, PruningKeepsWhatAVerdictPrefers) {
   add({timed("best", 0.5), timed("kept", 0.6), timed("third", 0.7)});
   database.set_verdict("model", R"({"rejections": {")" + key + R"(": ["best", "kept"]}})");
