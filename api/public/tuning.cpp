@@ -40,6 +40,8 @@ auto with_public_errors(const Work& work) {
     return work();
   } catch (const InputError& error) {
     throw std::invalid_argument(error.what());
+  } catch (const BrokenInvariant& error) {
+    throw std::runtime_error(error.what());
   }
 }
 
