@@ -13,6 +13,21 @@ namespace {
 
 using UseTile = std::function<void(const Tile&)>;
 
+/// Whether a step along one axis of the tile reaches an element that steps along another do.
+bool slides(const std::vector<int64_t>& strides, const Tile& tile) {
+  const auto moves = [&](size_t axis) {
+    return tile.size[axis] > 1 && strides[axis] != 0 && tile.vector_axis != axis;
+  };
+  for (size_t far = 0; far < strides.size(); ++far) {
+    for (size_t near = 0; near < strides.size(); ++near) {
+      if (far != near && moves(far) && moves(near) && strides[far] % strides[near] == 0 &&
+          std::abs(strides[far] / strides[near]) < tile.size[near])
+        return true;
+    }
+  }
+  return false;
+}
+
 /// Sorts a sliding window's points by the element that they read, so that each element is used up
 /// at once and needs no register afterwards.
 void order_by_window(const Expr& value, const Tile& tile, std::vector<TilePoint>& points) {
@@ -20,16 +35,9 @@ void order_by_window(const Expr& value, const Tile& tile, std::vector<TilePoint>
     if (operand->op != Op::read) continue;
     const Polynomial index(operand[0]);
     std::vector<int64_t> strides;
-    std::set<int64_t> distinct;
-    bool slides = false;
-    for (size_t axis = 0; axis < tile.axes.size(); ++axis) {
-      strides.push_back(index.coefficient_of(variable(tile.axes[axis])));
-      if (tile.size[axis] > 1 && strides.back() != 0 && tile.vector_axis != axis) {
-        slides = slides || !distinct.insert(strides.back()).second ||
-                 distinct.contains(strides.back() * 2);
-      }
-    }
-    if (!slides) continue;
+    for (const std::string& axis : tile.axes)
+      strides.push_back(index.coefficient_of(variable(axis)));
+    if (!slides(strides, tile)) continue;
     std::ranges::stable_sort(points, {}, [&](const TilePoint& point) {
       return std::inner_product(strides.begin(), strides.end(), point.offsets.begin(), int64_t{0});
     });
