@@ -6,7 +6,7 @@ import operator
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -56,7 +56,10 @@ def call(options: Options, work: Callable[[_core.Request], T]) -> T:
     }
     with ThreadPoolExecutor(1, "hone") as pool:
         try:
-            return pool.submit(work, request).result()
+            future = pool.submit(work, request)
+            while not future.done():  # A signal that lands on another thread ends no wait here.
+                wait([future], timeout=0.1)
+            return future.result()
         finally:
             request.stop()
 
