@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +34,15 @@ def test_a_database_and_its_export_open_whole(hone, files):
         assert_holds(hone("db", "export", "--db", database).stdout, wanted)
         flags = ["--target", "target.json", "--db", database, "--require-tuned"]
         hone("compile", "program.hone", *flags, "-o", "new.hmod")
+
+
+def test_an_old_database_ends_with_the_schema_of_a_new_one(hone, files):
+    schemas = []
+    for database in ("tuning.db", "new.db"):
+        hone("db", "import", "export.jsonl", "--db", database)
+        with closing(sqlite3.connect(database)) as connection:
+            schemas.append(sorted(connection.execute("SELECT name, sql FROM sqlite_schema")))
+    assert schemas[0] == schemas[1]
 
 
 @pytest.mark.parametrize("file", ["program.hone", f"{os.uname().machine}.hmod"])

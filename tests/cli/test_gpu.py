@@ -1,7 +1,9 @@
 """Whole programs on OpenCL's first device, and CUDA's side of the runtime on a fake driver."""
 
 import json
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,7 @@ def outputs():
 
 def test_a_symbolic_model_tunes_compiles_runs_and_is_timed(hone, make_dense):
     dense = make_dense(rows="batch")
-    flags = [*ON_GPU, "--dim", "batch=16"]
+    flags = [*ON_GPU, "--dim", "batch=16", "--db", "tuning.db"]
     report = hone.json("tune", "dense.onnx", *flags, "--trials", 3)
     assert (report["trials"], sum(report["failed"].values())) == (3, 0)
     hone("compile", "dense.onnx", *flags, "--require-tuned", "-o", "dense.hmod")
@@ -24,7 +26,11 @@ def test_a_symbolic_model_tunes_compiles_runs_and_is_timed(hone, make_dense):
     dense.check()
     result = hone.json("bench", "dense.hmod", "--dim", "batch=16", "--time", "1ms")["results"][0]
     assert 0 < result["min_ms"] <= result["median_ms"]
-    assert hone.json("compile", "dense.onnx", "-o", "cpu.hmod")["kernels"][0]["schedule"] != "tuned"
+    for_cpu = hone.json("compile", "dense.onnx", "-o", "cpu.hmod", *flags[len(ON_GPU) :])
+    assert for_cpu["kernels"][0]["schedule"] != "tuned"
+    with closing(sqlite3.connect("tuning.db")) as database:
+        gpus = database.execute("SELECT gpu FROM best UNION SELECT gpu FROM trials").fetchall()
+    assert gpus == [(hone.json("target", *ON_GPU)["gpu"]["name"],)]
 
 
 def test_the_host_steers_and_sorts_between_kernels(hone):
