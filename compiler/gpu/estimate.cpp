@@ -137,6 +137,9 @@ class NestModel {
                          (2 + 4 * walk.divisions) * std::sqrt(loads);
     pass.wavefronts += loads * pieces_touched(walk, lanes_, runs_, line_bytes);
     pass.live_values += std::min(elements, 96.0) + (walk.is_guarded ? std::min(loads, 32.0) : 0);
+    // A checked index is no fixed distance from its neighbour's, so each has its own address.
+    pass.instructions += 4 * walk.checks * elements;
+    pass.live_values += walk.checks > 0 ? 3 * elements : 0;
     if (in_shared_.contains(walk.tensor)) return;
     pass.bytes += sector_bytes * pieces_touched(walk, spans, ones_, sector_bytes);
     pass.waits = load_latency;

@@ -111,6 +111,7 @@ class Summarizer {
     }
     for_each_node(read[0], [&](const Expr& node) {
       if (node->op == Op::div || node->op == Op::mod) ++walk.divisions;
+      if (node->op == Op::checked) ++walk.checks;
     });
     return walk;
   }

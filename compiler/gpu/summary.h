@@ -16,6 +16,7 @@ struct Walk {
   /// For each axis, how many neighbours one aligned vector can fetch: 1, 2 or 4.
   std::vector<int64_t> vectors;
   int divisions = 0;  ///< In its index.
+  int checks = 0;     ///< Of parts of its index that may be out of range.
   bool is_guarded = false;
 
   static constexpr int64_t unknown_stride = 1 << 20;
