@@ -5,6 +5,8 @@ target_compile_options(hone_options INTERFACE
   -Wall -Wextra -Wshadow -Wno-missing-field-initializers
   # g++ 12 reports false positives for these inside libstdc++ (GCC bugs 105329 and 105562).
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>
+  # Clang reports libstdc++ 12's own use of a deprecated function in std::stable_sort.
+  $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
   $<$<BOOL:${HONE_WARNINGS_AS_ERRORS}>:-Werror>)
 
 # Builds the sources under the current folder, but for public/, into the static library hone_<name>.
