@@ -17,8 +17,10 @@ namespace {
 
 /// A node without a name goes by that of its first output.
 std::string label_of(const Node& node) {
-  if (!node.name.empty() || node.outputs.empty()) return fmt::format("'{}'", node.name);
-  return fmt::format("the one that gives '{}'", node.outputs[0]);
+  const auto output = std::ranges::find(node.outputs, false, &std::string::empty);
+  if (!node.name.empty() || output == node.outputs.end())
+    return fmt::format("node '{}'", node.name);
+  return fmt::format("the node that gives '{}'", *output);
 }
 
 /// Finds the operators that Hone lacks, in subgraphs and called functions too.
@@ -45,7 +47,7 @@ class Census {
         if (visited_.insert(node.op).second) visit(model_.functions.at(node.op).body);
       } else if (!operators().contains(node.op)) {
         std::string& labels = unsupported_[node.op];
-        labels += (labels.empty() ? "node " : ", ") + label_of(node);
+        labels += (labels.empty() ? "" : ", ") + label_of(node);
       }
     }
   }
@@ -150,7 +152,7 @@ class Importer {
       try {
         import_node(with_arguments(node, scope), scope);
       } catch (const InputError& error) {
-        throw InputError("{} node, {}: {}", node.op, label_of(node), error.what());
+        throw InputError("{}, {}: {}", node.op, label_of(node), error.what());
       }
     }
     std::vector<Value> outputs;

@@ -42,9 +42,9 @@ def test_unsupported_operators_are_listed_at_once(compiler):
         y = If <then_branch = t () => (float u) { u = Bernoulli(x) },
                 else_branch = e () => (float v) { v = Neg(x) }> (c) }""")
     message = refusal_of(compiler, model)
-    assert "Det: node 'first', 'second'" in message
+    assert "Det: node 'first', node 'second'" in message
     assert "local.Mystery: node 'custom'" in message
-    assert "Bernoulli: node the one that gives 'u'" in message
+    assert "Bernoulli: the node that gives 'u'" in message
 
 
 @parametrize(
