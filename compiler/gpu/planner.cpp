@@ -46,10 +46,12 @@ std::vector<std::vector<StageSchedule>> placements_of(const Kernel& kernel, cons
 size_t end_of_rows(const Fuser& fuser, size_t first) {
   // With no rows, one block does it all.
   constexpr int64_t most_points_without_rows = 1 << 16;
+  // Each adds a barrier. PoCL takes minutes to compile a launch that has a dozen.
+  constexpr size_t most_nests = 8;
   const Structure& structure = fuser.structure();
   size_t end = first;
   int64_t points = 0;
-  for (; end < structure.nests.size(); ++end) {
+  for (; end < std::min(structure.nests.size(), first + most_nests); ++end) {
     const Nest& nest = structure.nests[end];
     points += planned_count(nest.axes(), fuser.sizes());
     if (!can_take_rows(fuser, nest) ||
