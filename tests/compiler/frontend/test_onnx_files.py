@@ -161,4 +161,4 @@ def test_the_manual_lists_exactly_the_supported_operators(compiler):
     manual = (Path(__file__).parents[3] / "docs/onnx.md").read_text()
     table = manual.split("## Operators\n")[1].split("\n#")[0]
     listed = set(re.findall(r"`([A-Z]\w*)`", table))
-    assert listed == every - set(re.findall(r"^\s+(\w+): node", message, re.MULTILINE))
+    assert listed == every - set(re.findall(r"^\s+(\w+): the node", message, re.MULTILINE))
