@@ -114,11 +114,9 @@ def prepare_tvm(logs: Path, seconds: float, model: Path, inputs: Inputs, threads
     """With what it had found after tuning for `seconds`. It tunes only if `logs` lacks that."""
     import tvm_peer
 
-    logs /= f"{model.stem}-{threads}"
-    if not any(when >= seconds for when, _ in tvm_peer.batches(logs)):
-        tvm_peer.tune(model, threads, seconds, logs)
-    records = next(count for when, count in tvm_peer.batches(logs) if when >= seconds)
-    main = tvm_peer.compile_model(model, threads, logs, records)["main"]
+    _, records = tvm_peer.result_after(model, threads, seconds, logs)
+    its_logs = tvm_peer.logs_of(model, threads, logs)
+    main = tvm_peer.compile_model(model, threads, its_logs, records)["main"]
     import tvm
 
     tensors = [tvm.runtime.tensor(array) for array in inputs.values()]

@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import onnx
+import tvm_peer
 from benchmark import random_inputs
 from hone_command import hone
 from matplotlib import pyplot
@@ -51,17 +52,27 @@ def hone_timers(
     return timers
 
 
+def tvm_moments(model: Path, options: argparse.Namespace) -> dict[float, float]:
+    """Times to ask TVM's result for, by when it really had that result: a batch takes minutes."""
+    if not options.tvm_logs:
+        return {}
+    return {
+        tvm_peer.result_after(model, options.threads, seconds, options.tvm_logs)[0]: seconds
+        for seconds in reversed(moments(60 * options.tvm_minutes, 30))
+    }
+
+
 def speeds(model: Path, options: argparse.Namespace, folder: Path) -> dict[Point, float]:
     """Over the speed that Hone ends with."""
     timers = hone_timers(model, options, folder)
     inputs = random_inputs(onnx.load(model).graph, {})
     with ExitStack() as stack:
-        for seconds in reversed(moments(60 * options.tvm_minutes, 30) if options.tvm_logs else []):
+        for when, seconds in tvm_moments(model, options).items():
             prepare = partial(prepare_tvm, options.tvm_logs, seconds)
             peer = stack.enter_context(
                 closing(Peer("tvm", prepare, model, inputs, options.threads))
             )
-            timers["TVM", seconds] = partial(peer.median_ms, TURN_SECONDS)
+            timers["TVM", when] = partial(peer.median_ms, TURN_SECONDS)
         rounds = [{point: timer() for point, timer in timers.items()} for _ in range(ROUNDS)]
     last = ("Hone", options.seconds)
     return {

@@ -43,7 +43,10 @@ def import_model(model: Path) -> Any:
 
 
 def tune(model: Path, threads: int, seconds: float, logs: Path) -> None:
-    """Tunes until the first batch that ends after `seconds`, not counting its start-up."""
+    """Tunes until the first batch that ends after `seconds`, or until nothing is left to try.
+
+    Its start-up is not counted.
+    """
     target = host_target(threads)
     import tvm
     from tvm import relax
@@ -97,13 +100,24 @@ def tune(model: Path, threads: int, seconds: float, logs: Path) -> None:
     except RuntimeError:  # What any exception becomes as it passes through TVM.
         if not progress or progress[-1][0] < seconds:
             raise
-    (logs / PROGRESS).write_text(json.dumps(progress))
+    (logs / PROGRESS).write_text(json.dumps({"seconds": seconds, "batches": progress}))
 
 
-def batches(logs: Path) -> list[tuple[float, int]]:
-    """When each batch ended, and the records until then. Empty if no run has finished."""
-    file = logs / PROGRESS
-    return [(when, count) for when, count in json.loads(file.read_text())] if file.exists() else []
+def result_after(model: Path, threads: int, seconds: float, folder: Path) -> tuple[float, int]:
+    """When the batch ended that was running after `seconds`, and the records until then.
+
+    It tunes only if `folder` holds no run that long.
+    """
+    file = logs_of(model, threads, folder) / PROGRESS
+    if not file.exists() or json.loads(file.read_text())["seconds"] < seconds:
+        tune(model, threads, seconds, file.parent)
+    batches = json.loads(file.read_text())["batches"]
+    when, records = next((batch for batch in batches if batch[0] >= seconds), batches[-1])
+    return when, records
+
+
+def logs_of(model: Path, threads: int, folder: Path) -> Path:
+    return folder / f"{model.stem}-{threads}"
 
 
 def compile_model(model: Path, threads: int, logs: Path, records: int) -> Any:
