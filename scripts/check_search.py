@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from hone_command import hone, time_ratios
-from tuning_history import History
+from tuning_history import History, export_of
 
 NEAR_THE_BEST = 1.03
 STRATEGIES = ["model", "analytic", "random"]
@@ -22,10 +22,12 @@ class Study:
         self.options = options
         self.folder = folder
 
-    def tune(self, model: Path, name: str, *flags: object) -> Path:
+    def tune(self, model: Path, name: str, *flags: object, start: Path | None = None) -> Path:
         """Returns the run's database. A run that the folder already holds is not repeated."""
         database = self.folder / f"{model.stem}-{name}.db"
         if not database.exists():
+            if start:
+                hone("db", "backup", database, "--db", start)
             hone("tune", model, "--db", database, "--threads", self.options.threads, *flags)
         return database
 
@@ -46,27 +48,39 @@ class Study:
                 trials = [trial for trial in run.trials if trial["record"] == record]
                 module = self.folder / f"{record}.hmod"
                 modules[record] = run.compile(model, trials, module, self.options.threads)
-        # The least of many timings is a lucky one, so it only picks what the rest are set against.
-        rough = dict(zip(modules, time_ratios(list(modules.values()), 0.1), strict=True))
-        least = min(rough.values())
-        close = sorted(
-            (each for each in rough if rough[each] < 1.12 * least), key=rough.__getitem__
-        )
-        fine = dict(zip(close, time_ratios([modules[each] for each in close], 0.3), strict=True))
-        best = min(statistics.geometric_mean([fine[each], rough[each] / least]) for each in close)
-        return {each: fine.get(each, ratio / least) / best for each, ratio in rough.items()}
+        rough = dict(zip(modules, time_ratios(list(modules.values()), 0.05), strict=True))
+        fast = sorted(rough.values())[len(rough) // 8]
+        close = [each for each in rough if rough[each] < 1.12 * fast]
+
+        def median_times(count: int) -> dict[str, float]:
+            timings = [time_ratios([modules[each] for each in close], 0.12) for _ in range(count)]
+            centred = [[ratio / statistics.median(row) for ratio in row] for row in timings]
+            return dict(zip(close, map(statistics.median, zip(*centred, strict=True)), strict=True))
+
+        # The least of many timings is a lucky one, so some choose the best and others judge.
+        choosing, judging = median_times(3), median_times(3)
+        best = judging[min(close, key=choosing.__getitem__)]
+        return {
+            each: judging[each] / best if each in close else rough[each] / fast for each in rough
+        }
 
     def strategies(self) -> None:
         """The trials that each strategy needs to come within 3% of the best known time."""
         needs: dict[str, list[float]] = {strategy: [] for strategy in STRATEGIES}
         ends: dict[str, list[float]] = {strategy: [] for strategy in STRATEGIES}
+        neighbours = self.options.neighbours
+        lines = export_of(neighbours) if neighbours else []
+        earlier = {line["record"] for line in lines if line["type"] == "trial"}
         for model in self.options.models:
             runs = {}
             for seed in range(1, self.options.seeds + 1):
                 for strategy in STRATEGIES:
                     trials = self.options.trials * (3 if strategy == "random" else 1)
                     flags = ["--strategy", strategy, "--seed", seed, "--trials", trials]
-                    runs[strategy, seed] = History(self.tune(model, f"{strategy}{seed}", *flags))
+                    start = None if strategy == "random" else neighbours  # It would ignore them.
+                    name = f"{strategy}{seed}" + (f"-after-{start.stem}" if start else "")
+                    database = self.tune(model, name, *flags, start=start)
+                    runs[strategy, seed] = History(database, earlier)
             times = self.over_the_best(model, [History(self.tuned(model)), *runs.values()])
             for (strategy, _), run in runs.items():
                 near = (each.trial for each in run.leaders() if times[each.record] <= NEAR_THE_BEST)
@@ -150,7 +164,7 @@ def main() -> None:
     add("--time", default="20s", help="of a run that gives a tuned speed (20s)")
     add("--trials", type=int, default=64, help="of a guided run; a random one gets thrice (64)")
     add("--seeds", type=int, default=5)
-    add("--neighbours", type=Path, metavar="DB", help="other shapes' results, to transfer from")
+    add("--neighbours", type=Path, metavar="DB", help="other shapes' results, to start from")
     add("--keep", type=Path, metavar="FOLDER", help="keep the runs there, and reuse those it has")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

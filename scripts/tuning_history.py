@@ -3,6 +3,7 @@
 import json
 import statistics
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,15 +19,20 @@ class Leader:
     trial: int  # Its place among the run's trials, from 1.
 
 
-class History:
-    """The export of a database that holds one run."""
+def export_of(database: Path) -> list[Line]:
+    return [json.loads(line) for line in hone_text("db", "export", "--db", database).splitlines()]
 
-    def __init__(self, database: Path) -> None:
-        exported = hone_text("db", "export", "--db", database)
-        lines = [json.loads(line) for line in exported.splitlines()]
+
+class History:
+    """The export of a database that holds one run, and perhaps `earlier` records of other tasks."""
+
+    def __init__(self, database: Path, earlier: Container[str] = ()) -> None:
+        lines = export_of(database)
         self._tasks = [line for line in lines if line["type"] in ("hone-export", "task")]
+        trials = (line for line in lines if line["type"] == "trial")
         self.trials = sorted(
-            (line for line in lines if line["type"] == "trial"), key=lambda line: line["time"]
+            (line for line in trials if line["record"] not in earlier),
+            key=lambda line: line["time"],
         )
 
     def leaders(self) -> list[Leader]:
