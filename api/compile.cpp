@@ -38,6 +38,12 @@ Bytes compile(Model model, const std::vector<KernelPlan>& plans, const LoopPass&
   return build_module(std::move(model.program), model.target, lookup, pass);
 }
 
+Bytes compile_file(const std::filesystem::path& path, const CompileOptions& options) {
+  Model model = load_model(path, options);
+  const std::vector<KernelPlan> plans = plan_kernels(model, options);
+  return compile(std::move(model), plans, {}, options.target.fleet.stop);
+}
+
 bool is_model_file(const std::filesystem::path& path) {
   return has_extension(path, ".onnx") || has_extension(path, ".hone");
 }
@@ -64,10 +70,7 @@ void refuse_idle_options(const std::vector<std::filesystem::path>& modules,
 }
 
 Module open_module(const std::filesystem::path& path, const CompileOptions& options) {
-  if (!is_model_file(path)) return Module::load(path);
-  Model model = load_model(path, options);
-  const std::vector<KernelPlan> plans = plan_kernels(model, options);
-  return Module::from_bytes(compile(std::move(model), plans, {}, options.target.fleet.stop));
+  return is_model_file(path) ? Module::from_bytes(compile_file(path, options)) : Module::load(path);
 }
 
 int threads_to_run(const Module& module, const TargetRequest& request) {

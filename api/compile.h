@@ -48,6 +48,9 @@ std::vector<KernelPlan> plan_kernels(const Model& model, const CompileOptions& o
 Bytes compile(Model model, const std::vector<KernelPlan>& plans, const LoopPass& pass = {},
               const std::stop_token& stop = {});
 
+/// Loads, plans and compiles a model.
+Bytes compile_file(const std::filesystem::path& path, const CompileOptions& options);
+
 /// Whether the name ends in `.onnx` or `.hone`.
 bool is_model_file(const std::filesystem::path& path);
 

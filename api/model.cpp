@@ -9,8 +9,10 @@
 #include "api/likely_sizes.h"
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/frontend/parse_program.h"
+#include "compiler/graph/walk.h"
 #include "compiler/passes/optimize.h"
 #include "runtime/file.h"
+#include "runtime/limits.h"
 
 namespace hone {
 namespace {
@@ -19,20 +21,14 @@ bool contains(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-void collect_constants(const Block& block, std::map<const std::byte*, int64_t>& sizes) {
-  for (const Node& node : block.nodes) {
-    if (const auto* constant = std::get_if<Constant>(&node.operation)) {
-      sizes[constant->tensor.bytes().data()] = std::ssize(constant->tensor.bytes());
-    } else if (const auto* branches = std::get_if<If>(&node.operation)) {
-      collect_constants(branches->then_branch, sizes);
-      collect_constants(branches->else_branch, sizes);
-    }
-  }
-}
-
 int64_t weight_bytes(const Program& program) {
   std::map<const std::byte*, int64_t> sizes;
-  for (const Function& function : program.functions) collect_constants(function.body, sizes);
+  for (const Function& function : program.functions) {
+    for_each_node(function.body, [&](const Node& node) {
+      if (const auto* constant = std::get_if<Constant>(&node.operation))
+        sizes[constant->tensor.bytes().data()] = std::ssize(constant->tensor.bytes());
+    });
+  }
   int64_t total = 0;
   for (const auto& [address, size] : sizes) total += size;
   return total;
@@ -84,8 +80,8 @@ Program read_program(const std::filesystem::path& path) {
 Model prepare_model(const Program& program, const Target& target) {
   Model model{.program = optimize(program, target), .target = target};
   model.dimensions = input_dimensions(model.program);
-  model.cold_constants =
-      weight_bytes(model.program) > std::max(target.l2_bytes, target.l3_bytes) / 2;
+  model.weight_bytes = weight_bytes(model.program);
+  model.cold_constants = model.weight_bytes > std::max(target.l2_bytes, target.l3_bytes) / 2;
   for (DistinctKernel& kernel : find_distinct_kernels(model.program, target).kernels) {
     const bool tunable =
         std::any_of(kernel.calls.begin(), kernel.calls.end(),
@@ -113,6 +109,8 @@ std::vector<Dimensions> combinations(const std::vector<std::string>& dimensions,
       throw InputError("the dimension {0} is symbolic; give its size with --dim {0}=N", name);
     }
     const std::set<int64_t> values(sizes.at(name).begin(), sizes.at(name).end());
+    if (all.size() * values.size() > limits::size_combinations)
+      throw InputError("--dim gives more than {} combinations of sizes", limits::size_combinations);
     for (const Dimensions& partial : std::exchange(all, {})) {
       for (const int64_t value : values) all.emplace_back(partial)[name] = value;
     }

@@ -26,7 +26,8 @@ struct Model {
   Target target;
   std::vector<ModelKernel> kernels;     ///< In order of first call.
   std::vector<std::string> dimensions;  ///< The symbolic ones of its inputs.
-  bool cold_constants = false;          ///< Its weights exceed half the last-level cache.
+  int64_t weight_bytes = 0;
+  bool cold_constants = false;  ///< Its weights exceed half the last-level cache.
   bool allow_winograd = true;
 };
 

@@ -1,5 +1,7 @@
 #include "api/output_file.h"
 
+#include <system_error>
+
 #include "api/compile.h"
 #include "runtime/file.h"
 #include "runtime/vm/module_file.h"
@@ -9,12 +11,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void require_folder(const fs::path& output) {
-  std::error_code unknown;
-  const fs::path folder = output.has_parent_path() ? output.parent_path() : ".";
-  if (!is_directory(folder, unknown)) throw InputError("there is no folder {}", folder.string());
-}
-
 bool holds_data(const fs::path& output) {
   std::error_code unknown;
   return is_regular_file(output, unknown) && !is_empty(output, unknown);
@@ -23,7 +19,7 @@ bool holds_data(const fs::path& output) {
 }  // namespace
 
 void require_place_for_module(const fs::path& output) {
-  require_folder(output);
+  require_writable_folder(output);
   if (is_model_file(output) || (holds_data(output) && !has_extension(output, ".hmod") &&
                                 !vm::starts_as_module(map_file(output)))) {
     throw InputError("{} is not a module, so it is left alone; name an .hmod file",
@@ -32,9 +28,17 @@ void require_place_for_module(const fs::path& output) {
 }
 
 void require_place_for_page(const fs::path& output) {
-  require_folder(output);
+  require_writable_folder(output);
   if (holds_data(output) && !has_extension(output, ".html") && !has_extension(output, ".htm")) {
     throw InputError("{} is not a page, so it is left alone; name an .html file", output.string());
+  }
+}
+
+void require_place_for_export(const fs::path& output) {
+  require_writable_folder(output);
+  if (holds_data(output) && !has_extension(output, ".jsonl")) {
+    throw InputError("{} is not an export, so it is left alone; name a .jsonl file",
+                     output.string());
   }
 }
 

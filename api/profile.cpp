@@ -22,12 +22,7 @@ struct Work {
 };
 
 double iterations(const Stage& stage, const Bindings& sizes) {
-  double count = 1;
-  for (const Axis& axis : stage.axes)
-    count *= static_cast<double>(evaluate_size(axis.extent, sizes));
-  for (const Axis& axis : stage.inner_axes)
-    count *= static_cast<double>(evaluate_size(axis.extent, sizes));
-  return count;
+  return count_points(stage.axes, sizes) * count_points(stage.inner_axes, sizes);
 }
 
 /// The bytes of an input that the kernel makes too few loads to reach, as with an embedding table.

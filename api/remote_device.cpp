@@ -66,11 +66,7 @@ std::vector<rpc::CallResult> call_remotely(const rpc::ModuleJob& job, const Flee
 
 PortableModule PortableModule::open(const std::filesystem::path& path,
                                     const CompileOptions& options) {
-  if (is_model_file(path)) {
-    Model model = load_model(path, options);
-    const std::vector<KernelPlan> plans = plan_kernels(model, options);
-    return PortableModule(compile(std::move(model), plans, {}, options.target.fleet.stop));
-  }
+  if (is_model_file(path)) return PortableModule(compile_file(path, options));
   const Bytes bytes = map_file(path);
   try {
     return PortableModule(bytes);

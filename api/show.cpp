@@ -59,13 +59,9 @@ std::vector<Subject> subjects_of(const vm::Executable& executable) {
 std::string describe(const Space& space) {
   std::string text = fmt::format("{:.0f} schedules\n", space.size());
   for (const Family& family : space.families()) {
-    double size = 1;
-    std::string choices;
-    for (const Choice& choice : family.choices) {
-      size *= static_cast<double>(choice.options.size());
-      choices += fmt::format("  {}: {}\n", choice.name, fmt::join(choice.options, " | "));
-    }
-    text += fmt::format("family {}, of {:.0f}\n{}", family.name, size, choices);
+    text += fmt::format("family {}, of {:.0f}\n", family.name, family.size());
+    for (const Choice& choice : family.choices)
+      text += fmt::format("  {}: {}\n", choice.name, fmt::join(choice.options, " | "));
   }
   return text;
 }

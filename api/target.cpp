@@ -13,7 +13,7 @@ namespace hone {
 namespace {
 
 Target read_target(const std::filesystem::path& path) {
-  const std::string text = read_file(path);
+  const std::string text = read_file(path, limits::small_file_bytes);
   try {
     Target target = parse_target(text);
     require_supported(target);
@@ -52,8 +52,7 @@ Target named_target(const TargetRequest& request) {
   }
   throw InputError(
       "unknown target {}: it is not cpu, cuda, opencl, a file, a key that the database remembers, "
-      "or a "
-      "description such as aarch64-linux-gnu:cortex-a76",
+      "or a description such as aarch64-linux-gnu:cortex-a76",
       name);
 }
 

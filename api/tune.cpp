@@ -53,7 +53,7 @@ std::vector<std::string> read_given(const Model& model, const std::vector<ModelT
                                     const std::vector<GivenSchedule>& schedules) {
   std::vector<std::string> given(tasks.size());
   for (const auto& [kernel, file] : schedules) {
-    const std::string text = read_file(file);
+    const std::string text = read_file(file, limits::small_file_bytes);
     bool found = false;
     for (size_t i = 0; i < tasks.size(); ++i) {
       const ModelTask& task = tasks[i];

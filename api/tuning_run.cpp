@@ -127,8 +127,7 @@ void TuningRun::warn_of_failures(const Assignment& assignment,
     }
     options_->on_warning(
         fmt::format("COMPILER BUG ({}) in {}: {}\n  That schedule will not be used. Please report "
-                    "it; to repeat "
-                    "it, run: hone db replay {}",
+                    "it; to repeat it, run: hone db replay {}",
                     to_string(failure), name, trial.measurement.detail,
                     record_id(task_key(finished.task), trial.schedule)));
   }

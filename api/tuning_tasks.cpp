@@ -5,7 +5,6 @@
 #include "api/profile.h"
 #include "api/transfer.h"
 #include "compiler/codegen/compile_kernel.h"
-
 #include "compiler/kernel/text.h"
 #include "tuner/trial_task.h"
 

@@ -4,12 +4,12 @@
 #include <nlohmann/json.hpp>
 
 #include "api/compile.h"
-#include "compiler/graph/walk.h"
 #include "compiler/kernel/flops.h"
 #include "runners/benchmark.h"
 #include "runtime/executor.h"
 #include "runtime/hash.h"
 #include "runtime/host_lock.h"
+#include "runtime/json.h"
 #include "runtime/target_json.h"
 
 namespace hone {
@@ -64,7 +64,7 @@ Verdict::Verdict(const Database& database, const Model& model) {
   const std::optional<std::string> text = database.verdict(key_of(model));
   if (!text) return;
   try {
-    nlohmann::json::parse(*text).at("rejections").get_to(rejections_);
+    parse_json(*text).at("rejections").get_to(rejections_);
   } catch (const nlohmann::json::exception& error) {
     throw InputError("the database's verdict on this model is damaged: {}", error.what());
   }
@@ -91,14 +91,6 @@ void Verdict::store(Database& database, const Model& model, const ModelCompariso
 }
 
 Seconds time_to_compare(const Model& model, const DimensionSizes& sizes) {
-  double weight_bytes = 0;
-  for (const Function& function : model.program.functions) {
-    for_each_node(function.body, [&](const Node& node) {
-      if (const auto* constant = std::get_if<Constant>(&node.operation)) {
-        weight_bytes += static_cast<double>(constant->tensor.bytes().size());
-      }
-    });
-  }
   const std::vector<ModelTask> tasks = tasks_of(model, sizes);
   double operations = 0;
   for (const ModelTask& task : tasks) {
@@ -106,7 +98,8 @@ Seconds time_to_compare(const Model& model, const DimensionSizes& sizes) {
         task.calls * count_flops(task.kernel->kernel, {task.sizes.begin(), task.sizes.end()});
   }
   operations *= static_cast<double>(combinations(model.dimensions, sizes).size());
-  const Seconds compiling(0.06 * static_cast<double>(tasks.size()) + weight_bytes / 200e6);
+  const Seconds compiling(0.06 * static_cast<double>(tasks.size()) +
+                          static_cast<double>(model.weight_bytes) / 200e6);
   return 2 * compiling + std::max(2 * shortest_timing, Seconds(fewest_calls * operations / 50e9));
 }
 

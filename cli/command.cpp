@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <cerrno>
 #include <cstdio>
+#include <cstring>
 #include <filesystem>
 #include <new>
 #include <type_traits>
@@ -63,7 +65,9 @@ int Command::run(const std::string& program, const std::string& summary, int arg
       return bad_input;
     }
     const int status = chosen();
-    if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
+    // `std::cout` writes through `stdout`.
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      throw Error("cannot write to standard output: {}", std::strerror(errno));
     return status;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? done : bad_input;

@@ -1,8 +1,11 @@
+#include <cerrno>
+#include <cstring>
 #include <fstream>
 #include <iostream>
 #include <memory>
 #include <sstream>
 
+#include "api/output_file.h"
 #include "api/remote.h"
 #include "api/replay.h"
 #include "cli/commands.h"
@@ -15,12 +18,11 @@
 #include "database/upkeep.h"
 #include "runtime/error.h"
 #include "runtime/file.h"
+#include "runtime/hash.h"
 #include "runtime/target_json.h"
 
 namespace hone::cli {
 namespace {
-
-constexpr size_t shown_digits = 12;
 
 struct Flags {
   std::filesystem::path database;
@@ -57,11 +59,10 @@ int list(const Flags& flags) {
                      {"best_ms", best ? Json(1e3 * best->seconds) : Json()},
                      {"best_ratio", best ? Json(best->ratio) : Json()},
                      {"best_record", best ? Json(best->record) : Json()}});
-    table.push_back({key.substr(0, shown_digits), std::to_string(records),
+    table.push_back({abbreviated(key), std::to_string(records),
                      best ? fmt::format("{:#.4g}", 1e3 * best->seconds) : "-",
                      best ? fmt::format("{:.2f}", 1 / best->ratio) : "-",
-                     best ? best->record.substr(0, shown_digits) : "-", describe(task.target),
-                     task.name});
+                     best ? abbreviated(best->record) : "-", describe(task.target), task.name});
   }
   if (flags.json) {
     print_json({{"tasks", tasks}});
@@ -138,14 +139,21 @@ int replay_record(const Flags& flags) {
 }
 
 int export_all(const Flags& flags) {
-  export_lines(open_to_read(flags), std::cout);
-  if (!std::cout.flush()) throw Error("cannot write to standard output");
+  if (flags.argument.empty()) {
+    export_lines(open_to_read(flags), std::cout);
+    return done;
+  }
+  require_place_for_export(flags.argument);
+  std::ostringstream lines;
+  export_lines(open_to_read(flags), lines);
+  write_file(flags.argument, lines.view());
   return done;
 }
 
 int import_file(const Flags& flags) {
   std::ifstream file(flags.argument);
-  if (flags.argument != "-" && !file) throw InputError("cannot read {}", flags.argument);
+  if (flags.argument != "-" && !file)
+    throw InputError("cannot read {}: {}", flags.argument, std::strerror(errno));
   Database database = Database::open(flags.database);
   const int64_t added =
       import_lines(database, flags.argument == "-" ? std::cin : file, flags.argument);
@@ -209,7 +217,9 @@ void add_db(Command hone) {
   add("replay", " 3fa2c1", "Build, check and time a record again", replay_record)
       .option("ID", "ID", flags->argument, id_help)
       .required();
-  add("export", " > results.jsonl", "Write everything as JSON Lines", export_all);
+  add("export", " -o results.jsonl", "Write everything as JSON Lines", export_all)
+      .option("-o,--output", "FILE", flags->argument,
+              "Written whole or not at all; by default, standard output");
   add("import", " results.jsonl", "Add what `hone db export` wrote", import_file)
       .option("FILE", "FILE", flags->argument, "Or - for standard input")
       .required();

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "runtime/error.h"
+#include "runtime/limits.h"
 
 namespace hone::cli {
 
@@ -40,11 +41,10 @@ void add_fleet_flags(Command command, FleetRequest& request) {
 void add_target_flags(Command command, TargetRequest& request) {
   command.option("--target", "T", request.name,
                  "cpu, cuda or opencl (this machine), a remembered key, a file from `hone target "
-                 "--json`, or a "
-                 "description such as aarch64-linux-gnu:cortex-a76");
+                 "--json`, or a description such as aarch64-linux-gnu:cortex-a76");
   command
       .option("--threads", "N", request.threads, "Threads that kernels use; by default, one a core")
-      .between(1, 4096);
+      .between(1, limits::threads);
   add_database_flag(command, request.database);
   add_fleet_flags(command, request.fleet);
 }

@@ -9,6 +9,13 @@ target_compile_options(hone_options INTERFACE
   $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
   $<$<BOOL:${HONE_WARNINGS_AS_ERRORS}>:-Werror>)
 
+if(HONE_SANITIZE)
+  # Generated kernels carry no mark of their type for the "function" check to read.
+  target_compile_options(hone_options INTERFACE -fsanitize=${HONE_SANITIZE} -fno-sanitize=function
+    -fno-sanitize-recover=all -O1 -gline-tables-only -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
+  target_link_options(hone_options INTERFACE -fsanitize=${HONE_SANITIZE})
+endif()
+
 # Builds the sources under the current folder, but for public/, into the static library hone_<name>.
 function(hone_layer name)
   file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
@@ -27,7 +34,10 @@ function(hone_public_library name layer file soversion)
   add_library(hone::${name} ALIAS ${target})
   target_link_libraries(${target} PRIVATE ${layer})
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:-z,defs)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports})
+  if(NOT HONE_SANITIZE)  # A sanitizer's own functions are in the program.
+    target_link_options(${target} PRIVATE LINKER:-z,defs)
+  endif()
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} OUTPUT_NAME ${file}
     SOVERSION ${soversion} LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 endfunction()

@@ -154,6 +154,12 @@ void Database::Connection::check(int code) const {
     case SQLITE_PERM:
       throw InputError("cannot use the tuning database {}: {}", path_.string(),
                        sqlite3_errmsg(handle_.get()));
+    case SQLITE_IOERR:
+      if (const int cause = sqlite3_system_errno(handle_.get()); cause != 0) {
+        throw Error("cannot read or write the tuning database {}: {}", path_.string(),
+                    std::generic_category().message(cause));
+      }
+      [[fallthrough]];
     default:
       throw Error("tuning database {}: {}", path_.string(), sqlite3_errmsg(handle_.get()));
   }

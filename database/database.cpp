@@ -26,8 +26,8 @@ std::vector<Winner> winners_of(Connection& connection, int64_t task, int generat
   std::vector<Winner> winners;
   const auto add_winners_under = [&](int measured_under) {
     Rows rows = connection.query(
-        "SELECT r.uid, r.schedule, s.ratio, s.seconds FROM standings s JOIN records r ON r.id = "
-        "s.record "
+        "SELECT r.uid, r.schedule, s.ratio, s.seconds FROM standings s "
+        "JOIN records r ON r.id = s.record "
         "WHERE s.task = ?1 AND s.barred = 0 AND s.generator = ?2 AND NOT EXISTS ("
         "SELECT 1 FROM standings b WHERE b.record = s.record AND b.generator = ?3 AND b.barred) "
         "ORDER BY s.ratio, r.uid",

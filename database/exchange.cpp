@@ -1,11 +1,15 @@
 #include "database/exchange.h"
 
+#include <cerrno>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "database/models.h"
 #include "database/rows.h"
 #include "runtime/error.h"
+#include "runtime/file.h"
 #include "runtime/hash.h"
+#include "runtime/json.h"
 #include "runtime/target_json.h"
 
 namespace hone {
@@ -81,6 +85,7 @@ class Importer {
     } else if (type == "fact") {
       const Fact fact{line.at("kind"), line.at("name"), line.at("revision"), line.at("value")};
       if (fact.kind == "pool") parse_target(fact.value);
+      if (fact.kind == "model") parse_model(fact.value);
       insert_fact(*connection_, fact);
     } else {
       throw InputError("unknown type of line: {}", type);
@@ -149,17 +154,17 @@ int64_t import_lines(Database& database, std::istream& lines, const std::string&
   int64_t number = 0;
   for (std::string line; std::getline(lines, line);) {
     ++number;
-    if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
+    if (without_byte_order_mark(line).find_first_not_of(" \t\r") == std::string::npos) continue;
     try {
-      importer.take(Json::parse(line));
+      importer.take(parse_json(line));
     } catch (const Json::exception& error) {
-      const std::string_view text = error.what();
-      throw InputError("{}:{}: {}", source, number, text.substr(text.find("] ") + 2));
+      throw InputError("{}:{}: {}", source, number, message_of(error));
     } catch (const InputError& error) {
       throw InputError("{}:{}: {}", source, number, error.what());
     }
   }
-  if (lines.bad()) throw InputError("cannot read {}", source);
+  if (lines.bad())
+    throw InputError("cannot read {}: {}", source, std::generic_category().message(errno));
   if (!importer.has_heading()) throw InputError("{} is empty", source);
   transaction.commit();
   return importer.added();

@@ -5,6 +5,7 @@
 
 #include "database/rows.h"
 #include "runtime/error.h"
+#include "runtime/json.h"
 
 namespace hone {
 namespace {
@@ -13,8 +14,10 @@ using Json = nlohmann::json;
 
 constexpr const char* kind = "model";
 
-StoredModel parse_model(const std::string& text) {
-  const Json json = Json::parse(text);
+}  // namespace
+
+StoredModel parse_model(const std::string& text) try {
+  const Json json = parse_json(text);
   StoredModel model{.name = json.at("name"),
                     .sizes = json.at("dims"),
                     .cold_constants = json.at("cold_constants")};
@@ -22,9 +25,9 @@ StoredModel parse_model(const std::string& text) {
     model.parts.push_back({part.at("key"), part.at("name"), part.at("calls")});
   }
   return model;
+} catch (const Json::exception& error) {
+  throw InputError("the description of a model is damaged: {}", message_of(error));
 }
-
-}  // namespace
 
 void remember_model(Database& database, const StoredModel& model) {
   Json tasks = Json::array();

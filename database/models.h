@@ -23,6 +23,9 @@ struct StoredModel {
   bool cold_constants = false;  ///< Whether its trials found the weights in memory.
 };
 
+/// Reads the value of a fact of the kind "model". Throws `InputError`.
+StoredModel parse_model(const std::string& text);
+
 /// Remembering the same model again changes nothing.
 void remember_model(Database& database, const StoredModel& model);
 

@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstdlib>
 
 #include "database/schema.h"
 #include "runtime/error.h"
+#include "runtime/file.h"
 #include "runtime/user_folders.h"
 
 namespace hone {
@@ -46,6 +48,9 @@ bool is_writable(const fs::path& path) {
   return access(path.c_str(), W_OK) == 0 &&
          access(fs::canonical(path).parent_path().c_str(), W_OK) == 0;
 }
+
+/// Even a reader makes the log's index, of 32 KiB.
+bool has_room_for_log(const fs::path& path) { return fs::space(path).available >= (64U << 10); }
 
 /// Connects, having made sure that the file is a tuning database or holds nothing.
 std::unique_ptr<Database::Connection> connect(const fs::path& path, Mode mode) {
@@ -94,9 +99,11 @@ Database Database::open(const fs::path& path) {
   const fs::path file = path.empty() ? default_database_path() : path;
   std::error_code reported_on_opening;
   fs::create_directories(file.parent_path(), reported_on_opening);
+  if (!fs::exists(file, reported_on_opening)) require_writable_folder(file);
   std::unique_ptr<Connection> connection = connect(file, Mode::create);
   if (!is_writable(file)) {
-    throw InputError("cannot write to the tuning database {}, or to its folder", file.string());
+    throw InputError("cannot write to the tuning database {}, or to its folder: {}", file.string(),
+                     std::generic_category().message(errno));
   }
   if (is_on_network(file)) {
     connection->execute("PRAGMA journal_mode = DELETE");
@@ -115,9 +122,9 @@ Database Database::open_read_only(const fs::path& path) {
   if (fs::exists(file, error) || error) {
     // Only a connection that may write can remove the log and its index when it is the last to
     // close. Where there is a log already, a writer is at work and will remove them.
-    const bool must_avoid_log = (!is_writable(file) || is_on_network(file)) && !has_log(file) &&
-                                fs::is_regular_file(file, error) &&
-                                Connection(file, Mode::frozen).is_marked_for_log();
+    const bool must_avoid_log =
+        (!is_writable(file) || is_on_network(file) || !has_room_for_log(file)) && !has_log(file) &&
+        fs::is_regular_file(file, error) && Connection(file, Mode::frozen).is_marked_for_log();
     connection = connect(file, must_avoid_log ? Mode::frozen : Mode::existing);
   }
   if (!connection || schema_version_of(*connection) == 0) {

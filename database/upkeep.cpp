@@ -7,6 +7,7 @@
 
 #include "database/rows.h"
 #include "runtime/error.h"
+#include "runtime/file.h"
 
 namespace hone {
 namespace {
@@ -76,6 +77,7 @@ void back_up(const Database& database, const fs::path& file) {
   std::error_code error;
   if (fs::equivalent(file, connection.path(), error))
     throw InputError("{} is the database itself", file.string());
+  require_writable_folder(file);
   Database::open_read_only(file);
   if (fs::exists(fs::path(file).concat("-wal")))
     throw InputError("{} is a database in use", file.string());

@@ -1,4 +1,4 @@
-pkg_check_modules(TRANSPORT REQUIRED IMPORTED_TARGET libzmq libsodium)
+pkg_check_modules(TRANSPORT REQUIRED IMPORTED_TARGET libzmq>=4.3 libsodium)
 
 hone_layer(rpc)
 hone_flatbuffers(hone_rpc messages.fbs)

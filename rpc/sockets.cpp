@@ -55,6 +55,15 @@ namespace {
 
 using Parts = std::vector<zmq::message_t>;
 
+/// A signal interrupts even a call that does not wait. Giving up between two parts of a message
+/// would join the rest of it to the next.
+bool succeeds(const auto& call) {
+  while (call() < 0) {
+    if (zmq_errno() != EINTR) return false;
+  }
+  return true;
+}
+
 /// A ZeroMQ socket whose messages are handled on the loop. Handlers may not destroy it.
 class Socket {
  public:
@@ -76,7 +85,8 @@ class Socket {
     size_t left = parts.size();
     for (const std::string_view part : parts) {
       const int flags = ZMQ_DONTWAIT | (--left > 0 ? ZMQ_SNDMORE : 0);
-      if (zmq_send(socket_.handle(), part.data(), part.size(), flags) < 0) break;
+      if (!succeeds([&] { return zmq_send(socket_.handle(), part.data(), part.size(), flags); }))
+        break;
     }
     look_soon();
   }
@@ -106,13 +116,11 @@ class Socket {
   /// Stops after a while, so that a flood cannot starve the timers.
   void read_some() {
     for (int count = 0; count < 256; ++count) {
-      Parts parts(1);
-      if (zmq_msg_recv(parts[0].handle(), socket_.handle(), ZMQ_DONTWAIT) < 0) {
-        if (zmq_errno() == EINTR) continue;
-        return;
-      }
-      while (parts.back().more())
-        zmq_msg_recv(parts.emplace_back().handle(), socket_.handle(), ZMQ_DONTWAIT);
+      Parts parts;
+      do {
+        zmq_msg_t* part = parts.emplace_back().handle();
+        if (!succeeds([&] { return zmq_msg_recv(part, socket_.handle(), ZMQ_DONTWAIT); })) return;
+      } while (parts.back().more());
       handler_(parts);
     }
     look_soon();
@@ -202,6 +210,8 @@ class Listener::State {
     gate_->bind("inproc://zeromq.zap.01");
     configure(router_, wanted);
     router_->set(zmq::sockopt::curve_server, true);
+    // ZeroMQ promises to ask the gate only for a socket that has a domain.
+    router_->set(zmq::sockopt::zap_domain, "hone");
     router_->set(zmq::sockopt::curve_secretkey, KeyPair(token, "tracker").secret);
     router_->set(zmq::sockopt::router_handover, true);
     router_->set(zmq::sockopt::tcp_keepalive, 1);

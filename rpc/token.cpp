@@ -41,8 +41,9 @@ Token Token::read(const fs::path& file) {
         "--token-file",
         file.string());
   }
-  std::string digits = read_file(file);
-  if (digits.starts_with("\xef\xbb\xbf")) digits.erase(0, 3);
+  std::string digits(without_byte_order_mark(read_file(file, limits::small_file_bytes)));
+  for (char& digit : digits)
+    digit = static_cast<char>(std::tolower(static_cast<unsigned char>(digit)));
   std::erase_if(digits, [](unsigned char c) { return std::isspace(c) != 0; });
   if (digits.size() != 2 * secret_bytes ||
       digits.find_first_not_of("0123456789abcdef") != std::string::npos) {
@@ -63,11 +64,14 @@ bool Token::create(const fs::path& file) {
   // Linking shows the file whole or not at all, to runners that are already waiting for it.
   std::string draft = file.string() + ".XXXXXX";
   const Descriptor descriptor(mkostemp(draft.data(), O_CLOEXEC));
-  const bool made =
-      descriptor.write_all(random().secret_ + "\n") && link(draft.c_str(), file.c_str()) == 0;
+  const bool made = descriptor.number() >= 0 && descriptor.write_all(random().secret_ + "\n") &&
+                    link(draft.c_str(), file.c_str()) == 0;
   const int error = errno;
   unlink(draft.c_str());
-  if (!made && error != EEXIST) throw InputError("cannot create the token file {}", file.string());
+  if (!made && error != EEXIST) {
+    throw InputError("cannot create the token file {}: {}", file.string(),
+                     std::generic_category().message(error));
+  }
   return made;
 }
 

@@ -15,25 +15,8 @@
 #include "runtime/topology.h"
 
 namespace hone {
-namespace {
 
 namespace fs = std::filesystem;
-
-/// Empty if the file is missing.
-std::string first_word(const fs::path& file) {
-  std::string word;
-  std::ifstream(file) >> word;
-  return word;
-}
-
-/// 0 if the file is missing or holds no number.
-int64_t number_in(const fs::path& file) {
-  int64_t number = 0;
-  std::ifstream(file) >> number;
-  return number;
-}
-
-}  // namespace
 
 std::string host_name() {
   std::array<char, 256> name{};
@@ -42,13 +25,13 @@ std::string host_name() {
 }
 
 uint64_t machine_identity(const fs::path& root) {
-  std::set<std::string> marks{first_word(root / "etc/machine-id"),
-                              first_word(root / "proc/device-tree/serial-number")};
+  std::set<std::string> marks{read_value(root / "etc/machine-id"),
+                              read_value(root / "proc/device-tree/serial-number")};
   std::error_code none;
   for (const fs::path& port : fs::directory_iterator(root / "sys/class/net", none)) {
     // Virtual ports come and go, and only type 0 is an address that the hardware was made with.
-    if (fs::exists(port / "device", none) && first_word(port / "addr_assign_type") == "0")
-      marks.insert(first_word(port / "address"));
+    if (fs::exists(port / "device", none) && read_value(port / "addr_assign_type") == "0")
+      marks.insert(read_value(port / "address"));
   }
   std::string text;
   for (const std::string& mark : marks) text += mark + "\n";
@@ -86,12 +69,12 @@ std::string cpus_text(const std::vector<int>& cpus) {
 std::vector<std::vector<int>> core_kinds(const std::vector<int>& cpus, const fs::path& root) {
   // Arm tells kinds apart by a model register, and Intel by which performance counters they have.
   // Capacity only ranks them, since it also differs between like cores that are clocked apart.
-  const std::string atom_list = first_word(root / "sys/devices/cpu_atom/cpus");
+  const std::string atom_list = read_value(root / "sys/devices/cpu_atom/cpus");
   const std::vector<int> atoms = atom_list.empty() ? std::vector<int>{} : parse_cpus(atom_list);
   const auto is_atom = [&](int cpu) { return std::binary_search(atoms.begin(), atoms.end(), cpu); };
   std::map<std::pair<bool, std::string>, std::vector<int>> by_model;
   for (const int cpu : cpus) {
-    by_model[{is_atom(cpu), first_word(cpu_folder(cpu, root) / "regs/identification/midr_el1")}]
+    by_model[{is_atom(cpu), read_value(cpu_folder(cpu, root) / "regs/identification/midr_el1")}]
         .push_back(cpu);
   }
   std::vector<std::vector<int>> kinds;
@@ -99,7 +82,7 @@ std::vector<std::vector<int>> core_kinds(const std::vector<int>& cpus, const fs:
   for (const auto& [model, members] : by_model) kinds.push_back(members);
   const auto rank = [&](const std::vector<int>& kind) {
     return std::pair(is_atom(kind.front()),
-                     -number_in(cpu_folder(kind.front(), root) / "cpu_capacity"));
+                     -read_value<int64_t>(cpu_folder(kind.front(), root) / "cpu_capacity"));
   };
   std::stable_sort(kinds.begin(), kinds.end(),
                    [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
@@ -125,8 +108,8 @@ int64_t usable_memory(const fs::path& root) {
     if (!is_version_1 && !line.starts_with("0::")) continue;
     const fs::path top = root / "sys/fs/cgroup" / (is_version_1 ? "memory" : "");
     for (fs::path group = line.substr(line.find('/') + 1);; group = group.parent_path()) {
-      const int64_t limit =
-          number_in(top / group / (is_version_1 ? "memory.limit_in_bytes" : "memory.max"));
+      const int64_t limit = read_value<int64_t>(
+          top / group / (is_version_1 ? "memory.limit_in_bytes" : "memory.max"));
       if (limit > 0) bytes = std::min(bytes, limit);
       if (group.empty()) break;
     }

@@ -8,12 +8,7 @@
 #include "runtime/out_of_memory.h"
 
 namespace hone {
-namespace {
-
-/// On x86-64, and on AArch64 with 4 KiB pages.
-constexpr size_t huge_page = size_t{2} << 20;
-
-}  // namespace
+namespace {}  // namespace
 
 Bytes allocate_pages(size_t size) {
   // A huge page that is less than a quarter full would be mostly waste.

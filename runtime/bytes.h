@@ -6,6 +6,9 @@
 
 namespace hone {
 
+/// On x86-64, and on AArch64 with 4 KiB pages.
+inline constexpr size_t huge_page = size_t{2} << 20;
+
 /// A run of bytes that starts at a multiple of `buffer_alignment`. Copies share it.
 struct Bytes {
   std::shared_ptr<std::byte> data;

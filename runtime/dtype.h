@@ -10,6 +10,8 @@ namespace hone {
 /// A `boolean` is stored as one byte that holds 0 or 1.
 enum class DType : uint8_t { boolean, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64 };
 
+/// For a number that was read from a file or a message.
+constexpr bool is_dtype(DType type) { return type <= DType::f64; }
 constexpr bool is_float(DType type) { return type >= DType::f16 && type <= DType::f64; }
 constexpr bool is_signed(DType type) { return type >= DType::i8 && type <= DType::i64; }
 constexpr bool is_unsigned(DType type) { return type >= DType::u8 && type <= DType::u64; }

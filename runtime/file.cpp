@@ -75,21 +75,44 @@ bool Descriptor::write_all(std::string_view bytes) const {
   return true;
 }
 
+void require_writable_folder(const std::filesystem::path& path) {
+  std::error_code unknown;
+  const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
+  if (!is_directory(folder, unknown)) throw InputError("there is no folder {}", folder.string());
+  if (!is_other(path, unknown) && access(folder.c_str(), W_OK) != 0)
+    throw InputError("cannot write {}: {}", path.string(), std::generic_category().message(errno));
+}
+
 bool has_extension(const fs::path& path, std::string_view extension) {
   const std::string actual = path.extension();
   return std::equal(actual.begin(), actual.end(), extension.begin(), extension.end(),
                     [](unsigned char a, char b) { return std::tolower(a) == b; });
 }
 
-std::string read_file(const fs::path& path) {
+std::string read_file(const fs::path& path, size_t most_bytes) {
   const Descriptor file = open_to_read(path);
+  const auto require_room = [&](size_t bytes) {
+    if (bytes <= most_bytes) return;
+    throw InputError("{} is larger than {} MiB, the limit for such a file", path.string(),
+                     most_bytes >> 20);
+  };
   std::string contents;
+  if (struct stat status{}; fstat(file.number(), &status) == 0 && S_ISREG(status.st_mode)) {
+    require_room(status.st_size);
+    contents.reserve(status.st_size);
+  }
   std::array<char, 1 << 16> block;
   while (const ssize_t count = read(file.number(), block.data(), block.size())) {
     if (count < 0 && errno != EINTR) fail("read", path);
     if (count > 0) contents.append(block.data(), count);
+    require_room(contents.size());
   }
   return contents;
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view mark = "\xef\xbb\xbf";
+  return text.substr(text.starts_with(mark) ? mark.size() : 0);
 }
 
 Bytes map_file(const fs::path& path) {
@@ -115,12 +138,13 @@ void write_file(const fs::path& path, std::initializer_list<std::string_view> pa
     return;
   }
   const DelayedInterrupts no_draft_left_behind;
-  const fs::path draft = path.parent_path() / fmt::format(".hone-{:08x}", std::random_device{}());
+  const fs::path place = fs::is_regular_file(path, unknown) ? fs::canonical(path) : path;
+  const fs::path draft = place.parent_path() / fmt::format(".hone-{:08x}", std::random_device{}());
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (file.number() < 0) fail("write", path);
   if (struct stat old{}; stat(path.c_str(), &old) == 0) fchmod(file.number(), old.st_mode & 0777);
   if (!write_parts(file, parts) || fdatasync(file.number()) != 0 ||
-      rename(draft.c_str(), path.c_str()) != 0) {
+      rename(draft.c_str(), place.c_str()) != 0) {
     const int cause = errno;
     unlink(draft.c_str());
     fail("write", path, cause);

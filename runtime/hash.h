@@ -21,4 +21,7 @@ ContentHash content_hash(std::string_view bytes);
 /// 32 lower-case hexadecimal digits.
 std::string to_string(const ContentHash& hash);
 
+/// The first digits of a hash, by which people tell tasks and records apart.
+inline std::string abbreviated(const std::string& digits) { return digits.substr(0, 12); }
+
 }  // namespace hone

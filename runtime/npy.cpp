@@ -102,6 +102,9 @@ Tensor parse_npy(std::string_view bytes) {
   for (auto at = raw.begin(); big_endian && at != raw.end(); at += byte_size(dtype)) {
     std::reverse(at, at + byte_size(dtype));
   }
+  if (dtype == DType::boolean) {
+    for (uint8_t& truth : tensor.elements<uint8_t>()) truth = truth != 0 ? 1 : 0;
+  }
   return tensor;
 }
 

@@ -35,6 +35,9 @@ struct Gpu {
 
 /// What code generation and speed depend on. Host name, temperature and free memory are no part.
 struct Target {
+  /// Of a CPU's caches.
+  static constexpr int64_t line_bytes = 64;
+
   std::string triple;                 ///< "x86_64-linux-gnu" or "aarch64-linux-gnu".
   std::string cpu;                    ///< LLVM's name, such as "znver4". It guides, never enables.
   std::vector<std::string> features;  ///< All the ISA that code may use: LLVM's names, sorted.

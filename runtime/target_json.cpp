@@ -6,9 +6,13 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime/error.h"
+#include "runtime/json.h"
+#include "runtime/limits.h"
 
 namespace hone {
 namespace {
+
+constexpr int64_t most_cache_bytes = int64_t{1} << 36;
 
 std::string features_only_in(const Target& target, const Target& other) {
   std::vector<std::string> extra = target.features;
@@ -68,7 +72,7 @@ std::string to_json(const Target& target) {
 }
 
 Target parse_target(std::string_view json) {
-  const auto object = nlohmann::json::parse(json, nullptr, /*allow_exceptions=*/false);
+  const nlohmann::json object = nlohmann::json::accept(json) ? parse_json(json) : nullptr;
   if (!object.is_object()) throw InputError("not a target, as `hone target --json` writes one");
   // The first format has no such field, since this text is part of the database's keys.
   if (object.contains("version")) throw InputError("the target was saved by a newer Hone");
@@ -86,6 +90,11 @@ Target parse_target(std::string_view json) {
   read_field(object, "threads", target.threads);
   if (target.threads < 1 || target.l1_bytes < 1 || target.l2_bytes < 1 || target.l3_bytes < 0) {
     throw InputError("the target's threads and cache sizes must be positive");
+  }
+  if (target.threads > limits::threads ||
+      std::max({target.l1_bytes, target.l2_bytes, target.l3_bytes}) > most_cache_bytes) {
+    throw InputError("a target has at most {} threads, and caches of at most {} bytes",
+                     limits::threads, most_cache_bytes);
   }
   std::sort(target.features.begin(), target.features.end());
   return target;

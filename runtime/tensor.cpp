@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstring>
 #include <new>
 #include <utility>
 
 #include "runtime/bytes.h"
 #include "runtime/error.h"
+#include "runtime/limits.h"
 
 namespace hone {
 namespace {
@@ -23,13 +25,18 @@ std::shared_ptr<std::byte> allocate_zeroed(size_t bytes) {
 }  // namespace
 
 int64_t count_elements(DType dtype, const std::vector<int64_t>& shape) {
-  int64_t bytes = byte_size(dtype);
+  if (shape.size() > limits::rank)
+    throw InputError("a tensor has {} axes, and the limit is {}", shape.size(), limits::rank);
+  int64_t count = 1;
+  int64_t span = byte_size(dtype);
   for (const int64_t extent : shape) {
-    if (extent < 0 || __builtin_mul_overflow(bytes, extent, &bytes)) {
+    if (extent < 0 || __builtin_mul_overflow(span, std::max<int64_t>(extent, 1), &span) ||
+        span > limits::tensor_bytes) {
       throw InputError("no tensor can have the shape [{}]", fmt::join(shape, ", "));
     }
+    count *= extent;
   }
-  return bytes / byte_size(dtype);
+  return count;
 }
 
 Tensor::Tensor(DType dtype, std::vector<int64_t> shape) : Tensor(dtype, std::move(shape), nullptr) {

@@ -16,14 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The first word of a file, or `T{}` when it is missing or no `T`.
-template <typename T>
-T read_value(const fs::path& path) {
-  T value{};
-  std::ifstream(path) >> value;
-  return value;
-}
-
 /// Reads version 2's "QUOTA PERIOD" or version 1's two files. No limit is "max" or -1.
 std::optional<int> quota_in(const fs::path& cgroup) {
   auto quota = read_value<int64_t>(cgroup / "cpu.cfs_quota_us");

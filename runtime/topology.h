@@ -2,11 +2,21 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <fstream>
 #include <optional>
+#include <string>
 #include <vector>
 
 /// Cores and caches as Linux reports them. Tests pass another `root` than "/".
 namespace hone {
+
+/// The first word of a file, or `T{}` when it is missing or no `T`.
+template <typename T = std::string>
+T read_value(const std::filesystem::path& path) {
+  T value{};
+  std::ifstream(path) >> value;
+  return value;
+}
 
 /// The logical CPUs that this thread may run on, in order.
 std::vector<int> usable_cpus();

@@ -4,6 +4,9 @@
 
 #include "tracker/broker.h"
 
+#include "runtime/error.h"
+#include "runtime/limits.h"
+
 namespace hone {
 
 using namespace rpc;
@@ -60,6 +63,11 @@ void Broker::handle(Peer from, Job job) {
   const JobId id = job.id;
   const Client& client = clients_.try_emplace(from, Client{now_}).first->second;
   if (id.client != from || is_closed(client.status, id.number) || jobs_.contains(id)) return;
+  if (jobs_.size() >= limits::tracker_jobs) {
+    return handlers_.send(
+        from, Report{id, Outcome::refused,
+                     fmt::format("the tracker holds {} jobs, which is its limit", jobs_.size())});
+  }
   enqueue(jobs_.emplace(id, Entry{std::move(job)}).first->second);
 }
 

@@ -23,7 +23,6 @@ constexpr std::pair<const char*, const char*> parameters[] = {
     {"nthread", "1"},        {"verbosity", "0"},
     {"tree_method", "hist"}, {"max_bin", "32"},
     {"max_depth", "6"},      {"min_child_weight", "1"},
-
     {"base_score", "0"},     {"objective", "reg:squarederror"}};
 
 void check(int status) {

@@ -16,10 +16,7 @@ Point random_point_in(std::span<const Family> families, size_t family, Random& r
 
 Point random_point(std::span<const Family> families, Random& random) {
   std::vector<double> sizes;
-  for (const Family& family : families) {
-    double& size = sizes.emplace_back(1);
-    for (const Choice& choice : family.choices) size *= static_cast<double>(choice.options.size());
-  }
+  for (const Family& family : families) sizes.push_back(family.size());
   std::discrete_distribution<size_t> by_size(sizes.begin(), sizes.end());
   return random_point_in(families, by_size(random), random);
 }

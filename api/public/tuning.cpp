@@ -14,6 +14,7 @@
 #include "database/database.h"
 #include "runners/trial/worker.h"
 #include "runtime/file.h"
+#include "runtime/limits.h"
 #include "runtime/target_json.h"
 
 namespace hone::tuning {
@@ -21,7 +22,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int most_threads = 4096;
 constexpr std::chrono::seconds default_time{90};
 
 /// The program that we are part of may have threads already, so it must not fork. This runs as the
@@ -46,8 +46,8 @@ auto with_public_errors(const Work& work) {
 }
 
 CompileOptions internal_options(const Options& options) {
-  if (options.threads < 0 || options.threads > most_threads) {
-    throw InputError("threads must be from 1 to {}, not {}", most_threads, options.threads);
+  if (options.threads < 0 || options.threads > limits::threads) {
+    throw InputError("threads must be from 1 to {}, not {}", limits::threads, options.threads);
   }
   for (const auto& [name, sizes] : options.dims) {
     if (sizes.empty() || std::ranges::min(sizes) < 0) {

@@ -3,13 +3,12 @@
 #include <algorithm>
 
 #include "api/report/figures.h"
+#include "runtime/hash.h"
 #include "runtime/target_json.h"
 
 namespace hone {
 namespace page {
 namespace {
-
-constexpr size_t shown_digits = 12;
 
 constexpr const char* style_sheet = R"css(
 :root { color-scheme: light dark; --text: #1d2430; --soft: #5b6575; --rule: #dfe3ea;
@@ -142,7 +141,7 @@ Html failures(const ModelDigest& model) {
     Html rows;
     for (const auto& [task, record, detail] : failed.first) {
       rows += html("<tr><td class=text>{}<td class=text>{}<td><code>hone db replay {}</code>\n",
-                   task, detail, record.substr(0, shown_digits));
+                   task, detail, abbreviated(record));
     }
     causes += html(
         "<details{}><summary><span class='{}'>{}</span>: {} of {} trials</summary>{}"
@@ -162,7 +161,7 @@ Html winning_schedules(const ModelDigest& model) {
         "<details{}><summary>{} <small>{} ms a call, record <code>{}</code></small></summary>"
         "<div class=pair><pre>{}</pre><pre>{}</pre></div></details>\n",
         winners.markup.empty() ? " open" : "", task.name, milliseconds(task.best->seconds),
-        task.best->record.substr(0, shown_digits), task.best->schedule, task.kernel);
+        abbreviated(task.best->record), task.best->schedule, task.kernel);
   }
   return winners.markup.empty() ? html("<p>There are none yet.</p>") : winners;
 }

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <tuple>
 
+#include <system_error>
 #include "compiler/codegen/compile_kernel.h"
 #include "runtime/file.h"
 
@@ -43,19 +44,23 @@ std::string link_image(const std::vector<std::string>& objects) {
   for (const std::string& object : objects) {
     const std::string& path = arguments.emplace_back(folder.file(std::to_string(arguments.size())));
     if (!(std::ofstream(path, std::ios::binary) << object << std::flush))
-      throw Error("cannot write {} for linking", path);
+      throw Error("cannot write {} for linking: {}", path, std::generic_category().message(errno));
   }
   std::vector<const char*> pointers;
   pointers.reserve(arguments.size());
   for (const std::string& argument : arguments) pointers.push_back(argument.c_str());
 
   static std::mutex linker;  // lld keeps its state in globals.
+  static bool is_linker_sound = true;
   const std::lock_guard lock(linker);
+  if (!is_linker_sound)
+    throw Error("the linker crashed earlier, so this process cannot link again");
   std::string messages;
   llvm::raw_string_ostream stream(messages);
   const lld::Result result = lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}});
   // lld takes over the process's signals to clean up its output, and would keep them for good.
   llvm::sys::unregisterHandlers();
+  is_linker_sound = result.canRunAgain;
   if (result.retCode != 0) throw Error("linking failed: {}", messages);
   return read_file(output);
 }

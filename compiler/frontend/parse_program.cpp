@@ -7,6 +7,7 @@
 #include "compiler/graph/verify.h"
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/syntax/parse_kernel.h"
+#include "runtime/limits.h"
 
 namespace hone {
 namespace {
@@ -61,7 +62,11 @@ std::vector<Header> read_definitions(File& file) {
 Program parse_program(std::string_view text, std::string_view file, Indices indices) {
   File parsed{Tokens(text, file), indices};
   reserve_names(parsed);
-  for (const Header& header : read_definitions(parsed)) {
+  const std::vector<Header> headers = read_definitions(parsed);
+  if (headers.size() > limits::functions)
+    parsed.tokens.fail(headers[limits::functions].name,
+                       fmt::format("a program may have at most {} functions", limits::functions));
+  for (const Header& header : headers) {
     language::parse_function(parsed, header);
     const Block& body = parsed.program.functions.back().body;
     if (header.name.text == "main" && body.results.empty() &&

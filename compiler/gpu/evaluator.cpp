@@ -5,6 +5,7 @@
 
 #include "compiler/gpu/elementary.h"
 #include "compiler/gpu/program.h"
+#include "compiler/kernel/polynomial.h"
 #include "compiler/lower/vector_expr.h"
 #include "runtime/error.h"
 
@@ -76,7 +77,7 @@ void Evaluator::store(const Expr& place, std::span<const Expr> values, const Exp
 Evaluator::Node& Evaluator::node_of(const Expr& expr) {
   if (const auto found = nodes_.find(expr); found != nodes_.end()) return found->second;
   Node node{0, (expr->dtype == DType::i64 || expr->dtype == DType::boolean) &&
-                   expr->op != Op::read && expr->op != Op::checked};
+                   expr->op != Op::read && expr->op != Op::checked && !is_unwieldy(expr)};
   if (expr->op == Op::load) node = {~uint64_t{0}, false};
   if (expr->op == Op::variable) {
     const auto axis = std::ranges::find(axes_, expr->name, &Positions::axis);
@@ -122,8 +123,7 @@ std::vector<Expr> Evaluator::indices(const Expr& index, const Points& points) {
     }
     return results;
   }
-  if (index->op != Op::add && index->op != Op::sub && index->op != Op::mul)
-    return at(index, points);
+  if (!is_arithmetic(index) || is_unary(index->op)) return at(index, points);
   results = indices(index[0], points);
   const std::vector<Expr> second = indices(index[1], points);
   for (size_t i = 0; i < points.size(); ++i) results[i] = binary(index->op, results[i], second[i]);

@@ -6,6 +6,7 @@
 #include "compiler/graph/verify.h"
 #include "compiler/kernel/syntax/elaborate.h"
 #include "compiler/kernel/text.h"
+#include "runtime/json.h"
 
 namespace hone {
 namespace {
@@ -176,10 +177,19 @@ std::string to_json(const Program& program) {
 }
 
 Program program_from_json(std::string_view text) {
+  const auto refusal = [](std::string_view why) {
+    return InputError("this JSON is not a Hone program: {}", why);
+  };
+  Json json;
   try {
-    return load_program(Json::parse(text));
+    json = parse_json(text);
+  } catch (const InputError& error) {
+    throw refusal(error.what());
+  }
+  try {
+    return load_program(json);
   } catch (const Json::exception& error) {
-    throw InputError("this JSON is not a Hone program: {}", error.what());
+    throw refusal(message_of(error));
   }
 }
 

@@ -25,10 +25,6 @@ void add_sizes(const std::vector<Value>& values, std::vector<std::string>& sizes
   }
 }
 
-void rename(std::string& name, const Renaming& names) {
-  if (const auto found = names.find(name); found != names.end()) name = found->second;
-}
-
 void substitute_values(std::vector<Value>& values, const Substitution& substitution) {
   for (Value& value : values) {
     value = bind_sizes(value, substitution.sizes);

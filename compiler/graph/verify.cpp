@@ -9,6 +9,7 @@
 #include "compiler/kernel/sizes.h"
 #include "compiler/kernel/verify.h"
 #include "runtime/error.h"
+#include "runtime/limits.h"
 
 namespace hone {
 namespace {
@@ -168,6 +169,7 @@ class FunctionVerifier {
       if (!defined_.insert(value.name).second)
         throw InputError("'{}' is defined twice", value.name);
       scope.values.emplace(value.name, value);
+      require_within_limits(value.type);
       for (const Expr& extent : value.type.shape) {
         if (binds_sizes && extent->op == Op::variable) scope.sizes.insert(extent->name);
       }
@@ -235,6 +237,8 @@ void verify_node(const Node& node, const Values& args) {
 }
 
 void verify(const Program& program) {
+  if (program.functions.size() > limits::functions)
+    throw InputError("a program may have at most {} functions", limits::functions);
   for (const Function& function : program.functions) {
     try {
       expect(find_function(program, function.name) == &function, "it is defined twice");

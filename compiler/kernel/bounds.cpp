@@ -74,6 +74,7 @@ Interval bounds_of_binary(Op op, Interval a, Interval b) {
 }  // namespace
 
 Interval bounds_of(const Expr& expr, const Ranges& ranges) {
+  if (is_unwieldy(expr)) return {};
   if (is_binary(expr->op)) {
     return bounds_of_binary(expr->op, bounds_of(expr[0], ranges), bounds_of(expr[1], ranges));
   }

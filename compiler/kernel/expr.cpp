@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "runtime/error.h"
+#include "runtime/limits.h"
 
 namespace hone {
 namespace {
@@ -126,6 +127,15 @@ Expr::Expr(int64_t value) : Expr(Node{.integer = value}) {}
 
 Expr::Expr(Node node) {
   node.hash = hash_of(node);
+  node.depth = 0;
+  int64_t operations = node.args.empty() ? 0 : 1;
+  for (const Expr& arg : node.args) {
+    node.depth = std::max(node.depth, arg->depth + 1);
+    operations += arg->operations;
+  }
+  node.operations = static_cast<int>(std::min<int64_t>(operations, INT32_MAX));
+  if (node.depth > limits::expression_depth)
+    throw InputError("an expression is more than {} operations deep", limits::expression_depth);
   node_ = std::make_shared<const Node>(std::move(node));
 }
 

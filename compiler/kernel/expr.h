@@ -98,7 +98,12 @@ class Expr {
     double real = 0;      ///< A float constant, already rounded to its type.
     std::string name;     ///< Of a variable or tensor.
     std::vector<Expr> args;
-    uint64_t hash = 0;  ///< Filled in by `Expr`; the same on every machine.
+
+    // `Expr` fills these in.
+    uint64_t hash = 0;  ///< The same on every machine.
+    int depth = 0;      ///< Of a leaf, 0.
+    /// With each shared part written out wherever it is used. It stops growing at `INT32_MAX`.
+    int operations = 0;
   };
 
   /// An `i64` constant. Implicit, so that index arithmetic and shapes read naturally.
@@ -106,7 +111,7 @@ class Expr {
   Expr(int value) : Expr(int64_t{value}) {}  // NOLINT(google-explicit-constructor)
   Expr(double) = delete;
 
-  /// Checks nothing. Prefer the functions below.
+  /// Checks only `limits::expression_depth`. Prefer the functions below.
   explicit Expr(Node node);
 
   const Node* operator->() const { return node_.get(); }

@@ -10,17 +10,6 @@
 namespace hone {
 namespace {
 
-double count_points(const std::vector<Axis>& axes, const Bindings& sizes) {
-  double points = 1;
-  for (const Axis& axis : axes) {
-    const Expr extent = simplify(substitute(axis.extent, sizes));
-    const std::optional<int64_t> number = extent.as_integer();
-    if (!number) throw InputError("the extent {} has no value", to_text(extent));
-    points *= static_cast<double>(std::max<int64_t>(*number, 0));
-  }
-  return points;
-}
-
 double count_operations(const Expr& expr) {
   double count = 0;
   for_each_node(expr, [&](const Expr& node) {
@@ -42,6 +31,17 @@ double count_stage(const Stage& stage, const Bindings& sizes) {
 }
 
 }  // namespace
+
+double count_points(const std::vector<Axis>& axes, const Bindings& sizes) {
+  double points = 1;
+  for (const Axis& axis : axes) {
+    const Expr extent = simplify(substitute(axis.extent, sizes));
+    const std::optional<int64_t> number = extent.as_integer();
+    if (!number) throw InputError("the extent {} has no value", to_text(extent));
+    points *= static_cast<double>(std::max<int64_t>(*number, 0));
+  }
+  return points;
+}
 
 double count_flops(const Kernel& kernel, const Bindings& sizes) {
   std::set<std::string> constants;

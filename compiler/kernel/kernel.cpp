@@ -6,6 +6,8 @@
 
 #include "compiler/kernel/simplify.h"
 #include "runtime/error.h"
+#include "runtime/limits.h"
+#include "runtime/tensor.h"
 
 namespace hone {
 namespace {
@@ -35,6 +37,16 @@ Stage bind_stage_sizes(Stage stage, const Bindings& sizes, const std::set<std::s
 }
 
 }  // namespace
+
+void require_within_limits(const TensorType& type) {
+  std::vector<int64_t> least;
+  for (const Expr& extent : type.shape) {
+    if (extent->operations > limits::size_operations)
+      throw InputError("an extent takes more than {} operations", limits::size_operations);
+    least.push_back(std::max<int64_t>(extent.as_integer().value_or(1), 0));
+  }
+  count_elements(type.dtype, least);
+}
 
 Expr element_count(const Shape& shape) {
   Expr count = 1;

@@ -19,6 +19,9 @@ struct TensorType {
   bool operator==(const TensorType&) const = default;
 };
 
+/// Throws `InputError` for a type past the limits on rank, bytes or the operations in an extent.
+void require_within_limits(const TensorType& type);
+
 Expr element_count(const Shape& shape);
 
 /// The extents as numbers, unless one is symbolic.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/limits.h"
+
 namespace hone {
 namespace {
 
@@ -28,7 +30,16 @@ bool term_before(const Polynomial::Term& a, const Polynomial::Term& b) {
 /// Products of long sums are kept as atoms, since multiplying them out grows exponentially.
 constexpr size_t max_expanded_terms = 64;
 
+constexpr size_t max_degree = 2 * limits::rank;
+
+size_t degree_of(const Polynomial& sum) {
+  size_t degree = 0;
+  for (const Polynomial::Term& term : sum.terms()) degree = std::max(degree, term.atoms.size());
+  return degree;
+}
+
 Polynomial expand(const Expr& expr) {
+  if (is_unwieldy(expr)) return Polynomial(Polynomial::Term{{expr}, 1});
   switch (expr->op) {
     case Op::constant:
       return Polynomial(expr->integer);
@@ -41,7 +52,9 @@ Polynomial expand(const Expr& expr) {
     case Op::mul: {
       const Polynomial a = expand(expr[0]);
       const Polynomial b = expand(expr[1]);
-      if (a.terms().size() * b.terms().size() <= max_expanded_terms) return a * b;
+      if (a.terms().size() * b.terms().size() <= max_expanded_terms &&
+          degree_of(a) + degree_of(b) <= max_degree)
+        return a * b;
       break;
     }
     default:
@@ -57,6 +70,11 @@ Expr product(const std::vector<Expr>& atoms, int64_t coefficient) {
 }
 
 }  // namespace
+
+bool is_arithmetic(const Expr& expr) {
+  return expr->dtype == DType::i64 && !is_unwieldy(expr) &&
+         (expr->op == Op::add || expr->op == Op::sub || expr->op == Op::mul || expr->op == Op::neg);
+}
 
 Polynomial::Polynomial(const Expr& expr) : Polynomial(expand(expr)) {}
 

@@ -7,6 +7,13 @@
 
 namespace hone {
 
+/// Whether the expression is too large to reason about. The algebra walks a shared part once for
+/// each use, which could take exponential time, so it treats such an expression as an unknown.
+inline bool is_unwieldy(const Expr& expr) { return expr->operations > 1000; }
+
+/// Whether it is a sum, difference, product or negation that a `Polynomial` looks into.
+bool is_arithmetic(const Expr& expr);
+
 /// An `i64` expression as a constant plus a sum of products of atoms, in a canonical order. An atom
 /// is anything but a sum, a product or a constant.
 class Polynomial {

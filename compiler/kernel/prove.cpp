@@ -13,10 +13,6 @@ constexpr int max_steps = 400;
 /// Larger numbers could overflow as goals are scaled and added.
 constexpr int64_t max_coefficient = int64_t{1} << 40;
 
-bool is_arithmetic(const Expr& expr) {
-  return expr->op == Op::add || expr->op == Op::sub || expr->op == Op::mul || expr->op == Op::neg;
-}
-
 bool is_moderate(int64_t number) { return number > -max_coefficient && number < max_coefficient; }
 
 /// Whether computing `expr` might wrap around, which the algebra here knows nothing of. Arithmetic

@@ -3,13 +3,10 @@
 #include "compiler/kernel/simplify.h"
 
 namespace hone {
-namespace {
 
 void rename(std::string& name, const Renaming& names) {
   if (const auto found = names.find(name); found != names.end()) name = found->second;
 }
-
-}  // namespace
 
 Expr rename_tensors(const Expr& expr, const Renaming& names) {
   return rewrite(expr, [&](const Expr& node) {

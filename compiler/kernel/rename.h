@@ -12,6 +12,7 @@ namespace hone {
 /// From old names to new ones. Renamings happen all at once, and names not listed stay.
 using Renaming = std::map<std::string, std::string>;
 
+void rename(std::string& name, const Renaming& names);
 Expr rename_tensors(const Expr& expr, const Renaming& names);
 Kernel rename_tensors(const Kernel& kernel, const Renaming& names);
 

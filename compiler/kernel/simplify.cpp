@@ -60,15 +60,10 @@ Polynomial rejoin_divisions(const Polynomial& sum) {
   return sum;
 }
 
-bool is_arithmetic(const Expr& expr) {
-  return expr->dtype == DType::i64 &&
-         (expr->op == Op::add || expr->op == Op::sub || expr->op == Op::mul || expr->op == Op::neg);
-}
-
 /// Tensor data may be anywhere in the range of `i64`, where differences overflow.
 bool reads_data(const Expr& expr) {
-  return expr->op == Op::load || expr->op == Op::cast || expr->op == Op::bitcast ||
-         std::ranges::any_of(expr->args, reads_data);
+  return is_unwieldy(expr) || expr->op == Op::load || expr->op == Op::cast ||
+         expr->op == Op::bitcast || std::ranges::any_of(expr->args, reads_data);
 }
 
 class Simplifier {

@@ -25,6 +25,7 @@ class Verifier {
 
   void define(const std::string& tensor, const TensorType& type) {
     verify_name(tensor);
+    require_within_limits(type);
     for (const Expr& extent : type.shape) verify_extent(extent);
     if (!tensors_.emplace(tensor, type).second) throw InputError("'{}' is defined twice", tensor);
   }
@@ -32,6 +33,9 @@ class Verifier {
   void verify_stage(const Stage& stage) {
     const Names outer = verify_axes(stage.axes);
     const Names inner = verify_axes(stage.inner_axes);
+    TensorType terms{DType::u8, {}};
+    for (const Axis& axis : stage.inner_axes) terms.shape.push_back(axis.extent);
+    require_within_limits(terms);
     const bool is_scatter = stage.kind == Stage::Kind::scatter;
     if (stage.kind == Stage::Kind::reduce) {
       for (const std::string& axis : inner) {

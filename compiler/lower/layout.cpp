@@ -5,6 +5,7 @@
 
 #include "compiler/lower/vector_expr.h"
 #include "compiler/schedule/nest.h"
+#include "runtime/target.h"
 
 namespace hone {
 namespace {
@@ -103,11 +104,10 @@ std::optional<Layout> slot_layout(const Shape& shape, const Shape& original, con
 Layout scratch_layout(const TensorType& type, const Region& region) {
   // Rows a multiple of this apart fall into at most two of an L1 cache's sets.
   constexpr int64_t conflicting_bytes = 2048;
-  constexpr int64_t line_bytes = 64;
   Layout layout{type.shape, type.shape, type.shape, 1};
   for (size_t d = type.shape.size(); d-- > 0;) {
     if (layout.elements.as_integer().value_or(1) * byte_size(type.dtype) % conflicting_bytes == 0) {
-      layout.elements = simplify(layout.elements + line_bytes / byte_size(type.dtype));
+      layout.elements = simplify(layout.elements + Target::line_bytes / byte_size(type.dtype));
     }
     layout.origin[d] = region[d].begin;
     layout.strides[d] = layout.elements;

@@ -6,13 +6,10 @@
 #include <span>
 
 #include "compiler/kernel/polynomial.h"
+#include "runtime/target.h"
 
 namespace hone {
-namespace {
-
-constexpr int64_t line_bytes = 64;
-
-}  // namespace
+namespace {}  // namespace
 
 std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan, const Expr& access,
                                          const Layout& layout, size_t depth, const Region& region,
@@ -58,7 +55,7 @@ void advance(const Lookahead& lookahead, const Tile& tile, LoopBuilder& builder)
   }
   const auto bytes = static_cast<int64_t>(std::ceil(share));
   const Expr cursor = builder.snapshot(lookahead.cursor);
-  for (int64_t offset = 0; offset < bytes; offset += line_bytes) {
+  for (int64_t offset = 0; offset < bytes; offset += Target::line_bytes) {
     builder.add({Prefetch{lookahead.buffer, cursor + offset}});
   }
   builder.add({Assign{lookahead.cursor, cursor + bytes}});
@@ -74,11 +71,13 @@ void fetch(const Expr& access, const NestPlan& plan, const Tile& tile, const Exp
   };
   const auto elements_per_line = [&](size_t axis) {
     const int64_t stride = std::abs(index.coefficient_of(variable(tile.axes[axis])));
-    return stride == 0 ? 1 : std::max<int64_t>(line_bytes / (stride * byte_size(access->dtype)), 1);
+    return stride == 0
+               ? 1
+               : std::max<int64_t>(Target::line_bytes / (stride * byte_size(access->dtype)), 1);
   };
 
   std::vector<Expr> first = tile.begin;
-  int64_t trips_for_all = trips.as_integer().value_or(line_bytes);
+  int64_t trips_for_all = trips.as_integer().value_or(Target::line_bytes);
   if (const NestPlan::Level& innermost = plan.loops.back(); is_used(innermost)) {
     // An operand is needed now, so it is the next tile's that there is time to fetch.
     const auto outer = std::span(plan.loops).first(plan.register_depth);

@@ -26,7 +26,7 @@ TileEvaluator::Dependence TileEvaluator::dependence(const Expr& expr) {
     return found->second.second;
   }
   Dependence result{0, (expr->dtype == DType::i64 || expr->dtype == DType::boolean) &&
-                           expr->op != Op::read && expr->op != Op::checked};
+                           expr->op != Op::read && expr->op != Op::checked && !is_unwieldy(expr)};
   if (expr->op == Op::load) result = {~uint64_t{0}, false};
   if (expr->op == Op::variable) {
     const auto axis = std::ranges::find(tile_.axes, expr->name);

@@ -10,7 +10,7 @@ namespace hone {
 
 std::optional<Expr> TileEvaluator::scalar_form(const Expr& index, const TilePoint& point) {
   if (dependence(index).is_index) return index_at(index, point);
-  if (index->op == Op::add || index->op == Op::sub || index->op == Op::mul) {
+  if (is_arithmetic(index) && !is_unary(index->op)) {
     const std::optional<Expr> a = scalar_form(index[0], point);
     const std::optional<Expr> b = scalar_form(index[1], point);
     return a && b ? std::optional(binary(index->op, *a, *b)) : std::nullopt;

@@ -113,7 +113,10 @@ std::vector<Value> Emitter::add(Operation operation, const std::vector<Value>& a
                                 const std::vector<TensorType>& result_types) {
   Node node{std::move(operation)};
   for (const Value& arg : args) node.args.push_back(arg.name);
-  for (const TensorType& type : result_types) node.results.push_back({fresh_name_(hint_), type});
+  for (const TensorType& type : result_types) {
+    require_within_limits(type);
+    node.results.push_back({fresh_name_(hint_), type});
+  }
   known_.note(node);
   return nodes_.emplace_back(std::move(node)).results;
 }

@@ -4,6 +4,7 @@
 
 #include "compiler/kernel/evaluate.h"
 #include "compiler/kernel/simplify.h"
+#include "compiler/kernel/sizes.h"
 #include "compiler/ops/kernel_builder.h"
 #include "compiler/ops/shapes.h"
 
@@ -58,11 +59,6 @@ std::optional<int64_t> place_of(const Expr& loaded, const Shape& shape) {
 
 Expr fold_constants(const Expr& expr) { return simplify(rewrite(simplify(expr), fold_node)); }
 
-Expr constant_at(const Tensor& tensor, int64_t place) {
-  return is_float(tensor.dtype()) ? float_constant(tensor.dtype(), tensor.get_float(place))
-                                  : integer_constant(tensor.dtype(), tensor.get_integer(place));
-}
-
 void KnownElements::note(const Node& node) {
   const bool is_wanted =
       std::holds_alternative<Constant>(node.operation) ||
@@ -84,7 +80,7 @@ std::optional<Expr> KnownElements::evaluate(const Node& node, const std::string&
                                             int64_t place) {
   if (const auto* constant = std::get_if<Constant>(&node.operation)) {
     if (place >= constant->tensor.element_count()) return std::nullopt;
-    return constant_at(constant->tensor, place);
+    return element_of(constant->tensor, place);
   }
   if (std::holds_alternative<Reshape>(node.operation)) return find(node.args[0], place);
   const Kernel& kernel = std::get<KernelCall>(node.operation).kernel;

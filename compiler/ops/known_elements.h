@@ -14,9 +14,6 @@ namespace hone::ops {
 /// Evaluates every operation on constants as compiled code would, and simplifies.
 Expr fold_constants(const Expr& expr);
 
-/// An element of a constant tensor, by its row-major place.
-Expr constant_at(const Tensor& tensor, int64_t place);
-
 /// Finds the elements of small tensors that depend only on constants and symbolic sizes. It
 /// evaluates their kernels symbolically, so no operator needs a rule of its own:
 ///

@@ -113,7 +113,7 @@ bool is_size_arithmetic(const Expr& expr) {
 }
 
 Expr as_size_arithmetic(const Expr& expr, const std::function<void(const Expr&)>& require) {
-  if (expr->args.empty() || !loads_of(expr).empty()) return expr;
+  if (expr->args.empty() || is_unwieldy(expr) || !loads_of(expr).empty()) return expr;
   return simplify(rewrite(expr, [&](const Expr& node) {
     if (node->dtype != DType::i64) return node;
     if (node->op == Op::div) return divide_once(simplify(node[0]), node[1]);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "compiler/graph/walk.h"
+#include "compiler/kernel/flops.h"
 #include "compiler/kernel/interpret.h"
 #include "compiler/kernel/sizes.h"
 #include "compiler/passes/access.h"
@@ -24,12 +25,6 @@ constexpr double max_generated_points = 1 << 23;
 
 /// Folding a broadcast or a fill would turn a free view into weights.
 constexpr double max_added_elements = 1024;
-
-double count_points(const std::vector<Axis>& axes) {
-  double points = 1;
-  for (const Axis& axis : axes) points *= static_cast<double>(axis.extent->integer);
-  return points;
-}
 
 bool is_worth_folding(const Kernel& kernel) {
   double points = 0;

@@ -7,6 +7,7 @@
 
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/evaluate.h"
+#include "compiler/kernel/polynomial.h"
 #include "compiler/passes/access.h"
 #include "compiler/passes/quantized.h"
 
@@ -48,13 +49,14 @@ Expr as_real(const Expr& value) {
   return cast(DType::f32, value);
 }
 
-bool is_arithmetic(const Expr& expr) {
+bool is_float_arithmetic(const Expr& expr) {
   return expr->dtype == DType::f32 && expr->op >= Op::add && expr->op <= Op::div;
 }
 
 Expr fold_literals(const Expr& expr) {
   if (expr->op == Op::cast && expr->dtype == DType::f32) return as_real(expr[0]);
-  return is_arithmetic(expr) && expr->op != Op::sub ? folded(expr->op, expr[0], expr[1]) : expr;
+  return is_float_arithmetic(expr) && expr->op != Op::sub ? folded(expr->op, expr[0], expr[1])
+                                                          : expr;
 }
 
 /// `offset` plus a sum of terms, clamped. Factors and the offset are known when compiling.
@@ -118,6 +120,7 @@ class ScaleFolder {
   }
 
   std::optional<Ramp> ramp_of(const Expr& expr) {
+    if (is_unwieldy(expr)) return std::nullopt;
     if (is_known(expr)) return Ramp{.offset = rewrite(as_real(expr), fold_literals)};
     if (is_8_bit(expr->dtype)) return Ramp{{{expr}}};
     if (expr->dtype != DType::f32 && expr->dtype != DType::i32) return std::nullopt;
@@ -236,7 +239,7 @@ std::optional<Tensor> take_literals(Kernel& kernel) {
   const std::string name = names.fresh("scales");
   std::vector<double> literals;
   const auto take = [&](const Expr& expr) {
-    if (!is_arithmetic(expr)) return expr;
+    if (!is_float_arithmetic(expr)) return expr;
     std::vector<Expr> args = expr->args;
     for (Expr& arg : args) {
       if (arg->op != Op::constant) continue;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/kernel/polynomial.h"
 #include "compiler/kernel/simplify.h"
 #include "compiler/passes/access.h"
 
@@ -25,7 +26,7 @@ std::optional<Interval> range_of(const Expr& expr) {
   if (widens_codes(expr)) {
     return Interval{min_value(expr[0]->dtype)->integer, max_value(expr[0]->dtype)->integer};
   }
-  if (expr->op != Op::add) return std::nullopt;
+  if (expr->op != Op::add || is_unwieldy(expr)) return std::nullopt;
   const std::optional<Interval> a = range_of(expr[0]);
   const std::optional<Interval> b = range_of(expr[1]);
   if (!a || !b) return std::nullopt;

@@ -17,7 +17,6 @@ constexpr double cycles_per_second = 3.6e9;
 constexpr std::array<double, 3> bytes_per_cycle{40, 18, 7};  // Into L1, L2 and L3.
 /// A working set does not stop fitting all at once, so each cache is tried at several sizes.
 constexpr std::array<double, 3> usable_shares{0.5, 0.8, 1.2};
-constexpr int64_t line_bytes = 64;
 /// For a line from beyond L2 that was not prefetched. Several such misses overlap.
 constexpr double miss_cycles = 16;
 constexpr double launch_cycles = 2500;
@@ -59,9 +58,10 @@ Runs runs_of(const Access& access, const Extents& extents) {
     }
   }
   // A run that starts within a line may end in one more. In scratch, the runs lie end to end.
-  const int64_t alignment = access.is_scratch ? line_bytes : std::gcd(pitch, line_bytes);
-  return {count,
-          static_cast<double>(ceil_div(run, alignment) * alignment + line_bytes - alignment)};
+  const int64_t alignment =
+      access.is_scratch ? Target::line_bytes : std::gcd(pitch, Target::line_bytes);
+  return {count, static_cast<double>(ceil_div(run, alignment) * alignment + Target::line_bytes -
+                                     alignment)};
 }
 
 /// Bytes of the cache lines that an access touches.
@@ -72,7 +72,7 @@ double footprint(const Access& access, const Extents& extents, bool is_packed) {
   }
   if (is_packed) return points * static_cast<double>(access.element_bytes);
   const Runs runs = runs_of(access, extents);
-  return std::min(runs.count * runs.bytes, points * line_bytes);
+  return std::min(runs.count * runs.bytes, points * Target::line_bytes);
 }
 
 /// The inside of one loop, or of the whole kernel.
@@ -210,7 +210,7 @@ class Estimator {
       costs_[nest].traffic[level] += bytes;
       if (level == 1 && !is_packed && access.role == Access::Role::operand)
         costs_[nest].stalls +=
-            bytes / line_bytes * miss_cycles * share_unforeseen(nest, access, first, last);
+            bytes / Target::line_bytes * miss_cycles * share_unforeseen(nest, access, first, last);
       if (level + 1 < caches.size() || !access.is_constant) continue;
       costs_[nest].stalls += bytes / bytes_per_cycle[level] * share_waited_for(nest, access);
     }
@@ -220,7 +220,7 @@ class Estimator {
   /// streams, so an access that hops between more starts each of its runs anew.
   double share_unforeseen(size_t nest, const Access& access, size_t first, size_t last) const {
     constexpr double most_streams = 64;
-    constexpr double bytes_to_start = 2 * line_bytes;
+    constexpr double bytes_to_start = 2 * Target::line_bytes;
     for (size_t scope = last + 1; scope-- > first;) {
       const Runs runs = runs_of(access, scopes_[scope].regions[nest]);
       if (runs.count > most_streams) return std::min(1.0, bytes_to_start / runs.bytes);
@@ -272,8 +272,8 @@ class Estimator {
     const std::optional<size_t> vector_axis = plan_[nest].vector_axis;
     const double cycles_per_line = vector_axis && access.strides[*vector_axis] == 1 ? 5 : 14;
     const Scope& scope = scopes_[copied];
-    costs_[nest].packing +=
-        scope.runs * footprint(access, scope.regions[nest], true) / line_bytes * cycles_per_line;
+    costs_[nest].packing += scope.runs * footprint(access, scope.regions[nest], true) /
+                            Target::line_bytes * cycles_per_line;
   }
 
   /// Rows a large power of two apart evict each other, and long strides defeat the prefetchers.

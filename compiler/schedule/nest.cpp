@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "compiler/kernel/polynomial.h"
 #include "compiler/schedule/rewrites.h"
 
 namespace hone {
@@ -190,6 +191,7 @@ bool is_always_in_bounds(const Expr& index, const Expr& extent, const std::vecto
 }
 
 bool is_data_free(const Expr& expr) {
+  if (is_unwieldy(expr)) return false;
   if (expr->dtype != DType::i64 && expr->dtype != DType::boolean) return false;
   if (expr->op == Op::load || expr->op == Op::read || expr->op == Op::checked) return false;
   return std::ranges::all_of(expr->args, is_data_free);

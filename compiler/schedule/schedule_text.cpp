@@ -8,6 +8,8 @@
 
 #include "compiler/schedule/schedule.h"
 
+#include "runtime/file.h"
+
 namespace hone {
 namespace {
 
@@ -41,11 +43,7 @@ std::string stage_text(const StageSchedule& stage) {
 /// Line ends are white space like any other, so long lines can be wrapped.
 class Parser {
  public:
-  explicit Parser(std::string_view text) : rest_(text) {
-    constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-    if (rest_.starts_with(byte_order_mark)) rest_.remove_prefix(byte_order_mark.size());
-    advance();
-  }
+  explicit Parser(std::string_view text) : rest_(without_byte_order_mark(text)) { advance(); }
 
   Schedule parse() {
     using enum StageSchedule::Placement;

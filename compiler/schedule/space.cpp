@@ -197,14 +197,15 @@ const std::vector<Family>& Space::families() const {
   return state_->families;
 }
 
+double Family::size() const {
+  double points = 1;
+  for (const Choice& choice : choices) points *= static_cast<double>(choice.options.size());
+  return points;
+}
+
 double Space::size() const {
   double total = 0;
-  for (const Family& family : families()) {
-    double points = 1;
-    for (const Choice& choice : family.choices)
-      points *= static_cast<double>(choice.options.size());
-    total += points;
-  }
+  for (const Family& family : families()) total += family.size();
   return total;
 }
 

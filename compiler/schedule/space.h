@@ -21,6 +21,8 @@ struct Choice {
 struct Family {
   std::string name;
   std::vector<Choice> choices;
+
+  double size() const;  ///< The number of its points.
 };
 
 struct Point {

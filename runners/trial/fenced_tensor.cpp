@@ -6,13 +6,13 @@
 #include <algorithm>
 #include <memory>
 
+#include "runtime/bytes.h"
 #include "runtime/out_of_memory.h"
 
 namespace hone {
 namespace {
 
 constexpr std::byte pattern{0xff};
-constexpr size_t huge_page = size_t{2} << 20;
 constexpr size_t guard_bytes = size_t{1} << 20;
 constexpr size_t widest_gap = 4096;
 

@@ -38,7 +38,8 @@ constexpr int platform_not_found = -1001;
 
 [[noreturn]] void fail(const char* function, int status) {
   // -5 stands for any other resource, and with some drivers for a fault.
-  if (status == -4 || status == -6) throw OutOfMemory(function);
+  // -61 stands for a buffer larger than the device takes, which may be a quarter of its memory.
+  if (status == -4 || status == -6 || status == -61) throw OutOfMemory(function);
   throw Error("{} failed with OpenCL error {}{}", function, status,
               status == -5 ? ": out of resources" : "");
 }

@@ -8,12 +8,11 @@
 
 #include "runtime/error.h"
 #include "runtime/executor.h"
+#include "runtime/limits.h"
 #include "runtime/public/dlpack.h"
 
 namespace hone {
 namespace {
-
-constexpr int most_threads = 4096;
 
 thread_local std::string last_error;
 
@@ -190,8 +189,9 @@ hone_status hone_module_function(const hone_module* module, const char* name,
 hone_status hone_executor_create(int threads, hone_executor** executor) {
   return guard([&] {
     *required(executor, "the place for the executor") = nullptr;
-    if (threads < 1 || threads > hone::most_threads) {
-      throw hone::InputError("threads must be from 1 to {}, not {}", hone::most_threads, threads);
+    if (threads < 1 || threads > hone::limits::threads) {
+      throw hone::InputError("threads must be from 1 to {}, not {}", hone::limits::threads,
+                             threads);
     }
     *executor = new hone_executor(threads);
   });

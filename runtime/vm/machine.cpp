@@ -8,15 +8,13 @@
 #include <cstring>
 
 #include "runtime/error.h"
+#include "runtime/limits.h"
 #include "runtime/routines.h"
 
 namespace hone::vm {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-/// Frames this deep take some hundreds of megabytes.
-constexpr size_t deepest_recursion = 200'000;
 
 /// The product of the ratios between two lists of sizes, each taken as at least 1.
 double distance(std::span<const int64_t> first, std::span<const int64_t> second) {
@@ -73,8 +71,8 @@ int64_t Machine::peak_bytes() const {
 }
 
 Frame& Machine::push_frame(const Function& function) {
-  if (depth_ == deepest_recursion) {
-    throw InputError("calls of {} are nested more than {} deep", function.name, deepest_recursion);
+  if (depth_ == limits::call_depth) {
+    throw InputError("calls of {} are nested more than {} deep", function.name, limits::call_depth);
   }
   if (depth_ == frames_.size()) frames_.emplace_back();
   frames_[depth_].enter(function);

@@ -11,6 +11,7 @@
 #include "runtime/file.h"
 #include "runtime/hash.h"
 #include "runtime/target_json.h"
+#include "runtime/vm/verify.h"
 
 namespace hone::vm {
 namespace {
@@ -275,15 +276,20 @@ Executable read_module(const Bytes& bytes) {
     return start_of_data(header) + span.offset();
   };
   const auto read_weight = [&](const stored::Weight& weight) {
+    require_intact(is_dtype(static_cast<DType>(weight.dtype())) &&
+                   weight.elements()->offset() % buffer_alignment == 0);
     Tensor tensor(static_cast<DType>(weight.dtype()), read_numbers(weight.shape()),
                   {bytes.data, bytes.data.get() + offset_of(*weight.elements())});
     require_intact(tensor.bytes().size() == weight.elements()->size());
     return tensor;
   };
-  return {parse_target(manifest.target()->str()), read_each(manifest.functions(), read_function),
-          read_each(manifest.kernels(), read_kernel),
-          std::string(bytes.view().substr(offset_of(*manifest.image()), manifest.image()->size())),
-          read_each(manifest.weights(), read_weight)};
+  Executable executable{
+      parse_target(manifest.target()->str()), read_each(manifest.functions(), read_function),
+      read_each(manifest.kernels(), read_kernel),
+      std::string(bytes.view().substr(offset_of(*manifest.image()), manifest.image()->size())),
+      read_each(manifest.weights(), read_weight)};
+  require_intact(is_well_formed(executable));
+  return executable;
 }
 
 Executable read_module(const std::filesystem::path& path) {

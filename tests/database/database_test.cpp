@@ -190,7 +190,7 @@ TEST_F(DatabaseTest, TheLaterOfTwoFactsWinsInEitherOrderOfMerging) {
 TEST_F(DatabaseTest, ExportAndImportLoseNothingEvenThroughAWindowsEditor) {
   add({timed("default", 1), timed("a\n\tb", 1.0 / 3), failed("c", Failure::wrong_result)});
   database.remember_pool("pi5", board);
-  std::string edited = "\xef\xbb\xbf";
+  std::string edited = "\xef\xbb\xbf\t\r\n";
   for (const char c : exported(database) + "\n") edited += c == '\n' ? "\r\n" : std::string(1, c);
   std::istringstream lines(edited);
   Database copy = Database::open(other / "copy");
@@ -210,6 +210,9 @@ TEST_F(DatabaseTest, ABadLineIsNamedAndNothingIsImported) {
   EXPECT_REFUSED(import(exported(database) + "{\"type\": \"tri"), "file:4: ");
   EXPECT_REFUSED(import(exported(database) + "{\"type\": \"task\"}"), "key 'name' not found");
   EXPECT_REFUSED(import("{\"type\": \"hone-export\", \"version\": 99}"), "newer Hone");
+  EXPECT_REFUSED(import(exported(database) + R"({"type": "fact", "kind": "model", "name": "m",)"
+                                             R"("revision": 1, "value": "{}"})"),
+                 "description of a model is damaged");
   EXPECT_REFUSED(import(""), "empty");
   EXPECT_THAT(copy.tasks(1), IsEmpty());
 }

@@ -31,6 +31,15 @@ TEST(File, ReplacingKeepsTheOldMapping) {
   EXPECT_EQ(read_file(folder / "a"), "newer");
 }
 
+TEST(File, ASymbolicLinkStaysAndItsFileIsReplaced) {
+  const ScratchFolder folder;
+  write_file(folder / "file", "old");
+  fs::create_symlink("file", folder / "link");
+  write_file(folder / "link", "new");
+  EXPECT_TRUE(fs::is_symlink(folder / "link"));
+  EXPECT_EQ(read_file(folder / "file"), "new");
+}
+
 TEST(File, FailureNamesTheCauseAndLeavesNothing) {
   const ScratchFolder folder;
   fs::create_directory(folder / "taken");
@@ -74,6 +83,12 @@ TEST_F(Npy, ReadsFortranOrderAndBigEndian) {
                              std::string{0, 1, 0, 4, 0, 2, 0, 5, 0, 3, 1, 0});
   const std::span<int16_t> elements = tensor.elements<int16_t>();
   EXPECT_THAT(std::vector(elements.begin(), elements.end()), ElementsAre(1, 2, 3, 4, 5, 256));
+}
+
+TEST_F(Npy, AnyByteButZeroIsTrue) {
+  const Tensor truths =
+      read("{'descr': '|b1', 'fortran_order': False, 'shape': (3,)}", {"\0\1\7", 3});
+  EXPECT_THAT(truths.elements<uint8_t>(), ElementsAre(0, 1, 1));
 }
 
 TEST_F(Npy, RefusesWhatItCannotRead) {

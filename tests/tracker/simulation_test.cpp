@@ -5,6 +5,7 @@
 #include "rpc/client_session.h"
 #include "runners/runner_session.h"
 #include "runtime/error.h"
+#include "runtime/limits.h"
 #include "tracker/broker.h"
 
 namespace hone {
@@ -264,6 +265,18 @@ TEST_F(BrokerTest, ASilentClientFreesItsDeviceWithinALease) {
   pass(lease, {1});
   EXPECT_THAT(stopped, ElementsAre(1));
   EXPECT_EQ(broker.job_count(), 0);
+}
+
+TEST(Broker, RefusesJobsPastItsLimitAndKeepsTheOthers) {
+  std::vector<std::string> refusals;
+  const auto send = [&](Peer, const Message& message) {
+    if (const auto* report = std::get_if<Report>(&message)) refusals.push_back(report->problem);
+  };
+  Broker broker{lease, {}, {send, [](const Job&, const Report&) {}, [](const std::string&) {}}};
+  for (uint64_t number = 1; number <= limits::tracker_jobs + 1; ++number)
+    broker.receive(10, Job{.id = {10, number}, .pool = {"key", "target"}}, {});
+  EXPECT_THAT(refusals, ElementsAre("the tracker holds 50000 jobs, which is its limit"));
+  EXPECT_EQ(broker.job_count(), limits::tracker_jobs);
 }
 
 TEST_F(BrokerTest, AJobThatKillsRunnersIsNotPassedOnForEver) {

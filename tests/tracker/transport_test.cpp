@@ -226,6 +226,10 @@ TEST(Token, IsPrivateAndReadsTheSameAfterAnEditorHasSavedIt) {
   EXPECT_REFUSED(Token::read(file), "chmod 600");
   std::filesystem::permissions(file, std::filesystem::perms(0600));
   EXPECT_EQ(Token::read(file).derive_key("a"), key);
+  std::string capitals = read_file(file).substr(3);
+  for (char& digit : capitals) digit = static_cast<char>(std::toupper(digit));
+  write_file(file, "\n\t" + capitals + "\n");
+  EXPECT_EQ(Token::read(file).derive_key("a"), key);
   write_file(file, "password");
   EXPECT_REFUSED(Token::read(file), "not a token file");
 }

@@ -11,6 +11,7 @@
 #include "compiler/kernel/rename.h"
 #include "compiler/kernel/syntax/tokens.h"
 #include "runtime/error.h"
+#include "runtime/limits.h"
 
 namespace hone::onnx {
 namespace {
@@ -23,10 +24,11 @@ std::string label_of(const Node& node) {
   return fmt::format("the node that gives '{}'", *output);
 }
 
-/// Finds the operators that Hone lacks, in subgraphs and called functions too.
+/// Finds the operators that Hone lacks, in subgraphs and called functions too, and refuses a model
+/// that would be past the limits once its functions were inlined.
 class Census {
  public:
-  explicit Census(const Model& model) : model_(model) { visit(model.graph); }
+  explicit Census(const Model& model) : model_(model) { visit(model.graph, 0); }
 
   void refuse_unsupported() const {
     if (unsupported_.empty()) return;
@@ -37,23 +39,44 @@ class Census {
   }
 
  private:
-  void visit(const Graph& graph) {
+  struct Extent {
+    size_t nodes = 0;
+    int depth = 0;  ///< Of the subgraphs and functions within it.
+  };
+
+  static void require_shallow(int depth) {
+    if (depth > limits::nesting)
+      throw InputError("functions and branches are nested more than {} deep", limits::nesting);
+  }
+
+  Extent visit(const Graph& graph, int depth) {
+    require_shallow(depth);
+    Extent whole{graph.nodes.size()};
+    const auto include = [&](const Extent& part) {
+      whole = {whole.nodes + part.nodes, std::max(whole.depth, part.depth + 1)};
+    };
     for (const Node& node : graph.nodes) {
       for (const auto& [name, attribute] : node.attributes) {
         if (const auto* inner = std::get_if<std::shared_ptr<const Graph>>(&attribute))
-          visit(**inner);
+          include(visit(**inner, depth + 1));
       }
       if (model_.functions.contains(node.op)) {
-        if (visited_.insert(node.op).second) visit(model_.functions.at(node.op).body);
+        const auto [function, is_new] = visited_.try_emplace(node.op);
+        if (is_new) function->second = visit(model_.functions.at(node.op).body, depth + 1);
+        include(function->second);
       } else if (!operators().contains(node.op)) {
         std::string& labels = unsupported_[node.op];
         labels += (labels.empty() ? "" : ", ") + label_of(node);
       }
     }
+    require_shallow(whole.depth);
+    if (whole.nodes > limits::nodes)
+      throw InputError("with its functions inlined, it has more than {} nodes", limits::nodes);
+    return whole;
   }
 
   const Model& model_;
-  std::set<std::string> visited_;
+  std::map<std::string, Extent> visited_;
   std::map<std::string, std::string> unsupported_;
 };
 
@@ -126,6 +149,7 @@ class Importer {
                                            : size_called(*name, fmt::format("{}_{}", input.name,
                                                                             type.shape.size())));
     }
+    require_within_limits(type);
     return type;
   }
 

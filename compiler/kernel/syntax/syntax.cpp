@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "runtime/limits.h"
+
 namespace hone {
 namespace {
 
@@ -68,6 +70,13 @@ class Parser {
       const std::optional<Syntax> middle = std::exchange(
           last_compared, is_comparison(infix->op) ? std::optional(right) : std::nullopt);
       if (middle && is_comparison(infix->op)) {  // a <= b < c means a <= b & b < c.
+        if (middle->size > limits::size_operations) {
+          tokens_.fail(
+              token,
+              fmt::format("a chained comparison repeats more than {} operations; name its middle",
+                          limits::size_operations));
+        }
+
         right = make(Kind::operation, token, parts_of(*middle, std::move(right)));
         left = make(Kind::operation, {Token::Kind::symbol, "&", token.offset},
                     parts_of(std::move(left), std::move(right)));
@@ -81,9 +90,13 @@ class Parser {
  private:
   Syntax make(Kind kind, const Token& token, std::vector<Syntax> parts = {}) const {
     int depth = 0;
-    for (const Syntax& part : parts) depth = std::max(depth, part.depth + 1);
+    int64_t size = 1;
+    for (const Syntax& part : parts) {
+      depth = std::max(depth, part.depth + 1);
+      size += part.size;
+    }
     tokens_.require_depth(depth);
-    return {kind, token, std::move(parts), depth};
+    return {kind, token, std::move(parts), depth, size};
   }
 
   const Infix* peek_infix() const {

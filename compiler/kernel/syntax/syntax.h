@@ -36,6 +36,7 @@ struct Syntax {
   Token token;
   std::vector<Syntax> parts;
   int depth = 0;
+  int64_t size = 1;  ///< Counts itself and all within it.
 };
 
 Syntax parse_syntax(Tokens& tokens);

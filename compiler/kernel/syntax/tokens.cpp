@@ -5,6 +5,8 @@
 #include <charconv>
 
 #include "compiler/kernel/text.h"
+#include "runtime/file.h"
+#include "runtime/limits.h"
 
 namespace hone {
 namespace {
@@ -85,7 +87,7 @@ Tokens::Tokens(std::string_view text, std::string_view file) : text_(text), file
   if (text_.starts_with("\xff\xfe") || text_.starts_with("\xfe\xff")) {
     throw InputError("{} is UTF-16 text; save it as UTF-8", file);
   }
-  if (text_.starts_with("\xef\xbb\xbf")) text_.remove_prefix(3);
+  text_ = without_byte_order_mark(text_);
   size_t offset = 0;
   do {
     const size_t start = skip_blanks(text_, offset);
@@ -194,7 +196,9 @@ const Token& Tokens::expect(Token::Kind kind, std::string_view what) {
 }
 
 void Tokens::require_depth(int depth) const {
-  if (depth > max_depth) fail(peek(), "this is nested too deeply; name some of its parts");
+  if (depth > limits::nesting)
+    fail(peek(), fmt::format("this is nested too deeply, past {} levels; name some of its parts",
+                             limits::nesting));
 }
 
 void Tokens::fail(const Token& place, std::string_view message) const {

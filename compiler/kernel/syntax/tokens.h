@@ -32,10 +32,7 @@ class SyntaxError : public InputError {
 /// A cursor over the tokens of a text, which must outlive it.
 class Tokens {
  public:
-  /// Parsing, and all that walks what was parsed, recurses; this is what a stack can hold.
-  static constexpr int max_depth = 500;
-
-  /// Counts one level of nesting while it lives, and fails beyond `max_depth`.
+  /// Counts one level of nesting while it lives, and fails beyond `limits::nesting`.
   class Nesting {
    public:
     explicit Nesting(Tokens& tokens) : tokens_(tokens) { tokens_.require_depth(++tokens_.depth_); }

@@ -16,6 +16,7 @@ Value split_heads(NodeImport& n, const Value& x, const char* heads_attribute) {
   require_rank("each input", x.type, 3);
   const Shape& s = x.type.shape;
   const int64_t heads = n.integer(heads_attribute);
+  if (heads < 1) throw InputError("{} must be positive, not {}", heads_attribute, heads);
   return n.graph().reshape(x, {s[0], s[1], heads, s[2] / heads});
 }
 

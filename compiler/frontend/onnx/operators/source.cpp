@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "compiler/frontend/onnx/operators/table.h"
+#include "compiler/kernel/sizes.h"
 #include "compiler/kernel/text.h"
 #include "compiler/ops/composite.h"
 #include "compiler/ops/formulas.h"
@@ -47,7 +48,7 @@ Value shape_of(NodeImport& n) {
 Value constant_of_shape(NodeImport& n) {
   const Tensor value = n.has("value") ? n.tensor("value") : Tensor(DType::f32, {1});
   if (value.element_count() != 1) throw InputError("the attribute 'value' must have one element");
-  return n.graph().call(full(n.list(0), constant_at(value, 0)), {});
+  return n.graph().call(full(n.list(0), element_of(value, 0)), {});
 }
 
 Value eye_like(NodeImport& n) {
