@@ -4,9 +4,6 @@ include(GoogleTest)
 # Builds the tests under tests/<folder> into one program that links the libraries named after it.
 function(hone_tests folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
   string(REPLACE "/" "_" name "test_${folder}")
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
@@ -28,14 +25,18 @@ target_link_libraries(fixture_kernels PRIVATE hone_options)
 add_dependencies(test_runtime fixture_kernels)
 target_compile_definitions(test_runtime PRIVATE FIXTURE_KERNELS="$<TARGET_FILE:fixture_kernels>")
 
-foreach(folder kernel graph ops frontend passes schedule lower codegen module)
+foreach(folder kernel ops frontend passes schedule module)
   hone_tests(compiler/${folder} hone_compiler)
 endforeach()
 
+add_library(random_kernels STATIC compiler/random/random_kernels.cpp compiler/random/run_kernel.cpp)
+target_link_libraries(random_kernels PUBLIC hone_compiler GTest::gtest)
+target_compile_options(random_kernels PRIVATE -O0)
+hone_tests(compiler/codegen random_kernels)
+
 target_compile_definitions(test_compiler_frontend PRIVATE EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 
-hone_tests(compiler/gpu hone_runners hone_compiler)
-target_sources(test_compiler_gpu PRIVATE compiler/codegen/random_kernels.cpp compiler/codegen/run_kernel.cpp)
+hone_tests(compiler/gpu hone_runners random_kernels)
 
 # PoCL runs a block's threads in turn, which hides a missing barrier. Oclgrind reports one, but exits
 # with 0 either way.
@@ -69,3 +70,5 @@ hone_tests(public hone_options hone::runtime hone::tuning)
 # The tests build it against an installed Hone. This only tells clang-tidy its flags.
 add_executable(tune_and_run EXCLUDE_FROM_ALL ../examples/embed/tune_and_run.cpp)
 target_link_libraries(tune_and_run PRIVATE hone::runtime hone::tuning)
+
+add_subdirectory(fuzz)

@@ -5,7 +5,7 @@
 #include "compiler/kernel/interpret.h"
 #include "compiler/kernel/text.h"
 #include "compiler/schedule/space.h"
-#include "tests/compiler/codegen/run_kernel.h"
+#include "tests/compiler/random/run_kernel.h"
 
 namespace hone {
 namespace {

@@ -1,19 +1,12 @@
-#include <cstdlib>
-
 #include "compiler/kernel/interpret.h"
 #include "compiler/kernel/text.h"
 #include "compiler/schedule/plain.h"
 #include "compiler/schedule/space.h"
-#include "tests/compiler/codegen/random_kernels.h"
-#include "tests/compiler/codegen/run_kernel.h"
+#include "tests/compiler/random/random_kernels.h"
+#include "tests/compiler/random/run_kernel.h"
 
 namespace hone {
 namespace {
-
-uint64_t setting(const char* name, uint64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text == nullptr ? otherwise : std::stoull(text);
-}
 
 Schedule draw_schedule(const KernelCase& drawn, const Target& target, std::mt19937_64& random) {
   const uint64_t kind = random() % 10;

@@ -5,8 +5,8 @@
 #include "compiler/kernel/text.h"
 #include "compiler/schedule/plain.h"
 #include "compiler/schedule/space.h"
-#include "tests/compiler/codegen/run_kernel.h"
 #include "tests/compiler/gpu/on_gpu.h"
+#include "tests/compiler/random/run_kernel.h"
 #include "tests/fixtures/refusal.h"
 
 namespace hone {

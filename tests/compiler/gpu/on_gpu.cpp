@@ -12,11 +12,6 @@
 
 namespace hone {
 
-uint64_t setting(const char* name, uint64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text == nullptr ? otherwise : std::stoull(text);
-}
-
 Target tested_gpu() {
   const char* given = std::getenv("HONE_TEST_DEVICE");
   const std::string name = given == nullptr ? "opencl" : given;

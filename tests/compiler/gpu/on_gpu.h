@@ -11,9 +11,6 @@
 
 namespace hone {
 
-/// A number from the environment.
-uint64_t setting(const char* name, uint64_t otherwise);
-
 /// The device that HONE_TEST_DEVICE names; by default, the first of OpenCL's.
 Target tested_gpu();
 

@@ -2,9 +2,9 @@
 #include "compiler/kernel/text.h"
 #include "compiler/schedule/plain.h"
 #include "compiler/schedule/space.h"
-#include "tests/compiler/codegen/random_kernels.h"
-#include "tests/compiler/codegen/run_kernel.h"
 #include "tests/compiler/gpu/on_gpu.h"
+#include "tests/compiler/random/random_kernels.h"
+#include "tests/compiler/random/run_kernel.h"
 
 namespace hone {
 namespace {

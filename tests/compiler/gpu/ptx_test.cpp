@@ -6,8 +6,8 @@
 #include "compiler/kernel/text.h"
 #include "compiler/schedule/space.h"
 #include "runtime/file.h"
-#include "tests/compiler/codegen/random_kernels.h"
 #include "tests/compiler/gpu/on_gpu.h"
+#include "tests/compiler/random/random_kernels.h"
 #include "tests/fixtures/refusal.h"
 #include "tests/fixtures/scratch_folder.h"
 

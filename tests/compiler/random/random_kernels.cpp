@@ -1,6 +1,7 @@
-#include "tests/compiler/codegen/random_kernels.h"
+#include "tests/compiler/random/random_kernels.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "compiler/kernel/text.h"
 #include "compiler/schedule/plan.h"
@@ -205,6 +206,11 @@ void draw_loops(const Nest& nest, StageSchedule& stage, Random& random) {
 }
 
 }  // namespace
+
+uint64_t setting(const char* name, uint64_t otherwise) {
+  const char* text = std::getenv(name);
+  return text == nullptr ? otherwise : std::stoull(text);
+}
 
 KernelCase random_kernel(Random& random) {
   const Kernel general = chance(random, 5) ? StageChain(random).make() : usual_kernel(random);

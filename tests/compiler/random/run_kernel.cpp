@@ -1,4 +1,4 @@
-#include "tests/compiler/codegen/run_kernel.h"
+#include "tests/compiler/random/run_kernel.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

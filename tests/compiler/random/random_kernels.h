@@ -8,6 +8,9 @@
 
 namespace hone {
 
+/// The number in an environment variable, such as HONE_SEEDS.
+uint64_t setting(const char* name, uint64_t otherwise);
+
 struct KernelCase {
   Kernel kernel;
   Bindings sizes;  ///< Of what is still symbolic.
