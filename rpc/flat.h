@@ -40,11 +40,6 @@ uint8_t to_number(Enum value) {
   return static_cast<uint8_t>(value);
 }
 
-template <typename T>
-std::vector<T> to_vector(const flatbuffers::Vector<T>* values) {
-  return {values->begin(), values->end()};
-}
-
 /// Applies `function` to each item of a plain or a flat vector.
 template <typename Items, typename Function>
 auto each(const Items& items, const Function& function) {

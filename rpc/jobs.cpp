@@ -2,6 +2,7 @@
 
 #include "jobs_generated.h"
 #include "rpc/flat.h"
+#include "runtime/flat_vector.h"
 #include "runtime/target_json.h"
 
 namespace hone::rpc {
@@ -36,7 +37,7 @@ TrialTask unpack(const wire::TrialTask& task) {
   const auto unpack_tensor = [](const wire::TrialTensor* tensor) {
     return TrialTensor{tensor->name()->str(),
                        to_enum<DType::f64>(tensor->dtype()),
-                       flat::to_vector(tensor->shape()),
+                       to_vector(tensor->shape()),
                        tensor->low(),
                        tensor->high(),
                        tensor->is_constant()};
@@ -57,8 +58,8 @@ BatchResult unpack_batch_result(const Parcel& parcel) {
   const auto& result = flat::verified<wire::BatchResult>(parcel.body);
   const auto unpack_one = [](const wire::Measurement* measured) {
     return Measurement{to_enum<Failure::out_of_memory>(measured->failure()),
-                       measured->detail()->str(), flat::to_vector(measured->samples()),
-                       measured->ratio(), measured->confirmed()};
+                       measured->detail()->str(), to_vector(measured->samples()), measured->ratio(),
+                       measured->confirmed()};
   };
   return {each(*result.measurements(), unpack_one), result.problem()->str(),
           result.incumbent_failed()};

@@ -2,6 +2,7 @@
 
 #include "jobs_generated.h"
 #include "rpc/flat.h"
+#include "runtime/flat_vector.h"
 
 namespace hone::rpc {
 namespace {
@@ -37,7 +38,7 @@ template <typename Tensors>
 std::vector<Tensor> unpack_tensors(const Parcel& parcel, const Tensors& tensors) {
   return each(tensors, [&](const wire::AttachedTensor* packed) {
     const Bytes& bytes = attachment_at(parcel, packed->attachment()).bytes;
-    Tensor tensor(flat::to_enum<DType::f64>(packed->dtype()), flat::to_vector(packed->shape()),
+    Tensor tensor(flat::to_enum<DType::f64>(packed->dtype()), to_vector(packed->shape()),
                   bytes.data);
     if (tensor.bytes().size() != bytes.size) throw Error("a tensor does not match its shape");
     return tensor;
@@ -58,7 +59,7 @@ auto pack_kernels(Builder& out, const std::vector<TimedKernel>& kernels) {
 
 TimedKernel unpack_kernel(const wire::TimedKernel* kernel) {
   const auto unpack_calls = [](const wire::KernelCalls* calls) {
-    return KernelCalls{calls->source()->str(), flat::to_vector(calls->sizes()), calls->bytes(),
+    return KernelCalls{calls->source()->str(), to_vector(calls->sizes()), calls->bytes(),
                        calls->weight_bytes(), calls->count()};
   };
   return {kernel->name()->str(), kernel->ms(), each(*kernel->calls(), unpack_calls)};
@@ -109,7 +110,7 @@ std::vector<CallResult> unpack_call_results(const Parcel& parcel) {
                                   result->low_ms(),
                                   result->high_ms(),
                                   result->runs(),
-                                  flat::to_vector(result->rounds_ms()),
+                                  to_vector(result->rounds_ms()),
                                   each(*result->kernels(), unpack_kernel)};
               });
 }

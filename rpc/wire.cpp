@@ -2,6 +2,7 @@
 
 #include "messages_generated.h"
 #include "rpc/flat.h"
+#include "runtime/flat_vector.h"
 
 namespace hone::rpc {
 namespace {
@@ -28,10 +29,10 @@ auto pack(Builder& out, const Parcel& parcel) {
 }
 
 Parcel unpack(const wire::Parcel* parcel) {
-  const auto unpack_one = [](const wire::Attachment* attachment) {
-    return Attachment{unpack(&attachment->hash()), attachment->size()};
+  const auto unpack_one = [](const wire::Attachment& attachment) {
+    return Attachment{unpack(&attachment.hash()), attachment.size()};
   };
-  return {parcel->body()->str(), flat::each(*parcel->attachments(), unpack_one)};
+  return {parcel->body()->str(), flat::each(to_vector(parcel->attachments()), unpack_one)};
 }
 
 auto pack(Builder& out, const PoolId& pool) {
@@ -68,7 +69,7 @@ auto pack(Builder& out, const ClientStatus& status) {
 }
 
 ClientStatus unpack(const wire::ClientStatus* status) {
-  std::vector<uint64_t> open = flat::to_vector(status->open());
+  std::vector<uint64_t> open = to_vector(status->open());
   std::sort(open.begin(), open.end());
   return {unpack(status->pool()), status->compiler()->str(), std::move(open), status->next(),
           status->stop_below()};
@@ -80,7 +81,7 @@ auto pack(Builder& out, const Pulse& pulse) {
 }
 
 Pulse unpack(const wire::Pulse* pulse) {
-  return {Duration(pulse->lease_ms()), pulse->drained(), flat::to_vector(pulse->missing()),
+  return {Duration(pulse->lease_ms()), pulse->drained(), to_vector(pulse->missing()),
           pulse->devices(), pulse->builders()};
 }
 

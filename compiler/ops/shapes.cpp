@@ -7,6 +7,7 @@
 #include "compiler/kernel/simplify.h"
 #include "compiler/kernel/text.h"
 #include "runtime/error.h"
+#include "runtime/limits.h"
 
 namespace hone::ops {
 namespace {
@@ -105,7 +106,10 @@ std::vector<Expr> spread(const std::vector<Expr>& values, const std::vector<Expr
     throw InputError("{} values are given for {} axes", values.size(), axes.size());
   }
   const size_t rank = defaults.size();
+  if (rank > limits::rank)
+    throw InputError("a tensor has {} axes, and the limit is {}", rank, limits::rank);
   if (const auto known = static_shape(axes)) normalize_axes(*known, rank);
+  if (axes.size() > rank) throw InputError("{} axes are named, of {}", axes.size(), rank);
   for (size_t k = 0; k < axes.size(); ++k) {
     const Expr axis =
         checked(select(less(axes[k], 0), axes[k] + number(rank), axes[k]), number(rank));
@@ -178,7 +182,7 @@ Shape reshaped(const Shape& old, Shape wanted, bool zero_copies) {
 
 Shape squeezed(const Shape& shape, const std::vector<Expr>& axes) {
   const std::vector<Expr> dropped = axis_flags(axes, shape.size());
-  if (axes.size() > shape.size()) throw InputError("there are more axes than dimensions");
+
   Shape result(shape.size() - axes.size(), 1);
   Expr place = 0;
   for (size_t d = 0; d < shape.size(); ++d) {

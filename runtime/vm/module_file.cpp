@@ -9,6 +9,7 @@
 #include "manifest_generated.h"
 #include "runtime/error.h"
 #include "runtime/file.h"
+#include "runtime/flat_vector.h"
 #include "runtime/hash.h"
 #include "runtime/target_json.h"
 #include "runtime/vm/verify.h"
@@ -146,11 +147,6 @@ size_t store_manifest(FlatBufferBuilder& builder, const Executable& executable) 
 
 // Reading.
 
-template <typename T>
-std::vector<T> read_numbers(const flatbuffers::Vector<T>* numbers) {
-  return {numbers->begin(), numbers->end()};
-}
-
 template <typename Stored, typename Read>
 auto read_each(const flatbuffers::Vector<Stored>* stored_items, Read read) {
   std::vector<decltype(read(*stored_items->Get(0)))> items;
@@ -162,30 +158,29 @@ auto read_each(const flatbuffers::Vector<Stored>* stored_items, Read read) {
 Destination read_destination(const stored::Destination& destination) {
   return {destination.place(),
           destination.name()->str(),
-          {static_cast<DType>(destination.dtype()), read_numbers(destination.shape())},
+          {static_cast<DType>(destination.dtype()), to_vector(destination.shape())},
           destination.is_closure(),
           destination.output()};
 }
 
 Instruction read_instruction(const stored::Instruction& instruction) {
   return {static_cast<Opcode>(instruction.opcode()),
-          read_numbers(instruction.args()),
+          to_vector(instruction.args()),
           read_each(instruction.results(), read_destination),
           instruction.index(),
           instruction.flag(),
           instruction.text()->str(),
-          read_numbers(instruction.sizes()),
+          to_vector(instruction.sizes()),
           read_each(instruction.variants(), [](const stored::Variant& variant) {
-            return Variant{variant.kernel(), read_numbers(variant.inputs())};
+            return Variant{variant.kernel(), to_vector(variant.inputs())};
           })};
 }
 
 SizeTable read_sizes(const auto& owner) {
-  const auto read_node = [](const stored::SizeNode& node) {
-    return SizeNode{static_cast<SizeOp>(node.op()), node.a(), node.b()};
-  };
-  return {read_each(owner.size_variables(), [](const auto& name) { return name.str(); }),
-          read_each(owner.size_nodes(), read_node)};
+  SizeTable sizes{read_each(owner.size_variables(), [](const auto& name) { return name.str(); })};
+  for (const stored::SizeNode& node : to_vector(owner.size_nodes()))
+    sizes.nodes.push_back({static_cast<SizeOp>(node.op()), node.a(), node.b()});
+  return sizes;
 }
 
 Function read_function(const stored::Function& function) {
@@ -201,14 +196,14 @@ std::optional<GpuCode> read_gpu_code(const stored::GpuCode* gpu) {
   if (gpu == nullptr) return std::nullopt;
   const auto read_launch = [](const stored::GpuLaunch& launch) {
     return GpuLaunch{launch.function()->str(), launch.blocks(), launch.threads(),
-                     read_numbers(launch.buffers())};
+                     to_vector(launch.buffers())};
   };
-  return GpuCode{gpu->code()->str(), read_sizes(*gpu), read_numbers(gpu->scratch_bytes()),
+  return GpuCode{gpu->code()->str(), read_sizes(*gpu), to_vector(gpu->scratch_bytes()),
                  gpu->checks_indices(), read_each(gpu->launches(), read_launch)};
 }
 
 KernelCode read_kernel(const stored::KernelCode& kernel) {
-  return {kernel.name()->str(),   kernel.symbol()->str(),   read_numbers(kernel.tuned_sizes()),
+  return {kernel.name()->str(),   kernel.symbol()->str(),   to_vector(kernel.tuned_sizes()),
           kernel.source()->str(), kernel.schedule()->str(), read_gpu_code(kernel.gpu())};
 }
 
@@ -278,7 +273,7 @@ Executable read_module(const Bytes& bytes) {
   const auto read_weight = [&](const stored::Weight& weight) {
     require_intact(is_dtype(static_cast<DType>(weight.dtype())) &&
                    weight.elements()->offset() % buffer_alignment == 0);
-    Tensor tensor(static_cast<DType>(weight.dtype()), read_numbers(weight.shape()),
+    Tensor tensor(static_cast<DType>(weight.dtype()), to_vector(weight.shape()),
                   {bytes.data, bytes.data.get() + offset_of(*weight.elements())});
     require_intact(tensor.bytes().size() == weight.elements()->size());
     return tensor;

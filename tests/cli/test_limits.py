@@ -87,6 +87,10 @@ def joined(count):
 PAST_A_LIMIT = {
     "rank": (lambda: function("", "v0", ONES), "33 axes, and the limit is 32"),
     "onnx rank": (lambda: onnx_chain("v{n} = Neg(v{p})", 1, f"float[{ONES}]"), "the limit is 32"),
+    "axes known late": (
+        lambda: onnx_chain("v{n} = Unsqueeze(v{p}, v{p})", 1, "int64[4000]"),
+        "4001 axes, and the limit is 32",
+    ),
     "bytes": (lambda: function("", "v0", "4294967296, 4294967296"), "no tensor can have"),
     "made bytes": (
         lambda: onnx_chain("v{n} = Concat<axis=0>(v{p}, v{p})", 70, "float[2]"),

@@ -165,4 +165,8 @@ std::span<const Parser> parsers() {
   return all;
 }
 
+Samples findings_of(const Parser& parser) {
+  return files_in("tests/fuzz/parsers/findings", fmt::format(".{}", parser.name));
+}
+
 }  // namespace hone::fuzz

@@ -27,4 +27,7 @@ std::string mutate_model(std::string_view bytes, std::mt19937_64& random);
 void read_frames(std::string_view bytes);
 std::vector<std::string> sample_frames();
 
+/// Inputs on which the parser once failed: the files of findings/ with its name as their extension.
+std::vector<std::string> findings_of(const Parser& parser);
+
 }  // namespace hone::fuzz

@@ -41,6 +41,21 @@ TEST_P(EachParser, RefusesDamageWithAnErrorOrReadsIt) {
   EXPECT_GT(refused, 0);
 }
 
+TEST(Findings, AreRefusedWithAnErrorOrRead) {
+  int replayed = 0;
+  for (const Parser& parser : parsers()) {
+    for (const std::string& bytes : findings_of(parser)) {
+      ++replayed;
+      try {
+        parser.read(bytes);
+      } catch (const Error& error) {
+        EXPECT_STRNE(error.what(), "");
+      }
+    }
+  }
+  EXPECT_GT(replayed, 0);
+}
+
 INSTANTIATE_TEST_SUITE_P(All, EachParser, testing::Range<size_t>(0, parsers().size()),
                          [](const auto& each) { return std::string(parsers()[each.param].name); });
 
