@@ -24,9 +24,13 @@ std::shared_ptr<std::byte> allocate_zeroed(size_t bytes) {
 
 }  // namespace
 
+void require_possible_rank(size_t rank) {
+  if (rank > limits::rank)
+    throw InputError("a tensor has {} axes, and the limit is {}", rank, limits::rank);
+}
+
 int64_t count_elements(DType dtype, const std::vector<int64_t>& shape) {
-  if (shape.size() > limits::rank)
-    throw InputError("a tensor has {} axes, and the limit is {}", shape.size(), limits::rank);
+  require_possible_rank(shape.size());
   int64_t count = 1;
   int64_t span = byte_size(dtype);
   for (const int64_t extent : shape) {

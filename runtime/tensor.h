@@ -13,6 +13,9 @@ namespace hone {
 /// Allocations are aligned to a cache line, which is also the widest vector.
 inline constexpr int64_t buffer_alignment = 64;
 
+/// Throws `InputError` when no tensor may have so many axes.
+void require_possible_rank(size_t rank);
+
 /// Throws `InputError` when an extent is negative or the bytes cannot be counted.
 int64_t count_elements(DType dtype, const std::vector<int64_t>& shape);
 

@@ -200,6 +200,7 @@ class Simplifier {
     if (expr[0] == expr[1]) return wants_quotient ? 1 : 0;
     const Polynomial whole(expr[0]);
     if (divisor.is_constant() && divisor.constant() < 0 && whole.is_constant()) {
+      if (expr[0] == INT64_MIN || expr[1] == INT64_MIN) return expr;  // It has no negation.
       const Expr flipped = simplify(binary(expr->op, -expr[0], -expr[1]));
       return wants_quotient ? flipped : simplify(-flipped);
     }

@@ -114,7 +114,7 @@ class Resizer {
     const bool repeats = options_.alignment == Alignment::asymmetric
                              ? rounding == Rounding::down
                              : options_.alignment == Alignment::half_pixel && rounds_halves;
-    if (repeats && scale->op == Op::constant && scale->real >= 1 &&
+    if (repeats && scale->op == Op::constant && scale->real >= 1 && scale->real <= INT32_MAX &&
         scale->real == std::floor(scale->real)) {
       return minimum(place / static_cast<int64_t>(scale->real), x_.shape[d] - 1);
     }

@@ -7,7 +7,7 @@
 #include "compiler/kernel/simplify.h"
 #include "compiler/kernel/text.h"
 #include "runtime/error.h"
-#include "runtime/limits.h"
+#include "runtime/tensor.h"
 
 namespace hone::ops {
 namespace {
@@ -106,8 +106,7 @@ std::vector<Expr> spread(const std::vector<Expr>& values, const std::vector<Expr
     throw InputError("{} values are given for {} axes", values.size(), axes.size());
   }
   const size_t rank = defaults.size();
-  if (rank > limits::rank)
-    throw InputError("a tensor has {} axes, and the limit is {}", rank, limits::rank);
+  require_possible_rank(rank);
   if (const auto known = static_shape(axes)) normalize_axes(*known, rank);
   if (axes.size() > rank) throw InputError("{} axes are named, of {}", axes.size(), rank);
   for (size_t k = 0; k < axes.size(); ++k) {
@@ -162,6 +161,7 @@ Shape reshaped(const Shape& old, Shape wanted, bool zero_copies) {
   const auto refuse = [&, given = wanted] {
     return InputError("cannot reshape {} to {}", describe(old), describe(given));
   };
+  require_possible_rank(wanted.size());
   if (std::ranges::count(wanted, Expr(-1)) > 1) throw refuse();
   Expr others = 1;
   for (size_t d = 0; d < wanted.size(); ++d) {

@@ -91,6 +91,18 @@ PAST_A_LIMIT = {
         lambda: onnx_chain("v{n} = Unsqueeze(v{p}, v{p})", 1, "int64[4000]"),
         "4001 axes, and the limit is 32",
     ),
+    "shape known late": (
+        lambda: onnx_chain("v{n} = Reshape(v{p}, v{p})", 1, "int64[4000]"),
+        "4000 axes, and the limit is 32",
+    ),
+    "inputs": (
+        lambda: onnx_chain(
+            "i = ArgMax<axis=1, keepdims=0>(v0) v1 = SoftmaxCrossEntropyLoss(v0, i, , v0)",
+            1,
+            "float[2, 3]",
+        ),
+        "input 3 ('v0') is not supported",
+    ),
     "bytes": (lambda: function("", "v0", "4294967296, 4294967296"), "no tensor can have"),
     "made bytes": (
         lambda: onnx_chain("v{n} = Concat<axis=0>(v{p}, v{p})", 70, "float[2]"),

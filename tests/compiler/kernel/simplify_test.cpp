@@ -22,6 +22,12 @@ TEST(Simplify, AppliesIdentities) {
   EXPECT_EQ(simplify((x + 1) * n), simplify(n + n * x));
 }
 
+TEST(Simplify, LeavesADivisionThatItCannotFlip) {
+  EXPECT_EQ(simplify(Expr(7) / -2), -4);
+  for (const Expr& quotient : {Expr(7) / INT64_MIN, Expr(INT64_MIN) / -2})
+    EXPECT_EQ(simplify(quotient), quotient);
+}
+
 TEST(Simplify, UsesRanges) {
   EXPECT_EQ(simplify(m % 10, {{"m", {0, 9}}}), m);
   EXPECT_EQ(simplify(m % 10, {{"m", {0, 10}}}), m % 10);

@@ -163,8 +163,8 @@ Value likelihood_loss(NodeImport& n, const Value& log_probabilities) {
   const auto total = n.choice<Total>(
       "reduction", {{"mean", Total::mean}, {"sum", Total::sum}, {"none", Total::none}});
   Emitter& graph = n.graph();
-  std::vector<Value> args = n.inputs();
-  args[0] = log_probabilities;
+  std::vector<Value> args{log_probabilities, n.input(1)};
+  if (n.has_input(2)) args.push_back(n.input(2));
   const auto ignored =
       n.has("ignore_index") ? std::optional(n.integer("ignore_index")) : std::nullopt;
   const std::vector<Value> terms = graph.call_all(
