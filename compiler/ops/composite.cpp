@@ -74,7 +74,12 @@ Value strided_slice(Emitter& graph, const Value& x, const std::vector<Expr>& beg
 std::vector<Value> split(Emitter& graph, const Value& x, size_t axis,
                          const std::vector<Expr>& extents) {
   std::vector<Expr> starts{0};
-  for (const Expr& extent : extents) starts.push_back(starts.back() + graph.size(extent));
+  for (const Expr& extent : extents) {
+    const Expr size = graph.size(extent);
+    graph.require(less_equal(0, size), fmt::format("axis {} of {} is too short for {} parts", axis,
+                                                   describe(x.type.shape), extents.size()));
+    starts.push_back(starts.back() + size);
+  }
   graph.require(
       equal(starts.back(), x.type.shape[axis]),
       fmt::format("the parts do not add up to axis {} of {}", axis, describe(x.type.shape)));

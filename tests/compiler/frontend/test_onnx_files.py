@@ -57,6 +57,7 @@ def test_unsupported_operators_are_listed_at_once(compiler):
         ("y = Softmax <axis=1.0> (x)", "'axis' must be an integer"),
         ('y = Gelu <approximate="fast"> (x)', "approximate=fast is not supported"),
         ("y = Cast <to=8> (x)", "element type string"),
+        ("y = Split <axis=1> (x, x)", "1 outputs for 3 parts"),
         ("y = Add(x)", "input 1 is missing"),
         ("y = Add(x, y)", "nothing before it defines 'y'"),
         ("y = MatMul(x, x)", "inner extents differ: 3 and 1"),

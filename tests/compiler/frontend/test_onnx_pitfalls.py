@@ -62,6 +62,16 @@ def test_gather_counts_from_the_end_and_checks_its_indices(compiler, floats):
         assert "out of range" in compiler.refusal(module, x, np.array([0, stray]))
 
 
+def test_resize_does_not_read_an_empty_image(compiler, floats):
+    graph = "(float[n] x) => (float y) <int64[1] s = {5}> { y = Resize(x, , , s) }"
+    assert "from an empty tensor" in compiler.refusal(compiler.onnx(graph), floats(0))
+
+
+def test_split_does_not_read_past_an_axis_that_is_too_short(compiler, floats):
+    graph = "(float[n] x) => (float a, float b, float c) { a, b, c = Split <num_outputs=3> (x) }"
+    assert "too short for 3 parts" in compiler.refusal(compiler.onnx(graph, opset=18), floats(1))
+
+
 def test_folding_a_reshape_agrees_with_running_it(compiler, floats):
     c = floats(2, 3)
     graph = "(float[2,3] x) => (float y, float z) { y = Reshape(c, shape) z = Reshape(x, shape) }"

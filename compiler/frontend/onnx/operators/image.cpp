@@ -68,6 +68,10 @@ Interpolation interpolation_of(NodeImport& n) {
 
 std::vector<Value> run_resize(NodeImport& n, Resize options) {
   for (ResizedAxis& axis : options.axes) axis.extent = n.graph().size(axis.extent);
+  Expr count = 1;
+  for (const ResizedAxis& axis : options.axes) count = count * axis.extent;
+  n.graph().require(less(0, element_count(n.shape())) | equal(count, 0),
+                    "Resize cannot make elements from an empty tensor");
   return n.run(resize(n.type(), options));
 }
 

@@ -66,6 +66,8 @@ std::vector<Value> split_input(NodeImport& n) {
     extents.assign(count, (whole + count - 1) / count);
     if (n.opset() >= 18 && count > 0) extents.back() = whole - extents.back() * (count - 1);
   }
+  if (extents.size() != n.output_count())
+    throw InputError("it has {} outputs for {} parts", n.output_count(), extents.size());
   return split(n.graph(), n.input(), axis, extents);
 }
 
