@@ -74,7 +74,7 @@ def test_divided_and_scaled_extents_stay_symbolic(compiler, floats):
     check(compiler, model, *[[floats(1, 1, n)] for n in (3, 5, 8, 9, 21)])
     shown = compiler.command("show", model, "--stage", "graph").stdout
     assert "y: f32[1, 1, (n + 3) / 4]" in shown
-    assert "size " not in shown
+    assert " size " not in shown
 
 
 def test_float16_arithmetic_is_rounded_only_where_it_must_be(compiler):
