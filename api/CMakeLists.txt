@@ -1,3 +1,6 @@
+# Its time goes to the libraries that it calls, and -O1 compiles in half the time.
+add_compile_options(-O1)
+
 hone_layer(api)
 target_link_libraries(hone_api PUBLIC hone_compiler hone_runners hone_tuner hone_tracker)
 set_source_files_properties(remote.cpp PROPERTIES

@@ -15,6 +15,7 @@ if(NOT HONE_THIN)
   list(REMOVE_ITEM sources ${shared_sources})
   add_executable(hone ${sources})
   target_link_libraries(hone PRIVATE hone_commands hone_api)
+  target_precompile_headers(hone REUSE_FROM library_headers)
   add_executable(hone-worker worker/main.cpp)
   target_link_libraries(hone-worker PRIVATE hone_runners)
   set_target_properties(hone-worker PROPERTIES

@@ -2,7 +2,7 @@
 add_library(hone_options INTERFACE)
 target_include_directories(hone_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(hone_options INTERFACE
-  -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+  -fPIC -Wall -Wextra -Wshadow -Wno-missing-field-initializers
   # g++ 12 reports false positives for these inside libstdc++ (GCC bugs 105329 and 105562).
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>
   # Clang reports libstdc++ 12's own use of a deprecated function in std::stable_sort.
@@ -16,12 +16,23 @@ if(HONE_SANITIZE)
   target_link_options(hone_options INTERFACE -fsanitize=${HONE_SANITIZE})
 endif()
 
+# Makes the target `name`, which precompiles cmake/<name>.h for others to REUSE_FROM. Those must
+# agree with it on -fPIC and on whether they are optimised. scripts/lint does the same for clang-tidy.
+function(hone_precompile name)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/${name}.cpp CONTENT "")
+  add_library(${name} OBJECT ${PROJECT_BINARY_DIR}/${name}.cpp)
+  target_link_libraries(${name} PRIVATE hone_options fmt::fmt ${ARGN})
+  target_precompile_headers(${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/${name}.h)
+endfunction()
+hone_precompile(library_headers)
+
 # Builds the sources under the current folder, but for public/, into the static library hone_<name>.
 function(hone_layer name)
   file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "^public/")
   add_library(hone_${name} STATIC ${sources})
   target_link_libraries(hone_${name} PUBLIC hone_options)
+  target_precompile_headers(hone_${name} REUSE_FROM library_headers)
 endfunction()
 
 # Builds public/ and a layer into a shared library that exports only what public/exports.map lists.

@@ -1,23 +1,30 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# Unoptimised tests compile in half the time, and the work is done in the libraries.
+hone_precompile(test_headers GTest::gmock)
+target_compile_options(test_headers PRIVATE -O0)
+
 # Builds the tests under tests/<folder> into one program that links the libraries named after it.
 function(hone_tests folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   string(REPLACE "/" "_" name "test_${folder}")
   add_executable(${name} ${sources})
-  target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
-  # Unoptimised tests compile in half the time, and the work is done in the libraries.
+  target_link_libraries(${name} PRIVATE ${ARGN} fmt::fmt GTest::gmock GTest::gtest_main)
   target_compile_options(${name} PRIVATE -O0)
+  target_precompile_headers(${name} REUSE_FROM test_headers)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
+  # With a lock of its own, it waits neither for other tests nor for the user's tuners.
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST
+    PROPERTIES TIMEOUT 120 ENVIRONMENT HONE_LOCK_FILE=${CMAKE_CURRENT_BINARY_DIR}/${name}.lock)
 endfunction()
 
 hone_tests(runtime hone_runtime)
 hone_tests(database hone_database)
 hone_tests(tracker hone_tracker hone_runners)
 # The simulation does much of its work in the test itself.
-target_compile_options(test_tracker PRIVATE -O1)
+set_source_files_properties(tracker/simulation_test.cpp PROPERTIES
+  COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 
 # The runtime's tests have no compiler, so they run these hand-written kernels.
 add_library(fixture_kernels MODULE fixtures/kernels.cpp)
@@ -32,6 +39,7 @@ endforeach()
 add_library(random_kernels STATIC compiler/random/random_kernels.cpp compiler/random/run_kernel.cpp)
 target_link_libraries(random_kernels PUBLIC hone_compiler GTest::gtest)
 target_compile_options(random_kernels PRIVATE -O0)
+target_precompile_headers(random_kernels REUSE_FROM test_headers)
 hone_tests(compiler/codegen random_kernels)
 
 target_compile_definitions(test_compiler_frontend PRIVATE EXAMPLES="${PROJECT_SOURCE_DIR}/examples")

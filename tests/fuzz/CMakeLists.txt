@@ -1,3 +1,5 @@
+add_compile_options(-O1)
+
 add_executable(check_graph graphs/check_graph.cpp)
 target_link_libraries(check_graph PRIVATE random_kernels)
 
