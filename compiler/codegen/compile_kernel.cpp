@@ -5,6 +5,7 @@
 #include "compiler/codegen/compile_gpu.h"
 #include "compiler/codegen/emit_llvm.h"
 #include "compiler/codegen/llvm_driver.h"
+#include "compiler/codegen/opaque_masks.h"
 #include "compiler/codegen/opaque_shuffles.h"
 #include "compiler/codegen/split_stores.h"
 #include "compiler/lower/edit_loops.h"
@@ -52,6 +53,7 @@ std::string translate(const LoopKernel& loops, const Target& target, const std::
     make_shuffles_opaque(module);
   } else {
     split_partial_stores(module);
+    if (target.has("avx")) make_masks_opaque(module);
   }
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;

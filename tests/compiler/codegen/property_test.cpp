@@ -24,6 +24,7 @@ TEST_P(RandomSchedules, AgreeWithTheInterpreter) {
   const uint64_t count = setting("HONE_SEEDS", 60);
   const uint64_t first = setting("HONE_FIRST_SEED", 0) + GetParam() * count;
   for (uint64_t seed = first; seed < first + count; ++seed) {
+    fmt::print(stderr, "\rseed {} ", seed);  // A crash prints no trace.
     std::mt19937_64 random(seed);
     Target target = targets[seed % targets.size()];
     target.threads = 1 + static_cast<int>(random() % 3);
@@ -47,6 +48,18 @@ TEST_P(RandomSchedules, AgreeWithTheInterpreter) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Shards, RandomSchedules, testing::Range<uint64_t>(0, 4));
+
+TEST(Masks, ALoadWithNoLiveLaneTouchesNothing) {
+  const Kernel kernel = parse_kernel(R"(kernel k(z: i32[67, 67]) -> (y: u8[67, 67]) {
+    y[i, j] = let edge = select(0 <= i * 2 - 2 & i * 2 - 2 < 67, z[66 - j, i * 2 - 2], i32(7));
+      select(u8(edge) + u8(z[j, j]) != u8(z[j / 2, i]), u8(z[j, j]), u8(z[(j + i) % 67, i]))
+  })");
+  const Schedule schedule = parse_schedule("stage y loops j/4, i/16 vector i/16");
+  std::mt19937_64 random(1);
+  const std::vector<Tensor> inputs = random_inputs(kernel, {}, random);
+  for (const Target& target : host_targets())
+    EXPECT_TRUE(agree(run_compiled(kernel, schedule, target, inputs), interpret(kernel, inputs)));
+}
 
 TEST(RandomSchedulesCheck, NoticesAKernelThatSkipsItsLastTerm) {
   const auto dot = [](int terms) {
