@@ -42,7 +42,7 @@ def save_layers(path: Path, widths: list[int], rows: int | str) -> None:
 KINDS: dict[str, Callable[[int], list[int]]] = {
     "nodes": lambda times: [32] * (100 * times + 1),
     "weights": lambda times: [1024] * (25 * times + 1),
-    "tasks": lambda times: [16 + n % 37 + n // 37 for n in range(30 * times + 1)],
+    "tasks": lambda times: [16 + n for n in range(15 * times + 1)],  # Two tasks a layer.
 }
 
 

@@ -1,3 +1,4 @@
+#include "compiler/codegen/compile_kernel.h"
 #include "compiler/kernel/interpret.h"
 #include "compiler/kernel/text.h"
 #include "compiler/schedule/plain.h"
@@ -12,8 +13,14 @@ Schedule draw_schedule(const KernelCase& drawn, const Target& target, std::mt199
   const uint64_t kind = random() % 10;
   if (kind == 0) return plain_schedule(drawn.kernel, target);
   if (kind == 1) return default_schedule(drawn.kernel, target, {.sizes = drawn.sizes});
-  return kind < 6 ? random_point(drawn, target, random)
-                  : random_legal_schedule(drawn.kernel, random);
+  if (kind < 6) return random_point(drawn, target, random);
+  // One draw in a few thousand unrolls so much that LLVM would take minutes.
+  constexpr int most_lines = 8000;
+  for (;;) {
+    const Schedule schedule = random_legal_schedule(drawn.kernel, random);
+    const std::string loops = list_kernel(drawn.kernel, schedule, target, "k", Listing::loops);
+    if (std::ranges::count(loops, '\n') <= most_lines) return schedule;
+  }
 }
 
 class RandomSchedules : public testing::TestWithParam<uint64_t> {};
