@@ -7,6 +7,8 @@
 #include <mutex>
 #include <tuple>
 
+#include <array>
+#include <csignal>
 #include <system_error>
 #include "compiler/codegen/compile_kernel.h"
 #include "runtime/file.h"
@@ -33,6 +35,26 @@ class TemporaryFolder {
   llvm::SmallString<128> path_;
 };
 
+/// lld takes over the process's signals to clean up its output, and would keep them for good. It
+/// would also leak a signal stack on each thread that has no large one. One may exist at a time.
+class BorrowedSignals {
+ public:
+  BorrowedSignals() {
+    static std::array<std::byte, 256 << 10> memory;
+    const stack_t stack{.ss_sp = memory.data(), .ss_size = memory.size()};
+    sigaltstack(&stack, &own_stack_);
+  }
+  BorrowedSignals(const BorrowedSignals&) = delete;
+  BorrowedSignals& operator=(const BorrowedSignals&) = delete;
+  ~BorrowedSignals() {
+    llvm::sys::unregisterHandlers();
+    sigaltstack(&own_stack_, nullptr);
+  }
+
+ private:
+  stack_t own_stack_{};
+};
+
 }  // namespace
 
 std::string link_image(const std::vector<std::string>& objects) {
@@ -57,9 +79,8 @@ std::string link_image(const std::vector<std::string>& objects) {
     throw Error("the linker crashed earlier, so this process cannot link again");
   std::string messages;
   llvm::raw_string_ostream stream(messages);
+  const BorrowedSignals signals;
   const lld::Result result = lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}});
-  // lld takes over the process's signals to clean up its output, and would keep them for good.
-  llvm::sys::unregisterHandlers();
   is_linker_sound = result.canRunAgain;
   if (result.retCode != 0) throw Error("linking failed: {}", messages);
   return read_file(output);

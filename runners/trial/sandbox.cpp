@@ -27,6 +27,8 @@ constexpr const char* allowed_calls[] = {
     // Descriptors that are already open.
     "read", "pread64", "write", "writev", "lseek", "ftruncate", "close", "sendto", "recvfrom",
     "fstat", "newfstatat", "statx", "getdents64", "getcwd", "readlink", "readlinkat",
+    // UBSan tests whether memory can be read by writing it into a pipe.
+    "pipe2",
     // Threads.
     "futex", "sched_yield", "sched_getaffinity", "getcpu", "rseq", "set_robust_list", "gettid",
     "getpid", "getrandom", "exit", "exit_group",

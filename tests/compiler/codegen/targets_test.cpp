@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <csignal>
 #include <sstream>
+#include <thread>
 
 #include "compiler/codegen/compile_kernel.h"
 #include "compiler/codegen/described_target.h"
@@ -109,6 +111,17 @@ TEST(Targets, RowsThatShareACacheSetAreNotFetched) {
   const Schedule schedule =
       default_schedule(parse_kernel(matmul), target_named("x86_64-linux-gnu:znver3"));
   EXPECT_THAT(schedule.stages.at(0).fetches, Not(testing::Contains("x")));
+}
+
+TEST(Targets, LinkingLeavesAThreadNoSignalStack) {
+  std::jthread([] {
+    const Kernel kernel = parse_kernel("kernel k(x: f32[4]) -> (y: f32[4]) { y[i] = x[i] }");
+    const Target target = host_target();
+    link_image({compile_kernel(kernel, default_schedule(kernel, target), target, "k").object});
+    stack_t stack{};
+    sigaltstack(nullptr, &stack);
+    EXPECT_EQ(stack.ss_flags, SS_DISABLE);
+  }).join();
 }
 
 TEST(Targets, TheSameKernelGivesTheSameBytes) {
