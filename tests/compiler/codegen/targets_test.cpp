@@ -113,14 +113,16 @@ TEST(Targets, RowsThatShareACacheSetAreNotFetched) {
   EXPECT_THAT(schedule.stages.at(0).fetches, Not(testing::Contains("x")));
 }
 
-TEST(Targets, LinkingLeavesAThreadNoSignalStack) {
+TEST(Targets, LinkingLeavesAThreadsSignalStackAsItWas) {
   std::jthread([] {
     const Kernel kernel = parse_kernel("kernel k(x: f32[4]) -> (y: f32[4]) { y[i] = x[i] }");
     const Target target = host_target();
+    stack_t before{};
+    sigaltstack(nullptr, &before);
     link_image({compile_kernel(kernel, default_schedule(kernel, target), target, "k").object});
-    stack_t stack{};
-    sigaltstack(nullptr, &stack);
-    EXPECT_EQ(stack.ss_flags, SS_DISABLE);
+    stack_t after{};
+    sigaltstack(nullptr, &after);
+    EXPECT_EQ(after.ss_sp, before.ss_sp);
   }).join();
 }
 
