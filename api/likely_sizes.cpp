@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/sizes.h"
@@ -46,6 +47,14 @@ int64_t middling_guess(const Kernel& kernel, const Bindings& known) {
 
 }  // namespace
 
+Bindings with_middling_sizes(const Kernel& kernel, Bindings known) {
+  const std::vector<std::string> names = sizes_of(kernel);
+  if (known.size() == names.size()) return known;
+  const int64_t guess = middling_guess(kernel, known);
+  for (const std::string& name : names) known.emplace(name, guess);
+  return known;
+}
+
 Bindings likely_sizes(const Model& model, const ModelKernel& kernel, const Dimensions& given) {
   const std::vector<Value>& inputs = find_function(model.program, "main")->parameters;
   const std::vector<std::string> names = sizes_of(kernel.kernel);
@@ -60,10 +69,7 @@ Bindings likely_sizes(const Model& model, const ModelKernel& kernel, const Dimen
       sizes[names[i]] = 1;
     }
   }
-  if (sizes.size() == names.size()) return sizes;
-  const int64_t guess = middling_guess(kernel.kernel, sizes);
-  for (const std::string& name : names) sizes.emplace(name, guess);
-  return sizes;
+  return with_middling_sizes(kernel.kernel, std::move(sizes));
 }
 
 }  // namespace hone

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "api/likely_sizes.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "compiler/graph/text.h"
 #include "compiler/kernel/text.h"
@@ -49,9 +50,11 @@ std::vector<Subject> subjects_of(const vm::Executable& executable) {
     const std::vector<std::string> names = sizes_of(kernel);
     Dimensions sizes;
     for (size_t i = 0; i < code.tuned_sizes.size(); ++i) sizes[names[i]] = code.tuned_sizes[i];
-    subjects.push_back({code.name, "as compiled" + sizes_note(sizes), kernel,
+    subjects.push_back({code.name,
+                        "as compiled" + sizes_note(sizes),
+                        kernel,
                         parse_schedule(code.schedule),
-                        space_options({}, {{.kernel = kernel}}, sizes)});
+                        {.sizes = with_middling_sizes(kernel, {sizes.begin(), sizes.end()})}});
   }
   return subjects;
 }

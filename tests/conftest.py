@@ -19,7 +19,7 @@ class Hone:
     def __init__(self, folder):
         self.program = PROGRAM
         self.folder = folder
-        # A sanitizer reserves terabytes of addresses, so memory cannot be capped under one.
+        # A sanitizer reserves terabytes of addresses, and is ten times slower, so no cap fits it.
         self.is_sanitized = "HONE_SANITIZED" in os.environ
         self.env = {name: value for name, value in os.environ.items() if "HONE" not in name} | {
             "HONE": str(self.program),

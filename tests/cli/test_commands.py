@@ -151,6 +151,12 @@ def test_a_described_target_takes_nothing_from_this_machine(hone):
     assert hone.json("target", "--target", "saved.json") == arm
 
 
+def test_an_untuned_module_with_a_symbolic_size_can_be_shown(hone, make_dense):
+    make_dense(rows="batch")
+    hone("compile", "dense.onnx", "-o", "m.hmod")
+    assert "register tile" in hone("show", "m.hmod", "--stage", "space").stdout
+
+
 def test_a_foreign_module_can_be_shown_but_not_run(hone, dense):
     hone("compile", "dense.onnx", "-o", "m.hmod", "--target", FOREIGN)
     assert "ret" in hone("show", "m.hmod", "--stage", "asm").stdout

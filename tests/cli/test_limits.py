@@ -18,7 +18,7 @@ def capped(hone):
     def cap():
         if not hone.is_sanitized:
             resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
-        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+            resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
     def run(*arguments, status):
         result = subprocess.run(
