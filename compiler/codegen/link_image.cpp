@@ -6,10 +6,10 @@
 #include <fstream>
 #include <mutex>
 #include <tuple>
-
 #include <array>
 #include <csignal>
 #include <system_error>
+
 #include "compiler/codegen/compile_kernel.h"
 #include "runtime/file.h"
 

@@ -80,7 +80,7 @@ Expr blank_constants(const Expr& expr, const std::vector<std::string>& sizes) {
 
 CanonicalKernel canonicalize(const Kernel& kernel) {
   Kernel result = rename_tensors(simplify(kernel), canonical_tensor_names(kernel));
-  result.name = std::string("k");
+  result.name = std::string("k");  // A bare literal draws a false overflow warning from g++ 12.
   const Renaming size_names = canonical_size_names(result);
   Bindings bindings;
   Renaming original_names;
