@@ -122,7 +122,10 @@ std::vector<Timing> time_in_turns(std::span<const std::function<void()>> calls,
 
 std::vector<TimedCall> timers_of(std::span<SavedCall> calls) {
   std::vector<TimedCall> timers;
-  for (SavedCall& call : calls) timers.emplace_back([&call] { return call.time(); });
+  for (SavedCall& call : calls) {
+    for (const SavedCall& earlier : calls.first(timers.size())) call.share_tensors_with(earlier);
+    timers.emplace_back([&call] { return call.time(); });
+  }
   return timers;
 }
 

@@ -60,7 +60,8 @@ std::vector<Timing> time_in_turns(std::span<const std::function<void()>> calls,
 /// A call that says how long it took, as one on a GPU must.
 using TimedCall = std::function<Milliseconds()>;
 
-/// They refer to `calls`.
+/// They refer to `calls`, which come to share their tensors where they can: which pages a tensor
+/// happens to get can change a call's time by several percent.
 std::vector<TimedCall> timers_of(std::span<SavedCall> calls);
 
 std::vector<Timing> time_in_turns(std::span<const TimedCall> calls, Milliseconds time_each);

@@ -71,6 +71,18 @@ const std::vector<Tensor>& SavedCall::operator()() {
   return outputs_;
 }
 
+void SavedCall::share_tensors_with(const SavedCall& other) {
+  const auto are_alike = [](const Tensor& a, const Tensor& b) {
+    return a.dtype() == b.dtype() && a.shape() == b.shape();
+  };
+  for (size_t i = 0; i < std::min(inputs_.size(), other.inputs_.size()); ++i) {
+    const Tensor& theirs = other.inputs_[i];
+    if (are_alike(inputs_[i], theirs) && std::ranges::equal(inputs_[i].bytes(), theirs.bytes()))
+      inputs_[i] = theirs;
+  }
+  if (std::ranges::equal(outputs_, other.outputs_, are_alike)) outputs_ = other.outputs_;
+}
+
 std::chrono::nanoseconds SavedCall::time() {
   using namespace std::chrono_literals;
   if (module_.device() == nullptr) {

@@ -93,6 +93,9 @@ class SavedCall {
   /// the time is the device's own: the mean of enough calls to hide the cost of starting them.
   std::chrono::nanoseconds time();
 
+  /// Takes over those of `other`'s inputs that equal its own, and its outputs of the same types.
+  void share_tensors_with(const SavedCall& other);
+
   const std::vector<Tensor>& outputs() const { return outputs_; }
 
  private:

@@ -99,6 +99,16 @@ TEST(Executor, SteadyStateAllocatesNothing) {
   EXPECT_GT(allocations, before);
 }
 
+TEST(Executor, SavedCallsShareOutputsAndKeepInputsThatDiffer) {
+  Executor executor;
+  const Tensor zeros(DType::f32, {1024});
+  const SavedCall first(executor, load(chain(1)), "main", {zeros});
+  SavedCall second(executor, load(chain(2)), "main", {count_up(1024)});
+  second.share_tensors_with(first);
+  second();
+  expect_counts_from(first.outputs()[0], 2, 1024);
+}
+
 TEST(Executor, UsesInputsAndOutputsInPlace) {
   Executor executor;
   const std::vector outputs{Tensor(DType::f32, {1024}), Tensor(DType::f32, {3})};
