@@ -2,6 +2,7 @@
 
 #include <llvm/Pass.h>
 
+#include "compiler/codegen/align_stack.h"
 #include "compiler/codegen/compile_gpu.h"
 #include "compiler/codegen/emit_llvm.h"
 #include "compiler/codegen/llvm_driver.h"
@@ -55,6 +56,7 @@ std::string translate(const LoopKernel& loops, const Target& target, const std::
     split_partial_stores(module);
     if (target.has("avx")) make_masks_opaque(module);
   }
+  align_stack(module, target.vector_bytes());
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
     if (!target.cpu.empty()) function.addFnAttr("tune-cpu", target.cpu);

@@ -83,6 +83,16 @@ TEST(Targets, InnerLoopsAreVectorMultiplyAddsThatDoNotSpill) {
   }
 }
 
+TEST(Targets, SpillsAreAligned) {
+  const Schedule too_large = parse_schedule("stage y loops i/8, j/128, r/1 vector j/16");
+  for (const char* description : {"x86_64-linux-gnu:haswell", "x86_64-linux-gnu:skylake-avx512"}) {
+    const std::string assembly = list_kernel(parse_kernel(matmul), too_large,
+                                             target_named(description), "k", Listing::assembly);
+    EXPECT_THAT(assembly, testing::ContainsRegex("vmovaps\t%[yz]mm[0-9]+, [0-9]*\\(%rsp"));
+    EXPECT_THAT(assembly, Not(testing::ContainsRegex("vmovups\t%[yz]mm[0-9]+, -?[0-9]*\\(%rsp")));
+  }
+}
+
 TEST(Targets, ByteProductsUseDotInstructions) {
   EXPECT_GE(occurrences(hottest_loop(byte_matmul("u8"), "x86_64-linux-gnu:cascadelake", "vpdpbusd"),
                         "vpdpbusd"),
