@@ -38,7 +38,7 @@ Search::Search(Space space, const std::vector<Schedule>& suggestions, Strategy s
   const auto seconds_of = [&](const Point& point) { return estimate_of(point)->seconds; };
   for (size_t i = 1; i < std::min(family_bests_.size(), most_opening_families); ++i) {
     if (seconds_of(family_bests_[i]) > unlikely_slowdown * seconds_of(family_bests_[0])) break;
-    openings_.push_back(family_bests_[i]);
+    likely_bests_.push_back(family_bests_[i]);
   }
   population_ = family_bests_;
 }
@@ -49,6 +49,9 @@ std::vector<Proposal> Search::propose(size_t count, size_t effort, const CostMod
   for (; !openings_.empty() && proposals.size() < count; openings_.pop_front()) {
     take(rank({openings_.front()}, model), count, proposals);
   }
+  // With results to build on, half of the batch is left for that.
+  const size_t room = count - proposals.size();
+  take(rank(likely_bests_, model), fastest_first().empty() ? count : count - room / 2, proposals);
   if (strategy_ != Strategy::random && proposals.size() < count) {
     size_t nearby = 0;
     for (size_t rest = count - proposals.size(); rest > 0; --rest) {

@@ -22,7 +22,7 @@ struct Proposal {
 };
 
 /// Proposes schedules for one task, each at most once, and is told how they did. First come the
-/// default, the suggestions and the likelier families' best points; then the strategy takes over.
+/// default and the suggestions; then the likelier families' best points, and the strategy's own.
 class Search {
  public:
   /// `suggestions` are good schedules of similar tasks.
@@ -75,6 +75,7 @@ class Search {
   Coverage coverage_;
   std::string default_schedule_;
   std::vector<Point> family_bests_;
+  std::vector<Point> likely_bests_;  ///< Of the families that are worth a trial unasked.
   std::deque<Point> openings_;
   std::vector<Point> population_;
   size_t turn_ = 0;  ///< Counts the proposals after the openings.
