@@ -25,14 +25,6 @@ std::vector<double> log_extents(const Kernel& kernel, const Bindings& sizes) {
   return extents;
 }
 
-std::optional<Schedule> measured_default(const Database& database, const std::string& key) {
-  for (const StoredTrial& trial : database.trials(key)) {
-    if (trial.is_default && trial.generator == generator_version)
-      return parse_schedule(trial.schedule);
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 StoredTask stored_task(const std::string& name, const Kernel& kernel,
@@ -63,7 +55,7 @@ std::vector<Neighbour> nearest_neighbours(const Database& database, const Kernel
   std::vector<Neighbour> nearest;
   for (auto& [order, neighbour] : by_distance_and_key) {
     if (nearest.size() == most_neighbours) break;
-    neighbour.default_schedule = measured_default(database, order.second);
+
     nearest.push_back(std::move(neighbour));
   }
   return nearest;
@@ -78,17 +70,13 @@ std::optional<Schedule> transfer_schedule(const std::vector<Neighbour>& neighbou
   double to_beat = ratio_to_beat * space.estimate(default_schedule).seconds;
   std::optional<Schedule> best;
   for (const Neighbour& neighbour : neighbours) {
-    if (!neighbour.default_schedule) continue;
     try {
       Schedule fitted = space.schedule_at(space.nearest_point(neighbour.winner));
       if (fitted.rewrites != neighbour.winner.rewrites || fitted == default_schedule) continue;
-      const Space its_space(neighbour.kernel, target, {neighbour.sizes, options.cold_constants});
-      const double surprise = neighbour.ratio *
-                              its_space.estimate(*neighbour.default_schedule).seconds /
-                              its_space.estimate(neighbour.winner).seconds;
-      // The farther the neighbour, the less of its lesson holds.
-      const double seconds =
-          space.estimate(fitted).seconds * std::pow(surprise, 1 / (1 + neighbour.distance / 8));
+      // The analytic model's doubts count in full, even those that the neighbour overcame: on
+      // another shape they often come true. The farther the neighbour, the less of its gain holds.
+      const double seconds = space.estimate(fitted).seconds *
+                             std::pow(neighbour.ratio, 1 / (1 + neighbour.distance / 8));
       if (seconds >= to_beat) continue;
       to_beat = seconds;
       best = std::move(fitted);

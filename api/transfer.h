@@ -18,8 +18,7 @@ struct Neighbour {
   Kernel kernel;
   Bindings sizes;
   Schedule winner;
-  double ratio = 1;                          ///< Of the winner's time to the default's.
-  std::optional<Schedule> default_schedule;  ///< If it was measured under this code generator.
+  double ratio = 1;     ///< Of the winner's time to the default's.
   double distance = 0;  ///< The sum, over all axes, of the logarithm of the extents' ratio.
 };
 
@@ -29,7 +28,7 @@ std::vector<Neighbour> nearest_neighbours(const Database& database, const Kernel
                                           const Bindings& sizes, const Target& target);
 
 /// A neighbour's winner fitted to this kernel, if one is predicted to beat `default_schedule`. The
-/// prediction is the analytic model's, corrected by how far it was off on that neighbour.
+/// prediction is the analytic model's, times the gain that was measured on that neighbour.
 std::optional<Schedule> transfer_schedule(const std::vector<Neighbour>& neighbours,
                                           const Kernel& kernel, const Target& target,
                                           const SpaceOptions& options,
