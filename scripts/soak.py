@@ -2,7 +2,8 @@
 
 It fails if a record is lost or doubled, a process is orphaned, a server ends by itself, or the
 memory or descriptors of the tracker or a runner grow. Growth shows only in a process that lives, so
-one runner is spared throughout (its workers are not), and the tracker in the second half.
+one runner is spared throughout (its workers are not), and the tracker in the second half. A runner
+whose fork server is killed exits with 1, and is started again as systemd would.
 """
 
 import argparse
@@ -71,6 +72,29 @@ def fleet_processes(folder: Path) -> list[int]:
     return found
 
 
+def children_of(pid: int) -> list[int]:
+    with suppress(OSError):
+        return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+    return []
+
+
+def kill_one(services: list[Service], safe: list[Service], folder: Path) -> str:
+    """Returns the victim's role."""
+    roles = dict.fromkeys(fleet_processes(folder), "worker")
+    for service in services:
+        own = dict.fromkeys(children_of(service.process.pid), f"{service.name}'s fork server")
+        own[service.process.pid] = service.name
+        roles = {
+            pid: own.get(pid, role)
+            for pid, role in roles.items()
+            if service not in safe or pid not in own
+        }
+    victim = random.choice(list(roles))
+    with suppress(ProcessLookupError):
+        os.kill(victim, signal.SIGKILL)
+    return roles[victim]
+
+
 def rows_of(database: Path) -> Counter[Row]:
     """Empty while the database is being made."""
     with (
@@ -113,11 +137,8 @@ def soak(models: list[Path], seconds: float, folder: Path) -> list[str]:
             time.sleep(random.uniform(2, 5))
             for database in databases:
                 seen[database].update(rows_of(database))
-            safe = [each.process.pid for each in [spared, tracker][: 1 + (elapsed > seconds / 2)]]
-            victim = random.choice([pid for pid in fleet_processes(folder) if pid not in safe])
-            with suppress(ProcessLookupError):
-                os.kill(victim, signal.SIGKILL)
-                kills[next((s.name for s in services if s.process.pid == victim), "worker")] += 1
+            safe = [spared, tracker] if elapsed > seconds / 2 else [spared]
+            kills[kill_one(services, safe, folder)] += 1
             time.sleep(0.2)
             for service in services:
                 service.keep_alive()
@@ -136,11 +157,13 @@ def soak(models: list[Path], seconds: float, folder: Path) -> list[str]:
     faults = [f"process {pid} is an orphan" for pid in fleet_processes(folder)]
     faults += [f"{service.name} grows" for service in (tracker, spared) if service.grows()]
     for service in services:
-        expected = {-signal.SIGKILL, 0} if "tuner" in service.name else {-signal.SIGKILL}
-        if odd := {status: n for status, n in service.statuses.items() if status not in expected}:
-            faults.append(f"{service.name} ended by itself, by status: {odd}")
+        odd = service.statuses - Counter({1: kills[f"{service.name}'s fork server"]})
+        if set(odd) - {-signal.SIGKILL, *([0] if "tuner" in service.name else [])}:
+            faults.append(f"{service.name} ended by itself, by status: {dict(odd)}")
     shared = rows_of(databases[0])
     print(f"{shared.total()} measurements: {dict(Counter(row[1] for row in shared.elements()))}")
+    if any(row[1] in ("crash", "wrong_result", "compiler_bug") for row in shared):
+        faults.append("a schedule was blamed for a fault")
     for database in databases:
         hone_text("db", "check", "--db", database)
         rows = rows_of(database)

@@ -47,7 +47,7 @@ class TrialRunner::State {
           equip(key, batch, built[0], built[1], stop);
         } catch (const BatchProblem& problem) {
           // It may have been killed from outside, which should not cost the whole task.
-          if (problem.failure != Failure::crash) throw;
+          if (problem.failure != Failure::out_of_memory) throw;
           equip(key, batch, built[0], built[1], stop);
         }
         result.measurements.push_back(judge(batch, batch.candidates[i], built[i + 2], stop));

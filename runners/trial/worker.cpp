@@ -155,6 +155,10 @@ Measurement Worker::end(const std::stop_token& stop) {
   if (WTERMSIG(status) == SIGALRM) {
     return {.failure = Failure::timeout, .detail = "a call outlasted its limit"};
   }
+  if (WTERMSIG(status) == SIGKILL) {  // No code brings this on itself.
+    return {.failure = Failure::out_of_memory,
+            .detail = "the worker was killed from outside, as it is when memory runs out"};
+  }
   return {.failure = Failure::crash, .detail = strsignal(WTERMSIG(status))};
 }
 

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <csignal>
+#include <fstream>
 #include <map>
 #include <thread>
 
@@ -140,6 +142,29 @@ TEST(TrialRunner, StopsInTheMiddleOfACallAndGoesOnLater) {
   EXPECT_THAT(failures_of(runner.run(batch, stop.get_token())),
               ElementsAre(Failure::interrupted, Failure::interrupted));
   EXPECT_THAT(failures_of(runner.run(batch_of({"also right"}))), ElementsAre(Failure::none));
+}
+
+std::vector<pid_t> children_of(pid_t parent) {
+  std::ifstream list(fmt::format("/proc/{0}/task/{0}/children", parent));
+  return {std::istream_iterator<pid_t>(list), {}};
+}
+
+TEST(TrialRunner, AKillFromOutsideIsNotHeldAgainstTheSchedule) {
+  TrialRunner runner(build);
+  TrialBatch batch = batch_of({"hang"});
+  runner.run(batch_of({"also right"}));
+  batch.call_limit = 1min;
+  const std::jthread killer([](const std::stop_token& stop) {
+    while (!stop.stop_requested()) {
+      std::this_thread::sleep_for(1s);
+      for (const pid_t server : children_of(getpid())) {
+        for (const pid_t worker : children_of(server)) kill(worker, SIGKILL);
+      }
+    }
+  });
+  const Measurement killed = runner.run(batch).measurements.at(0);
+  EXPECT_FALSE(is_verdict(killed.failure));
+  EXPECT_THAT(killed.detail, HasSubstr("killed from outside"));
 }
 
 TEST(TrialRunner, JudgesNothingWithoutASoundReferenceAndIncumbent) {
