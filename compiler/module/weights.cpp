@@ -72,7 +72,9 @@ std::vector<Tensor> WeightTable::finish() && {
     std::vector<Tensor> inputs;
     inputs.reserve(function.inputs.size());
     for (const TensorSignature& input : function.inputs) {
-      inputs.push_back(preparation.inputs[kernel.find_input(input.name) - kernel.inputs.data()]);
+      const Tensor& given =
+          preparation.inputs[kernel.find_input(input.name) - kernel.inputs.data()];
+      inputs.push_back(given.reshaped(input.shape));  // The schedule may have merged axes.
     }
     preparation.inputs.clear();
     const std::vector<Tensor> outputs = executor.run(module, function.name, inputs);

@@ -66,7 +66,8 @@ LoadedCode Rig::load(std::string_view module, Seconds call_limit) {
     const FunctionSignature& prepare = code.module.function("prepare");
     std::vector<Tensor> constants;
     for (const TensorSignature& input : prepare.inputs) {
-      constants.push_back(inputs_[find_input(input.name).value()].tensor());
+      // The schedule may have merged axes.
+      constants.push_back(inputs_[find_input(input.name).value()].tensor().reshaped(input.shape));
     }
     for (const TensorSignature& output : prepare.outputs) {
       packed.push_back(code.prepared.emplace_back(output.dtype, output.shape).tensor());

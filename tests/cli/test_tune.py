@@ -96,6 +96,24 @@ def test_stopping_keeps_the_work_and_leaves_no_process(hone, matmul, number):
     assert hone.json("tune", *matmul, "--trials", 1)["tasks"][0]["earlier_trials"] >= finished
 
 
+def test_packs_a_constant_whose_axes_are_merged(hone):
+    weights = [[[(j + r * s) % 7 for s in range(5)] for r in range(6)] for j in range(32)]
+    Path("window.hone").write_text(f"""
+kernel window(x: f32[4, 6, 5], const w: f32[32, 6, 5]) -> (y: f32[4, 32]) {{
+  y[i, j] = sum(x[i, r, s] * w[j, r, s] for r < 6, s < 5)
+}}
+fn main(x: f32[4, 6, 5]) -> f32[4, 32] {{
+  w: f32[32, 6, 5] = constant({weights})
+  return window(x, w)
+}}
+""")
+    schedule = hone.json("show", "window.hone", "--stage", "schedule")["parts"][0]["text"]
+    assert "merge_axes" in schedule
+    assert "pack" in schedule
+    hone("verify", "window.hone")
+    assert not any(hone.json("tune", "window.hone", "--trials", 2)["failed"].values())
+
+
 def test_losing_the_means_to_measure_is_a_failure(hone, matmul):
     with hone.start("tune", *matmul, "--trials", 100000) as process:
         try:
