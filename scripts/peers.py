@@ -114,9 +114,7 @@ def prepare_tvm(logs: Path, seconds: float, model: Path, inputs: Inputs, threads
     """With what it had found after tuning for `seconds`. It tunes only if `logs` lacks that."""
     import tvm_peer
 
-    _, records = tvm_peer.result_after(model, threads, seconds, logs)
-    its_logs = tvm_peer.logs_of(model, threads, logs)
-    main = tvm_peer.compile_model(model, threads, its_logs, records)["main"]
+    main = tvm_peer.compile_model(model, threads, seconds, logs)["main"]
     import tvm
 
     tensors = [tvm.runtime.tensor(array) for array in inputs.values()]

@@ -120,18 +120,20 @@ def logs_of(model: Path, threads: int, folder: Path) -> Path:
     return folder / f"{model.stem}-{threads}"
 
 
-def compile_model(model: Path, threads: int, logs: Path, records: int) -> Any:
-    """A virtual machine for the model, with the best of the first `records` records."""
+def compile_model(model: Path, threads: int, seconds: float, folder: Path) -> Any:
+    """A virtual machine for the model, with the best schedules of `result_after`."""
+    _, records = result_after(model, threads, seconds, folder)
+    logs = logs_of(model, threads, folder)
     target = host_target(threads)
     import tvm
     from tvm import relax
 
-    with tempfile.TemporaryDirectory() as folder:
-        shutil.copy(logs / WORKLOADS, folder)
+    with tempfile.TemporaryDirectory() as kept:
+        shutil.copy(logs / WORKLOADS, kept)
         lines = (logs / RECORDS).read_text().splitlines(keepends=True)
-        (Path(folder) / RECORDS).write_text("".join(lines[:records]))
+        (Path(kept) / RECORDS).write_text("".join(lines[:records]))
         pipeline = relax.pipeline.static_shape_tuning_pipeline(
-            0, target, folder, cpu_weight_prepack=True
+            0, target, kept, cpu_weight_prepack=True
         )
         module = pipeline(import_model(model))
     return relax.VirtualMachine(tvm.compile(module, target=target), tvm.cpu())
