@@ -32,9 +32,10 @@ std::string key_of(const Model& model) {
   return to_string(content_hash(text));
 }
 
-/// Runs the model once at each combination of sizes.
-std::function<void()> compile_call(const Model& model, const DimensionSizes& sizes,
-                                   const std::vector<std::string>& schedules, Executor& executor) {
+/// A call for each combination of sizes.
+std::vector<SavedCall> compile_calls(const Model& model, const DimensionSizes& sizes,
+                                     const std::vector<std::string>& schedules,
+                                     Executor& executor) {
   std::vector<KernelPlan> plans(model.kernels.size());
   const std::vector<ModelTask> tasks = tasks_of(model, sizes);
   for (size_t i = 0; i < tasks.size(); ++i) {
@@ -53,9 +54,7 @@ std::function<void()> compile_call(const Model& model, const DimensionSizes& siz
   for (const Dimensions& dimensions : combinations(model.dimensions, sizes)) {
     calls.emplace_back(executor, module, "main", complete_inputs(module, none, dimensions));
   }
-  return [calls]() mutable {
-    for (SavedCall& call : calls) call();
-  };
+  return calls;
 }
 
 }  // namespace
@@ -112,11 +111,17 @@ std::optional<ModelComparison> compare_choices(const Model& model, const Dimensi
     return !stop.stop_requested() && work < deadline - Clock::now();
   };
   Executor executor(model.target.threads);
-  std::vector<std::function<void()>> calls;
   auto began = Clock::now();
-  calls.push_back(compile_call(model, sizes, old_schedules, executor));
+  std::vector<SavedCall> before = compile_calls(model, sizes, old_schedules, executor);
   if (!has_time_for(Clock::now() - began)) return std::nullopt;
-  calls.push_back(compile_call(model, sizes, new_schedules, executor));
+  std::vector<SavedCall> after = compile_calls(model, sizes, new_schedules, executor);
+  for (size_t i = 0; i < after.size(); ++i) after[i].share_tensors_with(before[i]);
+  std::vector<std::function<void()>> calls;
+  for (std::vector<SavedCall>* side : {&before, &after}) {
+    calls.emplace_back([side] {
+      for (SavedCall& call : *side) call();
+    });
+  }
 
   const HostLock lock(HostLock::Purpose::timing, stop);
   began = Clock::now();
