@@ -28,7 +28,7 @@ class PreparationCache {
   }
 
  private:
-  static constexpr size_t capacity = 1024;
+  static constexpr size_t capacity = 256;
 
   std::mutex mutex_;
   std::map<std::string, CompiledKernel> compiled_;

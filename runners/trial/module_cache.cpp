@@ -4,6 +4,7 @@
 #include <atomic>
 #include <set>
 #include <thread>
+#include <utility>
 
 #include "runtime/error.h"
 #include "runtime/host_lock.h"
@@ -11,7 +12,7 @@
 namespace hone {
 namespace {
 
-constexpr size_t most_modules = 1024;
+constexpr size_t most_modules = 256;
 
 }  // namespace
 
@@ -31,11 +32,12 @@ BuiltModule ModuleCache::build_one(const TrialTask& task, const TrialCode& code)
 std::vector<BuiltModule> ModuleCache::build(const ContentHash& key, const TrialTask& task,
                                             std::span<const TrialCode* const> codes,
                                             const std::stop_token& stop) {
-  if (modules_.size() > most_modules) modules_.clear();
+  if (modules_.size() > most_modules) older_ = std::exchange(modules_, {});
   std::set<const BuiltModule*> queued;
   std::vector<std::pair<const TrialCode*, BuiltModule*>> missing;
   for (const TrialCode* code : codes) {
     if (!code->module.empty()) continue;
+    modules_.insert(older_.extract({key, code->schedule}));
     BuiltModule& module = modules_[{key, code->schedule}];
     if (module.failure == Failure::interrupted && queued.insert(&module).second) {
       missing.emplace_back(code, &module);

@@ -32,7 +32,8 @@ class ModuleCache {
   BuiltModule build_one(const TrialTask& task, const TrialCode& code) const;
 
   TrialBuilder builder_;
-  std::map<std::pair<ContentHash, std::string>, BuiltModule> modules_;
+  /// A module moves back to the first when it is used, so only idle ones are forgotten.
+  std::map<std::pair<ContentHash, std::string>, BuiltModule> modules_, older_;
 };
 
 }  // namespace hone
