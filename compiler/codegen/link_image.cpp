@@ -3,12 +3,12 @@
 #include <llvm/Support/Signals.h>
 #include <llvm/Support/raw_ostream.h>
 
-#include <fstream>
-#include <mutex>
-#include <tuple>
 #include <array>
 #include <csignal>
+#include <fstream>
+#include <mutex>
 #include <system_error>
+#include <tuple>
 
 #include "compiler/codegen/compile_kernel.h"
 #include "runtime/file.h"
