@@ -47,6 +47,13 @@ FencedTensor::FencedTensor(DType dtype, const std::vector<int64_t>& shape)
 
 void FencedTensor::make_read_only() const { mprotect(pages_.data(), pages_.size(), PROT_READ); }
 
+void FencedTensor::guard_end(bool faults) const {
+  std::byte* page = std::to_address(pages_.end());
+  const int access = faults ? PROT_NONE : PROT_READ | PROT_WRITE;
+  if (mprotect(page, getpagesize(), access) != 0) throw OutOfMemory(getpagesize());
+  if (!faults) *page = pattern;  // A page that was never touched is as slow.
+}
+
 bool FencedTensor::fences_stand() const {
   const auto stands = [](std::span<std::byte> gap) {
     return std::all_of(gap.begin(), gap.end(), [](std::byte byte) { return byte == pattern; });

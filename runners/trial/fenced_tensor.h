@@ -19,6 +19,10 @@ class FencedTensor {
   /// From now on, a write faults.
   void make_read_only() const;
 
+  /// Whether the page after it faults, as it does at first. A masked access whose idle lanes reach
+  /// such a page is many times slower, so it must not while code is timed.
+  void guard_end(bool faults) const;
+
   /// Whether the gaps still hold their pattern.
   bool fences_stand() const;
 

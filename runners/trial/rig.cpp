@@ -72,6 +72,7 @@ LoadedCode Rig::load(std::string_view module, Seconds call_limit) {
     for (const TensorSignature& output : prepare.outputs) {
       packed.push_back(code.prepared.emplace_back(output.dtype, output.shape).tensor());
     }
+    guard_ends(code, true);
     executor_->run_into(code.module, "prepare", constants, packed);
   }
   for (const TensorSignature& parameter : code.module.function("main").inputs) {
@@ -88,10 +89,18 @@ LoadedCode Rig::load(std::string_view module, Seconds call_limit) {
   return code;
 }
 
+void Rig::guard_ends(const LoadedCode& code, bool faults) const {
+  for (const std::vector<FencedTensor>* tensors : {&inputs_, &outputs_, &code.prepared}) {
+    for (const FencedTensor& tensor : *tensors) tensor.guard_end(faults);
+  }
+}
+
 void Rig::call(const LoadedCode& code) {
   if (device_ == nullptr) {
     const Watchdog watchdog(code.call_limit);
+    guard_ends(code, true);
     executor_->run_into(code.module, "main", code.arguments, results_);
+    guard_ends(code, false);
     return;
   }
   const Watchdog watchdog(code.call_limit +

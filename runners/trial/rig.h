@@ -52,6 +52,7 @@ class Rig {
 
  private:
   std::optional<size_t> find_input(const std::string& name) const;
+  void guard_ends(const LoadedCode& code, bool faults) const;
   void call(const LoadedCode& code);
   /// The arguments of each call in a sample; only one list when they are all the same.
   template <typename Argument>

@@ -99,6 +99,10 @@ TEST(FencedTensor, NoticesWritesOnEitherSide) {
   const FencedTensor fenced(DType::f32, {16});
   volatile float* elements = fenced.tensor().elements<float>().data();
   EXPECT_DEATH(elements[16] = 0, "");
+  fenced.guard_end(false);
+  elements[16] = 0;
+  fenced.guard_end(true);
+  EXPECT_DEATH(elements[16] = 0, "");
   fenced.make_read_only();
   EXPECT_DEATH(elements[0] = 0, "");
 }
