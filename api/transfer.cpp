@@ -42,9 +42,8 @@ std::vector<Neighbour> nearest_neighbours(const Database& database, const Kernel
     const Bindings its_sizes(task.sizes.begin(), task.sizes.end());
     if (!best || (task.kernel == text && its_sizes == sizes)) continue;
     try {
-      Neighbour neighbour{parse_kernel(task.kernel), its_sizes, parse_schedule(best->schedule),
-                          best->ratio};
-      const std::vector<double> its = log_extents(neighbour.kernel, its_sizes);
+      Neighbour neighbour{parse_schedule(best->schedule), best->ratio};
+      const std::vector<double> its = log_extents(parse_kernel(task.kernel), its_sizes);
       if (its.size() != own.size()) continue;
       for (size_t i = 0; i < own.size(); ++i) neighbour.distance += std::abs(own[i] - its[i]);
       by_distance_and_key[{neighbour.distance, key}] = neighbour;
@@ -55,7 +54,6 @@ std::vector<Neighbour> nearest_neighbours(const Database& database, const Kernel
   std::vector<Neighbour> nearest;
   for (auto& [order, neighbour] : by_distance_and_key) {
     if (nearest.size() == most_neighbours) break;
-
     nearest.push_back(std::move(neighbour));
   }
   return nearest;

@@ -15,8 +15,6 @@ StoredTask stored_task(const std::string& name, const Kernel& kernel,
 
 /// A tuned task of the same structure.
 struct Neighbour {
-  Kernel kernel;
-  Bindings sizes;
   Schedule winner;
   double ratio = 1;     ///< Of the winner's time to the default's.
   double distance = 0;  ///< The sum, over all axes, of the logarithm of the extents' ratio.

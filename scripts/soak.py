@@ -84,11 +84,11 @@ def kill_one(services: list[Service], safe: list[Service], folder: Path) -> str:
     for service in services:
         own = dict.fromkeys(children_of(service.process.pid), f"{service.name}'s fork server")
         own[service.process.pid] = service.name
-        roles = {
-            pid: own.get(pid, role)
-            for pid, role in roles.items()
-            if service not in safe or pid not in own
-        }
+        for pid in own.keys() & roles.keys():
+            if service in safe:
+                del roles[pid]
+            else:
+                roles[pid] = own[pid]
     victim = random.choice(list(roles))
     with suppress(ProcessLookupError):
         os.kill(victim, signal.SIGKILL)
