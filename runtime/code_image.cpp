@@ -32,6 +32,9 @@ CodeImage::CodeImage(std::string_view image) {
   if (file.number() < 0 || !file.write_all(image)) {
     throw Error("cannot load the module's code: {}", std::generic_category().message(errno));
   }
+  // An image names no library. A host that loaded us with `dlopen` keeps ours out of its reach.
+  for (const char* library : {"libm.so.6", "libgcc_s.so.1"})
+    dlopen(library, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
   const std::string path = path_of(file, image);
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {

@@ -13,6 +13,7 @@ enum class DType : uint8_t { boolean, i8, i16, i32, i64, u8, u16, u32, u64, f16,
 /// For a number that was read from a file or a message.
 constexpr bool is_dtype(DType type) { return type <= DType::f64; }
 constexpr bool is_float(DType type) { return type >= DType::f16 && type <= DType::f64; }
+constexpr bool is_half(DType type) { return type == DType::f16 || type == DType::bf16; }
 constexpr bool is_signed(DType type) { return type >= DType::i8 && type <= DType::i64; }
 constexpr bool is_unsigned(DType type) { return type >= DType::u8 && type <= DType::u64; }
 constexpr bool is_integer(DType type) { return is_signed(type) || is_unsigned(type); }

@@ -138,7 +138,9 @@ void write_file(const fs::path& path, std::initializer_list<std::string_view> pa
     return;
   }
   const DelayedInterrupts no_draft_left_behind;
-  const fs::path place = fs::is_regular_file(path, unknown) ? fs::canonical(path) : path;
+  if (unknown == std::errc::too_many_symbolic_link_levels) fail("write", path, ELOOP);
+  fs::path place = path;
+  while (fs::is_symlink(place, unknown)) place = place.parent_path() / fs::read_symlink(place);
   const fs::path draft = place.parent_path() / fmt::format(".hone-{:08x}", std::random_device{}());
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (file.number() < 0) fail("write", path);

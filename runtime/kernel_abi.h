@@ -6,7 +6,8 @@
 /// How the runtime and generated CPU code call each other. Stored modules depend on every line.
 ///
 /// A code image is an ELF shared object. For a kernel with symbol S it exports a `KernelFunction`
-/// named S and a `ScratchFunction` named S_scratch. Its undefined symbols are libm's and libc's.
+/// named S and a `ScratchFunction` named S_scratch. Its undefined symbols are those of libc, libm
+/// and libgcc_s.
 namespace hone {
 
 enum class KernelStatus : int32_t { ok = 0, index_out_of_range = 1 };

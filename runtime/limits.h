@@ -13,6 +13,8 @@ inline constexpr size_t file_bytes = size_t{2} << 30;
 inline constexpr size_t small_file_bytes = size_t{16} << 20;
 
 inline constexpr size_t rank = 32;
+/// Of a stage, the inner ones included. A set of them is a 64-bit word.
+inline constexpr size_t stage_axes = 64;
 /// Of a tensor, with its empty axes counted as 1. Offsets and their products then fit in 64 bits.
 inline constexpr int64_t tensor_bytes = int64_t{1} << 48;
 

@@ -97,7 +97,9 @@ void Module::Loaded::load_on_gpu() {
     std::string unlike;
     for (const auto& [field, wanted, found] : differences(target, device->target()))
       unlike += fmt::format("\n  {}: {}, and here {}", field, wanted, found);
-    throw InputError("the module needs more than this GPU has; compile it again here{}", unlike);
+    throw InputError(
+        "the module needs more than this GPU has; compile it again here. The two differ in{}",
+        unlike);
   }
   for (const vm::KernelCode& kernel : executable.kernels) {
     std::vector<std::string> names;

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "compiler/codegen/llvm_body.h"
+#include "compiler/lower/edit_loops.h"
 #include "runtime/error.h"
 #include "runtime/kernel_abi.h"
 
@@ -15,17 +16,6 @@ namespace {
 
 using llvm::BasicBlock;
 using llvm::Value;
-
-void collect_written(const Body& body, std::set<std::string>& written) {
-  for (const Statement& statement : body) {
-    if (const auto* write = std::get_if<Write>(&statement.is)) written.insert(write->buffer);
-    if (const auto* loop = std::get_if<For>(&statement.is)) collect_written(loop->body, written);
-    if (const auto* branch = std::get_if<Branch>(&statement.is)) {
-      collect_written(branch->then, written);
-      collect_written(branch->otherwise, written);
-    }
-  }
-}
 
 /// Emits one function. Offsets into the ABI's structs are the host's; every target is 64-bit too.
 class FunctionEmitter : public BodyEmitter {
@@ -48,7 +38,9 @@ class FunctionEmitter : public BodyEmitter {
               ? load_pointer(arguments, buffer.position->integer * sizeof(void*))
               : ir_.CreatePtrAdd(scratch, emit(buffer.position));
     }
-    collect_written(phase.body, written_);
+    for_each_statement(phase.body, [&](const Statement& statement) {
+      if (const auto* write = std::get_if<Write>(&statement.is)) written_.insert(write->buffer);
+    });
     emit(phase.body);
     ir_.CreateRet(status(KernelStatus::ok));
     return function_;

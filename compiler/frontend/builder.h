@@ -69,6 +69,9 @@ class FunctionBuilder {
   /// Has the finished function call the value `name`, if no other has that name.
   void suggest_name(const Value& value, const std::string& name);
 
+  /// In the block that is being built.
+  size_t node_count() const { return function_.body.nodes.size(); }
+
   bool has_size(const std::string& size) const { return sizes_.contains(size); }
 
   /// Results without a name are called "output_0" and so on.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/gpu/program.h"
 #include "compiler/lower/arithmetic.h"
 #include "compiler/lower/vector_expr.h"
 
@@ -39,7 +40,6 @@ std::vector<Cluster> clusters_of(std::span<const Element> elements) {
 }
 
 int64_t lanes_at(const Cluster& cluster, int64_t offset, DType dtype) {
-  constexpr int64_t widest_vector_bytes = 16;
   for (int64_t lanes = std::min<int64_t>(4, widest_vector_bytes / byte_size(dtype));; lanes /= 2) {
     bool fits = offset % lanes == 0;
     for (const Polynomial::Term& term : cluster.base.terms())

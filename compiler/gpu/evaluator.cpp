@@ -8,6 +8,7 @@
 #include "compiler/kernel/polynomial.h"
 #include "compiler/lower/vector_expr.h"
 #include "runtime/error.h"
+#include "runtime/limits.h"
 
 namespace hone::gpu {
 
@@ -33,7 +34,8 @@ Evaluator::Evaluator(Launching& launch, std::vector<Positions> axes, std::vector
       axes_(std::move(axes)),
       strides_(axes_.size()),
       accumulators_(std::move(accumulators)) {
-  if (axes_.size() > 64) throw InputError("a stage has {} axes; the limit is 64", axes_.size());
+  if (axes_.size() > limits::stage_axes)
+    throw InputError("a stage has {} axes; the limit is 64", axes_.size());
   size_t count = 1;
   for (size_t axis = axes_.size(); axis-- > 0; count *= axes_[axis].places.size())
     strides_[axis] = count;

@@ -14,6 +14,9 @@
 /// of their options into legal loops, shrinking what would not fit the extents or the device.
 namespace hone::gpu {
 
+/// Neighbouring points that a thread takes together, so that it can load them as one vector.
+inline constexpr int64_t vector_run = 4;
+
 using Options = std::vector<size_t>;
 using Form = std::function<std::vector<StageSchedule>(const Options&)>;
 

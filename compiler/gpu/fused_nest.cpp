@@ -8,6 +8,7 @@
 #include "compiler/lower/layout.h"
 #include "compiler/lower/vector_expr.h"
 #include "compiler/schedule/rewrites.h"
+#include "runtime/limits.h"
 
 namespace hone::gpu {
 namespace {
@@ -19,8 +20,7 @@ struct Group {
 };
 
 bool is_parallel(const Nest& nest, size_t axis) {
-  return !nest.is_reduced(axis) &&
-         !(nest.stage.kind == Stage::Kind::scan && nest.stage.scan_axis == axis);
+  return !nest.is_reduced(axis) && !nest.is_scanned(axis);
 }
 
 /// Those that the loops name, then each other axis that is longer than 1. The parallel come first.
@@ -83,7 +83,7 @@ FusedNest fuse_nest(const Structure& structure, const Nest& nest,
                     const std::vector<std::string>& names, const std::vector<Pack>& packs,
                     const Bindings& sizes) {
   const std::vector<Group> groups = groups_of(nest, names);
-  if (groups.size() > 64)
+  if (groups.size() > limits::stage_axes)
     throw IllegalSchedule("`{}` has over 64 axes; join some", nest.stage.name);
   FusedNest fused{nest};
   Kernel kernel = structure.kernel;
@@ -101,7 +101,7 @@ FusedNest fuse_nest(const Structure& structure, const Nest& nest,
       const std::string name = fresh_name(kernel, pack.tensor + "_for_" + nest.stage.name);
       const Stage& copy = fused.packed.emplace_back(packed_copy(name, node, groups));
       kernel.stages.push_back(copy);
-      return load(name, node->dtype, indices_of(copy.axes));
+      return load(name, node->dtype, variables_for(copy.axes));
     });
   }
 
@@ -123,7 +123,7 @@ FusedNest fuse_nest(const Structure& structure, const Nest& nest,
   const Expr& value = fused.source.stage.value;
   fused.value = flat(value);
   if (nest.epilogue) fused.epilogue = flat(*nest.epilogue, nest.stage.name);
-  fused.result = flat(load(nest.tensor, nest.dtype(), indices_of(nest.stage.axes)));
+  fused.result = flat(load(nest.tensor, nest.dtype(), variables_for(nest.stage.axes)));
 
   for (const Expr& term : is_sum_of_products(nest.stage) ? fused.value->args : Shape{fused.value})
     fused.terms.push_back(summarize(term, fused.axes, sizes));

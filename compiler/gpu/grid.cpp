@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "compiler/gpu/program.h"
 #include "compiler/lower/arithmetic.h"
 #include "compiler/lower/span.h"
 
@@ -14,9 +15,10 @@ using Role = Loop::Role;
 constexpr int64_t max_step = int64_t{1} << 40;
 constexpr int64_t max_threads = 1024;
 constexpr double max_unrolled_points = 8192;
-constexpr int64_t vector_bytes = 16;
 
-int64_t aligned(int64_t bytes) { return ceil_div(bytes, vector_bytes) * vector_bytes; }
+int64_t aligned(int64_t bytes) {
+  return ceil_div(bytes, widest_vector_bytes) * widest_vector_bytes;
+}
 
 void add_loop(const Loop& loop, Grid& grid) {
   const FusedNest& nest = *grid.nest;
@@ -106,7 +108,8 @@ SharedTile tile_of(const Grid& grid, const Summary& factor, int64_t element_byte
          (grid.axes[along].span % tile.run != 0 || elements < tile.run * grid.threads))
     tile.run /= 2;
   // Rows stay aligned for vectors, and the elements of a column fall into different banks.
-  tile.pitch = tile.width + (tile.transposes && tile.width >= 8 ? vector_bytes / element_bytes : 0);
+  tile.pitch =
+      tile.width + (tile.transposes && tile.width >= 8 ? widest_vector_bytes / element_bytes : 0);
   return tile;
 }
 
@@ -206,6 +209,8 @@ Expr Grid::block_count(size_t axis) const {
 }
 
 Grid plan_grid(Fuser& fuser, const Nest& nest, const StageSchedule& schedule) {
+  if (!schedule.fetches.empty())
+    throw IllegalSchedule("`{}` has a `fetch`, which needs a CPU", schedule.stage);
   if (!schedule.vector_axis.empty()) {
     throw IllegalSchedule(
         "`{}` names a vector axis; on a GPU, a thread's neighbours are its vectors",

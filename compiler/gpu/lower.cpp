@@ -7,6 +7,7 @@
 #include "compiler/gpu/narrow.h"
 #include "compiler/gpu/plain.h"
 #include "compiler/kernel/text.h"
+#include "compiler/lower/edit_loops.h"
 #include "compiler/lower/lower.h"
 #include "compiler/lower/packing.h"
 #include "compiler/lower/span.h"
@@ -17,17 +18,14 @@ namespace hone::gpu {
 namespace {
 
 /// For each buffer that the body uses, whether it writes it.
-void find_uses(const Body& body, std::map<std::string, bool>& uses) {
-  for (const Statement& statement : body) {
+std::map<std::string, bool> uses_of(const Body& body) {
+  std::map<std::string, bool> uses;
+  for_each_statement(body, [&](const Statement& statement) {
     if (const auto* let = std::get_if<Let>(&statement.is); let && let->value->op == Op::read)
       uses.try_emplace(let->value->name, false);
     if (const auto* write = std::get_if<Write>(&statement.is)) uses[write->buffer] = true;
-    if (const auto* loop = std::get_if<For>(&statement.is)) find_uses(loop->body, uses);
-    if (const auto* branch = std::get_if<Branch>(&statement.is)) {
-      find_uses(branch->then, uses);
-      find_uses(branch->otherwise, uses);
-    }
-  }
+  });
+  return uses;
 }
 
 void require_no_f64(const Structure& structure) {
@@ -131,7 +129,7 @@ class Lowering {
 
     Nest ending = whole;
     ending.stage.inner_axes = {part};
-    ending.stage.value = load(parts.name, register_type(dtype), indices_of(parts.axes));
+    ending.stage.value = load(parts.name, register_type(dtype), variables_for(parts.axes));
     if (!ending.epilogue) ending.epilogue = load(whole.stage.name, dtype, {});
     Structure structure{kernel_};
     structure.kernel.stages.push_back(parts);
@@ -180,8 +178,7 @@ class Lowering {
 
   void list_parameters() {
     for (GridCode& launch : program_.launches) {
-      std::map<std::string, bool> uses;
-      find_uses(launch.body, uses);
+      const std::map<std::string, bool> uses = uses_of(launch.body);
       if (uses.contains(failure_flag) && !std::exchange(program_.checks_indices, true))
         program_.buffers.push_back({failure_flag, DType::i32, 1});
       for (size_t i = 0; i < program_.buffers.size(); ++i) {

@@ -11,9 +11,8 @@ LongAxes long_axes_of(const Nest& nest) {
   LongAxes found;
   const std::vector<Axis> axes = nest.axes();
   for (size_t i = 0; i < axes.size(); ++i) {
-    const bool is_scanned = nest.stage.kind == Stage::Kind::scan && nest.stage.scan_axis == i;
     if (axes[i].extent == 1) continue;
-    (is_scanned || nest.is_reduced(i) ? found.combined : found.parallel).push_back(axes[i]);
+    (nest.is_scanned(i) || nest.is_reduced(i) ? found.combined : found.parallel).push_back(axes[i]);
   }
   return found;
 }

@@ -16,6 +16,9 @@
 /// - unless the device lacks `f64`, the only float function is `sqrt`.
 namespace hone::gpu {
 
+/// The most that one instruction of a thread loads or stores.
+inline constexpr int64_t widest_vector_bytes = 16;
+
 struct Storage {
   std::string name;
   DType dtype;
@@ -25,7 +28,7 @@ struct Storage {
 /// How many elements to declare for shared storage: whole vectors, since a guarded read may take
 /// the first one instead.
 inline int64_t shared_elements(const Storage& storage) {
-  const int64_t lanes = 16 / byte_size(storage.dtype);
+  const int64_t lanes = widest_vector_bytes / byte_size(storage.dtype);
   return (storage.elements->integer + lanes - 1) / lanes * lanes;
 }
 

@@ -1,5 +1,6 @@
 #include "compiler/gpu/forms.h"
 #include "compiler/gpu/plain.h"
+#include "compiler/gpu/program.h"
 #include "compiler/kernel/polynomial.h"
 #include "compiler/lower/arithmetic.h"
 
@@ -12,8 +13,6 @@ namespace {
 
 using enum Loop::Role;
 using Pair = std::array<int64_t, 2>;  ///< Rows, then columns.
-
-constexpr int64_t vector_run = 4;
 
 struct Matrices {
   std::vector<Axis> batch;
@@ -80,7 +79,7 @@ struct SharedForm {
   Knob<std::vector<Pack>> packs;
 
   int64_t shared_bytes(const Tiling& t) const {
-    constexpr int64_t padding_bytes = 16;
+    constexpr int64_t padding_bytes = widest_vector_bytes;
     const int64_t row_bytes = (t.block[0] + t.block[1]) * element_bytes + 2 * padding_bytes;
     const int64_t exchange = t.slices > 1 ? t.block[0] * t.block[1] * t.slices * element_bytes : 0;
     return t.buffers * t.depth * row_bytes + exchange + 3 * padding_bytes;

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "compiler/gpu/program.h"
 #include "compiler/kernel/polynomial.h"
 
 namespace hone::gpu {
 namespace {
-
-constexpr int64_t widest_vector_bytes = 16;
 
 double instructions_for(const Expr& node) {
   switch (node->op) {

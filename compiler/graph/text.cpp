@@ -1,5 +1,6 @@
 #include "compiler/graph/text.h"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -20,11 +21,7 @@ using Texts = std::vector<std::string>;
 
 constexpr int64_t max_listed_elements = 16;
 
-std::string join(const Texts& items) {
-  std::string text;
-  for (const std::string& item : items) text += (text.empty() ? "" : ", ") + item;
-  return text;
-}
+std::string join(const Texts& items) { return fmt::to_string(fmt::join(items, ", ")); }
 
 std::string types_text(const std::vector<Value>& values) {
   Texts types;

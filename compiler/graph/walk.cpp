@@ -9,9 +9,7 @@ namespace hone {
 namespace {
 
 void rename_all(std::vector<std::string>& uses, const Renaming& names) {
-  for (std::string& use : uses) {
-    if (const auto found = names.find(use); found != names.end()) use = found->second;
-  }
+  for (std::string& use : uses) rename(use, names);
 }
 
 void change_blocks(Block& block, const std::function<Block(Block)>& change) {

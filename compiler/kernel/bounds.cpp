@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "compiler/kernel/polynomial.h"
 #include "compiler/kernel/simplify.h"
@@ -25,15 +26,27 @@ int64_t multiply_bounds(int64_t a, int64_t b) {
   return product;
 }
 
+/// Sizes and offsets do not overflow, but the arithmetic of a hash does, and then wraps around.
+Interval unless_wrapped(Interval result, Interval a, Interval b, int64_t least_risky) {
+  const auto is_risky = [&](int64_t bound) {
+    return !is_unbounded(bound) && (bound > least_risky || bound < -least_risky);
+  };
+  const bool is_open = is_unbounded(result.low) || is_unbounded(result.high);
+  return is_open && std::ranges::any_of(std::array{a.low, a.high, b.low, b.high}, is_risky)
+             ? Interval{}
+             : result;
+}
+
 Interval add(Interval a, Interval b) {
-  return {add_bounds(a.low, b.low, lowest), add_bounds(a.high, b.high, highest)};
+  return unless_wrapped({add_bounds(a.low, b.low, lowest), add_bounds(a.high, b.high, highest)}, a,
+                        b, int64_t{1} << 61);
 }
 
 Interval multiply(Interval a, Interval b) {
   const auto [low, high] =
       std::minmax({multiply_bounds(a.low, b.low), multiply_bounds(a.low, b.high),
                    multiply_bounds(a.high, b.low), multiply_bounds(a.high, b.high)});
-  return {low, high};
+  return unless_wrapped({low, high}, a, b, int64_t{1} << 31);
 }
 
 Interval divide(Interval a, Interval b) {

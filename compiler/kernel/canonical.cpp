@@ -45,16 +45,7 @@ Renaming canonical_size_names(const Kernel& kernel) {
   return names;
 }
 
-Stage canonical_stage(const Stage& original, Renaming names) {
-  Stage stage = original;
-  if (stage.kind == Stage::Kind::scatter) {
-    // Its two sets of axes have separate scopes, and may share names.
-    Renaming apart;
-    for (const Axis& axis : stage.inner_axes) apart.emplace(axis.name, axis.name + "'");
-    stage = rename_variables(stage, apart);
-    stage.axes = original.axes;
-    stage.value = original.value;
-  }
+Stage canonical_stage(Stage stage, Renaming names) {
   for (size_t i = 0; i < stage.axes.size(); ++i) names[stage.axes[i].name] = fmt::format("i{}", i);
   for (size_t i = 0; i < stage.inner_axes.size(); ++i) {
     names[stage.inner_axes[i].name] = fmt::format("r{}", i);

@@ -50,7 +50,7 @@ double count_flops(const Kernel& kernel, const Bindings& sizes) {
   }
   double total = 0;
   for (const Stage& stage : kernel.stages) {
-    bool is_constant = !kernel.is_output(stage.name);
+    bool is_constant = !kernel.is_output(stage.name) && static_shape(stage.type().shape);
     for (const Expr& expr : stage.expressions()) {
       for (const Expr& loaded : loads_of(expr)) is_constant &= constants.contains(loaded->name);
     }

@@ -48,6 +48,13 @@ void require_within_limits(const TensorType& type) {
   count_elements(type.dtype, least);
 }
 
+std::vector<Expr> variables_for(const std::vector<Axis>& axes) {
+  std::vector<Expr> variables;
+  variables.reserve(axes.size());
+  for (const Axis& axis : axes) variables.push_back(variable(axis.name));
+  return variables;
+}
+
 Expr element_count(const Shape& shape) {
   Expr count = 1;
   for (const Expr& extent : shape) count = count * extent;

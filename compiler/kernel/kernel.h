@@ -35,6 +35,9 @@ struct Axis {
   bool operator==(const Axis&) const = default;
 };
 
+/// The axes as index expressions.
+std::vector<Expr> variables_for(const std::vector<Axis>& axes);
+
 /// On `bool`, `min` is "all" and `max` is "any". `replace` keeps the last value; only scatters use
 /// it.
 enum class Combiner : uint8_t { sum, prod, min, max, replace };

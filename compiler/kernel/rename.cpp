@@ -46,4 +46,11 @@ std::string NameSupply::fresh(const std::string& wanted) {
   return name;
 }
 
+NameSupply tensor_name_supply(const Kernel& kernel) {
+  NameSupply names;
+  for (const Input& input : kernel.inputs) names.reserve(input.name);
+  for (const Stage& stage : kernel.stages) names.reserve(stage.name);
+  return names;
+}
+
 }  // namespace hone

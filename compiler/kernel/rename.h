@@ -32,4 +32,7 @@ class NameSupply {
   std::map<std::string, int> last_suffix_;
 };
 
+/// Gives names that none of the kernel's tensors has.
+NameSupply tensor_name_supply(const Kernel& kernel);
+
 }  // namespace hone

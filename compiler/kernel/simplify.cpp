@@ -66,6 +66,12 @@ bool reads_data(const Expr& expr) {
          expr->op == Op::bitcast || std::ranges::any_of(expr->args, reads_data);
 }
 
+bool has_huge_constant(const Expr& expr) {
+  const int64_t value = expr.as_integer().value_or(0);
+  return value > INT32_MAX || value < INT32_MIN ||
+         std::ranges::any_of(expr->args, has_huge_constant);
+}
+
 class Simplifier {
  public:
   explicit Simplifier(const Ranges& ranges) : ranges_(ranges) {}
@@ -92,6 +98,12 @@ class Simplifier {
     if (expr->op == Op::add) return a += b;
     if (expr->op == Op::sub) return a += b * -1;
     return a.is_constant() || b.is_constant() ? a * b : Polynomial(a.to_expr() * b.to_expr());
+  }
+
+  /// Whether the algebra of whole numbers may not hold, because of data or a hash's constants.
+  bool may_wrap(const Expr& expr) const {
+    if (reads_data(expr)) return true;
+    return has_huge_constant(expr) && bounds_of(expr, ranges_) == Interval{};
   }
 
   Interval bounds(const Polynomial& sum) const { return bounds_of(sum.to_expr(), ranges_); }
@@ -183,10 +195,10 @@ class Simplifier {
     const int64_t least = bounds_of(b, ranges_).low;
     if (gap == 0 ? most <= least : most < least) return true;
     // Constants near the limits, such as ONNX's "to the end", would overflow the difference.
-    const auto is_risky = [](const Expr& side) {
+    const auto is_risky = [this](const Expr& side) {
       constexpr int64_t limit = int64_t{1} << 61;
       const int64_t value = side.as_integer().value_or(0);
-      return value > limit || value < -limit || reads_data(side);
+      return value > limit || value < -limit || may_wrap(side);
     };
     if (is_risky(a) || is_risky(b)) return false;
     return bounds(Polynomial(b) - Polynomial(a)).low >= gap;
@@ -196,7 +208,7 @@ class Simplifier {
     const bool wants_quotient = expr->op == Op::div;
     const Polynomial divisor(expr[1]);
     if (divisor == Polynomial(0) || expr[0] == 0) return 0;
-    if (reads_data(expr)) return expr;
+    if (may_wrap(expr[0]) || may_wrap(expr[1])) return expr;
     if (expr[0] == expr[1]) return wants_quotient ? 1 : 0;
     const Polynomial whole(expr[0]);
     if (divisor.is_constant() && divisor.constant() < 0 && whole.is_constant()) {

@@ -17,7 +17,7 @@ std::string comma_separated(const Items& items, const Print& print) {
   return text;
 }
 
-/// Prints one expression. Repeats of fewer operations than this read better in place than by name.
+/// Repeats of fewer operations than this read better in place than by name.
 constexpr int least_operations_to_name = 4;
 
 class ExprPrinter {

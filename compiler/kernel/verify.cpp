@@ -37,28 +37,22 @@ class Verifier {
     for (const Axis& axis : stage.inner_axes) terms.shape.push_back(axis.extent);
     require_within_limits(terms);
     const bool is_scatter = stage.kind == Stage::Kind::scatter;
-    if (stage.kind == Stage::Kind::reduce) {
-      for (const std::string& axis : inner) {
-        if (outer.contains(axis)) throw InputError("two axes are called '{}'", axis);
-      }
-    } else if (!is_scatter && !inner.empty()) {
+    for (const std::string& axis : inner) {
+      if (outer.contains(axis)) throw InputError("two axes are called '{}'", axis);
+    }
+    if (stage.kind != Stage::Kind::reduce && !is_scatter && !inner.empty()) {
       throw InputError("only a reduction or a scatter has inner axes");
     }
     if (stage.kind == Stage::Kind::scan && stage.scan_axis >= stage.axes.size()) {
       throw InputError("there is no axis {} to scan along", stage.scan_axis);
     }
     if (stage.kind != Stage::Kind::map) verify_combiner(stage);
-    verify_expr(stage.value, is_scatter ? difference(inner, outer) : Names());
-    if (is_scatter) verify_scatter(stage, difference(outer, inner));
+    verify_expr(stage.value, is_scatter ? inner : Names());
+    if (is_scatter) verify_scatter(stage, outer);
     define(stage.name, stage.type());
   }
 
  private:
-  static Names difference(Names names, const Names& others) {
-    for (const std::string& name : others) names.erase(name);
-    return names;
-  }
-
   static void verify_extent(const Expr& extent) {
     if (extent->dtype != DType::i64 || extent.as_integer().value_or(0) < 0 ||
         !loads_of(extent).empty()) {

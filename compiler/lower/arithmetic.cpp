@@ -10,8 +10,6 @@
 namespace hone {
 namespace {
 
-bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
-
 std::optional<double> float_value(const Expr& expr) {
   const Expr& scalar = expr->op == Op::broadcast ? expr[0] : expr;
   if (scalar->op != Op::constant || !is_float(scalar->dtype)) return std::nullopt;
@@ -127,9 +125,22 @@ Expr Arithmetic::saturate(DType dtype, const Expr& value) const {
   return choose(plain(Op::less, above, float_constant(real, beyond)), whole, max_value(dtype));
 }
 
+/// An `f32` whose last bit says that something was lost, so that rounding it again is exact.
+Expr Arithmetic::round_to_odd(const Expr& value) const {
+  const Expr nearest = builder_.bind(cast(DType::f32, value));
+  const Expr back = builder_.bind(cast(DType::f64, nearest));
+  const Expr size = apply(Op::abs, value);
+  const Expr overshot = convert(DType::u32, plain(Op::less, size, apply(Op::abs, back)));
+  const Expr is_inexact = convert(DType::u32, plain(Op::not_equal, value, back));
+  const Expr truncated = plain(Op::sub, reinterpret(DType::u32, nearest), overshot);
+  return reinterpret(DType::f32, plain(Op::bit_or, truncated, is_inexact));
+}
+
 Expr Arithmetic::convert(DType dtype, const Expr& value) const {
   if (is_float(value->dtype) && is_integer(dtype)) return saturate(dtype, value);
-  const Expr converted = builder_.bind(cast(register_type(dtype), value));
+  const Expr converted = is_half(dtype) && value->dtype == DType::f64
+                             ? round_to_odd(value)
+                             : builder_.bind(cast(register_type(dtype), value));
   return from_storage(dtype, to_storage(dtype, converted));
 }
 

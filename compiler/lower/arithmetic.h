@@ -33,6 +33,7 @@ class Arithmetic {
   Expr plain(Op op, const Expr& a, const Expr& b) const;
   Expr float_extreme(Op op, const Expr& a, const Expr& b) const;
   Expr float_modulo(const Expr& a, const Expr& b) const;
+  Expr round_to_odd(const Expr& value) const;
   Expr saturate(DType dtype, const Expr& value) const;
 
   LoopBuilder& builder_;

@@ -11,8 +11,9 @@ namespace {
 /// LLVM takes seconds for a body of this many copies.
 constexpr int64_t most_copies = 4096;
 
-void visit_statements(Body& body, const std::function<void(Statement&)>& visitor) {
-  for (Statement& statement : body) {
+/// `body` may be const.
+void visit_statements(auto& body, const auto& visitor) {
+  for (auto& statement : body) {
     if (auto* loop = std::get_if<For>(&statement.is)) visit_statements(loop->body, visitor);
     if (auto* branch = std::get_if<Branch>(&statement.is)) {
       visit_statements(branch->then, visitor);
@@ -114,6 +115,10 @@ class Unroller {
 };
 
 }  // namespace
+
+void for_each_statement(const Body& body, const std::function<void(const Statement&)>& visitor) {
+  visit_statements(body, visitor);
+}
 
 void for_each_statement(LoopKernel& kernel, const std::function<void(Statement&)>& visitor) {
   for (Phase& phase : kernel.phases) visit_statements(phase.body, visitor);

@@ -8,6 +8,7 @@ namespace hone {
 
 /// Visits every statement, those inside a loop or branch before it. `visitor` may change it.
 void for_each_statement(LoopKernel& kernel, const std::function<void(Statement&)>& visitor);
+void for_each_statement(const Body& body, const std::function<void(const Statement&)>& visitor);
 
 /// Carries out each `For::unroll`. The copies of a body have names of their own, and share its
 /// registers.

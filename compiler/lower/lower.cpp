@@ -15,7 +15,7 @@ namespace {
 /// A scan is a map that reads its own previous element.
 Expr value_of(const Stage& stage) {
   if (stage.kind != Stage::Kind::scan) return stage.value;
-  std::vector<Expr> previous = indices_of(stage.axes);
+  std::vector<Expr> previous = variables_for(stage.axes);
   const Expr position = previous[stage.scan_axis];
   previous[stage.scan_axis] = position - 1;
   const Expr so_far = load(stage.name, stage.value->dtype, previous);
@@ -155,13 +155,13 @@ class Lowering {
     const std::string name = nest.stage.name + ".partial";
     const TensorType type{register_type(nest.stage.value->dtype), nest.stage.type().shape};
     allocate(name, type, region, Buffer::Scope::thread);
-    const Expr element = load(name, type.dtype, indices_of(nest.stage.axes));
+    const Expr element = load(name, type.dtype, variables_for(nest.stage.axes));
     return {flatten_loads(element, nest.axes(), layouts_), boolean(true), boolean(true)};
   }
 
   FlatNest flatten(const Nest& nest) const {
     const std::vector<Axis> axes = nest.axes();
-    const Expr result = load(nest.tensor, nest.dtype(), indices_of(nest.stage.axes));
+    const Expr result = load(nest.tensor, nest.dtype(), variables_for(nest.stage.axes));
     FlatNest flat{flatten_loads(value_of(nest.stage), axes, layouts_),
                   {},
                   flatten_loads(result, axes, layouts_)};

@@ -18,8 +18,8 @@ struct PackedKernel {
 /// Turns each pack into a stage of its own that the reduction reads instead. With a register tile
 /// of 64 on j, and zeros past the end of w:
 ///
-///     sum(x[i, r] * w[r, j])  ->  p[j, r, l] = w[r, 64 * j + l];  sum(x[i, r] * p[j / 64, r, j %
-///     64])
+///     sum(x[i, r] * w[r, j])
+///     ->  p[j, r, l] = w[r, 64 * j + l];  sum(x[i, r] * p[j / 64, r, j % 64])
 PackedKernel pack_operands(Structure structure, std::vector<StageSchedule> stages,
                            const Target& target);
 

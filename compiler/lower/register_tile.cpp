@@ -45,11 +45,11 @@ void order_by_window(const Expr& value, const Tile& tile, std::vector<TilePoint>
   }
 }
 
-class RegisterTile {
+class TileEmitter {
  public:
-  RegisterTile(const Nest& nest, const NestPlan& plan, const FlatNest& flat,
-               const std::optional<PartialResults>& partial,
-               const std::vector<Lookahead>& lookaheads, LoopBuilder& builder)
+  TileEmitter(const Nest& nest, const NestPlan& plan, const FlatNest& flat,
+              const std::optional<PartialResults>& partial,
+              const std::vector<Lookahead>& lookaheads, LoopBuilder& builder)
       : nest_(nest),
         plan_(plan),
         flat_(flat),
@@ -298,7 +298,7 @@ class RegisterTile {
 void emit_register_tile(const Nest& nest, const NestPlan& plan, const FlatNest& flat,
                         const Region& region, const std::optional<PartialResults>& partial,
                         const std::vector<Lookahead>& lookaheads, LoopBuilder& builder) {
-  RegisterTile(nest, plan, flat, partial, lookaheads, builder).emit(region);
+  TileEmitter(nest, plan, flat, partial, lookaheads, builder).emit(region);
 }
 
 }  // namespace hone

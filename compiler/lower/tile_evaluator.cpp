@@ -4,6 +4,7 @@
 
 #include "compiler/kernel/polynomial.h"
 #include "runtime/error.h"
+#include "runtime/limits.h"
 
 namespace hone {
 namespace {
@@ -17,7 +18,7 @@ bool mentions(const Expr& expr, const Expr& name) {
 
 TileEvaluator::TileEvaluator(const Tile& tile, LoopBuilder& builder, PointValues accumulator)
     : tile_(tile), builder_(builder), math_(builder), accumulator_(std::move(accumulator)) {
-  if (tile.axes.size() > 64)
+  if (tile.axes.size() > limits::stage_axes)
     throw InputError("a stage has {} axes; the limit is 64", tile.axes.size());
 }
 

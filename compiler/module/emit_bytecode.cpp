@@ -4,6 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "compiler/kernel/simplify.h"
+#include "compiler/kernel/text.h"
 #include "compiler/module/kernel_function.h"
 #include "compiler/module/liveness.h"
 #include "compiler/module/size_scope.h"
@@ -65,6 +67,7 @@ class Emitter {
   void emit(const KernelCall& call, const Node& node) {
     const Joins& joins = kernels_.distinct.joins;
     if (joins.concatenations.contains(&call)) return;
+    require_extents(call.kernel, node);
     const DistinctKernels::Place place = kernels_.distinct.places.at(&call);
     const DistinctKernel& distinct = kernels_.distinct.kernels[place.kernel];
     Instruction instruction{.opcode = Opcode::kernel};
@@ -84,6 +87,26 @@ class Emitter {
           {variant.index, kernel_inputs(distinct.kernel, variant.compiled, node.args)});
     }
     append(std::move(instruction));
+  }
+
+  /// Generated code takes every extent to be 0 or more. Those of results are checked as they are
+  /// made.
+  void require_extents(const Kernel& kernel, const Node& node) {
+    std::vector<Expr> checked;
+    for (const Value& result : node.results)
+      checked.insert(checked.end(), result.type.shape.begin(), result.type.shape.end());
+    for (const Stage& stage : kernel.stages) {
+      for (const std::vector<Axis>* axes : {&stage.axes, &stage.inner_axes}) {
+        for (const auto& [name, extent] : *axes) {
+          if (bounds_of(extent).low >= 0 || std::ranges::count(checked, extent) > 0) continue;
+          checked.push_back(extent);
+          emit(Require{less_equal(0, extent),
+                       fmt::format("the extent {} in {} is negative for these inputs",
+                                   to_text(extent), kernel.name)},
+               node);
+        }
+      }
+    }
   }
 
   std::vector<vm::Operand> kernel_inputs(const Kernel& kernel, const CompiledKernel& compiled,

@@ -6,6 +6,7 @@
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/simplify.h"
 #include "compiler/lower/layout.h"
+#include "compiler/schedule/family_sketch.h"
 #include "compiler/schedule/rewrites.h"
 
 namespace hone {
@@ -62,8 +63,13 @@ std::optional<Slots> match_concatenation(const Kernel& kernel) {
 bool can_fill(const Kernel& kernel, const Slot& slot) {
   if (kernel.outputs.size() != 1) return false;
   const std::string& output = kernel.outputs[0];
-  const Shape merged = merge_axes(kernel).value_or(kernel).type_of(output).shape;
-  return slot_layout(merged, kernel.type_of(output).shape, slot).has_value();
+  // A rewrite can remove the access that kept two axes apart.
+  std::vector<std::vector<std::string>> starts(1);
+  if (split_reductions(apply_rewrites(kernel, {}))) starts.push_back({"split_reductions"});
+  return std::ranges::all_of(starts, [&](std::vector<std::string> rewrites) {
+    const Shape merged = apply_with_sure_rewrites(kernel, rewrites).type_of(output).shape;
+    return slot_layout(merged, kernel.type_of(output).shape, slot).has_value();
+  });
 }
 
 void find_in(const Block& block, Joins& joins) {

@@ -4,6 +4,7 @@
 
 #include "compiler/kernel/text.h"
 #include "runtime/error.h"
+#include "runtime/limits.h"
 
 namespace hone {
 namespace {
@@ -30,7 +31,12 @@ void SizeScope::declare_extents(const Shape& shape) {
 
 SizeId SizeScope::node(SizeOp op, int64_t a, int64_t b) {
   const auto [entry, is_new] = ids_.try_emplace({op, a, b}, static_cast<SizeId>(ids_.size()));
-  if (is_new) table_->nodes.push_back(entry->first);
+  if (!is_new) return entry->second;
+  table_->nodes.push_back(entry->first);
+  const bool is_leaf = op == SizeOp::constant || op == SizeOp::variable;
+  if (operations_.emplace_back(is_leaf ? 0 : 1 + operations_[a] + operations_[b]) >
+      limits::size_operations)
+    throw InputError("a size takes more than {} operations", limits::size_operations);
   return entry->second;
 }
 
@@ -74,7 +80,8 @@ SizeId SizeScope::translate_operation(const Expr& expr) {
       return translate(select(equal(expr[1], 0), 0,
                               expr[0] - binary(Op::trunc_div, expr[0], expr[1]) * expr[1]));
     case Op::select:
-      return node(SizeOp::add, x[2], node(SizeOp::mul, x[0], node(SizeOp::sub, x[1], x[2])));
+      return node(SizeOp::add, node(SizeOp::mul, x[0], x[1]),
+                  node(SizeOp::mul, negation(x[0]), x[2]));
     default:
       refuse(expr);
   }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "compiler/kernel/kernel.h"
 #include "runtime/vm/sizes.h"
@@ -37,6 +38,7 @@ class SizeScope {
 
   vm::SizeTable* table_;
   std::map<vm::SizeNode, vm::SizeId> ids_;
+  std::vector<int64_t> operations_;  ///< In evaluating each node.
 };
 
 }  // namespace hone

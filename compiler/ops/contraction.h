@@ -26,8 +26,8 @@ struct Gemm {
 /// alpha * a * b + beta * c.
 Kernel gemm(const TensorType& a, const TensorType& b, const Gemm& options);
 
-/// NumPy's, with an implicit result, ellipses, diagonals and broadcasting. It is one sum over all
-/// the operands, however many there are.
+/// NumPy's, with an implicit result, ellipses, diagonals and broadcasting. Operands are contracted
+/// in pairs, the cheapest first.
 Kernel einsum(std::string_view equation, const std::vector<TensorType>& operands);
 
 }  // namespace hone::ops

@@ -109,10 +109,10 @@ ReshapedKernel convolution(const TensorType& x, const TensorType& w, const Convo
       k.input("x", {x.dtype, layout.arrange({image.batch, channels.in, image.spatial})});
   const Shape filter_in = is_depthwise ? Shape{1} : channels.summed;
   const Operand weight = k.input(
-      "w", {w.dtype, options.filter_layout.arrange({channels.out, filter_in, sizes_of(window)})});
+      "w", {w.dtype, options.filter_layout.arrange({channels.out, filter_in, taps_of(window)})});
   const Operand source = padded(k, in, layout, window, integer_constant(x.dtype, 0));
   const Operand sum = k.sum(
-      "acc", shape, joined(channels.summed, sizes_of(window)), [&](const Index& i, const Index& r) {
+      "acc", shape, joined(channels.summed, taps_of(window)), [&](const Index& i, const Index& r) {
         const auto [batch, out, place] = layout.split(i, channels.out.size());
         const Index tap = from(r, channels.summed.size());
         const Index channel = is_depthwise ? out : with(out, out.size() - 1, r[0]);
@@ -139,7 +139,7 @@ Kernel transposed_convolution(const TensorType& x, const TensorType& w, const Wi
   const Expr& out = w.shape[1];
   KernelBuilder k("conv_transpose");
   const Operand image = k.input("x", {x.dtype, joined({x.shape[0], groups, in}, from(x.shape, 2))});
-  const Operand weight = k.input("w", {w.dtype, joined({groups, in, out}, sizes_of(window))});
+  const Operand weight = k.input("w", {w.dtype, joined({groups, in, out}, taps_of(window))});
   std::optional<Operand> offset;
   if (bias) offset = k.input("bias", expect_shape("the bias", *bias, {out * groups}));
   const Operand phases = sum_phases(k, image, weight, window);

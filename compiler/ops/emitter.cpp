@@ -4,6 +4,7 @@
 
 #include "compiler/kernel/check_indices.h"
 #include "compiler/kernel/rename.h"
+#include "compiler/kernel/simplify.h"
 #include "compiler/kernel/sizes.h"
 #include "compiler/kernel/text.h"
 #include "compiler/kernel/verify.h"
@@ -17,6 +18,10 @@ namespace {
 
 /// Shapes, axes and pads are far shorter; this keeps a mistaken operand from exhausting memory.
 constexpr int64_t most_listed_elements = 4096;
+
+/// An extent that names the one before it twice doubles with each layer, so a long one gets a size
+/// of its own. Kernels of that size cannot be tuned, so this is far above what layers usually give.
+constexpr int64_t most_operations_in_an_extent = 200;
 
 Expr restate(Emitter& graph, const Expr& expr) {
   return as_size_arithmetic(expr, [&](const Expr& condition) {
@@ -68,13 +73,14 @@ std::vector<Value> Emitter::call_all(Kernel kernel, std::vector<Value> args) {
   for (size_t n = 0; n < args.size(); ++n) {
     TensorType& type = kernel.inputs[n].type;
     HONE_CHECK(type.dtype == args[n].type.dtype);
+    require_same_extents(args[n].type, type.shape);
     args[n] = reshape(args[n], type.shape);
     type = args[n].type;
   }
   for (Stage& stage : kernel.stages) {
     for (Axis& axis : stage.axes) axis.extent = size(axis.extent);
     for (Axis& axis : stage.inner_axes) axis.extent = size(axis.extent);
-    stage = stage.with_expressions(fold_constants);
+    stage = stage.with_expressions(fold_literals);
   }
   const size_t operand_count = args.size();
   pass_read_tensors(kernel, args);
@@ -83,6 +89,21 @@ std::vector<Value> Emitter::call_all(Kernel kernel, std::vector<Value> args) {
   std::vector<TensorType> types;
   for (const std::string& output : kernel.outputs) types.push_back(kernel.type_of(output));
   return add(KernelCall{std::move(kernel)}, args, types);
+}
+
+/// A reshape checks only the count of elements, which is enough unless two extents are in doubt.
+void Emitter::require_same_extents(const TensorType& type, const Shape& shape) {
+  if (type.shape.size() != shape.size()) return;
+  Expr fits = integer_constant(DType::boolean, 1);
+  int doubts = 0;
+  for (size_t d = 0; d < shape.size(); ++d) {
+    const Expr is_same = simplify(equal(type.shape[d], size(shape[d])));
+    if (is_same.as_integer() == 1) continue;
+    fits = fits & is_same;
+    ++doubts;
+  }
+  if (doubts > 1)
+    require(fits, fmt::format("{} must have the shape {}", to_text(type), describe(shape)));
 }
 
 bool Emitter::uses_bound_size(const Kernel& kernel) const {
@@ -122,7 +143,7 @@ std::vector<Value> Emitter::add(Operation operation, const std::vector<Value>& a
 }
 
 void Emitter::require(const Expr& condition, const std::string& message) {
-  Expr holds = fold_constants(condition);
+  Expr holds = fold_literals(condition);
   if (holds.as_integer() == 1) return;
   if (holds.as_integer() == 0) throw InputError("{}", message);
   if (!is_size_arithmetic(holds)) holds = equal(size(cast(DType::i64, holds)), 1);
@@ -136,11 +157,14 @@ void Emitter::require(const Expr& condition, const std::string& message) {
 Expr Emitter::new_size() { return variable(fresh_name_("n")); }
 
 Expr Emitter::size(const Expr& extent) {
-  Expr folded = restate(*this, fold_constants(extent));
+  Expr folded = restate(*this, fold_literals(extent));
   if (folded.as_integer().value_or(0) < 0) {
     throw InputError("an extent cannot be {}", to_text(folded));
   }
-  if (is_size_arithmetic(folded)) return folded;
+  if (is_size_arithmetic(folded)) {
+    folded = without_idle_clamps(folded);
+    if (folded->operations <= most_operations_in_an_extent) return folded;
+  }
   if (const auto found = bound_extents_.find(folded); found != bound_extents_.end()) {
     return found->second;
   }
@@ -161,7 +185,7 @@ std::vector<Expr> Emitter::elements(const Value& value) {
   for (int64_t n = 0; n < *count; ++n) {
     const std::optional<Expr> known = known_.find(value.name, n);
     result.push_back(known ? restate(*this, *known)
-                           : fold_constants(tensor(unflatten_index(n, tensor.shape()))));
+                           : fold_literals(tensor(unflatten_index(n, tensor.shape()))));
   }
   return result;
 }

@@ -56,6 +56,7 @@ class Emitter {
   Block block(const std::function<std::vector<Value>()>& emit);
 
  private:
+  void require_same_extents(const TensorType& type, const Shape& shape);
   bool uses_bound_size(const Kernel& kernel) const;
   void pass_read_tensors(Kernel& kernel, std::vector<Value>& args) const;
 

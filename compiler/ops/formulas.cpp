@@ -20,6 +20,10 @@ DType working_type(DType dtype) {
 
 Expr widen(const Expr& x) { return cast(working_type(x->dtype), x); }
 
+Expr widen_for_mean(const Expr& x) {
+  return is_integer(x->dtype) && byte_size(x->dtype) < 8 ? cast(DType::i64, x) : widen(x);
+}
+
 Expr abs(const Expr& x) { return unary(Op::abs, x); }
 Expr floor(const Expr& x) { return unary(Op::floor, x); }
 Expr ceil(const Expr& x) { return unary(Op::ceil, x); }

@@ -21,6 +21,8 @@ Expr operator/(std::floating_point auto x, const Expr& y) { return like(y, x) / 
 /// `f32` for the 16-bit floats, which are too coarse to compute in; otherwise `dtype`.
 DType working_type(DType dtype);
 Expr widen(const Expr& x);
+/// Integers too: their sum may wrap around, but their mean must not.
+Expr widen_for_mean(const Expr& x);
 
 Expr abs(const Expr& x);
 Expr floor(const Expr& x);

@@ -21,12 +21,6 @@ std::vector<Axis> make_axes(char letter, const Shape& shape) {
   return axes;
 }
 
-Index index_of(const std::vector<Axis>& axes) {
-  Index index;
-  for (const Axis& axis : axes) index.push_back(variable(axis.name));
-  return index;
-}
-
 Stage name_axes(Stage stage, const std::vector<std::string>& sizes) {
   Bindings renamed;
   for (std::vector<Axis>* axes : {&stage.axes, &stage.inner_axes}) {
@@ -79,14 +73,14 @@ Operand KernelBuilder::broadcast_input(std::string name, const TensorType& type,
 
 Operand KernelBuilder::map(std::string name, const Shape& shape, const Element& element) {
   const std::vector<Axis> axes = make_axes('i', shape);
-  return add({.name = std::move(name), .axes = axes, .value = element(index_of(axes))});
+  return add({.name = std::move(name), .axes = axes, .value = element(variables_for(axes))});
 }
 
 Operand KernelBuilder::reduce(std::string name, const Shape& shape, Combiner combiner,
                               const Shape& inner, const Term& term) {
   const std::vector<Axis> axes = make_axes('i', shape);
   const std::vector<Axis> inner_axes = make_axes('r', inner);
-  const Expr value = term(index_of(axes), index_of(inner_axes));
+  const Expr value = term(variables_for(axes), variables_for(inner_axes));
   combine(combiner, value, value);  // Refuses a type that the combiner does not take.
   if (inner.empty()) return add({.name = std::move(name), .axes = axes, .value = value});
   return add({std::move(name), axes, value, Stage::Kind::reduce, combiner, inner_axes});
@@ -101,7 +95,7 @@ Operand KernelBuilder::scan(std::string name, const Shape& shape, Combiner combi
                             const Element& element) {
   const std::vector<Axis> axes = make_axes('i', shape);
   return add(
-      {std::move(name), axes, element(index_of(axes)), Stage::Kind::scan, combiner, {}, axis});
+      {std::move(name), axes, element(variables_for(axes)), Stage::Kind::scan, combiner, {}, axis});
 }
 
 Operand KernelBuilder::scatter(std::string name, const Shape& shape, const Element& initial,
@@ -109,8 +103,8 @@ Operand KernelBuilder::scatter(std::string name, const Shape& shape, const Eleme
                                const std::function<Update(const Index&)>& update) {
   const std::vector<Axis> axes = make_axes('i', shape);
   const std::vector<Axis> inner_axes = make_axes('r', inner);
-  const Update change = update(index_of(inner_axes));
-  return add({std::move(name), axes, initial(index_of(axes)), Stage::Kind::scatter, combiner,
+  const Update change = update(variables_for(inner_axes));
+  return add({std::move(name), axes, initial(variables_for(axes)), Stage::Kind::scatter, combiner,
               inner_axes, 0, change.position, change.value});
 }
 

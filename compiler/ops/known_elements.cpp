@@ -51,13 +51,13 @@ std::optional<int64_t> place_of(const Expr& loaded, const Shape& shape) {
   for (size_t d = 0; d < shape.size(); ++d) {
     inside = inside & less_equal(0, loaded[d]) & less(loaded[d], shape[d]);
   }
-  if (fold_constants(inside).as_integer() != 1) return std::nullopt;
-  return fold_constants(flatten_index(loaded->args, shape)).as_integer();
+  if (fold_literals(inside).as_integer() != 1) return std::nullopt;
+  return fold_literals(flatten_index(loaded->args, shape)).as_integer();
 }
 
 }  // namespace
 
-Expr fold_constants(const Expr& expr) { return simplify(rewrite(simplify(expr), fold_node)); }
+Expr fold_literals(const Expr& expr) { return simplify(rewrite(simplify(expr), fold_node)); }
 
 void KnownElements::note(const Node& node) {
   const bool is_wanted =
@@ -101,14 +101,14 @@ std::optional<Expr> KnownElements::evaluate_stage(const Node& call, const Stage&
     bind_axes(stage.inner_axes, n, axes);
     const Expr term = replace_loads(call, substitute(stage.value, axes));
     if (reads_tensor(term)) return std::nullopt;
-    value = value ? fold_constants(combine(stage.combiner, *value, term)) : term;
+    value = value ? fold_literals(combine(stage.combiner, *value, term)) : term;
   }
   return value ? value : identity_of(stage.combiner, stage.value->dtype);
 }
 
 Expr KnownElements::replace_loads(const Node& call, const Expr& expr) {
   const Kernel& kernel = std::get<KernelCall>(call.operation).kernel;
-  return fold_constants(rewrite(simplify(expr), [&](const Expr& node) {
+  return fold_literals(rewrite(simplify(expr), [&](const Expr& node) {
     if (node->op != Op::load) return node;
     const std::optional<int64_t> place = place_of(node, kernel.type_of(node->name).shape);
     if (!place) return node;

@@ -12,7 +12,7 @@
 namespace hone::ops {
 
 /// Evaluates every operation on constants as compiled code would, and simplifies.
-Expr fold_constants(const Expr& expr);
+Expr fold_literals(const Expr& expr);
 
 /// Finds the elements of small tensors that depend only on constants and symbolic sizes. It
 /// evaluates their kernels symbolically, so no operator needs a rule of its own:

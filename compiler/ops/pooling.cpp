@@ -39,7 +39,7 @@ class Windows {
 
   Operand reduce(KernelBuilder& k, std::string name, Combiner combiner,
                  const std::function<Expr(const Expr&)>& term = std::identity()) const {
-    return k.reduce(std::move(name), shape_, combiner, sizes_of(pool_.window),
+    return k.reduce(std::move(name), shape_, combiner, taps_of(pool_.window),
                     [&](const Index& i, const Index& r) { return term(tap(i, r)); });
   }
 
@@ -69,7 +69,7 @@ Kernel max_pool_with_places(const TensorType& x, const Pool& pool, bool column_m
   KernelBuilder k("max_pool");
   const Windows windows(k, x, pool, identity_of(Combiner::max, x.dtype));
   const Operand y = windows.reduce(k, "y", Combiner::max);
-  const Shape taps = sizes_of(pool.window);
+  const Shape taps = taps_of(pool.window);
   const auto pixel_of = [&](const Index& i, const Index& r) {
     Index pixel = tap_position(pool.window, from(i, 2), r);
     for (size_t d = 0; d < pixel.size(); ++d) pixel[d] = pixel[d] - pool.window[d].before;
@@ -96,7 +96,7 @@ Kernel max_pool_with_places(const TensorType& x, const Pool& pool, bool column_m
 Kernel average_pool(const TensorType& x, const Pool& pool, bool count_padding) {
   KernelBuilder k("average_pool");
   const Windows windows(k, x, pool, integer_constant(x.dtype, 0));
-  const Operand total = windows.reduce(k, "total", Combiner::sum, widen);
+  const Operand total = windows.reduce(k, "total", Combiner::sum, widen_for_mean);
   const Shape extents = pool.layout.split(x.shape).spatial;
   return k.finish({k.map("y", windows.shape(), [&](const Index& i) {
     const Index place = pool.layout.split(i).spatial;

@@ -62,7 +62,7 @@ Kernel reduce(Reduction reduction, const TensorType& x, const Rows& rows) {
   const Operand in = k.input("x", x);
   if (reduction == Reduction::log_sum_exp) return k.finish({log_sum_exp(k, in, rows)});
   const Operand total = rows.reduce(k, "total", combiner_of(reduction), [&](const Index& i) {
-    return term_of(reduction, widen(in(i)));
+    return reduction == Reduction::mean ? widen_for_mean(in(i)) : term_of(reduction, widen(in(i)));
   });
   const auto finish_with = [&](const std::function<Expr(const Expr&)>& last_step) {
     return k.finish({k.map("y", rows.outer(), [&](const Index& row) {

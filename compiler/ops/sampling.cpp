@@ -46,6 +46,8 @@ Expr source_coordinate(Alignment alignment, const ResizedAxis& axis, const Expr&
       return x * last / gaps;
     case Alignment::asymmetric:
       return x / axis.scale;
+    case Alignment::shifted:
+      return (x + 0.5) / axis.scale;
     case Alignment::crop:
       return select(less(1, axis.extent),
                     axis.crop_begin * last + x * (axis.crop_end - axis.crop_begin) * last / gaps,
@@ -54,7 +56,9 @@ Expr source_coordinate(Alignment alignment, const ResizedAxis& axis, const Expr&
   HONE_UNREACHABLE();
 }
 
-Expr rounded(Rounding rounding, const Expr& at) {
+Expr rounded(Rounding rounding, const Expr& at, const Expr& scale) {
+  if (rounding == Rounding::up_if_shrinking)
+    return select(less(scale, like(scale, 1)), ceil(at), floor(at));
   if (rounding == Rounding::half_down) return ceil(at - 0.5);
   if (rounding == Rounding::half_up) return floor(at + 0.5);
   return rounding == Rounding::down ? floor(at) : ceil(at);
@@ -112,13 +116,13 @@ class Resizer {
     const Rounding rounding = options_.rounding;
     const bool rounds_halves = rounding == Rounding::half_down || rounding == Rounding::half_up;
     const bool repeats = options_.alignment == Alignment::asymmetric
-                             ? rounding == Rounding::down
+                             ? rounding == Rounding::down || rounding == Rounding::up_if_shrinking
                              : options_.alignment == Alignment::half_pixel && rounds_halves;
     if (repeats && scale->op == Op::constant && scale->real >= 1 && scale->real <= INT32_MAX &&
         scale->real == std::floor(scale->real)) {
       return minimum(place / static_cast<int64_t>(scale->real), x_.shape[d] - 1);
     }
-    return clip(whole(rounded(rounding, coordinate(d, place))), 0, x_.shape[d] - 1);
+    return clip(whole(rounded(rounding, coordinate(d, place), scale)), 0, x_.shape[d] - 1);
   }
 
   Operand blend_along(const Operand& image, size_t d) {

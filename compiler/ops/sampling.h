@@ -17,10 +17,11 @@ enum class Alignment : uint8_t {
   pytorch_half_pixel,
   corners,
   asymmetric,
+  shifted,  ///< Half a place after `asymmetric`.
   crop,
 };
 
-enum class Rounding : uint8_t { half_down, half_up, down, up };
+enum class Rounding : uint8_t { half_down, half_up, down, up, up_if_shrinking };
 
 struct ResizedAxis {
   Expr extent;

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "compiler/kernel/polynomial.h"
+#include "compiler/kernel/prove.h"
 #include "compiler/kernel/simplify.h"
 
 namespace hone::ops {
@@ -99,6 +100,17 @@ Expr divide_toward_zero(const Expr& dividend, const Expr& divisor,
 }
 
 }  // namespace
+
+Expr without_idle_clamps(const Expr& extent) {
+  if (is_unwieldy(extent)) return extent;
+  Ranges large;
+  for (const std::string& size : variables_of(extent)) large[size] = {.low = largest_factor};
+  const Expr usual = simplify(extent, large);
+  if (usual->operations >= extent->operations) return extent;
+  const Prover prover({});
+  return prover.proves_at_most(usual, extent) && prover.proves_at_most(extent, usual) ? usual
+                                                                                      : extent;
+}
 
 bool is_size_arithmetic(const Expr& expr) {
   bool is_plain = true;

@@ -18,4 +18,9 @@ bool is_size_arithmetic(const Expr& expr);
 ///     ((h + 3) / 4 + 1) / 2       ->  (h + 7) / 8
 Expr as_size_arithmetic(const Expr& expr, const std::function<void(const Expr&)>& require);
 
+/// The form that the extent takes for large sizes, if that holds for all.
+///
+///     max(h - 2, 0) + min(h, 2)  ->  h
+Expr without_idle_clamps(const Expr& extent);
+
 }  // namespace hone::ops

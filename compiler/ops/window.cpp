@@ -43,6 +43,8 @@ ImageIndex Layout::split(const Index& index, size_t channel_axes) const {
 }
 
 Expr Slide::places(const Expr& extent, bool round_up) const {
+  // In this form, windows of all sizes give the same expression.
+  if (is_same) return simplify((extent + stride - 1) / stride);
   const Expr room = extent + before + after - span();
   if (!round_up) return simplify(room / stride + 1);
   return simplify(minimum((room + stride - 1) / stride, (extent + before - 1) / stride) + 1);
@@ -73,7 +75,7 @@ Window make_window(const std::vector<int64_t>& sizes, const std::vector<int64_t>
   return window;
 }
 
-Shape sizes_of(const Window& window) {
+Shape taps_of(const Window& window) {
   Shape sizes;
   for (const Slide& slide : window) sizes.emplace_back(slide.size);
   return sizes;

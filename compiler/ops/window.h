@@ -37,6 +37,7 @@ struct Slide {
   int64_t dilation = 1;
   Expr before = 0;  ///< Padding.
   Expr after = 0;
+  bool is_same = false;  ///< The padding is just enough for a place at each multiple of the stride.
 
   /// From the first tap to the last, both included.
   int64_t span() const { return (size - 1) * dilation + 1; }
@@ -53,7 +54,7 @@ using Window = std::vector<Slide>;
 Window make_window(const std::vector<int64_t>& sizes, const std::vector<int64_t>& strides,
                    const std::vector<int64_t>& dilations, const std::vector<int64_t>& pads);
 
-Shape sizes_of(const Window& window);
+Shape taps_of(const Window& window);
 
 /// Where tap `tap` of the window at `place` lies in the padded image.
 Index tap_position(const Window& window, const Index& place, const Index& tap);

@@ -62,13 +62,6 @@ std::vector<Expr> loads_of(const Stage& stage) {
   return loads;
 }
 
-std::vector<Expr> variables_for(const std::vector<Axis>& axes) {
-  std::vector<Expr> variables;
-  variables.reserve(axes.size());
-  for (const Axis& axis : axes) variables.push_back(variable(axis.name));
-  return variables;
-}
-
 std::vector<size_t> axes_used(const Expr& expr, const std::vector<Axis>& axes) {
   const std::set<std::string> names = variables_of(expr);
   std::vector<size_t> used;
@@ -76,6 +69,12 @@ std::vector<size_t> axes_used(const Expr& expr, const std::vector<Axis>& axes) {
     if (names.contains(axes[i].name)) used.push_back(i);
   }
   return used;
+}
+
+std::optional<Stage> stage_for_part(const Expr& part, const Stage& stage) {
+  Stage own{.value = part};
+  for (const size_t axis : axes_used(part, stage.axes)) own.axes.push_back(stage.axes[axis]);
+  return is_fixed(own) ? std::optional(own) : std::nullopt;
 }
 
 std::set<std::string> constant_tensors(const Kernel& kernel) {

@@ -14,10 +14,12 @@ namespace hone {
 /// The distinct loads of all the stage's expressions.
 std::vector<Expr> loads_of(const Stage& stage);
 
-std::vector<Expr> variables_for(const std::vector<Axis>& axes);
-
 /// The places in `axes` of those that `expr` mentions, in order.
 std::vector<size_t> axes_used(const Expr& expr, const std::vector<Axis>& axes);
+
+/// A stage, still without a name, that computes `part` over the axes of `stage` that it uses.
+/// Nothing if that would depend on a symbolic size.
+std::optional<Stage> stage_for_part(const Expr& part, const Stage& stage);
 
 /// The constant inputs, and the stages of fixed size that are computed from them alone.
 std::set<std::string> constant_tensors(const Kernel& kernel);

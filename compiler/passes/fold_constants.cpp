@@ -68,9 +68,8 @@ bool is_uniform(const Tensor& tensor) {
 /// Makes stages of the largest parts of a map's value that are arithmetic on constants alone.
 class Hoister {
  public:
-  explicit Hoister(const Kernel& kernel) : constants_(constant_tensors(kernel)), result_(kernel) {
-    for (const Input& input : kernel.inputs) names_.reserve(input.name);
-    for (const Stage& stage : kernel.stages) names_.reserve(stage.name);
+  explicit Hoister(const Kernel& kernel)
+      : constants_(constant_tensors(kernel)), result_(kernel), names_(tensor_name_supply(kernel)) {
     result_.stages.clear();
     for (Stage stage : kernel.stages) {
       if (stage.kind == Stage::Kind::map && !constants_.contains(stage.name)) {
@@ -100,14 +99,11 @@ class Hoister {
     const std::vector<Expr> loads = loads_of(expr);
     const auto is_constant = [&](const Expr& loaded) { return constants_.contains(loaded->name); };
     if (loads.empty() || !std::ranges::all_of(loads, is_constant)) return std::nullopt;
-    Stage part{.value = expr};
-    for (const size_t axis : axes_used(expr, stage.axes)) part.axes.push_back(stage.axes[axis]);
-    if (!static_shape(part.type().shape) || variables_of(expr).size() != part.axes.size()) {
-      return std::nullopt;
-    }
-    part.name = names_.fresh("folded");
-    result_.stages.push_back(part);
-    return load(part.name, expr->dtype, variables_for(part.axes));
+    std::optional<Stage> part = stage_for_part(expr, stage);
+    if (!part) return std::nullopt;
+    part->name = names_.fresh("folded");
+    result_.stages.push_back(*part);
+    return load(part->name, expr->dtype, variables_for(part->axes));
   }
 
   std::set<std::string> constants_;
@@ -142,6 +138,8 @@ class Folder {
     const auto source = constants_.find(node.args[0]);
     const auto shape = static_shape(node.results[0].type.shape);
     if (source == constants_.end() || !shape) return false;
+    // One that does not fit may lie in a branch that is never taken.
+    if (element_count(node.results[0].type.shape) != source->second.element_count()) return false;
     add_constant(node.results[0].name, source->second.reshaped(*shape));
     return true;
   }

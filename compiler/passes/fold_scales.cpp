@@ -49,11 +49,7 @@ Expr as_real(const Expr& value) {
   return cast(DType::f32, value);
 }
 
-bool is_float_arithmetic(const Expr& expr) {
-  return expr->dtype == DType::f32 && expr->op >= Op::add && expr->op <= Op::div;
-}
-
-Expr fold_literals(const Expr& expr) {
+Expr fold_real_literals(const Expr& expr) {
   if (expr->op == Op::cast && expr->dtype == DType::f32) return as_real(expr[0]);
   return is_float_arithmetic(expr) && expr->op != Op::sub ? folded(expr->op, expr[0], expr[1])
                                                           : expr;
@@ -82,10 +78,7 @@ struct Ramp {
 class ScaleFolder {
  public:
   explicit ScaleFolder(const Kernel& kernel)
-      : kernel_(kernel), constants_(constant_tensors(kernel)) {
-    for (const Input& input : kernel.inputs) names_.reserve(input.name);
-    for (const Stage& stage : kernel.stages) names_.reserve(stage.name);
-  }
+      : kernel_(kernel), constants_(constant_tensors(kernel)), names_(tensor_name_supply(kernel)) {}
 
   std::vector<Stage> run() {
     for (Stage stage : kernel_.stages) {
@@ -121,7 +114,7 @@ class ScaleFolder {
 
   std::optional<Ramp> ramp_of(const Expr& expr) {
     if (is_unwieldy(expr)) return std::nullopt;
-    if (is_known(expr)) return Ramp{.offset = rewrite(as_real(expr), fold_literals)};
+    if (is_known(expr)) return Ramp{.offset = rewrite(as_real(expr), fold_real_literals)};
     if (is_8_bit(expr->dtype)) return Ramp{{{expr}}};
     if (expr->dtype != DType::f32 && expr->dtype != DType::i32) return std::nullopt;
     if (expr->op == Op::cast) return is_float(expr[0]->dtype) ? std::nullopt : ramp_of(expr[0]);
@@ -211,17 +204,12 @@ class ScaleFolder {
   Expr hoisted(const Expr& known) {
     // What a select guards may be out of bounds elsewhere.
     if (known->op == Op::constant || known->op == Op::load || is_guarded(*stage_)) return known;
-    Stage part{.value = known};
-    for (const size_t axis : axes_used(known, stage_->axes)) {
-      part.axes.push_back(stage_->axes[axis]);
-    }
-    if (!static_shape(part.type().shape) || variables_of(known).size() != part.axes.size()) {
-      return known;
-    }
-    part.name = names_.fresh("folded");
-    constants_.insert(part.name);
-    stages_.push_back(part);
-    return load(part.name, DType::f32, variables_for(part.axes));
+    std::optional<Stage> part = stage_for_part(known, *stage_);
+    if (!part) return known;
+    part->name = names_.fresh("folded");
+    constants_.insert(part->name);
+    stages_.push_back(*part);
+    return load(part->name, DType::f32, variables_for(part->axes));
   }
 
   const Kernel& kernel_;
@@ -231,31 +219,6 @@ class ScaleFolder {
   const Stage* stage_ = nullptr;  ///< The one being rewritten.
 };
 
-/// Returns the literals that `kernel` now loads from a new last input, if it had any.
-std::optional<Tensor> take_literals(Kernel& kernel) {
-  NameSupply names;
-  for (const Input& input : kernel.inputs) names.reserve(input.name);
-  for (const Stage& stage : kernel.stages) names.reserve(stage.name);
-  const std::string name = names.fresh("scales");
-  std::vector<double> literals;
-  const auto take = [&](const Expr& expr) {
-    if (!is_float_arithmetic(expr)) return expr;
-    std::vector<Expr> args = expr->args;
-    for (Expr& arg : args) {
-      if (arg->op != Op::constant) continue;
-      literals.push_back(arg->real);
-      arg = load(name, DType::f32, {std::ssize(literals) - 1});
-    }
-    return expr.with_args(std::move(args));
-  };
-  for (Stage& stage : kernel.stages) stage.value = rewrite(stage.value, take);
-  if (literals.empty()) return std::nullopt;
-  Tensor tensor(DType::f32, {std::ssize(literals)});
-  std::ranges::copy(literals, tensor.elements<float>().begin());
-  kernel.inputs.push_back({name, {DType::f32, {std::ssize(literals)}}, true});
-  return tensor;
-}
-
 }  // namespace
 
 Function fold_scales(const Function& function) {
@@ -263,24 +226,6 @@ Function fold_scales(const Function& function) {
     for (Node& node : block.nodes) {
       auto* call = std::get_if<KernelCall>(&node.operation);
       if (call != nullptr) call->kernel.stages = ScaleFolder(call->kernel).run();
-    }
-    return block;
-  });
-}
-
-Function pass_scales(const Function& function) {
-  NameSupply names = value_name_supply(function);
-  return with_blocks(function, [&](Block block) {
-    for (Node& node : std::exchange(block.nodes, {})) {
-      auto* call = std::get_if<KernelCall>(&node.operation);
-      const bool is_quantized =
-          call != nullptr && std::ranges::any_of(call->kernel.stages, is_integer_contraction);
-      if (const auto scales = is_quantized ? take_literals(call->kernel) : std::nullopt) {
-        node.args.push_back(names.fresh("scales"));
-        block.nodes.push_back(
-            {Constant{*scales}, {}, {{node.args.back(), call->kernel.inputs.back().type}}});
-      }
-      block.nodes.push_back(std::move(node));
     }
     return block;
   });

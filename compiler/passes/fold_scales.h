@@ -13,8 +13,4 @@ namespace hone {
 /// A value on or next to the boundary between two codes may get the other one.
 Function fold_scales(const Function& function);
 
-/// Moves the scales and offsets of each kernel with an integer contraction from literals to a
-/// constant input, so that layers of the same shape are one kernel to tune and compile.
-Function pass_scales(const Function& function);
-
 }  // namespace hone

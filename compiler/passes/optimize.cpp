@@ -10,6 +10,7 @@
 #include "compiler/passes/fold_scales.h"
 #include "compiler/passes/fuse.h"
 #include "compiler/passes/inline_calls.h"
+#include "compiler/passes/lift_scales.h"
 #include "compiler/passes/reduce_codes.h"
 #include "compiler/passes/reshapes.h"
 
@@ -55,7 +56,7 @@ std::vector<Pass> pipeline(const Target& target) {
       {"remove_dead_code", remove_dead_code},
       {"fuse_maps", fuse_maps},
 
-      // Earlier rules have first claim on it.
+      // An element-wise kernel goes to the first of these that matches it.
       {"fuse_epilogues", fuse_epilogues},
       {"fuse_rows", fuse_rows},
       {"fuse_attention", fuse_attention},
@@ -65,7 +66,7 @@ std::vector<Pass> pipeline(const Target& target) {
       // Each epilogue is now whole.
       {"fold_scales", fold_scales},
       {"remove_dead_code", remove_dead_code},
-      {"pass_scales", pass_scales},
+      {"lift_scales", lift_scales},
   };
 }
 

@@ -36,4 +36,8 @@ bool is_integer_contraction(const Stage& stage);
 /// lowest.
 constexpr int64_t shift_to(DType dtype) { return dtype == DType::u8 ? 128 : -128; }
 
+inline bool is_float_arithmetic(const Expr& expr) {
+  return expr->dtype == DType::f32 && expr->op >= Op::add && expr->op <= Op::div;
+}
+
 }  // namespace hone

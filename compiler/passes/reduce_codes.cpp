@@ -78,10 +78,10 @@ std::optional<Operand> pooled_operand(const Kernel& kernel, const Stage& stage) 
 class Rewriter {
  public:
   Rewriter(const Kernel& kernel, DType activations)
-      : kernel_(kernel), constants_(constant_tensors(kernel)), activations_(activations) {
-    for (const Input& input : kernel.inputs) names_.reserve(input.name);
-    for (const Stage& stage : kernel.stages) names_.reserve(stage.name);
-  }
+      : kernel_(kernel),
+        constants_(constant_tensors(kernel)),
+        activations_(activations),
+        names_(tensor_name_supply(kernel)) {}
 
   Kernel run() {
     for (const Stage& stage : kernel_.stages) {

@@ -25,7 +25,7 @@ Schedule outline_of(const Schedule& schedule);
 /// `name`, then the outline's rewrites and what it inlines.
 std::string family_name(std::string name, const Schedule& outline);
 
-/// Applies the rewrites and then those that never lose, which it adds to the list.
+/// Applies the rewrites and then those that are never slower, which it adds to the list.
 Kernel apply_with_sure_rewrites(const Kernel& kernel, std::vector<std::string>& rewrites);
 
 }  // namespace hone

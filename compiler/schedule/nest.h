@@ -25,6 +25,9 @@ struct Nest {
   /// The stored axes, then the reduced ones. Axes are numbered by their place here.
   std::vector<Axis> axes() const;
   bool is_reduced(size_t axis) const { return axis >= stage.axes.size(); }
+  bool is_scanned(size_t axis) const {
+    return stage.kind == Stage::Kind::scan && stage.scan_axis == axis;
+  }
   std::optional<size_t> find_axis(const std::string& name) const;
 
   /// The loads of other tensors.

@@ -18,10 +18,6 @@ size_t axis_number(const Nest& nest, const std::string& axis) {
   return *number;
 }
 
-bool is_scanned(const Nest& nest, size_t axis) {
-  return nest.stage.kind == Stage::Kind::scan && nest.stage.scan_axis == axis;
-}
-
 void add_loop(const Nest& nest, const Loop& loop, NestPlan& plan) {
   if (loop.role > Loop::Role::parallel)
     throw IllegalSchedule("`{}` has `block` or `thread` loops, which need a GPU", nest.stage.name);
@@ -37,7 +33,7 @@ void add_loop(const Nest& nest, const Loop& loop, NestPlan& plan) {
       throw IllegalSchedule("the parallel loops of `{}` must come first, one to an axis",
                             nest.stage.name);
     }
-    if (nest.is_reduced(axis) || is_scanned(nest, axis)) {
+    if (nest.is_reduced(axis) || nest.is_scanned(axis)) {
       throw IllegalSchedule("`{}` combines values along `{}`, so that loop cannot be parallel",
                             nest.stage.name, loop.axis);
     }
@@ -58,7 +54,7 @@ void complete_tile(const Nest& nest, const std::vector<Axis>& axes, NestPlan& pl
                             nest.stage.name);
     }
     if (size == 0) size = std::max<int64_t>(*extent, 1);
-    if (is_scanned(nest, axis) && (size > 1 || plan.vector_axis == axis)) {
+    if (nest.is_scanned(axis) && (size > 1 || plan.vector_axis == axis)) {
       throw IllegalSchedule("`{}` scans `{}`, one element at a time", nest.stage.name,
                             axes[axis].name);
     }

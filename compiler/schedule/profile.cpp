@@ -8,6 +8,7 @@
 
 #include "compiler/kernel/polynomial.h"
 #include "compiler/schedule/rewrites.h"
+#include "runtime/limits.h"
 
 namespace hone {
 namespace {
@@ -61,7 +62,7 @@ class Profiler {
       : structure_(structure), nest_(nest), sizes_(sizes), axes_(nest.axes()) {}
 
   Profile run() {
-    if (axes_.size() > 64)
+    if (axes_.size() > limits::stage_axes)
       throw InputError("stage `{}` has {} axes; the limit is 64", nest_.stage.name, axes_.size());
     for (const Axis& axis : axes_) {
       if (!axis.extent.as_integer()) profile_.symbolic |= only(profile_.names.size());
@@ -80,7 +81,7 @@ class Profiler {
       profile_.body.push_back({~AxisSet{0}, fuses ? 0.0 : orders ? 3.0 : 1.0});
     }
     if (nest_.epilogue) add_expression(*nest_.epilogue, Access::Role::epilogue, profile_.epilogue);
-    add_access(load(nest_.tensor, nest_.dtype(), indices_of(nest_.stage.axes)),
+    add_access(load(nest_.tensor, nest_.dtype(), variables_for(nest_.stage.axes)),
                Access::Role::result);
     return profile_;
   }

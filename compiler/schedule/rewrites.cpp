@@ -30,11 +30,9 @@ std::vector<Stage> widened(const Kernel& kernel, const Stage& stage, DType wide)
   Stage inner = stage;
   inner.name = fresh_name(kernel, stage.name + "_wide");
   inner.value = cast(wide, stage.value);
-  const Expr result = load(inner.name, wide, indices_of(stage.axes));
+  const Expr result = load(inner.name, wide, variables_for(stage.axes));
   return {inner, {stage.name, stage.axes, cast(stage.value->dtype, result)}};
 }
-
-bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
 
 /// A scan continues from the element that it last stored, so that must have full precision.
 Kernel widen_half_scans(const Kernel& kernel) {
@@ -74,7 +72,7 @@ std::vector<Stage> split_reduction(const Kernel& kernel, const Stage& stage) {
                          identity_of(stage.combiner, dtype));
   Stage total = stage;
   total.inner_axes = {part};
-  total.value = load(partial.name, dtype, indices_of(partial.axes));
+  total.value = load(partial.name, dtype, variables_for(partial.axes));
   return {partial, total};
 }
 
@@ -98,7 +96,7 @@ std::vector<Stage> factor_sum(const Kernel& kernel, const Stage& stage) {
     Stage unscaled = stage;
     unscaled.name = fresh_name(kernel, stage.name + "_unscaled");
     unscaled.value = product[0] * stage.value[1 - side];
-    Expr scaled = load(unscaled.name, DType::f32, indices_of(stage.axes)) * product[1];
+    Expr scaled = load(unscaled.name, DType::f32, variables_for(stage.axes)) * product[1];
     // The factor of an empty sum may be infinite.
     for (const Axis& axis : stage.inner_axes)
       scaled = select(less(0, axis.extent), scaled, float_constant(DType::f32, 0));
@@ -166,13 +164,6 @@ Expr value_at(const Stage& map, const std::vector<Expr>& indices) {
   Bindings place;
   for (size_t d = 0; d < map.axes.size(); ++d) place.emplace(map.axes[d].name, indices[d]);
   return substitute(map.value, place);
-}
-
-std::vector<Expr> indices_of(const std::vector<Axis>& axes) {
-  std::vector<Expr> indices;
-  indices.reserve(axes.size());
-  for (const Axis& axis : axes) indices.push_back(variable(axis.name));
-  return indices;
 }
 
 }  // namespace hone

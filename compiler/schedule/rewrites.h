@@ -24,13 +24,17 @@ std::optional<Kernel> merge_axes(const Kernel& kernel);
 /// `tile`: 2 or 4 for a 3x3 window, and 2 for a 5x5 one or for a 3x3 one of stride 2.
 std::optional<Kernel> apply_winograd(const Kernel& kernel, int tile);
 
+inline bool has_winograd_form(const Kernel& kernel) {
+  return apply_winograd(apply_rewrites(kernel, {}), 2).has_value();
+}
+
 /// Cuts each long reduction that has few results into parts that threads can share.
 std::optional<Kernel> split_reductions(const Kernel& kernel);
 
 /// Multiplies a sum by a factor that all of its terms share, which saves attention a pass.
 ///
-///     p[i, j] = e[i, j] * s[i];  y[i, d] = sum(p[i, r] * v[r, d])  ->  y[i, d] = sum(e[i, r] *
-///     v[r, d]) * s[i]
+///     p[i, j] = e[i, j] * s[i];  y[i, d] = sum(p[i, r] * v[r, d])
+///     ->  y[i, d] = sum(e[i, r] * v[r, d]) * s[i]
 std::optional<Kernel> factor_sums(const Kernel& kernel);
 
 /// Accumulates `f32` sums in `f64`.
@@ -41,8 +45,5 @@ std::string fresh_name(const Kernel& kernel, std::string wanted);
 
 /// What a load of the stage `map` at `indices` would give.
 Expr value_at(const Stage& map, const std::vector<Expr>& indices);
-
-/// The axes as index expressions.
-std::vector<Expr> indices_of(const std::vector<Axis>& axes);
 
 }  // namespace hone

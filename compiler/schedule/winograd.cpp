@@ -190,7 +190,7 @@ class WinogradStages {
   }
 
   static Expr element_of(const Stage& stage, const Bindings& place = {}) {
-    return substitute(load(stage.name, DType::f32, indices_of(stage.axes)), place);
+    return substitute(load(stage.name, DType::f32, variables_for(stage.axes)), place);
   }
 
   /// Whole tiles, channels last. The kernel's own padding is folded in, to copy only once.
@@ -268,7 +268,7 @@ std::optional<Kernel> apply_winograd(const Kernel& kernel, int tile) {
     const std::vector<Stage> stages = WinogradStages(kernel, *convolution, tile).build();
     Kernel result = kernel;
     result.stages[i] = {stage.name, stage.axes,
-                        load(stages.back().name, DType::f32, indices_of(stages.back().axes))};
+                        load(stages.back().name, DType::f32, variables_for(stages.back().axes))};
     result.stages.insert(result.stages.begin() + static_cast<ptrdiff_t>(i), stages.begin(),
                          stages.end());
     return inline_stage(result, stage.name);

@@ -256,7 +256,7 @@ void Machine::call_host(const Instruction& instruction) {
     if (!instruction.flag && instruction.results.empty()) return;  // A debug call only observes.
     throw InputError(
         "the module calls \"{}\", which the host has not registered; run it from a program that "
-        "does, as docs/runtime.md shows",
+        "does, as docs/embedding.md shows",
         instruction.text);
   }
   std::vector<Tensor> args;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "runtime/gpu/array.h"
@@ -20,7 +21,7 @@ struct Value {
   std::vector<int64_t> shape;
   Arena::Block block;             ///< Where the elements are, unless they are `borrowed`:
   std::byte* borrowed = nullptr;  ///< a weight, or an input or output of the caller's.
-  std::shared_ptr<const Closure> closure;
+  std::shared_ptr<Closure> closure;
   gpu::Address on_gpu;  ///< In a GPU's module, it takes the place of `borrowed`.
 
   std::byte* data() const { return block ? block.data() : borrowed; }
@@ -51,6 +52,25 @@ struct Value {
 struct Closure {
   int32_t function = 0;
   std::vector<Value> captured;
+
+  Closure() = default;
+  Closure(const Closure&) = delete;
+  Closure& operator=(const Closure&) = delete;
+
+  /// A chain of closures may be far longer than the stack could unwind by recursion.
+  ~Closure() {
+    std::vector<std::shared_ptr<Closure>> orphans;
+    const auto take_from = [&](Closure& parent) {
+      for (Value& value : parent.captured) {
+        if (value.closure) orphans.push_back(std::move(value.closure));
+      }
+    };
+    for (take_from(*this); !orphans.empty();) {
+      const std::shared_ptr<Closure> last = std::move(orphans.back());
+      orphans.pop_back();
+      if (last.use_count() == 1) take_from(*last);
+    }
+  }
 };
 
 }  // namespace hone::vm

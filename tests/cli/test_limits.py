@@ -111,10 +111,9 @@ PAST_A_LIMIT = {
     "brackets": (lambda: function("", "(" * 9999 + "v0" + ")" * 9999), "past 500 levels"),
     "lets": (lambda: kernel("v{p} + 1", 50_000), "more than 2000 operations deep"),
     "extent": (
-        lambda: onnx_chain(
-            "s{n} = Slice(v{p}, zero, end, zero, step) v{n} = Concat<axis=0>(v{p}, s{n})",
-            60,
-            constants="<int64[1] zero = {0}, int64[1] end = {99999}, int64[1] step = {3}>",
+        lambda: (
+            "kernel grow(x: f32[n]) -> (y: f32[n + n / 3]) { y[i] = 1 }\n"
+            + function(chain("v{n} = grow(v{p})", 60), "v60")
         ),
         "than 10000 operations",
     ),

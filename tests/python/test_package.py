@@ -207,3 +207,13 @@ def test_ctrl_c_stops_it_and_keeps_the_work(package, work):
             process.kill()
     assert process.returncode == 130
     assert bool(package.tasks()) == ("tune" in work)
+
+
+def test_code_that_calls_the_system_libraries_loads(package):
+    program = "fn main(x: f16[3]) { return sin(x) }"
+    Path("sine.hone").write_text(program)
+    # Without F16C, converting a 16-bit float is a call to libgcc.
+    target = "x86_64-linux-gnu:x86-64-v2" if os.uname().machine == "x86_64" else "cpu"
+    package.compile("sine.hone", "sine.hmod", target=target)
+    x = np.float16([0, 1, 2])
+    np.testing.assert_allclose(package.load("sine.hmod")(x), np.sin(x), rtol=2e-3)

@@ -172,13 +172,16 @@ class FunctionParser {
       tokens_.fail(sign, "give a type to all of these names, or to none");
     const Item declared = types.members.size() == 1 ? types.members[0] : types;
 
+    const size_t nodes_before = builder_.node_count();
     Item item = parse_values(is_typed ? &declared : nullptr);
     tokens_.blaming(names[0], [&] {
       if (is_typed) {
         Values values = item.values();
-        item =
-            conform(builder_.declare(values, declared.values()) ? item.with_values(values) : item,
-                    declared);
+        // An earlier statement's value keeps its type, since it has other uses.
+        const bool is_new = builder_.node_count() > nodes_before;
+        item = conform(
+            is_new && builder_.declare(values, declared.values()) ? item.with_values(values) : item,
+            declared);
       }
       const size_t count = item.value ? 1 : item.members.size();
       if (count == 0) throw InputError("this gives no value; a host call needs its result's type");

@@ -116,6 +116,8 @@ bool Scope::is_size_expression(const Syntax& syntax) const {
       return all_parts_are();
     case Syntax::Kind::call:
       if (name == "min_value" || name == "max_value") return true;
+      if (is_untyped(syntax) && !functions.contains(name) && !items.contains(name))
+        return all_parts_are();
       return (parse_dtype(name) || name == "min" || name == "max") && all_parts_are();
     default:
       return false;

@@ -80,7 +80,7 @@ Item translate_array(const Translator& in, const Syntax& array, const Item* decl
                                                               : DType::i64;
   const Tensor tensor(dtype, shape);
   for (int64_t i = 0; i < std::ssize(numbers); ++i) {
-    const Expr number = ops::fold_constants(in.scope.size_expression(in.tokens, numbers[i], dtype));
+    const Expr number = ops::fold_literals(in.scope.size_expression(in.tokens, numbers[i], dtype));
     if (number->dtype != dtype)
       in.tokens.fail(numbers[i].token,
                      fmt::format("expected a number of type {}", to_string(dtype)));
@@ -100,9 +100,10 @@ Item translate_member(const Translator& in, const Syntax& syntax) {
 
 /// An operator's operands. Numbers take the type of the last operand that is not `bool`, unless
 /// they are indices.
-Values operands_of(const Translator& in, const Syntax& call) {
+Values operands_of(const Translator& in, const Syntax& call, const Item* declared) {
   Item operands;
   std::optional<Item> typed;
+  if (declared != nullptr && is_untyped(call)) typed = *declared;
   for (const Syntax& part : call.parts) {
     Item& operand = operands.members.emplace_back();
     if (part.kind == Kind::attribute || takes_type(part)) continue;
@@ -117,8 +118,8 @@ Values operands_of(const Translator& in, const Syntax& call) {
   return operands.values();
 }
 
-Item translate_operation(const Translator& in, const Syntax& syntax) {
-  Values operands = operands_of(in, syntax);
+Item translate_operation(const Translator& in, const Syntax& syntax, const Item* declared) {
+  Values operands = operands_of(in, syntax, declared);
   if (operands.size() != syntax.parts.size())
     throw InputError("'{}' does not take tuples", syntax.token.text);
   if (operands.size() == 1)
@@ -175,7 +176,7 @@ Item translate_call(const Translator& in, const Syntax& call, const Item* declar
     refuse_attributes(call);
     return Item::of(in.builder.apply("cast", in.arguments(call), {{"dtype", name}}));
   }
-  const Values operands = operands_of(in, call);
+  const Values operands = operands_of(in, call, declared);
   const bool is_pairwise = (name == "min" || name == "max") && operands.size() == 2;
   return Item::of(
       in.builder.apply(is_pairwise ? name + "imum" : name, operands, in.attributes(call)));
@@ -197,7 +198,7 @@ Item dispatch(const Translator& in, const Syntax& syntax, const Item* declared) 
     case Kind::member:
       return translate_member(in, syntax);
     case Kind::operation:
-      return translate_operation(in, syntax);
+      return translate_operation(in, syntax, declared);
     case Kind::call:
       return translate_call(in, syntax, declared);
     case Kind::string:

@@ -21,8 +21,8 @@ struct AttributeReference {
   std::string name;
 };
 
-/// Something that Hone cannot represent, such as a tensor of strings. It is refused when it is
-/// used.
+/// Something that Hone cannot represent, such as a tensor of strings. An attribute is refused only
+/// when it is read.
 struct Unsupported {
   std::string what;
 };

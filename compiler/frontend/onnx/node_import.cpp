@@ -51,7 +51,7 @@ Expr NodeImport::scalar(size_t n) { return graph_.element(input(n)); }
 
 std::vector<Expr> NodeImport::list(size_t n) {
   std::vector<Expr> items = graph_.elements(input(n));
-  for (Expr& item : items) item = ops::fold_constants(cast(DType::i64, item));
+  for (Expr& item : items) item = ops::fold_literals(cast(DType::i64, item));
   return items;
 }
 

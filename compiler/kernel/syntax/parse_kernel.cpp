@@ -197,6 +197,18 @@ class KernelParser {
     stage.inner_axes = add_ranges(syntax);
     stage.update = value_of(syntax.parts[0], stage.value->dtype);
     stage.positions = indices_of(syntax.parts[1], stage.type(), {});
+    // The two sets of axes have separate scopes in the text, but one in a `Stage`.
+    Bindings apart;
+    for (Axis& axis : stage.inner_axes) {
+      if (!has_axis(stage.axes, axis.name)) continue;
+      std::string name = axis.name;
+      while (has_axis(stage.axes, name) || has_axis(stage.inner_axes, name) ||
+             sizes_.contains(name))
+        name += '_';
+      apart.emplace(std::exchange(axis.name, name), variable(name));
+    }
+    stage.update = substitute(stage.update, apart);
+    for (Expr& position : stage.positions) position = substitute(position, apart);
   }
 
   /// Makes a stage of a nested reduction or scan, over the axes that it uses, and loads that.
@@ -208,10 +220,7 @@ class KernelParser {
     }
     stage.name = fmt::format("{}_{}", stage_name_->text, syntax.token.text);
     while (is_defined(stage.name) || declared_type(stage.name) != nullptr) stage.name += '_';
-    std::vector<Expr> indices;
-    indices.reserve(stage.axes.size());
-    for (const Axis& axis : stage.axes) indices.push_back(variable(axis.name));
-    Expr element = load(stage.name, stage.value->dtype, std::move(indices));
+    Expr element = load(stage.name, stage.value->dtype, variables_for(stage.axes));
     add_stage(std::move(stage));
     return element;
   }

@@ -37,7 +37,7 @@ const Attribute& OperatorCall::attribute(const std::string& name) {
 Expr OperatorCall::size(const std::string& name) {
   const auto* value = std::get_if<Expr>(&attribute(name));
   if (value == nullptr || is_float((*value)->dtype)) refuse_kind(name, "an integer");
-  return fold_constants(cast(DType::i64, *value));
+  return fold_literals(cast(DType::i64, *value));
 }
 
 int64_t OperatorCall::integer(const std::string& name, std::optional<int64_t> fallback) {
@@ -60,10 +60,10 @@ double OperatorCall::real(const std::string& name, std::optional<double> fallbac
 Expr OperatorCall::scalar(const std::string& name, DType dtype, std::optional<double> fallback) {
   if (fallback && !has(name)) return like(integer_constant(dtype, 0), *fallback);
   const Attribute& given = attribute(name);
-  if (const auto* value = std::get_if<Expr>(&given)) return fold_constants(cast(dtype, *value));
+  if (const auto* value = std::get_if<Expr>(&given)) return fold_literals(cast(dtype, *value));
   const auto* value = std::get_if<double>(&given);
   if (value == nullptr) refuse_kind(name, "a number");
-  return fold_constants(cast(dtype, float_constant(DType::f64, *value)));
+  return fold_literals(cast(dtype, float_constant(DType::f64, *value)));
 }
 
 std::string OperatorCall::text(const std::string& name, std::optional<std::string> fallback) {
@@ -86,7 +86,7 @@ std::vector<Expr> OperatorCall::sizes(const std::string& name) {
   std::vector<Expr> result;
   for (const Expr& item : *list) {
     if (item->dtype != DType::i64) refuse_kind(name, "a list of integers");
-    result.push_back(fold_constants(item));
+    result.push_back(fold_literals(item));
   }
   return result;
 }

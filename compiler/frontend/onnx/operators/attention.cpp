@@ -80,7 +80,7 @@ Value rotary_embedding_of(NodeImport& n) {
       n.integer("rotary_embedding_dim", 0) == 0 ? depth : n.integer("rotary_embedding_dim");
   graph.require(less_equal(rotated, depth), "rotary_embedding_dim exceeds the size of a head");
   const Kernel kernel = rotary_embedding(x.type, cosines.type, sines.type, has_heads ? 2 : 1,
-                                         fold_constants(rotated / 2), n.flag("interleaved"));
+                                         fold_literals(rotated / 2), n.flag("interleaved"));
   return graph.reshape(graph.call(kernel, {x, cosines, sines}), n.shape());
 }
 

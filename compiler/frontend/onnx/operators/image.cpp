@@ -11,7 +11,7 @@ namespace {
 
 using namespace ops;  // NOLINT(google-build-using-namespace)
 
-Expr real(const Expr& x) { return fold_constants(cast(DType::f32, x)); }
+Expr real(const Expr& x) { return fold_literals(cast(DType::f32, x)); }
 
 /// An empty tensor stands for an input that is left out.
 std::vector<Expr> reals_of(NodeImport& n, size_t input) {
@@ -23,7 +23,7 @@ std::vector<Expr> reals_of(NodeImport& n, size_t input) {
 /// floor(extent * scale), kept symbolic for a whole scale.
 Expr scaled_extent(const Expr& extent, const Expr& scale) {
   if (scale->op == Op::constant && scale->real == std::floor(scale->real)) {
-    return extent * fold_constants(cast(DType::i64, scale));
+    return extent * fold_literals(cast(DType::i64, scale));
   }
   return cast(DType::i64, floor(real(extent) * scale));
 }
@@ -68,9 +68,9 @@ Interpolation interpolation_of(NodeImport& n) {
 
 std::vector<Value> run_resize(NodeImport& n, Resize options) {
   for (ResizedAxis& axis : options.axes) axis.extent = n.graph().size(axis.extent);
-  Expr count = 1;
-  for (const ResizedAxis& axis : options.axes) count = count * axis.extent;
-  n.graph().require(less(0, element_count(n.shape())) | equal(count, 0),
+  Shape shape;
+  for (const ResizedAxis& axis : options.axes) shape.push_back(axis.extent);
+  n.graph().require(less(0, element_count(n.shape())) | equal(element_count(shape), 0),
                     "Resize cannot make elements from an empty tensor");
   return n.run(resize(n.type(), options));
 }
@@ -83,7 +83,7 @@ std::vector<Value> upsample(NodeImport& n) {
       scales.push_back(float_constant(DType::f32, scale));
   }
   return run_resize(n, {axes_by_scale(n, scales, first_axes(n.rank())), interpolation_of(n),
-                        Alignment::asymmetric, Rounding::down});
+                        Alignment::asymmetric, Rounding::up_if_shrinking});
 }
 
 Resize resize_options(NodeImport& n) {
@@ -95,6 +95,7 @@ Resize resize_options(NodeImport& n) {
                                         {"pytorch_half_pixel", Alignment::pytorch_half_pixel},
                                         {"align_corners", Alignment::corners},
                                         {"asymmetric", Alignment::asymmetric},
+                                        {"tf_half_pixel_for_nn", Alignment::shifted},
                                         {"tf_crop_and_resize", Alignment::crop}}),
       .rounding = n.choice<Rounding>("nearest_mode", {{"round_prefer_floor", Rounding::half_down},
                                                       {"round_prefer_ceil", Rounding::half_up},

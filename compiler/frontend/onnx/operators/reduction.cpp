@@ -46,7 +46,7 @@ void add_reductions(OperatorTable& table) {
   }
   for (const Combiner combiner : {Combiner::sum, Combiner::prod}) {
     table[combiner == Combiner::sum ? "CumSum" : "CumProd"] = [=](NodeImport& n) {
-      const Expr axis = fold_constants(cast(DType::i64, n.scalar(1)));
+      const Expr axis = fold_literals(cast(DType::i64, n.scalar(1)));
       return n.run(cumulative(n.type(), axis, {combiner, n.flag("exclusive"), n.flag("reverse")}));
     };
   }

@@ -49,10 +49,17 @@ Value expand_input(NodeImport& n) {
 }
 
 Value slice_input(NodeImport& n) {
-  const std::vector<Expr> starts = required_list(n, "starts", 1, 10);
-  return strided_slice(n.graph(), n.input(), starts, required_list(n, "ends", 2, 10),
-                       n.has_input(4) ? n.list(4) : Index(starts.size(), 1),
-                       n.list("axes", 3, 10).value_or(first_axes(starts.size())));
+  Index starts = required_list(n, "starts", 1, 10);
+  const Index steps = n.has_input(4) ? n.list(4) : Index(starts.size(), 1);
+  const Index axes = n.list("axes", 3, 10).value_or(first_axes(starts.size()));
+  // Going backward from before the first element takes that element, where NumPy takes none.
+  for (size_t k = 0; k < std::min({starts.size(), steps.size(), axes.size()}); ++k) {
+    if (steps[k].as_integer() > 0 || starts[k].as_integer() >= -1 || !axes[k].as_integer())
+      continue;
+    const Expr& extent = n.shape()[normalize_axis(axes[k]->integer, n.rank())];
+    starts[k] = select(less(steps[k], 0), maximum(starts[k], -extent), starts[k]);
+  }
+  return strided_slice(n.graph(), n.input(), starts, required_list(n, "ends", 2, 10), steps, axes);
 }
 
 std::vector<Value> split_input(NodeImport& n) {
@@ -83,7 +90,7 @@ std::vector<Value> pad_input(NodeImport& n) {
                                                 {"wrap", Border::wrap}});
   Expr fill = float_constant(DType::f64, n.opset() < 11 ? n.real("value", 0) : 0);
   if (n.has_input(2) && element_count(n.shape(2)) != 0) fill = n.scalar(2);
-  return n.run(pad(n.type(), before, after, border, fold_constants(cast(n.type().dtype, fill))));
+  return n.run(pad(n.type(), before, after, border, fold_literals(cast(n.type().dtype, fill))));
 }
 
 std::vector<Value> center_crop_pad(NodeImport& n) {
@@ -95,8 +102,8 @@ std::vector<Value> center_crop_pad(NodeImport& n) {
   Index after;
   for (size_t d = 0; d < shape.size(); ++d) {
     const Expr growth = shape[d] - n.shape()[d];
-    before.push_back(fold_constants(binary(Op::trunc_div, growth, 2)));
-    after.push_back(fold_constants(growth - before.back()));
+    before.push_back(fold_literals(binary(Op::trunc_div, growth, 2)));
+    after.push_back(fold_literals(growth - before.back()));
   }
   return n.run(pad(n.type(), before, after, Border::constant, integer_constant(n.type().dtype, 0)));
 }

@@ -42,6 +42,7 @@ Window window_over(NodeImport& n, const TensorType& x, const std::vector<int64_t
     // The last window starts on the last multiple of the stride.
     const Expr total = slide.span() - 1 - (x.shape[2 + d] - 1) % slide.stride;
     share_padding(slide, maximum(total, 0), mode == AutoPad::extra_after);
+    slide.is_same = true;
   }
   return window;
 }
