@@ -64,5 +64,12 @@ TEST(AttachmentCache, DropsTheLeastRecentlyUsedToStayWithinItsSize) {
   for (const char* text : {"bbbb", "too large"}) EXPECT_EQ(cache.find(content_hash(text)).size, 0);
 }
 
+TEST(AttachmentCache, ForgetsSmallAttachmentsLongBeforeItIsFull) {
+  AttachmentCache cache(1 << 30);
+  for (int i = 0; i < 1000; ++i) cache.keep(rpc::attach(copy_bytes(std::to_string(i))));
+  EXPECT_EQ(cache.find(content_hash("0")).size, 0);
+  EXPECT_EQ(cache.find(content_hash("900")).view(), "900");
+}
+
 }  // namespace
 }  // namespace hone
