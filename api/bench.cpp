@@ -28,12 +28,22 @@ DimensionSizes sizes_for(const Module& module, const std::vector<Module>& all,
   return sizes;
 }
 
+std::vector<std::vector<int64_t>> shapes_of(const std::vector<Tensor>& tensors) {
+  std::vector<std::vector<int64_t>> shapes;
+  for (const Tensor& tensor : tensors) shapes.push_back(tensor.shape());
+  return shapes;
+}
+
 void set_timings(std::vector<BenchResult>& results, const std::vector<Timing>& timings) {
   for (size_t i = 0; i < timings.size(); ++i) {
     results[i].timing = timings[i];
-    size_t first = 0;
-    while (results[first].sizes != results[i].sizes) ++first;
-    if (first < i) results[i].ratio = ratio_of(timings[i], timings[first]);
+    for (size_t first = 0; first < i && results[first].module == results[0].module; ++first) {
+      if (results[first].sizes != results[i].sizes &&
+          results[first].input_shapes != results[i].input_shapes)
+        continue;
+      results[i].ratio = ratio_of(timings[i], timings[first]);
+      break;
+    }
   }
 }
 
@@ -74,7 +84,7 @@ std::vector<BenchResult> bench_remotely(const std::vector<std::filesystem::path>
          sizes_to_run(main, given, sizes_for(modules[i], modules, options.compile.sizes))) {
       calls.push_back(
           remote[i].call(complete_inputs(modules[i], given, sizes), options.compile.target));
-      results.push_back({paths[i], sizes, calls.back().threads});
+      results.push_back({paths[i], sizes, calls.back().threads, shapes_of(calls.back().inputs)});
       targets.push_back(modules[i].target());
     }
   }
@@ -96,8 +106,9 @@ class Bench {
  public:
   void add(BenchResult result, const Module& module, const GivenInputs& given) {
     Executor& executor = executors_.try_emplace(result.threads, result.threads).first->second;
-    calls_.emplace_back(
-        SavedCall(executor, module, "main", complete_inputs(module, given, result.sizes)));
+    const std::vector<Tensor> inputs = complete_inputs(module, given, result.sizes);
+    result.input_shapes = shapes_of(inputs);
+    calls_.emplace_back(executor, module, "main", inputs);
     targets_.push_back(module.target());
     results_.push_back(std::move(result));
   }

@@ -25,8 +25,9 @@ struct BenchResult {
   std::filesystem::path module;
   Dimensions sizes;
   int threads = 1;
+  std::vector<std::vector<int64_t>> input_shapes;
   Timing timing;
-  /// Its time over that of the first module at the same sizes; nothing for that one itself.
+  /// Its time over that of the first module at the same sizes or input shapes, if there is one.
   std::optional<Ratio> ratio;
   std::optional<ModelProfile> profile;
 };

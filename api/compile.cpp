@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "api/output_file.h"
 #include "api/remote.h"
 #include "api/remote_device.h"
 #include "api/stop.h"
@@ -44,6 +45,22 @@ Bytes compile_file(const std::filesystem::path& path, const CompileOptions& opti
   return compile(std::move(model), plans, {}, options.target.fleet.stop);
 }
 
+Compilation compile_to_file(const std::filesystem::path& model, const std::filesystem::path& file,
+                            const CompileOptions& options, bool require_tuned) {
+  require_place_for_module(file);
+  Model loaded = load_model(model, options);
+  require_dimensions(loaded.dimensions, options.sizes);
+  const std::stop_token& stop = options.target.fleet.stop;
+  throw_if_stopped(stop);
+  Compilation made{loaded.target, plan_kernels(loaded, options)};
+  if (require_tuned && std::ranges::any_of(made.plans, &KernelPlan::lacks_tuning)) return made;
+  const Bytes module = compile(std::move(loaded), made.plans, {}, stop);
+  throw_if_stopped(stop);
+  write_file(file, module.view());
+  made.bytes = module.size;
+  return made;
+}
+
 bool is_model_file(const std::filesystem::path& path) {
   return has_extension(path, ".onnx") || has_extension(path, ".hone");
 }
@@ -75,7 +92,8 @@ Module open_module(const std::filesystem::path& path, const CompileOptions& opti
 
 int threads_to_run(const Module& module, const TargetRequest& request) {
   if (request.threads > 0) return request.threads;
-  return std::min(module.target().threads, host_target().threads);
+  const Target device = resolve_target({.database = request.database, .fleet = request.fleet});
+  return std::min(module.target().threads, device.threads);
 }
 
 }  // namespace hone

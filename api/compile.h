@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -36,6 +37,8 @@ struct KernelPlan {
   ScheduleOrigin origin = ScheduleOrigin::analytic;
   std::string reason;  ///< Why it is not tuned.
   std::vector<SizeVariant> variants;
+
+  bool lacks_tuning() const { return tunable && origin != ScheduleOrigin::tuned; }
 };
 
 /// Loads a model for the options' target.
@@ -51,6 +54,16 @@ Bytes compile(Model model, const std::vector<KernelPlan>& plans, const LoopPass&
 /// Loads, plans and compiles a model.
 Bytes compile_file(const std::filesystem::path& path, const CompileOptions& options);
 
+struct Compilation {
+  Target target;
+  std::vector<KernelPlan> plans;
+  std::optional<size_t> bytes;  ///< Of the file, if it was written.
+};
+
+/// With `require_tuned`, it writes nothing if a kernel lacks tuning.
+Compilation compile_to_file(const std::filesystem::path& model, const std::filesystem::path& file,
+                            const CompileOptions& options, bool require_tuned);
+
 /// Whether the name ends in `.onnx` or `.hone`.
 bool is_model_file(const std::filesystem::path& path);
 
@@ -63,7 +76,7 @@ void refuse_idle_options(const std::vector<std::filesystem::path>& modules,
 Module open_module(const std::filesystem::path& path, const CompileOptions& options);
 
 /// The threads to run on: as many as were asked for, or else as many as the module was compiled for
-/// and this machine has.
+/// and this machine, or a device of the pool, has.
 int threads_to_run(const Module& module, const TargetRequest& request);
 
 }  // namespace hone

@@ -63,17 +63,17 @@ class Fleet::State {
   void synchronize(Database& database, const std::stop_token& stop) {
     if (!embedded_) {
       database.remember_pool(pool_.key, target_);
-      catch_up(database, *client_, Direction::both, stop);
+      catch_up(database, *client_, stop);
     } else if (!request_.tracker.empty()) {
-      catch_up(database, *connect(request_), Direction::both, stop);
+      catch_up(database, *connect(request_), stop);
     }
   }
 
   uint64_t submit(TrialOrder given) {
     const uint64_t number = next_order_++;
-    rpc::TrialJob job{std::move(given.batch), std::move(given.task_name),
+    rpc::TrialJob job{std::move(given.batch),     std::move(given.task_name),
                       std::move(given.structure), std::move(given.default_schedule),
-                      generator_version};
+                      generator_version,          std::move(given.conditions)};
     Order& order = orders_[number];
     order.finished = {.number = number, .task = stored_task(job)};
     order.finished.result.measurements.resize(job.batch.candidates.size(),
@@ -136,8 +136,7 @@ class Fleet::State {
     TrialBatch& batch = part.job.batch;
     std::vector<const TrialCode*> codes{&batch.plain, &batch.incumbent};
     for (const TrialCode& candidate : batch.candidates) codes.push_back(&candidate);
-    const std::string key =
-        fmt::format("{} {}", task_key(stored_task(part.job)), batch.task.cold_constants);
+    const std::string key = task_key(stored_task(part.job));
     std::vector<BuiltModule> built = modules_.build(content_hash(key), batch.task, codes, {});
 
     if (built[0].failure != Failure::none) {

@@ -21,6 +21,7 @@ struct TrialOrder {
   std::string task_name;
   std::string structure;
   std::string default_schedule;
+  std::string conditions;
 };
 
 struct FinishedOrder {

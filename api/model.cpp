@@ -10,7 +10,9 @@
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/frontend/parse_program.h"
 #include "compiler/graph/walk.h"
+#include "compiler/kernel/verify.h"
 #include "compiler/passes/optimize.h"
+#include "compiler/schedule/rewrites.h"
 #include "runtime/file.h"
 #include "runtime/limits.h"
 
@@ -64,6 +66,8 @@ ModelTask task_at(const ModelKernel& kernel, const std::vector<std::string>& cal
     task.name += fmt::format("{}{}={}{}", i == 0 ? "[" : ",", call[i], dimensions.at(call[i]),
                              i + 1 == call.size() ? "]" : "");
   }
+  verify(bind_sizes(kernel.kernel,
+                    {task.sizes.begin(), task.sizes.end()}));  // An extent may be negative.
   return task;
 }
 
@@ -137,10 +141,11 @@ std::vector<ModelTask> tasks_of(const Model& model, const DimensionSizes& sizes)
 }
 
 SpaceOptions space_options(const Model& model, const ModelKernel& kernel, const Dimensions& sizes) {
-  SpaceOptions options{.cold_constants = model.cold_constants,
-                       .allow_winograd = model.allow_winograd};
-  options.sizes = likely_sizes(model, kernel, sizes);
-  return options;
+  // An option that means nothing to this kernel must not make it another task.
+  const bool has_constants = std::ranges::any_of(kernel.kernel.inputs, &Input::is_constant);
+  return {.sizes = likely_sizes(model, kernel, sizes),
+          .cold_constants = model.cold_constants && has_constants,
+          .allow_winograd = model.allow_winograd || !has_winograd_form(kernel.kernel)};
 }
 
 }  // namespace hone

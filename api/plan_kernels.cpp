@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "api/compile.h"
 #include "api/size_variants.h"
+#include "api/stored_task.h"
 #include "api/transfer.h"
 #include "api/verdict.h"
 #include "compiler/codegen/compile_kernel.h"
+#include "compiler/codegen/described_target.h"
 #include "compiler/lower/lower.h"
 #include "compiler/module/parallel.h"
 #include "database/database.h"
@@ -20,8 +23,29 @@ namespace {
 /// How many schedules of a task to look through for one that the options allow.
 constexpr int most_schedules = 64;
 
-/// Names the nearest other target on which the kernel is tuned, and the flag that would match it.
-std::string explain_other_target(const std::vector<TaskSummary>& tasks, const Target& target) {
+/// The flags that would give `wanted` in place of `target`.
+std::string flags_for(const Database& database, const Target& wanted, const Target& target) {
+  std::vector<std::pair<std::string, Target>> named{{"", target}, {"cpu", host_target()}};
+  for (auto& pool : database.pools()) named.emplace_back(std::move(pool));
+  try {
+    named.emplace_back(wanted.triple + ":" + wanted.cpu,
+                       described_target(wanted.triple, wanted.cpu));
+  } catch (
+      const InputError&) {  // NOLINT(bugprone-empty-catch): not every target has a description.
+  }
+  for (auto [name, candidate] : named) {
+    std::vector<std::string> flags;
+    if (!name.empty()) flags.push_back("--target " + name);
+    if (std::exchange(candidate.threads, wanted.threads) != wanted.threads)
+      flags.push_back(fmt::format("--threads {}", wanted.threads));
+    if (candidate == wanted) return fmt::to_string(fmt::join(flags, " "));
+  }
+  return "--target with a file that holds its target_details from `hone db list --json`";
+}
+
+/// Names the nearest other target on which the kernel is tuned, and the flags that would match it.
+std::string explain_other_target(const Database& database, const std::vector<TaskSummary>& tasks,
+                                 const Target& target) {
   const auto how_far = [&](const TaskSummary& each) {
     return differences(each.task.target, target).size();
   };
@@ -33,13 +57,9 @@ std::string explain_other_target(const std::vector<TaskSummary>& tasks, const Ta
     fields.push_back(fmt::format("{} ({} there, {} here)", difference.field, difference.first,
                                  difference.second));
   }
-  Target same_threads = target;
-  same_threads.threads = other.threads;
-  const std::string flag = same_threads == other
-                               ? fmt::format("--threads {}", other.threads)
-                               : "--target with that device's key or its `hone target --json`";
+
   return fmt::format("it is tuned only for a target that differs in {}; pass {}",
-                     fmt::join(fields, " and "), flag);
+                     fmt::join(fields, " and "), flags_for(database, other, target));
 }
 
 /// Plans one kernel: first with the database, then with work that can run beside other kernels'.
@@ -51,24 +71,33 @@ class Planner {
   }
 
   void consult(const Database& database, const Verdict& verdict) {
+    const SpaceOptions options = space_options(model_, kernel_, planned_sizes());
+    std::vector<TaskSummary> tasks = database.tasks_of_kernel(kernel_.text, generator_version);
+    std::ranges::stable_partition(tasks, [&](const TaskSummary& task) {
+      return task.task.conditions == conditions_of(options);
+    });
     std::vector<TaskSummary> elsewhere;
     bool was_tried = false;
-    for (const TaskSummary& task : database.tasks_of_kernel(kernel_.text, generator_version)) {
-      const bool is_here = task.task.target == model_.target;
-      if (is_here) read_task(database, verdict, task);
-      if (!is_here && task.best) elsewhere.push_back(task);
-      was_tried = was_tried || is_here;
+    bool was_held_back = false;
+    for (const TaskSummary& task : tasks) {
+      if (task.task.target != model_.target) {
+        if (task.best) elsewhere.push_back(task);
+      } else if (options.allow_winograd && !space_options(task.task).allow_winograd) {
+        was_held_back = true;  // Its best may be far slower than our default.
+      } else {
+        read_task(database, verdict, task);
+        was_tried = true;
+      }
     }
     if (!tuned_.empty()) return;
-    if (!was_tried) {
-      neighbours_ =
-          nearest_neighbours(database, kernel_.kernel,
-                             space_options(model_, kernel_, planned_sizes()).sizes, model_.target);
-    }
+    if (!was_tried)
+      neighbours_ = nearest_neighbours(database, kernel_.kernel, options, model_.target);
     if (was_tried) {
       plan_.reason = "no usable schedule of it has been confirmed; run `hone tune` again";
+    } else if (was_held_back) {
+      plan_.reason = "it is tuned only without Winograd; pass --no-winograd, or run `hone tune`";
     } else if (!elsewhere.empty()) {
-      plan_.reason = explain_other_target(elsewhere, model_.target);
+      plan_.reason = explain_other_target(database, elsewhere, model_.target);
     } else if (kernel_.tunable) {
       const std::filesystem::path& file = options_.target.database;
       plan_.reason = file.empty() || std::filesystem::exists(file)
@@ -103,7 +132,9 @@ class Planner {
     }
   }
 
+  /// Of tasks that differ only in their conditions, the first with a usable schedule counts.
   void read_task(const Database& database, const Verdict& verdict, const TaskSummary& task) {
+    if (std::ranges::count(tuned_, task.task.sizes, &TunedSize::sizes) > 0) return;
     TunedSize size{task.task.sizes};
     for (const Winner& winner :
          verdict.obey(task.key, database.winners(task.key, generator_version, most_schedules))) {
@@ -229,7 +260,7 @@ std::vector<KernelPlan> plan_kernels(const Model& model, const CompileOptions& o
     for (Planner& planner : planners) planner.consult(database, verdict);
   }
   std::vector<KernelPlan> plans(planners.size());
-  const HostLock lock(HostLock::Purpose::work);
+  const HostLock lock(HostLock::Purpose::work, options.target.fleet.stop);
   for_each_in_parallel(plans.size(), [&](size_t i) { plans[i] = planners[i].finish(); });
   return plans;
 }

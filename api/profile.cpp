@@ -113,7 +113,7 @@ std::pair<double, double> operations_and_bytes(const Kernel& kernel, const Bindi
 Seconds least_time(const Kernel& kernel, const SpaceOptions& options, const Roofline& roofline) {
   constexpr double winograd_saving = 4;  // F(4x4, 3x3) makes 36 products in place of 144.
   const Work work = work_of(kernel, options.sizes);
-  const bool has_winograd = options.allow_winograd && apply_winograd(apply_rewrites(kernel, {}), 2);
+  const bool has_winograd = options.allow_winograd && has_winograd_form(kernel);
   return std::max(
       reading_time(work, roofline, options.cold_constants ? INT64_MAX : work.weight_bytes),
       arithmetic_time(work, roofline) / (has_winograd ? winograd_saving : 1));

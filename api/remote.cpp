@@ -115,7 +115,7 @@ void share_results(const std::filesystem::path& database, const FleetRequest& re
   const std::unique_ptr<rpc::Client> client = connect(request);
   const bool has_devices = is_served(*client, request.key);
   Database local = Database::open(database);
-  catch_up(local, *client, Direction::both, request.stop);
+  catch_up(local, *client, request.stop);
   throw_if_stopped(request.stop);
   if (!has_devices) return;
   const Target target = parse_target(find_pool(*client, {request.tracker, request.key}).target);

@@ -77,7 +77,7 @@ PortableModule PortableModule::open(const std::filesystem::path& path,
 
 rpc::ModuleCall PortableModule::call(std::vector<Tensor> inputs,
                                      const TargetRequest& request) const {
-  return {file, request.threads > 0 ? request.threads : module.target().threads, std::move(inputs)};
+  return {file, threads_to_run(module, request), std::move(inputs)};
 }
 
 std::vector<Tensor> PortableModule::run(const std::vector<Tensor>& inputs,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/fleet.h"
+#include "api/stored_task.h"
 #include "api/trial_builder.h"
 #include "compiler/kernel/canonical.h"
 #include "compiler/kernel/text.h"
@@ -15,7 +16,7 @@
 
 namespace hone {
 
-Measurement replay(const Record& record, bool cold_constants, const FleetRequest& request) {
+Measurement replay(const Record& record, const FleetRequest& request) {
   const StoredTask& task = record.task;
   FleetRequest devices = request;
   devices.device = device_for(task.target);
@@ -26,15 +27,15 @@ Measurement replay(const Record& record, bool cold_constants, const FleetRequest
         describe(task.target), describe(fleet.target()));
   }
   const Kernel kernel = parse_kernel(task.kernel);
-  const SpaceOptions options{.sizes = {task.sizes.begin(), task.sizes.end()},
-                             .cold_constants = cold_constants};
+  const SpaceOptions options = space_options(task);
   const std::string baseline = to_text(default_schedule(kernel, task.target, options));
-  TrialBatch batch{.task = describe_task(kernel, task.sizes, task.target, cold_constants, 0),
-                   .plain = {to_text(plain_schedule(kernel, task.target))},
-                   .incumbent = {baseline},
-                   .candidates = {{record.trials.at(0).schedule}},
-                   .confirm = true};
-  fleet.submit({std::move(batch), task.name, structure_text(kernel), baseline});
+  TrialBatch batch{
+      .task = describe_task(kernel, task.sizes, task.target, options.cold_constants, 0),
+      .plain = {to_text(plain_schedule(kernel, task.target))},
+      .incumbent = {baseline},
+      .candidates = {{record.trials.at(0).schedule}},
+      .confirm = true};
+  fleet.submit({std::move(batch), task.name, structure_text(kernel), baseline, task.conditions});
   std::optional<FinishedOrder> finished;
   while (!finished) finished = fleet.wait(std::chrono::seconds(1));
   if (!finished->result.problem.empty()) throw Error("{}", finished->result.problem);

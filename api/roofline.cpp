@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "api/remote_device.h"
+#include "api/stop.h"
 #include "compiler/kernel/text.h"
 #include "compiler/module/trial_module.h"
 #include "runners/benchmark.h"
@@ -25,7 +26,8 @@ double fastest_seconds(const std::string& kernel, const Schedule& schedule, cons
   const Module module = Module::from_bytes(bytes);
   Executor executor(target.threads);
   SavedCall saved(executor, module, "main", complete_inputs(module, {}, {}));
-  const HostLock lock(HostLock::Purpose::timing);
+  const HostLock lock(HostLock::Purpose::timing, fleet.stop);
+  throw_if_stopped(fleet.stop);
   return std::chrono::duration<double>(time_in_turns(timers_of({&saved, 1}), probe_time)[0].min)
       .count();
 }
@@ -103,6 +105,10 @@ double Roofline::bandwidth(int64_t working_set) const {
   return std::find_if(levels.begin(), levels.end(),
                       [&](const Level& level) { return working_set <= level.capacity; })
       ->bytes_per_second;
+}
+
+std::string Roofline::level_name(size_t level) const {
+  return level + 1 == levels.size() ? "memory" : fmt::format("L{}", level + 2);
 }
 
 Roofline measure_roofline(const Target& target, const FleetRequest& fleet) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "api/fleet_request.h"
@@ -21,6 +22,8 @@ struct Roofline {
 
   /// How fast data is read when the program's working set is this large.
   double bandwidth(int64_t working_set) const;
+  /// "L2", "L3" or "memory".
+  std::string level_name(size_t level) const;
 };
 
 /// On the pool if `fleet` has a key, and otherwise here. It takes about a second. Throws

@@ -108,12 +108,16 @@ const std::vector<std::string>& stage_names() {
 
 std::vector<ShownPart> show(const std::filesystem::path& path, const std::string& stage,
                             const std::string& kernel, const CompileOptions& options) {
+  if (!kernel.empty() && (stage == "graph" || stage == "bytecode"))
+    throw InputError("the stage {} shows the whole program; for one kernel, add --stage kernels",
+                     stage);
   if (!is_model_file(path)) {
     const vm::Executable executable = vm::read_module(path);
     if (stage == "graph" || stage == "bytecode") return {{.text = vm::disassemble(executable)}};
     return show_kernels(subjects_of(executable), stage, kernel, executable.target);
   }
   Model model = load_model(path, options);
+  require_dimensions(model.dimensions, options.sizes);
   if (stage == "graph") return {{.text = to_text(model.program, Constants::abbreviated)}};
   const std::vector<KernelPlan> plans = plan_kernels(model, options);
   if (stage != "bytecode")

@@ -44,11 +44,19 @@ Target named_target(const TargetRequest& request) {
   const auto status = std::filesystem::status(name, unknown);
   if ((exists(status) && !is_directory(status)) || name.ends_with(".json"))
     return read_target(name);
+  if (const auto remembered = Database::open_read_only(request.database).pool(name))
+    return *remembered;
   if (const size_t colon = name.find(':'); colon != std::string::npos) {
     return described_target(name.substr(0, colon), name.substr(colon + 1));
   }
-  if (const auto remembered = Database::open_read_only(request.database).pool(name)) {
-    return *remembered;
+  if (!request.fleet.tracker.empty()) {
+    FleetRequest fleet = request.fleet;
+    fleet.key = name;
+    const std::unique_ptr<rpc::Client> client = connect(fleet);
+    if (is_served(*client, name)) return parse_target(find_pool(*client, fleet).target);
+    share_results(request.database, request.fleet);
+    if (const auto remembered = Database::open_read_only(request.database).pool(name))
+      return *remembered;
   }
   throw InputError(
       "unknown target {}: it is not cpu, cuda, opencl, a file, a key that the database remembers, "

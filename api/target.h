@@ -11,8 +11,8 @@ namespace hone {
 /// A target as users name one.
 struct TargetRequest {
   /// "cpu" or nothing, "cuda[:N]" or "opencl[:N]" for this machine; a key that the database
-  /// remembers; a file saved from `hone target --json`; or "TRIPLE:CPU". Only the first takes
-  /// anything from this machine.
+  /// remembers; a file saved from `hone target --json`; or "TRIPLE:CPU". The last three take
+  /// nothing from this machine.
   std::string name;
   int threads = 0;                 ///< 0 leaves the target's own.
   std::filesystem::path database;  ///< Empty for the user's default one.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "api/stored_task.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "compiler/kernel/canonical.h"
 #include "compiler/kernel/text.h"
@@ -27,20 +28,17 @@ std::vector<double> log_extents(const Kernel& kernel, const Bindings& sizes) {
 
 }  // namespace
 
-StoredTask stored_task(const std::string& name, const Kernel& kernel,
-                       const std::map<std::string, int64_t>& sizes, const Target& target) {
-  return {name, canonical_text(kernel), structure_text(kernel), sizes, target};
-}
-
 std::vector<Neighbour> nearest_neighbours(const Database& database, const Kernel& kernel,
-                                          const Bindings& sizes, const Target& target) {
-  const std::vector<double> own = log_extents(kernel, sizes);
+                                          const SpaceOptions& options, const Target& target) {
+  const std::vector<double> own = log_extents(kernel, options.sizes);
   const std::string text = canonical_text(kernel);
   std::map<std::pair<double, std::string>, Neighbour> by_distance_and_key;
   for (const auto& [key, task, records, best] :
        database.neighbours(structure_text(kernel), target, generator_version)) {
     const Bindings its_sizes(task.sizes.begin(), task.sizes.end());
-    if (!best || (task.kernel == text && its_sizes == sizes)) continue;
+    const bool is_itself = task.kernel == text && its_sizes == options.sizes &&
+                           task.conditions == conditions_of(options);
+    if (!best || is_itself) continue;
     try {
       Neighbour neighbour{parse_schedule(best->schedule), best->ratio};
       const std::vector<double> its = log_extents(parse_kernel(task.kernel), its_sizes);

@@ -7,13 +7,14 @@
 #include "api/deadline.h"
 #include "api/profile.h"
 #include "api/remote.h"
-#include "api/transfer.h"
+#include "api/stored_task.h"
 #include "api/trial_builder.h"
 #include "api/tuning_run.h"
 #include "api/tuning_tasks.h"
 #include "api/verdict.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "database/models.h"
+#include "runners/device_target.h"
 #include "runtime/file.h"
 #include "runtime/gpu/device.h"
 #include "runtime/target_json.h"
@@ -32,18 +33,21 @@ constexpr auto least_time_for_roofline = 30s;
 
 Target target_for(const Fleet& fleet, const TuneOptions& options) {
   const TargetRequest& request = options.compile.target;
-  const bool is_its_own = request.name.empty() || request.name == options.fleet.key ||
-                          (options.fleet.key.empty() && gpu::is_device_name(request.name));
+  const bool is_its_own = request.name.empty() || request.name == request.fleet.key ||
+                          (request.fleet.key.empty() && gpu::is_device_name(request.name));
   Target target =
       is_its_own ? with_threads(fleet.target(), request.threads) : resolve_target(request);
   if (!can_run(fleet.target(), target)) {
     throw InputError("code for {} cannot run on {}; name a pool of such devices with --key",
                      describe(target), describe(fleet.target()));
   }
-  if (options.on_warning && (target.cpu != fleet.target().cpu || target.gpu != fleet.target().gpu ||
-                             target.threads > fleet.target().threads)) {
-    options.on_warning(fmt::format("results will be stored for {}, but they are timed on {}",
-                                   describe(target), describe(fleet.target())));
+  if (options.on_warning && !is_part_of(target, fleet.target())) {
+    std::vector<std::string> fields;
+    for (const TargetDifference& difference : differences(target, fleet.target()))
+      fields.push_back(difference.field);
+    options.on_warning(
+        fmt::format("results will be stored for {}, but they are timed on {}, which differs in {}",
+                    describe(target), describe(fleet.target()), fmt::join(fields, ", ")));
   }
   return target;
 }
@@ -90,10 +94,9 @@ class Job {
         database_(Database::open(options.compile.target.database)) {}
 
   void remember_as(const std::string& name) {
-    StoredModel stored{name, options_.compile.sizes, {}, model_.cold_constants};
+    StoredModel stored{name, options_.compile.sizes};
     for (const ModelTask& task : tasks_) {
-      const std::string key =
-          task_key(stored_task(task.name, task.kernel->kernel, task.sizes, model_.target));
+      const std::string key = task_key(stored_task(model_, task));
       stored.parts.push_back({key, task.name, task.calls});
     }
     remember_model(database_, stored);
@@ -107,7 +110,7 @@ class Job {
     for (size_t i = 0; i < tasks_.size(); ++i) {
       if (!options_.schedules.empty() && given_[i].empty()) continue;
       const ModelTask& task = tasks_[i];
-      stored.push_back(stored_task(task.name, task.kernel->kernel, task.sizes, model_.target));
+      stored.push_back(stored_task(model_, task));
       keys_.push_back(task_key(stored.back()));
       loaded.push_back(load_task(database_, model_, task, options_.seed, options_.retune));
       TuningTask& added = loaded.back();
@@ -129,7 +132,11 @@ class Job {
                 {options_.strategy, options_.seed, options_.trials});
     TuningRun run(std::move(tuner), std::move(stored), fleet, database_, options_, start_);
     run.run_until(deadline_ - verdict_time().value_or(0s));
-    if (!options_.stop.stop_requested()) synchronize(fleet, deadline_ + 1s);
+    try {
+      if (!options_.stop.stop_requested()) synchronize(fleet, deadline_ + 1s);
+    } catch (const Error& error) {
+      warn(fmt::format("the results are stored here, but not with the tracker: {}", error.what()));
+    }
     for (size_t i = 0; i < keys_.size(); ++i) {
       if (old_schedules_[i].empty()) old_schedules_[i] = run.tuner().tasks()[i].default_schedule();
     }
@@ -154,36 +161,46 @@ class Job {
                                               new_schedules, deadline_ + 1s, options_.stop);
       if (!comparison) return std::nullopt;
       if (!comparison->keeps_old) changes.clear();
-      Verdict::store(database_, model_, *comparison, changes);
+      Verdict(database_, model_).revise(database_, model_, *comparison, keys_, changes);
       return comparison;
     } catch (const InputError& error) {  // Not every model runs on random inputs.
-      if (options_.on_warning) {
-        options_.on_warning(fmt::format("cannot time the whole model: {}", error.what()));
-      }
+      warn(fmt::format("cannot time the whole model: {}", error.what()));
       return std::nullopt;
     }
   }
 
  private:
+  const FleetRequest& request() const { return options_.compile.target.fleet; }
+
+  void warn(const std::string& message) const {
+    if (options_.on_warning) options_.on_warning(message);
+  }
+
   void synchronize(Fleet& fleet, Clock::time_point time) {
-    if (options_.fleet.tracker.empty()) return;
+    if (request().tracker.empty()) return;
     const Deadline deadline(time, options_.stop);
     fleet.synchronize(database_, deadline.token());
-    if (deadline.has_passed() && !options_.stop.stop_requested() && options_.on_warning) {
-      options_.on_warning(
+    if (deadline.has_passed() && !options_.stop.stop_requested()) {
+      warn(
           "time ran out while catching up with the tracker; the next command will go on with that");
     }
   }
 
   /// A GPU's driver stays out of this process, which may go on to fork other workers.
-  bool runs_in_this_process() const { return options_.fleet.key.empty() && !model_.target.gpu; }
+  bool runs_in_this_process() const { return request().key.empty() && !model_.target.gpu; }
 
   std::optional<Roofline> roofline_to_stop_at() const {
     if (!runs_in_this_process() || options_.trials || !options_.schedules.empty() ||
         deadline_ - start_ < least_time_for_roofline) {
       return std::nullopt;
     }
-    return measure_roofline(model_.target);
+    const Deadline deadline(deadline_, options_.stop);
+    try {
+      return measure_roofline(model_.target, {.stop = deadline.token()});
+    } catch (const Error&) {
+      if (!deadline.has_passed()) throw;
+      return std::nullopt;
+    }
   }
 
   /// What to set aside for `judge`; nothing if there is to be no verdict.
@@ -221,7 +238,7 @@ class Job {
 
 TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) {
   const Clock::time_point start = Clock::now();
-  FleetRequest request = options.fleet;
+  FleetRequest request = options.compile.target.fleet;
   request.device = local_device(options.compile.target);
   std::optional<Fleet> fleet;
   try {

@@ -10,11 +10,13 @@
 #include <vector>
 
 #include "api/compile.h"
-#include "api/fleet_request.h"
 #include "api/tune_report.h"
 #include "tuner/strategy.h"
 
 namespace hone {
+
+/// What a user gets who gives no limit.
+inline constexpr std::chrono::seconds default_tuning_time{90};
 
 /// A schedule that a user wrote or edited.
 struct GivenSchedule {
@@ -24,7 +26,7 @@ struct GivenSchedule {
 
 struct TuneOptions {
   CompileOptions compile;  ///< The target, the database and the sizes to tune at.
-  FleetRequest fleet;
+
   /// The wall time of the whole call. With neither limit, tuning goes on until it has converged.
   std::optional<std::chrono::milliseconds> time;
   std::optional<int64_t> trials;  ///< New ones, over all tasks.

@@ -83,8 +83,8 @@ void TuningRun::hand_out(Tuner::Phase phase, const std::stop_token& stop) {
     }
     if (!assignment) return;
     const StoredTask& task = tasks_[assignment->task];
-    const uint64_t number = fleet_->submit(
-        {assignment->batch, task.name, task.structure, assignment->default_schedule});
+    const uint64_t number = fleet_->submit({assignment->batch, task.name, task.structure,
+                                            assignment->default_schedule, task.conditions});
     out_.emplace(number, std::move(*assignment));
   }
 }

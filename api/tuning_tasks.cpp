@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/profile.h"
+#include "api/stored_task.h"
 #include "api/transfer.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "compiler/kernel/text.h"
@@ -15,8 +16,7 @@ constexpr int winners_to_recheck = 3;
 constexpr size_t background_tasks = 16;
 constexpr size_t rows_from_each = 32;
 
-std::vector<Observation> sample_task(const Database& database, const TaskSummary& summary,
-                                     bool cold_constants) {
+std::vector<Observation> sample_task(const Database& database, const TaskSummary& summary) {
   std::vector<StoredTrial> trials = database.trials(summary.key);
   std::erase_if(trials, [](const StoredTrial& trial) {
     return trial.generator != generator_version || trial.measurement.failure != Failure::none;
@@ -24,8 +24,7 @@ std::vector<Observation> sample_task(const Database& database, const TaskSummary
   const StoredTask& task = summary.task;
   std::vector<Observation> observations;
   try {
-    const Space space(parse_kernel(task.kernel), task.target,
-                      {{task.sizes.begin(), task.sizes.end()}, cold_constants});
+    const Space space(parse_kernel(task.kernel), task.target, space_options(task));
     for (size_t i = 0; i < trials.size(); i += 1 + trials.size() / rows_from_each) {
       observations.push_back(
           {space.estimate(parse_schedule(trials[i].schedule)), trials[i].measurement.ratio});
@@ -45,14 +44,14 @@ TuningTask load_task(const Database& database, const Model& model, const ModelTa
   TuningTask loaded{
       .kernel = kernel,
       .options = options,
-      .trial = describe_task(kernel, task.sizes, model.target, model.cold_constants, seed),
+      .trial = describe_task(kernel, task.sizes, model.target, options.cold_constants, seed),
       .calls = task.calls,
       .operations = operations_and_bytes(kernel, options.sizes).first};
-  for (Neighbour& neighbour : nearest_neighbours(database, kernel, options.sizes, model.target)) {
+  for (Neighbour& neighbour : nearest_neighbours(database, kernel, options, model.target)) {
     loaded.suggestions.push_back(std::move(neighbour.winner));
   }
 
-  const std::string key = task_key(stored_task(task.name, kernel, task.sizes, model.target));
+  const std::string key = task_key(stored_task(model, task));
   for (StoredTrial& trial : database.trials(key)) {
     const bool bars = trial.measurement.failure == Failure::wrong_result;
     if (trial.generator == generator_version && (!retune || bars)) {
@@ -76,7 +75,7 @@ std::vector<std::vector<Observation>> load_background(
                    [&](const TaskSummary& a, const TaskSummary& b) { return worth(a) > worth(b); });
   std::vector<std::vector<Observation>> background;
   for (size_t i = 0; i < std::min(tasks.size(), background_tasks); ++i) {
-    background.push_back(sample_task(database, tasks[i], model.cold_constants));
+    background.push_back(sample_task(database, tasks[i]));
   }
   return background;
 }

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/compile.h"
+#include "api/deadline.h"
 #include "compiler/kernel/flops.h"
 #include "runners/benchmark.h"
 #include "runtime/executor.h"
@@ -18,8 +19,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-/// A smaller loss can come from where the two modules happen to lie in memory.
-constexpr double least_loss = 1.01;
 constexpr int fewest_calls =
     2 * 2 * 6;  // Two modules, a call to settle and one to time, six rounds.
 constexpr Seconds shortest_timing{0.4};
@@ -34,8 +33,8 @@ std::string key_of(const Model& model) {
 
 /// A call for each combination of sizes.
 std::vector<SavedCall> compile_calls(const Model& model, const DimensionSizes& sizes,
-                                     const std::vector<std::string>& schedules,
-                                     Executor& executor) {
+                                     const std::vector<std::string>& schedules, Executor& executor,
+                                     const std::stop_token& stop) {
   std::vector<KernelPlan> plans(model.kernels.size());
   const std::vector<ModelTask> tasks = tasks_of(model, sizes);
   for (size_t i = 0; i < tasks.size(); ++i) {
@@ -48,7 +47,7 @@ std::vector<SavedCall> compile_calls(const Model& model, const DimensionSizes& s
     plans[i].variants.push_back(
         {default_schedule(kernel.kernel, model.target, space_options(model, kernel, {}))});
   }
-  const Module module = Module::from_bytes(compile(model, plans));
+  const Module module = Module::from_bytes(compile(model, plans, {}, stop));
   const GivenInputs none(module.function("main").inputs.size());
   std::vector<SavedCall> calls;
   for (const Dimensions& dimensions : combinations(model.dimensions, sizes)) {
@@ -81,11 +80,13 @@ std::vector<Winner> Verdict::obey(const std::string& task_key, std::vector<Winne
   return winners;
 }
 
-void Verdict::store(Database& database, const Model& model, const ModelComparison& comparison,
-                    const Rejections& rejections) {
+void Verdict::revise(Database& database, const Model& model, const ModelComparison& comparison,
+                     const std::vector<std::string>& judged, const Rejections& rejections) {
+  for (const std::string& key : judged) rejections_.erase(key);
+  rejections_.insert(rejections.begin(), rejections.end());
   const nlohmann::json verdict{{"old_seconds", comparison.old_seconds},
                                {"new_seconds", comparison.new_seconds},
-                               {"rejections", rejections}};
+                               {"rejections", rejections_}};
   database.set_verdict(key_of(model), verdict.dump());
 }
 
@@ -106,15 +107,18 @@ std::optional<ModelComparison> compare_choices(const Model& model, const Dimensi
                                                const std::vector<std::string>& old_schedules,
                                                const std::vector<std::string>& new_schedules,
                                                Clock::time_point deadline,
-                                               const std::stop_token& stop) {
+                                               const std::stop_token& stop) try {
   const auto has_time_for = [&](Seconds work) {
     return !stop.stop_requested() && work < deadline - Clock::now();
   };
+  const Deadline patience(deadline, stop);
   Executor executor(model.target.threads);
   auto began = Clock::now();
-  std::vector<SavedCall> before = compile_calls(model, sizes, old_schedules, executor);
+  std::vector<SavedCall> before =
+      compile_calls(model, sizes, old_schedules, executor, patience.token());
   if (!has_time_for(Clock::now() - began)) return std::nullopt;
-  std::vector<SavedCall> after = compile_calls(model, sizes, new_schedules, executor);
+  std::vector<SavedCall> after =
+      compile_calls(model, sizes, new_schedules, executor, patience.token());
   for (size_t i = 0; i < after.size(); ++i) after[i].share_tensors_with(before[i]);
   std::vector<std::function<void()>> calls;
   for (std::vector<SavedCall>* side : {&before, &after}) {
@@ -123,7 +127,8 @@ std::optional<ModelComparison> compare_choices(const Model& model, const Dimensi
     });
   }
 
-  const HostLock lock(HostLock::Purpose::timing, stop);
+  const HostLock lock(HostLock::Purpose::timing, patience.token());
+  if (patience.has_passed()) return std::nullopt;
   began = Clock::now();
   calls.front()();
   if (!has_time_for(
@@ -134,7 +139,10 @@ std::optional<ModelComparison> compare_choices(const Model& model, const Dimensi
   const Ratio ratio = ratio_of(timings[1], timings[0]);
   const double old_seconds = Seconds(timings[0].median).count();
   return ModelComparison{old_seconds, old_seconds * ratio.median, ratio.low, ratio.high,
-                         ratio.low > least_loss};
+                         ratio.is_slower()};
+} catch (const Error&) {
+  if (!stop.stop_requested() && Clock::now() < deadline) throw;
+  return std::nullopt;
 }
 
 }  // namespace hone

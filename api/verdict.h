@@ -27,8 +27,9 @@ class Verdict {
   /// For each task's key, the schedule that was rejected and the one that is kept.
   using Rejections = std::map<std::string, std::pair<std::string, std::string>>;
 
-  static void store(Database& database, const Model& model, const ModelComparison& comparison,
-                    const Rejections& rejections);
+  /// Replaces what it says of the tasks that were `judged`. Those at other sizes keep theirs.
+  void revise(Database& database, const Model& model, const ModelComparison& comparison,
+              const std::vector<std::string>& judged, const Rejections& rejections);
 
  private:
   Rejections rejections_;

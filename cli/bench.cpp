@@ -41,10 +41,9 @@ struct Rates {
   std::string_view limit;
 };
 
-/// Two copies of one module can differ by up to a percent, from where they lie in memory.
 std::string_view verdict_of(const Ratio& ratio) {
-  if (ratio.low > 1.01) return "slower";
-  return ratio.high < 0.99 ? "faster" : "same";
+  if (ratio.is_slower()) return "slower";
+  return ratio.is_faster() ? "faster" : "same";
 }
 
 Json result_json(const BenchResult& result) {
@@ -114,6 +113,10 @@ void print_results(const std::vector<BenchResult>& results) {
 int check_ratios(const std::vector<BenchResult>& results, double max_ratio) {
   int status = done;
   for (const BenchResult& result : results) {
+    if (std::isfinite(max_ratio) && !result.ratio && result.module != results[0].module) {
+      throw InputError("--max-ratio: {}{} has no match at the same sizes in the first module",
+                       result.module.string(), dims_text(result.sizes));
+    }
     if (!result.ratio || result.ratio->low <= max_ratio) continue;
     fmt::print(stderr, "hone: {}{} takes at least {:.3f} times as long as the first module\n",
                result.module.string(), dims_text(result.sizes), result.ratio->low);

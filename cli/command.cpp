@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -20,6 +21,11 @@ namespace {
 int report(const std::string& program, std::string_view message, ExitStatus status) {
   fmt::print(stderr, "{}: {}\n", program, message);
   return status;
+}
+
+/// CLI11 would read 010 as octal.
+std::string without_leading_zeros(std::string number) {
+  return number.erase(0, std::min(number.find_first_not_of('0'), number.size() - 1));
 }
 
 }  // namespace
@@ -100,6 +106,7 @@ Option Command::option(const std::string& names, const std::string& value_name, 
   } else {
     added = app_->add_option(names, value, help);
   }
+  if constexpr (std::is_integral_v<T>) added->transform(without_leading_zeros);
   if (names.starts_with('-')) added->allow_extra_args(false);
   return Option(added->type_name(value_name));
 }

@@ -1,11 +1,10 @@
 #include <algorithm>
 #include <memory>
 
-#include "api/output_file.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/json.h"
-#include "runtime/file.h"
+#include "runtime/error.h"
 #include "runtime/target_json.h"
 
 namespace hone::cli {
@@ -35,24 +34,14 @@ void print_plans(const std::vector<KernelPlan>& plans, bool json) {
 }
 
 int compile_model(const Flags& flags) {
-  require_place_for_module(flags.output);
-  const CompileOptions options = flags.compile.options();
-  Model model = load_model(flags.model, options);
-  require_dimensions(model.dimensions, options.sizes);
-  const std::vector<KernelPlan> plans = plan_kernels(model, options);
-  const auto untuned = std::count_if(plans.begin(), plans.end(), [](const KernelPlan& plan) {
-    return plan.tunable && plan.origin != ScheduleOrigin::tuned;
-  });
-  if (flags.require_tuned && untuned > 0) {
-    print_plans(plans, flags.json);
-    throw Error("{} of {} kernels are not tuned, so nothing was written", untuned, plans.size());
-  }
-  const std::string target = describe(model.target);
-  const Bytes module = compile(std::move(model), plans);
-  write_file(flags.output, module.view());
+  const auto [target, plans, bytes] =
+      compile_to_file(flags.model, flags.output, flags.compile.options(), flags.require_tuned);
   print_plans(plans, flags.json);
+  const auto untuned = std::ranges::count_if(plans, &KernelPlan::lacks_tuning);
+  if (!bytes)
+    throw Error("{} of {} kernels are not tuned, so nothing was written", untuned, plans.size());
   fmt::print(stderr, "Wrote {} ({:.1f} MB) for {}; {} of {} kernels are not tuned\n",
-             flags.output.string(), static_cast<double>(module.size) / 1e6, target, untuned,
+             flags.output.string(), static_cast<double>(*bytes) / 1e6, describe(target), untuned,
              plans.size());
   return done;
 }

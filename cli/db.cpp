@@ -14,7 +14,6 @@
 #include "cli/table.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "database/exchange.h"
-#include "database/models.h"
 #include "database/upkeep.h"
 #include "runtime/error.h"
 #include "runtime/file.h"
@@ -46,6 +45,10 @@ int report_count(const Flags& flags, const char* field, int64_t count, const cha
   return done;
 }
 
+std::string label_of(const StoredTask& task) {
+  return task.conditions.empty() ? task.name : fmt::format("{} ({})", task.name, task.conditions);
+}
+
 int list(const Flags& flags) {
   share_results(flags.database, flags.fleet);
   Json tasks = Json::array();
@@ -55,6 +58,8 @@ int list(const Flags& flags) {
     tasks.push_back({{"id", key},
                      {"name", task.name},
                      {"target", describe(task.target)},
+                     {"target_details", Json::parse(to_json(task.target))},
+                     {"conditions", task.conditions},
                      {"records", records},
                      {"best_ms", best ? Json(1e3 * best->seconds) : Json()},
                      {"best_ratio", best ? Json(best->ratio) : Json()},
@@ -62,7 +67,14 @@ int list(const Flags& flags) {
     table.push_back({abbreviated(key), std::to_string(records),
                      best ? fmt::format("{:#.4g}", 1e3 * best->seconds) : "-",
                      best ? fmt::format("{:.2f}", 1 / best->ratio) : "-",
-                     best ? abbreviated(best->record) : "-", describe(task.target), task.name});
+                     best ? abbreviated(best->record) : "-", describe(task.target),
+                     label_of(task)});
+  }
+  if (tasks.empty()) {
+    const std::filesystem::path file =
+        flags.database.empty() ? default_database_path() : flags.database;
+    fmt::print(stderr, "{} {}\n", file.string(),
+               exists(file) ? "holds no results" : "does not exist");
   }
   if (flags.json) {
     print_json({{"tasks", tasks}});
@@ -111,25 +123,22 @@ int show(const Flags& flags) {
                 {"name", task.name},
                 {"target", describe(task.target)},
                 {"sizes", task.sizes},
+                {"conditions", task.conditions},
                 {"kernel", task.kernel},
                 {"schedule", schedule},
                 {"measurements", measurements}});
     return done;
   }
-  fmt::print("Record {} of {}{} on {}\n\n{}\n{}\n", record.id, task.name, dims_text(task.sizes),
-             describe(task.target), task.kernel, schedule);
+  fmt::print("Record {} of {}{} on {}\n\n{}\n{}\n", record.id, label_of(task),
+             dims_text(task.sizes), describe(task.target), task.kernel, schedule);
   print_table(table);
   return done;
 }
 
 int replay_record(const Flags& flags) {
   // The database is closed, and the threads that caught it up have ended, before replaying forks.
-  const auto [record, is_cold] = [&] {
-    const Database database = open_to_read(flags);
-    const Record found = find_record(database, flags.argument);
-    return std::pair(found, has_cold_constants(database, task_key(found.task)));
-  }();
-  const Measurement measured = replay(record, is_cold, flags.fleet);
+  const Record record = find_record(open_to_read(flags), flags.argument);
+  const Measurement measured = replay(record, flags.fleet);
   if (flags.json) {
     print_json(json_of(measured));
   } else {
@@ -139,7 +148,7 @@ int replay_record(const Flags& flags) {
 }
 
 int export_all(const Flags& flags) {
-  if (flags.argument.empty()) {
+  if (flags.argument.empty() || flags.argument == "-") {
     export_lines(open_to_read(flags), std::cout);
     return done;
   }
@@ -204,7 +213,8 @@ void add_db(Command hone) {
                        int (*action)(const Flags&)) {
     const Command command = db.subcommand(name, summary, "hone db " + name + example);
     add_database_flag(command, flags->database);
-    if (action != prune_records && action != check) add_fleet_flags(command, flags->fleet);
+    if (action != prune_records && action != check) add_tracker_flags(command, flags->fleet);
+    if (action == replay_record) add_priority_flag(command, flags->fleet);
     if (action != export_all) add_json_flag(command, flags->json);
     command.action([flags, action] { return action(*flags); });
     return command;

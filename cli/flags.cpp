@@ -24,18 +24,22 @@ void add_token_flag(Command command, std::filesystem::path& token_file) {
       .from_environment("HONE_TOKEN_FILE");
 }
 
-void add_fleet_flags(Command command, FleetRequest& request) {
+void add_tracker_flags(Command command, FleetRequest& request) {
   command
       .option("--tracker", "HOST:PORT", request.tracker,
               "Share results and devices through this tracker")
       .from_environment("HONE_TRACKER");
   command.option("--key", "KEY", request.key, "Use this pool of the tracker's devices");
   add_token_flag(command, request.token_file);
-  command.option("--priority", "N", request.priority,
-                 "Jobs with a higher one go first; by default, 0");
+
   request.notify = [last = std::make_shared<std::string>()](const std::string& text) {
     if (std::exchange(*last, text) != text) fmt::print(stderr, "{}\n", text);
   };
+}
+
+void add_priority_flag(Command command, FleetRequest& request) {
+  command.option("--priority", "N", request.priority,
+                 "Jobs with a higher one go first; by default, 0");
 }
 
 void add_target_flags(Command command, TargetRequest& request) {
@@ -46,7 +50,8 @@ void add_target_flags(Command command, TargetRequest& request) {
       .option("--threads", "N", request.threads, "Threads that kernels use; by default, one a core")
       .between(1, limits::threads);
   add_database_flag(command, request.database);
-  add_fleet_flags(command, request.fleet);
+  add_tracker_flags(command, request.fleet);
+  add_priority_flag(command, request.fleet);
 }
 
 void CompileFlags::add_to(Command command) {

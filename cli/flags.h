@@ -20,8 +20,10 @@ void add_database_flag(Command command, std::filesystem::path& database);
 
 void add_token_flag(Command command, std::filesystem::path& token_file);
 
-/// `--tracker`, `--key`, `--token-file` and `--priority`. Notices go to standard error, each once.
-void add_fleet_flags(Command command, FleetRequest& request);
+/// `--tracker`, `--key` and `--token-file`. Notices go to standard error, each once.
+void add_tracker_flags(Command command, FleetRequest& request);
+
+void add_priority_flag(Command command, FleetRequest& request);
 
 /// `--target`, `--threads`, `--db` and the fleet's flags.
 void add_target_flags(Command command, TargetRequest& request);

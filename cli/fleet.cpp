@@ -158,7 +158,7 @@ void add_devices(Command hone) {
   const Command command = hone.subcommand("devices", "List a tracker's devices, or drain one",
                                           "hone devices --tracker lab:7463");
   const auto flags = std::make_shared<DevicesFlags>();
-  add_fleet_flags(command, flags->fleet);
+  add_tracker_flags(command, flags->fleet);
   const Option drain =
       command.option("--drain", "NAME", flags->drain, "Give this device no more jobs");
   command.option("--resume", "NAME", flags->resume, "End a drain or a quarantine").excludes(drain);

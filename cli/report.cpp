@@ -20,7 +20,8 @@ void add_report(Command hone) {
   command.option("MODEL", "FILE", flags->options.models, "Show only the models of these names");
   command.option("-o,--output", "FILE", flags->output, "The .html file to write").required();
   add_database_flag(command, flags->options.database);
-  add_fleet_flags(command, flags->options.fleet);
+  add_tracker_flags(command, flags->options.fleet);
+  add_priority_flag(command, flags->options.fleet);
   add_json_flag(command, flags->json);
   command.action([flags] {
     const size_t models = write_report(flags->output, flags->options);

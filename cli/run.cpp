@@ -45,6 +45,7 @@ int run_module(const Flags& flags) {
   if (!options.target.fleet.key.empty()) remote = PortableModule::open(flags.module, options);
   const Module module = remote ? remote->module : open_module(flags.module, options);
   const FunctionSignature& main = module.function("main");
+  require_dimensions(main.dimensions, options.sizes);
   const std::vector<Tensor> inputs = require_all(main, read_inputs(main, flags.inputs));
   Json debugged = Json::array();
   const auto run_here = [&] {

@@ -1,6 +1,5 @@
 #include "api/tune.h"
 
-#include <map>
 #include <memory>
 
 #include "cli/commands.h"
@@ -33,19 +32,17 @@ GivenSchedule parse_given(const std::string& text) {
 }
 
 TuneOptions options_of(const Flags& flags) {
-  const std::map<std::string, Strategy> strategies{
-      {"model", Strategy::model}, {"analytic", Strategy::analytic}, {"random", Strategy::random}};
   TuneOptions options{.compile = {.target = flags.target,
                                   .sizes = parse_dims(flags.dims),
                                   .allow_winograd = !flags.no_winograd},
-                      .fleet = flags.target.fleet,
-                      .strategy = strategies.at(flags.strategy),
+
+                      .strategy = parse_strategy(flags.strategy),
                       .seed = flags.seed,
                       .retune = flags.retune};
   if (flags.trials > 0) {
     options.trials = flags.trials;
   } else {
-    options.time = parse_duration(flags.time.empty() ? "90s" : flags.time);
+    options.time = flags.time.empty() ? default_tuning_time : parse_duration(flags.time);
   }
   for (const std::string& text : flags.schedules) options.schedules.push_back(parse_given(text));
   return options;
@@ -102,7 +99,7 @@ int tune_model(const Flags& flags) {
   options.stop = stop_on_interrupt();
   options.on_progress = [&](const TuneReport& report) { display.progress(report); };
   options.on_warning = [&](const std::string& message) { display.warn(message); };
-  options.fleet.notify = options.on_warning;
+  options.compile.target.fleet.notify = options.on_warning;
   const TuneReport report = tune(flags.model, options);
   display.clear();
   if (flags.json) {
@@ -111,6 +108,12 @@ int tune_model(const Flags& flags) {
     fmt::print("{}", summarize(report));
   }
   if (report.interrupted) return interrupted;
+  if (!flags.schedules.empty()) {
+    for (const TaskReport& task : report.tasks) {
+      if (!task.given_seconds)
+        throw Error("the schedule for {} failed, or was not timed", task.name);
+    }
+  }
   return report.breakdown() ? failed : done;
 }
 
@@ -124,15 +127,18 @@ void add_tune(Command hone) {
   command.option("MODEL", "FILE", flags->model, "An .onnx or .hone file").required();
   const Option time =
       command.option("--time", "TIME", flags->time, "For the whole command; by default, 90s");
-  command.option("--trials", "N", flags->trials, "New trials to make, over all tasks")
-      .between(1, INT32_MAX)
-      .excludes(time);
+  const Option trials =
+      command.option("--trials", "N", flags->trials, "New trials to make, over all tasks")
+          .between(1, INT32_MAX)
+          .excludes(time);
   command.option("--seed", "N", flags->seed, "Of the search and the inputs");
   command.option("--strategy", "NAME", flags->strategy, "What picks the trials; by default, model")
       .one_of({"model", "analytic", "random"});
   command.flag("--retune", flags->retune, "Measure the stored winners again, and search afresh");
-  command.option("--schedule", "[KERNEL=]FILE", flags->schedules,
-                 "Check, time and store this schedule in place of searching");
+  command
+      .option("--schedule", "[KERNEL=]FILE", flags->schedules,
+              "Check, time and store this schedule in place of searching")
+      .excludes(trials);
   add_target_flags(command, flags->target);
   add_dim_flag(command, flags->dims);
   command.flag("--no-winograd", flags->no_winograd, "Compute convolutions directly");

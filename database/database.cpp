@@ -140,6 +140,14 @@ std::optional<Target> Database::pool(const std::string& key) const {
   return fact ? std::optional(parse_target(fact->value)) : std::nullopt;
 }
 
+std::map<std::string, Target> Database::pools() const {
+  std::map<std::string, Target> targets;
+  for (Rows rows = connection_->query("SELECT name, value FROM facts WHERE kind = 'pool'");
+       rows.next();)
+    targets[rows.text(0)] = parse_target(rows.text(1));
+  return targets;
+}
+
 void Database::set_verdict(const std::string& model, const std::string& verdict) {
   revise_fact(*connection_, "verdict", model, verdict);
 }

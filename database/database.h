@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -60,6 +61,7 @@ class Database {
   /// The target of a pool of devices, so that compiling for it needs no tracker.
   void remember_pool(const std::string& key, const Target& target);
   std::optional<Target> pool(const std::string& key) const;
+  std::map<std::string, Target> pools() const;
 
   /// What timing a whole model showed. `model` identifies it together with its target. A later
   /// verdict replaces an earlier one, in merges too.

@@ -47,6 +47,7 @@ void write_task(const FoundTask& found, std::ostream& lines) {
                      {"kernel", task.kernel},
                      {"structure_key", found.structure_key},
                      {"sizes", task.sizes},
+                     {"conditions", task.conditions},
                      {"target", Json::parse(to_json(task.target))}});
 }
 
@@ -110,7 +111,8 @@ class Importer {
     const StoredTask task{.name = line.at("name"),
                           .kernel = line.at("kernel"),
                           .sizes = line.at("sizes"),
-                          .target = parse_target(line.at("target").dump())};
+                          .target = parse_target(line.at("target").dump()),
+                          .conditions = line.value("conditions", "")};
     tasks_[line.at("key")] = insert_task(*connection_, task, line.at("structure_key"));
   }
 

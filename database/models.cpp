@@ -18,9 +18,7 @@ constexpr const char* kind = "model";
 
 StoredModel parse_model(const std::string& text) try {
   const Json json = parse_json(text);
-  StoredModel model{.name = json.at("name"),
-                    .sizes = json.at("dims"),
-                    .cold_constants = json.at("cold_constants")};
+  StoredModel model{.name = json.at("name"), .sizes = json.at("dims")};
   for (const Json& part : json.at("tasks")) {
     model.parts.push_back({part.at("key"), part.at("name"), part.at("calls")});
   }
@@ -34,12 +32,8 @@ void remember_model(Database& database, const StoredModel& model) {
   for (const StoredModel::Part& part : model.parts) {
     tasks.push_back({{"key", part.task}, {"name", part.name}, {"calls", part.calls}});
   }
-  const std::string text = Json{
-      {"name", model.name},
-      {"dims", model.sizes},
-      {"tasks", tasks},
-      {"cold_constants",
-       model.cold_constants}}.dump(-1, ' ', false, Json::error_handler_t::replace);
+  const Json json{{"name", model.name}, {"dims", model.sizes}, {"tasks", tasks}};
+  const std::string text = json.dump(-1, ' ', false, Json::error_handler_t::replace);
   const Transaction transaction(database.connection(), Transaction::Intent::write);
   insert_fact(database.connection(), {kind, key_of_text(text), 1, text});
   transaction.commit();
@@ -48,22 +42,11 @@ void remember_model(Database& database, const StoredModel& model) {
 std::vector<StoredModel> models_in(const Database& database) {
   std::vector<StoredModel> models;
   for (const Fact& fact : select_facts(database.connection())) {
-    try {
-      if (fact.kind == kind) models.push_back(parse_model(fact.value));
-    } catch (const Json::exception& error) {
-      throw InputError("the database's model {} is damaged: {}", fact.name, error.what());
-    }
+    if (fact.kind == kind) models.push_back(parse_model(fact.value));
   }
   std::stable_sort(models.begin(), models.end(),
                    [](const StoredModel& a, const StoredModel& b) { return a.name < b.name; });
   return models;
-}
-
-bool has_cold_constants(const Database& database, const std::string& task_key) {
-  return std::ranges::any_of(models_in(database), [&](const StoredModel& model) {
-    return model.cold_constants &&
-           std::ranges::count(model.parts, task_key, &StoredModel::Part::task) > 0;
-  });
 }
 
 }  // namespace hone

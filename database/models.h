@@ -20,7 +20,6 @@ struct StoredModel {
   std::string name;                                   ///< Of its file.
   std::map<std::string, std::vector<int64_t>> sizes;  ///< Of its symbolic dimensions.
   std::vector<Part> parts;
-  bool cold_constants = false;  ///< Whether its trials found the weights in memory.
 };
 
 /// Reads the value of a fact of the kind "model". Throws `InputError`.
@@ -31,8 +30,5 @@ void remember_model(Database& database, const StoredModel& model);
 
 /// In order of name.
 std::vector<StoredModel> models_in(const Database& database);
-
-/// Whether the task belongs to a model whose trials found the weights in memory.
-bool has_cold_constants(const Database& database, const std::string& task_key);
 
 }  // namespace hone

@@ -18,6 +18,8 @@ struct StoredTask {
   std::string structure;  ///< Text that neighbouring shapes share. Only its hash is stored.
   std::map<std::string, int64_t> sizes;  ///< Of the kernel's symbolic sizes, by canonical name.
   Target target;
+  /// Words for what else changes its default schedule or its timings, and so its ratios.
+  std::string conditions;
 };
 
 /// One measurement of one schedule.

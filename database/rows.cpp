@@ -57,8 +57,8 @@ void make_storable(Measurement& measurement) {
 std::string key_of_text(const std::string& text) { return to_string(content_hash(text)); }
 
 std::string task_key(const StoredTask& task) {
-  return key_of_text(
-      fmt::format("{}\n{}\n{}", to_json(task.target), sizes_text(task.sizes), task.kernel));
+  return key_of_text(fmt::format("{}\n{}{}\n{}", to_json(task.target), sizes_text(task.sizes),
+                                 task.conditions, task.kernel));
 }
 
 std::string record_id(const std::string& task_key, const std::string& schedule) {
@@ -80,11 +80,11 @@ TaskRow insert_task(Database::Connection& connection, const StoredTask& task,
   const std::string target = to_json(task.target);
   connection.change("INSERT OR IGNORE INTO targets (json) VALUES (?1)", target);
   connection.change(
-      "INSERT INTO tasks (key, name, target, sizes, kernel_key, structure_key, kernel) "
-      "VALUES (?1, ?2, (SELECT id FROM targets WHERE json = ?3), ?4, ?5, ?6, ?7) "
+      "INSERT INTO tasks (key, name, target, sizes, kernel_key, structure_key, kernel, conditions) "
+      "VALUES (?1, ?2, (SELECT id FROM targets WHERE json = ?3), ?4, ?5, ?6, ?7, ?8) "
       "ON CONFLICT (key) DO UPDATE SET name = excluded.name WHERE excluded.name < name",
       key, task.name, target, sizes_text(task.sizes), key_of_text(task.kernel), structure_key,
-      task.kernel);
+      task.kernel, task.conditions);
   return {connection.integer("SELECT id FROM tasks WHERE key = ?1", key), key};
 }
 
@@ -158,8 +158,8 @@ std::vector<FoundTask> select_tasks(Database::Connection& connection, const std:
   std::vector<FoundTask> tasks;
   std::map<int64_t, Target> targets;
   Rows rows = connection.query(
-      "SELECT t.id, t.structure_key, t.key, t.name, t.kernel, t.sizes, t.records, g.id, g.json "
-      "FROM tasks t JOIN targets g ON g.id = t.target WHERE " +
+      "SELECT t.id, t.structure_key, t.key, t.name, t.kernel, t.sizes, t.records, g.id, g.json, "
+      "t.conditions FROM tasks t JOIN targets g ON g.id = t.target WHERE " +
           condition + " ORDER BY t.name, t.key",
       value);
   while (rows.next()) {
@@ -168,7 +168,8 @@ std::vector<FoundTask> select_tasks(Database::Connection& connection, const std:
     StoredTask task{.name = rows.text(3),
                     .kernel = rows.text(4),
                     .sizes = parse_sizes(rows.text(5)),
-                    .target = target->second};
+                    .target = target->second,
+                    .conditions = rows.text(9)};
     tasks.push_back(
         {rows.integer(0), rows.text(1), {rows.text(2), std::move(task), rows.integer(6)}});
   }

@@ -23,6 +23,7 @@ CREATE TABLE tasks (
   name TEXT NOT NULL,
   target INTEGER NOT NULL REFERENCES targets,
   sizes TEXT NOT NULL,
+  conditions TEXT NOT NULL,
   kernel_key TEXT NOT NULL,
   structure_key TEXT NOT NULL,
   records INTEGER NOT NULL DEFAULT 0,

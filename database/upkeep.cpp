@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_set>
 
 #include "database/rows.h"
 #include "runtime/error.h"
@@ -29,6 +30,17 @@ Tally tally_of(Connection& connection, const std::string& task_key) {
     fingerprint ^= hash_of(*record, dated.trial);
   }
   return {std::ssize(records), fingerprint};
+}
+
+/// How many of the measurements of `other` are not in `connection`.
+int64_t count_lacking(Connection& connection, Connection& other) {
+  std::unordered_set<int64_t> hashes;
+  for (Rows rows = other.query("SELECT hash FROM measurements"); rows.next();)
+    hashes.insert(rows.integer(0));
+  for (Rows rows = connection.query("SELECT hash FROM measurements");
+       !hashes.empty() && rows.next();)
+    hashes.erase(rows.integer(0));
+  return std::ssize(hashes);
 }
 
 }  // namespace
@@ -78,7 +90,11 @@ void back_up(const Database& database, const fs::path& file) {
   if (fs::equivalent(file, connection.path(), error))
     throw InputError("{} is the database itself", file.string());
   require_writable_folder(file);
-  Database::open_read_only(file);
+  if (const int64_t lost = count_lacking(connection, Database::open_read_only(file).connection());
+      lost > 0) {
+    throw InputError("{} holds {} measurements that {} lacks; merge it first, or name a new file",
+                     file.string(), lost, connection.path().string());
+  }
   if (fs::exists(fs::path(file).concat("-wal")))
     throw InputError("{} is a database in use", file.string());
 

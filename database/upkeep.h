@@ -27,7 +27,7 @@ std::vector<DatedTrial> history_of(const Database& database, const std::string& 
 std::variant<Record, std::string> find_by_id(const Database& database, const std::string& prefix);
 
 /// Writes one consistent file, even while others write to the database. It replaces `file` only if
-/// that is a tuning database.
+/// that is a tuning database with no measurement that the copy lacks.
 void back_up(const Database& database, const std::filesystem::path& file);
 
 /// Keeps each task's best record, its defaults, its wrong results and whatever a newer generator

@@ -81,7 +81,7 @@ Parcel pack(const TrialJob& job) {
       batch.incumbent_ratio, out.CreateVector(each(batch.candidates, pack_code)), batch.confirm,
       batch.call_limit.count(), batch.reference_limit.count(), batch.batch_limit.count(),
       out.CreateString(job.task_name), out.CreateString(job.structure),
-      out.CreateString(job.default_schedule), job.generator);
+      out.CreateString(job.default_schedule), job.generator, out.CreateString(job.conditions));
   parcel.body = flat::finish(out, root);
   return parcel;
 }
@@ -104,8 +104,9 @@ TrialJob unpack_trial_job(const Parcel& parcel) {
                    Duration(job.call_limit_ms()),
                    Duration(job.reference_limit_ms()),
                    Duration(job.batch_limit_ms())};
-  return {std::move(batch), job.task_name()->str(), job.structure()->str(),
-          job.default_schedule()->str(), job.generator()};
+  return {std::move(batch),       job.task_name()->str(),
+          job.structure()->str(), job.default_schedule()->str(),
+          job.generator(),        job.conditions()->str()};
 }
 
 Parcel pack(const BatchResult& result) {

@@ -16,6 +16,7 @@ struct TrialJob {
   std::string structure;
   std::string default_schedule;
   int generator = 0;
+  std::string conditions;
 
   bool operator==(const TrialJob&) const = default;
 };

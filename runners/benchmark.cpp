@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "runners/sign_test.h"
 #include "runners/trial/inputs.h"
 #include "runtime/error.h"
 #include "runtime/measurement.h"
@@ -19,18 +20,6 @@ constexpr int most_rounds = 20;
 
 /// Long enough for caches to fill, and for the last call's threads to go to sleep.
 constexpr Milliseconds settling_time{2};
-
-/// How many of `count` sorted values can be dropped from each end while the rest still hold the
-/// true median with probability 0.95. The number below the median is binomial.
-size_t droppable(size_t count) {
-  double exactly = std::pow(0.5, count);
-  double at_most = exactly;
-  for (size_t dropped = 0;; ++dropped) {
-    exactly *= static_cast<double>(count - dropped) / static_cast<double>(dropped + 1);
-    at_most += exactly;
-    if (at_most > 0.025) return dropped;
-  }
-}
 
 /// Calls at least once.
 std::vector<Milliseconds> call_for(const TimedCall& call, Milliseconds duration) {
@@ -87,7 +76,7 @@ Timing summarize(const std::vector<std::vector<Milliseconds>>& rounds) {
   }
   std::vector<Milliseconds> in_order = medians;
   std::sort(medians.begin(), medians.end());
-  const size_t dropped = droppable(medians.size());
+  const size_t dropped = outside_interval(medians.size());
   const Milliseconds median = median_of(all);
   return {.median = median,
           .min = *std::min_element(all.begin(), all.end()),
@@ -103,7 +92,7 @@ Ratio ratio_of(const Timing& timing, const Timing& baseline) {
   for (size_t i = 0; i < timing.rounds.size(); ++i)
     ratios.push_back(timing.rounds[i] / baseline.rounds[i]);
   std::sort(ratios.begin(), ratios.end());
-  const size_t dropped = droppable(ratios.size());
+  const size_t dropped = outside_interval(ratios.size());
   return {median(ratios), ratios[dropped], ratios[ratios.size() - 1 - dropped]};
 }
 

@@ -40,6 +40,10 @@ struct Ratio {
   double median = 1;
   double low = 1;
   double high = 1;
+
+  // Two copies of one module can differ by up to a percent, from where they lie in memory.
+  bool is_slower() const { return low > 1.01; }
+  bool is_faster() const { return high < 0.99; }
 };
 
 /// Compares round with round, so both must come from one `time_in_turns`.

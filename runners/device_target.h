@@ -14,4 +14,11 @@ Target choose_target(const std::string& device);
 /// The device of this machine that a target's code is for: "cpu", "cuda" or "opencl".
 inline std::string device_for(const Target& target) { return target.gpu ? target.gpu->api : "cpu"; }
 
+/// Whether the target is that device, on all or on some of its threads.
+inline bool is_part_of(Target target, const Target& device) {
+  const bool fits = target.threads <= device.threads;
+  target.threads = device.threads;
+  return fits && target == device;
+}
+
 }  // namespace hone

@@ -78,7 +78,7 @@ bool differs(const Fingerprints& parts, const std::string& part, int64_t fingerp
 
 StoredTask stored_task(const rpc::TrialJob& job) {
   const TrialTask& task = job.batch.task;
-  return {job.task_name, task.kernel, job.structure, task.sizes, task.target};
+  return {job.task_name, task.kernel, job.structure, task.sizes, task.target, job.conditions};
 }
 
 std::vector<StoredTrial> stored_trials(const rpc::TrialJob& job, const BatchResult& result,
@@ -142,15 +142,14 @@ void Archive::work(const std::stop_token& stop) {
   }
 }
 
-void catch_up(Database& database, rpc::Client& client, Direction direction,
-              const std::stop_token& stop) {
+void catch_up(Database& database, rpc::Client& client, const std::stop_token& stop) {
   const Fingerprints theirs = tracker_fingerprints(client, stop);
   const Fingerprints ours = fingerprints(database);
   for (const auto& [part, fingerprint] : theirs) {
     if (!stop.stop_requested() && differs(ours, part, fingerprint))
       fetch_part(database, client, part, stop);
   }
-  if (direction == Direction::fetch) return;
+
   for (const auto& [part, fingerprint] : fingerprints(database)) {
     if (differs(theirs, part, fingerprint)) send_part(database, client, part, stop);
   }

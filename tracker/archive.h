@@ -45,11 +45,8 @@ class Archive {
   std::jthread thread_;
 };
 
-enum class Direction : uint8_t { fetch, both };
-
-/// Brings into `database` what the tracker's has and, for `both`, the other way too. It ends early,
-/// with whatever has been exchanged kept, if `stop` is requested.
-void catch_up(Database& database, rpc::Client& client, Direction direction,
-              const std::stop_token& stop = {});
+/// Gives `database` and the tracker's each what the other has. It ends early, with whatever has
+/// been exchanged kept, if `stop` is requested.
+void catch_up(Database& database, rpc::Client& client, const std::stop_token& stop = {});
 
 }  // namespace hone

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
+
+#include "runtime/error.h"
 
 namespace hone {
 
@@ -10,5 +13,12 @@ enum class Strategy : uint8_t {
   analytic,  ///< The same evolution, ranked by the analytic model alone.
   random,    ///< Uniform samples of the space.
 };
+
+inline Strategy parse_strategy(std::string_view name) {
+  if (name == "model") return Strategy::model;
+  if (name == "analytic") return Strategy::analytic;
+  if (name == "random") return Strategy::random;
+  throw InputError("unknown strategy {}; choose from model, analytic and random", name);
+}
 
 }  // namespace hone

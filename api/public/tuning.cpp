@@ -5,15 +5,12 @@
 #include <hone/tuning.hpp>
 
 #include "api/bench.h"
-#include "api/output_file.h"
 #include "api/remote.h"
 #include "api/report/report.h"
-#include "api/stop.h"
 #include "api/tune.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "database/database.h"
 #include "runners/trial/worker.h"
-#include "runtime/file.h"
 #include "runtime/limits.h"
 #include "runtime/target_json.h"
 
@@ -22,13 +19,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::chrono::seconds default_time{90};
-
 /// The program that we are part of may have threads already, so it must not fork. This runs as the
 /// library loads, while a relative path to it still holds.
 [[gnu::constructor]] void locate_worker_program() {
   Dl_info library{};
-  dladdr(&default_time, &library);
+  dladdr(reinterpret_cast<void*>(&locate_worker_program), &library);
   std::error_code reported_on_starting;
   start_workers_from(fs::canonical(library.dli_fname, reported_on_starting).parent_path() /
                      HONE_WORKER_PROGRAM);
@@ -77,13 +72,6 @@ std::chrono::milliseconds checked_time(Seconds time) {
   return std::chrono::round<std::chrono::milliseconds>(time);
 }
 
-Strategy parse_strategy(const std::string& name) {
-  if (name == "model") return Strategy::model;
-  if (name == "analytic") return Strategy::analytic;
-  if (name == "random") return Strategy::random;
-  throw InputError("unknown strategy {}; choose from model, analytic and random", name);
-}
-
 TuneResult result_of(const TuneReport& report) {
   const auto in_ms = [](std::optional<double> seconds) {
     return seconds ? std::optional(1e3 * *seconds) : std::nullopt;
@@ -105,9 +93,9 @@ TuneOptions internal_options(const Search& search, const Options& options) {
                        .retune = search.retune,
                        .stop = options.stop,
                        .on_warning = options.on_warning};
-  internal.fleet = internal.compile.target.fleet;
+
   if (search.time || !search.trials)
-    internal.time = checked_time(search.time.value_or(default_time));
+    internal.time = checked_time(search.time.value_or(default_tuning_time));
   if (search.on_progress) {
     internal.on_progress = [&](const TuneReport& report) { search.on_progress(result_of(report)); };
   }
@@ -128,23 +116,15 @@ TuneResult tune(const fs::path& model, const Search& search, const Options& opti
 
 CompileResult compile(const fs::path& model, const Output& output, const Options& options) {
   return with_public_errors([&] {
-    require_place_for_module(output.file);
-    const CompileOptions internal = internal_options(options);
-    Model loaded = load_model(model, internal);
-    require_dimensions(loaded.dimensions, internal.sizes);
-    throw_if_stopped(options.stop);
-    const std::vector<KernelPlan> plans = plan_kernels(loaded, internal);
-    std::vector<Kernel> kernels;
-    for (const KernelPlan& plan : plans) {
-      if (output.require_tuned && plan.tunable && plan.origin != ScheduleOrigin::tuned) {
+    const Compilation made =
+        compile_to_file(model, output.file, internal_options(options), output.require_tuned);
+    CompileResult result;
+    for (const KernelPlan& plan : made.plans) {
+      if (!made.bytes && plan.lacks_tuning())
         throw Error("{} is not tuned, so nothing was written: {}", plan.name, plan.reason);
-      }
-      kernels.push_back({plan.name, std::string(to_string(plan.origin)), plan.reason});
+      result.kernels.push_back({plan.name, std::string(to_string(plan.origin)), plan.reason});
     }
-    const Bytes module = hone::compile(std::move(loaded), plans, {}, options.stop);
-    throw_if_stopped(options.stop);
-    write_file(output.file, module.view());
-    return CompileResult{kernels};
+    return result;
   });
 }
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "api/profile.h"
+#include "api/stored_task.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "compiler/kernel/text.h"
 #include "database/models.h"
@@ -176,10 +177,10 @@ ModelDigest digest_model(const Database& database, StoredModel model, const Task
     if (!task.best) continue;
     try {
       const Kernel kernel = parse_kernel(its.kernel);
-      const Bindings sizes(its.sizes.begin(), its.sizes.end());
-      std::tie(task.operations, task.bytes) = operations_and_bytes(kernel, sizes);
-      predictor.add_task(place, task, Space(kernel, its.target, {sizes, model.cold_constants}),
-                         trials, 4 + predicted_trials / model.parts.size());
+      const SpaceOptions options = space_options(its);
+      std::tie(task.operations, task.bytes) = operations_and_bytes(kernel, options.sizes);
+      predictor.add_task(place, task, Space(kernel, its.target, options), trials,
+                         4 + predicted_trials / model.parts.size());
     } catch (const InputError&) {
       continue;  // Another version stored it.
     }

@@ -42,8 +42,9 @@ Html draw_roofs(const Roofline& roofline, bool is_measured, Chart& chart) {
     const bool is_memory = i + 1 == roofline.levels.size();
     chart.line({{first, first * bandwidth}, {peak / bandwidth, peak}, {last, peak}},
                is_memory && is_measured ? "roof" : "roof dashed");
-    const std::string source = is_memory ? "memory" : fmt::format("L{}", i + 2);
-    slopes += html(", {} GB/s{}", figure(bandwidth), is_measured ? " from " + source : "");
+
+    slopes += html(", {} GB/s{}", figure(bandwidth),
+                   is_measured ? " from " + roofline.level_name(i) : "");
   }
   chart.label({last, peak}, figure(peak) + " GFLOP/s", "end");
   if (is_measured) return html("Measured for this report: {} GFLOP/s{}.", figure(peak), slopes);

@@ -13,13 +13,6 @@
 namespace hone {
 namespace {
 
-/// Whether it is that device, on all or on some of its threads.
-bool is_part_of(Target target, const Target& device) {
-  const bool fits = target.threads <= device.threads;
-  target.threads = device.threads;
-  return fits && target == device;
-}
-
 bool is_here(const Target& target) {
   try {
     return is_part_of(target, resolve_target({.name = device_for(target)}));
@@ -30,14 +23,17 @@ bool is_here(const Target& target) {
 
 void measure_rooflines(std::vector<ModelDigest>& models, const ReportOptions& options) {
   const FleetRequest& fleet = options.fleet;
+  const bool has_devices = !fleet.key.empty() && is_served(*connect(fleet), fleet.key);
   const Target pool = resolve_target({.database = options.database, .fleet = fleet});
   std::map<std::string, Roofline> measured;
   for (ModelDigest& model : models) {
     throw_if_stopped(fleet.stop);
-    const bool is_remote = !fleet.key.empty() && is_part_of(model.target, pool);
+    const bool is_remote = has_devices && is_part_of(model.target, pool);
     if (!is_remote && !is_here(model.target)) continue;
     const auto [known, is_new] = measured.try_emplace(to_json(model.target));
-    if (is_new) known->second = measure_roofline(model.target, is_remote ? fleet : FleetRequest{});
+    if (is_new)
+      known->second =
+          measure_roofline(model.target, is_remote ? fleet : FleetRequest{.stop = fleet.stop});
     model.roofline = known->second;
   }
 }

@@ -1,4 +1,5 @@
 #include "runners/trial/pairing.h"
+#include "runners/sign_test.h"
 
 #include <algorithm>
 #include <cmath>
@@ -29,17 +30,12 @@ class Rounds {
   }
 
   // The ends of the median's 95% interval, from the sign test.
-  double low() const { return ratios_[outside_interval()]; }
-  double high() const { return ratios_[count() - 1 - outside_interval()]; }
+  double low() const { return ratios_[outside_interval(count())]; }
+  double high() const { return ratios_[count() - 1 - outside_interval(count())]; }
 
   PairedTiming result(double ratio) const { return {samples_, ratio}; }
 
  private:
-  size_t outside_interval() const {
-    const auto rounds = static_cast<double>(count());
-    return static_cast<size_t>(std::max(0.0, (rounds - 1 - 1.96 * std::sqrt(rounds)) / 2));
-  }
-
   const Sampler& candidate_;
   const Sampler& incumbent_;
   std::vector<double> samples_;

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "api/compile.h"
+#include "api/stored_task.h"
 #include "api/tuning_tasks.h"
 #include "api/verdict.h"
 #include "compiler/codegen/compile_kernel.h"
@@ -37,7 +38,7 @@ class StoredResults : public testing::Test {
   }
 
   static StoredTask task_of(const Model& model) {
-    return stored_task("product", model.kernels[0].kernel, {}, model.target);
+    return stored_task(model, tasks_of(model, {}).at(0));
   }
 
   void record(const Model& model, size_t shift, double ratio, int generator = generator_version) {
@@ -95,11 +96,15 @@ TEST_F(StoredResults, CompilingObeysTheVerdictUntilAnotherScheduleWins) {
   record(model, 1, 0.9);
   EXPECT_EQ(plan(model).variants.at(0).schedule, variation(model, 1));
 
-  Verdict::store(
-      database, model, {.keeps_old = true},
-      {{task_key(task_of(model)), {to_text(variation(model, 1)), to_text(variation(model, 0))}}});
+  Verdict(database, model)
+      .revise(database, model, {.keeps_old = true}, {task_key(task_of(model))},
+              {{task_key(task_of(model)),
+                {to_text(variation(model, 1)), to_text(variation(model, 0))}}});
   EXPECT_EQ(plan(model).variants.at(0).schedule, variation(model, 0));
   EXPECT_EQ(plan(model).origin, ScheduleOrigin::tuned);
+
+  Verdict(database, model).revise(database, model, {}, {"a task at another size"}, {});
+  EXPECT_EQ(plan(model).variants.at(0).schedule, variation(model, 0));
 
   record(model, 2, 0.8);
   EXPECT_EQ(plan(model).variants.at(0).schedule, variation(model, 2));

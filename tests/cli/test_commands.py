@@ -213,3 +213,30 @@ def test_ctrl_c_gives_status_130(hone):
 
 def test_the_demos_model_is_right(hone):
     assert hone.json("verify", ROOT / "examples/conv_block.hone")["ok"]
+
+
+def test_a_limit_on_the_ratio_needs_something_to_compare(hone, make_dense):
+    make_dense("fixed.onnx", rows=5)
+    make_dense("any.onnx", rows="batch")
+    command = ["bench", "fixed.onnx", "any.onnx", "--time", "20ms", "--max-ratio", 1e6]
+    assert "ratio" in hone.json(*command, "--dim", "batch=5")["results"][1]
+    assert "no match" in hone(*command, "--dim", "batch=6", status=2).stderr
+
+
+def test_a_misspelt_dimension_or_kernel_is_refused(hone, make_dense):
+    make_dense(rows="batch")
+    hone.refuses("show", "dense.onnx", "--dim", "bacth=1", saying="batch")
+    hone.refuses("show", "dense.onnx", "--kernel", "matmul", saying="--stage kernels")
+    inputs = ["x.npy", "shift.npy", "--output-dir", "out"]
+    hone.refuses("run", "dense.onnx", *inputs, "--dim", "bacth=1", saying="batch")
+
+
+def test_numbers_are_decimal(hone):
+    assert hone.json("target", "--threads", "010")["threads"] == 10
+
+
+def test_a_link_to_a_missing_file_is_written_through(hone, dense):
+    Path("link.hmod").symlink_to("real.hmod")
+    hone("compile", "dense.onnx", "-o", "link.hmod")
+    assert Path("link.hmod").is_symlink()
+    assert Path("real.hmod").is_file()

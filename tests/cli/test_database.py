@@ -62,3 +62,13 @@ def test_failed_records_are_replayed(hone, dense):
     assert sound["failure"] == "none" and sound["ms"] > 0
     broken = hone.json("db", "replay", ids["stage none"], "--db", "failed.db", status=1)
     assert broken["failure"] == "build_error"
+
+
+def test_a_backup_does_not_replace_other_results(hone, dense):
+    for database in ("mine.db", "team.db"):
+        hone("tune", "dense.onnx", "--trials", 2, "--db", database)
+    before = Path("team.db").read_bytes()
+    assert "merge" in hone("db", "backup", "team.db", "--db", "mine.db", status=2).stderr
+    assert Path("team.db").read_bytes() == before
+    hone("db", "merge", "team.db", "--db", "mine.db")
+    hone("db", "backup", "team.db", "--db", "mine.db")

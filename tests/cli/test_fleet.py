@@ -208,6 +208,14 @@ def test_a_long_wait_for_the_hosts_lock_is_explained(hone, dense):
         assert process.wait(timeout=120) == 0
 
 
+def test_a_stop_ends_the_wait_for_the_hosts_lock(hone, dense):
+    lock = hone.env["HONE_LOCK_FILE"]
+    with holding(lock), running(hone, "tune", "dense.onnx", "--time", "1h") as tuner:
+        assert lock in tuner.stderr.readline()
+        tuner.terminate()
+        assert tuner.wait(timeout=120) == 130
+
+
 def test_a_runner_that_cannot_start_workers_leaves_its_job_to_another(hone, lab, dense):
     broken = lab.add_runner("broken")
     for child in Path(f"/proc/{broken.pid}/task/{broken.pid}/children").read_text().split():

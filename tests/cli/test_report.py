@@ -89,7 +89,7 @@ def test_the_page_gives_the_databases_figures(hone):
             {"key": task["id"], "name": task["name"], "calls": 2 if task["name"] == "big" else 1}
             for task in tasks
         ]
-        model = {"name": "net.onnx", "dims": {}, "cold_constants": False, "tasks": parts}
+        model = {"name": "net.onnx", "dims": {}, "tasks": parts}
         fact = {"type": "fact", "kind": "model", "name": cpu, "revision": 1}
         lines.append(fact | {"value": json.dumps(model)})
     import_lines(hone, lines)

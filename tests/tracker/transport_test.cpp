@@ -165,7 +165,7 @@ TEST(Transport, ResultsAreFiledOnceAndDatabasesCatchUpBothWays) {
   const Report report = client.wait(60s).value();
 
   Database colleague = Database::open(folder / "colleague");
-  catch_up(colleague, client, Direction::fetch);
+  catch_up(colleague, client);
   const std::vector<StoredTrial> trials =
       stored_trials(job, batch_result_of(report, 2), report.device);
   ASSERT_EQ(trials.size(), 1);
@@ -178,8 +178,8 @@ TEST(Transport, ResultsAreFiledOnceAndDatabasesCatchUpBothWays) {
     many_pages[i].schedule = std::string(3000 + i, 's');
   mine.add(stored_task(job), many_pages);
   mine.remember_pool("pi5", board);
-  catch_up(mine, client, Direction::both);
-  catch_up(colleague, client, Direction::fetch);
+  catch_up(mine, client);
+  catch_up(colleague, client);
   EXPECT_EQ(colleague.trials(task_key(stored_task(job))).size(), 301);
   EXPECT_EQ(fingerprints(colleague), fingerprints(mine));
 }
