@@ -66,8 +66,7 @@ ModelTask task_at(const ModelKernel& kernel, const std::vector<std::string>& cal
     task.name += fmt::format("{}{}={}{}", i == 0 ? "[" : ",", call[i], dimensions.at(call[i]),
                              i + 1 == call.size() ? "]" : "");
   }
-  verify(bind_sizes(kernel.kernel,
-                    {task.sizes.begin(), task.sizes.end()}));  // An extent may be negative.
+
   return task;
 }
 
@@ -122,21 +121,35 @@ std::vector<Dimensions> combinations(const std::vector<std::string>& dimensions,
   return all;
 }
 
+bool can_run_at(const Kernel& kernel, const Dimensions& sizes) try {
+  verify(bind_sizes(kernel, {sizes.begin(), sizes.end()}));
+  return true;
+} catch (const InputError&) {
+  return false;
+}
+
 std::vector<ModelTask> tasks_of(const Model& model, const DimensionSizes& sizes) {
   const std::vector<Dimensions> all = combinations(model.dimensions, sizes);
   std::vector<ModelTask> tasks;
+  std::string impossible;
   for (const ModelKernel& kernel : model.kernels) {
     std::map<Dimensions, size_t> places;
     for (const std::vector<std::string>& call : kernel.calls) {
       if (!follows_from(call, model.dimensions)) continue;
       for (const Dimensions& dimensions : all) {
         ModelTask task = task_at(kernel, call, dimensions);
+        if (!can_run_at(kernel.kernel, task.sizes)) {
+          impossible = task.name;
+          continue;
+        }
         const auto [place, is_new] = places.try_emplace(task.sizes, tasks.size());
         if (is_new) tasks.push_back(std::move(task));
         tasks[place->second].calls += 1 / static_cast<double>(all.size());
       }
     }
   }
+  if (tasks.empty() && !impossible.empty())
+    throw InputError("{} cannot run: an extent is negative or too large", impossible);
   return tasks;
 }
 

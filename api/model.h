@@ -60,7 +60,11 @@ struct ModelTask {
   double calls = 0;  ///< In one run of the model, averaged over the combinations of sizes.
 };
 
-/// The distinct tasks of the tunable kernels, at all `combinations` of the sizes.
+/// False if these sizes, which need not be all, make an extent negative or too large.
+bool can_run_at(const Kernel& kernel, const Dimensions& sizes);
+
+/// The distinct tasks of the tunable kernels, at all `combinations` of the sizes. One that cannot
+/// run is left out, since it may lie in a branch that is not taken at its sizes.
 std::vector<ModelTask> tasks_of(const Model& model, const DimensionSizes& sizes);
 
 /// The options of the space that a kernel is tuned and compiled in. A symbolic size that `sizes`

@@ -90,7 +90,7 @@ class Planner {
       }
     }
     if (!tuned_.empty()) return;
-    if (!was_tried)
+    if (!was_tried && !was_held_back)
       neighbours_ = nearest_neighbours(database, kernel_.kernel, options, model_.target);
     if (was_tried) {
       plan_.reason = "no usable schedule of it has been confirmed; run `hone tune` again";
@@ -216,7 +216,9 @@ class Planner {
           const auto is_at = [&](const TunedSize& each) {
             return each.sizes.at(names[i]) == asked;
           };
-          if (std::any_of(tuned_.begin(), tuned_.end(), is_at)) continue;
+          if (std::any_of(tuned_.begin(), tuned_.end(), is_at) ||
+              !can_run_at(kernel_.kernel, {{names[i], asked}}))
+            continue;
           missing.insert(fmt::format("{}={}", call[i], asked));
         }
       }

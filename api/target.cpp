@@ -25,13 +25,14 @@ Target read_target(const std::filesystem::path& path) {
 
 Target named_target(const TargetRequest& request) {
   const std::string& name = request.name;
+  const auto remembered = [&] { return Database::open_read_only(request.database).pool(name); };
   if (const FleetRequest& fleet = request.fleet;
       !fleet.key.empty() && (name.empty() || name == fleet.key)) {
     const std::unique_ptr<rpc::Client> client = connect(fleet);
     // Compiling needs no device, so the boards may be switched off.
     if (!is_served(*client, fleet.key)) {
-      if (const auto remembered = Database::open_read_only(request.database).pool(fleet.key))
-        return *remembered;
+      if (const auto target = Database::open_read_only(request.database).pool(fleet.key))
+        return *target;
     }
     return parse_target(find_pool(*client, fleet).target);
   }
@@ -44,19 +45,21 @@ Target named_target(const TargetRequest& request) {
   const auto status = std::filesystem::status(name, unknown);
   if ((exists(status) && !is_directory(status)) || name.ends_with(".json"))
     return read_target(name);
-  if (const auto remembered = Database::open_read_only(request.database).pool(name))
-    return *remembered;
   if (const size_t colon = name.find(':'); colon != std::string::npos) {
-    return described_target(name.substr(0, colon), name.substr(colon + 1));
+    try {
+      return described_target(name.substr(0, colon), name.substr(colon + 1));
+    } catch (const InputError&) {
+      if (!remembered()) throw;  // A key may have a colon too.
+    }
   }
+  if (const std::optional<Target> target = remembered()) return *target;
   if (!request.fleet.tracker.empty()) {
     FleetRequest fleet = request.fleet;
     fleet.key = name;
     const std::unique_ptr<rpc::Client> client = connect(fleet);
     if (is_served(*client, name)) return parse_target(find_pool(*client, fleet).target);
     share_results(request.database, request.fleet);
-    if (const auto remembered = Database::open_read_only(request.database).pool(name))
-      return *remembered;
+    if (const std::optional<Target> target = remembered()) return *target;
   }
   throw InputError(
       "unknown target {}: it is not cpu, cuda, opencl, a file, a key that the database remembers, "

@@ -43,6 +43,8 @@ Interval add(Interval a, Interval b) {
 }
 
 Interval multiply(Interval a, Interval b) {
+  const auto is_a_limit = [](Interval x) { return x.low == x.high && is_unbounded(x.low); };
+  if (is_a_limit(a) || is_a_limit(b)) return {};
   const auto [low, high] =
       std::minmax({multiply_bounds(a.low, b.low), multiply_bounds(a.low, b.high),
                    multiply_bounds(a.high, b.low), multiply_bounds(a.high, b.high)});

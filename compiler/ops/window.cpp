@@ -47,7 +47,11 @@ Expr Slide::places(const Expr& extent, bool round_up) const {
   if (is_same) return simplify((extent + stride - 1) / stride);
   const Expr room = extent + before + after - span();
   if (!round_up) return simplify(room / stride + 1);
-  return simplify(minimum((room + stride - 1) / stride, (extent + before - 1) / stride) + 1);
+  const Expr last = (room + stride - 1) / stride;
+  // Only then can a window start too late; the general form names the extent twice.
+  const bool may_start_in_padding = after.as_integer().value_or(span()) + stride > span();
+  return simplify((may_start_in_padding ? minimum(last, (extent + before - 1) / stride) : last) +
+                  1);
 }
 
 Window make_window(const std::vector<int64_t>& sizes, const std::vector<int64_t>& strides,

@@ -55,6 +55,10 @@ def same_padding(g, x):
     )
 
 
+def rounded_up(g, x):
+    return g("MaxPool", x, kernel_shape=[3], strides=[2], ceil_mode=1)
+
+
 def roll(g, x):
     y = x
     for cut in (2, -2):
@@ -75,13 +79,13 @@ def cropped_residual(g, x):
     return g("Add", y, g("Slice", x, g("Neg", g.extent(y, 2)), [END], [2]))
 
 
-@pytest.mark.parametrize("block", [same_padding, roll, windows, cropped_residual])
+@pytest.mark.parametrize("block", [same_padding, rounded_up, roll, windows, cropped_residual])
 def test_extents_stay_short_over_many_blocks(hone, block):
     g, x = Graph(), "x"
     for _ in range(8):
         x = block(g, x)
     g.save({"x": [1, 2, "length"]})
-    assert_agrees(hone, normal(1, 2, 301))
+    assert_agrees(hone, normal(1, 2, 901))
     if block is not cropped_residual:
         kernels = hone.json("compile", "model.onnx", "--untuned", "-o", "model.hmod")["kernels"]
         assert {kernel["reason"] for kernel in kernels} == {"--untuned was given"}

@@ -120,6 +120,19 @@ def test_tuning_outlives_dead_and_frozen_runners_and_a_restarted_tracker(hone, l
     assert len(set(screened)) == len(screened) > 0
 
 
+def test_a_pool_is_a_target_whether_or_not_its_boards_are_on(hone, lab, dense):
+    runner = lab.add_runner("board", key="pi5")
+    pool = [*lab.shared, "--key", "pi5"]
+    target = hone.json("target", *lab.shared, "--target", "pi5")
+    hone("compile", "dense.onnx", "--threads", 512, "-o", "wide.hmod")
+    (result,) = hone.json("bench", "wide.hmod", *pool, "--time", "10ms")["results"]
+    assert result["threads"] == target["threads"]
+    hone("tune", "dense.onnx", *pool, "--trials", 2)
+    runner.terminate()
+    wait_for(lambda: "idle" not in lab.states().values())
+    hone("report", *pool, "-o", "report.html")
+
+
 def test_a_killed_tuner_frees_its_device_within_a_lease(hone, lab, dense):
     lab.add_runner("board")
     with lab.stalling("board"):

@@ -44,6 +44,11 @@ CASES = {
         [X],
         np.arange(6) * MULTIPLIER < 0,
     ),
+    "the greatest integer wraps too": (
+        kernel(("f32", "i64[n]"), f"y[i] = max(i * {2**63 - 1}, 0)", "n"),
+        [X],
+        np.maximum(np.arange(6) * (2**63 - 1), 0),
+    ),
     "a hash of bytes wraps": (
         kernel(("u8", "i64[6]"), f"y[i] = abs(i64(x[i]) * {MULTIPLIER})"),
         [X.astype(np.uint8)],
@@ -125,4 +130,14 @@ def test_result(hone, name):
 def test_an_inner_extent_must_not_be_negative(hone):
     program = kernel(("f32", "f32[]"), "y[] = sum(x[r + 100] for r < n - 100)", "n")
     hone.refuses(*command_for(program, [X]), saying=["n - 100", "negative"])
-    hone.refuses("tune", "program.hone", "--dim", "n=6", "--trials", 1, saying="-94")
+    hone.refuses("tune", "program.hone", "--dim", "n=6", "--trials", 1, saying="k[n=6] cannot")
+
+
+def test_a_kernel_is_tuned_only_at_the_sizes_that_reach_it(hone):
+    Path("program.hone").write_text("""
+        kernel steps(x: f32[n]) -> (y: f32[]) { y[] = sum(x[r + 8] - x[r] for r < n - 8) }
+        fn main(x: f32[n]) { return if n > 8 { steps(x) } else { sum(x) } }""")
+    flags = ["program.hone", "--dim", "n=2,64"]
+    names = [task["name"] for task in hone.json("tune", *flags, "--trials", 12)["tasks"]]
+    assert [name for name in names if "steps" in name] == ["steps[n=64]"]
+    hone("compile", *flags, "--require-tuned", "-o", "program.hmod")
