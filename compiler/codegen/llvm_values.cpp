@@ -47,6 +47,24 @@ Value* emit_dot(Builder& ir, const Expr& expr, std::span<Value* const> args) {
       {args[0], ir.CreateBitCast(args[1], bytes), ir.CreateBitCast(args[2], bytes)});
 }
 
+/// Widens the even bytes, then the odd ones, for `pmaddwd`. `pmaddubsw` takes bytes, but saturates.
+Value* emit_dot_in_pairs(Builder& ir, const Expr& expr, std::span<Value* const> args) {
+  const intrinsic::ID id = expr->lanes == 16  ? intrinsic::x86_avx512_pmaddw_d_512
+                           : expr->lanes == 8 ? intrinsic::x86_avx2_pmadd_wd
+                                              : intrinsic::x86_sse2_pmadd_wd;
+  const auto widened = [&](size_t operand, bool is_odd) {
+    Value* pairs =
+        ir.CreateBitCast(args[operand], llvm_type(ir.getContext(), DType::i16, 2 * expr->lanes));
+    if (is_signed(expr[operand]->dtype))
+      return ir.CreateAShr(is_odd ? pairs : ir.CreateShl(pairs, 8), 8);
+    return is_odd ? ir.CreateLShr(pairs, 8) : ir.CreateAnd(pairs, 0xff);
+  };
+  Value* sum = args[0];
+  for (const bool is_odd : {false, true})
+    sum = ir.CreateAdd(sum, ir.CreateIntrinsic(id, {}, {widened(1, is_odd), widened(2, is_odd)}));
+  return sum;
+}
+
 /// The functions that have no polynomial go to libm, a lane at a time.
 Value* call_libm(Builder& ir, std::string name, std::span<Value* const> args) {
   llvm::Type* type = args[0]->getType();
@@ -233,6 +251,8 @@ Value* emit_operation(Builder& ir, const Expr& expr, std::span<Value* const> arg
       return ir.CreateSelect(args[0], args[1], args[2]);
     case Op::dot:
       return emit_dot(ir, expr, args);
+    case Op::dot_in_pairs:
+      return emit_dot_in_pairs(ir, expr, args);
     case Op::broadcast:
       return ir.CreateVectorSplat(expr->lanes, args[0]);
     case Op::lane_index:

@@ -73,6 +73,7 @@ enum class Op : uint8_t {
   // Only the loop IR has these; lower/vector_expr.h makes and describes them.
   fma,
   dot,
+  dot_in_pairs,
   broadcast,
   lane_index,
   shuffle,

@@ -45,7 +45,7 @@ PackedCopy packed_copy(const Kernel& kernel, const Nest& nest, const NestPlan& p
   std::vector<int64_t> blocks(axes.size(), 1);
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     if (!nest.is_reduced(axis) || plan.vector_axis == axis) blocks[axis] = plan.tile[axis];
-    if (plan.dot_axis == axis) blocks[axis] = 4;
+    if (plan.dot && plan.dot->axis == axis) blocks[axis] = 4;
   }
   std::vector<Expr> indices;
   std::vector<size_t> tiled;
@@ -55,7 +55,7 @@ PackedCopy packed_copy(const Kernel& kernel, const Nest& nest, const NestPlan& p
     if (blocks[axis] > 1) tiled.push_back(axis);
   }
   std::ranges::stable_sort(tiled, {}, [&](size_t axis) {
-    return plan.dot_axis == axis ? 2 : plan.vector_axis == axis ? 1 : 0;
+    return plan.dot && plan.dot->axis == axis ? 2 : plan.vector_axis == axis ? 1 : 0;
   });
   Bindings original;
   for (const size_t axis : tiled) {
@@ -81,12 +81,12 @@ PackedCopy packed_copy(const Kernel& kernel, const Nest& nest, const NestPlan& p
   return {stage, simplify(load(stage.name, access->dtype, indices), ranges_of(axes))};
 }
 
-std::optional<size_t> dot_axis_of(const Structure& structure, const Nest& nest,
-                                  const NestPlan& plan, const Target& target) {
+std::optional<Dot> dot_in(const Structure& structure, const Nest& nest, const NestPlan& plan,
+                          const Target& target) {
   if (plan.packs.empty()) return std::nullopt;
   const Profile profile = profile_of(structure, nest);
-  return dot_axis(profile, {plan.tile, plan.vector_axis, plan.lanes},
-                  packed_accesses(profile, plan), target);
+  return dot_of(profile, {plan.tile, plan.vector_axis, plan.lanes}, packed_accesses(profile, plan),
+                target);
 }
 
 }  // namespace
@@ -95,8 +95,7 @@ PackedKernel pack_operands(Structure structure, std::vector<StageSchedule> stage
                            const Target& target) {
   Plan checked = plan_of(structure, stages);
   for (size_t index = 0; index < checked.size(); ++index) {
-    checked[index].dot_axis =
-        dot_axis_of(structure, structure.nests[index], checked[index], target);
+    checked[index].dot = dot_in(structure, structure.nests[index], checked[index], target);
   }
   const std::vector<Nest> nests = std::exchange(structure.nests, {});
   std::set<std::string> prefetched;
@@ -124,7 +123,7 @@ PackedKernel pack_operands(Structure structure, std::vector<StageSchedule> stage
   }
   Plan plan = plan_of(structure, stages);
   for (size_t index = 0; index < nests.size(); ++index) {
-    plan[structure.find_nest(nests[index].stage.name).value()].dot_axis = checked[index].dot_axis;
+    plan[structure.find_nest(nests[index].stage.name).value()].dot = checked[index].dot;
   }
   return {std::move(structure), std::move(plan), std::move(prefetched)};
 }

@@ -208,11 +208,11 @@ class TileEmitter {
     for (const Lookahead& lookahead : lookaheads_) advance(lookahead, tile, builder_);
     TileEvaluator evaluator(tile, builder_);
     for (const TilePoint& point : points) {
-      if (plan_.dot_axis && point.offsets[*plan_.dot_axis] % 4 != 0) continue;
+      if (plan_.dot && point.offsets[plan_.dot->axis] % 4 != 0) continue;
       const Expr& accumulator = accumulators_.at(accumulator_of(point));
       const Expr before = builder_.snapshot(accumulator);
-      Expr after = plan_.dot_axis ? add_four(evaluator, tile, point, *plan_.dot_axis, before)
-                                  : add_point(evaluator, point, before);
+      Expr after = plan_.dot ? add_four(evaluator, tile, point, *plan_.dot, before)
+                             : add_point(evaluator, point, before);
       if (const auto live =
               reduces_lanes() ? evaluator.tail_mask(point, tile.lanes) : std::nullopt) {
         after = math_.choose(*live, after, before);
@@ -230,11 +230,12 @@ class TileEmitter {
     return math_.multiply_add(factor, evaluator.value(value[1], point), so_far);
   }
 
-  Expr add_four(TileEvaluator& evaluator, const Tile& tile, TilePoint point, size_t along,
+  Expr add_four(TileEvaluator& evaluator, const Tile& tile, TilePoint point, const Dot& how,
                 Expr so_far) const {
+    const size_t along = how.axis;
     const std::optional<Expr> a = evaluator.words(flat_.value[0][0], point, along);
     const std::optional<Expr> b = evaluator.words(flat_.value[1][0], point, along);
-    if (a && b) return builder_.bind(dot(so_far, *a, *b));
+    if (a && b) return builder_.bind(dot(so_far, *a, *b, how.in_pairs));
     const int64_t end = std::min(point.offsets[along] + 4, tile.size[along]);
     for (; point.offsets[along] < end; ++point.offsets[along])
       so_far = add_point(evaluator, point, so_far);

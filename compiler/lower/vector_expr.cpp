@@ -16,9 +16,12 @@ Expr words_of(const Expr& bytes) {
   return Expr({.op = Op::bitcast, .dtype = dtype, .lanes = bytes->lanes / 4, .args = {bytes}});
 }
 
-Expr dot(const Expr& sum, const Expr& a, const Expr& b) {
+Expr dot(const Expr& sum, const Expr& a, const Expr& b, bool in_pairs) {
   HONE_CHECK(sum->lanes == a->lanes && sum->lanes == b->lanes);
-  return Expr({.op = Op::dot, .dtype = DType::i32, .lanes = sum->lanes, .args = {sum, a, b}});
+  return Expr({.op = in_pairs ? Op::dot_in_pairs : Op::dot,
+               .dtype = DType::i32,
+               .lanes = sum->lanes,
+               .args = {sum, a, b}});
 }
 
 Expr broadcast(const Expr& value, int lanes) {

@@ -15,7 +15,8 @@ Expr fma(const Expr& a, const Expr& b, const Expr& c);
 Expr words_of(const Expr& bytes);
 
 /// `sum` plus, in each lane, the four products of the bytes of the words `a` and `b`.
-Expr dot(const Expr& sum, const Expr& a, const Expr& b);
+/// `in_pairs` is for x86 without VNNI.
+Expr dot(const Expr& sum, const Expr& a, const Expr& b, bool in_pairs);
 
 /// `value` in every lane. A value that already has that many lanes is returned as it is.
 Expr broadcast(const Expr& value, int lanes);

@@ -44,6 +44,12 @@ bool has_dot_instruction(const std::pair<DType, DType>& types, int lanes, const 
                            (target.has("avxvnni") || (has_wide && target.has("avx512vl")));
 }
 
+bool can_multiply_pairs(int lanes, const Target& target) {
+  if (!target.is_x86()) return false;
+  return lanes == 4 || (lanes == 8 && target.has("avx2")) ||
+         (lanes == 16 && target.has("avx512bw"));
+}
+
 class TileCost {
  public:
   TileCost(const Profile& profile, const RegisterTile& tile, uint64_t packed, const Target& target)
@@ -56,18 +62,23 @@ class TileCost {
   /// Adds `count` runs of the tile, of which `finishes` end a reduction.
   void add_to(CoreCost& cost, double count, double finishes, bool has_reduction_loop) const {
     const double rate = issue_rate(target_, profile_, tile_);
+    const std::optional<Dot> dot = dot_of(profile_, tile_, packed_, target_);
     const double spills =
-        has_reduction_loop ? std::max(0.0, registers() - target_.vector_registers()) : 0;
+        has_reduction_loop
+            ? std::max(0.0, registers(dot && dot->in_pairs) - target_.vector_registers())
+            : 0;
     Traffic moved = accesses(Access::Role::operand);
     if (!profile_.reduces()) moved += accesses(Access::Role::result);
     double arithmetic = instructions(profile_.body, ~AxisSet{0}) + moved.shuffles;
     double steps = static_cast<double>(tile_.points()) / accumulators();
-    if (const std::optional<size_t> along = dot_axis(profile_, tile_, packed_, target_)) {
-      const double share = static_cast<double>(ceil_div(tile_.sizes[*along], 4)) /
-                           static_cast<double>(tile_.sizes[*along]);
+    if (dot) {
+      const double share = static_cast<double>(ceil_div(tile_.sizes[dot->axis], 4)) /
+                           static_cast<double>(tile_.sizes[dot->axis]);
       steps *= share;
-      arithmetic = steps * accumulators();
       moved.loads *= share;
+      arithmetic = steps * accumulators();
+      // Two products and two sums, and two or three steps to widen each word, on twice the units.
+      if (dot->in_pairs) arithmetic = 2 * arithmetic + 1.25 * share * operand_points();
     } else if (profile_.byte_product) {
       arithmetic *= 2;  // Integer multiplication does not fuse with the addition.
     }
@@ -113,6 +124,15 @@ class TileCost {
     for (const Work& item : work)
       total += item.instructions * static_cast<double>(tile_.points(item.axes & within));
     return total;
+  }
+
+  double operand_points() const {
+    double count = 0;
+    for (const Access& access : profile_.accesses) {
+      if (access.role == Access::Role::operand)
+        count += static_cast<double>(tile_.points(access.axes));
+    }
+    return count;
   }
 
   /// Points that read the same element, as a sliding window's do, share a load.
@@ -184,13 +204,14 @@ class TileCost {
   }
 
   /// The accumulators, the operand that is held while the other streams past, and one for that
-  /// other.
-  double registers() const {
+  /// other. Operands that are widened `in_pairs` take two each, and their product one more.
+  double registers(bool in_pairs) const {
     const AxisSet step = stored_ | (tile_.vector_axis ? only(*tile_.vector_axis) : 0);
     bool slides = false;
     for (const Access& access : profile_.accesses) {
       slides = slides || distinct_loads(access) < static_cast<double>(tile_.points(access.axes));
     }
+    slides = slides && !in_pairs;  // Windows share bytes, but seldom whole words.
     double held = 0;
     double most = 0;
     for (const Access& access : profile_.accesses) {
@@ -201,7 +222,8 @@ class TileCost {
       held += count;
       most = std::max(most, count);
     }
-    return accumulators() + held - most + 1;
+    const double operands = held - most + 1;
+    return accumulators() + (in_pairs ? 2 * std::max(operands, 2.0) + 1 : operands);
   }
 
   const Profile& profile_;
@@ -281,12 +303,12 @@ double conflict_loss(const Profile& profile, const Access& access, const std::ve
   return 0.06 * std::max(0.0, tiles * lines_per_set - spare_ways);
 }
 
-std::optional<size_t> dot_axis(const Profile& profile, const RegisterTile& tile, uint64_t packed,
-                               const Target& target) {
-  if (!profile.byte_product || !tile.vector_axis || profile.is_reduced(*tile.vector_axis) ||
-      !has_dot_instruction(*profile.byte_product, tile.lanes, target)) {
+std::optional<Dot> dot_of(const Profile& profile, const RegisterTile& tile, uint64_t packed,
+                          const Target& target) {
+  if (!profile.byte_product || !tile.vector_axis || profile.is_reduced(*tile.vector_axis))
     return std::nullopt;
-  }
+  const bool in_pairs = !has_dot_instruction(*profile.byte_product, tile.lanes, target);
+  if (in_pairs && !can_multiply_pairs(tile.lanes, target)) return std::nullopt;
   const size_t wide = has(profile.accesses[0].axes, *tile.vector_axis) ? 0 : 1;
   const Access& columns = profile.accesses[wide];
   const Access& rows = profile.accesses[1 - wide];
@@ -296,7 +318,7 @@ std::optional<size_t> dot_axis(const Profile& profile, const RegisterTile& tile,
   for (size_t axis = tile.sizes.size(); axis-- > profile.stored_axes;) {
     if (tile.sizes[axis] > 1 && has(columns.axes & rows.axes, axis) &&
         (has(packed, 1 - wide) || rows.strides[axis] == 1))
-      return axis;
+      return Dot{axis, in_pairs};
   }
   return std::nullopt;
 }

@@ -45,10 +45,9 @@ CoreCost core_cost(const Profile& profile, const RegisterTile& tile,
 double conflict_loss(const Profile& profile, const Access& access, const std::vector<int64_t>& tile,
                      int tiles);
 
-/// The reduced axis along which the tile sums four byte products with one instruction. It takes a
-/// packed operand along the vector axis, and another that is the same in every lane.
-std::optional<size_t> dot_axis(const Profile& profile, const RegisterTile& tile, uint64_t packed,
-                               const Target& target);
+/// It takes a packed operand along the vector axis, and another that is the same in every lane.
+std::optional<Dot> dot_of(const Profile& profile, const RegisterTile& tile, uint64_t packed,
+                          const Target& target);
 
 /// The lanes of a full register for this nest's values, or fewer for a short axis.
 int lanes_for(const Profile& profile, size_t axis, const Target& target);

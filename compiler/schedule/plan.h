@@ -9,6 +9,12 @@
 
 namespace hone {
 
+/// How a tile sums four products of bytes at a time.
+struct Dot {
+  size_t axis = 0;        ///< The reduced one that the four lie along.
+  bool in_pairs = false;  ///< No one instruction does it, so the bytes are widened to 16 bits.
+};
+
 /// A `Site` by nest number.
 struct Place {
   std::optional<size_t> host;
@@ -39,7 +45,7 @@ struct NestPlan {
   int lanes = 1;
   std::vector<std::string> fetches;
   std::vector<Packing> packs;
-  std::optional<size_t> dot_axis;  ///< Set once the operands are packed for a dot product.
+  std::optional<Dot> dot;  ///< Set once the operands are packed for it.
 };
 
 /// A reduction takes the rows of a tail whose length is not known this many at a time, then singly.

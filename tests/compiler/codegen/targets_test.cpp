@@ -101,6 +101,10 @@ TEST(Targets, ByteProductsUseDotInstructions) {
       occurrences(hottest_loop(byte_matmul("i8"), "aarch64-linux-gnu:cortex-a76", "sdot"), "sdot"),
       8);
   EXPECT_EQ(hottest_loop(byte_matmul("i8"), "aarch64-linux-gnu:cortex-a72", "sdot"), "");
+  for (const char* target :
+       {"x86_64-linux-gnu:haswell", "x86_64-linux-gnu:x86-64", "x86_64-linux-gnu:skylake-avx512"})
+    EXPECT_GE(occurrences(hottest_loop(byte_matmul("u8"), target, "pmaddwd"), "pmaddwd"), 8)
+        << target;
 }
 
 TEST(Targets, OnlyAvx512StoresAKnownTailUnderAMask) {
