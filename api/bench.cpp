@@ -79,12 +79,12 @@ std::vector<BenchResult> bench_remotely(const std::vector<std::filesystem::path>
   std::vector<BenchResult> results;
   for (size_t i = 0; i < modules.size(); ++i) {
     const FunctionSignature& main = modules[i].function("main");
+    const int threads = threads_to_run(modules[i], options.compile.target);
     const GivenInputs given = read_inputs(main, options.inputs);
     for (const Dimensions& sizes :
          sizes_to_run(main, given, sizes_for(modules[i], modules, options.compile.sizes))) {
-      calls.push_back(
-          remote[i].call(complete_inputs(modules[i], given, sizes), options.compile.target));
-      results.push_back({paths[i], sizes, calls.back().threads, shapes_of(calls.back().inputs)});
+      calls.push_back({remote[i].file, threads, complete_inputs(modules[i], given, sizes)});
+      results.push_back({paths[i], sizes, threads, shapes_of(calls.back().inputs)});
       targets.push_back(modules[i].target());
     }
   }

@@ -66,7 +66,6 @@ ModelTask task_at(const ModelKernel& kernel, const std::vector<std::string>& cal
     task.name += fmt::format("{}{}={}{}", i == 0 ? "[" : ",", call[i], dimensions.at(call[i]),
                              i + 1 == call.size() ? "]" : "");
   }
-
   return task;
 }
 
@@ -138,7 +137,7 @@ std::vector<ModelTask> tasks_of(const Model& model, const DimensionSizes& sizes)
       if (!follows_from(call, model.dimensions)) continue;
       for (const Dimensions& dimensions : all) {
         ModelTask task = task_at(kernel, call, dimensions);
-        if (!can_run_at(kernel.kernel, task.sizes)) {
+        if (!places.contains(task.sizes) && !can_run_at(kernel.kernel, task.sizes)) {
           impossible = task.name;
           continue;
         }

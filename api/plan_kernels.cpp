@@ -30,8 +30,8 @@ std::string flags_for(const Database& database, const Target& wanted, const Targ
   try {
     named.emplace_back(wanted.triple + ":" + wanted.cpu,
                        described_target(wanted.triple, wanted.cpu));
-  } catch (
-      const InputError&) {  // NOLINT(bugprone-empty-catch): not every target has a description.
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch)
+                                 // Not every target has a description.
   }
   for (auto [name, candidate] : named) {
     std::vector<std::string> flags;

@@ -22,10 +22,8 @@ void tell_of_unlike_devices(const Groups& groups, const std::string& chosen,
                             const FleetRequest& request) {
   for (const auto& [target, names] : groups) {
     if (target == chosen || !request.notify) continue;
-    std::vector<std::string> fields;
-    for (const TargetDifference& difference :
-         differences(parse_target(target), parse_target(chosen)))
-      fields.push_back(difference.field);
+    const std::vector<std::string> fields =
+        differing_fields(parse_target(target), parse_target(chosen));
     request.notify(fmt::format(
         "leaving out {}: unlike {} of the pool {} in {}; give unlike devices their own key",
         fmt::join(names, ", "), groups.at(chosen).front(), request.key, fmt::join(fields, ", ")));

@@ -75,18 +75,15 @@ PortableModule PortableModule::open(const std::filesystem::path& path,
   }
 }
 
-rpc::ModuleCall PortableModule::call(std::vector<Tensor> inputs,
-                                     const TargetRequest& request) const {
-  return {file, threads_to_run(module, request), std::move(inputs)};
-}
-
 std::vector<Tensor> PortableModule::run(const std::vector<Tensor>& inputs,
                                         const TargetRequest& request) const {
+  const int threads = threads_to_run(module, request);
   if (!request.fleet.key.empty())
-    return call_remotely({{call(inputs, request)}}, request.fleet).front().outputs;
+    return call_remotely({.calls = {rpc::ModuleCall{file, threads, inputs}}}, request.fleet)
+        .front()
+        .outputs;
   const HostLock lock(HostLock::Purpose::work);
-  return Executor(threads_to_run(module, request))
-      .run(Module::from_bytes(file.bytes), "main", inputs);
+  return Executor(threads).run(Module::from_bytes(file.bytes), "main", inputs);
 }
 
 }  // namespace hone

@@ -17,9 +17,6 @@ struct PortableModule {
   /// Reads an `.hmod` file, or compiles a model for the pool.
   static PortableModule open(const std::filesystem::path& path, const CompileOptions& options);
 
-  /// On as many threads as were asked for, or else as it was compiled for.
-  rpc::ModuleCall call(std::vector<Tensor> inputs, const TargetRequest& request) const;
-
   /// On the pool if the request has a key, and otherwise here.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs, const TargetRequest& request) const;
 

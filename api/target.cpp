@@ -25,14 +25,15 @@ Target read_target(const std::filesystem::path& path) {
 
 Target named_target(const TargetRequest& request) {
   const std::string& name = request.name;
-  const auto remembered = [&] { return Database::open_read_only(request.database).pool(name); };
+  const auto remembered = [&](const std::string& key) {
+    return Database::open_read_only(request.database).pool(key);
+  };
   if (const FleetRequest& fleet = request.fleet;
       !fleet.key.empty() && (name.empty() || name == fleet.key)) {
     const std::unique_ptr<rpc::Client> client = connect(fleet);
     // Compiling needs no device, so the boards may be switched off.
     if (!is_served(*client, fleet.key)) {
-      if (const auto target = Database::open_read_only(request.database).pool(fleet.key))
-        return *target;
+      if (const std::optional<Target> target = remembered(fleet.key)) return *target;
     }
     return parse_target(find_pool(*client, fleet).target);
   }
@@ -49,17 +50,17 @@ Target named_target(const TargetRequest& request) {
     try {
       return described_target(name.substr(0, colon), name.substr(colon + 1));
     } catch (const InputError&) {
-      if (!remembered()) throw;  // A key may have a colon too.
+      if (!remembered(name)) throw;  // A key may have a colon too.
     }
   }
-  if (const std::optional<Target> target = remembered()) return *target;
+  if (const std::optional<Target> target = remembered(name)) return *target;
   if (!request.fleet.tracker.empty()) {
     FleetRequest fleet = request.fleet;
     fleet.key = name;
     const std::unique_ptr<rpc::Client> client = connect(fleet);
     if (is_served(*client, name)) return parse_target(find_pool(*client, fleet).target);
     share_results(request.database, request.fleet);
-    if (const std::optional<Target> target = remembered()) return *target;
+    if (const std::optional<Target> target = remembered(name)) return *target;
   }
   throw InputError(
       "unknown target {}: it is not cpu, cuda, opencl, a file, a key that the database remembers, "

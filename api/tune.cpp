@@ -42,9 +42,7 @@ Target target_for(const Fleet& fleet, const TuneOptions& options) {
                      describe(target), describe(fleet.target()));
   }
   if (options.on_warning && !is_part_of(target, fleet.target())) {
-    std::vector<std::string> fields;
-    for (const TargetDifference& difference : differences(target, fleet.target()))
-      fields.push_back(difference.field);
+    const std::vector<std::string> fields = differing_fields(target, fleet.target());
     options.on_warning(
         fmt::format("results will be stored for {}, but they are timed on {}, which differs in {}",
                     describe(target), describe(fleet.target()), fmt::join(fields, ", ")));

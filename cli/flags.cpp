@@ -31,7 +31,6 @@ void add_tracker_flags(Command command, FleetRequest& request) {
       .from_environment("HONE_TRACKER");
   command.option("--key", "KEY", request.key, "Use this pool of the tracker's devices");
   add_token_flag(command, request.token_file);
-
   request.notify = [last = std::make_shared<std::string>()](const std::string& text) {
     if (std::exchange(*last, text) != text) fmt::print(stderr, "{}\n", text);
   };

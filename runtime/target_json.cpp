@@ -137,4 +137,11 @@ std::vector<TargetDifference> differences(const Target& first, const Target& sec
   return found;
 }
 
+std::vector<std::string> differing_fields(const Target& first, const Target& second) {
+  std::vector<std::string> fields;
+  for (const TargetDifference& difference : differences(first, second))
+    fields.push_back(difference.field);
+  return fields;
+}
+
 }  // namespace hone

@@ -27,4 +27,6 @@ struct TargetDifference {
 /// The fields in which two targets differ.
 std::vector<TargetDifference> differences(const Target& first, const Target& second);
 
+std::vector<std::string> differing_fields(const Target& first, const Target& second);
+
 }  // namespace hone

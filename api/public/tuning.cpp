@@ -93,7 +93,6 @@ TuneOptions internal_options(const Search& search, const Options& options) {
                        .retune = search.retune,
                        .stop = options.stop,
                        .on_warning = options.on_warning};
-
   if (search.time || !search.trials)
     internal.time = checked_time(search.time.value_or(default_tuning_time));
   if (search.on_progress) {

@@ -42,7 +42,6 @@ Html draw_roofs(const Roofline& roofline, bool is_measured, Chart& chart) {
     const bool is_memory = i + 1 == roofline.levels.size();
     chart.line({{first, first * bandwidth}, {peak / bandwidth, peak}, {last, peak}},
                is_memory && is_measured ? "roof" : "roof dashed");
-
     slopes += html(", {} GB/s{}", figure(bandwidth),
                    is_measured ? " from " + roofline.level_name(i) : "");
   }
