@@ -14,8 +14,10 @@ constexpr double multiply_add_latency = 4;
 /// Entering and leaving a loop, with its share of mispredicted exits.
 constexpr double loop_cycles = 8;
 constexpr double row_start_loads = 4;
-/// When two units are nearly as busy as each other, neither is used perfectly.
-constexpr double interference = 0.15;
+
+/// When two units are nearly as busy as each other, neither is used perfectly. A Xeon's
+/// multiply-adds lose more to the loads between them, as measured on an Ice Lake.
+double interference(const Target& target) { return is_xeon(target) ? 0.6 : 0.15; }
 
 /// Vector multiply-adds, and vector loads, that a core issues in a cycle.
 double issue_rate(const Target& target, const Profile& profile, const RegisterTile& tile) {
@@ -85,7 +87,9 @@ class TileCost {
     // A spilled accumulator is loaded and stored at every step, and lengthens its chain.
     const double memory = moved.loads + 12 * spills * steps;
     double cycles =
-        (std::max(arithmetic, memory) + interference * std::min(arithmetic, memory)) / rate + 0.5;
+        (std::max(arithmetic, memory) + interference(target_) * std::min(arithmetic, memory)) /
+            rate +
+        0.5;
     if (has_reduction_loop) {
       const double links = std::max(profile_.body.back().instructions * 0.5, 1.0);
       cycles = std::max(cycles, multiply_add_latency * steps * links) * conflict_slowdown();
@@ -234,6 +238,10 @@ class TileCost {
 };
 
 }  // namespace
+
+bool is_xeon(const Target& target) {
+  return target.has("avx512f") && !target.cpu.starts_with("znver");
+}
 
 int64_t RegisterTile::points(AxisSet axes) const {
   int64_t count = 1;

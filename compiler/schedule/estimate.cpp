@@ -211,9 +211,17 @@ class Estimator {
       if (level == 1 && !is_packed && access.role == Access::Role::operand)
         costs_[nest].stalls +=
             bytes / Target::line_bytes * miss_cycles * share_unforeseen(nest, access, first, last);
-      if (level + 1 < caches.size() || !access.is_constant) continue;
-      costs_[nest].stalls += bytes / bytes_per_cycle[level] * share_waited_for(nest, access);
+      if (access.is_constant)
+        costs_[nest].stalls += bytes * wait_per_byte(level) * share_waited_for(nest, access);
     }
+  }
+
+  /// The cycles that a core can wait for each byte of a constant that enters a cache. Every core
+  /// waits for memory, and a Xeon for its distant L3 too.
+  double wait_per_byte(size_t level) const {
+    constexpr double xeon_l3_bytes_per_cycle = 9;
+    if (level + 1 == bytes_per_cycle.size()) return 1 / bytes_per_cycle[level];
+    return level == 1 && is_xeon(target_) ? 1 / xeon_l3_bytes_per_cycle : 0;
   }
 
   /// The share of an access's lines that the hardware does not prefetch. It follows only so many
@@ -228,7 +236,7 @@ class Estimator {
     return 0;
   }
 
-  /// Without prefetching, the core waits for memory in its first pass over each block of a
+  /// Without prefetching, the core waits in its first pass over each block of a
   /// constant. What is prefetched is the next block in memory, which is often not the next one
   /// needed when a host's loops cut the constant.
   double share_waited_for(size_t nest, const Access& access) const {
