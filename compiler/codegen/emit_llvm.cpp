@@ -87,10 +87,10 @@ class FunctionEmitter : public BodyEmitter {
   }
 
   void operator()(const Prefetch& hint) {
-    // For reading, into the second-level cache, as data.
+    // For reading, as data. A locality of 3 means the first-level cache.
     ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
                         {address(hint.buffer, DType::u8, hint.offset), ir_.getInt32(0),
-                         ir_.getInt32(2), ir_.getInt32(1)});
+                         ir_.getInt32(4 - hint.cache), ir_.getInt32(1)});
   }
 
   void operator()(const FailIf& check) {

@@ -28,7 +28,8 @@ class Printer {
                      write.mask ? " where " + to_text(*write.mask) : ""));
   }
   void operator()(const Prefetch& hint) {
-    line(fmt::format("prefetch {} at byte {}", hint.buffer, to_text(hint.offset)));
+    line(fmt::format("prefetch {} at byte {} into L{}", hint.buffer, to_text(hint.offset),
+                     hint.cache));
   }
   void operator()(const FailIf& check) { line("fail if " + to_text(check.condition)); }
   void operator()(const Barrier&) { line("barrier"); }

@@ -42,6 +42,7 @@ struct Write {
 struct Prefetch {
   std::string buffer;
   Expr offset;
+  int cache = 2;  ///< The level to bring it into.
 };
 
 /// Fails the call with "index out of range" if any lane of `condition` holds.

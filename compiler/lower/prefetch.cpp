@@ -3,19 +3,38 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <span>
 
 #include "compiler/kernel/polynomial.h"
 #include "runtime/target.h"
 
 namespace hone {
-namespace {}  // namespace
+namespace {
+
+/// Prefetches `bytes` of a window of pages ahead of `cursor`, a line from each page in turn.
+/// Hardware prefetchers follow each page separately, so that keeps more of memory busy than one
+/// stream does.
+void stream_ahead(const std::string& buffer, const Expr& cursor, int64_t bytes,
+                  LoopBuilder& builder) {
+  constexpr int64_t page_bytes = 4096;
+  constexpr int64_t most_pages = 8;
+  const int64_t pages = std::gcd(ceil_div(bytes, Target::line_bytes), most_pages);
+  const int64_t window = pages * page_bytes;
+  const int64_t turn = pages * Target::line_bytes;
+  for (int64_t offset = 0; offset < bytes; offset += turn) {
+    const Expr ahead = cursor + (window + offset);
+    const Expr first = builder.bind((ahead & -window) + (ahead & (window - turn)) / pages);
+    for (int64_t page = 0; page < pages; ++page)
+      builder.add({Prefetch{buffer, first + page * page_bytes, 1}});
+  }
+}
+
+}  // namespace
 
 std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan, const Expr& access,
                                          const Layout& layout, size_t depth, const Region& region,
                                          LoopBuilder& builder) {
-  // With no reuse there is no block to wait for, and this much hides memory's latency.
-  constexpr int64_t streaming_distance = 4096;
   const std::vector<Axis> axes = nest.axes();
   const std::set<std::string> used = variables_of(access);
   std::vector<bool> moves_with;
@@ -42,10 +61,10 @@ std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan,
     }
   }
   const Expr here = substitute(layout.flat_index(access->args), start) * byte_size(access->dtype);
-  const Expr cursor = builder.new_register(
-      builder.simplify(here + (passes > 1 ? block_bytes : streaming_distance)));
+  const Expr cursor = builder.new_register(builder.simplify(here + (passes > 1 ? block_bytes : 0)));
   return Lookahead{access->name, cursor, moves_with,
-                   static_cast<double>(byte_size(access->dtype)) / static_cast<double>(passes)};
+                   static_cast<double>(byte_size(access->dtype)) / static_cast<double>(passes),
+                   passes == 1};
 }
 
 void advance(const Lookahead& lookahead, const Tile& tile, LoopBuilder& builder) {
@@ -55,8 +74,11 @@ void advance(const Lookahead& lookahead, const Tile& tile, LoopBuilder& builder)
   }
   const auto bytes = static_cast<int64_t>(std::ceil(share));
   const Expr cursor = builder.snapshot(lookahead.cursor);
-  for (int64_t offset = 0; offset < bytes; offset += Target::line_bytes) {
-    builder.add({Prefetch{lookahead.buffer, cursor + offset}});
+  if (lookahead.streams) {
+    stream_ahead(lookahead.buffer, cursor, bytes, builder);
+  } else {
+    for (int64_t offset = 0; offset < bytes; offset += Target::line_bytes)
+      builder.add({Prefetch{lookahead.buffer, cursor + offset}});
   }
   builder.add({Assign{lookahead.cursor, cursor + bytes}});
 }

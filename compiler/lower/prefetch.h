@@ -17,6 +17,8 @@ struct Lookahead {
   Expr cursor;                   ///< A register that holds a byte offset.
   std::vector<bool> moves_with;  ///< For each axis, whether the operand depends on it.
   double bytes_per_element;      ///< How far the cursor goes for each element that a tile reads.
+  bool streams;  ///< Nothing is reused, so there is no next block, and the cursor keeps to the
+                 ///< reads.
 };
 
 /// Starts a cursor for the packed operand `access`, if the loops that reuse it begin at `depth`.

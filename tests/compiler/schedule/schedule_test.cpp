@@ -96,6 +96,20 @@ TEST(Lowering, PacksConstantsAheadOfTimeAndKeepsProducersInScratch) {
   EXPECT_THAT(to_text(lowered.loops), HasSubstr("prefetch y"));
 }
 
+TEST(Lowering, PrefetchesWeightsThatAreReadOnceFromSeveralPagesAtATime) {
+  const auto loops_for = [](int rows) {
+    const Kernel dense = parse_kernel(fmt::format(
+        R"(kernel k(x: f32[{0}, 512], const w: f32[512, 512]) -> (y: f32[{0}, 512]) {{
+             y[i, j] = sum(x[i, r] * w[r, j] for r < 512) }})",
+        rows));
+    const Schedule schedule =
+        parse_schedule("stage y loops j/32, i/2, r/4 vector j/8 pack w prefetch");
+    return to_text(lower(dense, schedule, target).loops);
+  };
+  EXPECT_THAT(loops_for(2), HasSubstr(fmt::format("+ {} into L1", 7 * 4096)));
+  EXPECT_THAT(loops_for(16), testing::AllOf(HasSubstr("into L2"), Not(HasSubstr("into L1"))));
+}
+
 TEST(Rewrites, MergeOnlyAxesThatEveryAccessKeepsTogether) {
   const Kernel kernel =
       parse_kernel(R"(kernel k(x: f32[2, 3, 5, 7], b: f32[2, 7]) -> (y: f32[2, 3, 5, 7]) {
