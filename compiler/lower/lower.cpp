@@ -120,7 +120,8 @@ class Lowering {
       }
     }
     if (at.depth == plan.register_depth) {
-      emit_register_tile(nest, plan, flatten(nest), at.region, at.partial, at.lookaheads, builder_);
+      emit_register_tile(nest, plan, flatten(nest, plan), at.region, at.partial, at.lookaheads,
+                         builder_);
     } else {
       emit_loop(std::move(at));
     }
@@ -159,14 +160,31 @@ class Lowering {
     return {flatten_loads(element, nest.axes(), layouts_), boolean(true), boolean(true)};
   }
 
-  FlatNest flatten(const Nest& nest) const {
+  FlatNest flatten(const Nest& nest, const NestPlan& plan) const {
     const std::vector<Axis> axes = nest.axes();
     const Expr result = load(nest.tensor, nest.dtype(), variables_for(nest.stage.axes));
     FlatNest flat{flatten_loads(value_of(nest.stage), axes, layouts_),
                   {},
                   flatten_loads(result, axes, layouts_)};
     if (nest.epilogue) flat.epilogue = flatten_loads(*nest.epilogue, axes, layouts_);
+    if (nest.stage.kind == Stage::Kind::map) flat.fetched = fetched_by_map(axes, plan);
     return flat;
+  }
+
+  /// The host writes its result in this piece, but this piece's operands have been read already.
+  std::vector<Expr> fetched_by_map(const std::vector<Axis>& axes, const NestPlan& plan) const {
+    std::vector<Expr> reads;
+    for (const std::string& tensor : plan.fetches) {
+      const size_t host = plan.place.host.value();
+      const NestPlan::Level& loop = plan_[host].loops[plan.place.depth - 1];
+      const int64_t ahead = tensor == structure_.nests[host].tensor ? 0 : loop.step;
+      const std::string& axis = axes[loop.axis].name;
+      const Expr element =
+          load(tensor, structure_.kernel.type_of(tensor).dtype, variables_for(axes));
+      reads.push_back(
+          substitute(flatten_loads(element, axes, layouts_), {{axis, variable(axis) + ahead}}));
+    }
+    return reads;
   }
 
   /// A scatter's updates may collide, so they run in order on one thread.

@@ -131,4 +131,14 @@ void fetch(const Expr& access, const NestPlan& plan, const Tile& tile, const Exp
   }
 }
 
+void fetch_at(const Expr& access, const Tile& tile, const TilePoint& point, LoopBuilder& builder) {
+  const int64_t bytes = byte_size(access->dtype);
+  if (tile.vector_axis && point.offsets[*tile.vector_axis] * bytes % Target::line_bytes != 0)
+    return;
+  Bindings place;
+  for (size_t axis = 0; axis < tile.axes.size(); ++axis)
+    place.emplace(tile.axes[axis], tile.begin[axis] + point.offsets[axis]);
+  builder.add({Prefetch{access->name, builder.simplify(substitute(access[0], place) * bytes), 1}});
+}
+
 }  // namespace hone

@@ -35,4 +35,8 @@ void advance(const Lookahead& lookahead, const Tile& tile, LoopBuilder& builder)
 void fetch(const Expr& access, const NestPlan& plan, const Tile& tile, const Expr& counter,
            const Expr& trips, LoopBuilder& builder);
 
+/// Prefetches `access`, a `read`, at one point of a map's tile, unless an earlier vector has its
+/// line.
+void fetch_at(const Expr& access, const Tile& tile, const TilePoint& point, LoopBuilder& builder);
+
 }  // namespace hone

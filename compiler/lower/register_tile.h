@@ -20,7 +20,8 @@ struct PartialResults {
 struct FlatNest {
   Expr value;
   std::optional<Expr> epilogue;
-  Expr place;  ///< Of the result, as a `read`.
+  Expr place;                 ///< Of the result, as a `read`.
+  std::vector<Expr> fetched;  ///< What a map prefetches at each of its points, as `read`s.
 };
 
 /// Emits all that lies inside a nest's `register_depth`: a variant of the register tile for each

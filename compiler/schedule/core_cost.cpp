@@ -15,9 +15,12 @@ constexpr double multiply_add_latency = 4;
 constexpr double loop_cycles = 8;
 constexpr double row_start_loads = 4;
 
-/// When two units are nearly as busy as each other, neither is used perfectly. A Xeon's
-/// multiply-adds lose more to the loads between them, as measured on an Ice Lake.
-double interference(const Target& target) { return is_xeon(target) ? 0.6 : 0.15; }
+/// When two units are nearly as busy as each other, neither is used perfectly. Intel's
+/// multiply-adds lose more to the loads between them, as measured on an Ice Lake with AVX2 and with
+/// AVX-512.
+double interference(const Target& target) {
+  return target.has("avx2") && !target.cpu.starts_with("znver") ? 0.6 : 0.15;
+}
 
 /// Vector multiply-adds, and vector loads, that a core issues in a cycle.
 double issue_rate(const Target& target, const Profile& profile, const RegisterTile& tile) {
@@ -238,10 +241,6 @@ class TileCost {
 };
 
 }  // namespace
-
-bool is_xeon(const Target& target) {
-  return target.has("avx512f") && !target.cpu.starts_with("znver");
-}
 
 int64_t RegisterTile::points(AxisSet axes) const {
   int64_t count = 1;

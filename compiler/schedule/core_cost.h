@@ -9,9 +9,6 @@
 
 namespace hone {
 
-/// Whether to price for Intel's server cores. They stand for every core with AVX-512 but AMD's.
-bool is_xeon(const Target& target);
-
 /// The innermost, unrolled part of a nest's schedule.
 struct RegisterTile {
   std::vector<int64_t> sizes;

@@ -24,6 +24,11 @@ constexpr double task_cycles = 40;
 
 using Extents = std::vector<int64_t>;
 
+/// Whether to price for Intel's server cores. They stand for every core with AVX-512 but AMD's.
+bool is_xeon(const Target& target) {
+  return target.has("avx512f") && !target.cpu.starts_with("znver");
+}
+
 /// Two things that go on at once, though not perfectly.
 double overlapped(double a, double b) { return std::max(a, b) + 0.25 * std::min(a, b); }
 
@@ -251,10 +256,17 @@ class Estimator {
   }
 
   /// What fetching an access saves, as a share of the core's time. It is measured on 1x1
-  /// convolutions, whose short reductions otherwise wait for each tile's lines.
+  /// convolutions, whose short reductions otherwise wait for each tile's lines, and on softmaxes.
   double fetch_gain(size_t nest, const Access& access) const {
     if (std::ranges::count(plan_[nest].fetches, access.tensor) == 0) return 0;
     const Profile& profile = analysis_.profiles[nest];
+    if (!profile.reduces()) {
+      // The cache must hold this piece's operand, map and result beside the next piece's operand.
+      const Extents& piece = scopes_[scope_of(plan_[nest].place)].regions[nest];
+      const bool fits =
+          4 * footprint(access, piece, false) <= static_cast<double>(target_.l2_bytes);
+      return fits ? 0.3 / static_cast<double>(plan_[nest].fetches.size()) : -0.005;
+    }
     if (access.role != Access::Role::operand) return std::min(0.1, 8 / profile.reduced_points());
     const double bytes = footprint(access, profile.extents, false);
     // The next tile's rows join the present one's in the cache.

@@ -138,21 +138,26 @@ NestPlan::Packing packing_of(const Structure& structure, const Plan& plan, size_
   return {pack.tensor, place, pack.prefetch};
 }
 
-void check_fetch(const Nest& nest, const StageSchedule& schedule, const std::string& tensor) {
+void check_fetch(const Structure& structure, const Nest& nest, const StageSchedule& schedule,
+                 const Place& place, const std::string& tensor) {
   const auto is_direct = [&](const Expr& access) {
     return access->name == tensor && std::ranges::all_of(access->args, is_data_free);
   };
-  if (nest.stage.kind != Stage::Kind::reduce ||
-      std::ranges::count(schedule.packs, tensor, &Pack::tensor) > 0 ||
-      (tensor != nest.tensor && std::ranges::none_of(nest.loads(), is_direct))) {
-    throw IllegalSchedule(
-        "`{}` cannot fetch `{}`: a reduction fetches its result, or what it reads unpacked at "
-        "indices that depend on no data",
-        nest.stage.name, tensor);
+  const bool is_read = std::ranges::any_of(nest.loads(), is_direct);
+  if (std::ranges::count(schedule.packs, tensor, &Pack::tensor) == 0) {
+    if (nest.stage.kind == Stage::Kind::reduce && (is_read || tensor == nest.tensor)) return;
+    if (const Nest* host = place.host ? &structure.nests[*place.host] : nullptr;
+        host != nullptr && (is_read || tensor == host->tensor) &&
+        can_fetch_for(structure, nest, *host, tensor))
+      return;
   }
+  throw IllegalSchedule(
+      "`{}` cannot fetch `{}`: a reduction fetches its result, or what it reads unpacked at "
+      "indices "
+      "that depend on no data; a map inside a map fetches what it reads or that map's result, if "
+      "all have one shape",
+      nest.stage.name, tensor);
 }
-
-}  // namespace
 
 NestPlan plan_loops(const Nest& nest, const StageSchedule& schedule) {
   const std::vector<Axis> axes = nest.axes();
@@ -168,10 +173,20 @@ NestPlan plan_loops(const Nest& nest, const StageSchedule& schedule) {
     plan.vector_axis = axis_number(nest, schedule.vector_axis);
     plan.lanes = static_cast<int>(schedule.lanes);
   }
-  for (const std::string& tensor : schedule.fetches) check_fetch(nest, schedule, tensor);
   plan.fetches = schedule.fetches;
   complete_tile(nest, axes, plan);
   return plan;
+}
+
+}  // namespace
+
+bool can_fetch_for(const Structure& structure, const Nest& nest, const Nest& host,
+                   const std::string& tensor) {
+  const std::vector<Expr> shape = structure.kernel.type_of(tensor).shape;
+  const auto is_alike = [&](const Nest& each) {
+    return each.stage.kind == Stage::Kind::map && each.stage.type().shape == shape;
+  };
+  return is_alike(nest) && is_alike(host);
 }
 
 Plan plan_of(const Structure& structure, const std::vector<StageSchedule>& stages) {
@@ -190,6 +205,8 @@ Plan plan_of(const Structure& structure, const std::vector<StageSchedule>& stage
   }
   for (size_t i = 0; i < plan.size(); ++i) {
     if (plan[i].place.host) check_placed(structure, plan, i);
+    for (const std::string& tensor : plan[i].fetches)
+      check_fetch(structure, structure.nests[i], entry(i), plan[i].place, tensor);
     for (const Pack& pack : entry(i).packs)
       plan[i].packs.push_back(packing_of(structure, plan, i, pack));
   }

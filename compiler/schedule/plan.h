@@ -57,8 +57,9 @@ using Plan = std::vector<NestPlan>;
 /// Every check of a schedule's loops, sites and packs. Throws `IllegalSchedule`.
 Plan plan_of(const Structure& structure, const std::vector<StageSchedule>& stages);
 
-/// The loops and tile of one nest, at no site and with no packs.
-NestPlan plan_loops(const Nest& nest, const StageSchedule& schedule);
+/// Whether a map inside `host` passes over just the part of `tensor` that the host's piece does.
+bool can_fetch_for(const Structure& structure, const Nest& nest, const Nest& host,
+                   const std::string& tensor);
 
 /// Whether `nest` is the host of `place` or runs within it.
 bool runs_within(const Plan& plan, size_t nest, const Place& place);

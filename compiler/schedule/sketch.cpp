@@ -47,23 +47,51 @@ size_t leading_loops_on(const std::vector<size_t>& loops, size_t limit, AxisSet 
   return count;
 }
 
-/// The kernel's own inputs and outputs that are large enough to miss the nearest caches, and that a
-/// reduction loop runs long enough to wait for.
+/// Whether it walks regularly over one of the kernel's own inputs or outputs, of at least that
+/// size.
+bool is_large_argument(const Access& access, int64_t least_bytes) {
+  int64_t bytes = access.element_bytes;
+  for (const Access::Dimension& dimension : access.dimensions) bytes *= dimension.extent;
+  return bytes >= least_bytes && !access.is_constant && !access.is_scratch &&
+         std::ranges::all_of(access.dimensions, &Access::Dimension::is_regular);
+}
+
+/// What is large enough to miss the nearest caches, if a reduction runs long enough to wait for it.
 std::vector<std::string> fetchable(const Profile& profile, bool operands) {
   constexpr double shortest_reduction = 16;
   constexpr int64_t least_bytes = 64 << 10;
   std::vector<std::string> tensors;
   for (const Access& access : profile.accesses) {
-    int64_t bytes = access.element_bytes;
-    for (const Access::Dimension& dimension : access.dimensions) bytes *= dimension.extent;
-    if (profile.reduced_points() >= shortest_reduction && bytes >= least_bytes &&
-        (access.role == Access::Role::operand) == operands && !access.is_constant &&
-        !access.is_scratch &&
-        std::ranges::all_of(access.dimensions, &Access::Dimension::is_regular) &&
+    if (profile.reduced_points() >= shortest_reduction && is_large_argument(access, least_bytes) &&
+        (access.role == Access::Role::operand) == operands &&
         std::ranges::count(tensors, access.tensor) == 0) {
       tensors.push_back(access.tensor);
     }
   }
+  return tensors;
+}
+
+/// A map's operands, and with them the last nest's result, if they outgrow the L2 cache and the map
+/// computes for long enough to hide their traffic. Without that, memory idles while a softmax takes
+/// its `exp`.
+std::vector<std::string> fetchable_by_map(const Analysis& analysis, size_t nest,
+                                          const Target& target) {
+  constexpr double least_instructions = 8;
+  const Structure& structure = analysis.structure;
+  const Profile& profile = analysis.profiles[nest];
+  double instructions = 0;
+  for (const Work& work : profile.body) instructions += work.instructions;
+  if (instructions < least_instructions) return {};
+  std::vector<std::string> tensors;
+  const auto consider = [&](const Access& access) {
+    if (is_large_argument(access, target.l2_bytes) &&
+        can_fetch_for(structure, structure.nests[nest], structure.nests.back(), access.tensor) &&
+        std::ranges::count(tensors, access.tensor) == 0) {
+      tensors.push_back(access.tensor);
+    }
+  };
+  std::ranges::for_each(profile.accesses, consider);
+  if (!tensors.empty()) consider(analysis.profiles.back().accesses.back());
   return tensors;
 }
 
@@ -114,7 +142,8 @@ class Sketch::Chooser {
 
   int64_t pick_number(const std::string& name, const std::vector<int64_t>& values,
                       std::array<size_t, 2> guess = {}) {
-    return pick(name, values, [](int64_t value) { return std::to_string(value); }, guess);
+    return pick(
+        name, values, [](int64_t value) { return std::to_string(value); }, guess);
   }
 
   std::string_view pick_word(const std::string& name, const std::vector<std::string_view>& words) {
@@ -198,6 +227,9 @@ Sketch::Decisions Sketch::decide(size_t nest, Chooser& chooser) const {
     for (const Decisions::Packing& pack : made.packs) std::erase(tensors, pack.access->tensor);
     std::ranges::copy(tensors, std::back_inserter(made.fetches));
   }
+  if (const std::vector<std::string> tensors = fetchable_by_map(*analysis_, nest, target_);
+      !is_cut && !tensors.empty() && chooser.pick_word("fetch", {"yes", "no"}) == "yes")
+    made.fetches = tensors;
   return made;
 }
 
@@ -220,7 +252,8 @@ class Sketch::Builder {
       StageSchedule& entry = *std::ranges::find(schedule.stages, name, &StageSchedule::stage);
       entry = made.loops.schedule(name, sketch_.target_.threads > 1 ? made.parallel : 0);
       entry.site = site_in(host_, made.depth);
-      entry.fetches = decisions_[nest].fetches;
+      if (made.depth > 0 || structure_.nests[nest].stage.kind == Stage::Kind::reduce)
+        entry.fetches = decisions_[nest].fetches;
       entry.packs = made.packs;
     }
     return schedule;

@@ -127,6 +127,15 @@ TEST(Targets, RowsThatShareACacheSetAreNotFetched) {
   EXPECT_THAT(schedule.stages.at(0).fetches, Not(testing::Contains("x")));
 }
 
+TEST(Targets, IntelsAvx2GetsFewerLoadsBetweenItsMultiplyAddsThanAmds) {
+  const auto loads_for_each = [](const std::string& cpu) {
+    const std::string loop = hottest_loop(matmul, "x86_64-linux-gnu:" + cpu, "vfmadd");
+    return static_cast<double>(occurrences(loop, "(%")) /
+           static_cast<double>(occurrences(loop, "vfmadd"));
+  };
+  EXPECT_LT(loads_for_each("skylake"), loads_for_each("znver3"));
+}
+
 TEST(Targets, AXeonPrefetchesWeightsThatOnlyItsL3Holds) {
   const Kernel dense = parse_kernel(
       R"(kernel k(x: f32[128, 768], const w: f32[768, 3072]) -> (y: f32[128, 3072]) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "compiler/kernel/text.h"
 #include "compiler/schedule/plan.h"
@@ -297,7 +298,9 @@ Schedule random_legal_schedule(const Kernel& kernel, Random& random) {
           check);
       if (chance(random, 2)) attempt([&] { entry(nest)->fetches.push_back(access->name); }, check);
     }
-    if (chance(random, 3)) attempt([&] { entry(nest)->fetches.push_back(nest.tensor); }, check);
+    if (!chance(random, 3)) continue;
+    for (const Nest* writer : {&nest, &std::as_const(structure).nests.back()})
+      attempt([&] { entry(nest)->fetches.push_back(writer->tensor); }, check);
   }
   return schedule;
 }

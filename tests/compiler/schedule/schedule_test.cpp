@@ -96,6 +96,42 @@ TEST(Lowering, PacksConstantsAheadOfTimeAndKeepsProducersInScratch) {
   EXPECT_THAT(to_text(lowered.loops), HasSubstr("prefetch y"));
 }
 
+Kernel softmax(int rows) {
+  return parse_kernel(fmt::format(R"(kernel k(x: f32[{0}, 800]) -> (y: f32[{0}, 800]) {{
+    top[i < {0}] = max(x[i, r] for r < 800)
+    e[i < {0}, j < 800] = exp(x[i, j] - top[i])
+    total[i < {0}] = sum(e[i, r] for r < 800)
+    y[i, j] = e[i, j] / total[i] }})",
+                                  rows));
+}
+
+TEST(Lowering, FetchesTheNextRowsAndTheResultInAMap) {
+  const auto loops_with = [](const char* fetches) {
+    const Schedule schedule = parse_schedule(fmt::format(R"(
+        stage top at y:1 loops i/1, r/8 vector r/8
+        stage e at y:1 loops i/1, j/32 vector j/8 {}
+        stage total at y:1 loops i/1, r/8 vector r/8
+        stage y loops i/2, i/1, j/8 vector j/8)",
+                                                         fetches));
+    return to_text(lower(softmax(100), schedule, target).loops);
+  };
+  const std::string loops = loops_with("fetch x fetch y");
+  // Two rows are 6,400 bytes, and four vectors are two lines.
+  EXPECT_THAT(loops, testing::ContainsRegex("prefetch x at [^\n]* \\+ 6464 into L1"));
+  EXPECT_THAT(loops, testing::ContainsRegex("prefetch y at [^\n]* \\+ 64 into L1"));
+  EXPECT_THAT(loops, Not(HasSubstr("+ 32 into L1")));
+  EXPECT_THROW(loops_with("fetch top"), IllegalSchedule);
+}
+
+TEST(DefaultSchedule, FetchesInASoftmaxOnlyIfItOutgrowsTheCache) {
+  const auto fetches = [](int rows) {
+    const Schedule schedule = default_schedule(softmax(rows), target);
+    return std::ranges::find(schedule.stages, "e", &StageSchedule::stage)->fetches;
+  };
+  EXPECT_THAT(fetches(4000), testing::ElementsAre("x", "y"));
+  EXPECT_THAT(fetches(10), testing::IsEmpty());
+}
+
 TEST(Lowering, PrefetchesWeightsThatAreReadOnceFromSeveralPagesAtATime) {
   const auto loops_for = [](int rows) {
     const Kernel dense = parse_kernel(fmt::format(
