@@ -97,8 +97,7 @@ class TileEmitter {
     const std::function<void(size_t)> try_size = [&](size_t i) {
       const Expr matches =
           i + 1 == span.sizes.size() ? boolean(true) : equal(span.extent, span.sizes[i]);
-      builder_.branch(
-          matches, [&] { go_on(span.begin, span.sizes[i]); }, [&] { try_size(i + 1); });
+      builder_.branch(matches, [&] { go_on(span.begin, span.sizes[i]); }, [&] { try_size(i + 1); });
     };
     if (!span.sizes.empty()) {
       try_size(0);
@@ -121,8 +120,7 @@ class TileEmitter {
               unit > 1 ? std::optional(live) : std::nullopt);
       });
     };
-    builder_.branch(
-        equal(span.extent, full), [&] { go_on(span.begin, full); }, tail);
+    builder_.branch(equal(span.extent, full), [&] { go_on(span.begin, full); }, tail);
   }
 
   /// The axis with the most points goes outermost, so that the operand held in registers across it

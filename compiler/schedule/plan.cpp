@@ -153,9 +153,8 @@ void check_fetch(const Structure& structure, const Nest& nest, const StageSchedu
   }
   throw IllegalSchedule(
       "`{}` cannot fetch `{}`: a reduction fetches its result, or what it reads unpacked at "
-      "indices "
-      "that depend on no data; a map inside a map fetches what it reads or that map's result, if "
-      "all have one shape",
+      "indices that depend on no data; a map inside a map fetches what it reads or that map's "
+      "result, if all have one shape",
       nest.stage.name, tensor);
 }
 

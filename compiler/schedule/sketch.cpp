@@ -47,8 +47,7 @@ size_t leading_loops_on(const std::vector<size_t>& loops, size_t limit, AxisSet 
   return count;
 }
 
-/// Whether it walks regularly over one of the kernel's own inputs or outputs, of at least that
-/// size.
+/// Whether it walks regularly over a large input or output of the kernel's own.
 bool is_large_argument(const Access& access, int64_t least_bytes) {
   int64_t bytes = access.element_bytes;
   for (const Access::Dimension& dimension : access.dimensions) bytes *= dimension.extent;
@@ -142,8 +141,7 @@ class Sketch::Chooser {
 
   int64_t pick_number(const std::string& name, const std::vector<int64_t>& values,
                       std::array<size_t, 2> guess = {}) {
-    return pick(
-        name, values, [](int64_t value) { return std::to_string(value); }, guess);
+    return pick(name, values, [](int64_t value) { return std::to_string(value); }, guess);
   }
 
   std::string_view pick_word(const std::string& name, const std::vector<std::string_view>& words) {

@@ -35,6 +35,7 @@ TEST_P(RandomSchedules, AgreeWithTheInterpreter) {
     std::mt19937_64 random(seed);
     Target target = targets[seed % targets.size()];
     target.threads = 1 + static_cast<int>(random() % 3);
+    if (seed % 5 == 0) target.l2_bytes = 256;  // These kernels then get the choices of large ones.
     const KernelCase drawn = random_kernel(random);
     std::string description = fmt::format("seed {}, {}-byte vectors", seed, target.vector_bytes());
     for (const auto& [name, size] : drawn.sizes)
