@@ -51,6 +51,12 @@ class Lowering {
       emit_phase({index, region});
       if (nest.stage.kind == Stage::Kind::scatter) emit_updates(nest.stage);
     }
+    // Bytes are read as whole vectors of words, but a copy at a site holds only the live lanes.
+    int64_t overrun = 0;
+    for (const NestPlan& plan : plan_)
+      overrun = std::max<int64_t>(overrun, plan.dot ? 4 * plan.lanes : 0);
+    result_.thread_bytes =
+        simplify(result_.thread_bytes + ceil_div(overrun, buffer_alignment) * buffer_alignment);
     return std::move(result_);
   }
 

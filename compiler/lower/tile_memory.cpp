@@ -145,7 +145,7 @@ std::optional<Expr> TileEvaluator::words(const Expr& access, const TilePoint& po
   Guard guard = guard_of(access[1], point);
   if (guard.vector) return std::nullopt;
   const int64_t count = tile_.size[along] - point.offsets[along];
-  // The operand along the lanes is packed, and so padded to whole words and whole vectors.
+  // The operand along the lanes is packed, so there is room to read whole words and whole vectors.
   if (address->stride == 0 && count < 4)
     guard.vector =
         math_.apply(Op::less, lane_index(DType::i32, 4), integer_constant(DType::i32, count));

@@ -69,6 +69,20 @@ TEST(Masks, ALoadWithNoLiveLaneTouchesNothing) {
     EXPECT_TRUE(agree(run_compiled(kernel, schedule, target, inputs), interpret(kernel, inputs)));
 }
 
+TEST(Masks, BytesPackedAtASiteAreReadWithinScratch) {
+  const Kernel kernel = parse_kernel(R"(kernel k(x: u8[8, 16], w: i8[n, 16]) -> (y: i32[8, n]) {
+    y[i, j] = sum(i32(x[i, r]) * i32(w[j, r]) for r < 16) })");
+  std::mt19937_64 random(1);
+  for (const Target& target : host_targets()) {
+    const int64_t lanes = target.vector_bytes() / 4;
+    const Kernel bound = bind_sizes(kernel, {{"n", lanes + 1}});
+    const Schedule schedule =
+        parse_schedule(fmt::format("stage y loops i/4, i/1 vector j/{} pack w at y:1", lanes));
+    const std::vector<Tensor> inputs = random_inputs(bound, {}, random);
+    EXPECT_TRUE(agree(run_compiled(bound, schedule, target, inputs), interpret(bound, inputs)));
+  }
+}
+
 TEST(RandomSchedulesCheck, NoticesAKernelThatSkipsItsLastTerm) {
   const auto dot = [](int terms) {
     return parse_kernel(fmt::format(
