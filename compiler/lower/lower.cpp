@@ -1,6 +1,7 @@
 #include "compiler/lower/lower.h"
 
 #include <algorithm>
+#include <span>
 
 #include "compiler/lower/packing.h"
 #include "compiler/lower/regions.h"
@@ -137,7 +138,9 @@ class Lowering {
     const Nest& nest = structure_.nests[at.nest];
     const NestPlan::Level loop = plan_[at.nest].loops[at.depth++];
     const Span span = at.region[loop.axis];
-    const Expr steps = builder_.simplify(steps_in(span.extent, loop.step));
+    const bool stretches = can_stretch(at.nest, at.depth - 1, span);
+    const Expr steps =
+        builder_.simplify((stretches ? stretched_steps_in : steps_in)(span.extent, loop.step));
     const bool cuts_reduction = nest.is_reduced(loop.axis);
     // An empty reduction still has results to write, so it takes one empty step.
     const bool may_be_empty = cuts_reduction && builder_.bounds(steps).low < 1;
@@ -149,13 +152,24 @@ class Lowering {
                   ? settle({span.begin + counter * loop.step,
                             minimum(loop.step, span.extent - counter * loop.step), loop.step},
                            builder_)
-                  : piece_of(span, loop.step, counter, builder_);
+                  : (stretches ? stretched_piece_of : piece_of)(span, loop.step, counter, builder_);
       if (cuts_reduction && at.partial) {
         at.partial->is_first = at.partial->is_first & equal(counter, 0);
         at.partial->is_last = at.partial->is_last & equal(counter + 1, count);
       }
       descend(at);
     });
+  }
+
+  /// A cache block of a symbolic axis was chosen for one size. At another, a sliver of a last block
+  /// would read all the other operands again for a few rows.
+  bool can_stretch(size_t nest, size_t depth, const Span& span) const {
+    const auto loops = std::span(plan_[nest].loops).subspan(depth);
+    const size_t axis = loops.front().axis;
+    const auto is_guest = [&](const NestPlan& plan) { return plan.place.host == nest; };
+    return !span.capacity.as_integer() && !structure_.nests[nest].is_reduced(axis) &&
+           std::ranges::count(loops, axis, &NestPlan::Level::axis) > 1 &&
+           std::ranges::none_of(plan_, is_guest);
   }
 
   PartialResults start_partial_results(const Nest& nest, const Region& region) {

@@ -53,7 +53,10 @@ std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan,
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     start.emplace(axes[axis].name, region[axis].begin);
     // A symbolic extent is taken to be a few tiles long.
-    const int64_t extent = region[axis].capacity.as_integer().value_or(8 * plan.tile[axis]);
+    int64_t extent = region[axis].capacity.as_integer().value_or(8 * plan.tile[axis]);
+    for (const NestPlan::Level& outer : std::span(plan.loops).first(depth)) {
+      if (outer.axis == axis) extent = std::min(extent, outer.step);  // Few pieces are stretched.
+    }
     if (moves_with[axis]) {
       block_bytes *= extent;
     } else {

@@ -48,6 +48,17 @@ Span piece_of(const Span& span, int64_t step, const Expr& counter, LoopBuilder& 
   return settle(piece, builder);
 }
 
+Expr stretched_steps_in(const Expr& extent, int64_t step) {
+  return maximum((extent + step / 2) / step, minimum(extent, 1));
+}
+
+Span stretched_piece_of(const Span& span, int64_t step, const Expr& counter, LoopBuilder& builder) {
+  const int64_t longest = 2 * step - step / 2 - 1;
+  const Expr rest = span.extent - counter * step;
+  return settle({span.begin + counter * step, select(less(longest, rest), step, rest), longest},
+                builder);
+}
+
 Span remainder_of(const Span& span, int64_t step, LoopBuilder& builder) {
   Span rest{span.begin + span.extent / step * step, span.extent % step, step - 1, span.sizes};
   for (int64_t& size : rest.sizes) size %= step;

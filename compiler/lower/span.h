@@ -31,6 +31,10 @@ Span settle(Span span, LoopBuilder& builder);
 /// The piece of `span` that starts `counter` steps into it, and is not empty.
 Span piece_of(const Span& span, int64_t step, const Expr& counter, LoopBuilder& builder);
 
+/// Pieces of `step`, except that the last takes in a rest of less than half a step.
+Expr stretched_steps_in(const Expr& extent, int64_t step);
+Span stretched_piece_of(const Span& span, int64_t step, const Expr& counter, LoopBuilder& builder);
+
 /// What is left of `span` after its whole steps.
 Span remainder_of(const Span& span, int64_t step, LoopBuilder& builder);
 

@@ -83,6 +83,24 @@ TEST(Masks, BytesPackedAtASiteAreReadWithinScratch) {
   }
 }
 
+TEST(Pieces, OfASymbolicAxisTakeInASliverAndCoverEverySize) {
+  const Kernel kernel = parse_kernel(R"(kernel k(x: f32[n, 8]) -> (y: f32[n]) {
+    y[i] = sum(x[i, r] for r < 8) })");
+  std::mt19937_64 random(1);
+  const Target target = host_target();
+  const Schedule schedule = parse_schedule("stage y loops i/5, r/4, i/2, r/1");
+  // The last piece may have up to 7 rows.
+  EXPECT_THAT(list_kernel(kernel, schedule, target, "k", Listing::loops),
+              testing::HasSubstr("select(7 < "));
+  for (const int64_t size : {0, 1, 5, 7, 8, 12, 13}) {
+    const Bindings sizes{{"n", size}};
+    const std::vector<Tensor> inputs = random_inputs(kernel, sizes, random);
+    EXPECT_TRUE(agree(run_compiled(kernel, schedule, target, inputs, sizes),
+                      interpret(kernel, inputs, sizes)))
+        << size;
+  }
+}
+
 TEST(RandomSchedulesCheck, NoticesAKernelThatSkipsItsLastTerm) {
   const auto dot = [](int terms) {
     return parse_kernel(fmt::format(
