@@ -14,13 +14,7 @@ Schedule draw_schedule(const KernelCase& drawn, const Target& target, std::mt199
   if (kind == 0) return plain_schedule(drawn.kernel, target);
   if (kind == 1) return default_schedule(drawn.kernel, target, {.sizes = drawn.sizes});
   if (kind < 6) return random_point(drawn, target, random);
-  // One draw in a few thousand unrolls so much that LLVM would take minutes.
-  constexpr int most_lines = 8000;
-  for (;;) {
-    const Schedule schedule = random_legal_schedule(drawn.kernel, random);
-    const std::string loops = list_kernel(drawn.kernel, schedule, target, "k", Listing::loops);
-    if (std::ranges::count(loops, '\n') <= most_lines) return schedule;
-  }
+  return random_legal_schedule(drawn.kernel, target, random);
 }
 
 class RandomSchedules : public testing::TestWithParam<uint64_t> {};

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "compiler/codegen/compile_kernel.h"
 #include "compiler/kernel/text.h"
 #include "compiler/schedule/plan.h"
 #include "compiler/schedule/rewrites.h"
@@ -238,7 +239,9 @@ Schedule random_point(const KernelCase& drawn, const Target& target, Random& ran
   return space.schedule_at(point);
 }
 
-Schedule random_legal_schedule(const Kernel& kernel, Random& random) {
+namespace {
+
+Schedule draw_legal_schedule(const Kernel& kernel, Random& random) {
   Schedule schedule;
   // Each change is kept only if the schedule is still legal.
   const auto attempt = [&](const std::function<void()>& change,
@@ -303,6 +306,18 @@ Schedule random_legal_schedule(const Kernel& kernel, Random& random) {
       attempt([&] { entry(nest)->fetches.push_back(writer->tensor); }, check);
   }
   return schedule;
+}
+
+}  // namespace
+
+Schedule random_legal_schedule(const Kernel& kernel, const Target& target, Random& random) {
+  // One draw in a few thousand unrolls so much that LLVM would take minutes.
+  constexpr int most_lines = 8000;
+  for (;;) {
+    const Schedule schedule = draw_legal_schedule(kernel, random);
+    const std::string loops = list_kernel(kernel, schedule, target, "k", Listing::loops);
+    if (std::ranges::count(loops, '\n') <= most_lines) return schedule;
+  }
 }
 
 }  // namespace hone

@@ -24,6 +24,6 @@ KernelCase random_kernel(std::mt19937_64& random);
 Schedule random_point(const KernelCase& drawn, const Target& target, std::mt19937_64& random);
 
 /// Any legal schedule, as a user might write: loops in any order, tiles that divide nothing.
-Schedule random_legal_schedule(const Kernel& kernel, std::mt19937_64& random);
+Schedule random_legal_schedule(const Kernel& kernel, const Target& target, std::mt19937_64& random);
 
 }  // namespace hone

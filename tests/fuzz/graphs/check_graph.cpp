@@ -89,7 +89,7 @@ std::vector<SizeVariant> draw_variants(const Kernel& kernel, const Target& targe
       drawn.sizes[size] = variant.sizes[size] = extent;
     const uint64_t kind = random() % 4;
     variant.schedule = kind == 0 ? default_schedule(kernel, target, {.sizes = drawn.sizes})
-                       : kind == 1 && !target.gpu ? random_legal_schedule(kernel, random)
+                       : kind == 1 && !target.gpu ? random_legal_schedule(kernel, target, random)
                                                   : random_point(drawn, target, random);
     if (drawn.sizes.empty() || random() % 2 == 0) break;
   }
