@@ -143,13 +143,12 @@ void check_fetch(const Structure& structure, const Nest& nest, const StageSchedu
   const auto is_direct = [&](const Expr& access) {
     return access->name == tensor && std::ranges::all_of(access->args, is_data_free);
   };
-  const bool is_read = std::ranges::any_of(nest.loads(), is_direct);
-  if (std::ranges::count(schedule.packs, tensor, &Pack::tensor) == 0) {
-    if (nest.stage.kind == Stage::Kind::reduce && (is_read || tensor == nest.tensor)) return;
-    if (const Nest* host = place.host ? &structure.nests[*place.host] : nullptr;
-        host != nullptr && (is_read || tensor == host->tensor) &&
-        can_fetch_for(structure, nest, *host, tensor))
-      return;
+  const bool reduces = nest.stage.kind == Stage::Kind::reduce;
+  const Nest& writer = reduces || !place.host ? nest : structure.nests[*place.host];
+  const bool is_touched = tensor == writer.tensor || std::ranges::any_of(nest.loads(), is_direct);
+  if (is_touched && std::ranges::count(schedule.packs, tensor, &Pack::tensor) == 0 &&
+      (reduces || (place.host && can_fetch_for(structure, nest, writer, tensor)))) {
+    return;
   }
   throw IllegalSchedule(
       "`{}` cannot fetch `{}`: a reduction fetches its result, or what it reads unpacked at "

@@ -225,8 +225,9 @@ Sketch::Decisions Sketch::decide(size_t nest, Chooser& chooser) const {
     for (const Decisions::Packing& pack : made.packs) std::erase(tensors, pack.access->tensor);
     std::ranges::copy(tensors, std::back_inserter(made.fetches));
   }
-  if (const std::vector<std::string> tensors = fetchable_by_map(*analysis_, nest, target_);
-      !is_cut && !tensors.empty() && chooser.pick_word("fetch", {"yes", "no"}) == "yes")
+  if (is_cut) return made;
+  const std::vector<std::string> tensors = fetchable_by_map(*analysis_, nest, target_);
+  if (!tensors.empty() && chooser.pick_word("fetch", {"yes", "no"}) == "yes")
     made.fetches = tensors;
   return made;
 }
