@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "database/batched_writer.h"
 #include "database/models.h"
 #include "database/rows.h"
 #include "runtime/error.h"
@@ -18,93 +19,157 @@ namespace {
 using Connection = Database::Connection;
 using Json = nlohmann::json;
 
-constexpr int export_version = 1;
+constexpr int export_version = 2;
+constexpr int first_version_with_end = 2;
 constexpr std::string_view facts_part = "facts";
 
-void write_line(std::ostream& lines, const Json& line) {
-  lines << line.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
-}
-
-void write_heading(std::ostream& lines) {
-  write_line(lines, {{"type", "hone-export"}, {"version", export_version}});
-}
-
-void write_facts(Connection& connection, std::ostream& lines) {
-  for (const Fact& fact : select_facts(connection)) {
-    write_line(lines, {{"type", "fact"},
-                       {"kind", fact.kind},
-                       {"name", fact.name},
-                       {"revision", fact.revision},
-                       {"value", fact.value}});
+/// Writes an export: a heading, the entries, and an end mark that counts them.
+class Exporter {
+ public:
+  explicit Exporter(std::ostream& lines) : lines_(&lines) {
+    write_line({{"type", "hone-export"}, {"version", export_version}});
   }
-}
 
-void write_task(const FoundTask& found, std::ostream& lines) {
-  const StoredTask& task = found.summary.task;
-  write_line(lines, {{"type", "task"},
-                     {"key", found.summary.key},
-                     {"name", task.name},
-                     {"kernel", task.kernel},
-                     {"structure_key", found.structure_key},
-                     {"sizes", task.sizes},
-                     {"conditions", task.conditions},
-                     {"target", Json::parse(to_json(task.target))}});
-}
+  void write(const Fact& fact) {
+    write_entry({{"type", "fact"},
+                 {"kind", fact.kind},
+                 {"name", fact.name},
+                 {"revision", fact.revision},
+                 {"value", fact.value}});
+  }
 
-void write_trial(const std::string& key, const DatedTrial& dated, std::ostream& lines) {
-  const StoredTrial& trial = dated.trial;
-  const Measurement& measured = trial.measurement;
-  write_line(lines, {{"type", "trial"},
-                     {"task", key},
-                     {"record", record_id(key, trial.schedule)},
-                     {"schedule", trial.schedule},
-                     {"is_default", trial.is_default},
-                     {"generator", trial.generator},
-                     {"device", trial.device},
-                     {"failure", to_string(measured.failure)},
-                     {"detail", measured.detail},
-                     {"samples", measured.samples},
-                     {"ratio", measured.ratio},
-                     {"confirmed", measured.confirmed},
-                     {"time", dated.time}});
-}
+  void write(const FoundTask& found) {
+    const StoredTask& task = found.summary.task;
+    write_entry({{"type", "task"},
+                 {"key", found.summary.key},
+                 {"name", task.name},
+                 {"kernel", task.kernel},
+                 {"structure_key", found.structure_key},
+                 {"sizes", task.sizes},
+                 {"conditions", task.conditions},
+                 {"target", Json::parse(to_json(task.target))}});
+  }
 
+  void write(const std::string& task_key, const DatedTrial& dated) {
+    const StoredTrial& trial = dated.trial;
+    const Measurement& measured = trial.measurement;
+    write_entry({{"type", "trial"},
+                 {"task", task_key},
+                 {"record", record_id(task_key, trial.schedule)},
+                 {"schedule", trial.schedule},
+                 {"is_default", trial.is_default},
+                 {"generator", trial.generator},
+                 {"device", trial.device},
+                 {"failure", to_string(measured.failure)},
+                 {"detail", measured.detail},
+                 {"samples", measured.samples},
+                 {"ratio", measured.ratio},
+                 {"confirmed", measured.confirmed},
+                 {"time", dated.time}});
+  }
+
+  void finish() { write_line({{"type", "end"}, {"entries", entries_}}); }
+
+ private:
+  void write_line(const Json& line) {
+    *lines_ << line.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
+  }
+
+  void write_entry(const Json& line) {
+    write_line(line);
+    ++entries_;
+  }
+
+  std::ostream* lines_;
+  int64_t entries_ = 0;
+};
+
+/// Reads one export, or several that were joined.
 class Importer {
  public:
-  explicit Importer(Connection& connection) : connection_(&connection) {}
+  enum class Pass : uint8_t { check, store };
+
+  Importer(Connection& connection, Pass pass)
+      : connection_(&connection), writer_(connection), pass_(pass) {}
+
+  /// Returns how many measurements were new.
+  int64_t read(std::istream& lines, const std::string& source) {
+    int64_t number = 0;
+    for (std::string line; std::getline(lines, line);) {
+      ++number;
+      if (without_byte_order_mark(line).find_first_not_of(" \t\r") == std::string::npos) continue;
+      try {
+        take(parse_json(line));
+      } catch (const Json::exception& error) {
+        throw InputError("{}:{}: {}", source, number, message_of(error));
+      } catch (const InputError& error) {
+        throw InputError("{}:{}: {}", source, number, error.what());
+      }
+      writer_.commit_if_full();
+    }
+    if (lines.bad())
+      throw InputError("cannot read {}: {}", source, std::generic_category().message(errno));
+    if (version_ == 0) throw InputError("{} is empty", source);
+    if (lacks_end())
+      throw InputError("{} is truncated: it stops at line {}, with no end mark", source, number);
+    writer_.commit();
+    return added_;
+  }
+
+ private:
+  bool lacks_end() const { return is_open_ && version_ >= first_version_with_end; }
+
+  void post(std::function<void()> write) {
+    ++entries_;
+    if (pass_ == Pass::store) writer_.post(std::move(write));
+  }
 
   void take(const Json& line) {
     const std::string type = line.at("type");
     if (type == "hone-export") {
       take_heading(line);
-    } else if (!has_heading_) {
-      throw InputError("this is not what `hone db export` writes: its first line is missing");
+    } else if (!is_open_) {
+      throw InputError("this is not what `hone db export` writes: {}",
+                       version_ == 0 ? "its first line is missing" : "it goes on after its end");
     } else if (type == "task") {
       take_task(line);
     } else if (type == "trial") {
       take_trial(line);
     } else if (type == "fact") {
-      const Fact fact{line.at("kind"), line.at("name"), line.at("revision"), line.at("value")};
-      if (fact.kind == "pool") parse_target(fact.value);
-      if (fact.kind == "model") parse_model(fact.value);
-      insert_fact(*connection_, fact);
+      take_fact(line);
+    } else if (type == "end") {
+      take_end(line);
     } else {
       throw InputError("unknown type of line: {}", type);
     }
   }
 
-  bool has_heading() const { return has_heading_; }
-  int64_t added() const { return added_; }
-
- private:
   void take_heading(const Json& line) {
-    const int version = line.at("version");
-    if (version > export_version) {
+    if (lacks_end())
+      throw InputError("the export before this line is truncated: it has no end mark");
+    version_ = line.at("version");
+    if (version_ < 1) throw InputError("no export has the version {}", version_);
+    if (version_ > export_version) {
       throw InputError(
           "it comes from a newer Hone: its format is version {}, and this Hone reads up to {}",
-          version, export_version);
+          version_, export_version);
     }
-    has_heading_ = true;
+    is_open_ = true;
+    entries_ = 0;
+  }
+
+  void take_end(const Json& line) {
+    if (const int64_t written = line.at("entries"); entries_ < written)
+      throw InputError("lines are missing: the export had {} entries, and has {}", written,
+                       entries_);
+    is_open_ = false;
+  }
+
+  void take_fact(const Json& line) {
+    const Fact fact{line.at("kind"), line.at("name"), line.at("revision"), line.at("value")};
+    if (fact.kind == "pool") parse_target(fact.value);
+    if (fact.kind == "model") parse_model(fact.value);
+    post([this, fact] { insert_fact(*connection_, fact); });
   }
 
   void take_task(const Json& line) {
@@ -113,7 +178,9 @@ class Importer {
                           .sizes = line.at("sizes"),
                           .target = parse_target(line.at("target").dump()),
                           .conditions = line.value("conditions", "")};
-    tasks_[line.at("key")] = insert_task(*connection_, task, line.at("structure_key"));
+    const std::string structure_key = line.at("structure_key");
+    TaskRow* row = &tasks_[line.at("key")];
+    post([=, this] { *row = insert_task(*connection_, task, structure_key); });
   }
 
   void take_trial(const Json& line) {
@@ -126,12 +193,18 @@ class Importer {
                                line.at("confirmed")};
     const StoredTrial trial{line.at("schedule"), measured, line.at("generator"), line.at("device"),
                             line.at("is_default")};
-    if (insert_trial(*connection_, task->second, {trial, line.at("time")})) ++added_;
+    post([this, task, dated = DatedTrial{trial, line.at("time")}] {
+      if (insert_trial(*connection_, task->second, dated)) ++added_;
+    });
   }
 
   Connection* connection_;
+  BatchedWriter writer_;
+  Pass pass_;
   std::map<std::string, TaskRow> tasks_;  ///< By the key in the file.
-  bool has_heading_ = false;
+  int version_ = 0;                       ///< Of the last heading.
+  bool is_open_ = false;                  ///< Between a heading and its end mark.
+  int64_t entries_ = 0;                   ///< Since the last heading.
   int64_t added_ = 0;
 };
 
@@ -140,53 +213,49 @@ class Importer {
 void export_lines(const Database& database, std::ostream& lines) {
   Connection& connection = database.connection();
   const Transaction snapshot(connection, Transaction::Intent::read);
-  write_heading(lines);
-  write_facts(connection, lines);
+  Exporter exporter(lines);
+  for (const Fact& fact : select_facts(connection)) exporter.write(fact);
   for (const FoundTask& task : select_tasks(connection)) {
-    write_task(task, lines);
+    exporter.write(task);
     const std::string& key = task.summary.key;
     for (const DatedTrial& trial : select_trials(connection, "t.key = ?1", key))
-      write_trial(key, trial, lines);
+      exporter.write(key, trial);
   }
+  exporter.finish();
 }
 
 int64_t import_lines(Database& database, std::istream& lines, const std::string& source) {
-  const Transaction transaction(database.connection(), Transaction::Intent::write);
-  Importer importer(database.connection());
-  int64_t number = 0;
-  for (std::string line; std::getline(lines, line);) {
-    ++number;
-    if (without_byte_order_mark(line).find_first_not_of(" \t\r") == std::string::npos) continue;
-    try {
-      importer.take(parse_json(line));
-    } catch (const Json::exception& error) {
-      throw InputError("{}:{}: {}", source, number, message_of(error));
-    } catch (const InputError& error) {
-      throw InputError("{}:{}: {}", source, number, error.what());
-    }
+  const std::streampos start = lines.tellg();
+  if (start == -1) {  // A pipe cannot be read twice.
+    std::stringstream copy;
+    copy << lines.rdbuf();
+    copy.clear();
+    return import_lines(database, copy, source);
   }
-  if (lines.bad())
-    throw InputError("cannot read {}: {}", source, std::generic_category().message(errno));
-  if (!importer.has_heading()) throw InputError("{} is empty", source);
-  transaction.commit();
-  return importer.added();
+  Importer(database.connection(), Importer::Pass::check).read(lines, source);
+  lines.clear();
+  lines.seekg(start);
+  return Importer(database.connection(), Importer::Pass::store).read(lines, source);
 }
 
 int64_t merge(Database& database, const Database& other) {
   Connection& connection = database.connection();
-  const Transaction transaction(connection, Transaction::Intent::write);
+  BatchedWriter writer(connection);
+  TaskRow row;
   int64_t added = 0;
-  {
-    const Transaction snapshot(other.connection(), Transaction::Intent::read);
-    for (const Fact& fact : select_facts(other.connection())) insert_fact(connection, fact);
-    for (const FoundTask& found : select_tasks(other.connection())) {
-      const TaskRow task = insert_task(connection, found.summary.task, found.structure_key);
-      for (DatedTrial& trial : select_trials(other.connection(), "t.key = ?1", found.summary.key)) {
-        if (insert_trial(connection, task, std::move(trial))) ++added;
-      }
+  for (const Fact& fact : select_facts(other.connection()))
+    writer.post([&, fact] { insert_fact(connection, fact); });
+  for (const FoundTask& task : select_tasks(other.connection())) {
+    writer.post(
+        [&, task] { row = insert_task(connection, task.summary.task, task.structure_key); });
+    for (DatedTrial& dated : select_trials(other.connection(), "t.key = ?1", task.summary.key)) {
+      writer.post([&, trial = std::move(dated)] {
+        if (insert_trial(connection, row, trial)) ++added;
+      });
+      writer.commit_if_full();
     }
   }
-  transaction.commit();
+  writer.commit();
   return added;
 }
 
@@ -197,7 +266,8 @@ Fingerprints fingerprints(const Database& database) {
     parts[rows.text(0)] = rows.integer(1);
   }
   std::ostringstream facts;
-  write_facts(database.connection(), facts);
+  Exporter exporter(facts);
+  for (const Fact& fact : select_facts(database.connection())) exporter.write(fact);
   parts[std::string(facts_part)] = static_cast<int64_t>(content_hash(facts.str()).low);
   return parts;
 }
@@ -205,17 +275,17 @@ Fingerprints fingerprints(const Database& database) {
 Page export_part(const Database& database, const std::string& part, int64_t start, size_t bytes) {
   Connection& connection = database.connection();
   std::ostringstream lines;
-  write_heading(lines);
-  if (part == facts_part) write_facts(connection, lines);
-  for (const FoundTask& task : select_tasks(connection, "t.key = ?1", part))
-    write_task(task, lines);
-  const std::vector<DatedTrial> trials = select_trials(connection, "t.key = ?1", part);
-  for (int64_t next = std::max<int64_t>(start, 0); next < std::ssize(trials); ++next) {
-    if (next > start && static_cast<size_t>(lines.tellp()) >= bytes)
-      return {std::move(lines).str(), next};
-    write_trial(part, trials[next], lines);
+  Exporter exporter(lines);
+  if (part == facts_part) {
+    for (const Fact& fact : select_facts(connection)) exporter.write(fact);
   }
-  return {std::move(lines).str()};
+  for (const FoundTask& task : select_tasks(connection, "t.key = ?1", part)) exporter.write(task);
+  const std::vector<DatedTrial> trials = select_trials(connection, "t.key = ?1", part);
+  int64_t next = std::max<int64_t>(start, 0);
+  while (next < std::ssize(trials) && (next == start || static_cast<size_t>(lines.tellp()) < bytes))
+    exporter.write(part, trials[next++]);
+  exporter.finish();
+  return {std::move(lines).str(), next < std::ssize(trials) ? next : 0};
 }
 
 }  // namespace hone

@@ -8,14 +8,15 @@
 #include "database/database.h"
 
 /// Moving results between databases. Bringing the same results in twice changes nothing, and the
-/// order in which they come does not matter.
+/// order in which they come does not matter. They are stored a few at a time, so that other writers
+/// get their turns.
 namespace hone {
 
 /// Writes everything as JSON Lines, from one consistent state.
 void export_lines(const Database& database, std::ostream& lines);
 
-/// Takes all of the lines or, throwing `InputError` with `source` and the line's number, none.
-/// Returns how many measurements were new.
+/// Checks all of the lines before it stores any. A bad line or a truncated export is an
+/// `InputError` with `source` and the line's number. Returns how many measurements were new.
 int64_t import_lines(Database& database, std::istream& lines, const std::string& source);
 
 /// Returns how many measurements were new.

@@ -51,9 +51,10 @@ def test_compile_reads_a_database_in_a_read_only_folder(hone, dense):
 def test_failed_records_are_replayed(hone, dense):
     hone("tune", "dense.onnx", "--trials", 1)
     lines = [json.loads(line) for line in hone("db", "export").stdout.splitlines()]
+    *lines, end = lines
     failure = {"failure": "wrong_result", "confirmed": False, "samples": []}
     lines = [*lines[:-1], lines[-1] | failure, lines[-1] | failure | {"schedule": "stage none"}]
-    Path("failed.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    Path("failed.jsonl").write_text("\n".join(map(json.dumps, [*lines, end])))
     hone("db", "import", "failed.jsonl", "--db", "failed.db")
     with closing(sqlite3.connect("failed.db")) as database:
         ids = dict(database.execute("SELECT schedule, record FROM trials"))

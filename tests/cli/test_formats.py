@@ -18,12 +18,16 @@ def files(request, hone):
     shutil.copytree(request.param, hone.folder, dirs_exist_ok=True)
 
 
+def entries_of(export):
+    lines = map(json.loads, export.splitlines())
+    return [line for line in lines if line["type"] not in ("hone-export", "end")]
+
+
 def assert_holds(export, wanted):
-    """Later versions may add fields. The first line names the format."""
-    lines = [json.loads(line) for line in export.splitlines()[1:]]
-    for line in wanted.splitlines()[1:]:
-        assert any(json.loads(line).items() <= each.items() for each in lines), line
-    assert len(lines) == len(wanted.splitlines()) - 1
+    """Later versions may add fields."""
+    for entry in entries_of(wanted):
+        assert any(entry.items() <= each.items() for each in entries_of(export)), entry
+    assert len(entries_of(export)) == len(entries_of(wanted))
 
 
 def test_a_database_and_its_export_open_whole(hone, files):

@@ -207,14 +207,38 @@ TEST_F(DatabaseTest, ABadLineIsNamedAndNothingIsImported) {
     std::istringstream lines(text);
     import_lines(copy, lines, "file");
   };
-  EXPECT_REFUSED(import(exported(database) + "{\"type\": \"tri"), "file:4: ");
-  EXPECT_REFUSED(import(exported(database) + "{\"type\": \"task\"}"), "key 'name' not found");
+  EXPECT_REFUSED(import(exported(database) + "{\"type\": \"tri"), "file:5: ");
+  const std::string unfinished = exported(database).substr(0, exported(database).rfind('{'));
+  EXPECT_REFUSED(import(unfinished + "{\"type\": \"task\"}"), "key 'name' not found");
   EXPECT_REFUSED(import("{\"type\": \"hone-export\", \"version\": 99}"), "newer Hone");
-  EXPECT_REFUSED(import(exported(database) + R"({"type": "fact", "kind": "model", "name": "m",)"
-                                             R"("revision": 1, "value": "{}"})"),
+  EXPECT_REFUSED(import(unfinished + R"({"type": "fact", "kind": "model", "name": "m",)"
+                                     R"("revision": 1, "value": "{}"})"),
                  "description of a model is damaged");
   EXPECT_REFUSED(import(""), "empty");
   EXPECT_THAT(copy.tasks(1), IsEmpty());
+}
+
+TEST_F(DatabaseTest, AnExportThatLostAnyPartIsRefused) {
+  add({timed("default", 1), timed("a", 0.5)});
+  database.remember_pool("pi5", board);
+  const std::string whole = exported(database);
+  Database copy = Database::open(other / "copy");
+  const auto import = [&](const std::string& text) {
+    std::istringstream lines(text);
+    return import_lines(copy, lines, "file");
+  };
+  for (size_t size = 0; size + 1 < whole.size(); ++size)
+    EXPECT_REFUSED(import(whole.substr(0, size)), "file");
+  for (size_t start = 0; start < whole.size(); start = whole.find('\n', start) + 1) {
+    const std::string before = whole.substr(0, start);
+    EXPECT_REFUSED(import(before + whole.substr(whole.find('\n', start))), "file");
+    if (start == 0) continue;
+    EXPECT_REFUSED(import(before), "truncated");
+    EXPECT_REFUSED(import(before + whole), "truncated");
+  }
+  EXPECT_THAT(copy.tasks(1), IsEmpty());
+  EXPECT_THAT(copy.pools(), IsEmpty());
+  EXPECT_EQ(import(whole + whole), 2);
 }
 
 TEST_F(DatabaseTest, PruningKeepsTheBestTheDefaultAndWrongResults) {
