@@ -5,62 +5,21 @@
 #include <utility>
 
 #include "api/compile.h"
+#include "api/other_targets.h"
 #include "api/size_variants.h"
 #include "api/stored_task.h"
 #include "api/transfer.h"
 #include "api/verdict.h"
 #include "compiler/codegen/compile_kernel.h"
-#include "compiler/codegen/described_target.h"
-#include "compiler/lower/lower.h"
 #include "compiler/module/parallel.h"
 #include "database/database.h"
 #include "runtime/host_lock.h"
-#include "runtime/target_json.h"
 
 namespace hone {
 namespace {
 
 /// How many schedules of a task to look through for one that the options allow.
 constexpr int most_schedules = 64;
-
-/// The flags that would give `wanted` in place of `target`.
-std::string flags_for(const Database& database, const Target& wanted, const Target& target) {
-  std::vector<std::pair<std::string, Target>> named{{"", target}, {"cpu", host_target()}};
-  for (auto& pool : database.pools()) named.emplace_back(std::move(pool));
-  try {
-    named.emplace_back(wanted.triple + ":" + wanted.cpu,
-                       described_target(wanted.triple, wanted.cpu));
-  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch)
-                                 // Not every target has a description.
-  }
-  for (auto [name, candidate] : named) {
-    std::vector<std::string> flags;
-    if (!name.empty()) flags.push_back("--target " + name);
-    if (std::exchange(candidate.threads, wanted.threads) != wanted.threads)
-      flags.push_back(fmt::format("--threads {}", wanted.threads));
-    if (candidate == wanted) return fmt::to_string(fmt::join(flags, " "));
-  }
-  return "--target with a file that holds its target_details from `hone db list --json`";
-}
-
-/// Names the nearest other target on which the kernel is tuned, and the flags that would match it.
-std::string explain_other_target(const Database& database, const std::vector<TaskSummary>& tasks,
-                                 const Target& target) {
-  const auto how_far = [&](const TaskSummary& each) {
-    return differences(each.task.target, target).size();
-  };
-  const Target& other = std::min_element(tasks.begin(), tasks.end(), [&](auto& a, auto& b) {
-                          return how_far(a) < how_far(b);
-                        })->task.target;
-  std::vector<std::string> fields;
-  for (const TargetDifference& difference : differences(other, target)) {
-    fields.push_back(fmt::format("{} ({} there, {} here)", difference.field, difference.first,
-                                 difference.second));
-  }
-
-  return fmt::format("it is tuned only for a target that differs in {}; pass {}",
-                     fmt::join(fields, " and "), flags_for(database, other, target));
-}
 
 /// Plans one kernel: first with the database, then with work that can run beside other kernels'.
 class Planner {
@@ -80,7 +39,7 @@ class Planner {
     bool was_tried = false;
     bool was_held_back = false;
     for (const TaskSummary& task : tasks) {
-      if (task.task.target != model_.target) {
+      if (!counts_for(task.task, model_.target)) {
         if (task.best) elsewhere.push_back(task);
       } else if (options.allow_winograd && !space_options(task.task).allow_winograd) {
         was_held_back = true;  // Its best may be far slower than our default.
@@ -116,7 +75,7 @@ class Planner {
   }
 
  private:
-  /// Nothing if the options forbid it, or an older generator's schedule is no longer legal.
+  /// Nothing if the options forbid it, or it is not legal here.
   std::optional<Schedule> usable(const std::string& text, int generator) const {
     try {
       const Schedule schedule = parse_schedule(text);
@@ -125,7 +84,9 @@ class Planner {
           std::any_of(schedule.rewrites.begin(), schedule.rewrites.end(), is_winograd)) {
         return std::nullopt;
       }
-      if (generator != generator_version) lower(kernel_.kernel, schedule, model_.target);
+      // Of the capabilities that differ within one identity, only a GPU's limits forbid schedules.
+      const bool is_doubtful = generator != generator_version || model_.target.gpu;
+      if (is_doubtful && !is_legal(kernel_.kernel, schedule, model_.target)) return std::nullopt;
       return schedule;
     } catch (const InputError&) {
       return std::nullopt;

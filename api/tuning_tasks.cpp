@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/other_targets.h"
 #include "api/profile.h"
 #include "api/stored_task.h"
 #include "api/transfer.h"
@@ -47,11 +48,13 @@ TuningTask load_task(const Database& database, const Model& model, const ModelTa
       .trial = describe_task(kernel, task.sizes, model.target, options.cold_constants, seed),
       .calls = task.calls,
       .operations = operations_and_bytes(kernel, options.sizes).first};
+  const StoredTask stored = stored_task(model, task);
+  loaded.suggestions = near_winners(database, stored);
   for (Neighbour& neighbour : nearest_neighbours(database, kernel, options, model.target)) {
     loaded.suggestions.push_back(std::move(neighbour.winner));
   }
 
-  const std::string key = task_key(stored_task(model, task));
+  const std::string key = task_key(stored);
   for (StoredTrial& trial : database.trials(key)) {
     const bool bars = trial.measurement.failure == Failure::wrong_result;
     if (trial.generator == generator_version && (!retune || bars)) {

@@ -8,10 +8,8 @@
 #include "compiler/kernel/flops.h"
 #include "runners/benchmark.h"
 #include "runtime/executor.h"
-#include "runtime/hash.h"
 #include "runtime/host_lock.h"
 #include "runtime/json.h"
-#include "runtime/target_json.h"
 
 namespace hone {
 namespace {
@@ -23,12 +21,13 @@ constexpr int fewest_calls =
     2 * 2 * 6;  // Two modules, a call to settle and one to time, six rounds.
 constexpr Seconds shortest_timing{0.4};
 
-std::string key_of(const Model& model) {
-  std::string text = to_json(model.target);
+/// Stored verdicts are named by a hash of this text.
+std::string kernels_of(const Model& model) {
+  std::string text;
   for (const ModelKernel& kernel : model.kernels) {
     text += fmt::format("\n{} {}", kernel.calls.size(), kernel.text);
   }
-  return to_string(content_hash(text));
+  return text;
 }
 
 /// A call for each combination of sizes.
@@ -59,7 +58,7 @@ std::vector<SavedCall> compile_calls(const Model& model, const DimensionSizes& s
 }  // namespace
 
 Verdict::Verdict(const Database& database, const Model& model) {
-  const std::optional<std::string> text = database.verdict(key_of(model));
+  const std::optional<std::string> text = database.verdict(model.target, kernels_of(model));
   if (!text) return;
   try {
     parse_json(*text).at("rejections").get_to(rejections_);
@@ -87,7 +86,7 @@ void Verdict::revise(Database& database, const Model& model, const ModelComparis
   const nlohmann::json verdict{{"old_seconds", comparison.old_seconds},
                                {"new_seconds", comparison.new_seconds},
                                {"rejections", rejections_}};
-  database.set_verdict(key_of(model), verdict.dump());
+  database.set_verdict(verdict_key(model.target, kernels_of(model)), verdict.dump());
 }
 
 Seconds time_to_compare(const Model& model, const DimensionSizes& sizes) {

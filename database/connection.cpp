@@ -86,7 +86,10 @@ void Database::Connection::use_write_ahead_log() {
 }
 
 void Database::Connection::copy_to(const std::filesystem::path& file) const {
-  const Connection copy(file, Mode::create);
+  copy_to(Connection(file, Mode::create));
+}
+
+void Database::Connection::copy_to(const Connection& copy) const {
   sqlite3_backup* backup = sqlite3_backup_init(copy.handle_.get(), "main", handle_.get(), "main");
   if (backup == nullptr) copy.check(sqlite3_errcode(copy.handle_.get()));
   const int code = sqlite3_backup_step(backup, -1);

@@ -89,6 +89,7 @@ class Database::Connection {
 
   /// Writes the present state to a new file.
   void copy_to(const std::filesystem::path& file) const;
+  void copy_to(const Connection& copy) const;
 
   /// Closing will not touch a write-ahead log that is another program's.
   void leave_log_alone() const;

@@ -5,6 +5,8 @@
 #include <limits>
 
 #include "database/rows.h"
+#include "database/upgrade.h"
+#include "runtime/target_identity.h"
 #include "runtime/target_json.h"
 
 namespace hone {
@@ -62,6 +64,12 @@ std::vector<TaskSummary> with_winners(Connection& connection, std::vector<FoundT
   return tasks;
 }
 
+std::vector<FoundTask> counting_for(const Target& target, std::vector<FoundTask> tasks) {
+  std::erase_if(tasks,
+                [&](const FoundTask& found) { return !counts_for(found.summary.task, target); });
+  return tasks;
+}
+
 std::optional<Fact> find_fact(Connection& connection, const std::string& kind,
                               const std::string& name) {
   Rows rows = connection.query("SELECT revision, value FROM facts WHERE kind = ?1 AND name = ?2",
@@ -112,8 +120,8 @@ std::vector<TaskSummary> Database::tasks(int generator) const {
 }
 
 std::vector<TaskSummary> Database::tasks_on(const Target& target, int generator) const {
-  return with_winners(*connection_, select_tasks(*connection_, "g.json = ?1", to_json(target)),
-                      generator);
+  const auto found = select_tasks(*connection_, "t.identity = ?1", identity_of(target));
+  return with_winners(*connection_, counting_for(target, found), generator);
 }
 
 std::vector<TaskSummary> Database::tasks_of_kernel(const std::string& kernel, int generator) const {
@@ -124,11 +132,8 @@ std::vector<TaskSummary> Database::tasks_of_kernel(const std::string& kernel, in
 
 std::vector<TaskSummary> Database::neighbours(const std::string& structure, const Target& target,
                                               int generator) const {
-  std::vector<TaskSummary> tasks = with_winners(
-      *connection_, select_tasks(*connection_, "t.structure_key = ?1", key_of_text(structure)),
-      generator);
-  std::erase_if(tasks, [&](const TaskSummary& summary) { return summary.task.target != target; });
-  return tasks;
+  const auto found = select_tasks(*connection_, "t.structure_key = ?1", key_of_text(structure));
+  return with_winners(*connection_, counting_for(target, found), generator);
 }
 
 void Database::remember_pool(const std::string& key, const Target& target) {
@@ -155,6 +160,13 @@ void Database::set_verdict(const std::string& model, const std::string& verdict)
 std::optional<std::string> Database::verdict(const std::string& model) const {
   const std::optional<Fact> fact = find_fact(*connection_, "verdict", model);
   return fact ? std::optional(fact->value) : std::nullopt;
+}
+
+std::optional<std::string> Database::verdict(const Target& target,
+                                             const std::string& kernels) const {
+  if (std::optional<std::string> found = verdict(verdict_key(target, kernels))) return found;
+  const std::optional<std::string> former = former_verdict_key(*connection_, target, kernels);
+  return former ? verdict(*former) : std::nullopt;
 }
 
 }  // namespace hone

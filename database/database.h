@@ -27,7 +27,8 @@ class Database {
  public:
   /// Creates the file if it is missing.
   static Database open(const std::filesystem::path& path);
-  /// Creates and changes nothing. A missing file reads as an empty database.
+  /// Creates and changes nothing. A missing file reads as an empty database, and one of an older
+  /// version is upgraded in memory.
   static Database open_read_only(const std::filesystem::path& path);
 
   Database(Database&&) noexcept;
@@ -48,7 +49,8 @@ class Database {
   std::vector<Winner> winners(const std::string& task_key, int generator, int most) const;
   std::optional<Winner> best(const std::string& task_key, int generator) const;
 
-  // These list tasks in order of name, then of key.
+  // These list tasks in order of name, then of key. Given a target, they list those that count for
+  // it.
 
   std::vector<TaskSummary> tasks(int generator) const;
   std::vector<TaskSummary> tasks_on(const Target& target, int generator) const;
@@ -63,10 +65,12 @@ class Database {
   std::optional<Target> pool(const std::string& key) const;
   std::map<std::string, Target> pools() const;
 
-  /// What timing a whole model showed. `model` identifies it together with its target. A later
+  /// What timing a whole model showed. `model` is its `verdict_key`. A later
   /// verdict replaces an earlier one, in merges too.
   void set_verdict(const std::string& model, const std::string& verdict);
   std::optional<std::string> verdict(const std::string& model) const;
+  /// Also finds one that was stored before the database was upgraded, which has another name.
+  std::optional<std::string> verdict(const Target& target, const std::string& kernels) const;
 
   class Connection;
   /// For the other files of this folder.

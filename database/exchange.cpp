@@ -7,6 +7,7 @@
 #include "database/batched_writer.h"
 #include "database/models.h"
 #include "database/rows.h"
+#include "database/upgrade.h"
 #include "runtime/error.h"
 #include "runtime/file.h"
 #include "runtime/hash.h"
@@ -112,6 +113,7 @@ class Importer {
     if (version_ == 0) throw InputError("{} is empty", source);
     if (lacks_end())
       throw InputError("{} is truncated: it stops at line {}, with no end mark", source, number);
+    if (has_former_keys_) post([this] { follow_former_keys(*connection_); });
     writer_.commit();
     return added_;
   }
@@ -179,8 +181,13 @@ class Importer {
                           .target = parse_target(line.at("target").dump()),
                           .conditions = line.value("conditions", "")};
     const std::string structure_key = line.at("structure_key");
-    TaskRow* row = &tasks_[line.at("key")];
-    post([=, this] { *row = insert_task(*connection_, task, structure_key); });
+    const std::string key = line.at("key");
+    TaskRow* row = &tasks_[key];
+    has_former_keys_ |= key != task_key(task);
+    post([=, this] {
+      *row = insert_task(*connection_, task, structure_key);
+      note_former_key(*connection_, *row, key, task.target);
+    });
   }
 
   void take_trial(const Json& line) {
@@ -205,6 +212,7 @@ class Importer {
   int version_ = 0;                       ///< Of the last heading.
   bool is_open_ = false;                  ///< Between a heading and its end mark.
   int64_t entries_ = 0;                   ///< Since the last heading.
+  bool has_former_keys_ = false;
   int64_t added_ = 0;
 };
 
@@ -255,6 +263,7 @@ int64_t merge(Database& database, const Database& other) {
       writer.commit_if_full();
     }
   }
+  writer.post([&] { copy_former_keys(connection, other.connection()); });
   writer.commit();
   return added;
 }

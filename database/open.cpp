@@ -110,7 +110,6 @@ Database Database::open(const fs::path& path) {
   } else {
     connection->use_write_ahead_log();
   }
-  connection->execute("PRAGMA foreign_keys = ON");
   migrate(*connection);
   return Database(std::move(connection));
 }
@@ -127,8 +126,10 @@ Database Database::open_read_only(const fs::path& path) {
         fs::is_regular_file(file, error) && Connection(file, Mode::frozen).is_marked_for_log();
     connection = connect(file, must_avoid_log ? Mode::frozen : Mode::existing);
   }
-  if (!connection || schema_version_of(*connection) == 0) {
-    connection = std::make_unique<Connection>(file, Mode::empty);
+  if (!connection || !is_up_to_date(*connection)) {
+    auto in_memory = std::make_unique<Connection>(file, Mode::empty);
+    if (connection) connection->copy_to(*in_memory);
+    connection = std::move(in_memory);
     migrate(*connection);
   }
   connection->execute("PRAGMA query_only = ON");

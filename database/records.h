@@ -17,6 +17,8 @@ struct StoredTask {
   std::string kernel;     ///< Canonical text.
   std::string structure;  ///< Text that neighbouring shapes share. Only its hash is stored.
   std::map<std::string, int64_t> sizes;  ///< Of the kernel's symbolic sizes, by canonical name.
+  /// Only its identity is part of the key. A stored task has one of the targets that it was tuned
+  /// on.
   Target target;
   /// Words for what else changes its default schedule or its timings, and so its ratios.
   std::string conditions;
@@ -36,6 +38,12 @@ struct StoredTrial {
 /// Both are hashes of the content, so every database names the same thing alike.
 std::string task_key(const StoredTask& task);
 std::string record_id(const std::string& task_key, const std::string& schedule);
+
+/// Whether the task would have the same key on `target`, so that its ratios hold there too.
+bool counts_for(const StoredTask& task, const Target& target);
+
+/// The name of the verdict on a model. `kernels` is a text that identifies the model.
+std::string verdict_key(const Target& target, const std::string& kernels);
 
 /// A schedule that was confirmed and is not barred.
 struct Winner {

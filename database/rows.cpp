@@ -9,18 +9,11 @@
 
 #include "runtime/error.h"
 #include "runtime/hash.h"
+#include "runtime/target_identity.h"
 #include "runtime/target_json.h"
 
 namespace hone {
 namespace {
-
-/// "n0=128 n1=4".
-std::string sizes_text(const std::map<std::string, int64_t>& sizes) {
-  std::string text;
-  for (const auto& [name, size] : sizes)
-    text += fmt::format("{}{}={}", text.empty() ? "" : " ", name, size);
-  return text;
-}
 
 std::map<std::string, int64_t> parse_sizes(const std::string& text) {
   std::map<std::string, int64_t> sizes;
@@ -56,13 +49,11 @@ void make_storable(Measurement& measurement) {
 
 std::string key_of_text(const std::string& text) { return to_string(content_hash(text)); }
 
-std::string task_key(const StoredTask& task) {
-  return key_of_text(fmt::format("{}\n{}{}\n{}", to_json(task.target), sizes_text(task.sizes),
-                                 task.conditions, task.kernel));
-}
-
-std::string record_id(const std::string& task_key, const std::string& schedule) {
-  return key_of_text(task_key + schedule);
+std::string sizes_text(const std::map<std::string, int64_t>& sizes) {
+  std::string text;
+  for (const auto& [name, size] : sizes)
+    text += fmt::format("{}{}={}", text.empty() ? "" : " ", name, size);
+  return text;
 }
 
 int64_t hash_of(const std::string& record_id, const StoredTrial& trial) {
@@ -80,11 +71,15 @@ TaskRow insert_task(Database::Connection& connection, const StoredTask& task,
   const std::string target = to_json(task.target);
   connection.change("INSERT OR IGNORE INTO targets (json) VALUES (?1)", target);
   connection.change(
-      "INSERT INTO tasks (key, name, target, sizes, kernel_key, structure_key, kernel, conditions) "
-      "VALUES (?1, ?2, (SELECT id FROM targets WHERE json = ?3), ?4, ?5, ?6, ?7, ?8) "
+      "INSERT INTO tasks (key, name, target, sizes, kernel_key, structure_key, kernel, conditions, "
+      "identity) VALUES (?1, ?2, (SELECT id FROM targets WHERE json = ?3), ?4, ?5, ?6, ?7, ?8, ?9) "
       "ON CONFLICT (key) DO UPDATE SET name = excluded.name WHERE excluded.name < name",
       key, task.name, target, sizes_text(task.sizes), key_of_text(task.kernel), structure_key,
-      task.kernel, task.conditions);
+      task.kernel, task.conditions, identity_of(task.target));
+  connection.change(
+      "UPDATE tasks SET target = (SELECT id FROM targets WHERE json = ?2) "
+      "WHERE key = ?1 AND ?2 < (SELECT json FROM targets WHERE id = tasks.target)",
+      key, target);
   return {connection.integer("SELECT id FROM tasks WHERE key = ?1", key), key};
 }
 

@@ -27,7 +27,11 @@ struct Fact {
 /// What `tasks.kernel_key` and `tasks.structure_key` hold.
 std::string key_of_text(const std::string& text);
 
-/// Ignores `task.structure`. Of several names for one task, the one that sorts first stays.
+/// What `tasks.sizes` holds: "n0=128 n1=4".
+std::string sizes_text(const std::map<std::string, int64_t>& sizes);
+
+/// Ignores `task.structure`. Of several names or targets for one task, the one that sorts first
+/// stays.
 TaskRow insert_task(Database::Connection& connection, const StoredTask& task,
                     const std::string& structure_key);
 

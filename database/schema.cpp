@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "database/upgrade.h"
 #include "runtime/error.h"
 
 namespace hone {
@@ -96,6 +97,17 @@ FROM tasks t JOIN targets g ON g.id = t.target
          SELECT 1 FROM standings b WHERE b.record = c.record AND b.barred AND b.generator > c.generator)
        ORDER BY c.generator DESC, c.ratio, records.uid LIMIT 1)
      JOIN records r ON r.id = s.record;
+)sql",
+                           R"sql(
+ALTER TABLE tasks ADD COLUMN identity TEXT NOT NULL DEFAULT '';
+CREATE INDEX tasks_by_identity ON tasks (identity);
+
+CREATE TABLE former_keys (
+  key TEXT PRIMARY KEY,
+  task TEXT NOT NULL REFERENCES tasks (key),
+  target TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX former_keys_by_task ON former_keys (task);
 )sql"};
 
 constexpr int present_version = steps.size();
@@ -120,13 +132,19 @@ int schema_version_of(Database::Connection& connection) {
   return static_cast<int>(version);
 }
 
+bool is_up_to_date(Database::Connection& connection) {
+  return schema_version_of(connection) == present_version && !has_former_tasks(connection);
+}
+
 void migrate(Database::Connection& connection) {
-  if (schema_version_of(connection) == present_version) return;
+  connection.execute("PRAGMA foreign_keys = ON");
+  if (is_up_to_date(connection)) return;
   const Transaction transaction(connection, Transaction::Intent::write);
   // Another process may have come first.
   for (int version = schema_version_of(connection); version < present_version; ++version) {
     connection.execute(steps.at(version));
   }
+  rekey_former_tasks(connection);
   connection.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
                                  application_id, present_version));
   transaction.commit();

@@ -8,7 +8,10 @@ namespace hone {
 /// for another program's file, or a newer Hone's.
 int schema_version_of(Database::Connection& connection);
 
-/// Creates the schema, or brings it to the present version.
+/// Whether `migrate` has nothing to do.
+bool is_up_to_date(Database::Connection& connection);
+
+/// Creates the schema, or brings it and the records to the present version, all at once.
 void migrate(Database::Connection& connection);
 
 }  // namespace hone

@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "database/rows.h"
+#include "database/upgrade.h"
 #include "runtime/error.h"
 #include "runtime/file.h"
 
@@ -60,7 +61,7 @@ std::vector<DatedTrial> history_of(const Database& database, const std::string& 
 
 std::variant<Record, std::string> find_by_id(const Database& database, const std::string& prefix) {
   Connection& connection = database.connection();
-  std::vector<std::pair<std::string, std::string>> matches;  // A task's key and a record's id.
+  std::vector<IdMatch> matches;
   // Ids are hexadecimal, so "g" sorts after any continuation.
   for (Rows rows = connection.query(
            "SELECT key, '' FROM tasks WHERE key >= ?1 AND key < ?1 || 'g' UNION ALL "
@@ -70,6 +71,7 @@ std::variant<Record, std::string> find_by_id(const Database& database, const std
        rows.next();) {
     matches.emplace_back(rows.text(0), rows.text(1));
   }
+  if (matches.empty()) matches = find_former_ids(connection, prefix);
   if (matches.empty()) {
     throw InputError("no task or record in {} has the id {}; `hone db list` shows ids",
                      connection.path().string(), prefix);

@@ -107,8 +107,8 @@ TEST_F(Planning, NamesTheFieldAndFlagOfASimilarTarget) {
   model.target.threads = 1;
   EXPECT_NE(plan().origin, ScheduleOrigin::tuned);
   EXPECT_THAT(plan().reason, HasSubstr("threads (3 there, 1 here); pass --threads 3"));
-  model.target.l2_bytes *= 2;
-  EXPECT_THAT(plan().reason, testing::AllOf(HasSubstr("l2_bytes"), HasSubstr("pass --target")));
+  model.target.cpu = "another";
+  EXPECT_THAT(plan().reason, testing::AllOf(HasSubstr("cpu ("), HasSubstr("pass --target")));
 }
 
 }  // namespace

@@ -18,16 +18,23 @@ def files(request, hone):
     shutil.copytree(request.param, hone.folder, dirs_exist_ok=True)
 
 
-def entries_of(export):
-    lines = map(json.loads, export.splitlines())
-    return [line for line in lines if line["type"] not in ("hone-export", "end")]
+def without_ids(export):
+    """Each line of an export, with tasks named by their content in place of their keys."""
+    for task in map(json.loads, export.splitlines()):
+        if task["type"] == "task":
+            export = export.replace(task["key"], task["structure_key"] + task["name"])
+    lines = [json.loads(line) for line in export.splitlines()]
+    for line in lines:
+        line.pop("name" if line.get("kind") == "model" else "record", None)
+    return [line for line in lines if line["type"] in ("fact", "task", "trial")]
 
 
 def assert_holds(export, wanted):
-    """Later versions may add fields."""
-    for entry in entries_of(wanted):
-        assert any(entry.items() <= each.items() for each in entries_of(export)), entry
-    assert len(entries_of(export)) == len(entries_of(wanted))
+    """Later versions may add fields, and hash other things into ids."""
+    lines = without_ids(export)
+    for line in without_ids(wanted):
+        assert any(line.items() <= each.items() for each in lines), line
+    assert len(lines) == len(without_ids(wanted))
 
 
 def test_a_database_and_its_export_open_whole(hone, files):
