@@ -72,9 +72,14 @@ std::string to_json(const Target& target) {
 }
 
 Target parse_target(std::string_view json) {
-  const nlohmann::json object = nlohmann::json::accept(json) ? parse_json(json) : nullptr;
+  nlohmann::json object;
+  try {
+    object = parse_json(json);
+  } catch (const InputError& error) {
+    throw InputError("not a target: {}", error.what());
+  }
   if (!object.is_object()) throw InputError("not a target, as `hone target --json` writes one");
-  // The first format has no such field, since this text is part of the database's keys.
+  // The first format has no such field, and fields that were added since do not need one.
   if (object.contains("version")) throw InputError("the target was saved by a newer Hone");
   Target target;
   read_field(object, "triple", target.triple);
