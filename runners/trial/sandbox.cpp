@@ -74,6 +74,9 @@ void filter_system_calls() {
   rule(SCMP_ACT_ALLOW, "clone", {{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD}});
   // A filter cannot see clone3's flags. This answer makes the C library use clone.
   rule(SCMP_ACT_ERRNO(ENOSYS), "clone3");
+  // Before Linux 5.16, a filter turns on mitigations of speculation unless it asks not to. They
+  // slow stores in a way that the deployed module would not see.
+  seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_SSB, 1);
   seccomp_load(filter.get());  // Fails only where there is no seccomp, as under qemu-user.
 }
 

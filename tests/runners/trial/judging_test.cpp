@@ -1,5 +1,7 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
+#include <linux/seccomp.h>
+#include <seccomp.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -177,6 +179,22 @@ TEST(Sandbox, AllowsThreadsAndReadingButNoSocketsWritesOrSignals) {
   close(mkstemp(file.data()));
   EXPECT_EXIT(_exit(misbehaviour_in_sandbox(file)), testing::ExitedWithCode(0), "");
   EXPECT_EQ(unlink(file.c_str()), 0);
+}
+
+/// Whether the sandbox still gets its filter when only one that leaves speculation alone may load.
+bool loads_filter_without_mitigations() {
+  scmp_filter_ctx guard = seccomp_init(SCMP_ACT_ALLOW);
+  const std::array<scmp_arg_cmp, 2> mitigating{
+      {{0, SCMP_CMP_EQ, SECCOMP_SET_MODE_FILTER},
+       {1, SCMP_CMP_MASKED_EQ, SECCOMP_FILTER_FLAG_SPEC_ALLOW, 0}}};
+  seccomp_rule_add_array(guard, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(seccomp), 2, mitigating.data());
+  seccomp_load(guard);
+  enter_sandbox(64 << 20);
+  return open("/dev/null", O_WRONLY) < 0;
+}
+
+TEST(Sandbox, DoesNotSlowTrialsWithMitigationsOfSpeculation) {
+  EXPECT_EXIT(_exit(loads_filter_without_mitigations() ? 0 : 1), testing::ExitedWithCode(0), "");
 }
 
 }  // namespace
