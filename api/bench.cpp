@@ -6,6 +6,7 @@
 #include "api/inputs.h"
 #include "api/remote_device.h"
 #include "api/stop.h"
+#include "runners/this_device.h"
 #include "runners/time_kernels.h"
 #include "runtime/executor.h"
 #include "runtime/host_lock.h"
@@ -150,17 +151,19 @@ std::vector<BenchResult> bench(const std::vector<std::filesystem::path>& modules
   refuse_idle_options(modules, options.compile);
   if (!options.compile.target.fleet.key.empty()) return bench_remotely(modules, options);
   std::vector<Module> opened;
+  std::vector<int> threads;
   for (const std::filesystem::path& path : modules) {
     opened.push_back(open_module(path, options.compile));
+    threads.push_back(threads_to_run(opened.back(), options.compile.target));
   }
+  const OnFastestCores pinned(threads.empty() ? 0 : std::ranges::max(threads));
   Bench bench;
   for (size_t i = 0; i < opened.size(); ++i) {
     const FunctionSignature& main = opened[i].function("main");
     const GivenInputs given = read_inputs(main, options.inputs);
-    const int threads = threads_to_run(opened[i], options.compile.target);
     for (const Dimensions& sizes :
          sizes_to_run(main, given, sizes_for(opened[i], opened, options.compile.sizes))) {
-      bench.add({modules[i], sizes, threads}, opened[i], given);
+      bench.add({modules[i], sizes, threads[i]}, opened[i], given);
     }
   }
   bench.time(options.time_each, options.stop);

@@ -11,6 +11,7 @@
 #include "runtime/file.h"
 #include "runtime/host_lock.h"
 #include "runtime/target_json.h"
+#include "runtime/topology.h"
 
 namespace hone {
 
@@ -92,6 +93,7 @@ Module open_module(const std::filesystem::path& path, const CompileOptions& opti
 
 int threads_to_run(const Module& module, const TargetRequest& request) {
   if (request.threads > 0) return request.threads;
+  if (request.fleet.key.empty()) return std::min(module.target().threads, usable_cores());
   const Target device = resolve_target({.database = request.database, .fleet = request.fleet});
   return std::min(module.target().threads, device.threads);
 }

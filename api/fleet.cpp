@@ -1,8 +1,10 @@
 #include "api/fleet.h"
 
+#include <climits>
 #include <limits>
 #include <map>
 
+#include "api/device_fit.h"
 #include "api/embedded_fleet.h"
 #include "api/remote.h"
 #include "compiler/codegen/compile_kernel.h"
@@ -41,9 +43,11 @@ class Fleet::State {
   State(FleetRequest request, const TrialBuilder& builder, const std::stop_token& stop)
       : request_(std::move(request)), modules_(builder) {
     if (request_.key.empty()) {
+      pinned_.emplace(request_.threads);
+      most_threads_ = most_threads();
       pool_ = {"local", to_json(choose_target(request_.device))};
       embedded_.emplace(rpc::Device{pool_, host_name(), "", compiler_identity(),
-                                    std::numeric_limits<int64_t>::max()},
+                                    std::numeric_limits<int64_t>::max(), 0, *most_threads_},
                         builder);
       client_ = std::make_unique<rpc::Client>(embedded_->address(), embedded_->token(), nullptr);
       // Catching up is bounded by the time limit, which must not hide an absent tracker.
@@ -54,10 +58,18 @@ class Fleet::State {
     }
     target_ = parse_target(pool_.target);
     client_->watch(pool_, compiler_identity());
-    ask_for_devices(*client_, stop);  // Its answer comes after the first pulse.
+    // The answer comes after the first pulse.
+    for (const rpc::DeviceStatus& status : ask_for_devices(*client_, stop)) {
+      if (status.device.pool != pool_ || status.state > rpc::DeviceState::paused) continue;
+      most_threads_ = std::min(most_threads_.value_or(INT_MAX), status.device.most_threads);
+    }
   }
 
   const Target& target() const { return target_; }
+  Target target_to_time() const {
+    return hone::target_to_time({.pool = pool_, .most_threads = most_threads_.value_or(0)},
+                                request_);
+  }
   int devices() const { return std::max(1, pulse().devices); }
 
   void synchronize(Database& database, const std::stop_token& stop) {
@@ -209,10 +221,12 @@ class Fleet::State {
 
   FleetRequest request_;
   ModuleCache modules_;
+  std::optional<OnFastestCores> pinned_;
   std::optional<EmbeddedFleet> embedded_;
   std::unique_ptr<rpc::Client> client_;
   rpc::PoolId pool_;
   Target target_;
+  std::optional<int> most_threads_;  ///< Of the least device.
   std::map<uint64_t, Order> orders_;
   std::map<uint64_t, Part> parts_;  ///< By the number of the job.
   uint64_t next_order_ = 1;
@@ -225,6 +239,7 @@ Fleet::Fleet(const FleetRequest& request, const TrialBuilder& builder, const std
 Fleet::~Fleet() = default;
 
 const Target& Fleet::target() const { return state_->target(); }
+Target Fleet::target_to_time() const { return state_->target_to_time(); }
 int Fleet::devices() const { return state_->devices(); }
 void Fleet::synchronize(Database& database, const std::stop_token& stop) {
   state_->synchronize(database, stop);

@@ -34,7 +34,7 @@ struct FinishedOrder {
 
 /// The devices that a tuner measures on: a tracker's pool or, without a key, a tracker and a runner
 /// embedded in this process. Every order finishes exactly once, whichever runners die and even if
-/// the tracker restarts. Use it from one thread.
+/// the tracker restarts. Use it from one thread, which an embedded one keeps on the fastest cores.
 class Fleet {
  public:
   /// Call it before starting any thread, since it may fork. Throws `Error` if the tracker cannot be
@@ -44,8 +44,11 @@ class Fleet {
   /// Abandons unfinished orders, within a moment.
   ~Fleet();
 
-  /// Of the devices. A batch's target may differ from it in `threads`.
+  /// Of the devices.
   const Target& target() const;
+  /// What the request asks for, with its threads. Throws `InputError` if timings on these devices
+  /// would not hold for it.
+  Target target_to_time() const;
   /// How many serve now; at least 1. Keep more orders out than this, so that none waits.
   int devices() const;
 

@@ -2,8 +2,11 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <stop_token>
 #include <string>
+
+#include "runtime/target.h"
 
 namespace hone {
 
@@ -17,6 +20,10 @@ struct FleetRequest {
   std::function<void(const std::string&)> notify;
   std::string device = "cpu";  ///< Without a key, which of this machine's: "cuda", say.
   std::stop_token stop;        ///< Makes remote calls and `share_results` throw.
+
+  // What is to be timed or run. Of unlike devices under one key, those that fit it are chosen.
+  std::optional<Target> target;  ///< Nothing for the devices' own.
+  int threads = 0;               ///< Likewise 0.
 };
 
 }  // namespace hone

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "api/device_fit.h"
 #include "api/stop.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "runtime/error.h"
@@ -82,6 +83,7 @@ rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request,
   const rpc::Instant deadline = rpc::Clock::now() + std::chrono::seconds(3);
   Groups groups;
   std::map<std::string, int64_t> jobs_done;
+  std::set<std::string> misfits;
   std::vector<rpc::DeviceStatus> devices;
   while (true) {
     devices = ask_for_devices(client, stop);
@@ -89,16 +91,18 @@ rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request,
       if (device.pool.key != request.key || state > rpc::DeviceState::paused) continue;
       groups[device.pool.target].push_back(device.name);
       jobs_done[device.pool.target] += jobs;
+      if (!fits(device, request)) misfits.insert(device.pool.target);
     }
     if (!groups.empty() || rpc::Clock::now() > deadline) break;
     std::this_thread::sleep_for(rpc::Duration(200));
   }
   if (groups.empty()) explain_absence(request, devices);
-  const auto is_smaller = [&](const auto& a, const auto& b) {
-    return std::pair(a.second.size(), jobs_done[a.first]) <
-           std::pair(b.second.size(), jobs_done[b.first]);
+  const auto merit = [&](const auto& group) {
+    const auto& [target, names] = group;
+    const bool has_cores = parse_target(target).threads >= request.threads;
+    return std::tuple(!misfits.contains(target), has_cores, names.size(), jobs_done[target]);
   };
-  const std::string& target = std::max_element(groups.begin(), groups.end(), is_smaller)->first;
+  const std::string& target = std::ranges::max_element(groups, {}, merit)->first;
   tell_of_unlike_devices(groups, target, request);
   return {request.key, target};
 }

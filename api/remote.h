@@ -32,7 +32,7 @@ InputError unknown_key(const FleetRequest& request, const std::vector<rpc::Devic
 bool is_served(rpc::Client& client, const std::string& key);
 
 /// The largest group of like devices under the request's key, or of two as large, the one that has
-/// done more jobs. The user is told of any others.
+/// done more jobs. Groups that fit the request come first. The user is told of any others.
 /// Throws `InputError`, listing the keys, if there is none.
 rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request,
                       const std::stop_token& stop = {});

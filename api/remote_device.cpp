@@ -48,7 +48,10 @@ rpc::Report await_report(rpc::Client& client, const rpc::PoolId& pool, const Fle
 
 std::vector<rpc::CallResult> call_remotely(const rpc::ModuleJob& job, const FleetRequest& fleet) {
   const std::unique_ptr<rpc::Client> client = connect(fleet);
-  const rpc::PoolId pool = find_pool(*client, fleet, fleet.stop);
+  FleetRequest wanted = fleet;
+  for (const rpc::ModuleCall& call : job.calls)
+    wanted.threads = std::max(wanted.threads, call.threads);
+  const rpc::PoolId pool = find_pool(*client, wanted, fleet.stop);
   client->watch(pool, "");
   client->submit({.kind = job.time_each_ms > 0 ? rpc::JobKind::benchmark : rpc::JobKind::modules,
                   .pool = pool,

@@ -15,17 +15,36 @@
 #include "tuner/trial_task.h"
 
 namespace hone {
+namespace {
 
-Measurement replay(const Record& record, const FleetRequest& request) {
-  const StoredTask& task = record.task;
-  FleetRequest devices = request;
-  devices.device = device_for(task.target);
-  Fleet fleet(devices, trial_builder());
-  if (!can_run(fleet.target(), task.target)) {
+/// What to build the record for. A tracker files the results that pass through it, so on a pool
+/// that must be a target that its devices are.
+Target target_for(const StoredTask& task, const Target& device, bool is_pool) {
+  Target own = device;
+  own.threads = task.target.threads;
+  if (!can_run(device, task.target) && !counts_for(task, own)) {
     throw InputError(
         "the record is for {}, which {} cannot run; name a pool of such devices with --key",
-        describe(task.target), describe(fleet.target()));
+        describe(task.target), describe(device));
   }
+  if (can_run(device, task.target)) {
+    if (!is_pool || is_part_of(task.target, device)) return task.target;
+    own.features = task.target.features;
+  }
+  if (is_pool) own.threads = std::min(own.threads, device.threads);
+  return own;
+}
+
+}  // namespace
+
+Measurement replay(const Record& record, const FleetRequest& request) {
+  StoredTask task = record.task;
+  FleetRequest devices = request;
+  devices.device = device_for(task.target);
+  devices.target = task.target;
+  devices.threads = task.target.threads;
+  Fleet fleet(devices, trial_builder());
+  task.target = target_for(task, fleet.target(), !request.key.empty());
   const Kernel kernel = parse_kernel(task.kernel);
   const SpaceOptions options = space_options(task);
   const std::string baseline = to_text(default_schedule(kernel, task.target, options));

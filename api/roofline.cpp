@@ -8,6 +8,7 @@
 #include "compiler/kernel/text.h"
 #include "compiler/module/trial_module.h"
 #include "runners/benchmark.h"
+#include "runners/this_device.h"
 #include "runtime/executor.h"
 #include "runtime/host_lock.h"
 
@@ -24,6 +25,7 @@ double fastest_seconds(const std::string& kernel, const Schedule& schedule, cons
     return call_remotely({{call}, probe_time.count()}, fleet)[0].min_ms / 1000;
   }
   const Module module = Module::from_bytes(bytes);
+  const OnFastestCores pinned(target.threads);
   Executor executor(target.threads);
   SavedCall saved(executor, module, "main", complete_inputs(module, {}, {}));
   const HostLock lock(HostLock::Purpose::timing, fleet.stop);

@@ -28,8 +28,9 @@ Target named_target(const TargetRequest& request) {
   const auto remembered = [&](const std::string& key) {
     return Database::open_read_only(request.database).pool(key);
   };
-  if (const FleetRequest& fleet = request.fleet;
-      !fleet.key.empty() && (name.empty() || name == fleet.key)) {
+  FleetRequest fleet = request.fleet;
+  fleet.threads = request.threads;
+  if (!fleet.key.empty() && (name.empty() || name == fleet.key)) {
     const std::unique_ptr<rpc::Client> client = connect(fleet);
     // Compiling needs no device, so the boards may be switched off.
     if (!is_served(*client, fleet.key)) {
@@ -54,8 +55,7 @@ Target named_target(const TargetRequest& request) {
     }
   }
   if (const std::optional<Target> target = remembered(name)) return *target;
-  if (!request.fleet.tracker.empty()) {
-    FleetRequest fleet = request.fleet;
+  if (!fleet.tracker.empty()) {
     fleet.key = name;
     const std::unique_ptr<rpc::Client> client = connect(fleet);
     if (is_served(*client, name)) return parse_target(find_pool(*client, fleet).target);
@@ -82,9 +82,18 @@ Target with_threads(Target target, int threads) {
   return target;
 }
 
-std::string local_device(const TargetRequest& request) {
-  if (!request.fleet.key.empty()) return "cpu";
-  return gpu::is_device_name(request.name) ? request.name : device_for(named_target(request));
+FleetRequest devices_for(const TargetRequest& request) {
+  FleetRequest devices = request.fleet;
+  devices.threads = request.threads;
+  if (request.name.empty() || request.name == devices.key) return devices;
+  if (devices.key.empty() && gpu::is_device_name(request.name)) {
+    devices.device = request.name;
+    return devices;
+  }
+  const Target& target = devices.target.emplace(resolve_target(request));
+  devices.device = device_for(target);
+  devices.threads = target.threads;
+  return devices;
 }
 
 }  // namespace hone

@@ -25,7 +25,8 @@ Target resolve_target(const TargetRequest& request);
 /// 0 leaves the target's own. Throws `InputError` for a GPU.
 Target with_threads(Target target, int threads);
 
-/// Which of this machine's devices the request is for. It loads no driver.
-std::string local_device(const TargetRequest& request);
+/// The devices to tune for the request on. It loads no driver of this machine's GPU, unless the
+/// request also has a key.
+FleetRequest devices_for(const TargetRequest& request);
 
 }  // namespace hone

@@ -14,10 +14,7 @@
 #include "api/verdict.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "database/models.h"
-#include "runners/device_target.h"
 #include "runtime/file.h"
-#include "runtime/gpu/device.h"
-#include "runtime/target_json.h"
 
 namespace hone {
 namespace {
@@ -30,25 +27,6 @@ constexpr double share_for_verdict = 0.15;
 
 /// Measuring the roofline takes a second, which a shorter run would not win back.
 constexpr auto least_time_for_roofline = 30s;
-
-Target target_for(const Fleet& fleet, const TuneOptions& options) {
-  const TargetRequest& request = options.compile.target;
-  const bool is_its_own = request.name.empty() || request.name == request.fleet.key ||
-                          (request.fleet.key.empty() && gpu::is_device_name(request.name));
-  Target target =
-      is_its_own ? with_threads(fleet.target(), request.threads) : resolve_target(request);
-  if (!can_run(fleet.target(), target)) {
-    throw InputError("code for {} cannot run on {}; name a pool of such devices with --key",
-                     describe(target), describe(fleet.target()));
-  }
-  if (options.on_warning && !is_part_of(target, fleet.target())) {
-    const std::vector<std::string> fields = differing_fields(target, fleet.target());
-    options.on_warning(
-        fmt::format("results will be stored for {}, but they are timed on {}, which differs in {}",
-                    describe(target), describe(fleet.target()), fmt::join(fields, ", ")));
-  }
-  return target;
-}
 
 /// The canonical text of the schedule that the user gave for each task; empty where there is none.
 std::vector<std::string> read_given(const Model& model, const std::vector<ModelTask>& tasks,
@@ -236,15 +214,13 @@ class Job {
 
 TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) {
   const Clock::time_point start = Clock::now();
-  FleetRequest request = options.compile.target.fleet;
-  request.device = local_device(options.compile.target);
   std::optional<Fleet> fleet;
   try {
-    fleet.emplace(request, trial_builder(), options.stop);
+    fleet.emplace(devices_for(options.compile.target), trial_builder(), options.stop);
   } catch (const Interrupted&) {
     return {.interrupted = true};
   }
-  Model loaded = load_model(model, target_for(*fleet, options));
+  Model loaded = load_model(model, fleet->target_to_time());
   loaded.allow_winograd = options.compile.allow_winograd;
   Job job(std::move(loaded), options, start);
   job.remember_as(model.filename());

@@ -7,6 +7,7 @@
 #include "api/deadline.h"
 #include "compiler/kernel/flops.h"
 #include "runners/benchmark.h"
+#include "runners/this_device.h"
 #include "runtime/executor.h"
 #include "runtime/host_lock.h"
 #include "runtime/json.h"
@@ -111,6 +112,7 @@ std::optional<ModelComparison> compare_choices(const Model& model, const Dimensi
     return !stop.stop_requested() && work < deadline - Clock::now();
   };
   const Deadline patience(deadline, stop);
+  const OnFastestCores pinned(model.target.threads);
   Executor executor(model.target.threads);
   auto began = Clock::now();
   std::vector<SavedCall> before =

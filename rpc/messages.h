@@ -64,6 +64,7 @@ struct Device {
   std::string compiler;  ///< Which one it builds with; empty if it has none.
   int64_t memory_bytes = 0;
   uint64_t machine = 0;  ///< Tells boards of one name apart, and outlasts a reboot.
+  int most_threads = 0;  ///< That it can run at once, counting each hardware thread.
 
   bool operator==(const Device&) const = default;
 };

@@ -44,12 +44,13 @@ PoolId unpack(const wire::PoolId* pool) { return {pool->key()->str(), pool->targ
 auto pack(Builder& out, const Device& device) {
   return wire::CreateDevice(out, pack(out, device.pool), out.CreateString(device.name),
                             out.CreateString(device.cores), out.CreateString(device.compiler),
-                            device.memory_bytes, device.machine);
+                            device.memory_bytes, device.machine, device.most_threads);
 }
 
 Device unpack(const wire::Device* device) {
   return {unpack(device->pool()),    device->name()->str(),  device->cores()->str(),
-          device->compiler()->str(), device->memory_bytes(), device->machine()};
+          device->compiler()->str(), device->memory_bytes(), device->machine(),
+          device->most_threads()};
 }
 
 auto pack(Builder& out, const RunnerStatus& status) {

@@ -3,6 +3,7 @@
 #include "runners/trial/fork_server.h"
 #include "runners/trial/worker.h"
 #include "runtime/gpu/driver.h"
+#include "runtime/target_identity.h"
 #include "runtime/target_json.h"
 
 namespace hone {
@@ -42,6 +43,14 @@ Target choose_target(const std::string& device) {
   }
   if (!found) throw InputError("{}", answer);
   return parse_target(answer);
+}
+
+bool is_part_of(const Target& target, const Target& device, int most_threads) {
+  Target part = device;
+  part.features = target.features;
+  part.threads = target.threads;
+  return can_run(device, target) && identity_of(part) == identity_of(target) &&
+         target.threads <= std::max(device.threads, most_threads);
 }
 
 }  // namespace hone

@@ -14,11 +14,8 @@ Target choose_target(const std::string& device);
 /// The device of this machine that a target's code is for: "cpu", "cuda" or "opencl".
 inline std::string device_for(const Target& target) { return target.gpu ? target.gpu->api : "cpu"; }
 
-/// Whether the target is that device, on all or on some of its threads.
-inline bool is_part_of(Target target, const Target& device) {
-  const bool fits = target.threads <= device.threads;
-  target.threads = device.threads;
-  return fits && target == device;
-}
+/// Whether timings on the device hold for the target: it is that model of device, with all or some
+/// of its instructions and threads. Hardware threads may give it more than its own, `most_threads`.
+bool is_part_of(const Target& target, const Target& device, int most_threads = 0);
 
 }  // namespace hone

@@ -37,6 +37,7 @@ RunnerOptions settle_in(const ServiceOptions& options) {
     device.name = host_name() + (target.gpu ? "/" + options.device : "") +
                   (options.cpus.empty() ? "" : "/" + options.cpus);
   device.machine = machine_identity();
+  device.most_threads = most_threads();
   device.compiler = options.compiler;
   device.memory_bytes = options.memory_mib > 0 ? options.memory_mib << 20 : usable_memory();
   runner.cache_bytes = options.cache_mib >= 0 ? options.cache_mib << 20 : device.memory_bytes / 8;

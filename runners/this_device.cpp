@@ -6,9 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
-#include <map>
 #include <set>
-#include <sstream>
 
 #include "runtime/error.h"
 #include "runtime/hash.h"
@@ -17,6 +15,17 @@
 namespace hone {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+bool set_affinity(const std::vector<int>& cpus) {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (const int cpu : cpus) CPU_SET(cpu, &set);
+  return sched_setaffinity(0, sizeof set, &set) == 0;
+}
+
+}  // namespace
 
 std::string host_name() {
   std::array<char, 256> name{};
@@ -38,24 +47,6 @@ uint64_t machine_identity(const fs::path& root) {
   return content_hash(text).low;
 }
 
-std::vector<int> parse_cpus(const std::string& text) {
-  std::set<int> cpus;
-  std::istringstream list(text + ",");
-  for (std::string item; std::getline(list, item, ',');) {
-    std::istringstream range(item);
-    int first = -1;
-    char dash = '-';
-    bool is_valid = static_cast<bool>(range >> first);
-    int last = first;
-    if (range >> dash) is_valid = dash == '-' && range >> last && !(range >> dash);
-    if (!is_valid || first < 0 || last < first || last >= CPU_SETSIZE) {
-      throw InputError("\"{}\" is not a list of CPUs such as 0-3,6", text);
-    }
-    for (int cpu = first; cpu <= last; ++cpu) cpus.insert(cpu);
-  }
-  return {cpus.begin(), cpus.end()};
-}
-
 std::string cpus_text(const std::vector<int>& cpus) {
   std::string text;
   for (size_t first = 0, last = 0; first < cpus.size(); first = ++last) {
@@ -66,39 +57,25 @@ std::string cpus_text(const std::vector<int>& cpus) {
   return text;
 }
 
-std::vector<std::vector<int>> core_kinds(const std::vector<int>& cpus, const fs::path& root) {
-  // Arm tells kinds apart by a model register, and Intel by which performance counters they have.
-  // Capacity only ranks them, since it also differs between like cores that are clocked apart.
-  const std::string atom_list = read_value(root / "sys/devices/cpu_atom/cpus");
-  const std::vector<int> atoms = atom_list.empty() ? std::vector<int>{} : parse_cpus(atom_list);
-  const auto is_atom = [&](int cpu) { return std::binary_search(atoms.begin(), atoms.end(), cpu); };
-  std::map<std::pair<bool, std::string>, std::vector<int>> by_model;
-  for (const int cpu : cpus) {
-    by_model[{is_atom(cpu), read_value(cpu_folder(cpu, root) / "regs/identification/midr_el1")}]
-        .push_back(cpu);
-  }
-  std::vector<std::vector<int>> kinds;
-  kinds.reserve(by_model.size());
-  for (const auto& [model, members] : by_model) kinds.push_back(members);
-  const auto rank = [&](const std::vector<int>& kind) {
-    return std::pair(is_atom(kind.front()),
-                     -read_value<int64_t>(cpu_folder(kind.front(), root) / "cpu_capacity"));
-  };
-  std::stable_sort(kinds.begin(), kinds.end(),
-                   [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
-  return kinds;
-}
-
 void pin_to(const std::vector<int>& cpus) {
   const std::vector<int> before = usable_cpus();
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  for (const int cpu : cpus) CPU_SET(cpu, &set);
-  if (sched_setaffinity(0, sizeof set, &set) != 0 || usable_cpus() != cpus) {
+  if (!set_affinity(cpus) || usable_cpus() != cpus) {
     throw InputError("cannot run on CPUs {}; this process has {}", cpus_text(cpus),
                      cpus_text(before));
   }
 }
+
+OnFastestCores::OnFastestCores(int threads, const fs::path& root) {
+  const std::vector<int> all = usable_cpus();
+  const std::vector<int> fastest = core_kinds(all, root).front();
+  if (fastest != all && threads <= std::ssize(fastest) && set_affinity(fastest)) before_ = all;
+}
+
+OnFastestCores::~OnFastestCores() {
+  if (!before_.empty()) set_affinity(before_);
+}
+
+int most_threads() { return within_quota(static_cast<int>(usable_cpus().size())); }
 
 int64_t usable_memory(const fs::path& root) {
   int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);

@@ -159,8 +159,8 @@ constexpr auto cpu_models = std::to_array<CpuModels>({
 /// The implementer and part number in MIDR_EL1.
 std::array<uint32_t, 2> family_and_model() {
   uint64_t id = 0;
-  std::ifstream(cpu_folder(usable_cpus().front()) / "regs/identification/midr_el1") >> std::hex >>
-      id;
+  const int fastest = core_kinds(usable_cpus()).front().front();
+  std::ifstream(cpu_folder(fastest) / "regs/identification/midr_el1") >> std::hex >> id;
   return {static_cast<uint32_t>(id >> 24 & 0xff), static_cast<uint32_t>(id >> 4 & 0xfff)};
 }
 

@@ -6,8 +6,7 @@
 namespace hone {
 
 Target host_target() {
-  const std::vector<int> cpus = usable_cpus();
-  const int cores = count_cores(cpus);
+  const std::vector<int> cpus = core_kinds(usable_cpus()).front();
   // Many Arm boards report no cache sizes. Few cores have less than these.
   return {.triple = std::string(host_triple()),
           .cpu = host_cpu(),
@@ -15,7 +14,7 @@ Target host_target() {
           .l1_bytes = cache_bytes(cpus.front(), 1).value_or(32 << 10),
           .l2_bytes = cache_bytes(cpus.front(), 2).value_or(256 << 10),
           .l3_bytes = cache_bytes(cpus.front(), 3).value_or(0),
-          .threads = std::min(cores, cgroup_quota().value_or(cores))};
+          .threads = within_quota(count_cores(cpus))};
 }
 
 bool can_run(const Target& device, const Target& code) {

@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
+#include <map>
 #include <set>
+#include <sstream>
 #include <string>
 
 #include "runtime/error.h"
@@ -37,8 +39,49 @@ std::vector<int> usable_cpus() {
   return cpus;
 }
 
+std::vector<int> parse_cpus(const std::string& text) {
+  std::set<int> cpus;
+  std::istringstream list(text + ",");
+  for (std::string item; std::getline(list, item, ',');) {
+    std::istringstream range(item);
+    int first = -1;
+    char dash = '-';
+    bool is_valid = static_cast<bool>(range >> first);
+    int last = first;
+    if (range >> dash) is_valid = dash == '-' && range >> last && !(range >> dash);
+    if (!is_valid || first < 0 || last < first || last >= CPU_SETSIZE) {
+      throw InputError("\"{}\" is not a list of CPUs such as 0-3,6", text);
+    }
+    for (int cpu = first; cpu <= last; ++cpu) cpus.insert(cpu);
+  }
+  return {cpus.begin(), cpus.end()};
+}
+
 fs::path cpu_folder(int cpu, const fs::path& root) {
   return root / fmt::format("sys/devices/system/cpu/cpu{}", cpu);
+}
+
+std::vector<std::vector<int>> core_kinds(const std::vector<int>& cpus, const fs::path& root) {
+  // Arm tells kinds apart by a model register, and Intel by which performance counters they have.
+  // Capacity only ranks them, since it also differs between like cores that are clocked apart.
+  const std::string atom_list = read_value(root / "sys/devices/cpu_atom/cpus");
+  const std::vector<int> atoms = atom_list.empty() ? std::vector<int>{} : parse_cpus(atom_list);
+  const auto is_atom = [&](int cpu) { return std::binary_search(atoms.begin(), atoms.end(), cpu); };
+  std::map<std::pair<bool, std::string>, std::vector<int>> by_model;
+  for (const int cpu : cpus) {
+    by_model[{is_atom(cpu), read_value(cpu_folder(cpu, root) / "regs/identification/midr_el1")}]
+        .push_back(cpu);
+  }
+  std::vector<std::vector<int>> kinds;
+  kinds.reserve(by_model.size());
+  for (const auto& [model, members] : by_model) kinds.push_back(members);
+  const auto rank = [&](const std::vector<int>& kind) {
+    return std::pair(is_atom(kind.front()),
+                     -read_value<int64_t>(cpu_folder(kind.front(), root) / "cpu_capacity"));
+  };
+  std::stable_sort(kinds.begin(), kinds.end(),
+                   [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
+  return kinds;
 }
 
 int count_cores(const std::vector<int>& cpus, const fs::path& root) {
@@ -70,6 +113,12 @@ std::optional<int> cgroup_quota(const fs::path& root) {
   }
   return tightest;
 }
+
+int within_quota(int threads, const fs::path& root) {
+  return std::min(threads, cgroup_quota(root).value_or(threads));
+}
+
+int usable_cores() { return within_quota(count_cores(usable_cpus())); }
 
 std::optional<int64_t> cache_bytes(int cpu, int level, const fs::path& root) {
   std::error_code not_reported;

@@ -57,6 +57,9 @@ add_test(NAME Oclgrind.FindsALostBarrier
   COMMAND ${oclgrind} --gtest_filter=*LoseABarrier --gtest_also_run_disabled_tests)
 set_tests_properties(Oclgrind.FindsALostBarrier PROPERTIES PASS_REGULAR_EXPRESSION "data race")
 
+add_library(fake_sysfs MODULE fixtures/fake_sysfs.cpp)
+target_link_libraries(fake_sysfs PRIVATE ${CMAKE_DL_LIBS})
+
 add_library(fake_cuda MODULE fixtures/fake_cuda.cpp)
 target_link_libraries(fake_cuda PRIVATE hone_options)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1

@@ -6,7 +6,7 @@
 #include <thread>
 #include <vector>
 
-#include "runtime/target.h"
+#include "runtime/topology.h"
 
 namespace hone {
 
@@ -24,7 +24,7 @@ void for_each_in_parallel(size_t count, const std::function<void(size_t)>& work)
     }
   };
   {
-    const size_t threads = std::min<size_t>(count, host_target().threads);
+    const size_t threads = std::min<size_t>(count, usable_cores());
     std::vector<std::jthread> helpers;
     while (helpers.size() + 1 < threads) helpers.emplace_back(take_turns);
     take_turns();

@@ -8,6 +8,7 @@
 
 #include "runtime/error.h"
 #include "runtime/host_lock.h"
+#include "runtime/topology.h"
 
 namespace hone {
 namespace {
@@ -45,7 +46,7 @@ std::vector<BuiltModule> ModuleCache::build(const ContentHash& key, const TrialT
   }
 
   if (!missing.empty()) {
-    static const auto cores = static_cast<size_t>(host_target().threads);
+    static const auto cores = static_cast<size_t>(usable_cores());
     const HostLock lock(HostLock::Purpose::work, stop);
     std::atomic<size_t> next = 0;
     const auto build_some = [&] {

@@ -10,6 +10,7 @@
 #include "runtime/executor.h"
 #include "runtime/limits.h"
 #include "runtime/public/dlpack.h"
+#include "runtime/topology.h"
 
 namespace hone {
 namespace {
@@ -143,7 +144,7 @@ struct hone_module {
 
   hone::Module module;
   std::deque<hone::DescribedFunction> functions;  ///< In the module's order.
-  int threads = std::min(module.target().threads, hone::host_target().threads);
+  int threads = std::min(module.target().threads, hone::usable_cores());
 };
 
 struct hone_executor : hone::Executor {
