@@ -64,6 +64,9 @@ GivenInputs read_inputs(const FunctionSignature& function,
     }
     *free = read_tensor(path);
   }
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (!given[i]) given[i] = function.inputs[i].default_value;
+  }
   return given;
 }
 

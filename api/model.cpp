@@ -36,16 +36,18 @@ int64_t weight_bytes(const Program& program) {
   return total;
 }
 
-std::vector<std::string> input_dimensions(const Program& program) {
-  const auto main = std::find_if(program.functions.begin(), program.functions.end(),
-                                 [](const Function& function) { return function.name == "main"; });
-  if (main == program.functions.end()) throw InputError("the program has no function main");
+const Function& main_of(const Program& program) {
+  const Function* main = find_function(program, "main");
+  if (main == nullptr) throw InputError("the program has no function main");
+  return *main;
+}
+
+std::vector<std::string> input_dimensions(const Function& main) {
   std::vector<std::string> dimensions;
-  for (const Value& parameter : main->parameters) {
+  for (const Value& parameter : main.parameters) {
     for (const Expr& extent : parameter.type.shape) {
-      if (extent->op == Op::variable && !contains(dimensions, extent->name)) {
-        dimensions.push_back(extent->name);
-      }
+      if (extent->op != Op::variable || main.namesakes.contains(extent->name)) continue;
+      if (!contains(dimensions, extent->name)) dimensions.push_back(extent->name);
     }
   }
   return dimensions;
@@ -81,10 +83,14 @@ Program read_program(const std::filesystem::path& path) {
 
 Model prepare_model(const Program& program, const Target& target) {
   Model model{.program = optimize(program, target), .target = target};
-  model.dimensions = input_dimensions(model.program);
+  const Function& main = main_of(model.program);
+  model.dimensions = input_dimensions(main);
   model.weight_bytes = weight_bytes(model.program);
   model.cold_constants = model.weight_bytes > std::max(target.l2_bytes, target.l3_bytes) / 2;
   for (DistinctKernel& kernel : find_distinct_kernels(model.program, target).kernels) {
+    for (std::vector<std::string>& call : kernel.calls) {
+      for (std::string& size : call) rename(size, main.namesakes);
+    }
     const bool tunable =
         std::any_of(kernel.calls.begin(), kernel.calls.end(),
                     [&](const auto& call) { return follows_from(call, model.dimensions); });

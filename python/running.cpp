@@ -1,9 +1,12 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <hone/runtime.hpp>
+#include <optional>
 #include <span>
 
 #include "python/bindings.h"
@@ -16,20 +19,29 @@ using runtime::Executor;
 using runtime::Module;
 
 using Input = nb::ndarray<nb::ro>;
+using Inputs = std::vector<std::optional<Input>>;
 using Output = nb::ndarray<>;
 
 template <typename Array>
-std::vector<DLTensor> views_of(const std::vector<Array>& arrays) {
+DLTensor view_of(const Array& array) {
+  const nb::dlpack::dtype dtype = array.dtype();
+  return {.data = array.data_handle(),
+          .device = {static_cast<DLDeviceType>(array.device_type()), array.device_id()},
+          .ndim = static_cast<int>(array.ndim()),
+          .dtype = {dtype.code, dtype.bits, dtype.lanes},
+          .shape = const_cast<int64_t*>(array.shape_ptr()),
+          .strides = const_cast<int64_t*>(array.stride_ptr()),
+          .byte_offset = array.byte_offset()};
+}
+
+/// `None` stands for an optional input's default.
+std::vector<DLTensor> views_of(const hone_function& function, const Inputs& inputs) {
   std::vector<DLTensor> views;
-  for (const Array& array : arrays) {
-    const nb::dlpack::dtype dtype = array.dtype();
-    views.push_back({.data = array.data_handle(),
-                     .device = {static_cast<DLDeviceType>(array.device_type()), array.device_id()},
-                     .ndim = static_cast<int>(array.ndim()),
-                     .dtype = {dtype.code, dtype.bits, dtype.lanes},
-                     .shape = const_cast<int64_t*>(array.shape_ptr()),
-                     .strides = const_cast<int64_t*>(array.stride_ptr()),
-                     .byte_offset = array.byte_offset()});
+  for (const std::optional<Input>& input : inputs) {
+    const size_t i = views.size();
+    const DLTensor* value = i < function.input_count ? function.inputs[i]->default_value : nullptr;
+    if (!input && value == nullptr) throw nb::type_error("only an optional input may be None");
+    views.push_back(input ? view_of(*input) : *value);
   }
   return views;
 }
@@ -61,18 +73,19 @@ nb::list describe(std::span<const hone_tensor_info* const> tensors) {
       }
     }
     const std::string type = tensor->type;
-    described.append(
-        nb::make_tuple(tensor->name, type.substr(0, type.find('[')), nb::tuple(shape)));
+    described.append(nb::make_tuple(tensor->name, type.substr(0, type.find('[')), nb::tuple(shape),
+                                    tensor->default_value != nullptr));
   }
   return described;
 }
 
 nb::list run(Executor& executor, const Module& module, const std::string& function,
-             const std::vector<Input>& inputs) {
+             const Inputs& inputs) {
+  const hone_function& callee = module.function(function);
   std::vector<runtime::Tensor> results;
   {
     const nb::gil_scoped_release unlocked;
-    results = executor.run(module.function(function), views_of(inputs));
+    results = executor.run(callee, views_of(callee, inputs));
   }
   nb::list outputs;
   for (runtime::Tensor& result : results) outputs.append(to_numpy(std::move(result)));
@@ -80,9 +93,12 @@ nb::list run(Executor& executor, const Module& module, const std::string& functi
 }
 
 void run_into(Executor& executor, const Module& module, const std::string& function,
-              const std::vector<Input>& inputs, const std::vector<Output>& outputs) {
+              const Inputs& inputs, const std::vector<Output>& outputs) {
   const nb::gil_scoped_release unlocked;
-  executor.run_into(module.function(function), views_of(inputs), views_of(outputs));
+  const hone_function& callee = module.function(function);
+  std::vector<DLTensor> places(outputs.size());
+  std::ranges::transform(outputs, places.begin(), view_of<Output>);
+  executor.run_into(callee, views_of(callee, inputs), places);
 }
 
 }  // namespace

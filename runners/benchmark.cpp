@@ -53,6 +53,8 @@ std::vector<Tensor> complete_inputs(const Module& module, const GivenInputs& giv
   for (size_t i = 0; i < shapes.size(); ++i) {
     if (i < given.size() && given[i]) {
       inputs.push_back(*given[i]);
+    } else if (const std::optional<Tensor>& value = function.inputs[i].default_value) {
+      inputs.push_back(*value);
     } else {
       const DType dtype = function.inputs[i].dtype;
       fill_uniform(inputs.emplace_back(dtype, shapes[i]), is_float(dtype) ? -1 : 0, 1, i);

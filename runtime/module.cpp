@@ -47,17 +47,15 @@ TensorSignature signature_of(const vm::Destination& tensor, const vm::SizeTable&
   return signature;
 }
 
-FunctionSignature signature_of(const vm::Function& function) {
+FunctionSignature signature_of(const vm::Function& function, const std::vector<Tensor>& weights) {
   FunctionSignature signature{.name = function.name};
   for (const vm::Destination& parameter : function.parameters) {
     signature.inputs.push_back(signature_of(parameter, function.sizes));
-    for (const vm::SizeId extent : parameter.type.shape) {
-      const vm::SizeNode& node = function.sizes.nodes[extent];
-      if (node.op != vm::SizeOp::variable) continue;
-      // The parameters' variables are the first, numbered as they appear.
-      if (std::cmp_equal(node.a, signature.dimensions.size())) {
-        signature.dimensions.push_back(function.sizes.variables[node.a]);
-      }
+    if (parameter.default_weight != vm::Destination::no_default)
+      signature.inputs.back().default_value = weights[parameter.default_weight];
+    for (const std::string& name : signature.inputs.back().dimensions) {
+      if (!name.empty() && std::ranges::count(signature.dimensions, name) == 0)
+        signature.dimensions.push_back(name);
     }
   }
   for (const vm::Destination& result : function.results) {
@@ -75,7 +73,7 @@ auto find_signature(const std::vector<FunctionSignature>& signatures, std::strin
 
 Module::Loaded::Loaded(vm::Executable contents, bool with_code) : executable(std::move(contents)) {
   for (const vm::Function& each : executable.functions) {
-    if (has_only_tensors(each)) signatures.push_back(signature_of(each));
+    if (has_only_tensors(each)) signatures.push_back(signature_of(each, executable.weights));
   }
   if (!with_code) return;
   if (executable.target.gpu) {
@@ -147,14 +145,15 @@ const FunctionSignature& Module::function(std::string_view name) const {
 
 std::vector<std::vector<int64_t>> Module::input_shapes(std::string_view name,
                                                        const Dimensions& dimensions) const {
-  std::vector<int64_t> values;
   for (const std::string& dimension : function(name).dimensions) {
     if (!dimensions.contains(dimension)) {
       throw InputError("the dimension {0} is symbolic; give its size with --dim {0}=N", dimension);
     }
-    values.push_back(dimensions.at(dimension));
   }
   const vm::Function& code = loaded_->find_function(name);
+  std::vector<int64_t> values;  // Several variables may have one dimension's name.
+  for (const std::string& variable : code.sizes.variables)
+    values.push_back(dimensions.contains(variable) ? dimensions.at(variable) : vm::unbound);
   std::vector<std::vector<int64_t>> shapes;
   for (const vm::Destination& parameter : code.parameters) {
     std::vector<int64_t>& shape = shapes.emplace_back();

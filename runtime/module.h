@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "runtime/bytes.h"
 #include "runtime/dtype.h"
 #include "runtime/target.h"
+#include "runtime/tensor.h"
 
 namespace hone {
 
@@ -30,6 +32,7 @@ struct TensorSignature {
   std::vector<int64_t> shape;           ///< `symbolic` where the extent is not a constant.
   std::vector<std::string> dimensions;  ///< For each axis, the dimension that it is, or nothing.
   std::string type_text;                ///< For people: "f32[batch, 768]".
+  std::optional<Tensor> default_value;  ///< Of an input that users may leave out. Those come last.
 };
 
 struct FunctionSignature {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -130,6 +131,13 @@ struct Function {
   std::vector<Value> parameters;
   Block body;
   std::vector<std::string> result_names;  ///< What users call `body.results`; passes keep them.
+
+  /// For a size of the parameters that users know by another's name, that name. The two may differ
+  /// in a call, but are tuned at one value.
+  std::map<std::string, std::string> namesakes;
+
+  /// The values of the last parameters, by name, for a call from outside that leaves them out.
+  std::map<std::string, Tensor> defaults;
 };
 
 /// Runs from the function called "main", which takes and gives only tensors.

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "compiler/kernel/rename.h"
 #include "compiler/kernel/simplify.h"
 #include "compiler/kernel/text.h"
 #include "compiler/module/kernel_function.h"
@@ -39,12 +40,18 @@ class Emitter {
     code_.name = function.name;
     outputs_ = find_outputs(function.body);
     code_.parameters = define_matched(function.parameters);
+    for (vm::Destination& parameter : code_.parameters) {
+      if (!function.defaults.contains(parameter.name)) continue;
+      const vm::Operand weight = weights_.store(function.defaults.at(parameter.name));
+      parameter.default_weight = static_cast<int32_t>(vm::weight_of(weight));
+    }
     emit_block(function.body, function.parameters);
     append({.opcode = Opcode::finish, .args = operands(function.body.results)});
     for (size_t i = 0; i < function.body.results.size(); ++i) {
       vm::Destination& result = code_.results.emplace_back(values_.at(function.body.results[i]));
       if (i < function.result_names.size()) result.name = function.result_names[i];
     }
+    for (std::string& size : code_.sizes.variables) rename(size, function.namesakes);
     return std::move(code_);
   }
 

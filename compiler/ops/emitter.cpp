@@ -1,6 +1,7 @@
 #include "compiler/ops/emitter.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "compiler/kernel/check_indices.h"
 #include "compiler/kernel/rename.h"
@@ -61,6 +62,7 @@ Value Emitter::reshape(const Value& value, const Shape& shape) {
   if (before.as_integer() && after.as_integer() && before != after) {
     throw InputError("{} does not fit the shape {}", to_text(value.type), describe(type.shape));
   }
+  observer_(equal(before, after));
   return add(Reshape{}, {value}, {type})[0];
 }
 
@@ -81,6 +83,7 @@ std::vector<Value> Emitter::call_all(Kernel kernel, std::vector<Value> args) {
     for (Axis& axis : stage.axes) axis.extent = size(axis.extent);
     for (Axis& axis : stage.inner_axes) axis.extent = size(axis.extent);
     stage = stage.with_expressions(fold_literals);
+    observer_(stage.value);
   }
   const size_t operand_count = args.size();
   pass_read_tensors(kernel, args);
@@ -146,6 +149,7 @@ void Emitter::require(const Expr& condition, const std::string& message) {
   Expr holds = fold_literals(condition);
   if (holds.as_integer() == 1) return;
   if (holds.as_integer() == 0) throw InputError("{}", message);
+  observer_(holds);
   if (!is_size_arithmetic(holds)) holds = equal(size(cast(DType::i64, holds)), 1);
   const auto checks_it = [&](const Node& node) {
     const auto* earlier = std::get_if<Require>(&node.operation);
@@ -184,7 +188,7 @@ std::vector<Expr> Emitter::elements(const Value& value) {
   std::vector<Expr> result;
   for (int64_t n = 0; n < *count; ++n) {
     const std::optional<Expr> known = known_.find(value.name, n);
-    result.push_back(known ? restate(*this, *known)
+    result.push_back(known ? restate(*this, respelled(*known))
                            : fold_literals(tensor(unflatten_index(n, tensor.shape()))));
   }
   return result;
@@ -200,7 +204,9 @@ Expr Emitter::element(const Value& value) {
 Block Emitter::block(const std::function<std::vector<Value>()>& emit) {
   std::vector<Node> outer_nodes = std::exchange(nodes_, {});
   auto outer_extents = bound_extents_;
+  Bindings outer_spellings = spellings_;
   const auto leave = [&] {
+    spellings_ = std::move(outer_spellings);
     bound_extents_ = std::move(outer_extents);
     return std::exchange(nodes_, std::move(outer_nodes));
   };
@@ -213,6 +219,26 @@ Block Emitter::block(const std::function<std::vector<Value>()>& emit) {
   }
   result.nodes = leave();
   return result;
+}
+
+void Emitter::append(std::vector<Node> nodes) {
+  std::ranges::move(nodes, std::back_inserter(nodes_));
+}
+
+void Emitter::respell(const std::string& size, const Expr& other) {
+  for (auto& [name, spelling] : spellings_) spelling = substitute(spelling, {{size, other}});
+  spellings_[size] = other;
+}
+
+Expr Emitter::respelled(const Expr& expr) const {
+  const Expr changed = spellings_.empty() ? expr : substitute(expr, spellings_);
+  return changed == expr ? expr : fold_literals(changed);
+}
+
+Value Emitter::respelled(const Value& value) {
+  Shape shape = value.type.shape;
+  for (Expr& extent : shape) extent = respelled(extent);
+  return shape == value.type.shape ? value : reshape(value, shape);
 }
 
 std::vector<TensorType> types_of(const std::vector<Value>& values) {

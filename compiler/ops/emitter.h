@@ -55,6 +55,18 @@ class Emitter {
   /// The nodes that `emit` adds, as a block of their own with the results that it returns.
   Block block(const std::function<std::vector<Value>()>& emit);
 
+  /// Adds the nodes of such a block.
+  void append(std::vector<Node> nodes);
+
+  /// Tells `observer` of each expression in later nodes that may compare sizes: a requirement, the
+  /// element counts of a reshape, or a kernel's formula.
+  void observe_tests(std::function<void(const Expr&)> observer) { observer_ = std::move(observer); }
+
+  /// Until the end of the block, `elements` and `respelled` write `size` as `other`, its equal.
+  void respell(const std::string& size, const Expr& other);
+  Expr respelled(const Expr& expr) const;
+  Value respelled(const Value& value);
+
  private:
   void require_same_extents(const TensorType& type, const Shape& shape);
   bool uses_bound_size(const Kernel& kernel) const;
@@ -66,6 +78,8 @@ class Emitter {
   KnownElements known_;
   std::map<std::string, Value> read_;  ///< By the name under which `elements` reads them.
   std::unordered_map<Expr, Expr, ExprHash> bound_extents_;
+  Bindings spellings_;
+  std::function<void(const Expr&)> observer_ = [](const Expr& /*test*/) {};
 };
 
 /// One value, or several.

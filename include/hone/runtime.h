@@ -49,6 +49,8 @@ typedef struct hone_tensor_info {
   int ndim;
   const int64_t* shape;          /* -1 where the extent is known only when it runs. */
   const char* const* dimensions; /* For each axis, the name of its symbolic dimension, or "". */
+  /* What an optional input is when a call leaves it out; null for any other. Those come last. */
+  const DLTensor* default_value;
 } hone_tensor_info;
 
 typedef struct hone_function {
@@ -73,7 +75,8 @@ hone_status hone_executor_create(int threads, hone_executor** executor);
 void hone_executor_free(hone_executor* executor);
 
 /* Tensors are in host memory, dense, row-major and aligned to their elements. They come in the
- * function's order, and are never converted. They are copied only to and from a GPU. */
+ * function's order, and are never converted. They are copied only to and from a GPU. A call
+ * may leave out optional inputs from the end. */
 
 /* Sets each of `outputs` to a new tensor, or on failure to null. The caller frees each by calling
  * its `deleter`; it may outlive the executor and the module. */

@@ -8,7 +8,7 @@ from hone.results import Kernel, Task, Timing, TuneResult
 
 version: str
 
-_Described = list[tuple[str, str, tuple[int | str | None, ...]]]
+_Described = list[tuple[str, str, tuple[int | str | None, ...], bool]]
 
 class Module:
     @staticmethod

@@ -82,7 +82,10 @@ class Module:
             inputs = self._in_order((), inputs)
         else:
             inputs = self._in_order(inputs, {})
-        dense = [_dense(each, info.name) for each, info in zip(inputs, self.inputs, strict=True)]
+        dense = [
+            None if each is None and info.optional else _dense(each, info.name)
+            for each, info in zip(inputs, self.inputs, strict=True)
+        ]
         if getattr(self._per_thread, "process", None) != os.getpid():  # Workers are not forked.
             self._per_thread.process = os.getpid()
             self._per_thread.executor = _core.Executor(self._threads or self._loaded.threads)
@@ -95,11 +98,13 @@ class Module:
         return [_result(*each, as_torch) for each in zip(arrays, self.outputs, strict=True)]
 
     def _in_order(self, inputs: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
-        """Those with no name fill the inputs that none names."""
+        """Those with no name fill the inputs that none names. One that is left out is None."""
         names = [info.name for info in self.inputs]
         if unknown := named.keys() - names:
             raise InputError(f'there is no input "{min(unknown)}"; the model takes {names}')
-        if (count := len(inputs) + len(named)) != len(names):
+        needed = sum(not info.optional and info.name not in named for info in self.inputs)
+        if not needed <= len(inputs) <= len(names) - len(named):
+            count = len(inputs) + len(named)
             raise InputError(f"{count} inputs are given, but the model takes {names}")
         unnamed = iter(inputs)
-        return [named[name] if name in named else next(unnamed) for name in names]
+        return [named[name] if name in named else next(unnamed, None) for name in names]

@@ -1,6 +1,6 @@
 """What Hone's functions return. Later releases may add fields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -78,3 +78,5 @@ class TensorInfo:
     name: str
     dtype: str
     shape: tuple[int | str | None, ...]
+    optional: bool = field(default=False, repr=False)
+    """An input that has a default in the model, so that a call may leave it out."""

@@ -47,8 +47,12 @@ class TensorInfos {
     for (const TensorSignature& tensor : tensors) {
       std::vector<const char*>& names = dimensions_.emplace_back();
       for (const std::string& name : tensor.dimensions) names.push_back(name.c_str());
+      const DLTensor* default_value =
+          tensor.default_value ? &defaults_.emplace_back(describe_dlpack(*tensor.default_value))
+                               : nullptr;
       infos_.push_back({tensor.name.c_str(), tensor.type_text.c_str(), to_dlpack(tensor.dtype),
-                        static_cast<int>(tensor.shape.size()), tensor.shape.data(), names.data()});
+                        static_cast<int>(tensor.shape.size()), tensor.shape.data(), names.data(),
+                        default_value});
       pointers_.push_back(&infos_.back());
     }
   }
@@ -57,6 +61,7 @@ class TensorInfos {
 
  private:
   std::deque<std::vector<const char*>> dimensions_;
+  std::deque<DLTensor> defaults_;
   std::deque<hone_tensor_info> infos_;
   std::vector<const hone_tensor_info*> pointers_;
 };
@@ -83,7 +88,9 @@ const DescribedFunction& described(const hone_function* function) {
 
 void require_count(const void* array, size_t count, const std::vector<TensorSignature>& tensors,
                    std::string_view role) {
-  if (count != tensors.size()) {
+  const auto required_count = std::ranges::count_if(
+      tensors, [](const TensorSignature& tensor) { return !tensor.default_value; });
+  if (count > tensors.size() || std::cmp_less(count, required_count)) {
     throw InputError("the function has {} {}s, not {}", tensors.size(), role, count);
   }
   if (count > 0 && array == nullptr) throw InputError("the array of {}s is null", role);
@@ -93,8 +100,12 @@ std::vector<Tensor> view_all(const DLTensor* given, size_t count,
                              const std::vector<TensorSignature>& tensors, std::string_view role) {
   require_count(given, count, tensors, role);
   std::vector<Tensor> views;
-  views.reserve(count);
-  for (size_t i = 0; i < count; ++i) views.push_back(view_dlpack(given[i], role, tensors[i].name));
+  views.reserve(tensors.size());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const std::optional<Tensor>& default_value = tensors[i].default_value;
+    views.push_back(i >= count && default_value ? *default_value
+                                                : view_dlpack(given[i], role, tensors[i].name));
+  }
   return views;
 }
 

@@ -26,6 +26,7 @@ constexpr size_t weight_of(Operand operand) { return ~operand; }
 /// checked.
 struct Destination {
   static constexpr int32_t no_output = -1;
+  static constexpr int32_t no_default = -1;
 
   Operand place = 0;
   std::string name;  ///< For messages.
@@ -33,6 +34,8 @@ struct Destination {
   bool is_closure = false;
   /// The function's result that it will become, so that it can be made in the caller's tensor.
   int32_t output = no_output;
+  /// For a parameter that callers may leave out, the number of the weight that it then is.
+  int32_t default_weight = no_default;
 };
 
 /// Modules store these numbers, so new ones go at the end.

@@ -63,9 +63,9 @@ auto store_string(FlatBufferBuilder& builder, const std::string& text) {
 auto store_destination(FlatBufferBuilder& builder, const Destination& destination) {
   const auto name = builder.CreateString(destination.name);
   const auto shape = builder.CreateVector(destination.type.shape);
-  return stored::CreateDestination(builder, destination.place, name,
-                                   static_cast<uint8_t>(destination.type.dtype), shape,
-                                   destination.is_closure, destination.output);
+  return stored::CreateDestination(
+      builder, destination.place, name, static_cast<uint8_t>(destination.type.dtype), shape,
+      destination.is_closure, destination.output, destination.default_weight);
 }
 
 auto store_variant(FlatBufferBuilder& builder, const Variant& variant) {
@@ -160,7 +160,8 @@ Destination read_destination(const stored::Destination& destination) {
           destination.name()->str(),
           {static_cast<DType>(destination.dtype()), to_vector(destination.shape())},
           destination.is_closure(),
-          destination.output()};
+          destination.output(),
+          destination.default_weight()};
 }
 
 Instruction read_instruction(const stored::Instruction& instruction) {

@@ -69,7 +69,9 @@ class FunctionCheck {
   bool fits(const Destination& destination) const {
     return is_below(destination.place, function_.register_count) && fits(destination.type) &&
            (destination.output == Destination::no_output ||
-            is_below(destination.output, function_.results.size()));
+            is_below(destination.output, function_.results.size())) &&
+           (destination.default_weight == Destination::no_default ||
+            is_below(destination.default_weight, executable_.weights.size()));
   }
 
   bool fits(const Variant& variant) const {

@@ -1,275 +1,276 @@
 #include "compiler/frontend/onnx/import_model.h"
 
-#include <algorithm>
-#include <cctype>
-#include <set>
+#include <functional>
 #include <utility>
 
+#include "compiler/frontend/onnx/census.h"
 #include "compiler/frontend/onnx/import.h"
+#include "compiler/frontend/onnx/input_sizes.h"
 #include "compiler/frontend/onnx/operators/table.h"
+#include "compiler/frontend/onnx/optional_inputs.h"
+#include "compiler/frontend/onnx/scope.h"
 #include "compiler/frontend/onnx/unrounded.h"
-#include "compiler/kernel/rename.h"
-#include "compiler/kernel/syntax/tokens.h"
 #include "runtime/error.h"
-#include "runtime/limits.h"
 
 namespace hone::onnx {
 namespace {
 
-/// A node without a name goes by that of its first output.
-std::string label_of(const Node& node) {
-  const auto output = std::ranges::find(node.outputs, false, &std::string::empty);
-  if (!node.name.empty() || output == node.outputs.end())
-    return fmt::format("node '{}'", node.name);
-  return fmt::format("the node that gives '{}'", *output);
-}
+/// For the model's graph and each branch, the namesakes that its nodes relate.
+using Relations = std::map<const Graph*, Bindings>;
 
-/// Finds the operators that Hone lacks, in subgraphs and called functions too, and refuses a model
-/// that would be past the limits once its functions were inlined.
-class Census {
- public:
-  explicit Census(const Model& model) : model_(model) { visit(model.graph, 0); }
-
-  void refuse_unsupported() const {
-    if (unsupported_.empty()) return;
-    std::string report;
-    for (const auto& [op, labels] : unsupported_) report += fmt::format("\n  {}: {}", op, labels);
-    throw InputError("these operators are not supported (docs/onnx.md lists those that are):{}",
-                     report);
-  }
-
- private:
-  struct Extent {
-    size_t nodes = 0;
-    int depth = 0;  ///< Of the subgraphs and functions within it.
-  };
-
-  static void require_shallow(int depth) {
-    if (depth > limits::nesting)
-      throw InputError("functions and branches are nested more than {} deep", limits::nesting);
-  }
-
-  Extent visit(const Graph& graph, int depth) {
-    require_shallow(depth);
-    Extent whole{graph.nodes.size()};
-    const auto include = [&](const Extent& part) {
-      whole = {whole.nodes + part.nodes, std::max(whole.depth, part.depth + 1)};
-    };
-    for (const Node& node : graph.nodes) {
-      for (const auto& [name, attribute] : node.attributes) {
-        if (const auto* inner = std::get_if<std::shared_ptr<const Graph>>(&attribute))
-          include(visit(**inner, depth + 1));
-      }
-      if (model_.functions.contains(node.op)) {
-        const auto [function, is_new] = visited_.try_emplace(node.op);
-        if (is_new) function->second = visit(model_.functions.at(node.op).body, depth + 1);
-        include(function->second);
-      } else if (!operators().contains(node.op)) {
-        std::string& labels = unsupported_[node.op];
-        labels += (labels.empty() ? "" : ", ") + label_of(node);
-      }
-    }
-    require_shallow(whole.depth);
-    if (whole.nodes > limits::nodes)
-      throw InputError("with its functions inlined, it has more than {} nodes", limits::nodes);
-    return whole;
-  }
-
-  const Model& model_;
-  std::map<std::string, Extent> visited_;
-  std::map<std::string, std::string> unsupported_;
+/// The outcome of one pass over the model.
+struct Import {
+  std::variant<Function, Refusal> main;
+  Relations relations;
+  int refused_nodes = 0;
 };
 
-/// Runs of other characters become one underscore: "past length + 1" is `past_length_1`.
-std::string as_identifier(const std::string& text) {
-  if (is_identifier(text)) return text;
-  std::string name;
-  for (const unsigned char c : text) {
-    if (c < 0x80 && std::isalnum(c) != 0) {
-      name += static_cast<char>(c);
-    } else if (!name.empty() && name.back() != '_') {
-      name += '_';
-    }
+NameSupply names_of_inputs(const Graph& graph) {
+  NameSupply names;
+  for (const GraphInput& input : graph.inputs) {
+    if (names.fresh(input.name) != input.name)
+      throw InputError("two inputs are called '{}'", input.name);
   }
-  if (name.ends_with('_')) name.pop_back();
-  return is_identifier(name) ? name : "dim_" + name;
+  return names;
 }
 
-/// What names mean in one graph or function body.
-struct Scope {
-  const Scope* outer = nullptr;
-  int64_t opset = 0;
-  const Attributes* arguments = nullptr;               ///< Of the function being inlined.
-  std::map<std::string, std::optional<Value>> values;  ///< Null for an input left out of its call.
-
-  const std::optional<Value>& find(const std::string& name) const {
-    if (const auto found = values.find(name); found != values.end()) return found->second;
-    if (outer == nullptr) throw InputError("nothing before it defines '{}'", name);
-    return outer->find(name);
-  }
-};
-
-template <typename T>
-const T& supported(const std::variant<Unsupported, T>& value, const char* role,
-                   const std::string& name) {
-  if (const auto* problem = std::get_if<Unsupported>(&value)) {
-    throw InputError("the {} '{}': {} is not supported", role, name, problem->what);
-  }
-  return std::get<T>(value);
+std::optional<Value> value_of(const Meaning& meaning) {
+  if (const auto* refusal = std::get_if<Refusal>(&meaning)) throw *refusal;
+  const auto* value = std::get_if<Value>(&meaning);
+  return value != nullptr ? std::optional(*value) : std::nullopt;
 }
 
 class Importer {
  public:
-  explicit Importer(const Model& model) : model_(model) {}
+  Importer(const Model& model, const InputSizes& sizes, NameSupply names, Relations relations)
+      : model_(model), sizes_(sizes), names_(std::move(names)), relations_(std::move(relations)) {
+    emitter_.observe_tests([this](const Expr& test) { tests_.push_back(test); });
+  }
 
-  Function import_main() {
-    const Graph& graph = model_.graph;
-    Function main{.name = "main", .result_names = graph.outputs};
-    Scope scope{.opset = model_.opset};
-    for (const GraphInput& input : graph.inputs) {
-      if (names_.fresh(input.name) != input.name) {
-        throw InputError("two inputs are called '{}'", input.name);
-      }
+  Import run() && {
+    try {
+      Function main = import_main();
+      return {std::move(main), std::move(relations_), refused_nodes_};
+    } catch (const Refusal& refusal) {
+      return {refusal, std::move(relations_), refused_nodes_};
     }
-    for (const GraphInput& input : graph.inputs) {
-      main.parameters.push_back({input.name, type_of(input)});
-      scope.values[input.name] = main.parameters.back();
-    }
-    main.body = emitter_.block([&] { return import_graph(graph, scope); });
-    return main;
   }
 
  private:
-  TensorType type_of(const GraphInput& input) {
-    const InputType& declared = supported(input.type, "input", input.name);
-    TensorType type{declared.dtype, {}};
-    for (const Dimension& dimension : declared.shape) {
-      const auto* name = std::get_if<std::string>(&dimension);
-      type.shape.push_back(name == nullptr ? std::get<int64_t>(dimension)
-                                           : size_called(*name, fmt::format("{}_{}", input.name,
-                                                                            type.shape.size())));
+  Function import_main() {
+    const Graph& graph = model_.graph;
+    Function main{.name = "main", .result_names = graph.outputs};
+    Scope scope{.graph = &graph, .branch = &graph, .opset = model_.opset};
+    for (const auto& [size, earlier] : relations_of(graph))
+      emitter_.respell(size, emitter_.respelled(earlier));
+    for (const auto& [size, first] : sizes_.namesakes()) {
+      if (emitter_.respelled(variable(size)) == variable(size)) main.namesakes[size] = first;
     }
-    require_within_limits(type);
-    return type;
+    for (const GraphInput& input : graph.inputs) {
+      if (const auto* problem = std::get_if<Unsupported>(&input.type)) {
+        scope.values[input.name] =
+            Refusal("the input '{}': {} is not supported", input.name, problem->what);
+        continue;
+      }
+      Value parameter{input.name, sizes_.type_of(input.name)};
+      for (Expr& extent : parameter.type.shape) extent = emitter_.respelled(extent);
+      require_within_limits(parameter.type);
+      scope.values[input.name] = main.parameters.emplace_back(parameter);
+    }
+    for (const auto& [name, value] : graph.initializers) {
+      const auto* tensor = std::get_if<Tensor>(&value);
+      if (tensor != nullptr && scope.values.contains(name)) main.defaults.emplace(name, *tensor);
+    }
+    main.body = emitter_.block([&] { return results_of(scope); });
+    return main;
   }
 
-  /// Dimensions of one name are one size. One with no name is called after its `place`.
-  Expr size_called(const std::string& name, const std::string& place) {
-    const bool is_anonymous = name.empty() || name == "?" || name == "None" || name == "-1";
-    if (!is_anonymous && sizes_.contains(name)) return sizes_.at(name);
-    const Expr size = variable(names_.fresh(as_identifier(is_anonymous ? place : name)));
-    return sizes_[name] = size;
+  std::vector<Value> results_of(Scope& scope) {
+    import_nodes(scope);
+    std::vector<Value> results;
+    for (const std::string& name : scope.graph->outputs) {
+      const std::optional<Value> value = value_of(scope.find(name));
+      if (!value) throw InputError("the output '{}' has no value", name);
+      results.push_back(emitter_.respelled(*value));
+      tests_.clear();  // Respelling relates nothing new, least of all in what follows the branch.
+    }
+    return results;
   }
 
-  std::vector<Value> import_graph(const Graph& graph, Scope& scope) {
+  std::vector<Value> import_branch(const Graph& graph, const Scope& outer, std::string place) {
+    Scope scope{&graph, &graph, &outer, outer.opset, outer.arguments, std::move(place)};
+    for (const auto& [size, earlier] : relations_of(graph)) require_equal(size, earlier);
+    tests_.clear();
+    return results_of(scope);
+  }
+
+  void import_nodes(Scope& scope) {
     if (scope.opset > newest_opset) {
       throw InputError(
           "opset {} is newer than {}, the last that Hone knows; export for an older one",
           scope.opset, newest_opset);
     }
-    for (const Initializer& initializer : graph.initializers) {
-      emitter_.set_name_hint(initializer.name);
-      scope.values[initializer.name] =
-          emitter_.constant(supported(initializer.value, "initializer", initializer.name));
-    }
-    for (const Node& node : graph.nodes) {
-      try {
-        import_node(with_arguments(node, scope), scope);
-      } catch (const InputError& error) {
-        throw InputError("{}, {}: {}", node.op, label_of(node), error.what());
+    for (const auto& [name, value] : scope.graph->initializers) {
+      if (scope.values.contains(name)) continue;  // It is an input's default.
+      emitter_.set_name_hint(name);
+      if (const auto* problem = std::get_if<Unsupported>(&value)) {
+        scope.values[name] = Refusal("{}the initializer '{}': {} is not supported", scope.place,
+                                     name, problem->what);
+      } else {
+        scope.values[name] = emitter_.constant(std::get<Tensor>(value));
       }
     }
-    std::vector<Value> outputs;
-    for (const std::string& name : graph.outputs) {
-      const std::optional<Value>& value = scope.find(name);
-      if (!value) throw InputError("the output '{}' has no value", name);
-      outputs.push_back(*value);
+    scope.roundings = find_roundings(*scope.graph, scope.graph == &model_.graph);
+    for (const Node& node : scope.graph->nodes) {
+      const std::vector<Meaning> results = meanings_of(node, scope);
+      for (size_t n = 0; n < node.outputs.size(); ++n) scope.values[node.outputs[n]] = results[n];
+      relate_namesakes(*scope.branch);
     }
-    return outputs;
   }
 
-  /// A reference to an attribute that the caller left out is left out too.
-  static Node with_arguments(Node node, const Scope& scope) {
-    for (auto& [name, attribute] : std::exchange(node.attributes, {})) {
-      const auto* reference = std::get_if<AttributeReference>(&attribute);
-      if (reference == nullptr) {
-        node.attributes.emplace(name, std::move(attribute));
-      } else if (scope.arguments != nullptr && scope.arguments->contains(reference->name)) {
-        node.attributes.emplace(name, scope.arguments->at(reference->name));
+  /// One for each of the node's outputs.
+  std::vector<Meaning> meanings_of(const Node& node, const Scope& scope) {
+    const std::string place = fmt::format("{}{}, {}: ", scope.place, node.op, label_of(node));
+    const auto refuse = [&](const Refusal& refusal) {
+      ++refused_nodes_;
+      return std::vector<Meaning>(node.outputs.size(), refusal);
+    };
+    try {
+      std::vector<Meaning> results = model_.functions.contains(node.op)
+                                         ? inline_function(scope.with_arguments(node), scope, place)
+                                         : convert(scope.with_arguments(node), scope, place);
+      for (size_t n = results.size(); n < node.outputs.size(); ++n) {
+        if (!node.outputs[n].empty()) throw InputError("output {} is not supported", n);
+        results.emplace_back(LeftOut{});
       }
-    }
-    return node;
-  }
-
-  void import_node(const Node& node, Scope& scope) {
-    std::vector<std::optional<Value>> inputs;
-    for (const std::string& name : node.inputs) {
-      inputs.push_back(name.empty() ? std::nullopt : scope.find(name));
-    }
-    const std::vector<Value> results = model_.functions.contains(node.op)
-                                           ? inline_function(node, inputs, scope.opset)
-                                           : convert(node, std::move(inputs), scope);
-    for (size_t n = 0; n < node.outputs.size(); ++n) {
-      if (node.outputs[n].empty()) continue;
-      if (n >= results.size()) throw InputError("output {} is not supported", n);
-      scope.values[node.outputs[n]] = results[n];
+      return results;
+    } catch (const Refusal& refusal) {
+      return refuse(refusal);
+    } catch (const InputError& error) {
+      return refuse(Refusal("{}{}", place, error.what()));
     }
   }
 
-  std::vector<Value> convert(const Node& node, std::vector<std::optional<Value>> inputs,
-                             const Scope& scope) {
+  std::vector<Meaning> convert(const Node& node, const Scope& scope, const std::string& place) {
+    if (!operators().contains(node.op)) {
+      Refusal refusal("{}the operator is not supported", place);
+      refusal.is_missing_operator = true;
+      throw Refusal(refusal);
+    }
     emitter_.set_name_hint(node.outputs.empty() || node.outputs[0].empty() ? "t" : node.outputs[0]);
+    std::vector<std::optional<Value>> inputs;
+    for (const std::string& name : node.inputs) inputs.push_back(value_of(scope.find(name)));
     const std::optional<DType> narrow = unrounded_.widen(node.op, inputs);
-    NodeImport import(emitter_, node, scope.opset, std::move(inputs), [&](const Graph& graph) {
-      Scope inner{&scope, scope.opset, scope.arguments};
-      return import_graph(graph, inner);
-    });
+    for (std::optional<Value>& input : inputs) {
+      if (input) input = emitter_.respelled(*input);
+    }
+    NodeImport import(emitter_, node, scope.opset, std::move(inputs),
+                      [&](const Graph& graph) { return import_branch(graph, scope, place); });
     std::vector<Value> results = operators().at(node.op)(import);
     import.refuse_unread();
-    if (narrow) results[0] = unrounded_.round(results[0], *narrow);
+    if (narrow && !node.outputs.empty())
+      results[0] = unrounded_.narrow(results[0], *narrow, scope.roundings.at(node.outputs[0]));
+    return {results.begin(), results.end()};
+  }
+
+  std::vector<Meaning> inline_function(const Node& call, const Scope& caller,
+                                       const std::string& place) {
+    const LocalFunction& function = model_.functions.at(call.op);
+    if (call.inputs.size() > function.inputs.size()) throw InputError("it has too many inputs");
+    Attributes arguments = call.attributes;
+    arguments.insert(function.defaults.begin(), function.defaults.end());
+    Scope scope{.graph = &function.body,
+                .branch = caller.branch,
+                .opset = function.opset.value_or(caller.opset),
+                .arguments = &arguments,
+                .place = place};
+    for (size_t n = 0; n < function.inputs.size(); ++n)
+      scope.values[function.inputs[n]] = caller.find(n < call.inputs.size() ? call.inputs[n] : "");
+    import_nodes(scope);
+    std::vector<Meaning> results;
+    for (const std::string& name : function.body.outputs) results.push_back(scope.find(name));
     return results;
   }
 
-  std::vector<Value> inline_function(const Node& call,
-                                     const std::vector<std::optional<Value>>& inputs,
-                                     int64_t opset) {
-    const LocalFunction& function = model_.functions.at(call.op);
-    if (inputs.size() > function.inputs.size()) throw InputError("it has too many inputs");
-    if (!inlining_.insert(call.op).second) throw InputError("the function calls itself");
-    Attributes arguments = call.attributes;
-    arguments.insert(function.defaults.begin(), function.defaults.end());
-    Scope scope{nullptr, function.opset.value_or(opset), &arguments};
-    for (size_t n = 0; n < function.inputs.size(); ++n) {
-      scope.values[function.inputs[n]] = n < inputs.size() ? inputs[n] : std::nullopt;
+  Bindings relations_of(const Graph& branch) const {
+    return relations_.contains(&branch) ? relations_.at(&branch) : Bindings();
+  }
+
+  /// Makes two namesakes one size for the rest of the branch, which fails if they differ.
+  void require_equal(const std::string& size, const Expr& earlier) {
+    const Expr from = emitter_.respelled(variable(size));
+    const Expr to = emitter_.respelled(earlier);
+    if (from == to) return;
+    emitter_.require(equal(from, to),
+                     fmt::format("the inputs' dimensions called {} must be equal in this branch",
+                                 sizes_.namesakes().at(size)));
+    emitter_.respell(from->name, to);
+  }
+
+  /// Notes what the last node relates, for the next pass to assume from the start of the branch.
+  void relate_namesakes(const Graph& branch) {
+    for (const Expr& test : std::exchange(tests_, {})) {
+      for (const auto& [size, earlier] : sizes_.related_by(emitter_.respelled(test))) {
+        relations_[&branch][size] = earlier;
+        emitter_.respell(size, earlier);
+      }
     }
-    std::vector<Value> results = import_graph(function.body, scope);
-    inlining_.erase(call.op);
-    return results;
   }
 
   const Model& model_;
+  const InputSizes& sizes_;
   NameSupply names_;
+  Relations relations_;
   ops::Emitter emitter_{[this](const std::string& hint) { return names_.fresh(hint); }};
   UnroundedValues unrounded_{emitter_};
-  std::map<std::string, Expr> sizes_;
-  std::set<std::string> inlining_;
+  std::vector<Expr> tests_;
+  int refused_nodes_ = 0;
 };
+
+/// Relates only the namesakes that the graph does, unless more of it can be imported with all of
+/// them related, as when an `If` compares two to choose a rank.
+Import import_with_fewest_relations(const Model& model) {
+  NameSupply names = names_of_inputs(model.graph);
+  const InputSizes sizes(model.graph.inputs, names);
+  const auto pass = [&](const Relations& known) {
+    return Importer(model, sizes, names, known).run();
+  };
+  Relations assumed;
+  Import import = pass(assumed);
+  while (import.relations != assumed) import = pass(assumed = import.relations);
+  if (import.refused_nodes == 0 || sizes.namesakes().empty()) return import;
+
+  Bindings all;
+  for (const auto& [size, first] : sizes.namesakes()) all[size] = variable(first);
+  Import stricter = pass({{&model.graph, all}});
+  return stricter.refused_nodes < import.refused_nodes ? stricter : import;
+}
 
 }  // namespace
 
-Program import_model(const Model& model) {
-  Census(model).refuse_unsupported();
-  return {{Importer(model).import_main()}};
+Program import_model(Model model) {
+  const std::string missing_operators = list_missing_operators(model);
+  Import import = import_with_fewest_relations(model);
+  // Some operands must be constants.
+  if (std::holds_alternative<Refusal>(import.main) &&
+      std::erase_if(model.graph.inputs, std::mem_fn(&GraphInput::has_initializer)) > 0)
+    import = import_with_fewest_relations(model);
+  if (auto* main = std::get_if<Function>(&import.main)) return {{std::move(*main)}};
+  const Refusal& refusal = std::get<Refusal>(import.main);
+  if (!refusal.is_missing_operator) throw InputError("{}", refusal.what());
+  throw InputError("these operators are not supported (docs/onnx.md lists those that are):{}",
+                   missing_operators);
 }
 
 }  // namespace hone::onnx
 
 namespace hone {
 
-Program import_onnx(const std::filesystem::path& path) {
-  const onnx::Model model = onnx::read_model(path);
+Program import_onnx(const std::filesystem::path& path, const IsGiven& is_given) {
+  onnx::Model model = onnx::read_model(path);
+  onnx::choose_optional_inputs(model, is_given);
   try {
-    return onnx::import_model(model);
+    return onnx::import_model(std::move(model));
   } catch (const InputError& error) {
     throw InputError("{}: {}", path.string(), error.what());
   }

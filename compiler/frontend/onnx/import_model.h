@@ -6,6 +6,6 @@
 namespace hone::onnx {
 
 /// `import_onnx`, for a model that has been read. Functions are inlined.
-Program import_model(const Model& model);
+Program import_model(Model model);
 
 }  // namespace hone::onnx

@@ -53,6 +53,7 @@ struct InputType {
 struct GraphInput {
   std::string name;
   std::variant<Unsupported, InputType> type;
+  bool has_initializer = false;
 };
 
 struct Initializer {
@@ -61,9 +62,9 @@ struct Initializer {
 };
 
 struct Graph {
-  std::vector<GraphInput> inputs;  ///< Without those that have an initializer.
+  std::vector<GraphInput> inputs;  ///< Those that have an initializer come last.
   std::vector<Initializer> initializers;
-  std::vector<Node> nodes;
+  std::vector<Node> nodes;  ///< See `in_running_order`.
   std::vector<std::string> outputs;
 };
 
@@ -78,6 +79,7 @@ struct Model {
   Graph graph;
   int64_t opset = 0;                               ///< Of the default domain.
   std::map<std::string, LocalFunction> functions;  ///< By the `op` of the nodes that call them.
+  int64_t ir_version = 0;
 };
 
 /// Throws `InputError` for a file that is no model, and for external data that is missing or lies

@@ -1,3 +1,4 @@
+#include <google/protobuf/unknown_field_set.h>
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/frontend/onnx/model.h"
+#include "compiler/frontend/onnx/order.h"
 #include "runtime/error.h"
 #include "runtime/file.h"
 
@@ -63,19 +65,21 @@ std::variant<Unsupported, DType> find_dtype(int64_t code) {
   return Unsupported{fmt::format("the element type {}", type.name)};
 }
 
-// Fields newer than the message classes that Debian ships, by their numbers in onnx.proto.
+// Fields that the message classes of older releases lack, by their numbers in onnx.proto.
 constexpr int node_overload_field = 8;
 constexpr int function_defaults_field = 11;
 constexpr int function_overload_field = 13;
 
-template <typename Message>
-std::vector<std::string> newer_fields(const Message& message, int number) {
+/// The encoded values of a field of strings or messages. It reads the message's encoding, which is
+/// the same whether or not its class knows the field.
+std::vector<std::string> newer_fields(const google::protobuf::MessageLite& message, int number) {
+  google::protobuf::UnknownFieldSet fields;
+  HONE_CHECK(fields.ParseFromString(message.SerializeAsString()));
   std::vector<std::string> found;
-  for (int n = 0; n < message.unknown_fields().field_count(); ++n) {
-    const auto& field = message.unknown_fields().field(n);
-    if (field.number() == number && field.type() == field.TYPE_LENGTH_DELIMITED) {
-      found.push_back(field.length_delimited());
-    }
+  for (int n = 0; n < fields.field_count(); ++n) {
+    const google::protobuf::UnknownField& field = fields.field(n);
+    if (field.number() == number && field.type() == field.TYPE_LENGTH_DELIMITED)
+      found.emplace_back(field.length_delimited());
   }
   return found;
 }
@@ -138,9 +142,11 @@ class Reader {
       graph.initializers.push_back({tensor.values().name(), Unsupported{"a sparse tensor"}});
     }
     for (const proto::ValueInfoProto& input : message.input()) {
-      if (!initialized.contains(input.name())) graph.inputs.push_back(read_input(input));
+      graph.inputs.push_back(read_input(input));
+      graph.inputs.back().has_initializer = initialized.contains(input.name());
     }
-    for (proto::NodeProto& node : *message.mutable_node()) graph.nodes.push_back(read_node(node));
+    std::ranges::stable_sort(graph.inputs, {}, &GraphInput::has_initializer);
+    graph.nodes = read_nodes(message);
     for (const proto::ValueInfoProto& output : message.output()) {
       graph.outputs.push_back(output.name());
     }
@@ -151,9 +157,7 @@ class Reader {
     LocalFunction function{.inputs = {message.input().begin(), message.input().end()},
                            .opset = default_opset(message)};
     function.body.outputs.assign(message.output().begin(), message.output().end());
-    for (proto::NodeProto& node : *message.mutable_node()) {
-      function.body.nodes.push_back(read_node(node));
-    }
+    function.body.nodes = read_nodes(message);
     for (const std::string& bytes : newer_fields(message, function_defaults_field)) {
       proto::AttributeProto attribute;
       if (!attribute.ParseFromString(bytes)) throw InputError("'{}' is damaged", message.name());
@@ -269,15 +273,23 @@ class Reader {
     return {message.name(), type};
   }
 
+  template <typename Message>
+  std::vector<Node> read_nodes(Message& message) {
+    std::vector<Node> nodes;
+    for (proto::NodeProto& node : *message.mutable_node()) nodes.push_back(read_node(node));
+    return in_running_order(std::move(nodes));
+  }
+
   Node read_node(proto::NodeProto& message) {
-    Node node{
-        message.name(),
-        qualified(message.domain(), message.op_type(), newer_fields(message, node_overload_field)),
-        {message.input().begin(), message.input().end()},
-        {message.output().begin(), message.output().end()}};
+    Node node{.name = message.name(),
+              .inputs = {message.input().begin(), message.input().end()},
+              .outputs = {message.output().begin(), message.output().end()}};
     for (proto::AttributeProto& attribute : *message.mutable_attribute()) {
       node.attributes.emplace(attribute.name(), read_attribute(attribute));
     }
+    message.clear_attribute();  // They may be large, and need not be encoded again.
+    node.op =
+        qualified(message.domain(), message.op_type(), newer_fields(message, node_overload_field));
     return node;
   }
 
@@ -330,10 +342,11 @@ Model read_model(const fs::path& path) {
   try {
     Reader reader(path);
     Model model{reader.read_graph(*message.mutable_graph()), default_opset(message).value_or(1)};
+    model.ir_version = message.ir_version();
     for (proto::FunctionProto& function : *message.mutable_functions()) {
-      model.functions.emplace(qualified(function.domain(), function.name(),
-                                        newer_fields(function, function_overload_field)),
-                              reader.read_function(function));
+      const std::string name = qualified(function.domain(), function.name(),
+                                         newer_fields(function, function_overload_field));
+      model.functions.emplace(name, reader.read_function(function));
     }
     return model;
   } catch (const InputError& error) {

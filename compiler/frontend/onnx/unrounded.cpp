@@ -4,6 +4,7 @@
 #include <array>
 #include <string_view>
 
+#include "compiler/frontend/onnx/order.h"
 #include "compiler/ops/composite.h"
 #include "compiler/ops/formulas.h"
 
@@ -17,14 +18,38 @@ constexpr auto arithmetic = std::to_array<std::string_view>(
 /// These take operands of mixed widths, and give the first one's.
 constexpr auto products = std::to_array<std::string_view>({"Conv", "Gemm", "MatMul"});
 
+constexpr auto shape_readers = std::to_array<std::string_view>({"Shape", "Size"});
+
+bool is_among(const auto& names, const std::string& op) {
+  return std::ranges::count(names, op) != 0;
+}
+
+bool needs_rounded(const std::string& op, size_t input) {
+  if (op == "Pow") return input != 0;  // An exponent's type need not be the base's.
+  return !is_among(arithmetic, op) && !is_among(products, op) && !is_among(shape_readers, op);
+}
+
 }  // namespace
+
+std::map<std::string, Rounding> find_roundings(const Graph& graph, bool is_model) {
+  std::map<std::string, Rounding> roundings;
+  for (const std::string& output : graph.outputs)
+    roundings[output] = is_model ? Rounding::in_range : Rounding::full;
+  for (const Node& node : graph.nodes) {
+    for (const std::string& output : node.outputs) roundings.emplace(output, Rounding::none);
+    for (const std::string& name : captures_of(node)) roundings[name] = Rounding::full;
+    for (size_t n = 0; n < node.inputs.size(); ++n) {
+      if (needs_rounded(node.op, n)) roundings[node.inputs[n]] = Rounding::full;
+    }
+  }
+  return roundings;
+}
 
 std::optional<DType> UnroundedValues::widen(const std::string& op,
                                             std::vector<std::optional<Value>>& inputs) {
-  const bool is_product = std::ranges::count(products, op) != 0;
+  const bool is_product = is_among(products, op);
   const size_t first = op == "Where" ? 1 : 0;
-  if ((!is_product && std::ranges::count(arithmetic, op) == 0) || inputs.size() <= first)
-    return std::nullopt;
+  if ((!is_product && !is_among(arithmetic, op)) || inputs.size() <= first) return std::nullopt;
   const DType dtype = inputs[first].value_or(Value{.type = {DType::f32}}).type.dtype;
   if (ops::working_type(dtype) == dtype) return std::nullopt;
   for (size_t n = first; n < inputs.size(); ++n) {
@@ -39,9 +64,16 @@ std::optional<DType> UnroundedValues::widen(const std::string& op,
   return dtype;
 }
 
-Value UnroundedValues::round(const Value& result, DType dtype) {
+Value UnroundedValues::narrow(const Value& result, DType dtype, Rounding rounding) {
   Value rounded = ops::convert(graph_, result, dtype);
-  unrounded_.emplace(rounded.name, result);
+  if (rounding == Rounding::none) unrounded_.emplace(rounded.name, result);
+  if (rounding == Rounding::in_range) {
+    const auto unless_overflowed = [&](const std::vector<Expr>& x) {
+      const Expr nearest = ops::widen(cast(dtype, x[0]));
+      return select(ops::is_finite(nearest), nearest, x[0]);
+    };
+    unrounded_.emplace(rounded.name, ops::apply(graph_, "round", {result}, unless_overflowed));
+  }
   return rounded;
 }
 

@@ -35,7 +35,7 @@ def test_missing_empty_and_truncated_files(compiler, floats):
 
 
 def test_unsupported_operators_are_listed_at_once(compiler):
-    model = compiler.onnx("""(float[2,2] x, bool c) => (float y) {
+    model = compiler.onnx("""(float[2,2] x, bool c) => (float a, float b, float d, float y) {
         [first] a = Det(x)
         [second] b = Det(x)
         [custom] d = local.Mystery(x)
@@ -158,7 +158,7 @@ class TestExternalData:
 def test_the_manual_lists_exactly_the_supported_operators(compiler):
     every = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
     nodes = "\n".join(f"y{name} = {name}(x)" for name in every)
-    message = refusal_of(compiler, compiler.onnx(f"(float x) => (float x) {{ {nodes} }}"))
+    message = refusal_of(compiler, compiler.onnx(f"(float x) => (float yDet) {{ {nodes} }}"))
     manual = (Path(__file__).parents[3] / "docs/onnx.md").read_text()
     table = manual.split("## Operators\n")[1].split("\n#")[0]
     listed = set(re.findall(r"`([A-Z]\w*)`", table))

@@ -90,6 +90,31 @@ def test_float16_arithmetic_is_rounded_only_where_it_must_be(compiler):
     compiler.assert_same(compiler.run(compiler.onnx(graph), x), [y, squares, single(y)], 0)
 
 
+@parametrize(
+    "body",
+    [
+        "same = Abs(a)",
+        "same = Max(a, a)",
+        "wide = Cast <to=1> (a) same = Cast <to=10> (wide)",
+        "same = If <then_branch = t () => (float16 u) { u = Identity(a) },"
+        "           else_branch = e () => (float16 v) { v = Abs(a) }> (yes)",
+    ],
+)
+def test_a_float16_tensor_has_one_value_for_all_its_readers(compiler, floats, body):
+    graph = f"(float16[99] x) => (float16 y) {{ a = Mul(x, c) {body} y = Sub(same, a) }}"
+    x = abs(floats(99)).astype(np.float16)
+    model = compiler.onnx(graph, c=np.float16(0.3), yes=True)
+    compiler.assert_same(compiler.run(model, x), [0 * x], 0)
+
+
+def test_a_float16_output_is_what_its_readers_see(compiler, floats):
+    graph = (
+        "(float16[99] x, float16[99] b) => (float16 a, float16 y) { a = Mul(x, c) y = Sub(a, b) }"
+    )
+    x, c = floats(99).astype(np.float16), np.float16(0.3)
+    compiler.assert_same(compiler.run(compiler.onnx(graph, c=c), x, x * c), [x * c, 0 * x], 0)
+
+
 def test_float16_attention_whose_unscaled_scores_overflow(compiler):
     model = compiler.onnx("(float16[1,1,2,64] x) => (float16 y) { y = Attention(x, x, x) }", 23)
     x = np.repeat(np.array([40, -40], np.float16), 64).reshape(1, 1, 2, 64)

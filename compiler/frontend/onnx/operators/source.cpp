@@ -1,5 +1,6 @@
 // Operators that make tensors from attributes, shapes and subgraphs.
 
+#include <exception>
 #include <numbers>
 
 #include "compiler/frontend/onnx/operators/table.h"
@@ -83,22 +84,50 @@ TensorType common_type(Emitter& graph, TensorType a, const TensorType& b) {
   return a;
 }
 
-std::vector<Value> branch(NodeImport& n) {
+/// A branch of `If`, or why it cannot run.
+struct Branch {
+  Block block;
+  std::vector<Value> results;
+  std::exception_ptr refusal;
+  std::string cause;
+};
+
+Branch import_branch(NodeImport& n, const char* attribute) {
+  Branch branch;
+  try {
+    branch.block = n.graph().block([&] { return branch.results = n.subgraph(attribute); });
+  } catch (const InputError& error) {
+    branch.refusal = std::current_exception();
+    branch.cause = error.what();
+  }
+  return branch;
+}
+
+std::vector<Value> choose_branch(NodeImport& n) {
   if (n.type().dtype != DType::boolean) throw InputError("the condition must be bool");
-  if (const auto known = n.scalar(0).as_integer()) {
+  const Expr condition = n.scalar(0);
+  if (const auto known = condition.as_integer()) {
     n.ignore(*known != 0 ? "else_branch" : "then_branch");
     return n.subgraph(*known != 0 ? "then_branch" : "else_branch");
   }
   Emitter& graph = n.graph();
-  std::vector<Value> a;
-  std::vector<Value> b;
-  If node;
-  node.then_branch = graph.block([&] { return a = n.subgraph("then_branch"); });
-  node.else_branch = graph.block([&] { return b = n.subgraph("else_branch"); });
-  if (a.size() != b.size()) throw InputError("the branches differ in their number of outputs");
+  Branch a = import_branch(n, "then_branch");
+  Branch b = import_branch(n, "else_branch");
+  if (a.refusal && b.refusal) std::rethrow_exception(a.refusal);
+  if (a.refusal || b.refusal) {
+    // Only a call that would take the refused branch fails.
+    graph.require(a.refusal ? ~condition : condition,
+                  "these inputs take a branch that cannot run: " + (a.refusal ? a : b).cause);
+    Branch& other = a.refusal ? b : a;
+    graph.append(std::move(other.block.nodes));
+    return other.results;
+  }
+  if (a.results.size() != b.results.size())
+    throw InputError("the branches differ in their number of outputs");
   std::vector<TensorType> types;
-  for (size_t k = 0; k < a.size(); ++k) types.push_back(common_type(graph, a[k].type, b[k].type));
-  return graph.add(std::move(node), {n.input()}, types);
+  for (size_t k = 0; k < a.results.size(); ++k)
+    types.push_back(common_type(graph, a.results[k].type, b.results[k].type));
+  return graph.add(If{std::move(a.block), std::move(b.block)}, {n.input()}, types);
 }
 
 }  // namespace
@@ -107,7 +136,7 @@ void add_source_operators(OperatorTable& table) {
   table["Constant"] = [](NodeImport& n) { return n.graph().constant(constant_of(n)); };
   table["ConstantOfShape"] = constant_of_shape;
   table["EyeLike"] = eye_like;
-  table["If"] = branch;
+  table["If"] = choose_branch;
   table["Shape"] = shape_of;
   table["Size"] = [](NodeImport& n) { return n.run(full({}, element_count(n.shape()))); };
   table["Range"] = [](NodeImport& n) {
