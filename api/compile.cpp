@@ -2,18 +2,42 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_map>
 #include <utility>
 
 #include "api/output_file.h"
 #include "api/remote.h"
 #include "api/remote_device.h"
 #include "api/stop.h"
+#include "compiler/kernel/text.h"
 #include "runtime/file.h"
 #include "runtime/host_lock.h"
 #include "runtime/target_json.h"
 #include "runtime/topology.h"
 
 namespace hone {
+namespace {
+
+/// Notes in `plans` each one that could not be followed.
+Bytes compile_and_amend(Model model, std::vector<KernelPlan>& plans, const LoopPass& pass,
+                        const std::stop_token& stop) {
+  std::unordered_map<std::string, size_t> places;
+  for (const ModelKernel& kernel : model.kernels)
+    places.emplace(to_text(kernel.kernel), places.size());
+  const auto lookup = [&](const Kernel& canonical) {
+    throw_if_stopped(stop);
+    return plans.at(places.at(to_text(canonical))).variants;
+  };
+  const auto on_fallback = [&](size_t kernel, const std::string& crash) {
+    plans[kernel].origin = ScheduleOrigin::analytic;
+    plans[kernel].reason = crash + " on its schedule, so it has another, which may be slower";
+    if (model.warn) model.warn(model.kernels[kernel].name + ": " + plans[kernel].reason);
+  };
+  const HostLock lock(HostLock::Purpose::work, stop);
+  return build_module(std::move(model.program), model.target, lookup, pass, on_fallback);
+}
+
+}  // namespace
 
 std::string_view to_string(ScheduleOrigin origin) {
   constexpr std::array<std::string_view, 3> names{"tuned", "transferred", "default"};
@@ -24,20 +48,14 @@ Model load_model(const std::filesystem::path& path, const CompileOptions& option
   if (!options.untuned) share_results(options.target.database, options.target.fleet);
   Model model = load_model(path, resolve_target(options.target));
   model.allow_winograd = options.allow_winograd;
+  model.warn = options.target.fleet.notify;
   return model;
 }
 
 Bytes compile(Model model, const std::vector<KernelPlan>& plans, const LoopPass& pass,
               const std::stop_token& stop) {
-  const auto lookup = [&](const Kernel& canonical) {
-    throw_if_stopped(stop);
-    const auto found =
-        std::find_if(model.kernels.begin(), model.kernels.end(),
-                     [&](const ModelKernel& each) { return each.kernel == canonical; });
-    return plans.at(found - model.kernels.begin()).variants;
-  };
-  const HostLock lock(HostLock::Purpose::work, stop);
-  return build_module(std::move(model.program), model.target, lookup, pass);
+  std::vector<KernelPlan> followed = plans;
+  return compile_and_amend(std::move(model), followed, pass, stop);
 }
 
 Bytes compile_file(const std::filesystem::path& path, const CompileOptions& options) {
@@ -54,8 +72,12 @@ Compilation compile_to_file(const std::filesystem::path& model, const std::files
   const std::stop_token& stop = options.target.fleet.stop;
   throw_if_stopped(stop);
   Compilation made{loaded.target, plan_kernels(loaded, options)};
-  if (require_tuned && std::ranges::any_of(made.plans, &KernelPlan::lacks_tuning)) return made;
-  const Bytes module = compile(std::move(loaded), made.plans, {}, stop);
+  const auto is_refused = [&] {
+    return require_tuned && std::ranges::any_of(made.plans, &KernelPlan::lacks_tuning);
+  };
+  if (is_refused()) return made;
+  const Bytes module = compile_and_amend(std::move(loaded), made.plans, {}, stop);
+  if (is_refused()) return made;
   throw_if_stopped(stop);
   write_file(file, module.view());
   made.bytes = module.size;

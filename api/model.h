@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -29,6 +30,8 @@ struct Model {
   int64_t weight_bytes = 0;
   bool cold_constants = false;  ///< Its weights exceed half the last-level cache.
   bool allow_winograd = true;
+  /// Is told when LLVM crashes on a schedule. It may be empty.
+  std::function<void(const std::string&)> warn;
 };
 
 /// Reads an `.onnx` or `.hone` file. Throws `InputError`.

@@ -6,6 +6,7 @@
 #include "api/remote_device.h"
 #include "api/stop.h"
 #include "compiler/kernel/text.h"
+#include "compiler/module/fallback.h"
 #include "compiler/module/trial_module.h"
 #include "runners/benchmark.h"
 #include "runners/this_device.h"
@@ -19,7 +20,10 @@ constexpr Milliseconds probe_time{200};
 
 double fastest_seconds(const std::string& kernel, const Schedule& schedule, const Target& target,
                        const FleetRequest& fleet) {
-  const std::string bytes = build_trial_module(parse_kernel(kernel), schedule, target);
+  const Kernel probe = parse_kernel(kernel);
+  std::string bytes;
+  with_fallback(probe, target, schedule, {},
+                [&](const Schedule& each) { bytes = build_trial_module(probe, each, target); });
   if (!fleet.key.empty()) {
     const rpc::ModuleCall call{rpc::attach(copy_bytes(bytes)), target.threads};
     return call_remotely({{call}, probe_time.count()}, fleet)[0].min_ms / 1000;

@@ -10,6 +10,7 @@
 #include "compiler/codegen/compile_kernel.h"
 #include "compiler/graph/text.h"
 #include "compiler/kernel/text.h"
+#include "compiler/module/fallback.h"
 #include "runtime/vm/module_file.h"
 
 namespace hone {
@@ -82,6 +83,19 @@ std::string stage_text(Subject subject, const std::string& stage, const Target& 
   return list_kernel(subject.kernel, subject.schedule, target, subject.name, listings.at(stage));
 }
 
+/// Like compiling, it falls back to another schedule if LLVM crashes.
+ShownPart show_kernel(Subject subject, const std::string& stage, const Target& target) {
+  ShownPart part{subject.name, subject.note};
+  const Schedule wanted = subject.schedule;
+  const std::optional<std::string> crash = with_fallback(
+      subject.kernel, target, wanted, subject.space.sizes, [&](const Schedule& schedule) {
+        subject.schedule = schedule;
+        part.text = stage_text(subject, stage, target);
+      });
+  if (crash) part.note = *crash + " on its schedule, so this is another";
+  return part;
+}
+
 std::vector<ShownPart> show_kernels(const std::vector<Subject>& subjects, const std::string& stage,
                                     const std::string& wanted, const Target& target) {
   std::vector<ShownPart> parts;
@@ -90,7 +104,7 @@ std::vector<ShownPart> show_kernels(const std::vector<Subject>& subjects, const 
     const bool is_first_variant = names.insert(subject.name).second;
     if (!wanted.empty() && subject.name != wanted) continue;
     if (stage == "kernels" && !is_first_variant) continue;
-    parts.push_back({subject.name, subject.note, stage_text(subject, stage, target)});
+    parts.push_back(show_kernel(subject, stage, target));
   }
   if (!wanted.empty() && parts.empty()) {
     throw InputError("there is no kernel {}; choose from {}", wanted, fmt::join(names, ", "));

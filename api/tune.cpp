@@ -222,6 +222,7 @@ TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) 
   }
   Model loaded = load_model(model, fleet->target_to_time());
   loaded.allow_winograd = options.compile.allow_winograd;
+  loaded.warn = options.on_warning;
   Job job(std::move(loaded), options, start);
   job.remember_as(model.filename());
   TuneReport report = job.search(*fleet);

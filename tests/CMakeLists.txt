@@ -42,6 +42,13 @@ target_compile_options(random_kernels PRIVATE -O0)
 target_precompile_headers(random_kernels REUSE_FROM test_headers)
 hone_tests(compiler/codegen random_kernels)
 
+add_library(crashing_llvm MODULE fixtures/crashing_llvm.cpp)
+find_package(LLVM CONFIG REQUIRED)
+target_include_directories(crashing_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(crashing_llvm PRIVATE hone_options LLVM)
+target_compile_options(crashing_llvm PRIVATE -O0)
+set_target_properties(crashing_llvm PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 target_compile_definitions(test_compiler_frontend PRIVATE EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 
 hone_tests(compiler/gpu hone_runners random_kernels)

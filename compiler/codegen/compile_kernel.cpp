@@ -9,6 +9,7 @@
 #include "compiler/codegen/opaque_masks.h"
 #include "compiler/codegen/opaque_shuffles.h"
 #include "compiler/codegen/split_stores.h"
+#include "compiler/codegen/unmerged_stores.h"
 #include "compiler/lower/edit_loops.h"
 #include "compiler/lower/lower.h"
 
@@ -40,15 +41,8 @@ class Pipeline : public llvm::legacy::PassManager {
   }
 };
 
-/// Object code, or a listing other than the loops.
-std::string translate(const LoopKernel& loops, const Target& target, const std::string& symbol,
-                      std::optional<Listing> listing) {
-  llvm::TargetMachine& machine =
-      llvm_machine(target.triple, baseline_cpu(target), feature_list(target));
-  llvm::LLVMContext context;
-  context.setDiscardValueNames(!listing);
-  llvm::Module module(symbol, context);
-  set_target(module, machine);
+void fill_module(const LoopKernel& loops, const Target& target, const std::string& symbol,
+                 llvm::Module& module) {
   emit_llvm(loops, symbol, module);
   if (target.has("avx512f")) {
     make_shuffles_opaque(module);
@@ -56,6 +50,7 @@ std::string translate(const LoopKernel& loops, const Target& target, const std::
     split_partial_stores(module);
     if (target.has("avx")) make_masks_opaque(module);
   }
+  if (target.is_x86()) keep_stores_unmerged(module, target.vector_bytes());
   align_stack(module, target.vector_bytes());
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
@@ -63,11 +58,21 @@ std::string translate(const LoopKernel& loops, const Target& target, const std::
     // Without it, CPUs that prefer 256-bit vectors would get each of ours in two halves.
     function.addFnAttr("min-legal-vector-width", std::to_string(8 * target.vector_bytes()));
   }
+}
 
+/// Object code, or a listing other than the loops.
+std::string translate(const LoopKernel& loops, const Target& target, const std::string& symbol,
+                      std::optional<Listing> listing) {
   std::optional<llvm::CodeGenFileType> type;
   if (listing != Listing::llvm)
     type = listing ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
-  return run_llvm(module, machine, std::make_unique<Pipeline>(), type);
+  const auto generate = [&](llvm::Module& module, llvm::TargetMachine& machine) {
+    module.getContext().setDiscardValueNames(!listing);
+    fill_module(loops, target, symbol, module);
+    return run_llvm(module, machine, std::make_unique<Pipeline>(), type);
+  };
+  return with_llvm_module({target.triple, baseline_cpu(target), feature_list(target)}, symbol,
+                          generate);
 }
 
 }  // namespace

@@ -13,15 +13,7 @@
 namespace hone {
 namespace {
 
-[[noreturn]] void refuse_cpu(const std::string& cpu, llvm::ArrayRef<llvm::StringRef> known) {
-  std::vector<std::string> names(known.begin(), known.end());
-  throw InputError("unknown CPU {}; choose from {}", cpu, fmt::join(names, ", "));
-}
-
 std::vector<std::string> x86_features(const std::string& cpu) {
-  llvm::SmallVector<llvm::StringRef> names;
-  llvm::X86::fillValidCPUArchList(names, /*Only64Bit=*/true);
-  if (cpu != "generic" && !llvm::is_contained(names, cpu)) refuse_cpu(cpu, names);
   llvm::SmallVector<llvm::StringRef> listed;
   llvm::X86::getFeaturesForCPU(cpu == "generic" ? "x86-64" : cpu, listed);
   llvm::StringMap<bool> implied;
@@ -35,14 +27,8 @@ std::vector<std::string> x86_features(const std::string& cpu) {
 }
 
 std::vector<std::string> arm_features(const std::string& cpu) {
-  const auto info = llvm::AArch64::parseCpu(cpu);
-  if (!info) {
-    llvm::SmallVector<llvm::StringRef> names;
-    llvm::AArch64::fillValidCPUArchList(names);
-    refuse_cpu(cpu, names);
-  }
   llvm::AArch64::ExtensionSet extensions;
-  extensions.addCPUDefaults(*info);
+  extensions.addCPUDefaults(llvm::AArch64::parseCpu(cpu).value());
   std::vector<std::string> features;
   extensions.toLLVMFeatureList(features);
   for (std::string& feature : features) {
@@ -71,10 +57,24 @@ void require_known_triple(const std::string& triple) {
 
 }  // namespace
 
+std::vector<std::string> known_cpus(const std::string& triple) {
+  require_known_triple(triple);
+  llvm::SmallVector<llvm::StringRef> names;
+  if (triple == x86_triple) {
+    llvm::X86::fillValidCPUArchList(names, /*Only64Bit=*/true);
+  } else {
+    llvm::AArch64::fillValidCPUArchList(names);
+  }
+  if (!llvm::is_contained(names, "generic")) names.emplace_back("generic");
+  return {names.begin(), names.end()};
+}
+
 Target described_target(const std::string& triple, const std::string& cpu) {
   require_known_triple(triple);
   if (cpu.starts_with("sm_"))
     return {.triple = triple, .l2_bytes = 4 << 20, .gpu = nvidia_gpu(cpu)};
+  if (const std::vector<std::string> known = known_cpus(triple); !llvm::is_contained(known, cpu))
+    throw InputError("unknown CPU {}; choose from {}", cpu, fmt::join(known, ", "));
   const std::vector<std::string> listed =
       triple == x86_triple ? x86_features(cpu) : arm_features(cpu);
   std::vector<std::string> features = known_features(triple);

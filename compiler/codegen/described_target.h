@@ -1,10 +1,14 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "runtime/target.h"
 
 namespace hone {
+
+/// The CPUs that `described_target` takes for this triple.
+std::vector<std::string> known_cpus(const std::string& triple);
 
 /// The target with the instructions that LLVM lists for `cpu`. LLVM knows neither a chip's caches
 /// nor its cores, so those are modest guesses. An NVIDIA GPU, such as "sm_90", may stand in place

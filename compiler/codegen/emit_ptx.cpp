@@ -102,7 +102,7 @@ class EntryEmitter : public BodyEmitter {
   }
 };
 
-llvm::TargetMachine& machine_for(const Gpu& gpu) {
+LlvmTarget llvm_target_for(const Gpu& gpu) {
   // Each with the first PTX that has it. A driver compiles the code of one for all later ones.
   constexpr std::array<std::pair<int, int>, 13> architectures{{{90, 78},
                                                                {89, 78},
@@ -125,24 +125,24 @@ llvm::TargetMachine& machine_for(const Gpu& gpu) {
   if (found == architectures.end() || gpu.ptx < oldest_ptx)
     throw InputError("CUDA needs sm_50 and PTX 7.4 or later, not sm_{} and PTX {:.1f}",
                      gpu.capability, gpu.ptx / 10.0);
-  return llvm_machine("nvptx64-nvidia-cuda", fmt::format("sm_{}", found->first),
-                      fmt::format("+ptx{}", std::min(gpu.ptx, Gpu::newest_ptx_used)));
+  return {"nvptx64-nvidia-cuda", fmt::format("sm_{}", found->first),
+          fmt::format("+ptx{}", std::min(gpu.ptx, Gpu::newest_ptx_used))};
 }
 
 }  // namespace
 
 std::string emit_ptx(const Program& program, const Gpu& gpu, const std::string& symbol,
                      bool stops_early) {
-  llvm::TargetMachine& machine = machine_for(gpu);
-  llvm::LLVMContext context;
-  llvm::Module module(symbol, context);
-  set_target(module, machine);
-  for (size_t i = 0; i < program.launches.size(); ++i)
-    EntryEmitter(module).emit_entry(program, program.launches[i], entry_name(symbol, i));
+  const auto generate = [&](llvm::Module& module, llvm::TargetMachine& machine) {
+    for (size_t i = 0; i < program.launches.size(); ++i)
+      EntryEmitter(module).emit_entry(program, program.launches[i], entry_name(symbol, i));
 
-  // The driver's assembler schedules the instructions and allocates the registers.
-  return run_llvm(module, machine, std::make_unique<llvm::legacy::PassManager>(),
-                  stops_early ? std::nullopt : std::optional(llvm::CodeGenFileType::AssemblyFile));
+    // The driver's assembler schedules the instructions and allocates the registers.
+    return run_llvm(
+        module, machine, std::make_unique<llvm::legacy::PassManager>(),
+        stops_early ? std::nullopt : std::optional(llvm::CodeGenFileType::AssemblyFile));
+  };
+  return with_llvm_module(llvm_target_for(gpu), symbol, generate);
 }
 
 }  // namespace hone::gpu

@@ -1,16 +1,14 @@
 #include <lld/Common/Driver.h>
 #include <llvm/Support/FileSystem.h>
-#include <llvm/Support/Signals.h>
 #include <llvm/Support/raw_ostream.h>
 
-#include <array>
-#include <csignal>
 #include <fstream>
 #include <mutex>
 #include <system_error>
 #include <tuple>
 
 #include "compiler/codegen/compile_kernel.h"
+#include "compiler/codegen/contain_crash.h"
 #include "runtime/file.h"
 
 LLD_HAS_DRIVER(elf)
@@ -33,26 +31,6 @@ class TemporaryFolder {
 
  private:
   llvm::SmallString<128> path_;
-};
-
-/// lld takes over the process's signals to clean up its output, and would keep them for good. It
-/// would also leak a signal stack on each thread that has no large one. One may exist at a time.
-class BorrowedSignals {
- public:
-  BorrowedSignals() {
-    static std::array<std::byte, 256 << 10> memory;
-    const stack_t stack{.ss_sp = memory.data(), .ss_size = memory.size()};
-    sigaltstack(&stack, &own_stack_);
-  }
-  BorrowedSignals(const BorrowedSignals&) = delete;
-  BorrowedSignals& operator=(const BorrowedSignals&) = delete;
-  ~BorrowedSignals() {
-    llvm::sys::unregisterHandlers();
-    sigaltstack(&own_stack_, nullptr);
-  }
-
- private:
-  stack_t own_stack_{};
 };
 
 }  // namespace
@@ -79,8 +57,10 @@ std::string link_image(const std::vector<std::string>& objects) {
     throw Error("the linker crashed earlier, so this process cannot link again");
   std::string messages;
   llvm::raw_string_ostream stream(messages);
-  const BorrowedSignals signals;
-  const lld::Result result = lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}});
+  lld::Result result{};
+  is_linker_sound = false;
+  contain_crash(
+      [&] { result = lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}}); });
   is_linker_sound = result.canRunAgain;
   if (result.retCode != 0) throw Error("linking failed: {}", messages);
   return read_file(output);

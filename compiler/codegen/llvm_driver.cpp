@@ -1,6 +1,8 @@
 #include "compiler/codegen/llvm_driver.h"
 
 #include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Support/raw_ostream.h>
@@ -11,6 +13,7 @@
 #include <memory>
 #include <mutex>
 
+#include "compiler/codegen/contain_crash.h"
 #include "runtime/error.h"
 
 namespace hone {
@@ -25,8 +28,8 @@ auto triple_argument(const llvm::Triple& triple) {
 #endif
 }
 
-std::unique_ptr<llvm::TargetMachine> make_machine(const std::string& name, const std::string& cpu,
-                                                  const std::string& features) {
+std::unique_ptr<llvm::TargetMachine> make_machine(const LlvmTarget& target) {
+  const auto& [name, cpu, features] = target;
   static std::once_flag registered;
   std::call_once(registered, [] {
     llvm::InitializeAllTargetInfos();
@@ -42,19 +45,40 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const std::string& name, const
       triple, cpu, features, {}, llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Default));
 }
 
+/// Left to itself, LLVM would print an error and exit.
+class ErrorsAreFatal : public llvm::DiagnosticHandler {
+ public:
+  bool handleDiagnostics(const llvm::DiagnosticInfo& info) override {
+    if (info.getSeverity() != llvm::DS_Error) return false;
+    std::string message;
+    llvm::raw_string_ostream stream(message);
+    llvm::DiagnosticPrinterRawOStream printer(stream);
+    info.print(printer);
+    llvm::report_fatal_error(llvm::StringRef(message));
+  }
+};
+
 }  // namespace
 
-llvm::TargetMachine& llvm_machine(const std::string& triple, const std::string& cpu,
-                                  const std::string& features) {
+std::string with_llvm_module(const LlvmTarget& target, const std::string& name,
+                             const ModuleWork& work) {
+  // Making a machine costs as much as compiling a small kernel, and threads may not share one.
   thread_local std::map<std::string, std::unique_ptr<llvm::TargetMachine>> machines;
-  std::unique_ptr<llvm::TargetMachine>& machine = machines[triple + cpu + features];
-  if (!machine) machine = make_machine(triple, cpu, features);
-  return *machine;
-}
-
-void set_target(llvm::Module& module, const llvm::TargetMachine& machine) {
-  module.setTargetTriple(triple_argument(machine.getTargetTriple()));
-  module.setDataLayout(machine.createDataLayout());
+  std::unique_ptr<llvm::TargetMachine>& kept =
+      machines[target.triple + target.cpu + target.features];
+  std::string result;
+  contain_crash([&] {
+    // It is kept again only after a success, since a crash may have damaged it.
+    std::unique_ptr<llvm::TargetMachine> machine = kept ? std::move(kept) : make_machine(target);
+    llvm::LLVMContext context;
+    context.setDiagnosticHandler(std::make_unique<ErrorsAreFatal>());
+    llvm::Module module(name, context);
+    module.setTargetTriple(triple_argument(machine->getTargetTriple()));
+    module.setDataLayout(machine->createDataLayout());
+    result = work(module, *machine);
+    kept = std::move(machine);
+  });
+  return result;
 }
 
 std::string run_llvm(llvm::Module& module, llvm::TargetMachine& machine,

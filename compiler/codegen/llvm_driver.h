@@ -4,6 +4,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,12 +12,19 @@
 /// What every target that goes through LLVM shares.
 namespace hone {
 
-/// This thread's machine. Making one costs as much as compiling a small kernel, and threads may not
-/// share it. Throws `InputError` for a triple that LLVM lacks.
-llvm::TargetMachine& llvm_machine(const std::string& triple, const std::string& cpu,
-                                  const std::string& features);
+/// The processor that code is for, in LLVM's names.
+struct LlvmTarget {
+  std::string triple;
+  std::string cpu;
+  std::string features;
+};
 
-void set_target(llvm::Module& module, const llvm::TargetMachine& machine);
+using ModuleWork = std::function<std::string(llvm::Module&, llvm::TargetMachine&)>;
+
+/// Calls `work` with an empty module for the target, and returns its result. Throws `InputError`
+/// for a triple that LLVM lacks, and `LlvmCrash`.
+std::string with_llvm_module(const LlvmTarget& target, const std::string& name,
+                             const ModuleWork& work);
 
 /// Optimises the module with `passes`, which starts empty. Returns a file of the given type, or
 /// without one the optimised IR.

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "compiler/module/emit_bytecode.h"
+#include "compiler/module/fallback.h"
 #include "compiler/module/kernel_function.h"
 #include "compiler/module/parallel.h"
 #include "runtime/vm/module_file.h"
@@ -12,26 +13,34 @@ namespace {
 
 /// Compiles every variant of every kernel, and gives `executable` their code.
 CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lookup,
-                                const LoopPass& pass, vm::Executable& executable) {
+                                const LoopPass& pass, const FallbackObserver& on_fallback,
+                                vm::Executable& executable) {
   CompiledKernels kernels{.distinct = find_distinct_kernels(program, executable.target)};
   const std::vector<DistinctKernel>& distinct = kernels.distinct.kernels;
   std::vector<std::vector<vm::KernelCode>> descriptions(distinct.size());
+  std::vector<std::string> crashes(distinct.size());
   kernels.variants.resize(distinct.size());
   for_each_in_parallel(distinct.size(), [&](size_t i) {
     const Kernel& kernel = distinct[i].kernel;
     const auto compile = [&](const SizeVariant& variant, size_t slot) {
       vm::KernelCode code{.name = distinct[i].name,
                           .symbol = symbol_of(fmt::format("{}_{}", i, descriptions[i].size())),
-                          .source = distinct[i].text,
-                          .schedule = to_text(variant.schedule)};
+                          .source = distinct[i].text};
       for (const std::string& size : sizes_of(kernel)) {
         if (!variant.sizes.empty()) code.tuned_sizes.push_back(variant.sizes.at(size));
       }
-      kernels.variants[i].push_back(
-          {.slot = slot,
-           .compiled = compile_kernel(kernel, variant.schedule, executable.target, code.symbol,
-                                      pass, distinct[i].slots[slot])});
-      code.gpu = std::move(kernels.variants[i].back().compiled.gpu);
+      CompiledKernel& compiled =
+          kernels.variants[i].emplace_back(CompiledVariant{.slot = slot}).compiled;
+      const auto compile_as = [&](const Schedule& schedule) {
+        code.schedule = to_text(schedule);
+        compiled = compile_kernel(kernel, schedule, executable.target, code.symbol, pass,
+                                  distinct[i].slots[slot]);
+      };
+      const Bindings sizes(variant.sizes.begin(), variant.sizes.end());
+      if (auto crash =
+              with_fallback(kernel, executable.target, variant.schedule, sizes, compile_as))
+        crashes[i] = *crash;
+      code.gpu = std::move(compiled.gpu);
       descriptions[i].push_back(std::move(code));
     };
     for (const SizeVariant& variant : lookup(kernel)) {
@@ -42,6 +51,7 @@ CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lo
 
   std::vector<std::string> objects;
   for (size_t i = 0; i < distinct.size(); ++i) {
+    if (on_fallback && !crashes[i].empty()) on_fallback(i, crashes[i]);
     for (CompiledVariant& variant : kernels.variants[i]) {
       variant.index = static_cast<int32_t>(objects.size());
       objects.push_back(std::move(variant.compiled.object));
@@ -56,10 +66,10 @@ CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lo
 }  // namespace
 
 Bytes build_module(Program program, const Target& target, const ScheduleLookup& lookup,
-                   const LoopPass& pass) {
+                   const LoopPass& pass, const FallbackObserver& on_fallback) {
   vm::Executable executable{.target = target};
   WeightTable weights;
-  const CompiledKernels kernels = compile_kernels(program, lookup, pass, executable);
+  const CompiledKernels kernels = compile_kernels(program, lookup, pass, on_fallback, executable);
   for (const Function& function : program.functions) {
     executable.functions.push_back(emit_bytecode(function, program, kernels, weights));
   }

@@ -22,9 +22,12 @@ struct SizeVariant {
 /// nearest to its own. It is asked once for each distinct kernel, from several threads at once.
 using ScheduleLookup = std::function<std::vector<SizeVariant>(const Kernel& canonical)>;
 
+/// Is told that LLVM crashed on a schedule of one of `find_distinct_kernels`, and another was used.
+using FallbackObserver = std::function<void(size_t kernel, const std::string& crash)>;
+
 /// Compiles a program that has been through the passes. The same arguments give the same bytes.
 /// Move the program in, and each weight is freed once it has been packed.
 Bytes build_module(Program program, const Target& target, const ScheduleLookup& lookup,
-                   const LoopPass& pass = {});
+                   const LoopPass& pass = {}, const FallbackObserver& on_fallback = {});
 
 }  // namespace hone

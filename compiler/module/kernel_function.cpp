@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "compiler/kernel/simplify.h"
+#include "compiler/module/fallback.h"
 #include "compiler/module/size_scope.h"
 #include "compiler/schedule/plain.h"
 
@@ -14,8 +15,11 @@ std::span<const std::string> buffers_read(const Kernel& kernel, const CompiledKe
 
 CompiledKernel compile_preparation(const Kernel& prepare, const Target& target,
                                    const std::string& symbol) {
-  CompiledKernel compiled =
-      compile_kernel(prepare, quick_schedule(prepare, target), target, symbol);
+  CompiledKernel compiled;
+  with_fallback(prepare, target, quick_schedule(prepare, target), {},
+                [&](const Schedule& schedule) {
+                  compiled = compile_kernel(prepare, schedule, target, symbol);
+                });
   HONE_CHECK(!compiled.prepare);
   return compiled;
 }

@@ -44,10 +44,12 @@ RegisterTile cheapest_tile(const Profile& profile, const RegisterTile& base, boo
   return best;
 }
 
-StageSchedule plain_loops(const Structure& structure, const Nest& nest, const Target& target) {
+StageSchedule plain_loops(const Structure& structure, const Nest& nest, const Target& target,
+                          bool has_vectors) {
   const Profile profile = profile_of(structure, nest);
   const size_t axes = profile.extents.size();
-  LoopList loops(profile, cheapest_tile(profile, {std::vector<int64_t>(axes, 1)}, false, target));
+  const RegisterTile scalar{std::vector<int64_t>(axes, 1)};
+  LoopList loops(profile, has_vectors ? cheapest_tile(profile, scalar, false, target) : scalar);
   loops.finish(long_axes(profile, 0, axes));
   return loops.schedule(nest.stage.name, 0);
 }
@@ -68,15 +70,24 @@ Schedule stage_by_stage(const Kernel& kernel, const std::vector<std::string>& re
   return schedule;
 }
 
-}  // namespace
-
-Schedule plain_schedule(const Kernel& kernel, const Target& target) {
+Schedule untiled_schedule(const Kernel& kernel, const Target& target, bool has_vectors) {
   std::vector<std::string> rewrites;
   if ((!target.gpu || target.gpu->has_f64) && widen_sums(apply_rewrites(kernel, {})))
     rewrites.emplace_back("widen_sums");
   return stage_by_stage(kernel, rewrites, [&](const Structure& structure, const Nest& nest) {
-    return target.gpu ? gpu::simple_loops(nest, *target.gpu) : plain_loops(structure, nest, target);
+    return target.gpu ? gpu::simple_loops(nest, *target.gpu)
+                      : plain_loops(structure, nest, target, has_vectors);
   });
+}
+
+}  // namespace
+
+Schedule plain_schedule(const Kernel& kernel, const Target& target) {
+  return untiled_schedule(kernel, target, true);
+}
+
+Schedule scalar_schedule(const Kernel& kernel, const Target& target) {
+  return untiled_schedule(kernel, target, false);
 }
 
 Schedule quick_schedule(const Kernel& kernel, const Target& target) {
