@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "compiler/lower/vector_expr.h"
 #include "runtime/error.h"
 
 namespace hone::gpu {
@@ -56,15 +57,10 @@ const Patterns logic{{Op::bit_and, "({0} & {1})"},  {Op::min, "({0} & {1})"},
                      {Op::bit_xor, "({0} != {1})"}, {Op::bit_not, "(!{0})"}};
 
 /// Any other is a function with the operation's own name.
-const Patterns float_patterns{{Op::add, "({0} + {1})"},
-                              {Op::sub, "({0} - {1})"},
-                              {Op::mul, "({0} * {1})"},
-                              {Op::div, "({0} / {1})"},
-                              {Op::trunc_mod, "fmod({0}, {1})"},
-                              {Op::pow, "pow({0}, {1})"},
-                              {Op::neg, "(-{0})"},
-                              {Op::abs, "fabs({0})"},
-                              {Op::round, "rint({0})"}};
+const Patterns float_patterns{
+    {Op::add, "({0} + {1})"}, {Op::sub, "({0} - {1})"},          {Op::mul, "({0} * {1})"},
+    {Op::div, "({0} / {1})"}, {Op::trunc_mod, "fmod({0}, {1})"}, {Op::neg, "(-{0})"},
+    {Op::abs, "fabs({0})"},   {Op::round, "rint({0})"}};
 
 const Patterns integer_patterns{{Op::add, "({t})(({u}){0} + ({u}){1})"},
                                 {Op::sub, "({t})(({u}){0} - ({u}){1})"},
@@ -233,11 +229,9 @@ class SourceWriter {
         return fmt::format("as_{}(({}){})", type, type_name(expr[0]->dtype), args[0]);
       case Op::select:
         return fmt::format("({})({} ? {} : {})", type, args[0], args[1], args[2]);
-      case Op::fma:  // Only `f64` counts on one rounding, and `fma` is emulated where it is
-                     // missing.
-        return fmt::format(
-            fmt::runtime(expr->dtype == DType::f64 ? "fma({}, {}, {})" : "({} * {} + {})"), args[0],
-            args[1], args[2]);
+      case Op::fma:  // OpenCL's is emulated where it is missing.
+        return fmt::format(fmt::runtime(is_strict(expr) ? "fma({}, {}, {})" : "({} * {} + {})"),
+                           args[0], args[1], args[2]);
       default:
         return operation(expr, args.front(), args.back());
     }

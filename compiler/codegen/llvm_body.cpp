@@ -75,7 +75,9 @@ void BodyEmitter::emit_branch(const Branch& branch) {
   BasicBlock* then = new_block("then");
   BasicBlock* otherwise = new_block("else");
   BasicBlock* after = new_block("after");
-  ir_.CreateCondBr(emit(branch.condition), then, otherwise);
+  Value* lanes = emit(branch.condition);
+  ir_.CreateCondBr(branch.condition->lanes > 1 ? ir_.CreateOrReduce(lanes) : lanes, then,
+                   otherwise);
   for (const auto& [block, body] :
        {std::pair(then, &branch.then), std::pair(otherwise, &branch.otherwise)}) {
     ir_.SetInsertPoint(block);

@@ -65,23 +65,48 @@ Value* emit_dot_in_pairs(Builder& ir, const Expr& expr, std::span<Value* const> 
   return sum;
 }
 
-/// The functions that have no polynomial go to libm, a lane at a time.
-Value* call_libm(Builder& ir, std::string name, std::span<Value* const> args) {
-  llvm::Type* type = args[0]->getType();
-  llvm::Type* scalar = type->getScalarType();
-  if (scalar->isFloatTy()) name += 'f';
-  const std::vector<llvm::Type*> parameters(args.size(), scalar);
-  const llvm::FunctionCallee function = ir.GetInsertBlock()->getModule()->getOrInsertFunction(
-      name, llvm::FunctionType::get(scalar, parameters, false));
-  std::vector<Value*> operands(args.begin(), args.end());
+/// libm's function, or for a vector a function of the module's own that calls it on each lane. Only
+/// rare arguments come here, so the code stays out of the loops and leaves them their registers.
+llvm::Function* library_function(llvm::Module& module, const std::string& name, llvm::Type* type,
+                                 size_t arity) {
   const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type);
-  if (vector == nullptr) return ir.CreateCall(function, operands);
+  std::string symbol = type->getScalarType()->isFloatTy() ? name + 'f' : name;
+  if (vector != nullptr) symbol += fmt::format(".{}", vector->getNumElements());
+  if (llvm::Function* known = module.getFunction(symbol)) return known;
+  llvm::Function* function = llvm::Function::Create(
+      llvm::FunctionType::get(type, std::vector(arity, type), false),
+      vector != nullptr ? llvm::Function::PrivateLinkage : llvm::Function::ExternalLinkage, symbol,
+      module);
+  function->addFnAttr(llvm::Attribute::Cold);
+  function->setDoesNotThrow();
+  if (vector == nullptr) return function;
+
+  Builder ir(llvm::BasicBlock::Create(module.getContext(), "entry", function));
+  llvm::Function* scalar = library_function(module, name, type->getScalarType(), arity);
   Value* result = llvm::PoisonValue::get(type);
   for (unsigned lane = 0; lane < vector->getNumElements(); ++lane) {
-    for (size_t i = 0; i < args.size(); ++i) operands[i] = ir.CreateExtractElement(args[i], lane);
-    result = ir.CreateInsertElement(result, ir.CreateCall(function, operands), lane);
+    std::vector<Value*> operands;
+    for (Value& arg : function->args()) operands.push_back(ir.CreateExtractElement(&arg, lane));
+    result = ir.CreateInsertElement(result, ir.CreateCall(scalar, operands), lane);
   }
-  return result;
+  ir.CreateRet(result);
+  return function;
+}
+
+Value* call_library(Builder& ir, const std::string& name, std::span<Value* const> args) {
+  return ir.CreateCall(
+      library_function(*ir.GetInsertBlock()->getModule(), name, args[0]->getType(), args.size()),
+      {args.data(), args.size()});
+}
+
+/// Lowering uses it only on AVX-512's whole vectors.
+Value* emit_scale(Builder& ir, Value* value, Value* exponent) {
+  constexpr int current_rounding = 4;
+  const bool is_single = value->getType()->getScalarType()->isFloatTy();
+  Value* all_lanes = is_single ? ir.getInt16(0xffff) : ir.getInt8(0xff);
+  return ir.CreateIntrinsic(is_single ? intrinsic::x86_avx512_mask_scalef_ps_512
+                                      : intrinsic::x86_avx512_mask_scalef_pd_512,
+                            {}, {value, exponent, value, all_lanes, ir.getInt32(current_rounding)});
 }
 
 Value* emit_float(Builder& ir, Op op, std::span<Value* const> args) {
@@ -97,7 +122,9 @@ Value* emit_float(Builder& ir, Op op, std::span<Value* const> args) {
     case Op::div:
       return ir.CreateFDiv(a, b);
     case Op::trunc_mod:
-      return call_libm(ir, "fmod", args);
+      return call_library(ir, "fmod", args);
+    case Op::shift_left:
+      return emit_scale(ir, a, b);
     case Op::equal:
       return ir.CreateFCmpOEQ(a, b);
     case Op::not_equal:
@@ -121,8 +148,8 @@ Value* emit_float(Builder& ir, Op op, std::span<Value* const> args) {
     case Op::fma:
       return ir.CreateIntrinsic(intrinsic::fmuladd, {a->getType()}, {a, args[1], b});
     default:
-      HONE_CHECK(op == Op::pow || (op >= Op::exp && op <= Op::atanh));
-      return call_libm(ir, std::string(to_string(op)), args);
+      HONE_CHECK(op >= Op::sin && op <= Op::tan);
+      return call_library(ir, std::string(to_string(op)), args);
   }
 }
 

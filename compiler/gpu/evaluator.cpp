@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "compiler/gpu/elementary.h"
 #include "compiler/gpu/program.h"
 #include "compiler/kernel/polynomial.h"
 #include "compiler/lower/vector_expr.h"
@@ -47,9 +46,7 @@ size_t Evaluator::digit(size_t point, size_t axis) const {
   return point / strides_[axis] % axes_[axis].places.size();
 }
 
-std::vector<Expr> Evaluator::values(const Expr& expr) {
-  return at(launch_.has_f64 ? expand_functions(expr) : expr, all_);
-}
+std::vector<Expr> Evaluator::values(const Expr& expr) { return at(expr, all_); }
 
 std::vector<Expr> Evaluator::exist(size_t first_axis) const {
   std::vector<Expr> all(all_.size(), boolean(true));
@@ -67,7 +64,7 @@ std::vector<Expr> Evaluator::exist(size_t first_axis) const {
 }
 
 void Evaluator::store(const Expr& place, std::span<const Expr> values, const Expr& condition) {
-  std::vector<Element> places = elements(launch_.has_f64 ? expand_functions(place) : place, all_);
+  std::vector<Element> places = elements(place, all_);
   const std::vector<Expr> existing = exist();
   for (const size_t point : all_) {
     Expr& guard = places[point].guard;

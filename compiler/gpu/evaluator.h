@@ -30,7 +30,6 @@ struct Launching {
   Expr thread;
   int64_t threads = 1;
   Bindings origins;  ///< For a buffer that holds part of a tensor, the flat index of its start.
-  bool has_f64 = true;
 };
 
 /// Emits straight-line code for flat expressions at every combination of some positions, numbered

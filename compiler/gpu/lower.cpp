@@ -78,7 +78,8 @@ class Lowering {
   void emit_launch(const Expr& blocks, int64_t threads,
                    const std::function<void(Launching&, GridCode&)>& emit) {
     if (blocks == 0) return;
-    Launching launch{.threads = threads, .has_f64 = gpu_.has_f64};
+    // PTX has no library, and what stands in for one needs `f64`. OpenCL without that has its own.
+    Launching launch{.builder = LoopBuilder({.has_library = !gpu_.has_f64}), .threads = threads};
     LoopBuilder& builder = launch.builder;
     Ranges ranges;
     for (const std::string& size : program_.sizes)

@@ -1,107 +1,129 @@
+#include "compiler/lower/approximate.h"
+
+#include <cmath>
 #include <limits>
 #include <numbers>
-#include <vector>
 
-#include "compiler/lower/arithmetic.h"
 #include "runtime/error.h"
 
-// The coefficients are minimax fits of relative error, found by Lawson's iteration on the stated
-// intervals. Each list starts with the constant term.
 namespace hone {
 namespace {
 
-using Coefficients = std::vector<double>;
-
-/// ln 2 as a short number, whose multiples are exact, plus a correction.
-constexpr double ln2_high = 0.693359375;
-constexpr double ln2_low = std::numbers::ln2 - ln2_high;
-constexpr int fraction_bits = 23;
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
-Expr f32(double value) { return float_constant(DType::f32, value); }
-Expr i32(int64_t value) { return integer_constant(DType::i32, value); }
-
-Expr horner(const Coefficients& coefficients, const Expr& x, const Arithmetic& math,
-            double scale = 1) {
-  Expr sum = f32(scale * coefficients.back());
-  for (size_t i = coefficients.size() - 1; i-- > 0;)
-    sum = math.multiply_add(sum, x, f32(scale * coefficients[i]));
-  return sum;
-}
-
-Expr clamp(const Expr& x, double low, double high, const Arithmetic& math) {
-  return math.apply(Op::min, math.apply(Op::max, x, f32(low)), f32(high));
-}
-
-/// exp(x) = 2^(n - 1) * 2 exp(r), where x = n ln 2 + r. Halving the power of two lets its exponent
-/// field run from 0, which gives zero, to 254, from which the product overflows as it should.
-Expr exponential(const Expr& argument, const Arithmetic& math) {
-  // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits.
-  constexpr double rounder = 1.5 * (1 << fraction_bits) + 126;
-  const Expr x = clamp(argument, -87.6, 89, math);
-  const Expr biased = math.multiply_add(x, f32(std::numbers::log2e), f32(rounder));
-  const Expr n = math.apply(Op::sub, biased, f32(rounder));
-  const Expr r = math.multiply_add(n, f32(-ln2_low), math.multiply_add(n, f32(-ln2_high), x));
-  const Expr power =
-      math.apply(Op::shift_left, math.reinterpret(DType::i32, biased), i32(fraction_bits));
-  // |r| <= 0.3467; error 9.2e-8.
-  const Expr doubled =
-      horner({1, 0.999999707, 0.499991483, 0.166676375, 0.0418980984, 0.00829028905}, r, math, 2);
-  return math.apply(Op::mul, doubled, math.reinterpret(DType::f32, power));
-}
-
-/// log(x) = n ln 2 + log(1 + m), with 1 + m between sqrt(1/2) and sqrt(2).
-Expr logarithm(const Expr& x, const Arithmetic& math) {
-  constexpr int64_t root_half_bits = 0x3f3504f3;
-  const Expr is_subnormal = math.apply(Op::less, x, f32(std::numeric_limits<float>::min()));
-  const Expr normal = math.choose(is_subnormal, math.apply(Op::mul, x, f32(1 << fraction_bits)), x);
-  const Expr bits = math.apply(Op::sub, math.reinterpret(DType::i32, normal), i32(root_half_bits));
-  const Expr exponent =
-      math.convert(DType::f32, math.apply(Op::shift_right, bits, i32(fraction_bits)));
-  const Expr n =
-      math.apply(Op::sub, exponent, math.choose(is_subnormal, f32(fraction_bits), f32(0)));
-  const Expr fraction = math.apply(Op::bit_and, bits, i32((1 << fraction_bits) - 1));
-  const Expr m = math.apply(
-      Op::sub, math.reinterpret(DType::f32, math.apply(Op::add, fraction, i32(root_half_bits))),
-      f32(1));
-  // (log(1 + m) - m) / m^2; error 3.0e-8.
-  const Expr tail = horner({-0.499999916, 0.333339502, -0.250017552, 0.199620719, -0.165705091,
-                            0.149179776, -0.143075159, 0.0873482251},
-                           m, math);
-  const Expr near_one = math.multiply_add(math.apply(Op::mul, m, m), tail, m);
-  Expr result = math.multiply_add(n, f32(ln2_high), math.multiply_add(n, f32(ln2_low), near_one));
-  result = math.choose(math.apply(Op::less, x, f32(infinity)), result, x);
-  result = math.choose(math.apply(Op::equal, x, f32(0)), f32(-infinity), result);
-  return math.choose(math.apply(Op::less, x, f32(0)), f32(std::numeric_limits<double>::quiet_NaN()),
-                     result);
-}
-
 /// x P(x^2) / Q(x^2), for an odd function that has reached 1 at `limit`.
-Expr saturating(const Expr& argument, double limit, const Coefficients& p, const Coefficients& q,
-                const Arithmetic& math) {
-  const Expr x = clamp(argument, -limit, limit, math);
-  const Expr square = math.apply(Op::mul, x, x);
-  const Expr numerator = math.apply(Op::mul, x, horner(p, square, math));
-  return clamp(math.apply(Op::div, numerator, horner(q, square, math)), -1, 1, math);
+Number saturating(const Number& argument, double limit, Coefficients p, Coefficients q) {
+  const Number x = at_most(at_least(argument, -limit), limit);
+  const Number square = x * x;
+  const Number numerator = x * polynomial(square, p);
+  return at_most(at_least(numerator / polynomial(square, q), -1), 1);
+}
+
+Number hyperbolic_tangent(const Number& x) {
+  if (!x.is_double()) {
+    return saturating(x, 9, {0.999999979, 0.133810261, 0.00349558865, 2.060909e-05, 1.33546701e-08},
+                      {1, 0.467143417, 0.0258769842, 0.000328563563, 7.77656227e-07});
+  }
+  const Number grown = exponential_minus_one(at_most(abs(x), 20) * 2);
+  return times_sign_of(x, grown / (grown + 2));
+}
+
+Number error_function(const Number& x) {
+  if (!x.is_double()) {
+    return saturating(
+        x, 3.92,
+        {1.12837915, 0.190407132, 0.0527488141, 0.00376564635, 0.000284883532, 2.050084e-06},
+        {1, 0.502076668, 0.114109389, 0.0149692753, 0.00116254291, 3.80917234e-05});
+  }
+  const Number a = at_most(abs(x), 6);
+  // erf(a) / a - 1, for a up to 1.
+  const Number tail =
+      polynomial(a * a, {0.12837916709551256, -0.3761263890318355, 0.11283791670945251,
+                         -0.02686617064327601, 0.005223977607422165, -0.0008548325989648316,
+                         0.00012055295319384363, -1.4924744647469564e-05, 1.6447517539178709e-06,
+                         -1.6209175222129108e-07, 1.3722974662567751e-08, -7.801188094613385e-10});
+  // log(1 - erf(a)), for a from 1 to 6.
+  const Number log_of_rest =
+      polynomial(a - 1, {-1.8496055099332482, -2.638967514234767, -0.8431072563599159,
+                         -0.04156109801433565, 0.010033825061550853, -0.0019779004554246853,
+                         0.00023731327338901112, 2.6305242088626245e-05, -2.7216636921095406e-05,
+                         9.696533265111192e-06, -2.158030557507086e-06, 2.2461181298366665e-07,
+                         4.705951875090791e-08, -2.903798930804102e-08, 7.310909094533618e-09,
+                         -1.0975567323913465e-09, 9.523776441392217e-11, -3.691704841059989e-12});
+  return times_sign_of(x, choose(a < 1, multiply_add(a, tail, a), 1 - exponential(log_of_rest)));
+}
+
+Number hyperbolic_sine(const Number& x) {
+  const Number a = abs(x);
+  const Number z = a * a;
+  // (sinh(a) - a) / a^3, for a up to 1.
+  const Number tail = polynomial(
+      z, {0.166667178, 0.00833021104, 0.000203774063},
+      {0.16666666666666669, 0.008333333333333139, 0.00019841269841437638, 2.755731915535044e-06,
+       2.5052123396398616e-08, 1.6057240507394212e-10, 7.759307249178106e-13});
+  const Number half = half_exponential(a);
+  return times_sign_of(x, choose(a < 1, multiply_add(a * z, tail, a), half - 0.25 / half));
+}
+
+Number hyperbolic_cosine(const Number& x) {
+  const Number half = half_exponential(abs(x));
+  return half + 0.25 / half;
+}
+
+/// log(1 + `excess`), where `excess` tends to 2a and overflows before the result does.
+Number log_towards_twice(const Number& a, const Number& excess) {
+  const Number is_large = std::ldexp(1, a.fraction_bits() + 2) < a;
+  return log_of_one_plus(choose(is_large, a, excess)) +
+         choose(is_large, a.like(std::numbers::ln2), a.like(0));
+}
+
+Number area_sine(const Number& x) {
+  const Number a = abs(x);
+  const Number z = a * a;
+  return times_sign_of(x, log_towards_twice(a, a + z / (sqrt(z + 1) + 1)));
+}
+
+Number area_cosine(const Number& x) {
+  const Number t = x - 1;
+  const Number value = log_towards_twice(x, t + sqrt(t * (x + 1)));
+  return choose(x < 1, x.like(std::numeric_limits<double>::quiet_NaN()), value);
+}
+
+Number area_tangent(const Number& x) {
+  const Number a = abs(x);
+  return times_sign_of(x, log_of_one_plus((a + a) / (1 - a)) * 0.5);
 }
 
 }  // namespace
 
-Expr approximate(Op op, const Expr& x, const Arithmetic& math) {
+Number approximate(Op op, const Number& x) {
   switch (op) {
     case Op::exp:
-      return exponential(x, math);
+      return exponential(x);
     case Op::log:
-      return logarithm(x, math);
-    case Op::tanh:  // Error 2.1e-8.
-      return saturating(x, 9,
-                        {0.999999979, 0.133810261, 0.00349558865, 2.060909e-05, 1.33546701e-08},
-                        {1, 0.467143417, 0.0258769842, 0.000328563563, 7.77656227e-07}, math);
-    case Op::erf:  // Error 1.9e-8.
-      return saturating(
-          x, 3.92,
-          {1.12837915, 0.190407132, 0.0527488141, 0.00376564635, 0.000284883532, 2.050084e-06},
-          {1, 0.502076668, 0.114109389, 0.0149692753, 0.00116254291, 3.80917234e-05}, math);
+      return logarithm(x);
+    case Op::tanh:
+      return hyperbolic_tangent(x);
+    case Op::erf:
+      return error_function(x);
+    case Op::sin:
+    case Op::cos:
+    case Op::tan:
+      return circular(op, x);
+    case Op::asin:
+      return arcsine(x);
+    case Op::acos:
+      return arccosine(x);
+    case Op::atan:
+      return arctangent(x);
+    case Op::sinh:
+      return hyperbolic_sine(x);
+    case Op::cosh:
+      return hyperbolic_cosine(x);
+    case Op::asinh:
+      return area_sine(x);
+    case Op::acosh:
+      return area_cosine(x);
+    case Op::atanh:
+      return area_tangent(x);
     default:
       HONE_UNREACHABLE();
   }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 
+#include "compiler/lower/approximate.h"
 #include "compiler/lower/vector_expr.h"
 #include "runtime/error.h"
 
@@ -39,24 +41,42 @@ Expr Arithmetic::plain(Op op, const Expr& a, const Expr& b) const {
 }
 
 Expr Arithmetic::apply(Op op, const Expr& x) const {
-  const bool has_polynomial = op == Op::exp || op == Op::log || op == Op::tanh || op == Op::erf;
-  if (has_polynomial && x->dtype == DType::f32) return approximate(op, x, *this);
+  if (op >= Op::exp) return approximate(op, {*this, x}).expr();
+  if (op >= Op::floor && op <= Op::round && !instructions().has_rounding)
+    return round_by_adding(op, {*this, x}).expr();
   return builder_.bind(unary(op, x));
 }
 
 Expr Arithmetic::apply(Op op, const Expr& a, const Expr& b) const {
-  if (!is_float(a->dtype)) return plain(op, a, b);
+  if (!is_float(a->dtype)) {
+    // LLVM turns a division by a constant into a multiplication.
+    const bool divides_vectors =
+        op >= Op::div && op <= Op::trunc_mod && !b.as_integer() && std::max(a->lanes, b->lanes) > 1;
+    if (divides_vectors && byte_size(a->dtype) <= 4)
+      return divide_as_floats(op, {*this, a}, {*this, b}).expr();
+    return plain(op, a, b);
+  }
   if (op == Op::min || op == Op::max) return float_extreme(op, a, b);
   if (op == Op::mod) return float_modulo(a, b);
+  if (op == Op::trunc_mod) return float_remainder({*this, a}, {*this, b}).expr();
+  if (op == Op::pow) return float_power(a, b);
+  if (op == Op::shift_left) return builder_.bind(scale(spread(a, b->lanes), b));
   const double constant = float_value(b).value_or(0);
   if (op == Op::div && has_exact_reciprocal(constant)) {
     return plain(Op::mul, a, float_constant(a->dtype, 1 / constant));
   }
-  if (op == Op::pow && (constant == 2 || constant == 3)) {
-    const Expr square = plain(Op::mul, a, a);
-    return constant == 2 ? square : plain(Op::mul, square, a);
-  }
   return plain(op, a, b);
+}
+
+Expr Arithmetic::float_power(const Expr& a, const Expr& b) const {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const Number x(*this, a);
+  const std::optional<double> exponent = float_value(b);
+  if (exponent == 2) return (x * x).expr();
+  if (exponent == 3) return (x * x * x).expr();
+  if (exponent == -1) return (1 / x).expr();
+  if (exponent == 0.5) return abs(hone::choose(equal(x, -infinity), x, sqrt(x))).expr();
+  return power(x, {*this, b}).expr();
 }
 
 Expr Arithmetic::float_extreme(Op op, const Expr& a, const Expr& b) const {
@@ -70,23 +90,32 @@ Expr Arithmetic::float_extreme(Op op, const Expr& a, const Expr& b) const {
 
 Expr Arithmetic::float_modulo(const Expr& a, const Expr& b) const {
   const Expr zero = float_constant(a->dtype, 0);
-  const Expr rest = plain(Op::trunc_mod, a, b);
+  const Expr rest = apply(Op::trunc_mod, a, b);
   const Expr negative = plain(Op::less, rest, zero);
   const Expr opposed = plain(Op::bit_xor, negative, plain(Op::less, b, zero));
   const Expr wraps = plain(Op::bit_and, opposed, plain(Op::not_equal, rest, zero));
   return choose(wraps, plain(Op::add, rest, b), rest);
 }
 
-Expr Arithmetic::multiply_add(const Expr& a, const Expr& b, const Expr& c) const {
+Expr Arithmetic::multiply_add(const Expr& a, const Expr& b, const Expr& c, bool strict) const {
   const int lanes = std::max({a->lanes, b->lanes, c->lanes});
   const std::vector<Expr> operands{spread(a, lanes), spread(b, lanes), spread(c, lanes)};
-  return builder_.bind(fma(operands[0], operands[1], operands[2]));
+  return builder_.bind((strict ? strict_fma : fma)(operands[0], operands[1], operands[2]));
 }
 
 Expr Arithmetic::choose(const Expr& condition, const Expr& a, const Expr& b) const {
   const int lanes = std::max({condition->lanes, a->lanes, b->lanes});
   const Expr if_true = spread(a, lanes);
   return builder_.bind(select(condition, if_true, spread(b, lanes)));
+}
+
+Expr Arithmetic::choose_rarely(const Expr& is_rare, const Expr& usual,
+                               const std::function<Expr()>& rare) const {
+  const Expr result = builder_.new_register(usual);
+  Body mend = builder_.collect(
+      [&] { builder_.add({Assign{result, choose(is_rare, builder_.bind(rare()), usual)}}); });
+  builder_.add({Branch{is_rare, std::move(mend)}});
+  return builder_.snapshot(result);
 }
 
 Expr Arithmetic::combine(Combiner combiner, const Expr& a, const Expr& b) const {

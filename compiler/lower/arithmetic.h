@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "compiler/kernel/kernel.h"
 #include "compiler/lower/loop_builder.h"
 
@@ -15,10 +17,20 @@ class Arithmetic {
  public:
   explicit Arithmetic(LoopBuilder& builder) : builder_(builder) {}
 
+  const Instructions& instructions() const { return builder_.instructions(); }
+
+  /// Whether `shift_left` can multiply the float `x` by a power of two, given as a float too.
+  bool can_scale(const Expr& x) const {
+    return x->lanes * byte_size(x->dtype) == instructions().scaled_bytes;
+  }
+
   Expr apply(Op op, const Expr& x) const;
   Expr apply(Op op, const Expr& a, const Expr& b) const;
-  Expr multiply_add(const Expr& a, const Expr& b, const Expr& c) const;
+  Expr multiply_add(const Expr& a, const Expr& b, const Expr& c, bool strict = false) const;
   Expr choose(const Expr& condition, const Expr& a, const Expr& b) const;
+  /// Runs the code that `rare` emits only if `is_rare` holds in some lane.
+  Expr choose_rarely(const Expr& is_rare, const Expr& usual,
+                     const std::function<Expr()>& rare) const;
   Expr combine(Combiner combiner, const Expr& a, const Expr& b) const;
   Expr combine_lanes(Combiner combiner, Expr vector) const;
   Expr spread(const Expr& value, int lanes) const;
@@ -32,15 +44,12 @@ class Arithmetic {
  private:
   Expr plain(Op op, const Expr& a, const Expr& b) const;
   Expr float_extreme(Op op, const Expr& a, const Expr& b) const;
+  Expr float_power(const Expr& a, const Expr& b) const;
   Expr float_modulo(const Expr& a, const Expr& b) const;
   Expr round_to_odd(const Expr& value) const;
   Expr saturate(DType dtype, const Expr& value) const;
 
   LoopBuilder& builder_;
 };
-
-/// `exp`, `log`, `tanh` or `erf` of an `f32`, to within 3 units in the last place or so. Special
-/// values behave as in libm, except that `exp` gives 0 for results below 2.4e-38.
-Expr approximate(Op op, const Expr& x, const Arithmetic& math);
 
 }  // namespace hone

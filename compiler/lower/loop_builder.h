@@ -11,10 +11,22 @@
 
 namespace hone {
 
+/// What the arithmetic may count on. The defaults are a GPU's.
+struct Instructions {
+  bool has_fma = true;       ///< `fma` rounds once.
+  bool has_rounding = true;  ///< `floor`, `ceil` and `round` of vectors.
+  bool has_library = false;  ///< `sin`, `cos`, `tan` and the `trunc_mod` of floats, however slowly.
+  int scaled_bytes = 0;      ///< The size of the float vectors that `shift_left` takes, if any.
+};
+
 /// Appends statements to a body, naming each distinct value once and remembering the range of each
 /// index variable. The names that it makes hold a dot, so no kernel has them.
 class LoopBuilder {
  public:
+  explicit LoopBuilder(const Instructions& instructions) : instructions_(instructions) {}
+
+  const Instructions& instructions() const { return instructions_; }
+
   /// A variable that holds `value`; the same one for an equal value in scope. `value` must not
   /// mention a register.
   Expr bind(const Expr& value);
@@ -65,6 +77,7 @@ class LoopBuilder {
   size_t newest_in(const Expr& expr) const;
   Expr oldest_first(const Polynomial& sum) const;
 
+  Instructions instructions_;
   std::vector<Scope> scopes_;
   Ranges ranges_;
   std::unordered_map<std::string, size_t> ages_;  ///< The order in which variables were made.

@@ -10,8 +10,9 @@
 /// Loops over flat buffers, with explicit vectors and masks. Emitters only translate it.
 ///
 /// Its expressions are a kernel's, with lanes and the operations of vector_expr.h, and without
-/// `load`, `checked`, and float `min`, `max` and `mod`. `select` evaluates both arms, and a float
-/// that is cast to an integer must be in range. Nothing computes in a 16-bit float type: buffers
+/// `load`, `checked`, `pow`, float `min`, `max` and `mod`, and the functions from `exp` on that
+/// `Instructions` does not name. `select` evaluates both arms, and a float that is cast to an
+/// integer must be in range. Nothing computes in a 16-bit float type: buffers
 /// hold those as `u16`.
 namespace hone {
 
@@ -63,6 +64,7 @@ struct For {
   int64_t unroll = 1;  ///< A `LoopPass` may raise it, to have the body copied so many times.
 };
 
+/// A condition with lanes holds if any of them does.
 struct Branch {
   Expr condition;
   Body then;

@@ -25,13 +25,22 @@ Expr value_of(const Stage& stage) {
                  stage.value);
 }
 
+Instructions instructions_of(const Target& target) {
+  return {.has_fma = !target.is_x86() || target.has("fma"),
+          .has_rounding = !target.is_x86() || target.has("sse4.1"),
+          .has_library = true,
+          .scaled_bytes = target.has("avx512f") ? 64 : 0};
+}
+
 class Lowering {
  public:
   /// An argument that is not in `layouts` is dense.
-  Lowering(const PackedKernel& kernel, const std::vector<std::string>& arguments, Layouts layouts)
+  Lowering(const PackedKernel& kernel, const std::vector<std::string>& arguments, Layouts layouts,
+           const Target& target)
       : structure_(kernel.structure),
         plan_(kernel.plan),
         prefetched_(kernel.prefetched),
+        builder_(instructions_of(target)),
         layouts_(std::move(layouts)) {
     for (const std::string& name : arguments) {
       result_.buffers.push_back(
@@ -272,7 +281,7 @@ LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target
     HONE_CHECK(layout.has_value());
     layouts.emplace(output, *layout);
   }
-  result.loops = Lowering(packed, result.arguments, std::move(layouts)).run();
+  result.loops = Lowering(packed, result.arguments, std::move(layouts), target).run();
   result.loops.sizes = sizes_of(kernel);
   return result;
 }

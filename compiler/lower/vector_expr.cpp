@@ -11,6 +11,19 @@ Expr fma(const Expr& a, const Expr& b, const Expr& c) {
   return Expr({.op = Op::fma, .dtype = a->dtype, .lanes = a->lanes, .args = {a, b, c}});
 }
 
+Expr strict_fma(const Expr& a, const Expr& b, const Expr& c) {
+  return Expr(
+      {.op = Op::fma, .dtype = a->dtype, .lanes = a->lanes, .integer = 1, .args = {a, b, c}});
+}
+
+Expr scale(const Expr& value, const Expr& exponent) {
+  HONE_CHECK(value->lanes == exponent->lanes);
+  return Expr({.op = Op::shift_left,
+               .dtype = value->dtype,
+               .lanes = value->lanes,
+               .args = {value, exponent}});
+}
+
 Expr words_of(const Expr& bytes) {
   const DType dtype = is_signed(bytes->dtype) ? DType::i32 : DType::u32;
   return Expr({.op = Op::bitcast, .dtype = dtype, .lanes = bytes->lanes / 4, .args = {bytes}});

@@ -11,6 +11,13 @@ namespace hone {
 /// a * b + c, rounded once where the target can.
 Expr fma(const Expr& a, const Expr& b, const Expr& c);
 
+/// An `fma` that counts on its one rounding, so a device that can only emulate that must.
+Expr strict_fma(const Expr& a, const Expr& b, const Expr& c);
+inline bool is_strict(const Expr& fma) { return fma->integer != 0; }
+
+/// `value` times 2 to the power `exponent`, a whole float. It is the `shift_left` of floats.
+Expr scale(const Expr& value, const Expr& exponent);
+
 /// Each group of four bytes as one lane: `i32` for `i8` bytes, and `u32` for `u8`.
 Expr words_of(const Expr& bytes);
 

@@ -73,8 +73,7 @@ Expr power(const Expr& base, const Expr& exponent) {
       is_exact ? select(less(abs(result), like(result, 0.75)), result, round(result)) : result);
 }
 
-// Near 0 these two cancel the rounding error of 1 + x and of exp(x) by using it twice (Kahan).
-
+/// Near 0 it cancels the rounding error of 1 + x by using it twice (Kahan).
 Expr log1p(const Expr& x) {
   const Expr sum = x + 1.0;
   const Expr near_zero = select(equal(sum, like(x, 1)), x, log(sum) * x / (sum - 1.0));
@@ -82,9 +81,16 @@ Expr log1p(const Expr& x) {
 }
 
 Expr expm1(const Expr& x) {
-  const Expr grown = exp(x);
-  const Expr near_zero = select(equal(grown, like(x, 1)), x, (grown - 1.0) * x / log(grown));
-  return select(less(abs(x), like(x, 0.5)), near_zero, grown - 1.0);
+  // Near 0, Taylor's series up to the term that no longer shows.
+  const int terms = x->dtype == DType::f64 ? 15 : 8;
+  double factorial = 1;
+  for (int n = 2; n <= terms; ++n) factorial *= n;
+  Expr series = like(x, 1 / factorial);
+  for (int n = terms; n > 1; --n) {
+    factorial /= n;
+    series = series * x + 1 / factorial;
+  }
+  return select(less(abs(x), like(x, 0.5)), series * x, exp(x) - 1.0);
 }
 
 Expr relu(const Expr& x) { return maximum(x, like(x, 0)); }

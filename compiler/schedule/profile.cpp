@@ -36,9 +36,13 @@ double instructions_for(const Expr& node) {
     case Op::log:
       return 22;
     case Op::pow:
-      return node[1]->op == Op::constant ? 2 : 200;
+      return node[1]->op == Op::constant && (node[1]->real == 2 || node[1]->real == 3) ? 2 : 100;
+    case Op::mod:
+    case Op::trunc_div:
+    case Op::trunc_mod:
+      return 20;
     default:
-      return node->op >= Op::sin || node->op == Op::mod || node->op == Op::trunc_mod ? 200 : 1;
+      return node->op >= Op::sin ? 30 : 1;
   }
 }
 

@@ -96,9 +96,10 @@ TEST(GpuKernels, AnIndexOutOfRangeFailsTheCallAndTouchesNothing) {
 
 Tensor awkward_values(DType dtype) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
-  std::vector<double> values{0,    infinity, std::nan(""), 1e-310, 1e-40,  1e-9, 0.1,   0.34,
-                             0.36, 0.5,      0.9999,       1,      1.0001, 2,    2.5,   3,
-                             5.9,  7,        19,           21,     88,     355,  710.3, 1e9};
+  std::vector<double> values{0,    infinity, std::nan(""), 1e-310, 1e-40, 1e-9,   0.1,
+                             0.34, 0.36,     0.5,          0.9999, 1,     1.0001, 2,
+                             2.5,  3,        5.9,          7,      19,    21,     88,
+                             355,  710.3,    1e9,          1000.1, 3e5,   1e30};
   for (size_t i = values.size(); i-- > 0;) values.push_back(-values[i]);
   const Tensor tensor(dtype, {std::ssize(values)});
   for (size_t i = 0; i < values.size(); ++i) tensor.set_float(static_cast<int64_t>(i), values[i]);
