@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <new>
@@ -32,8 +33,14 @@ std::string without_leading_zeros(std::string number) {
 
 Option Option::required() const { return Option(option_->required()); }
 
+// CLI11's own `envname` runs after the parsing, for commands that were not chosen too, and so
+// overwrites a flag wherever two commands share a value.
 Option Option::from_environment(const std::string& variable) const {
-  return Option(option_->envname(variable));
+  const char* value = std::getenv(variable.c_str());
+  if (value != nullptr && *value != 0)
+    option_->required(false)->run_callback_for_default()->default_val(value);
+  return Option(option_->description(
+      fmt::format("{}; by default, ${}", option_->get_description(), variable)));
 }
 
 Option Option::one_of(const std::vector<std::string>& words) const {
@@ -103,6 +110,8 @@ Option Command::option(const std::string& names, const std::string& value_name, 
   if constexpr (std::is_same_v<T, std::filesystem::path>) {
     added = app_->add_option_function<std::string>(
         names, [&value](const std::string& text) { value = text; }, help);
+    // A script's unset variable must not stand for the user's default file.
+    added->check([](const std::string& text) { return text.empty() ? "the path is empty" : ""; });
   } else {
     added = app_->add_option(names, value, help);
   }

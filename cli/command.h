@@ -19,6 +19,8 @@ class Option {
   explicit Option(CLI::Option* option) : option_(option) {}
 
   Option required() const;
+  /// The variable gives the value unless the flag does, even an empty one. Call it after
+  /// `required`.
   Option from_environment(const std::string& variable) const;
   Option one_of(const std::vector<std::string>& words) const;
   Option at_least(int lowest) const;

@@ -16,12 +16,12 @@ void add_json_flag(Command command, bool& json) {
 }
 
 void add_database_flag(Command command, std::filesystem::path& database) {
-  command.option("--db", "FILE", database, "The tuning database").from_environment("HONE_DB");
+  command.option("--db", "FILE", database, "The tuning database; by default, $HONE_DB or your own");
 }
 
 void add_token_flag(Command command, std::filesystem::path& token_file) {
-  command.option("--token-file", "FILE", token_file, "The fleet's secret")
-      .from_environment("HONE_TOKEN_FILE");
+  command.option("--token-file", "FILE", token_file,
+                 "The fleet's secret; by default, $HONE_TOKEN_FILE or your own");
 }
 
 void add_tracker_flags(Command command, FleetRequest& request) {

@@ -15,7 +15,9 @@ namespace hone::cli {
 
 void add_json_flag(Command command, bool& json);
 
-/// Leaves `database` at the default unless the flag or `HONE_DB` is given.
+// Without its flag, either path stays empty. That stands for the default, which `HONE_DB` or
+// `HONE_TOKEN_FILE` may name.
+
 void add_database_flag(Command command, std::filesystem::path& database);
 
 void add_token_flag(Command command, std::filesystem::path& token_file);
