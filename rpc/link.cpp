@@ -32,7 +32,7 @@ void Link::tick(Instant now) {
     handlers_.notify(absence() + "; still trying");
   }
   // ZeroMQ does not dial again by itself after some kinds of refusal.
-  const Duration patience = refusals_ > 0 ? Duration(2000) : lease_;
+  const Duration patience = probe_ ? Duration(2000) : lease_;
   if (now - std::max(heard_at_, dialled_at_) > patience) dial(now);
 }
 
@@ -74,12 +74,16 @@ void Link::receive(std::string_view frame) {
 }
 
 void Link::handle(Dialer::Event event) {
+  const bool was_greeted = std::exchange(was_greeted_, false);
   if (event == Dialer::Event::connected) {
     refusals_ = 0;
-    handlers_.on_connect();
-  } else if (++refusals_ >= conclusive_refusals && !has_connected_) {
-    throw InputError("{}", absence());
+    probe_.reset();
+    return handlers_.on_connect();
   }
+  // ZeroMQ reports a wrong token just as it does a tunnel whose far end is not listening yet.
+  refusals_ = was_greeted ? refusals_ + 1 : 0;
+  if (refusals_ >= conclusive_refusals && !has_connected_) throw InputError("{}", absence());
+  probe_.emplace(*loop_, address_, [this] { was_greeted_ = true; });
 }
 
 }  // namespace hone::rpc

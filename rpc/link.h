@@ -47,11 +47,13 @@ class Link {
   Peer self_;
   Handlers handlers_;
   std::optional<Dialer> dialer_;
+  std::optional<Probe> probe_;  ///< Since the last failed handshake.
+  bool was_greeted_ = false;    ///< By that probe.
   Duration lease_ = default_lease;
   Instant heard_at_ = Clock::now();
   Instant ticked_at_ = heard_at_;
   Instant dialled_at_;
-  int refusals_ = 0;  ///< In a row.
+  int refusals_ = 0;  ///< Failed handshakes in a row with a peer that was seen to be there.
   bool has_connected_ = false;
   bool is_lost_ = false;
 };

@@ -267,7 +267,7 @@ class Dialer::State {
         monitor_(loop, dealer_, [this](bool succeeded) {
           // Asking lets the socket learn of its new connection, which sending may put off.
           std::ignore = dealer_->get(zmq::sockopt::events);
-          handlers_.on_event(succeeded ? Event::connected : Event::refused);
+          handlers_.on_event(succeeded ? Event::connected : Event::handshake_failed);
         }) {
     const KeyPair member(token, "member");
     configure(dealer_, address);
@@ -300,5 +300,25 @@ Dialer::Dialer(EventLoop& loop, const Address& address, const Token& token, Peer
 Dialer::~Dialer() = default;
 
 void Dialer::send(std::string_view frame) { state_->send(frame); }
+
+class Probe::State {
+ public:
+  State(EventLoop& loop, const Address& address, std::function<void()> on_greeting)
+      : stream_(loop, zmq::socket_type::stream,
+                [on_greeting = std::move(on_greeting)](const Parts& parts) {
+                  if (!parts.back().empty()) on_greeting();  // Empty ones mark the two ends.
+                }) {
+    configure(stream_, address);
+    stream_->set(zmq::sockopt::reconnect_ivl, -1);
+    stream_->connect(address.endpoint);
+  }
+
+ private:
+  Socket stream_;
+};
+
+Probe::Probe(EventLoop& loop, const Address& address, std::function<void()> on_greeting)
+    : state_(std::make_unique<State>(loop, address, std::move(on_greeting))) {}
+Probe::~Probe() = default;
 
 }  // namespace hone::rpc

@@ -51,7 +51,7 @@ class Listener {
 /// A socket that keeps trying to reach a tracker.
 class Dialer {
  public:
-  enum class Event : uint8_t { connected, refused };
+  enum class Event : uint8_t { connected, handshake_failed };
   struct Handlers {
     std::function<void(std::string_view frame)> on_frame;
     std::function<void(Event)> on_event;
@@ -62,6 +62,19 @@ class Dialer {
   ~Dialer();
 
   void send(std::string_view frame);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+/// Connects once, and calls `on_greeting` if whatever listens there speaks. A tracker does so
+/// before it judges a token, whereas a tunnel with nothing behind it accepts and hangs up in
+/// silence.
+class Probe {
+ public:
+  Probe(EventLoop& loop, const Address& address, std::function<void()> on_greeting);
+  ~Probe();
 
  private:
   class State;
