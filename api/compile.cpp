@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "api/output_file.h"
-#include "api/remote.h"
 #include "api/remote_device.h"
+#include "api/sharing.h"
 #include "api/stop.h"
 #include "compiler/kernel/text.h"
 #include "runtime/file.h"
@@ -45,10 +45,11 @@ std::string_view to_string(ScheduleOrigin origin) {
 }
 
 Model load_model(const std::filesystem::path& path, const CompileOptions& options) {
-  if (!options.untuned) share_results(options.target.database, options.target.fleet);
+  if (!options.untuned) learn_pool(options.target);
   Model model = load_model(path, resolve_target(options.target));
   model.allow_winograd = options.allow_winograd;
   model.warn = options.target.fleet.notify;
+  if (!options.untuned) share_results(model, path, options.target);
   return model;
 }
 

@@ -18,8 +18,6 @@
 namespace hone {
 namespace {
 
-constexpr std::chrono::minutes longest_wait_for_a_device{10};
-
 /// Inputs; constants again, as the candidate and the incumbent pack them; outputs twice, for the
 /// candidate and the reference; and the ring of cold weights.
 int64_t memory_for(const TrialTask& task) {
@@ -40,8 +38,11 @@ int64_t memory_for(const TrialTask& task) {
 
 class Fleet::State {
  public:
-  State(FleetRequest request, const TrialBuilder& builder, const std::stop_token& stop)
-      : request_(std::move(request)), modules_(builder) {
+  State(FleetRequest request, const TrialBuilder& builder, const std::stop_token& stop,
+        std::optional<rpc::Duration> patience)
+      : request_(std::move(request)),
+        patience_(std::max<rpc::Duration>(patience.value_or(usual_patience), usual_patience)),
+        modules_(builder) {
     if (request_.key.empty()) {
       pinned_.emplace(request_.threads);
       most_threads_ = most_threads();
@@ -54,6 +55,7 @@ class Fleet::State {
       if (!request_.tracker.empty()) ask_for_devices(*connect(request_), stop);
     } else {
       client_ = connect(request_);
+      if (patience) await_runners(*client_, request_, *patience, stop);
       pool_ = find_pool(*client_, request_, stop);
     }
     target_ = parse_target(pool_.target);
@@ -71,15 +73,6 @@ class Fleet::State {
                                 request_);
   }
   int devices() const { return std::max(1, pulse().devices); }
-
-  void synchronize(Database& database, const std::stop_token& stop) {
-    if (!embedded_) {
-      database.remember_pool(pool_.key, target_);
-      catch_up(database, *client_, stop);
-    } else if (!request_.tracker.empty()) {
-      catch_up(database, *connect(request_), stop);
-    }
-  }
 
   uint64_t submit(TrialOrder given) {
     const uint64_t number = next_order_++;
@@ -213,13 +206,14 @@ class Fleet::State {
       deserted_at_ = rpc::Clock::now();
       if (request_.notify)
         request_.notify(fmt::format("no device serves the pool {}; waiting for one", pool_.key));
-    } else if (rpc::Clock::now() - *deserted_at_ > longest_wait_for_a_device) {
+    } else if (rpc::Clock::now() - *deserted_at_ > patience_) {
       throw Error("no device has served the pool {} for {} minutes", pool_.key,
-                  longest_wait_for_a_device.count());
+                  std::chrono::round<std::chrono::minutes>(patience_).count());
     }
   }
 
   FleetRequest request_;
+  rpc::Duration patience_;  ///< With a pool that has lost all its devices.
   ModuleCache modules_;
   std::optional<OnFastestCores> pinned_;
   std::optional<EmbeddedFleet> embedded_;
@@ -234,16 +228,14 @@ class Fleet::State {
   std::optional<rpc::Instant> deserted_at_;
 };
 
-Fleet::Fleet(const FleetRequest& request, const TrialBuilder& builder, const std::stop_token& stop)
-    : state_(std::make_unique<State>(request, builder, stop)) {}
+Fleet::Fleet(const FleetRequest& request, const TrialBuilder& builder, const std::stop_token& stop,
+             std::optional<std::chrono::milliseconds> patience)
+    : state_(std::make_unique<State>(request, builder, stop, patience)) {}
 Fleet::~Fleet() = default;
 
 const Target& Fleet::target() const { return state_->target(); }
 Target Fleet::target_to_time() const { return state_->target_to_time(); }
 int Fleet::devices() const { return state_->devices(); }
-void Fleet::synchronize(Database& database, const std::stop_token& stop) {
-  state_->synchronize(database, stop);
-}
 uint64_t Fleet::submit(TrialOrder order) { return state_->submit(std::move(order)); }
 std::optional<FinishedOrder> Fleet::wait(std::chrono::milliseconds timeout) {
   return state_->wait(timeout);

@@ -37,10 +37,14 @@ struct FinishedOrder {
 /// the tracker restarts. Use it from one thread, which an embedded one keeps on the fastest cores.
 class Fleet {
  public:
+  /// The least time that it waits for a pool that has lost all its devices.
+  static constexpr std::chrono::minutes usual_patience{10};
+
   /// Call it before starting any thread, since it may fork. Throws `Error` if the tracker cannot be
   /// reached, and `InputError` for a wrong token or an unknown key. Throws `Interrupted` if `stop`
-  /// comes first.
-  Fleet(const FleetRequest& request, const TrialBuilder& builder, const std::stop_token& stop = {});
+  /// comes first. With `patience`, it waits that long for the pool's first runner.
+  Fleet(const FleetRequest& request, const TrialBuilder& builder, const std::stop_token& stop = {},
+        std::optional<std::chrono::milliseconds> patience = {});
   /// Abandons unfinished orders, within a moment.
   ~Fleet();
 
@@ -51,10 +55,6 @@ class Fleet {
   Target target_to_time() const;
   /// How many serve now; at least 1. Keep more orders out than this, so that none waits.
   int devices() const;
-
-  /// If a tracker was asked for, with a key or without, makes its database and this one hold the
-  /// same results. Remembers the pool's target. Call it before tuning and again after.
-  void synchronize(Database& database, const std::stop_token& stop = {});
 
   /// Does not wait for a runner.
   uint64_t submit(TrialOrder order);

@@ -5,16 +5,34 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "api/device_fit.h"
 #include "api/stop.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "runtime/error.h"
 #include "runtime/target_json.h"
-#include "tracker/archive.h"
 
 namespace hone {
 namespace {
+
+/// For a runner that was started a moment ago, or whose tracker was.
+constexpr std::chrono::seconds time_to_register{3};
+constexpr rpc::Duration poll_interval{200};
+
+bool serve(const std::vector<rpc::DeviceStatus>& devices, const std::string& key) {
+  return std::ranges::any_of(devices, [&](const rpc::DeviceStatus& status) {
+    return status.device.pool.key == key && status.state <= rpc::DeviceState::paused;
+  });
+}
+
+std::string keys_text(const std::vector<rpc::DeviceStatus>& devices) {
+  std::set<std::string> keys;
+  for (const rpc::DeviceStatus& status : devices) {
+    if (status.state != rpc::DeviceState::lost) keys.insert(status.device.pool.key);
+  }
+  return keys.empty() ? "no runners" : fmt::format("runners only for {}", fmt::join(keys, ", "));
+}
 
 /// The names of devices, by their target.
 using Groups = std::map<std::string, std::vector<std::string>>;
@@ -62,25 +80,17 @@ std::vector<rpc::DeviceStatus> ask_for_devices(rpc::Client& client, const std::s
 }
 
 InputError unknown_key(const FleetRequest& request, const std::vector<rpc::DeviceStatus>& devices) {
-  std::set<std::string> keys;
-  for (const rpc::DeviceStatus& status : devices) {
-    if (status.state != rpc::DeviceState::lost) keys.insert(status.device.pool.key);
-  }
-  return InputError(
-      "unknown key {}: the tracker at {} has {}", request.key, request.tracker,
-      keys.empty() ? "no runners" : fmt::format("runners only for {}", fmt::join(keys, ", ")));
+  return InputError("unknown key {}: the tracker at {} has {}", request.key, request.tracker,
+                    keys_text(devices));
 }
 
 bool is_served(rpc::Client& client, const std::string& key) {
-  return std::ranges::any_of(client.ask({}).devices, [&](const rpc::DeviceStatus& status) {
-    return status.device.pool.key == key && status.state <= rpc::DeviceState::paused;
-  });
+  return serve(client.ask({}).devices, key);
 }
 
 rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request,
                       const std::stop_token& stop) {
-  // Runners that were started a moment ago, or whose tracker was, may not have registered yet.
-  const rpc::Instant deadline = rpc::Clock::now() + std::chrono::seconds(3);
+  const rpc::Instant deadline = rpc::Clock::now() + time_to_register;
   Groups groups;
   std::map<std::string, int64_t> jobs_done;
   std::set<std::string> misfits;
@@ -94,7 +104,7 @@ rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request,
       if (!fits(device, request)) misfits.insert(device.pool.target);
     }
     if (!groups.empty() || rpc::Clock::now() > deadline) break;
-    std::this_thread::sleep_for(rpc::Duration(200));
+    std::this_thread::sleep_for(poll_interval);
   }
   if (groups.empty()) explain_absence(request, devices);
   const auto merit = [&](const auto& group) {
@@ -107,26 +117,20 @@ rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request,
   return {request.key, target};
 }
 
-void share_results(const std::filesystem::path& database, const FleetRequest& request) {
-  if (request.tracker.empty()) return;
-  if (is_read_only_database(database)) {
-    if (request.notify)
-      request.notify("the database is read-only, so it does not catch up with the tracker");
-    return;
+void await_runners(rpc::Client& client, const FleetRequest& request, rpc::Duration patience,
+                   const std::stop_token& stop) {
+  const rpc::Instant start = rpc::Clock::now();
+  for (bool has_told = false;; std::this_thread::sleep_for(poll_interval)) {
+    const std::vector<rpc::DeviceStatus> devices = ask_for_devices(client, stop);
+    if (serve(devices, request.key)) return;
+    const auto waited = rpc::Clock::now() - start;
+    if (waited >= patience) explain_absence(request, devices);
+    if (waited >= time_to_register && request.notify && !std::exchange(has_told, true)) {
+      request.notify(
+          fmt::format("no device serves the pool {}; waiting for one. The tracker has {}",
+                      request.key, keys_text(devices)));
+    }
   }
-  const std::unique_ptr<rpc::Client> client = connect(request);
-  const bool has_devices = is_served(*client, request.key);
-  Database local = Database::open(database);
-  catch_up(local, *client, request.stop);
-  throw_if_stopped(request.stop);
-  if (!has_devices) return;
-  const Target target = parse_target(find_pool(*client, {request.tracker, request.key}).target);
-  if (const std::optional<Target> before = local.pool(request.key);
-      before && *before != target && request.notify) {
-    request.notify(fmt::format("the key {} now stands for {}, not {}", request.key,
-                               describe(target), describe(*before)));
-  }
-  local.remember_pool(request.key, target);
 }
 
 }  // namespace hone

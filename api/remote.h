@@ -37,8 +37,9 @@ bool is_served(rpc::Client& client, const std::string& key);
 rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request,
                       const std::stop_token& stop = {});
 
-/// If the request names a tracker, makes its database and the one at `database` hold the same
-/// results, and remembers the target of the key's pool.
-void share_results(const std::filesystem::path& database, const FleetRequest& request);
+/// Returns once a device serves the request's key, which for a batch system's runners may be hours
+/// away. After `patience` it throws as `find_pool` does.
+void await_runners(rpc::Client& client, const FleetRequest& request, rpc::Duration patience,
+                   const std::stop_token& stop);
 
 }  // namespace hone

@@ -1,6 +1,7 @@
 #include "api/target.h"
 
 #include "api/remote.h"
+#include "api/sharing.h"
 #include "compiler/codegen/described_target.h"
 #include "database/database.h"
 #include "runners/device_target.h"
@@ -34,6 +35,7 @@ Target named_target(const TargetRequest& request) {
     const std::unique_ptr<rpc::Client> client = connect(fleet);
     // Compiling needs no device, so the boards may be switched off.
     if (!is_served(*client, fleet.key)) {
+      fetch_results(request.database, fleet, {.parts = {part_of_pool(fleet.key)}});
       if (const std::optional<Target> target = remembered(fleet.key)) return *target;
     }
     return parse_target(find_pool(*client, fleet).target);
@@ -59,7 +61,7 @@ Target named_target(const TargetRequest& request) {
     fleet.key = name;
     const std::unique_ptr<rpc::Client> client = connect(fleet);
     if (is_served(*client, name)) return parse_target(find_pool(*client, fleet).target);
-    share_results(request.database, request.fleet);
+    fetch_results(request.database, fleet, {.parts = {part_of_pool(name)}});
     if (const std::optional<Target> target = remembered(name)) return *target;
   }
   throw InputError(

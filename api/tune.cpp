@@ -7,6 +7,7 @@
 #include "api/deadline.h"
 #include "api/profile.h"
 #include "api/remote.h"
+#include "api/sharing.h"
 #include "api/stored_task.h"
 #include "api/trial_builder.h"
 #include "api/tuning_run.h"
@@ -67,19 +68,23 @@ class Job {
         model_(std::move(model)),
         tasks_(tasks_of(model_, options.compile.sizes)),
         given_(read_given(model_, tasks_, options.schedules)),
-        database_(Database::open(options.compile.target.database)) {}
+        database_(Database::open(options.compile.target.database,
+                                 {deadline_, options.stop, [this](auto& text) { warn(text); }})) {}
 
   void remember_as(const std::string& name) {
+    name_ = name;
     StoredModel stored{name, options_.compile.sizes};
     for (const ModelTask& task : tasks_) {
       const std::string key = task_key(stored_task(model_, task));
+      own_keys_.insert(key);
       stored.parts.push_back({key, task.name, task.calls});
     }
     remember_model(database_, stored);
   }
 
   TuneReport search(Fleet& fleet) {
-    synchronize(fleet, deadline_);
+    if (!request().key.empty()) database_.remember_pool(request().key, fleet.target());
+    share_until(deadline_);
     const std::optional<Roofline> roofline = roofline_to_stop_at();
     std::vector<StoredTask> stored;
     std::vector<TuningTask> loaded;
@@ -108,11 +113,6 @@ class Job {
                 {options_.strategy, options_.seed, options_.trials});
     TuningRun run(std::move(tuner), std::move(stored), fleet, database_, options_, start_);
     run.run_until(deadline_ - verdict_time().value_or(0s));
-    try {
-      if (!options_.stop.stop_requested()) synchronize(fleet, deadline_ + 1s);
-    } catch (const Error& error) {
-      warn(fmt::format("the results are stored here, but not with the tracker: {}", error.what()));
-    }
     for (size_t i = 0; i < keys_.size(); ++i) {
       if (old_schedules_[i].empty()) old_schedules_[i] = run.tuner().tasks()[i].default_schedule();
     }
@@ -145,6 +145,12 @@ class Job {
     }
   }
 
+  /// Leaves the results and the verdict where others find them.
+  void publish() {
+    database_.follow_file();
+    if (!options_.stop.stop_requested()) share_until(deadline_ + 1500ms);
+  }
+
  private:
   const FleetRequest& request() const { return options_.compile.target.fleet; }
 
@@ -152,10 +158,16 @@ class Job {
     if (options_.on_warning) options_.on_warning(message);
   }
 
-  void synchronize(Fleet& fleet, Clock::time_point time) {
+  void share_until(Clock::time_point time) {
     if (request().tracker.empty()) return;
     const Deadline deadline(time, options_.stop);
-    fleet.synchronize(database_, deadline.token());
+    try {
+      share_results(database_, model_, name_, request(), own_keys_, deadline.token());
+    } catch (const DatabaseBusy&) {
+      throw;
+    } catch (const Error& error) {
+      warn(fmt::format("results are stored here, but not with the tracker: {}", error.what()));
+    }
     if (deadline.has_passed() && !options_.stop.stop_requested()) {
       warn(
           "time ran out while catching up with the tracker; the next command will go on with that");
@@ -206,17 +218,22 @@ class Job {
   std::vector<ModelTask> tasks_;
   std::vector<std::string> given_;
   Database database_;
-  std::vector<std::string> keys_;  ///< Of the tasks being tuned, as `old_schedules_` are.
+  std::string name_;
+  std::set<std::string> own_keys_;  ///< Of all the model's tasks.
+  std::vector<std::string> keys_;   ///< Of the tasks being tuned, as `old_schedules_` are.
   std::vector<std::string> old_schedules_;
 };
 
 }  // namespace
 
-TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) {
+TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) try {
   const Clock::time_point start = Clock::now();
+  const FleetRequest request = devices_for(options.compile.target);
+  if (!request.key.empty() && !exists(model)) read_program(model);  // Before a long wait, say so.
   std::optional<Fleet> fleet;
   try {
-    fleet.emplace(devices_for(options.compile.target), trial_builder(), options.stop);
+    fleet.emplace(request, trial_builder(), options.stop,
+                  options.time.value_or(Fleet::usual_patience));
   } catch (const Interrupted&) {
     return {.interrupted = true};
   }
@@ -228,9 +245,13 @@ TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) 
   TuneReport report = job.search(*fleet);
   fleet.reset();  // The worker's memory is needed for the two modules.
   report.comparison = job.judge();
+  job.publish();
   report.interrupted = options.stop.stop_requested();
   report.seconds = std::chrono::duration<double>(Clock::now() - start).count();
   return report;
+} catch (const DatabaseBusy&) {
+  if (!options.stop.stop_requested()) throw;
+  return {.interrupted = true};
 }
 
 }  // namespace hone

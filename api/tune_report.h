@@ -43,6 +43,15 @@ struct TuneReport {
   std::optional<double> analytic_correlation;
   std::optional<ModelComparison> comparison;
   bool interrupted = false;
+  bool ran_out_of_time = false;
+
+  /// Whether the time went by, in loading or in waiting, before a task that needed trials got any.
+  bool did_nothing() const {
+    const auto needs_trials = [](const TaskReport& task) {
+      return !task.has_converged && task.problem.empty();
+    };
+    return ran_out_of_time && trials == 0 && std::ranges::any_of(tasks, needs_trials);
+  }
 
   /// The task whose problem makes the run a failure, if any. One kernel that cannot be checked is
   /// only a warning. Losing a task that was being measured, or measuring none, is a failure.

@@ -61,9 +61,10 @@ void TuningRun::run_until(Clock::time_point deadline) {
       hand_out(Clock::now() < closing ? Tuner::Phase::searching : Tuner::Phase::closing,
                over.token());
     }
-    if (out_.empty()) return;
+    if (out_.empty() && !over.has_passed()) return;
     if (options_->on_progress) options_->on_progress(report());
   }
+  ran_out_of_time_ = !options_->stop.stop_requested();
   fleet_->stop_orders();
   for (const auto end = Clock::now() + grace; !out_.empty() && Clock::now() < end;) take_result();
 }
@@ -91,6 +92,7 @@ void TuningRun::hand_out(Tuner::Phase phase, const std::stop_token& stop) {
 
 bool TuningRun::take_result() {
   const std::optional<FinishedOrder> finished = fleet_->wait(poll_interval);
+  database_->follow_file();
   if (!finished) return false;
   if (!finished->trials.empty()) database_->add(finished->task, finished->trials);
   const Assignment assignment = std::move(out_.at(finished->number));
@@ -136,7 +138,8 @@ void TuningRun::warn_of_failures(const Assignment& assignment,
 TuneReport TuningRun::report() const {
   TuneReport report{.seconds = Seconds(Clock::now() - start_).count(),
                     .search_seconds = Seconds(search_time_).count(),
-                    .failed = failed_};
+                    .failed = failed_,
+                    .ran_out_of_time = ran_out_of_time_};
   for (size_t i = 0; i < tasks_.size(); ++i) {
     report.trials += report.tasks.emplace_back(report_on(tuner_.tasks()[i], tasks_[i].name)).trials;
   }

@@ -41,6 +41,7 @@ class TuningRun {
   std::map<std::string, int64_t> failed_;
   Clock::time_point last_result_ = Clock::now();
   Clock::duration search_time_{};
+  bool ran_out_of_time_ = false;
 };
 
 }  // namespace hone

@@ -22,15 +22,6 @@ constexpr int fewest_calls =
     2 * 2 * 6;  // Two modules, a call to settle and one to time, six rounds.
 constexpr Seconds shortest_timing{0.4};
 
-/// Stored verdicts are named by a hash of this text.
-std::string kernels_of(const Model& model) {
-  std::string text;
-  for (const ModelKernel& kernel : model.kernels) {
-    text += fmt::format("\n{} {}", kernel.calls.size(), kernel.text);
-  }
-  return text;
-}
-
 /// A call for each combination of sizes.
 std::vector<SavedCall> compile_calls(const Model& model, const DimensionSizes& sizes,
                                      const std::vector<std::string>& schedules, Executor& executor,
@@ -57,6 +48,14 @@ std::vector<SavedCall> compile_calls(const Model& model, const DimensionSizes& s
 }
 
 }  // namespace
+
+std::string Verdict::kernels_of(const Model& model) {
+  std::string text;
+  for (const ModelKernel& kernel : model.kernels) {
+    text += fmt::format("\n{} {}", kernel.calls.size(), kernel.text);
+  }
+  return text;
+}
 
 Verdict::Verdict(const Database& database, const Model& model) {
   const std::optional<std::string> text = database.verdict(model.target, kernels_of(model));

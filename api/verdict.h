@@ -20,6 +20,9 @@ class Verdict {
  public:
   Verdict(const Database& database, const Model& model);
 
+  /// It is stored and shared under a hash of this text.
+  static std::string kernels_of(const Model& model);
+
   /// A task's winners, best first, without those that come before the one that was kept. A
   /// rejection lapses when another winner takes the lead.
   std::vector<Winner> obey(const std::string& task_key, std::vector<Winner> winners) const;

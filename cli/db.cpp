@@ -6,8 +6,8 @@
 #include <sstream>
 
 #include "api/output_file.h"
-#include "api/remote.h"
 #include "api/replay.h"
+#include "api/sharing.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/json.h"
@@ -32,8 +32,13 @@ struct Flags {
 };
 
 Database open_to_read(const Flags& flags) {
-  share_results(flags.database, flags.fleet);
+  mention_unused_tracker(flags.fleet);
   return open_existing(flags.database);
+}
+
+Database open_to_add(const Flags& flags) {
+  mention_unused_tracker(flags.fleet);
+  return Database::open(flags.database, {.notify = flags.fleet.notify});
 }
 
 int report_count(const Flags& flags, const char* field, int64_t count, const char* what) {
@@ -50,7 +55,7 @@ std::string label_of(const StoredTask& task) {
 }
 
 int list(const Flags& flags) {
-  share_results(flags.database, flags.fleet);
+  mention_unused_tracker(flags.fleet);
   Json tasks = Json::array();
   Table table{{"task", "records", "best ms", "speed-up", "best record", "target", "name"}};
   for (const auto& [key, task, records, best] :
@@ -107,8 +112,13 @@ Record find_record(const Database& database, const std::string& id) {
   return find_record(database, best->record);
 }
 
+Record named_record(const Flags& flags) {
+  fetch_results(flags.database, flags.fleet, {.id = flags.argument});
+  return find_record(open_existing(flags.database), flags.argument);
+}
+
 int show(const Flags& flags) {
-  const Record record = find_record(open_to_read(flags), flags.argument);
+  const Record record = named_record(flags);
   const StoredTask& task = record.task;
   const std::string& schedule = record.trials.at(0).schedule;
   Json measurements = Json::array();
@@ -137,7 +147,7 @@ int show(const Flags& flags) {
 
 int replay_record(const Flags& flags) {
   // The database is closed, and the threads that caught it up have ended, before replaying forks.
-  const Record record = find_record(open_to_read(flags), flags.argument);
+  const Record record = named_record(flags);
   const Measurement measured = replay(record, flags.fleet);
   if (flags.json) {
     print_json(json_of(measured));
@@ -163,21 +173,30 @@ int import_file(const Flags& flags) {
   std::ifstream file(flags.argument);
   if (flags.argument != "-" && !file)
     throw InputError("cannot read {}: {}", flags.argument, std::strerror(errno));
-  Database database = Database::open(flags.database);
+  Database database = open_to_add(flags);
   const int64_t added =
       import_lines(database, flags.argument == "-" ? std::cin : file, flags.argument);
-  share_results(flags.database, flags.fleet);
+  database.follow_file();
   return report_count(flags, "added", added, "measurements");
 }
 
 int merge_files(const Flags& flags) {
   std::vector<Database> others;
   for (const std::string& file : flags.files) others.push_back(open_existing(file));
-  Database database = Database::open(flags.database);
+  Database database = open_to_add(flags);
   int64_t added = 0;
   for (const Database& other : others) added += merge(database, other);
-  share_results(flags.database, flags.fleet);
+  database.follow_file();
   return report_count(flags, "added", added, "measurements");
+}
+
+int push_all(const Flags& flags) {
+  return report_count(flags, "added", push(flags.database, flags.fleet),
+                      "measurements to the tracker");
+}
+
+int pull_all(const Flags& flags) {
+  return report_count(flags, "added", pull(flags.database, flags.fleet), "measurements");
 }
 
 int back_up_to_file(const Flags& flags) {
@@ -236,6 +255,8 @@ void add_db(Command hone) {
   add("merge", " lab.db", "Add the contents of other databases", merge_files)
       .option("FILE", "FILE", flags->files, "They are not changed")
       .required();
+  add("push", " --tracker lab:7463", "Send everything to the tracker", push_all);
+  add("pull", " --tracker lab:7463", "Fetch everything from the tracker", pull_all);
   add("backup", " copy.db", "Write a consistent copy, even while tuners run", back_up_to_file)
       .option("FILE", "FILE", flags->argument, "The copy")
       .required();

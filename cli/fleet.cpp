@@ -44,12 +44,25 @@ void explain_joining(std::string place, const std::filesystem::path& token_file)
              (std::ostringstream() << token_file).str(), place);
 }
 
+/// On a full disk, what the file holds can still be served.
+Database open_to_serve(const std::filesystem::path& file, const DatabaseOptions& options) {
+  try {
+    return Database::open(file, options);
+  } catch (const InputError&) {
+    throw;
+  } catch (const Error& error) {
+    log_line(fmt::format("cannot file results: {}", error.what()));
+    return Database::open_read_only(file, options);
+  }
+}
+
 int serve_tracker(const TrackerFlags& flags) {
   const rpc::Address address = rpc::Address::parse(flags.listen);
   const rpc::Duration lease = parse_duration(flags.lease);
   if (lease < std::chrono::seconds(1) || lease > std::chrono::hours(24))
     throw InputError("--lease must be from 1s to 24h");
-  Database database = Database::open(flags.database);
+  const std::stop_token stop = stop_on_interrupt();
+  Database database = open_to_serve(flags.database, {.stop = stop, .notify = log_line});
   const std::filesystem::path token_file = rpc::token_path(flags.token_file);
   if (rpc::Token::create(token_file)) log_line("made the token file " + token_file.string());
 
@@ -58,7 +71,6 @@ int serve_tracker(const TrackerFlags& flags) {
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
 
-  const std::stop_token stop = stop_on_interrupt();
   rpc::EventLoop loop;
   const Tracker tracker(loop, address, rpc::Token::read(token_file), lease, std::move(database),
                         log_line);

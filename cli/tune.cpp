@@ -107,6 +107,7 @@ int tune_model(const Flags& flags) {
     fmt::print("{}", summarize(report));
   }
   if (report.interrupted) return interrupted;
+  if (report.did_nothing()) throw Error("time ran out before any trial was made");
   if (!flags.schedules.empty()) {
     for (const TaskReport& task : report.tasks) {
       if (!task.given_seconds)

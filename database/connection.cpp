@@ -3,15 +3,25 @@
 #include <sqlite3.h>
 
 #include <cctype>
+#include <thread>
+#include <utility>
 
 #include "runtime/error.h"
 
 namespace hone {
 namespace {
 
-// Long enough to sit out another process's import or prune.
-constexpr int busy_timeout_ms = 120'000;
-constexpr int closing_timeout_ms = 500;
+using namespace std::chrono_literals;
+
+constexpr auto longest_wait = 120s;  // Enough to sit out another process's prune.
+constexpr auto hurried_wait = 500ms;
+constexpr auto wait_worth_telling = 2s;
+/// SQLite's own handler backs off to 100 ms, and so would miss the gaps between an import's
+/// batches.
+constexpr auto poll_interval = 1ms;
+
+constexpr int pages_before_checkpoint = 4096;
+constexpr int64_t log_bytes_to_keep = 32 << 20;
 
 std::string uri_of(const std::filesystem::path& path) {
   std::string uri = "file://";
@@ -45,7 +55,11 @@ std::string Rows::text(int column) const {
   return {start, start + sqlite3_column_bytes(statement_, column)};
 }
 
-Database::Connection::Connection(std::filesystem::path path, Mode mode) : path_(std::move(path)) {
+Database::Connection::Connection(std::filesystem::path path, Mode mode, DatabaseOptions options)
+    : path_(std::move(path)),
+      absolute_path_(absolute(path_)),
+      mode_(mode),
+      options_(std::move(options)) {
   std::string uri = uri_of(path_);
   if (mode == Mode::existing) uri += "?mode=rw";
   if (mode == Mode::frozen) uri += "?mode=ro&immutable=1";
@@ -55,16 +69,29 @@ Database::Connection::Connection(std::filesystem::path path, Mode mode) : path_(
       uri.c_str(), &handle, SQLITE_OPEN_URI | SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
   handle_.reset(handle, sqlite3_close_v2);
   check(code);
-  sqlite3_busy_timeout(handle, busy_timeout_ms);
+  const auto on_busy = [](void* self, int attempts) -> int {
+    auto& connection = *static_cast<Connection*>(self);
+    if (attempts == 0) connection.busy_since_ = Clock::now();
+    return connection.keeps_waiting(connection.busy_since_) ? 1 : 0;
+  };
+  sqlite3_busy_handler(handle, on_busy, this);
 }
 
 Database::Connection::~Connection() {
   for (const auto& [sql, statement] : statements_) sqlite3_finalize(statement);
-  if (writes_log_) {
-    // Closing does this only for the last connection, and a tracker may stay open for weeks.
-    sqlite3_busy_timeout(handle_.get(), closing_timeout_ms);
-    sqlite3_wal_checkpoint_v2(handle_.get(), nullptr, SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr);
-  }
+  checkpoint();  // Closing does this only for the last connection.
+}
+
+bool Database::Connection::keeps_waiting(Clock::time_point since) {
+  const Clock::time_point now = Clock::now();
+  const Clock::duration waited = now - since;
+  const bool is_hurried = now > options_.deadline || options_.stop.stop_requested();
+  if (waited > longest_wait || (is_hurried && waited > hurried_wait)) return false;
+  if (waited > wait_worth_telling && !std::exchange(has_told_of_wait_, true))
+    options_.notify(
+        fmt::format("waiting for another process, which is writing to {}", path_.string()));
+  std::this_thread::sleep_for(poll_interval);
+  return true;
 }
 
 void Database::Connection::execute(const std::string& script) const {
@@ -73,16 +100,66 @@ void Database::Connection::execute(const std::string& script) const {
 
 void Database::Connection::use_write_ahead_log() {
   // Switching modes upgrades a read lock, and SQLite does not wait for that by itself.
-  constexpr int pause_ms = 10;
+  const Clock::time_point start = Clock::now();
   int code = SQLITE_BUSY;
-  for (int waited = 0; code == SQLITE_BUSY && waited < busy_timeout_ms; waited += pause_ms) {
-    if (waited > 0) sqlite3_sleep(pause_ms);
+  do {
     code = sqlite3_exec(handle_.get(), "PRAGMA journal_mode = WAL", nullptr, nullptr, nullptr);
-  }
+  } while (code == SQLITE_BUSY && keeps_waiting(start));
   check(code);
   // A commit then survives the death of the process, without a sync that would disturb timings.
-  execute("PRAGMA synchronous = NORMAL");
-  writes_log_ = true;
+  execute(fmt::format("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = {}",
+                      log_bytes_to_keep));
+  execute("PRAGMA schema_version");  // Reading opens the log.
+  side_files_ = SideFiles(path_);
+
+  // This takes the place of SQLite's automatic checkpoints.
+  const auto on_commit = [](void* self, sqlite3*, const char*, int pages) {
+    auto& connection = *static_cast<Connection*>(self);
+    connection.has_logged_ = true;
+    if (pages >= pages_before_checkpoint) connection.try_checkpoint();
+    return SQLITE_OK;
+  };
+  sqlite3_wal_hook(handle_.get(), on_commit, this);
+}
+
+// Before 3.51.3, SQLite can lose pages if a commit starts the log afresh just as a checkpoint
+// begins (sqlite.org/wal.html#walresetbug). Every kind of checkpoint goes ahead when it cannot get
+// the write lock, so a second connection takes that lock first.
+bool Database::Connection::try_checkpoint() try {
+  if (has_lost_its_file()) return false;
+  Connection guard(absolute_path_, Mode::existing, {.deadline = Clock::now()});
+  const Transaction no_writers(guard, Transaction::Intent::write);
+  int logged = 0;
+  int moved = 0;
+  const int code =
+      sqlite3_wal_checkpoint_v2(handle_.get(), nullptr, SQLITE_CHECKPOINT_PASSIVE, &logged, &moved);
+  has_logged_ = code != SQLITE_OK || moved < logged;
+  return code == SQLITE_OK;
+} catch (const Error&) {
+  return false;
+}
+
+bool Database::Connection::checkpoint() {
+  // A reader of an earlier state holds back the pages that came later.
+  const Clock::time_point end = Clock::now() + hurried_wait;
+  while (has_logged_ && try_checkpoint() && has_logged_ && Clock::now() < end)
+    std::this_thread::sleep_for(10 * poll_interval);
+  return !has_logged_;
+}
+
+bool Database::Connection::has_lost_its_file() const {
+  int has_moved = 0;
+  sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+  return is_orphan_ || has_moved != 0 || !side_files_.are_in_place();
+}
+
+std::unique_ptr<Database::Connection> Database::Connection::abandon_file() {
+  auto orphan = std::make_unique<Connection>(absolute_path_, Mode::empty, options_);
+  orphan->is_orphan_ = true;
+  copy_to(*orphan);
+  leave_log_alone();
+  side_files_.remove();
+  return orphan;
 }
 
 void Database::Connection::copy_to(const std::filesystem::path& file) const {
@@ -145,6 +222,9 @@ void Database::Connection::check(int code) const {
   switch (code) {
     case SQLITE_OK:
       return;
+    case SQLITE_BUSY:
+      throw DatabaseBusy("gave up waiting for another process, which is writing to {}",
+                         path_.string());
     case SQLITE_NOTADB:
       throw InputError("{} is not a tuning database", path_.string());
     case SQLITE_CORRUPT:

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "database/database.h"
+#include "database/side_files.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -47,12 +48,16 @@ class Database::Connection {
     empty,   ///< In memory; the path serves only for messages.
   };
 
-  Connection(std::filesystem::path path, Mode mode);
+  Connection(std::filesystem::path path, Mode mode, DatabaseOptions options = {});
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
 
   const std::filesystem::path& path() const { return path_; }
+  /// The path as it was meant, even if the process has since changed its folder.
+  const std::filesystem::path& absolute_path() const { return absolute_path_; }
+  const DatabaseOptions& options() const { return options_; }
+  bool is_writer() const { return mode_ == Mode::create; }
 
   /// Runs statements that take no values.
   void execute(const std::string& script) const;
@@ -84,6 +89,16 @@ class Database::Connection {
   /// Lets readers and a writer overlap. The log is moved into the file when the connection closes.
   void use_write_ahead_log();
 
+  /// Moves what this connection has logged into the file. Returns false if others are in the way.
+  bool checkpoint();
+
+  /// Whether the file or its log was deleted or replaced.
+  bool has_lost_its_file() const;
+  /// For a connection that has lost its file: removes its side files, and returns an orphan. That
+  /// is a copy in memory, which counts as having lost the file too.
+  std::unique_ptr<Connection> abandon_file();
+  bool is_orphan() const { return is_orphan_; }
+
   /// Whether SQLite would start a write-ahead log even to read the file, unless it is frozen.
   bool is_marked_for_log() const;
 
@@ -98,6 +113,12 @@ class Database::Connection {
   friend class Rows;
   friend class Transaction;
 
+  using Clock = std::chrono::steady_clock;
+
+  /// Sleeps a moment and returns true, unless it has waited long enough for another process.
+  bool keeps_waiting(Clock::time_point since);
+  /// Returns false if it could not begin, or failed.
+  bool try_checkpoint();
   sqlite3_stmt* prepare(const std::string& sql);
   void bind(sqlite3_stmt* statement, int position, int64_t value) const;
   void bind(sqlite3_stmt* statement, int position, int value) const;
@@ -107,9 +128,16 @@ class Database::Connection {
   void check(int code) const;
 
   std::filesystem::path path_;
+  std::filesystem::path absolute_path_;
+  Mode mode_;
+  DatabaseOptions options_;
   std::shared_ptr<sqlite3> handle_;
   std::map<std::string, sqlite3_stmt*> statements_;
-  bool writes_log_ = false;
+  SideFiles side_files_;
+  Clock::time_point busy_since_;
+  bool has_told_of_wait_ = false;
+  bool has_logged_ = false;  ///< Since its last complete checkpoint.
+  bool is_orphan_ = false;
 };
 
 /// Rolls back unless it is committed.

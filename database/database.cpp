@@ -70,20 +70,10 @@ std::vector<FoundTask> counting_for(const Target& target, std::vector<FoundTask>
   return tasks;
 }
 
-std::optional<Fact> find_fact(Connection& connection, const std::string& kind,
-                              const std::string& name) {
-  Rows rows = connection.query("SELECT revision, value FROM facts WHERE kind = ?1 AND name = ?2",
-                               kind, name);
-  if (!rows.next()) return std::nullopt;
-  return Fact{kind, name, rows.integer(0), rows.text(1)};
-}
-
-void revise_fact(Connection& connection, const std::string& kind, const std::string& name,
-                 const std::string& value) {
+void set_fact(Connection& connection, const std::string& kind, const std::string& name,
+              const std::string& value) {
   const Transaction transaction(connection, Transaction::Intent::write);
-  const std::optional<Fact> old = find_fact(connection, kind, name);
-  if (old && old->value == value) return;
-  insert_fact(connection, {kind, name, old ? old->revision + 1 : 1, value});
+  revise_fact(connection, kind, name, value);
   transaction.commit();
 }
 
@@ -91,6 +81,7 @@ void revise_fact(Connection& connection, const std::string& kind, const std::str
 
 void Database::add(const StoredTask& task, std::span<const StoredTrial> trials) {
   if (trials.empty()) return;
+  follow_file();
   const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
   const Transaction transaction(*connection_, Transaction::Intent::write);
   const TaskRow row = insert_task(*connection_, task, key_of_text(task.structure));
@@ -137,7 +128,7 @@ std::vector<TaskSummary> Database::neighbours(const std::string& structure, cons
 }
 
 void Database::remember_pool(const std::string& key, const Target& target) {
-  revise_fact(*connection_, "pool", key, to_json(target));
+  set_fact(*connection_, "pool", key, to_json(target));
 }
 
 std::optional<Target> Database::pool(const std::string& key) const {
@@ -154,11 +145,20 @@ std::map<std::string, Target> Database::pools() const {
 }
 
 void Database::set_verdict(const std::string& model, const std::string& verdict) {
-  revise_fact(*connection_, "verdict", model, verdict);
+  set_fact(*connection_, "verdict", model, verdict);
 }
 
 std::optional<std::string> Database::verdict(const std::string& model) const {
   const std::optional<Fact> fact = find_fact(*connection_, "verdict", model);
+  return fact ? std::optional(fact->value) : std::nullopt;
+}
+
+void Database::set_tracker_state(const std::string& state) {
+  set_fact(*connection_, tracker_kind, "devices", state);
+}
+
+std::optional<std::string> Database::tracker_state() const {
+  const std::optional<Fact> fact = find_fact(*connection_, tracker_kind, "devices");
   return fact ? std::optional(fact->value) : std::nullopt;
 }
 

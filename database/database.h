@@ -1,14 +1,18 @@
 #pragma once
 
+#include <chrono>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <vector>
 
 #include "database/records.h"
+#include "runtime/error.h"
 
 namespace hone {
 
@@ -18,6 +22,20 @@ std::filesystem::path default_database_path();
 /// Whether the file exists, and it or its folder cannot be written. Empty means the default one.
 bool is_read_only_database(const std::filesystem::path& path);
 
+struct DatabaseOptions {
+  /// A write waits two minutes for another process's. After the deadline or a stop, it waits only
+  /// half a second. Then it throws `DatabaseBusy`.
+  std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
+  std::stop_token stop;
+  /// Is told of a long wait, and that the file was deleted or replaced.
+  std::function<void(const std::string&)> notify = [](const std::string&) {};
+};
+
+class DatabaseBusy : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Tuning results in one SQLite file, which many processes may use at once. Use an object from one
 /// thread at a time. Once the last writer's object is destroyed, that file holds everything.
 ///
@@ -26,14 +44,26 @@ bool is_read_only_database(const std::filesystem::path& path);
 class Database {
  public:
   /// Creates the file if it is missing.
-  static Database open(const std::filesystem::path& path);
+  static Database open(const std::filesystem::path& path, const DatabaseOptions& options = {});
   /// Creates and changes nothing. A missing file reads as an empty database, and one of an older
   /// version is upgraded in memory.
-  static Database open_read_only(const std::filesystem::path& path);
+  static Database open_read_only(const std::filesystem::path& path,
+                                 const DatabaseOptions& options = {});
 
   Database(Database&&) noexcept;
   Database& operator=(Database&&) noexcept;
   ~Database();
+
+  /// If the file has been deleted or replaced, adds all that it held to the one that has its name
+  /// now, and goes on with that. Should that be no tuning database, it takes NAME.rescued. A writer
+  /// that lives long calls this often, and last of all.
+  void follow_file();
+
+  /// Lets go of the file's locks and side files, so that it may be copied or replaced as if no one
+  /// used it. Only `follow_file` and `wake` may come next.
+  void rest();
+  /// Opens the file for writing again. If that fails, what it held can still be read.
+  void wake();
 
   /// Commits the trials together. One that is already there, whoever stored it, is skipped.
   void add(const StoredTask& task, std::span<const StoredTrial> trials);
@@ -71,6 +101,10 @@ class Database {
   std::optional<std::string> verdict(const std::string& model) const;
   /// Also finds one that was stored before the database was upgraded, which has another name.
   std::optional<std::string> verdict(const Target& target, const std::string& kernels) const;
+
+  /// What a tracker keeps across its restarts. No export, merge or exchange carries it.
+  void set_tracker_state(const std::string& state);
+  std::optional<std::string> tracker_state() const;
 
   class Connection;
   /// For the other files of this folder.

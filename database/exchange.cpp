@@ -10,7 +10,6 @@
 #include "database/upgrade.h"
 #include "runtime/error.h"
 #include "runtime/file.h"
-#include "runtime/hash.h"
 #include "runtime/json.h"
 #include "runtime/target_json.h"
 
@@ -22,7 +21,6 @@ using Json = nlohmann::json;
 
 constexpr int export_version = 2;
 constexpr int first_version_with_end = 2;
-constexpr std::string_view facts_part = "facts";
 
 /// Writes an export: a heading, the entries, and an end mark that counts them.
 class Exporter {
@@ -268,33 +266,26 @@ int64_t merge(Database& database, const Database& other) {
   return added;
 }
 
-Fingerprints fingerprints(const Database& database) {
-  Fingerprints parts;
-  for (Rows rows = database.connection().query("SELECT key, fingerprint FROM tasks");
-       rows.next();) {
-    parts[rows.text(0)] = rows.integer(1);
-  }
-  std::ostringstream facts;
-  Exporter exporter(facts);
-  for (const Fact& fact : select_facts(database.connection())) exporter.write(fact);
-  parts[std::string(facts_part)] = static_cast<int64_t>(content_hash(facts.str()).low);
-  return parts;
-}
-
-Page export_part(const Database& database, const std::string& part, int64_t start, size_t bytes) {
+Page export_excerpt(const Database& database, const Excerpt& excerpt, size_t bytes) {
   Connection& connection = database.connection();
+  const Transaction snapshot(connection, Transaction::Intent::read);
   std::ostringstream lines;
   Exporter exporter(lines);
-  if (part == facts_part) {
-    for (const Fact& fact : select_facts(connection)) exporter.write(fact);
+  auto row = excerpt.rows.begin();
+  if (const std::optional<Fact> fact = select_fact(connection, excerpt.part)) exporter.write(*fact);
+  for (FoundTask& task : select_tasks(connection, "t.key = ?1", excerpt.part)) {
+    if (!excerpt.name.empty()) task.summary.task.name = excerpt.name;
+    exporter.write(task);
+    const auto start = lines.tellp();
+    for (; row != excerpt.rows.end() && static_cast<size_t>(lines.tellp() - start) < bytes; ++row) {
+      const std::string place = fmt::format("[{}, {}]", *row, task.id);
+      for (const DatedTrial& trial :
+           select_trials(connection, "m.id = ?1 ->> 0 AND t.id = ?1 ->> 1", place))
+        exporter.write(excerpt.part, trial);
+    }
   }
-  for (const FoundTask& task : select_tasks(connection, "t.key = ?1", part)) exporter.write(task);
-  const std::vector<DatedTrial> trials = select_trials(connection, "t.key = ?1", part);
-  int64_t next = std::max<int64_t>(start, 0);
-  while (next < std::ssize(trials) && (next == start || static_cast<size_t>(lines.tellp()) < bytes))
-    exporter.write(part, trials[next++]);
   exporter.finish();
-  return {std::move(lines).str(), next < std::ssize(trials) ? next : 0};
+  return {std::move(lines).str(), excerpt.rows.end() - row};
 }
 
 }  // namespace hone

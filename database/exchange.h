@@ -2,8 +2,8 @@
 
 #include <cstdint>
 #include <iosfwd>
-#include <map>
 #include <string>
+#include <vector>
 
 #include "database/database.h"
 
@@ -22,19 +22,19 @@ int64_t import_lines(Database& database, std::istream& lines, const std::string&
 /// Returns how many measurements were new.
 int64_t merge(Database& database, const Database& other);
 
-/// A database falls into parts: one for each task, and one for its pools and verdicts. Two
-/// databases hold the same part if they give it the same fingerprint, so they can find what the
-/// other lacks with no memory of earlier meetings.
-using Fingerprints = std::map<std::string, int64_t>;
-
-Fingerprints fingerprints(const Database& database);
-
-struct Page {
-  std::string lines;  ///< For `import_lines`.
-  int64_t next = 0;   ///< Where the next page starts; 0 after the last.
+/// A fact, or some measurements of a task; see parts.h.
+struct Excerpt {
+  std::string part;
+  std::vector<int64_t> rows;  ///< Ascending.
+  std::string name;           ///< To give the task, unless it is empty.
 };
 
-/// About `bytes` of a part, from `start` on. The first page starts at 0.
-Page export_part(const Database& database, const std::string& part, int64_t start, size_t bytes);
+struct Page {
+  std::string lines;      ///< For `import_lines`.
+  int64_t rows_left = 0;  ///< How many of the last rows did not fit.
+};
+
+/// Ends the page once it has `bytes`.
+Page export_excerpt(const Database& database, const Excerpt& excerpt, size_t bytes);
 
 }  // namespace hone

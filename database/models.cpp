@@ -41,9 +41,8 @@ void remember_model(Database& database, const StoredModel& model) {
 
 std::vector<StoredModel> models_in(const Database& database) {
   std::vector<StoredModel> models;
-  for (const Fact& fact : select_facts(database.connection())) {
-    if (fact.kind == kind) models.push_back(parse_model(fact.value));
-  }
+  for (const Fact& fact : select_facts(database.connection(), "kind = ?1", kind))
+    models.push_back(parse_model(fact.value));
   std::stable_sort(models.begin(), models.end(),
                    [](const StoredModel& a, const StoredModel& b) { return a.name < b.name; });
   return models;

@@ -1,8 +1,5 @@
-#include <sys/vfs.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstdlib>
 
@@ -17,33 +14,6 @@ namespace {
 namespace fs = std::filesystem;
 using Mode = Database::Connection::Mode;
 
-/// The write-ahead log needs memory that all its users share, which two hosts cannot have.
-bool is_on_network(const fs::path& path) {
-  // statfs(2) lists all but the last three.
-  constexpr std::array<uint32_t, 11> network_file_systems{
-      0x6969,      // NFS
-      0x517b,      // SMB
-      0xfe534d42,  // SMB2
-      0xff534d42,  // CIFS
-      0x5346414f,  // AFS
-      0x01021997,  // 9P
-      0x65735546,  // FUSE, such as sshfs
-      0x7461636f,  // OCFS2
-      0x00c36400,  // Ceph
-      0x0bd00bd0,  // Lustre
-      0x47504653,  // GPFS
-  };
-  struct statfs info{};
-  return statfs(path.c_str(), &info) == 0 &&
-         std::count(network_file_systems.begin(), network_file_systems.end(),
-                    static_cast<uint32_t>(info.f_type)) > 0;
-}
-
-bool has_log(const fs::path& path) {
-  std::error_code unknown;
-  return fs::exists(fs::weakly_canonical(path, unknown).concat("-wal"), unknown);
-}
-
 bool is_writable(const fs::path& path) {
   return access(path.c_str(), W_OK) == 0 &&
          access(fs::canonical(path).parent_path().c_str(), W_OK) == 0;
@@ -52,8 +22,17 @@ bool is_writable(const fs::path& path) {
 /// Even a reader makes the log's index, of 32 KiB.
 bool has_room_for_log(const fs::path& path) { return fs::space(path).available >= (64U << 10); }
 
+/// Only a connection that may write can remove the log and its index when it is the last to close.
+/// Where there is a log already, a writer is at work and will remove them, unless it failed on a
+/// full disk.
+bool can_read_with_log(const fs::path& path) {
+  if (has_log(path)) return has_room_for_log(path) || !has_empty_log(path);
+  return is_writable(path) && is_on_local_file_system(path) && has_room_for_log(path);
+}
+
 /// Connects, having made sure that the file is a tuning database or holds nothing.
-std::unique_ptr<Database::Connection> connect(const fs::path& path, Mode mode) {
+std::unique_ptr<Database::Connection> connect(const fs::path& path, Mode mode,
+                                              const DatabaseOptions& options) {
   std::error_code missing;
   if (fs::is_directory(path, missing))
     throw InputError("{} is a folder, not a tuning database", path.string());
@@ -63,7 +42,7 @@ std::unique_ptr<Database::Connection> connect(const fs::path& path, Mode mode) {
     throw InputError("{} is not a tuning database", path.string());
 
   const bool had_log = has_log(path);
-  auto connection = std::make_unique<Database::Connection>(path, mode);
+  auto connection = std::make_unique<Database::Connection>(path, mode, options);
   try {
     schema_version_of(*connection);
     // SQLite reads the missing part of a last page as zeros.
@@ -95,39 +74,37 @@ Database::Database(Database&&) noexcept = default;
 Database& Database::operator=(Database&&) noexcept = default;
 Database::~Database() = default;
 
-Database Database::open(const fs::path& path) {
+Database Database::open(const fs::path& path, const DatabaseOptions& options) {
   const fs::path file = path.empty() ? default_database_path() : path;
   std::error_code reported_on_opening;
   fs::create_directories(file.parent_path(), reported_on_opening);
   if (!fs::exists(file, reported_on_opening)) require_writable_folder(file);
-  std::unique_ptr<Connection> connection = connect(file, Mode::create);
+  remove_orphaned_side_files(file);
+  std::unique_ptr<Connection> connection = connect(file, Mode::create, options);
   if (!is_writable(file)) {
     throw InputError("cannot write to the tuning database {}, or to its folder: {}", file.string(),
                      std::generic_category().message(errno));
   }
-  if (is_on_network(file)) {
-    connection->execute("PRAGMA journal_mode = DELETE");
-  } else {
+  if (is_on_local_file_system(file)) {
     connection->use_write_ahead_log();
+  } else {
+    connection->execute("PRAGMA journal_mode = DELETE");
   }
   migrate(*connection);
   return Database(std::move(connection));
 }
 
-Database Database::open_read_only(const fs::path& path) {
+Database Database::open_read_only(const fs::path& path, const DatabaseOptions& options) {
   const fs::path file = path.empty() ? default_database_path() : path;
   std::unique_ptr<Connection> connection;
   std::error_code error;
   if (fs::exists(file, error) || error) {
-    // Only a connection that may write can remove the log and its index when it is the last to
-    // close. Where there is a log already, a writer is at work and will remove them.
-    const bool must_avoid_log =
-        (!is_writable(file) || is_on_network(file) || !has_room_for_log(file)) && !has_log(file) &&
-        fs::is_regular_file(file, error) && Connection(file, Mode::frozen).is_marked_for_log();
-    connection = connect(file, must_avoid_log ? Mode::frozen : Mode::existing);
+    const bool must_avoid_log = fs::is_regular_file(file, error) && !can_read_with_log(file) &&
+                                Connection(file, Mode::frozen).is_marked_for_log();
+    connection = connect(file, must_avoid_log ? Mode::frozen : Mode::existing, options);
   }
   if (!connection || !is_up_to_date(*connection)) {
-    auto in_memory = std::make_unique<Connection>(file, Mode::empty);
+    auto in_memory = std::make_unique<Connection>(file, Mode::empty, options);
     if (connection) connection->copy_to(*in_memory);
     connection = std::move(in_memory);
     migrate(*connection);

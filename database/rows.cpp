@@ -148,6 +148,13 @@ void insert_fact(Database::Connection& connection, const Fact& fact) {
       fact.kind, fact.name, fact.revision, fact.value);
 }
 
+void revise_fact(Database::Connection& connection, const std::string& kind, const std::string& name,
+                 const std::string& value) {
+  const std::optional<Fact> old = find_fact(connection, kind, name);
+  if (!old || old->value != value)
+    insert_fact(connection, {kind, name, old ? old->revision + 1 : 1, value});
+}
+
 std::vector<FoundTask> select_tasks(Database::Connection& connection, const std::string& condition,
                                     const std::string& value) {
   std::vector<FoundTask> tasks;
@@ -196,10 +203,33 @@ std::vector<DatedTrial> select_trials(Database::Connection& connection,
 }
 
 std::vector<Fact> select_facts(Database::Connection& connection) {
+  return select_facts(connection, fmt::format("kind NOT IN (?1, '{}')", tracker_kind), pruned_kind);
+}
+
+std::vector<Fact> select_facts(Database::Connection& connection, const std::string& condition,
+                               const std::string& value) {
   std::vector<Fact> facts;
-  Rows rows = connection.query("SELECT kind, name, revision, value FROM facts ORDER BY kind, name");
+  Rows rows = connection.query(
+      "SELECT kind, name, revision, value FROM facts WHERE " + condition + " ORDER BY kind, name",
+      value);
   while (rows.next()) facts.push_back({rows.text(0), rows.text(1), rows.integer(2), rows.text(3)});
   return facts;
+}
+
+std::optional<Fact> select_fact(Database::Connection& connection, const std::string& part) {
+  const size_t separator = part.find(Fact::separator);
+  const std::string kind = part.substr(0, separator);
+  if (separator == std::string::npos || kind == pruned_kind || kind == tracker_kind)
+    return std::nullopt;
+  return find_fact(connection, kind, part.substr(separator + 1));
+}
+
+std::optional<Fact> find_fact(Database::Connection& connection, const std::string& kind,
+                              const std::string& name) {
+  Rows rows = connection.query("SELECT revision, value FROM facts WHERE kind = ?1 AND name = ?2",
+                               kind, name);
+  if (!rows.next()) return std::nullopt;
+  return Fact{kind, name, rows.integer(0), rows.text(1)};
 }
 
 }  // namespace hone

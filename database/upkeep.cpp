@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "database/parts.h"
 #include "database/rows.h"
 #include "database/upgrade.h"
 #include "runtime/error.h"
@@ -42,6 +43,16 @@ int64_t count_lacking(Connection& connection, Connection& other) {
        !hashes.empty() && rows.next();)
     hashes.erase(rows.integer(0));
   return std::ssize(hashes);
+}
+
+void note_what_went(Database& database, const std::string& task_key,
+                    const std::map<int64_t, int64_t>& rows_before) {
+  const std::map<int64_t, int64_t> rows = measurement_rows(database, task_key);
+  std::vector<int64_t> gone;
+  for (const auto& [hash, row] : rows_before) {
+    if (!rows.contains(hash) || rows.at(hash) == pruned_row) gone.push_back(hash);
+  }
+  if (!gone.empty()) remember_pruned(database, task_key, gone);
 }
 
 }  // namespace
@@ -97,8 +108,7 @@ void back_up(const Database& database, const fs::path& file) {
     throw InputError("{} holds {} measurements that {} lacks; merge it first, or name a new file",
                      file.string(), lost, connection.path().string());
   }
-  if (fs::exists(fs::path(file).concat("-wal")))
-    throw InputError("{} is a database in use", file.string());
+  if (has_log(file)) throw InputError("{} is a database in use", file.string());
 
   const fs::path partial = fs::absolute(file).concat(fmt::format(".{}.partial", getpid()));
   try {
@@ -116,6 +126,7 @@ int64_t prune(Database& database, int generator) {
   for (const FoundTask& task : select_tasks(connection)) {
     const Transaction transaction(connection, Transaction::Intent::write);
     const std::optional<Winner> best = database.best(task.summary.key, generator);
+    const std::map<int64_t, int64_t> rows = measurement_rows(database, task.summary.key);
     // A verdict on a whole model may have kept an earlier winner in place of the best.
     removed += connection.change(
         R"(DELETE FROM records WHERE task = ?1 AND uid != ?2
@@ -124,6 +135,7 @@ int64_t prune(Database& database, int generator) {
            AND NOT EXISTS (SELECT 1 FROM facts, json_each(facts.value, '$.rejections') AS rejection
              WHERE kind = 'verdict' AND rejection.key = ?3 AND rejection.value ->> 1 = records.schedule))",
         task.id, best ? best->record : "", task.summary.key, generator);
+    note_what_went(database, task.summary.key, rows);
     const Tally tally = tally_of(connection, task.summary.key);
     connection.change("UPDATE tasks SET records = ?2, fingerprint = ?3 WHERE id = ?1", task.id,
                       tally.records, tally.fingerprint);

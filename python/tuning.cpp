@@ -115,6 +115,10 @@ void bind_tuning(nb::module_& core) {
            [](const Request& request) {
              return to_python(without_gil([&] { return tasks(request); }));
            })
+      .def("push",
+           [](const Request& request) { return without_gil([&] { return push(request); }); })
+      .def("pull",
+           [](const Request& request) { return without_gil([&] { return pull(request); }); })
       .def("report",
            [](const Request& request, const Path& page, const std::vector<std::string>& models) {
              without_gil([&] { report({page, models}, request); });

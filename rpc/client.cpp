@@ -34,7 +34,8 @@ bool Client::await(std::unique_lock<std::mutex>& lock, Duration timeout,
 }
 
 Client::Client(const Address& address, const Token& token, Notify notify)
-    : notify_(std::move(notify)),
+    : place_(address.text),
+      notify_(std::move(notify)),
       session_(self_, {.send = [this](const Message& message) { link_.send(message); },
                        .deliver =
                            [this](Report report) {
@@ -61,6 +62,7 @@ Client::~Client() {
 
 std::optional<Answer> Client::ask(Query query, const std::stop_token& stop) {
   const uint64_t number = query.number = next_query_++;
+  const Topic topic = query.topic;
   loop_.post([this, query = std::move(query)] {
     query_ = query;
     asked_at_ = Clock::now();
@@ -70,8 +72,10 @@ std::optional<Answer> Client::ask(Query query, const std::stop_token& stop) {
   while (!await(lock, Duration(50), [&] { return answer_ && answer_->number == number; })) {
     if (stop.stop_requested()) return std::nullopt;
   }
-  if (!answer_->problem.empty()) throw InputError("the tracker says: {}", answer_->problem);
-  return std::exchange(answer_, std::nullopt);
+  if (answer_->problem.empty()) return std::exchange(answer_, std::nullopt);
+  if (topic < Topic::fingerprints) throw InputError("the tracker says: {}", answer_->problem);
+  throw Error("the tracker at {} cannot {} results: {}", place_,
+              topic == Topic::import_lines ? "store" : "read", answer_->problem);
 }
 
 Answer Client::ask(Query query) { return ask(std::move(query), {}).value(); }

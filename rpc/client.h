@@ -27,7 +27,7 @@ class Client {
 
   /// Nothing only if `stop` is requested first.
   std::optional<Answer> ask(Query query, const std::stop_token& stop);
-  /// Throws `InputError` if the tracker declines.
+  /// Throws `InputError` if the tracker declines, and `Error` if its database fails.
   Answer ask(Query query);
 
   /// Makes `pulse` count this pool's devices, and those that have this compiler.
@@ -50,6 +50,7 @@ class Client {
   template <typename Condition>
   bool await(std::unique_lock<std::mutex>& lock, Duration timeout, const Condition& condition);
 
+  std::string place_;
   Notify notify_;
   uint64_t next_job_ = 1;
   uint64_t next_query_ = 1;

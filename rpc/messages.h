@@ -63,8 +63,9 @@ struct Device {
   std::string cores;     ///< For people: those that it uses, and the machine's kinds.
   std::string compiler;  ///< Which one it builds with; empty if it has none.
   int64_t memory_bytes = 0;
-  uint64_t machine = 0;  ///< Tells boards of one name apart, and outlasts a reboot.
-  int most_threads = 0;  ///< That it can run at once, counting each hardware thread.
+  uint64_t machine = 0;   ///< Tells boards of one name apart, and outlasts a reboot.
+  int most_threads = 0;   ///< That it can run at once, counting each hardware thread.
+  uint64_t instance = 0;  ///< Tells one machine's runners apart, and outlasts their restarts.
 
   bool operator==(const Device&) const = default;
 };
@@ -164,10 +165,12 @@ struct Chunk {
 
 enum class Topic : uint8_t {
   devices,
-  drain,         ///< The text is a device's name.
-  resume,        ///< Likewise. It also ends a quarantine.
-  fingerprints,  ///< Of the tracker's database, after the part that the text names.
-  export_part,   ///< The text names the part, and the cursor the page.
+  drain,   ///< The text is a device's name.
+  resume,  ///< Likewise. It also ends a quarantine.
+  // The rest concern the tracker's database; see tracker/sharing.h.
+  fingerprints,
+  measurements,
+  export_part,
   import_lines,
 };
 
@@ -176,7 +179,6 @@ struct Query {
   uint64_t number = 0;
   Topic topic = Topic::devices;
   std::string text;
-  int64_t cursor = 0;
 };
 
 enum class DeviceState : uint8_t { idle, busy, paused, draining, drained, quarantined, lost };
@@ -193,7 +195,7 @@ struct Answer {
   uint64_t number = 0;
   std::string problem;  ///< Empty on success.
   std::string text;
-  int64_t cursor = 0;  ///< Of the next page; 0 after the last.
+  int64_t cursor = 0;  ///< Other than 0 if there is more than `text` holds.
   std::vector<DeviceStatus> devices;
 };
 

@@ -44,13 +44,14 @@ PoolId unpack(const wire::PoolId* pool) { return {pool->key()->str(), pool->targ
 auto pack(Builder& out, const Device& device) {
   return wire::CreateDevice(out, pack(out, device.pool), out.CreateString(device.name),
                             out.CreateString(device.cores), out.CreateString(device.compiler),
-                            device.memory_bytes, device.machine, device.most_threads);
+                            device.memory_bytes, device.machine, device.most_threads,
+                            device.instance);
 }
 
 Device unpack(const wire::Device* device) {
   return {unpack(device->pool()),    device->name()->str(),  device->cores()->str(),
           device->compiler()->str(), device->memory_bytes(), device->machine(),
-          device->most_threads()};
+          device->most_threads(),    device->instance()};
 }
 
 auto pack(Builder& out, const RunnerStatus& status) {
@@ -148,13 +149,11 @@ Chunk unpack(const wire::Chunk* chunk) {
 }
 
 auto pack(Builder& out, const Query& query) {
-  return wire::CreateQuery(out, query.number, to_number(query.topic), out.CreateString(query.text),
-                           query.cursor);
+  return wire::CreateQuery(out, query.number, to_number(query.topic), out.CreateString(query.text));
 }
 
 Query unpack(const wire::Query* query) {
-  return {query->number(), to_enum<Topic::import_lines>(query->topic()), query->text()->str(),
-          query->cursor()};
+  return {query->number(), to_enum<Topic::import_lines>(query->topic()), query->text()->str()};
 }
 
 auto pack(Builder& out, const Answer& answer) {

@@ -12,7 +12,7 @@
 /// first eight bytes keep their meaning in every version.
 namespace hone::rpc {
 
-inline constexpr uint32_t protocol_version = 2;
+inline constexpr uint32_t protocol_version = 3;
 
 /// A peer that sends a longer frame is disconnected.
 inline constexpr size_t most_frame_bytes = size_t{8} << 20;

@@ -3,6 +3,7 @@
 #include "runners/device_target.h"
 #include "runners/module_runner.h"
 #include "runners/runner.h"
+#include "runners/runner_slot.h"
 #include "runners/this_device.h"
 #include "runners/trial/fork_server.h"
 #include "runners/trial_jobs.h"
@@ -60,6 +61,9 @@ void serve_device(const ServiceOptions& options, const std::stop_token& stop) {
   const Processor processor = options.device == "cpu" ? Processor::cpu : Processor::gpu;
   TrialRunner trials(options.builder, runner_options.device.memory_bytes, processor);
   ModuleRunner modules(runner_options.device.memory_bytes, processor);
+
+  const RunnerSlot slot(address.text, runner_options.device, options.device);
+  runner_options.device.instance = slot.instance();
 
   rpc::EventLoop loop;
   const auto run_job = [&](const rpc::Job& job, const std::stop_token& job_stop) {

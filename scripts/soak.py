@@ -145,8 +145,9 @@ def soak(models: list[Path], seconds: float, folder: Path) -> list[str]:
         for service in services[1:]:
             service.process.kill()
         time.sleep(5)
-        for database in databases[1:] * 2:  # Each exchanges with the tracker what either lacks.
-            hone_text("db", "list", "--db", database, *pool[:2])
+        for direction in ("push", "pull"):
+            for database in databases[1:]:
+                hone_text("db", direction, "--db", database, *pool[:2])
     finally:
         for service in services:
             service.process.kill()

@@ -51,7 +51,9 @@ class History:
     def compile(self, model: Path, trials: list[Line], module: Path, threads: int) -> Path:
         """Compiles as if the run had made only these trials."""
         lines, database = module.with_suffix(".jsonl"), module.with_suffix(".db")
-        lines.write_text("".join(json.dumps(line) + "\n" for line in self._tasks + trials))
+        heading, *entries = self._tasks + trials
+        export = [heading, *entries, {"type": "end", "entries": len(entries)}]
+        lines.write_text("".join(json.dumps(line) + "\n" for line in export))
         database.unlink(missing_ok=True)
         hone("db", "import", lines, "--db", database)
         hone("compile", model, "-o", module, "--db", database, "--threads", threads)

@@ -58,7 +58,7 @@ void Broker::tick(Instant now) {
   });
   std::erase_if(histories_, [&](const auto& named) {
     const DeviceHistory& history = named.second;
-    return history.runners == 0 &&
+    return history.runners == 0 && !history.drained &&
            now - history.left_at >
                (history.left_in_good_standing ? brief_absence : std::chrono::hours(24));
   });

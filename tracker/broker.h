@@ -40,6 +40,11 @@ class Broker {
 
   /// In order of key, then of name.
   std::vector<rpc::DeviceStatus> devices() const;
+
+  std::vector<SavedDevice> saved_devices() const;
+  /// Takes over an earlier tracker's devices, as lost ones. Call it before any message.
+  void restore(const std::vector<SavedDevice>& devices);
+
   size_t job_count() const { return jobs_.size(); }
 
   /// Throws `BrokenInvariant` unless leases, queues and idle runners agree with one another.

@@ -28,7 +28,7 @@ Broker::Runner& Broker::enrol(Peer peer, const RunnerStatus& status) {
   handlers_.log(fmt::format("{} joins {}{}", device.name, device.pool.key,
                             device.name == status.device.name
                                 ? ""
-                                : "; another machine has its name, so give it a --name"));
+                                : "; another runner has its name, so give it a --name"));
   for (const auto& [id, pool] : pools_) {
     if (id.key != device.pool.key || id == device.pool || pool.runners.empty()) continue;
     handlers_.log(fmt::format(
@@ -43,13 +43,24 @@ Broker::Runner& Broker::enrol(Peer peer, const RunnerStatus& status) {
   return runners_[peer] = Runner{device, now_};
 }
 
-/// Boards that were flashed from one image share a host name. The first to come keeps it.
+/// Boards that were flashed from one image share a host name, and so do the runners of one machine.
+/// The first to come keeps it.
 std::string Broker::unique_name(const Device& device) const {
-  const std::string marked = fmt::format("{}.{:06x}", device.name, device.machine >> 40);
-  const auto holder = histories_.find(device.name);
-  const bool is_taken =
-      holder != histories_.end() && holder->second.device.machine != device.machine;
-  return is_taken || histories_.contains(marked) ? marked : device.name;
+  const auto set_apart = [&](const std::string& name, uint64_t mark, const auto& is_another) {
+    const std::string marked = fmt::format("{}.{:06x}", name, mark >> 40);
+    const auto holder = histories_.find(name);
+    const bool is_taken = holder != histories_.end() && is_another(holder->second);
+    return is_taken || histories_.contains(marked) ? marked : name;
+  };
+  const auto is_elsewhere = [&](const DeviceHistory& holder) {
+    return holder.device.machine != device.machine;
+  };
+  // A runner that returns with other flags is still the same device.
+  const auto runs_beside = [&](const DeviceHistory& holder) {
+    return holder.runners > 0 && holder.device.instance != device.instance;
+  };
+  return set_apart(set_apart(device.name, device.machine, is_elsewhere), device.instance,
+                   runs_beside);
 }
 
 /// Compares the job that a runner says it holds with the one that it should.
@@ -188,6 +199,17 @@ std::vector<DeviceStatus> Broker::devices() const {
   return devices;
 }
 
+std::vector<SavedDevice> Broker::saved_devices() const {
+  std::vector<SavedDevice> devices;
+  for (const auto& [name, history] : histories_) devices.push_back(history.saved(now_));
+  return devices;
+}
+
+void Broker::restore(const std::vector<SavedDevice>& devices) {
+  for (const SavedDevice& saved : devices)
+    histories_[saved.device.name] = DeviceHistory::restored(saved, now_);
+}
+
 void Broker::answer(Peer from, const Query& query) {
   if (query.topic != Topic::devices) {
     const auto history = histories_.find(query.text);
@@ -197,6 +219,7 @@ void Broker::answer(Peer from, const Query& query) {
     }
     if (query.topic == Topic::drain) {
       history->second.drained = true;
+      history->second.left_in_good_standing = false;
     } else {
       history->second.resume();
     }

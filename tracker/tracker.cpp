@@ -1,5 +1,7 @@
 #include "tracker/tracker.h"
 
+#include <utility>
+
 #include "rpc/wire.h"
 #include "runtime/error.h"
 
@@ -18,15 +20,31 @@ Tracker::Tracker(EventLoop& loop, const Address& address, const Token& token, Du
                        complain("a peer failed the handshake: it lacks the token, or hung up");
                      }}),
       broker_(lease, Clock::now(),
-              {.send = [this](Peer to, const Message& message) { send(to, message); },
+              {.send = [this](Peer to, const Message& message) { pass_on(to, message); },
                .on_finished =
                    [this](const Job& job, const Report& report) {
                      if (archive_ && job.kind == JobKind::trials)
                        archive_->file(job.parcel, report);
                    },
                .log = log_}) {
-  if (database) archive_.emplace(std::move(*database), log_);
-  loop.on_tick([this] { broker_.tick(Clock::now()); });
+  if (database) {
+    saved_devices_ = parse_devices(database->tracker_state().value_or("[]"));
+    broker_.restore(saved_devices_);
+    archive_.emplace(std::move(*database), log_);
+  }
+  loop.on_tick([this] {
+    broker_.tick(Clock::now());
+    if (Clock::now() - saved_at_ > std::chrono::seconds(1)) save_devices();
+  });
+}
+
+Tracker::~Tracker() { save_devices(); }
+
+void Tracker::save_devices() {
+  saved_at_ = Clock::now();
+  if (!archive_) return;
+  std::vector<SavedDevice> devices = broker_.saved_devices();
+  if (std::exchange(saved_devices_, devices) != devices) archive_->save(std::move(devices));
 }
 
 void Tracker::receive(Peer from, std::string_view frame) {
@@ -41,11 +59,19 @@ void Tracker::receive(Peer from, std::string_view frame) {
                          protocol_version));
     return send(from, Goodbye{});  // Any frame shows the peer our version.
   }
-  if (auto* query = std::get_if<Query>(&message);
-      query != nullptr && query->topic >= Topic::fingerprints) {
+  auto* query = std::get_if<Query>(&message);
+  if (query != nullptr && query->topic >= Topic::fingerprints)
     return consult_archive(from, std::move(*query));
-  }
+  is_taking_order_ = query != nullptr && query->topic != Topic::devices;
   broker_.receive(from, std::move(message), Clock::now());
+}
+
+void Tracker::pass_on(Peer to, const Message& message) {
+  if (!archive_ || !std::holds_alternative<Answer>(message)) return send(to, message);
+  save_devices();
+  if (!is_taking_order_) return send(to, message);
+  // Whoever is told that a device is drained may kill the tracker at once.
+  archive_->after([=, this] { loop_->post([=, this] { send(to, message); }); });
 }
 
 void Tracker::consult_archive(Peer from, Query query) {

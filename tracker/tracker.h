@@ -11,17 +11,21 @@ namespace hone {
 /// A `Broker` on a socket, serving for as long as the loop runs.
 class Tracker {
  public:
-  /// Without a database it files nothing. `log` may be called from any thread. Throws `InputError`
-  /// if it cannot listen.
+  /// Without a database it files nothing, and forgets its devices when it ends. `log` may be called
+  /// from any thread. Throws `InputError` if it cannot listen.
   Tracker(rpc::EventLoop& loop, const rpc::Address& address, const rpc::Token& token,
           rpc::Duration lease, std::optional<Database> database, rpc::Notify log);
+  ~Tracker();
 
   const rpc::Address& address() const { return listener_.address(); }
 
  private:
   void receive(rpc::Peer from, std::string_view frame);
   void consult_archive(rpc::Peer from, rpc::Query query);
+  /// Sends a message of the broker's.
+  void pass_on(rpc::Peer to, const rpc::Message& message);
   void send(rpc::Peer to, const rpc::Message& message);
+  void save_devices();
   /// Logs at most once a minute, since a peer that is refused keeps trying.
   void complain(const std::string& text);
 
@@ -30,6 +34,9 @@ class Tracker {
   std::optional<rpc::Instant> complained_at_;
   rpc::Listener listener_;
   Broker broker_;
+  std::vector<SavedDevice> saved_devices_;
+  rpc::Instant saved_at_;
+  bool is_taking_order_ = false;  ///< Whether the latest message drains or resumes a device.
   std::optional<Archive> archive_;
 };
 

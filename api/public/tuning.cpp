@@ -1,12 +1,11 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <hone/tuning.hpp>
 
 #include "api/bench.h"
-#include "api/remote.h"
 #include "api/report/report.h"
+#include "api/sharing.h"
 #include "api/tune.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "database/database.h"
@@ -54,9 +53,6 @@ CompileOptions internal_options(const Options& options) {
                      .token_file = options.token_file,
                      .notify = options.on_warning,
                      .stop = options.stop};
-  if (const char* tracker = std::getenv("HONE_TRACKER"); tracker && fleet.tracker.empty()) {
-    fleet.tracker = tracker;
-  }
   return {.target = {.name = options.target,
                      .threads = options.threads,
                      .database = options.db,
@@ -109,6 +105,7 @@ TuneResult tune(const fs::path& model, const Search& search, const Options& opti
     if (const TaskReport* task = report.breakdown(); task && !report.interrupted) {
       throw Error("cannot tune {}: {}", task->name, task->problem);
     }
+    if (report.did_nothing()) throw Error("time ran out before any trial was made");
     return result_of(report);
   });
 }
@@ -146,7 +143,7 @@ std::vector<Timing> bench(const std::vector<fs::path>& modules, const Bench& ben
 
 std::vector<Task> tasks(const Options& options) {
   return with_public_errors([&] {
-    share_results(options.db, internal_options(options).target.fleet);
+    mention_unused_tracker(internal_options(options).target.fleet);
     std::vector<Task> found;
     for (const TaskSummary& each : Database::open_read_only(options.db).tasks(generator_version)) {
       const StoredTask& task = each.task;
@@ -158,6 +155,16 @@ std::vector<Task> tasks(const Options& options) {
     }
     return found;
   });
+}
+
+int64_t push(const Options& options) {
+  return with_public_errors(
+      [&] { return hone::push(options.db, internal_options(options).target.fleet); });
+}
+
+int64_t pull(const Options& options) {
+  return with_public_errors(
+      [&] { return hone::pull(options.db, internal_options(options).target.fleet); });
 }
 
 void report(const Page& page, const Options& options) {

@@ -3,6 +3,7 @@
 #include "api/output_file.h"
 #include "api/remote.h"
 #include "api/report/page.h"
+#include "api/sharing.h"
 #include "api/stop.h"
 #include "api/target.h"
 #include "database/upkeep.h"
@@ -42,9 +43,13 @@ void measure_rooflines(std::vector<ModelDigest>& models, const ReportOptions& op
 
 size_t write_report(const std::filesystem::path& page, const ReportOptions& options) {
   require_place_for_page(page);
-  share_results(options.database, options.fleet);
   std::vector<std::string> names;
   for (const auto& file : options.models) names.push_back(std::filesystem::path(file).filename());
+  if (names.empty()) {
+    mention_unused_tracker(options.fleet);
+  } else {
+    fetch_results(options.database, options.fleet, {.models = {names.begin(), names.end()}});
+  }
   std::vector<ModelDigest> models = digest_models(open_existing(options.database), names);
   measure_rooflines(models, options);
   write_file(page, report_page(models));

@@ -9,6 +9,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <cstdlib>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -21,6 +22,12 @@ namespace hone::tuning {
 
 using Seconds = std::chrono::duration<double>;
 
+/// `HONE_TRACKER`, or nothing.
+inline std::string default_tracker() {
+  const char* address = std::getenv("HONE_TRACKER");
+  return address != nullptr ? address : "";
+}
+
 /// The flags that the commands share. What is left empty or 0 takes the flag's default.
 struct Options {
   std::filesystem::path db{};
@@ -29,7 +36,7 @@ struct Options {
   std::map<std::string, std::vector<int64_t>> dims{};
   bool winograd = true;
   bool untuned = false;  ///< Compile with the default schedules, whatever the database holds.
-  std::string tracker{};
+  std::string tracker = default_tracker();  ///< Empty for none.
   std::string key{};
   std::filesystem::path token_file{};
 
@@ -131,6 +138,11 @@ struct Task {
 
 /// All that the database holds, in order of name. A missing database holds none.
 std::vector<Task> tasks(const Options& options = {});
+
+/// Sends the whole database to the tracker, or fetches the tracker's. Returns how many measurements
+/// were new. The other functions exchange only the results of the model that they are given.
+int64_t push(const Options& options = {});
+int64_t pull(const Options& options = {});
 
 struct Page {
   std::filesystem::path file{};

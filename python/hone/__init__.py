@@ -38,6 +38,8 @@ __all__ = [
     "bench",
     "compile",
     "load",
+    "pull",
+    "push",
     "report",
     "tasks",
     "tune",
@@ -118,6 +120,16 @@ def bench(*modules: File | OnnxModel, time: Time = 2, **options: Unpack[Options]
 def tasks(**options: Unpack[Options]) -> list[Task]:
     """Lists the database's tasks, each with its best schedule."""
     return call(options, lambda request: request.tasks())
+
+
+def push(**options: Unpack[Options]) -> int:
+    """Sends the whole database to the tracker. Returns how many measurements were new to it."""
+    return call(options, lambda request: request.push())
+
+
+def pull(**options: Unpack[Options]) -> int:
+    """Fetches the tracker's whole database. Returns how many measurements were new."""
+    return call(options, lambda request: request.pull())
 
 
 def report(output: File, *models: File, **options: Unpack[Options]) -> None:

@@ -1,6 +1,7 @@
 import numpy as np
 import onnx
 import pytest
+from lab import Lab
 from onnx import helper, numpy_helper
 
 
@@ -42,3 +43,12 @@ def make_dense(hone):
 @pytest.fixture
 def dense(make_dense):
     return make_dense()
+
+
+@pytest.fixture
+def lab(hone):
+    lab = Lab(hone)
+    yield lab
+    for process in lab.processes:
+        process.kill()
+        process.wait()

@@ -6,6 +6,8 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
+from lab import running, wait_for
+
 
 def test_four_tuners_share_a_database_with_compiles_and_backups(hone, make_dense):
     make_dense(rows="batch")
@@ -73,3 +75,47 @@ def test_a_backup_does_not_replace_other_results(hone, dense):
     assert Path("team.db").read_bytes() == before
     hone("db", "merge", "team.db", "--db", "mine.db")
     hone("db", "backup", "team.db", "--db", "mine.db")
+
+
+def test_a_tuner_whose_database_is_deleted_says_so_and_keeps_its_results(hone, dense):
+    def records():
+        return sum(task["records"] for task in hone.json("db", "list", "--db", "t.db")["tasks"])
+
+    with running(hone, "tune", "dense.onnx", "--trials", 100000, "--db", "t.db", "--json") as tuner:
+        before = wait_for(records)
+        Path("t.db").unlink()
+        wait_for(lambda: Path("t.db").exists())
+        tuner.terminate()
+        stdout, stderr = tuner.communicate(timeout=120)
+    assert "t.db was deleted or replaced" in stderr
+    assert records() == json.loads(stdout)["trials"] >= before
+
+
+def test_a_tuner_that_is_locked_out_says_so_and_fails_at_its_deadline(hone, dense):
+    hone("tune", "dense.onnx", "--trials", 1, "--db", "t.db")
+    with closing(sqlite3.connect("t.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with running(hone, "tune", "dense.onnx", "--time", "500ms", "--db", "t.db") as tuner:
+            _, stderr = tuner.communicate(timeout=60)  # Without the deadline, it waits 2 minutes.
+        assert tuner.returncode == 1 and "another process, which is writing to t.db" in stderr
+        with running(hone, "tune", "dense.onnx", "--time", "1h", "--db", "t.db") as tuner:
+            assert "waiting for another process" in tuner.stderr.readline()
+            tuner.terminate()
+            assert tuner.wait(timeout=60) == 130
+
+
+def test_a_tuner_that_had_no_time_for_a_trial_fails(hone, dense):
+    assert "before any trial" in hone("tune", "dense.onnx", "--time", "1ms", status=1).stderr
+
+
+def test_an_import_that_is_under_way_holds_up_no_tuner(hone, dense):
+    hone("tune", "dense.onnx", "--trials", 2, "--db", "theirs.db")
+    *lines, end = hone("db", "export", "--db", "theirs.db").stdout.splitlines(keepends=True)
+    command = [hone.program, "db", "import", "-", "--db", "t.db"]
+    with subprocess.Popen(command, env=hone.env, stdin=subprocess.PIPE, text=True) as importer:
+        importer.stdin.writelines(lines)
+        importer.stdin.flush()
+        wait_for(lambda: Path("t.db").exists())
+        assert hone.json("tune", "dense.onnx", "--trials", 2, "--db", "t.db")["trials"] == 2
+        importer.communicate(end)
+    assert importer.returncode == 0

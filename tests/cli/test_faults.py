@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from lab import wait_for
 
 TUNE = ("tune", "dense.onnx", "--threads", "1", "--trials", "4")
 
@@ -75,7 +76,7 @@ def test_tuning_onto_a_full_disk_keeps_the_records_that_were_there(make_dense, d
     database = ("--db", "disk/tuning.db")
     make_dense()
     assert disk(*TUNE, *database).returncode == 0
-    records = set(disk("db", "export", *database).stdout.splitlines())
+    *records, _end_mark = disk("db", "export", *database).stdout.splitlines()
     disk.fill(but=room)
     make_dense(rows=7)
     result = disk(*TUNE, *database)
@@ -83,7 +84,7 @@ def test_tuning_onto_a_full_disk_keeps_the_records_that_were_there(make_dense, d
     assert "No space left" in result.stderr or "disk is full" in result.stderr, result.stderr
     (disk.folder / "ballast").unlink()
     assert disk("db", "check", *database).returncode == 0
-    assert set(disk("db", "export", *database).stdout.splitlines()) >= records
+    assert set(disk("db", "export", *database).stdout.splitlines()) >= set(records)
 
 
 @pytest.mark.parametrize("fault", [Disk.fill, Disk.protect])
@@ -92,6 +93,39 @@ def test_a_database_can_be_read_where_nothing_can_be_written(dense, disk, fault)
     records = disk("db", "export", "--db", "disk/tuning.db").stdout
     fault(disk)
     assert disk("db", "export", "--db", "disk/tuning.db").stdout == records
+    assert disk(*TUNE, "--db", "disk/tuning.db").returncode > 0  # It may leave a log behind.
+    assert disk("db", "export", "--db", "disk/tuning.db").stdout == records
+
+
+def test_a_tracker_with_a_full_disk_serves_what_it_has_and_files_the_rest_later(
+    hone, lab, make_dense, disk
+):
+    lab.restart_tracker("disk/tracker.db", disk.enter)
+    lab.add_runner("board")
+    make_dense()
+    make_dense("other.onnx", rows=7)
+    hone(*TUNE, *lab.shared)
+    hone("tune", "other.onnx", "--trials", 2, "--db", "mine.db")
+    wait_for(lambda: not (disk.folder / "tracker.db-wal").exists())
+    disk.fill()
+
+    def is_served_but_cannot_store(database):
+        flags = ["--threads", 1, "--require-tuned", "--db", database]
+        hone("compile", "dense.onnx", "-o", "m.hmod", *lab.shared, *flags)
+        flags = ["-o", "m.hmod", *lab.shared, "--db", "mine.db"]
+        message = hone("compile", "other.onnx", *flags, status=1).stderr
+        assert f"tracker at {lab.address}" in message and "No space left" in message
+
+    is_served_but_cannot_store("first.db")
+    lab.restart_tracker("disk/tracker.db", disk.enter)
+    is_served_but_cannot_store("second.db")
+
+    tuned = hone("tune", "other.onnx", *lab.pool, "--trials", 2, "--db", "pool.db")
+    assert "not with the tracker" in tuned.stderr
+    (disk.folder / "ballast").unlink()
+    wait_for(lambda: "filed again" in lab.log.read_text())
+    hone("db", "pull", *lab.shared, "--db", "all.db")
+    assert all(trial in lab.trials("all.db") for trial in lab.trials("pool.db"))
 
 
 def test_a_full_standard_output_is_an_error(hone, dense):

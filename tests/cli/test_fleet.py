@@ -1,101 +1,17 @@
 """A real tracker and real runners on loopback."""
 
-import fcntl
 import json
 import os
-import re
 import select
 import shutil
 import signal
 import socket
-import subprocess
-import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pytest
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return result
-
-
-@contextmanager
-def holding(lock_file):
-    """Whoever uses this as the host's lock stalls before its first piece of work."""
-    with Path(lock_file).open("w") as file:
-        fcntl.lockf(file, fcntl.LOCK_EX)
-        yield
-
-
-@contextmanager
-def running(hone, *arguments):
-    with hone.start(*arguments) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-class Lab:
-    def __init__(self, hone):
-        self.hone = hone
-        self.processes = []
-        self.shares_lock = False
-        self.address = "127.0.0.1:0"
-        self.start_tracker()
-        self.shared = ["--tracker", self.address]
-        self.pool = [*self.shared, "--key", "pi"]
-
-    def start(self, name, *command):
-        log = self.hone.folder.parent / f"{name}.log"
-        own_lock = {"HONE_LOCK_FILE": str(log.with_suffix(".lock"))}
-        env = self.hone.env if self.shares_lock else self.hone.env | own_lock
-        with log.open("w") as stream:
-            self.processes.append(subprocess.Popen(command, env=env, stderr=stream))
-        return self.processes[-1], log
-
-    def start_tracker(self):
-        flags = ["--listen", self.address, "--db", "../tracker.db", "--lease", "2s"]
-        self.tracker, log = self.start("tracker", self.hone.program, "tracker", *flags)
-        self.address = wait_for(lambda: re.search(r"listening on (\S+)\n", log.read_text()))[1]
-
-    def add_runner(self, name, *flags, thin=False, key="pi"):
-        program = self.hone.program
-        command = [program.with_name("hone-runner")] if thin else [program, "runner"]
-        flags = [*self.shared, "--key", key, "--name", name, "--max-drift", "0", *flags]
-        process, log = self.start(name, *command, *flags)
-        wait_for(lambda: "registered" in log.read_text())
-        return process
-
-    def states(self, *flags):
-        devices = self.hone.json("devices", *self.shared, *flags)["devices"]
-        return {device["name"]: device["state"] for device in devices}
-
-    def queued(self):
-        return max(each["queued"] for each in self.hone.json("devices", *self.shared)["devices"])
-
-    def stalling(self, runner):
-        return holding(self.hone.folder.parent / f"{runner}.lock")
-
-    def trials(self, database):
-        lines = map(json.loads, self.hone("db", "export", "--db", database).stdout.splitlines())
-        trials = (line for line in lines if line["type"] == "trial")
-        return sorted((each["record"], each["confirmed"], each["samples"]) for each in trials)
-
-
-@pytest.fixture
-def lab(hone):
-    lab = Lab(hone)
-    yield lab
-    for process in lab.processes:
-        process.kill()
-        process.wait()
+from lab import Tunnel, holding, running, wait_for
 
 
 def test_tuning_outlives_dead_and_frozen_runners_and_a_restarted_tracker(hone, lab, dense):
@@ -106,9 +22,7 @@ def test_tuning_outlives_dead_and_frozen_runners_and_a_restarted_tracker(hone, l
         killed.kill()
         frozen.send_signal(signal.SIGSTOP)
         wait_for(lambda: set(lab.states().values()) == {"lost"})
-        lab.tracker.kill()
-        lab.tracker.wait()
-        lab.start_tracker()
+        lab.restart_tracker()
         lab.add_runner("late", thin=True)
         frozen.send_signal(signal.SIGCONT)
         stdout, stderr = tuner.communicate(timeout=240)
@@ -356,3 +270,51 @@ def test_a_thin_runner_serves_a_gpu(hone, lab):
     assert hone.json("target", "--target", "pi")["gpu"]["api"] == "opencl"
     hone("compile", "m.hone", "--target", "pi", "--require-tuned", "-o", "m.hmod")
     hone("verify", "m.hone", *lab.pool)
+
+
+def test_a_runner_behind_a_tunnel_waits_for_its_tracker(hone, lab):
+    lab.tracker.kill()
+    lab.tracker.wait()
+    with Tunnel(lab.address) as tunnel:
+        flags = ["--tracker", tunnel.address, "--key", "pi", "--name", "board"]
+        with running(hone, "runner", *flags) as runner:
+            wait_for(lambda: tunnel.dropped > 10 or runner.poll() is not None)
+            assert runner.poll() is None, runner.stderr.read()
+            lab.start_tracker()
+            wait_for(lambda: lab.states() == {"board": "idle"})
+        Path("token").write_text("0" * 64)
+        Path("token").chmod(0o600)
+        hone.refuses("runner", *flags, "--token-file", "token", saying="token")
+
+
+def test_drains_and_counts_outlast_the_tracker_and_the_runner(hone, lab, dense):
+    runner = lab.add_runner("board")
+    hone("tune", "dense.onnx", *lab.pool, "--trials", 2)
+    before = hone.json("devices", *lab.shared, "--drain", "board")
+    assert before["devices"][0]["jobs"] > 0
+    runner.kill()
+    lab.restart_tracker()
+    lab.add_runner("board")
+    assert hone.json("devices", *lab.shared) == before
+
+
+def test_tuning_waits_for_runners_that_have_yet_to_start(hone, lab, dense):
+    with running(hone, "tune", "dense.onnx", *lab.pool, "--trials", 2, "--json") as tuner:
+        assert "waiting for one" in tuner.stderr.readline()
+        lab.add_runner("board")
+        assert json.loads(tuner.communicate(timeout=120)[0])["trials"] == 2
+    mistyped = [*lab.shared, "--key", "pie"]
+    hone.refuses("tune", "dense.onnx", *mistyped, "--time", "100ms", saying="only for pi")
+    hone.refuses("tune", "missing.onnx", *mistyped, "--time", "1h", saying="missing.onnx")
+
+
+def test_two_runners_of_one_name_on_one_machine_have_their_own_states(hone, lab):
+    first = lab.add_runner("twin")
+    lab.add_runner("twin")
+    states = lab.states("--drain", "twin")
+    assert list(states.values()) == ["drained", "idle"]
+    first.kill()
+    first.wait()
+    lab.add_runner("twin")
+    wait_for(lambda: len(hone.json("devices", *lab.shared)["devices"]) == 2)
+    assert lab.states() == states

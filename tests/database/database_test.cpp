@@ -1,12 +1,14 @@
 #include "database/database.h"
 
 #include <gmock/gmock.h>
+#include <linux/magic.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
+#include <cstring>
 #include <random>
 #include <set>
 #include <sstream>
@@ -14,14 +16,16 @@
 
 #include "database/connection.h"
 #include "database/exchange.h"
+#include "database/parts.h"
 #include "database/upkeep.h"
 #include "runtime/file.h"
 #include "tests/fixtures/refusal.h"
 #include "tests/fixtures/scratch_folder.h"
 
-// Takes the place of the C library's, so that any folder named "nfs" seems to be on the network.
+// Takes the place of the C library's: a folder named "type-0x6969" seems to be on NFS, and so on.
 extern "C" int statfs(const char* path, struct statfs* info) {
-  info->f_type = std::string_view(path).find("/nfs/") == std::string_view::npos ? 0 : 0x6969;
+  const char* mark = std::strstr(path, "/type-");
+  info->f_type = mark != nullptr ? std::strtol(mark + 6, nullptr, 16) : EXT4_SUPER_MAGIC;
   return 0;
 }
 
@@ -162,11 +166,13 @@ TEST_F(DatabaseTest, TheOrderOfArrivalChangesNothing) {
   Database first = Database::open(other / "first"), second = Database::open(other / "second");
   first.add(dense, std::span(trials).first(120));
   second.add(dense, std::span(trials).last(120));
-  EXPECT_NE(fingerprints(first), fingerprints(database));
+  EXPECT_NE(fingerprints(first, {.everything = true}),
+            fingerprints(database, {.everything = true}));
   EXPECT_GT(merge(second, first), 0);
   EXPECT_EQ(merge(second, first), 0);
   EXPECT_EQ(ranking(second), ranking(database));
-  EXPECT_EQ(fingerprints(second), fingerprints(database));
+  EXPECT_EQ(fingerprints(second, {.everything = true}),
+            fingerprints(database, {.everything = true}));
 
   Rows view = database.connection().query("SELECT schedule FROM best");
   ASSERT_TRUE(view.next());
@@ -196,7 +202,7 @@ TEST_F(DatabaseTest, ExportAndImportLoseNothingEvenThroughAWindowsEditor) {
   Database copy = Database::open(other / "copy");
   EXPECT_EQ(import_lines(copy, lines, "file"), 3);
   EXPECT_EQ(exported(copy), exported(database));
-  EXPECT_EQ(fingerprints(copy), fingerprints(database));
+  EXPECT_EQ(fingerprints(copy, {.everything = true}), fingerprints(database, {.everything = true}));
   EXPECT_EQ(copy.neighbours("shape", board, 1).size(), 1);
 }
 
@@ -328,19 +334,111 @@ TEST_F(DatabaseTest, ServesFromAReadOnlyFolder) {
 TEST_F(DatabaseTest, KeepsNoWriteAheadLogOnTheNetworkEvenForAFileThatWasCopiedThere) {
   add({timed("a", 0.5)});
   EXPECT_TRUE(exists(folder / "what?#%.db-wal"));
-  create_directory(other / "nfs");
-  back_up(database, other / "nfs/db");
-  {
-    const Database reader = Database::open_read_only(other / "nfs/db");
+  // NFS, BeeGFS, GFS2, kAFS, PanFS, vboxsf, and one that is yet to be written.
+  for (const std::string type :
+       {"6969", "19830326", "01161970", "6b414653", "aad7aaea", "786f4256", "12345678"}) {
+    SCOPED_TRACE(type);
+    const std::filesystem::path shared = other / ("type-" + type);
+    create_directory(shared);
+    back_up(database, shared / "db");
+    {
+      const Database reader = Database::open_read_only(shared / "db");
+      EXPECT_THAT(ranking(reader), ElementsAre("a"));
+      EXPECT_FALSE(exists(shared / "db-wal"));
+    }
+    Database writer = Database::open(shared / "db");
+    const Database reader = Database::open_read_only(shared / "db");
     EXPECT_THAT(ranking(reader), ElementsAre("a"));
-    EXPECT_FALSE(exists(other / "nfs/db-wal"));
+    writer.add(dense, {{timed("b", 0.4)}});
+    EXPECT_THAT(ranking(reader), ElementsAre("b", "a"));
+    EXPECT_FALSE(exists(shared / "db-wal"));
   }
-  Database writer = Database::open(other / "nfs/db");
-  const Database reader = Database::open_read_only(other / "nfs/db");
-  EXPECT_THAT(ranking(reader), ElementsAre("a"));
-  writer.add(dense, {{timed("b", 0.4)}});
-  EXPECT_THAT(ranking(reader), ElementsAre("b", "a"));
-  EXPECT_FALSE(exists(other / "nfs/db-wal"));
+}
+
+TEST_F(DatabaseTest, NoCheckpointRunsWhileAnotherConnectionWrites) {
+  std::optional writer = Database::open(other / "db");
+  const Database rival = Database::open(other / "db");
+  // More than makes SQLite start a checkpoint by itself, which would take no write lock.
+  const auto size_before = file_size(other / "db");
+  writer->add(dense, {{timed(std::string(6 << 20, 's'), 0.5)}});
+  const Transaction writing(rival.connection(), Transaction::Intent::write);
+  writer.reset();
+  EXPECT_EQ(file_size(other / "db"), size_before);
+}
+
+TEST_F(DatabaseTest, TheLogOfAWriterThatStaysDoesNotGrowForEver) {
+  for (char letter = 'a'; letter < 'e'; ++letter) add({timed(std::string(9 << 20, letter), 0.5)});
+  EXPECT_LT(file_size(folder / "what?#%.db-wal"), 20 << 20);
+}
+
+TEST_F(DatabaseTest, AWriterGivesUpWaitingAtItsDeadline) {
+  Database hurried =
+      Database::open(folder / "what?#%.db", {.deadline = std::chrono::steady_clock::now()});
+  const Transaction writing(database.connection(), Transaction::Intent::write);
+  EXPECT_THROW(hurried.add(dense, {{timed("a", 0.5)}}), DatabaseBusy);
+}
+
+/// The parameter is whether the database rests when its file goes.
+class LostFileTest : public DatabaseTest, public testing::WithParamInterface<bool> {
+ protected:
+  LostFileTest() {
+    writer.add(dense, {{timed("before", 0.5)}});
+    writer.set_tracker_state("state");
+    if (GetParam()) writer.rest();
+  }
+
+  void expect_after_one_more(const std::filesystem::path& place,
+                             const std::vector<std::string>& schedules) {
+    writer.wake();
+    writer.add(dense, {{timed("after", 0.6)}});
+    EXPECT_THAT(notices, testing::Contains(HasSubstr("deleted or replaced")).Times(1));
+    const Database reader = Database::open_read_only(place);
+    EXPECT_EQ(ranking(reader), schedules);
+    EXPECT_EQ(reader.tracker_state(), "state");
+    EXPECT_THAT(find_damage(reader), IsEmpty());
+  }
+
+  const std::filesystem::path file = other / "team/db";
+  std::vector<std::string> notices;
+  Database writer =
+      Database::open(file, {.notify = [this](auto& text) { notices.push_back(text); }});
+};
+INSTANTIATE_TEST_SUITE_P(Resting, LostFileTest, testing::Bool());
+
+TEST_P(LostFileTest, ADeletedFileComesBack) {
+  std::filesystem::remove(file);
+  expect_after_one_more(file, {"before", "after"});
+}
+
+TEST_P(LostFileTest, SoDoesItsFolder) {
+  remove_all(file.parent_path());
+  expect_after_one_more(file, {"before", "after"});
+}
+
+TEST_P(LostFileTest, AFileThatAnotherWriterMakesInItsPlaceGetsItsResults) {
+  std::filesystem::remove(file);
+  Database newcomer = Database::open(file);
+  newcomer.add(dense, {{timed("theirs", 0.7)}});
+  expect_after_one_more(file, {"before", "after", "theirs"});
+}
+
+TEST_P(LostFileTest, SoDoesOneThatIsMovedThere) {
+  Database::open(other / "restored").add(dense, {{timed("theirs", 0.7)}});
+  rename(other / "restored", file);
+  expect_after_one_more(file, {"before", "after", "theirs"});
+}
+
+TEST_P(LostFileTest, AnotherKindOfFileIsLeftAlone) {
+  write_file(file, "my notes");
+  expect_after_one_more(other / "team/db.rescued", {"before", "after"});
+  EXPECT_EQ(read_file(file), "my notes");
+}
+
+TEST_F(DatabaseTest, ResultsOutliveTheDeletionOfTheLog) {
+  add({timed("a", 0.5)});
+  std::filesystem::remove(folder / "what?#%.db-wal");
+  add({timed("b", 0.6)});
+  EXPECT_THAT(ranking(Database::open_read_only(folder / "what?#%.db")), ElementsAre("a", "b"));
 }
 
 TEST_F(DatabaseTest, RefusesOtherFilesUntouched) {

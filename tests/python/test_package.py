@@ -217,3 +217,29 @@ def test_code_that_calls_the_system_libraries_loads(package):
     package.compile("sine.hone", "sine.hmod", target=target)
     x = np.float16([0, 1, 2])
     np.testing.assert_allclose(package.load("sine.hmod")(x), np.sin(x), rtol=2e-3)
+
+
+@pytest.mark.parametrize("keyword", ["db", "tracker", "token_file"])
+def test_a_keyword_beats_the_environment(package, monkeypatch, keyword):
+    for name in ("from:the:keyword", "from:the:variable"):  # No database, address or token.
+        Path(name).write_text("nonsense")
+    monkeypatch.setenv(f"HONE_{keyword.upper()}", "from:the:variable")
+    others = {"tracker": "127.0.0.1:1"} if keyword == "token_file" else {}
+    onnx.save(MODEL, "m.onnx")
+    calls = [
+        lambda **options: package.tune("m.onnx", trials=1, dims={"batch": 2}, **options),
+        lambda **options: package.compile("m.onnx", **options),
+        lambda **options: package.load("m.onnx", **options),
+        lambda **options: package.bench("m.onnx", dims={"batch": 2}, **options),
+        lambda **options: package.report("report.html", "m.onnx", **options),
+    ]
+    for call in calls + ([package.tasks] if keyword == "db" else [package.push, package.pull]):
+        with pytest.raises(package.InputError, match="from:the:variable"):
+            call(**others)
+        with pytest.raises(package.InputError, match="from:the:keyword"):
+            call(**others, **{keyword: "from:the:keyword"})
+
+
+def test_an_empty_tracker_means_none(package, monkeypatch):
+    monkeypatch.setenv("HONE_TRACKER", "not:an:address")
+    check(package.compile(MODEL, tracker="")(X, W))

@@ -345,6 +345,25 @@ TEST_F(BrokerTest, BoardsOfOneNameAreDrainedApartEvenAfterTheirRunnersRestart) {
   EXPECT_THAT(states(), expected);
 }
 
+TEST_F(BrokerTest, ADrainOutlastsAnyAbsence) {
+  join(1);
+  say(10, Query{.topic = Topic::drain, .text = "1"});
+  say(1, Goodbye{});
+  broker.tick(now += 30 * 24h);
+  join(1);
+  EXPECT_EQ(states().at("1"), DeviceState::drained);
+}
+
+TEST_F(BrokerTest, AQuarantineOutlastsARestart) {
+  join(1), join(2);
+  for (int i = 0; i < 3; ++i) submit(10), finish(1, Outcome::failed), finish(2);
+  Broker next{lease, now, {[](Peer, const Message&) {}, {}, [](const std::string&) {}}};
+  next.restore(parse_devices(devices_text(broker.saved_devices())));
+  next.receive(7, RunnerStatus{{pool, "1"}}, now);
+  EXPECT_EQ(next.devices().at(0).state, DeviceState::quarantined);
+  EXPECT_EQ(next.devices().at(0).failures, 3);
+}
+
 TEST_F(BrokerTest, AThinPoolAsksForModules) {
   join(1, "");
   submit(10, 0, "llvm");

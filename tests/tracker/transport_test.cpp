@@ -3,13 +3,14 @@
 #include <atomic>
 #include <random>
 
-#include "database/exchange.h"
+#include "database/upkeep.h"
 #include "rpc/wire.h"
 #include "runners/runner.h"
 #include "runtime/file.h"
 #include "runtime/target_json.h"
 #include "tests/fixtures/refusal.h"
 #include "tests/fixtures/scratch_folder.h"
+#include "tracker/sharing.h"
 #include "tracker/tracker.h"
 
 namespace hone {
@@ -20,6 +21,8 @@ using namespace std::chrono_literals;
 
 const Target board{"aarch64-linux-gnu", "cortex-a76", {"neon"}, 65536, 524288, 2097152, 4};
 const PoolId pool{"pi5", to_json(board)};
+
+const Scope everything{.everything = true};
 
 void ignore(const std::string& /*text*/) {}
 
@@ -165,7 +168,7 @@ TEST(Transport, ResultsAreFiledOnceAndDatabasesCatchUpBothWays) {
   const Report report = client.wait(60s).value();
 
   Database colleague = Database::open(folder / "colleague");
-  catch_up(colleague, client);
+  fetch_results(colleague, client, everything);
   const std::vector<StoredTrial> trials =
       stored_trials(job, batch_result_of(report, 2), report.device);
   ASSERT_EQ(trials.size(), 1);
@@ -178,10 +181,46 @@ TEST(Transport, ResultsAreFiledOnceAndDatabasesCatchUpBothWays) {
     many_pages[i].schedule = std::string(3000 + i, 's');
   mine.add(stored_task(job), many_pages);
   mine.remember_pool("pi5", board);
-  catch_up(mine, client);
-  catch_up(colleague, client);
+  EXPECT_EQ(send_results(mine, client, everything), 300);
+  EXPECT_EQ(send_results(mine, client, everything), 0);
+  fetch_results(colleague, client, everything);
   EXPECT_EQ(colleague.trials(task_key(stored_task(job))).size(), 301);
-  EXPECT_EQ(fingerprints(colleague), fingerprints(mine));
+  EXPECT_EQ(fingerprints(colleague, everything), fingerprints(mine, everything));
+}
+
+TEST(Transport, WhatEitherSidePrunedComesBackOnlyOnRequest) {
+  const ScratchFolder folder;
+  const Lab lab(echo, Database::open(folder / "tracker"));
+  Client client(lab.address(), lab.token, ignore);
+  const StoredTask task = stored_task(trial_job());
+  const Scope own{.kernels = {kernel_key(task.kernel)}};
+  Database mine = Database::open(folder / "mine");
+  Database theirs = Database::open(folder / "tracker");
+  mine.add(task, {{{"a"}, {"b"}}});
+  EXPECT_EQ(send_results(mine, client, own), 2);
+
+  EXPECT_EQ(prune(mine, 3), 2);
+  theirs.add(task, {{{"c"}}});
+  EXPECT_EQ(fetch_results(mine, client, own), 1);
+  EXPECT_EQ(fingerprints(mine, own), fingerprints(theirs, own));
+  EXPECT_EQ(fetch_results(mine, client, everything), 2);
+
+  EXPECT_EQ(prune(theirs, 3), 3);
+  EXPECT_EQ(send_results(mine, client, own), 0);
+  EXPECT_EQ(send_results(mine, client, everything), 3);
+}
+
+TEST(Transport, ATaskWithMoreMeasurementsThanOneListingHoldsArrivesInOrder) {
+  const ScratchFolder folder;
+  const StoredTask task = stored_task(trial_job());
+  std::vector<StoredTrial> trials(10'001);
+  for (size_t i = 0; i < trials.size(); ++i) trials[i].schedule = std::to_string(i);
+  Database::open(folder / "tracker").add(task, trials);
+  const Lab lab(echo, Database::open(folder / "tracker"));
+  Client client(lab.address(), lab.token, ignore);
+  Database mine = Database::open(folder / "mine");
+  fetch_results(mine, client, everything);
+  EXPECT_TRUE(mine.trials(task_key(task)) == trials);
 }
 
 TEST(Wire, ATrialJobSurvivesPacking) {
