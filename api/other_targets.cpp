@@ -44,7 +44,7 @@ std::string flags_for(const Database& database, const StoredTask& task, const Ta
 
 bool is_legal(const Kernel& kernel, const Schedule& schedule, const Target& target) try {
   if (target.gpu) {
-    gpu::lower(kernel, schedule, *target.gpu);
+    gpu::lower(kernel, schedule, target);
   } else {
     lower(kernel, schedule, target);
   }

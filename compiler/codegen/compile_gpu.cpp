@@ -19,10 +19,10 @@ std::string emit(const Program& program, const Gpu& gpu, const std::string& symb
 
 }  // namespace
 
-CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const Gpu& gpu,
+CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const Target& target,
                        const std::string& symbol) {
-  Program program = lower(kernel, schedule, gpu);
-  vm::GpuCode code{.code = emit(program, gpu, symbol, Listing::assembly),
+  Program program = lower(kernel, schedule, target);
+  vm::GpuCode code{.code = emit(program, target.gpu.value(), symbol, Listing::assembly),
                    .checks_indices = program.checks_indices};
   SizeScope scope(code.sizes);
   for (const std::string& size : program.sizes) scope.declare(size);
@@ -44,13 +44,13 @@ CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const Gpu
   return compiled;
 }
 
-std::string list(const Kernel& kernel, const Schedule& schedule, const Gpu& gpu,
+std::string list(const Kernel& kernel, const Schedule& schedule, const Target& target,
                  const std::string& symbol, Listing listing) {
-  const Program program = lower(kernel, schedule, gpu);
+  const Program program = lower(kernel, schedule, target);
   // A listing's symbol is the kernel's name, which may be any text.
-  return listing == Listing::loops
-             ? to_text(program)
-             : emit(program, gpu, is_identifier(symbol) ? symbol : "kernel", listing);
+  return listing == Listing::loops ? to_text(program)
+                                   : emit(program, target.gpu.value(),
+                                          is_identifier(symbol) ? symbol : "kernel", listing);
 }
 
 }  // namespace hone::gpu

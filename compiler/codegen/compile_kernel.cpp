@@ -81,7 +81,7 @@ CompiledKernel compile_kernel(const Kernel& kernel, const Schedule& schedule, co
                               const std::string& symbol, const LoopPass& pass,
                               const std::optional<Slot>& slot) {
   if (target.gpu && pass) throw InputError("a pass over loops applies only to a CPU's target");
-  if (target.gpu) return gpu::compile(kernel, schedule, *target.gpu, symbol);
+  if (target.gpu) return gpu::compile(kernel, schedule, target, symbol);
   LoweredKernel lowered = lower(kernel, schedule, target, slot);
   if (pass) lowered.loops = unroll_loops(pass(kernel, std::move(lowered.loops)));
   return {translate(lowered.loops, target, symbol, std::nullopt), std::move(lowered.arguments),
@@ -90,7 +90,7 @@ CompiledKernel compile_kernel(const Kernel& kernel, const Schedule& schedule, co
 
 std::string list_kernel(const Kernel& kernel, const Schedule& schedule, const Target& target,
                         const std::string& symbol, Listing listing) {
-  if (target.gpu) return gpu::list(kernel, schedule, *target.gpu, symbol, listing);
+  if (target.gpu) return gpu::list(kernel, schedule, target, symbol, listing);
   const LoopKernel loops = lower(kernel, schedule, target).loops;
   return listing == Listing::loops ? to_text(loops) : translate(loops, target, symbol, listing);
 }

@@ -14,7 +14,7 @@
 namespace hone {
 
 /// Goes up when the same schedule may give different code, so that old results are rechecked.
-inline constexpr int generator_version = 1;
+inline constexpr int generator_version = 2;
 
 struct CompiledKernel {
   /// A relocatable object that exports `symbol` as runtime/kernel_abi.h describes.

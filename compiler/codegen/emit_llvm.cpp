@@ -52,6 +52,12 @@ class FunctionEmitter : public BodyEmitter {
     define_sizes(load_pointer(context, offsetof(KernelContext, sizes)));
     auto* type = llvm::FunctionType::get(ir_.getInt32Ty(),
                                          {ir_.getPtrTy(), ir_.getPtrTy(), ir_.getInt64Ty()}, false);
+    Value* shared = load_pointer(context, offsetof(KernelContext, shared_scratch));
+    for (const Buffer& buffer : kernel_.buffers) {
+      if (buffer.scope != Buffer::Scope::shared) continue;
+      buffers_[buffer.name] = ir_.CreatePtrAdd(shared, emit(buffer.position));
+      written_.insert(buffer.name);
+    }
     Value* parallel_for = load_pointer(context, offsetof(KernelContext, parallel_for));
     for (size_t i = 0; i < tasks.size(); ++i) {
       Value* result =

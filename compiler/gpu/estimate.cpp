@@ -376,4 +376,6 @@ Estimate estimate_grids(const Fuser& fuser, const std::vector<Grid>& grids, cons
   return estimate;
 }
 
+double empty_launch_seconds() { return launch_cycles / cycles_per_second; }
+
 }  // namespace hone::gpu

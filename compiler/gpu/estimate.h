@@ -14,4 +14,7 @@ namespace hone::gpu {
 Estimate estimate_grids(const Fuser& fuser, const std::vector<Grid>& grids, const Target& target,
                         bool cold_constants);
 
+/// The time of a launch that does nothing.
+double empty_launch_seconds();
+
 }  // namespace hone::gpu

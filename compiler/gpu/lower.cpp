@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "compiler/gpu/join_parts.h"
 #include "compiler/gpu/lower_grid.h"
 #include "compiler/gpu/narrow.h"
 #include "compiler/gpu/plain.h"
@@ -66,7 +67,6 @@ class Lowering {
         add_updates(last.nest->source.stage);
       grids = grids.subspan(count);
     }
-    list_parameters();
     return std::move(program_);
   }
 
@@ -177,33 +177,12 @@ class Lowering {
     });
   }
 
-  void list_parameters() {
-    for (GridCode& launch : program_.launches) {
-      const std::map<std::string, bool> uses = uses_of(launch.body);
-      if (uses.contains(failure_flag) && !std::exchange(program_.checks_indices, true))
-        program_.buffers.push_back({failure_flag, DType::i32, 1});
-      for (size_t i = 0; i < program_.buffers.size(); ++i) {
-        const auto use = uses.find(program_.buffers[i].name);
-        if (use != uses.end()) launch.parameters.push_back({i, use->second});
-      }
-      // Each takes 8 bytes of what the API guarantees, and OpenCL's buffers come with an offset.
-      const bool is_opencl = gpu_.api == "opencl";
-      const size_t most = ((is_opencl ? 128 : 512) - program_.sizes.size()) / (is_opencl ? 2 : 1);
-      if (launch.parameters.size() > most) {
-        throw InputError("{} uses {} tensors at once, but {} can pass only {}", kernel_.name,
-                         launch.parameters.size(), gpu_.api, most);
-      }
-    }
-  }
-
   const Kernel& kernel_;
   const Gpu& gpu_;
   Program program_;
 };
 
-}  // namespace
-
-Program lower(const Kernel& kernel, const Schedule& schedule, const Gpu& gpu) {
+Program lower_part(const Kernel& kernel, const Schedule& schedule, const Gpu& gpu) {
   Structure structure = structure_of(apply_rewrites(kernel, schedule.rewrites), schedule.stages);
   if (!gpu.has_f64) require_no_f64(structure);
   Fuser fuser(structure);
@@ -216,6 +195,39 @@ Program lower(const Kernel& kernel, const Schedule& schedule, const Gpu& gpu) {
     }
   }
   return Lowering(structure, gpu, sizes_of(kernel)).run(grids);
+}
+
+void list_parameters(Program& program, const Kernel& kernel, const Gpu& gpu) {
+  for (GridCode& launch : program.launches) {
+    const std::map<std::string, bool> uses = uses_of(launch.body);
+    if (uses.contains(failure_flag) && !std::exchange(program.checks_indices, true))
+      program.buffers.push_back({failure_flag, DType::i32, 1});
+    for (size_t i = 0; i < program.buffers.size(); ++i) {
+      const auto use = uses.find(program.buffers[i].name);
+      if (use != uses.end()) launch.parameters.push_back({i, use->second});
+    }
+    // Each takes 8 bytes of what the API guarantees, and OpenCL's buffers come with an offset.
+    const bool is_opencl = gpu.api == "opencl";
+    const size_t most = ((is_opencl ? 128 : 512) - program.sizes.size()) / (is_opencl ? 2 : 1);
+    if (launch.parameters.size() > most) {
+      throw InputError("{} uses {} tensors at once, but {} can pass only {}", kernel.name,
+                       launch.parameters.size(), gpu.api, most);
+    }
+  }
+}
+
+}  // namespace
+
+Program lower(const Kernel& kernel, const Schedule& schedule, const Target& target) {
+  const Gpu& gpu = target.gpu.value();
+  const std::vector<GuardedPart> parts = guarded_parts(kernel, schedule, target);
+  std::vector<Program> lowered;
+  for (const GuardedPart& part : parts)
+    lowered.push_back(lower_part(part.kernel, part.schedule, gpu));
+  Program program = parts.empty() ? lower_part(kernel, schedule, gpu)
+                                  : join_parts(kernel, parts, std::move(lowered));
+  list_parameters(program, kernel, gpu);
+  return program;
 }
 
 std::string to_text(const Program& program) {

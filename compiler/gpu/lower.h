@@ -8,7 +8,7 @@ namespace hone::gpu {
 
 /// Builds the launches that a schedule describes. Throws `IllegalSchedule`, and `InputError` for a
 /// type that the device lacks.
-Program lower(const Kernel& kernel, const Schedule& schedule, const Gpu& gpu);
+Program lower(const Kernel& kernel, const Schedule& schedule, const Target& target);
 
 std::string to_text(const Program& program);
 

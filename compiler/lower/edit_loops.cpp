@@ -114,7 +114,41 @@ class Unroller {
   int64_t names_made_ = 0;
 };
 
+struct BufferRenamer {
+  void operator()(Let& let) const { in(let.value); }
+  void operator()(Assign& assign) const { in(assign.value); }
+  void operator()(Write& write) const {
+    rename(write.buffer, names);
+    in(write.index);
+    in(write.value);
+    if (write.mask) in(*write.mask);
+  }
+  void operator()(Prefetch& hint) const {
+    rename(hint.buffer, names);
+    in(hint.offset);
+  }
+  void operator()(FailIf& check) const { in(check.condition); }
+  void operator()(Barrier&) const {}
+  void operator()(For& loop) const { in(loop.count); }
+  void operator()(Branch& branch) const { in(branch.condition); }
+
+  void in(Expr& expr) const {
+    expr = rewrite(expr, [&](const Expr& node) {
+      if (node->op != Op::read && node->op != Op::gather) return node;
+      Expr::Node renamed = *node.operator->();
+      rename(renamed.name, names);
+      return Expr(std::move(renamed));
+    });
+  }
+
+  const Renaming& names;
+};
+
 }  // namespace
+
+void rename_buffers(Body& body, const Renaming& names) {
+  visit_statements(body, [&](Statement& each) { std::visit(BufferRenamer{names}, each.is); });
+}
 
 void for_each_statement(const Body& body, const std::function<void(const Statement&)>& visitor) {
   visit_statements(body, visitor);

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "compiler/kernel/rename.h"
 #include "compiler/lower/loop_ir.h"
 
 namespace hone {
@@ -9,6 +10,9 @@ namespace hone {
 /// Visits every statement, those inside a loop or branch before it. `visitor` may change it.
 void for_each_statement(LoopKernel& kernel, const std::function<void(Statement&)>& visitor);
 void for_each_statement(const Body& body, const std::function<void(const Statement&)>& visitor);
+
+/// Renames the buffers that `body` reads, writes or prefetches.
+void rename_buffers(Body& body, const Renaming& names);
 
 /// Carries out each `For::unroll`. The copies of a body have names of their own, and share its
 /// registers.

@@ -86,7 +86,7 @@ struct Buffer {
 /// Tasks that may run at the same time. Phases run one after another.
 struct Phase {
   Expr task;
-  Expr count;
+  Expr count;  ///< It may read shared scratch that an earlier phase wrote.
   Body body;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "compiler/lower/join_parts.h"
 #include "compiler/lower/packing.h"
 #include "compiler/lower/regions.h"
 #include "compiler/lower/register_tile.h"
@@ -249,6 +250,26 @@ class Lowering {
   LoopKernel result_;
 };
 
+LoweredKernel lower_part(const Kernel& kernel, const Schedule& schedule, const Target& target,
+                         const std::optional<Slot>& slot) {
+  const Kernel rewritten = apply_rewrites(kernel, schedule.rewrites);
+  const PackedKernel packed =
+      pack_operands(structure_of(rewritten, schedule.stages), schedule.stages, target);
+  LoweredKernel result{.prepare = constant_part(packed.structure)};
+  result.arguments = arguments_of(packed.structure, result.prepare);
+  Layouts layouts;
+  if (slot) {
+    const std::string& output = rewritten.outputs[0];
+    const std::optional<Layout> layout = slot_layout(
+        rewritten.type_of(output).shape, kernel.type_of(kernel.outputs[0]).shape, *slot);
+    HONE_CHECK(layout.has_value());
+    layouts.emplace(output, *layout);
+  }
+  result.loops = Lowering(packed, result.arguments, std::move(layouts), target).run();
+  result.loops.sizes = sizes_of(kernel);
+  return result;
+}
+
 }  // namespace
 
 std::vector<std::string> arguments_of(const Structure& structure,
@@ -268,22 +289,14 @@ std::vector<std::string> arguments_of(const Structure& structure,
 
 LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target,
                     const std::optional<Slot>& slot) {
-  const Kernel rewritten = apply_rewrites(kernel, schedule.rewrites);
-  const PackedKernel packed =
-      pack_operands(structure_of(rewritten, schedule.stages), schedule.stages, target);
-  LoweredKernel result{.prepare = constant_part(packed.structure)};
-  result.arguments = arguments_of(packed.structure, result.prepare);
-  Layouts layouts;
-  if (slot) {
-    const std::string& output = rewritten.outputs[0];
-    const std::optional<Layout> layout = slot_layout(
-        rewritten.type_of(output).shape, kernel.type_of(kernel.outputs[0]).shape, *slot);
-    HONE_CHECK(layout.has_value());
-    layouts.emplace(output, *layout);
+  const std::vector<GuardedPart> parts = guarded_parts(kernel, schedule, target);
+  if (parts.empty()) return lower_part(kernel, schedule, target, slot);
+  std::vector<LoweredKernel> lowered;
+  for (const GuardedPart& part : parts) {
+    lowered.push_back(
+        lower_part(part.kernel, part.schedule, target, part.runs_if ? slot : std::nullopt));
   }
-  result.loops = Lowering(packed, result.arguments, std::move(layouts), target).run();
-  result.loops.sizes = sizes_of(kernel);
-  return result;
+  return join_parts(kernel, parts, std::move(lowered));
 }
 
 }  // namespace hone

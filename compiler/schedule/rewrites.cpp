@@ -76,6 +76,20 @@ std::vector<Stage> split_reduction(const Kernel& kernel, const Stage& stage) {
   return {partial, total};
 }
 
+/// Whether `access` loads `exp(x - peak)`, where the peak is a maximum. Such weights are at most 1.
+bool loads_softmax_weight(const Kernel& kernel, const Expr& access) {
+  const auto stage_of = [&](const Expr& expr) {
+    return expr->op == Op::load ? kernel.find_stage(expr->name) : nullptr;
+  };
+  const Stage* weight = stage_of(access);
+  if (weight == nullptr || weight->kind != Stage::Kind::map || weight->value->op != Op::exp ||
+      weight->value[0]->op != Op::sub) {
+    return false;
+  }
+  const Stage* peak = stage_of(weight->value[0][1]);
+  return peak != nullptr && peak->kind == Stage::Kind::reduce && peak->combiner == Combiner::max;
+}
+
 std::vector<Stage> factor_sum(const Kernel& kernel, const Stage& stage) {
   if (stage.kind != Stage::Kind::reduce || stage.combiner != Combiner::sum ||
       stage.value->op != Op::mul || stage.value->dtype != DType::f32) {
@@ -92,7 +106,10 @@ std::vector<Stage> factor_sum(const Kernel& kernel, const Stage& stage) {
     if (source == nullptr || source->kind != Stage::Kind::map || source->value->op != Op::mul)
       continue;
     const Expr product = value_at(*source, operand->args);
-    if (product[0]->op != Op::load || product[1]->op != Op::load || varies(product[1])) continue;
+    // Any other terms may need their factor to stay within the range of `f32`.
+    if (!loads_softmax_weight(kernel, product[0]) || product[1]->op != Op::load ||
+        varies(product[1]))
+      continue;
     Stage unscaled = stage;
     unscaled.name = fresh_name(kernel, stage.name + "_unscaled");
     unscaled.value = product[0] * stage.value[1 - side];
@@ -105,31 +122,51 @@ std::vector<Stage> factor_sum(const Kernel& kernel, const Stage& stage) {
   return {};
 }
 
-using Rewrite = std::function<std::optional<Kernel>(const Kernel&)>;
+struct Rewrite {
+  using Function = std::function<std::optional<Kernel>(const Kernel&)>;
 
-const std::map<std::string, Rewrite>& rewrites_by_name() {
-  static const std::map<std::string, Rewrite> rewrites{
-      {"factor_sums", factor_sums},
-      {"merge_axes", merge_axes},
-      {"split_reductions", split_reductions},
-      {"widen_sums", widen_sums},
-      {"winograd_2", [](const Kernel& kernel) { return apply_winograd(kernel, 2); }},
-      {"winograd_4", [](const Kernel& kernel) { return apply_winograd(kernel, 4); }}};
-  return rewrites;
+  Function apply;
+  Function guard;  ///< Empty for one that only reorders.
+};
+
+Rewrite winograd(int tile) {
+  return {[=](const Kernel& kernel) { return apply_winograd(kernel, tile); },
+          [=](const Kernel& kernel) { return winograd_guard(kernel, tile); }};
+}
+
+const Rewrite& rewrite_named(const std::string& name) {
+  static const std::map<std::string, Rewrite> rewrites{{"factor_sums", {factor_sums}},
+                                                       {"merge_axes", {merge_axes}},
+                                                       {"split_reductions", {split_reductions}},
+                                                       {"widen_sums", {widen_sums}},
+                                                       {"winograd_2", winograd(2)},
+                                                       {"winograd_4", winograd(4)}};
+  const auto found = rewrites.find(name);
+  if (found == rewrites.end()) throw IllegalSchedule("there is no rewrite `{}`", name);
+  return found->second;
+}
+
+bool has_guard(const std::string& name) { return rewrite_named(name).guard != nullptr; }
+
+Kernel matched(const std::optional<Kernel>& result, const std::string& name) {
+  if (!result) throw IllegalSchedule("the rewrite `{}` does not match this kernel", name);
+  return remove_unused_stages(simplify(*result));
 }
 
 }  // namespace
 
 Kernel apply_rewrites(const Kernel& kernel, const std::vector<std::string>& names) {
   Kernel result = widen_half_scans(remove_unused_stages(simplify(kernel)));
-  for (const std::string& name : names) {
-    const auto found = rewrites_by_name().find(name);
-    if (found == rewrites_by_name().end()) throw IllegalSchedule("there is no rewrite `{}`", name);
-    const std::optional<Kernel> rewritten = found->second(result);
-    if (!rewritten) throw IllegalSchedule("the rewrite `{}` does not match this kernel", name);
-    result = remove_unused_stages(simplify(*rewritten));
-  }
+  for (const std::string& name : names) result = matched(rewrite_named(name).apply(result), name);
+  if (std::ranges::count_if(names, has_guard) > 1)
+    throw IllegalSchedule("only one of a schedule's rewrites may need a guard");
   return result;
+}
+
+std::optional<Kernel> guard_of(const Kernel& kernel, const std::vector<std::string>& names) {
+  const auto name = std::ranges::find_if(names, has_guard);
+  if (name == names.end()) return std::nullopt;
+  return matched(rewrite_named(*name).guard(apply_rewrites(kernel, {names.begin(), name})), *name);
 }
 
 std::optional<Kernel> split_reductions(const Kernel& kernel) {

@@ -15,6 +15,11 @@ namespace hone {
 /// match.
 Kernel apply_rewrites(const Kernel& kernel, const std::vector<std::string>& names);
 
+/// Some rewrites are accurate only on some data. For a list that has one, this is a kernel with the
+/// same inputs and one `i32` result, which is 0 if the rewritten kernel must not run on them.
+/// Lowering runs it first, and falls back on the kernel as it was. Throws `IllegalSchedule`.
+std::optional<Kernel> guard_of(const Kernel& kernel, const std::vector<std::string>& names);
+
 /// Joins neighbouring axes that every access keeps together, since longer axes have fewer tails.
 ///
 ///     y[h < 7, w < 7, k] = sum(x[h, w, c] * m[k, c])  ->  y[h < 49, k] = sum(x[h, c] * m[k, c])
@@ -24,6 +29,10 @@ std::optional<Kernel> merge_axes(const Kernel& kernel);
 /// `tile`: 2 or 4 for a 3x3 window, and 2 for a 5x5 one or for a 3x3 one of stride 2.
 std::optional<Kernel> apply_winograd(const Kernel& kernel, int tile);
 
+/// Passes the images and weights for which `apply_winograd` keeps each result's error in proportion
+/// to the inputs that define it.
+std::optional<Kernel> winograd_guard(const Kernel& kernel, int tile);
+
 inline bool has_winograd_form(const Kernel& kernel) {
   return apply_winograd(apply_rewrites(kernel, {}), 2).has_value();
 }
@@ -31,7 +40,7 @@ inline bool has_winograd_form(const Kernel& kernel) {
 /// Cuts each long reduction that has few results into parts that threads can share.
 std::optional<Kernel> split_reductions(const Kernel& kernel);
 
-/// Multiplies a sum by a factor that all of its terms share, which saves attention a pass.
+/// Normalises a sum that a softmax weights after the sum, which saves attention a pass.
 ///
 ///     p[i, j] = e[i, j] * s[i];  y[i, d] = sum(p[i, r] * v[r, d])
 ///     ->  y[i, d] = sum(e[i, r] * v[r, d]) * s[i]

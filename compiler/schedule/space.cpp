@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 
+#include "compiler/gpu/estimate.h"
 #include "compiler/gpu/planner.h"
 #include "compiler/schedule/placements.h"
 #include "compiler/schedule/rewrites.h"
@@ -109,6 +110,20 @@ struct Space::State {
   std::optional<gpu::Planner> gpu;
   std::vector<std::pair<Schedule, std::shared_ptr<const Analysis>>> analyses;  ///< By outline.
   std::vector<Point> best_points;
+  std::map<std::vector<std::string>, double> guard_times;  ///< By rewrites.
+
+  /// What the guard of these rewrites adds to each call that passes it.
+  double guard_seconds(const std::vector<std::string>& rewrites) {
+    if (const auto known = guard_times.find(rewrites); known != guard_times.end())
+      return known->second;
+    const std::optional<Kernel> guard = guard_of(kernel, rewrites);
+    if (!guard) return guard_times[rewrites] = 0;
+    const Space space(*guard, target, {.sizes = options.sizes, .allow_winograd = false});
+    // A GPU launches the direct form too, only for its threads to find that they have no work.
+    return guard_times[rewrites] =
+               space.estimate(space.schedule_at(space.best_points().front())).seconds +
+               (gpu ? gpu::empty_launch_seconds() : 0);
+  }
 
   const std::shared_ptr<const Analysis>& analysis_of(const Schedule& outline) {
     for (const auto& [known, analysis] : analyses) {
@@ -206,8 +221,11 @@ Point Space::nearest_point(const Schedule& schedule) const {
 }
 
 Estimate Space::estimate(const Schedule& schedule) const {
-  if (state_->gpu) return state_->gpu->estimate(schedule);
-  return state_->estimate(*state_->analysis_of(outline_of(schedule)), schedule);
+  Estimate estimate = state_->gpu
+                          ? state_->gpu->estimate(schedule)
+                          : state_->estimate(*state_->analysis_of(outline_of(schedule)), schedule);
+  estimate.seconds += state_->guard_seconds(schedule.rewrites);
+  return estimate;
 }
 
 std::vector<Point> Space::best_points() const {
@@ -216,7 +234,8 @@ std::vector<Point> Space::best_points() const {
   for (size_t family = 0; family < families().size(); ++family) {
     const FamilySketch& sketch = state_->sketches[family];
     const Scored best = lowest_in(sketch, sketch.seconds);
-    ranked.emplace(best.score, Point{family, best.options});
+    ranked.emplace(best.score + state_->guard_seconds(sketch.outline.rewrites),
+                   Point{family, best.options});
   }
   for (const auto& [seconds, point] : ranked) state_->best_points.push_back(point);
   return state_->best_points;
