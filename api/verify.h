@@ -17,7 +17,8 @@ struct OutputCheck {
 };
 
 /// Runs the model as `compile` would build it and with the plain schedules, and compares each
-/// element as a trial does. `inputs` are as `read_inputs` takes them; the rest are random.
+/// element as a trial does. `inputs` are as `read_inputs` takes them. The rest are random, and then
+/// have each `Oddity` in turn.
 std::vector<OutputCheck> verify_model(const std::filesystem::path& path,
                                       const std::vector<std::string>& inputs,
                                       const CompileOptions& options);

@@ -36,8 +36,9 @@ foreach(folder kernel ops frontend passes schedule module)
   hone_tests(compiler/${folder} hone_compiler)
 endforeach()
 
-add_library(random_kernels STATIC compiler/random/random_kernels.cpp compiler/random/run_kernel.cpp)
-target_link_libraries(random_kernels PUBLIC hone_compiler GTest::gtest)
+add_library(random_kernels STATIC compiler/random/random_kernels.cpp compiler/random/run_kernel.cpp
+  compiler/random/odd_inputs.cpp compiler/random/winograd_cases.cpp)
+target_link_libraries(random_kernels PUBLIC hone_compiler hone_runners GTest::gtest)
 target_compile_options(random_kernels PRIVATE -O0)
 target_precompile_headers(random_kernels REUSE_FROM test_headers)
 hone_tests(compiler/codegen random_kernels)

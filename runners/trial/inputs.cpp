@@ -1,6 +1,8 @@
 #include "runners/trial/inputs.h"
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace hone {
 namespace {
@@ -19,10 +21,59 @@ float draw(uint32_t stream, size_t index) {
          0x1p-24F;
 }
 
+uint32_t stream_of(uint64_t seed) {
+  return mix(static_cast<uint32_t>(seed) ^ mix(static_cast<uint32_t>(seed >> 32)));
+}
+
+/// Random places in a tensor that is not empty.
+class Places {
+ public:
+  Places(const Tensor& tensor, uint64_t seed)
+      : count_(tensor.element_count()), stream_(stream_of(seed)) {}
+
+  int64_t next() { return mix(stream_++) % count_; }
+
+  /// The ends of a run that holds a third of the elements.
+  std::pair<int64_t, int64_t> next_run() {
+    const int64_t length = count_ / 3;
+    const int64_t first = next() % (count_ - length);
+    return {first, first + length};
+  }
+
+ private:
+  int64_t count_;
+  uint32_t stream_;
+};
+
+void add_outliers(const Tensor& tensor, Places places) {
+  double low = 0;
+  double high = 0;
+  for (int64_t i = 0; i < tensor.element_count(); ++i) {
+    low = std::min(low, tensor.get_float(i));
+    high = std::max(high, tensor.get_float(i));
+  }
+  const double largest = std::max(-low, high);
+  // Positive elements may be the factors of a long product, which must not overflow.
+  const double scale = low < 0 ? 3 / largest : 1;
+  const auto [first, end] = places.next_run();
+  for (int64_t i = first; i < end; ++i)
+    tensor.set_float(i, std::round(tensor.get_float(i) * scale));
+  for (int64_t left = std::min<int64_t>(4, 1 + tensor.element_count() / 1024); left > 0; --left) {
+    const int64_t place = places.next();
+    tensor.set_float(place, std::copysign(1e4 * largest, tensor.get_float(place)));
+  }
+}
+
+void add_non_finite(const Tensor& tensor, Places places) {
+  const auto [first, end] = places.next_run();
+  for (int64_t i = first; i < end; ++i) tensor.set_float(i, 0);
+  for (const double value : {INFINITY, -INFINITY, NAN}) tensor.set_float(places.next(), value);
+}
+
 }  // namespace
 
 void fill_uniform(const Tensor& tensor, double low, double high, uint64_t seed) {
-  const uint32_t stream = mix(static_cast<uint32_t>(seed) ^ mix(static_cast<uint32_t>(seed >> 32)));
+  const uint32_t stream = stream_of(seed);
   if (tensor.dtype() == DType::f32) {
     const std::span<float> elements = tensor.elements<float>();
     const auto base = static_cast<float>(low);
@@ -38,6 +89,38 @@ void fill_uniform(const Tensor& tensor, double low, double high, uint64_t seed) 
       tensor.set_integer(i, static_cast<int64_t>(low + std::floor((high - low + 1) * fraction)));
     }
   }
+}
+
+std::string_view to_string(Oddity oddity) {
+  return oddity == Oddity::outliers ? "outliers and small integers" : "NaNs, infinities and zeros";
+}
+
+Tensor with_oddity(const Tensor& tensor, Oddity oddity, uint64_t seed) {
+  if (!is_float(tensor.dtype()) || tensor.element_count() == 0) return tensor;
+  const Tensor odd = copy_of(tensor);
+  (oddity == Oddity::outliers ? add_outliers : add_non_finite)(odd, Places(odd, seed));
+  return odd;
+}
+
+bool is_data(const Tensor& tensor) {
+  return is_float(tensor.dtype()) && tensor.element_count() >= 64;
+}
+
+Tensor nudged(const Tensor& tensor, double most, uint64_t seed) {
+  if (!is_float(tensor.dtype())) return tensor;
+  const uint32_t stream = stream_of(seed);
+  const Tensor result(tensor.dtype(), tensor.shape());
+  for (int64_t i = 0; i < tensor.element_count(); ++i) {
+    const double share = most * (2 * draw(stream, static_cast<size_t>(i)) - 1);
+    result.set_float(i, tensor.get_float(i) * (1 + share));
+  }
+  return result;
+}
+
+Tensor copy_of(const Tensor& tensor) {
+  const Tensor copy(tensor.dtype(), tensor.shape());
+  std::ranges::copy(tensor.bytes(), copy.bytes().begin());
+  return copy;
 }
 
 }  // namespace hone

@@ -12,14 +12,36 @@ namespace {
 
 /// The common case, in a loop that vectorises. It is false for anything that is not finite.
 bool all_close(std::span<const float> actual, std::span<const float> expected, float tolerance,
-               float rms) {
+               float typical) {
   int far = 0;
   for (size_t i = 0; i < actual.size(); ++i) {
     const float excess =
-        std::abs(actual[i] - expected[i]) - tolerance * (std::abs(expected[i]) + rms);
+        std::abs(actual[i] - expected[i]) - tolerance * (std::abs(expected[i]) + typical);
     far |= static_cast<int>(!(excess <= 0));
   }
   return far == 0;
+}
+
+/// The lower quartile of the finite magnitudes other than 0, from a sample. Infinite if none is.
+double lower_quartile(const Tensor& tensor) {
+  constexpr int64_t sample = 4096;
+  const int64_t count = tensor.element_count();
+  std::vector<double> magnitudes;
+  for (int64_t i = 0; i < std::min(count, sample); ++i) {
+    // A prime step visits all channels and rows alike.
+    const double value = tensor.get_float(count <= sample ? i : i * 1'000'003 % count);
+    if (value != 0 && std::isfinite(value)) magnitudes.push_back(std::abs(value));
+  }
+  if (magnitudes.empty()) return INFINITY;
+  const auto quartile = magnitudes.begin() + std::ssize(magnitudes) / 4;
+  std::ranges::nth_element(magnitudes, quartile);
+  return *quartile;
+}
+
+/// Infinite if they differ and one is not finite.
+double distance(double a, double b) {
+  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+  return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b) : INFINITY;
 }
 
 std::string element_text(const Tensor& tensor, int64_t index) {
@@ -59,7 +81,16 @@ Reference::Reference(Tensor expected, DType precision)
     squares += value * value;
     ++finite_count_;
   }
-  if (finite_count_ > 0) rms_ = std::sqrt(squares / static_cast<double>(finite_count_));
+  if (finite_count_ == 0) return;
+  // For normal numbers the two are nearly equal.
+  typical_ = std::min(std::sqrt(squares / static_cast<double>(finite_count_)),
+                      4 * lower_quartile(expected_));
+}
+
+void Reference::allow(const Tensor& other) {
+  allowed_.resize(static_cast<size_t>(expected_.element_count()));
+  for (int64_t i = 0; i < expected_.element_count(); ++i)
+    allowed_[i] = std::max(allowed_[i], distance(other.get_float(i), expected_.get_float(i)));
 }
 
 void Reference::poison(const Tensor& output) const {
@@ -73,16 +104,12 @@ void Reference::poison(const Tensor& output) const {
 }
 
 bool Reference::agrees(const Tensor& actual, int64_t index) const {
-  if (!is_float(actual.dtype())) {
-    const int64_t size = byte_size(actual.dtype());
-    return std::memcmp(actual.bytes().data() + index * size,
-                       expected_.bytes().data() + index * size, static_cast<size_t>(size)) == 0;
-  }
-  const double value = actual.get_float(index);
   const double wanted = expected_.get_float(index);
-  if (std::isnan(wanted)) return std::isnan(value);
-  if (std::isinf(wanted)) return value == wanted;
-  return std::abs(value - wanted) <= tolerance_ * (std::abs(wanted) + rms_);
+  const double error = distance(actual.get_float(index), wanted);
+  if (!allowed_.empty() && allowed_[index] > 0 && error <= allowed_[index]) return true;
+  if (!is_float(actual.dtype())) return actual.get_integer(index) == expected_.get_integer(index);
+  return error == 0 ||
+         (std::isfinite(wanted) && error <= tolerance_ * (std::abs(wanted) + typical_));
 }
 
 std::optional<std::string> Reference::find_mismatch(const Tensor& actual) const {
@@ -91,7 +118,7 @@ std::optional<std::string> Reference::find_mismatch(const Tensor& actual) const 
   }
   if (actual.dtype() == DType::f32 &&
       all_close(actual.elements<float>(), expected_.elements<float>(),
-                static_cast<float>(tolerance_), static_cast<float>(rms_))) {
+                static_cast<float>(tolerance_), static_cast<float>(typical_))) {
     return std::nullopt;
   }
   for (int64_t i = 0; i < actual.element_count(); ++i) {

@@ -2,13 +2,14 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "runtime/tensor.h"
 
 namespace hone {
 
-/// A float element may differ from its reference by this share of the reference's size plus the
-/// whole tensor's root mean square.
+/// A float element may differ from its reference by this share of the reference's size plus that
+/// of a typical element, which outliers do not raise.
 double tolerance_of(DType precision);
 
 /// What one output should hold. Integers must be exact, and infinities and NaNs must match.
@@ -17,11 +18,16 @@ class Reference {
   /// `precision` is the narrowest float type that `expected` was computed with.
   Reference(Tensor expected, DType precision);
 
+  const Tensor& expected() const { return expected_; }
+
   /// Such a reference would agree with nearly any result.
   bool is_mostly_non_finite() const { return 2 * finite_count_ < expected_.element_count(); }
 
   /// Fills `output` with values that cannot pass for a result that was never written.
   void poison(const Tensor& output) const;
+
+  /// From now on, each element may also be as far from its reference as it is in `other`.
+  void allow(const Tensor& other);
 
   /// Describes the first element that is wrong, if one is.
   std::optional<std::string> find_mismatch(const Tensor& actual) const;
@@ -31,8 +37,9 @@ class Reference {
 
   Tensor expected_;
   double tolerance_;
-  double rms_ = 0;  ///< Of the finite elements.
+  double typical_ = 0;
   int64_t finite_count_ = 0;
+  std::vector<double> allowed_;  ///< For each element; empty until `allow` is called.
 };
 
 }  // namespace hone

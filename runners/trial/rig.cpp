@@ -78,6 +78,7 @@ LoadedCode Rig::load(std::string_view module, Seconds call_limit) {
   for (const TensorSignature& parameter : code.module.function("main").inputs) {
     if (const std::optional<size_t> input = find_input(parameter.name)) {
       code.arguments.push_back(inputs_[*input].tensor());
+      code.inputs.push_back(*input);
       code.is_constant.push_back(task_.inputs[*input].is_constant);
       if (device_ != nullptr) code.gpu_arguments.push_back(gpu_inputs_[*input]);
     }
@@ -95,47 +96,82 @@ void Rig::guard_ends(const LoadedCode& code, bool faults) const {
   }
 }
 
-void Rig::call(const LoadedCode& code) {
+void Rig::call(const LoadedCode& code, const std::vector<Tensor>& inputs) {
+  std::vector<Tensor> arguments = code.arguments;
+  std::vector<gpu::Array> gpu_arguments = code.gpu_arguments;
+  for (size_t i = 0; i < code.inputs.size(); ++i) {
+    const Tensor& input = inputs[code.inputs[i]];
+    if (code.is_constant[i] || input.bytes().data() == arguments[i].bytes().data()) continue;
+    arguments[i] = input;
+    if (device_ != nullptr) gpu_arguments[i] = fenced_copy(*device_, input);
+  }
   if (device_ == nullptr) {
     const Watchdog watchdog(code.call_limit);
     guard_ends(code, true);
-    executor_->run_into(code.module, "main", code.arguments, results_);
+    executor_->run_into(code.module, "main", arguments, results_);
     guard_ends(code, false);
     return;
   }
   const Watchdog watchdog(code.call_limit +
                           (task_.target.gpu->api == "opencl" ? driver_allowance : Seconds()));
   for (size_t i = 0; i < results_.size(); ++i) gpu_results_[i].upload(results_[i]);
-  executor_->enqueue(code.module, "main", code.gpu_arguments, gpu_results_);
+  executor_->enqueue(code.module, "main", gpu_arguments, gpu_results_);
   executor_->wait();
   for (size_t i = 0; i < results_.size(); ++i) gpu_results_[i].download(results_[i]);
 }
 
-std::optional<std::string> Rig::take_reference(const LoadedCode& plain) {
-  call(plain);
-  if (std::optional<std::string> broken = find_broken_fence(plain)) return broken;
-  std::vector<Reference> references;
-  for (const Tensor& result : results_) {
-    const Tensor expected(result.dtype(), result.shape());
-    std::copy(result.bytes().begin(), result.bytes().end(), expected.bytes().begin());
-    if (references.emplace_back(expected, task_.precision).is_mostly_non_finite()) {
-      return "its results on random inputs are mostly not finite, so nothing can be checked";
+Computation Rig::plain_computation() {
+  return [this](const std::vector<Tensor>& inputs) {
+    call(plain_.value(), inputs);
+    std::vector<Tensor> outputs;
+    for (const Tensor& result : results_) outputs.push_back(copy_of(result));
+    return outputs;
+  };
+}
+
+std::optional<std::string> Rig::take_reference(LoadedCode plain) {
+  plain_ = std::move(plain);
+  std::vector<Tensor> inputs;
+  for (const FencedTensor& input : inputs_) inputs.push_back(input.tensor());
+  Expectation timed(inputs, plain_computation(), task_.precision);
+  if (std::optional<std::string> broken = find_broken_fence(*plain_)) return broken;
+  if (std::ranges::any_of(timed.references(), &Reference::is_mostly_non_finite))
+    return "its results on random inputs are mostly not finite, so nothing can be checked";
+  cases_ = {{"", std::move(timed)}};
+  add_odd_cases();
+  return std::nullopt;
+}
+
+void Rig::add_odd_cases() {
+  for (const Oddity oddity : all_oddities) {
+    std::vector<Tensor> inputs = cases_.front().expectation.inputs();
+    bool differs = false;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (task_.inputs[i].is_constant || !is_data(inputs[i])) continue;
+      inputs[i] = with_oddity(inputs[i], oddity, task_.seed * 1013 + i);
+      differs = true;
+    }
+    if (!differs) return;
+    try {
+      cases_.push_back({fmt::format(", on inputs with {}", to_string(oddity)),
+                        {inputs, plain_computation(), task_.precision}});
+    } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the kernel indexes with them.
     }
   }
-  references_ = std::move(references);
-  return std::nullopt;
 }
 
 std::optional<std::string> Rig::check(const LoadedCode& code) {
   HONE_CHECK(has_reference());
-  for (size_t i = 0; i < results_.size(); ++i) references_[i].poison(results_[i]);
-  executor_->poison_scratch(true);
-  call(code);
-  executor_->poison_scratch(false);
-  if (std::optional<std::string> broken = find_broken_fence(code)) return broken;
-  for (size_t i = 0; i < results_.size(); ++i) {
-    if (const std::optional<std::string> mismatch = references_[i].find_mismatch(results_[i])) {
-      return task_.outputs[i].name + *mismatch;
+  for (auto& [description, expectation] : cases_) {
+    for (size_t i = 0; i < results_.size(); ++i) expectation.references()[i].poison(results_[i]);
+    executor_->poison_scratch(true);
+    call(code, expectation.inputs());
+    executor_->poison_scratch(false);
+    if (std::optional<std::string> broken = find_broken_fence(code)) return broken;
+    const auto mismatches = expectation.find_mismatches(results_, plain_computation());
+    for (size_t i = 0; i < mismatches.size(); ++i) {
+      if (const auto& mismatch = mismatches[i])
+        return task_.outputs[i].name + *mismatch + description;
     }
   }
   return std::nullopt;
@@ -187,8 +223,11 @@ double Rig::sample(const LoadedCode& code, int calls) {
 
 size_t Rig::memory_bytes() const {
   size_t total = 0;
-  for (const FencedTensor& input : inputs_) total += input.memory_bytes();
-  for (const FencedTensor& output : outputs_) total += 2 * output.memory_bytes();
+  for (size_t i = 0; i < inputs_.size(); ++i)
+    total +=
+        inputs_[i].memory_bytes() * (task_.inputs[i].is_constant ? 1 : 1 + all_oddities.size());
+  for (const FencedTensor& output : outputs_)
+    total += (2 + all_oddities.size()) * output.memory_bytes();
   return total;
 }
 

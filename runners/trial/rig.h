@@ -8,8 +8,8 @@
 
 #include "rpc/trial.h"
 #include "runners/trial/cold_memory.h"
+#include "runners/trial/expectation.h"
 #include "runners/trial/fenced_tensor.h"
-#include "runners/trial/reference.h"
 #include "runtime/executor.h"
 #include "runtime/module.h"
 
@@ -24,6 +24,7 @@ struct LoadedCode {
   std::vector<FencedTensor> prepared;
   std::vector<Tensor> arguments;          ///< Of "main".
   std::vector<bool> is_constant;          ///< For each argument.
+  std::vector<size_t> inputs;             ///< Which of the task's inputs the first arguments are.
   std::vector<gpu::Array> gpu_arguments;  ///< Their copies, when the code is for a GPU.
 };
 
@@ -37,11 +38,12 @@ class Rig {
 
   LoadedCode load(std::string_view module, Seconds call_limit);
 
-  /// Keeps what the plain schedule computes. Returns why that cannot serve, if so.
-  std::optional<std::string> take_reference(const LoadedCode& plain);
-  bool has_reference() const { return !references_.empty(); }
+  /// Keeps what the plain schedule computes from the timed inputs, and from inputs with each
+  /// `Oddity`. Returns why that cannot serve, if so.
+  std::optional<std::string> take_reference(LoadedCode plain);
+  bool has_reference() const { return !cases_.empty(); }
 
-  /// Runs the code once. Returns what it did wrong, if anything.
+  /// Runs the code once on each of those. Returns what it did wrong, if anything.
   std::optional<std::string> check(const LoadedCode& code);
 
   /// The seconds that one call takes, averaged over `calls` in a row.
@@ -51,9 +53,17 @@ class Rig {
   size_t memory_bytes() const;
 
  private:
+  struct Case {
+    std::string description;  ///< Follows a mismatch.
+    Expectation expectation;
+  };
+
   std::optional<size_t> find_input(const std::string& name) const;
   void guard_ends(const LoadedCode& code, bool faults) const;
-  void call(const LoadedCode& code);
+  /// `inputs` are as many as the task's, but the code keeps its own constants.
+  void call(const LoadedCode& code, const std::vector<Tensor>& inputs);
+  Computation plain_computation();
+  void add_odd_cases();
   /// The arguments of each call in a sample; only one list when they are all the same.
   template <typename Argument>
   std::vector<std::vector<Argument>> arguments_for(const LoadedCode& code,
@@ -66,7 +76,8 @@ class Rig {
   std::vector<FencedTensor> inputs_;
   std::vector<FencedTensor> outputs_;
   std::vector<Tensor> results_;  ///< The tensors of `outputs_`.
-  std::vector<Reference> references_;
+  std::optional<LoadedCode> plain_;
+  std::vector<Case> cases_;        ///< The first has the timed inputs.
   gpu::Device* device_ = nullptr;  ///< With it, code runs on these copies of the tensors.
   std::vector<gpu::Array> gpu_inputs_;
   std::vector<gpu::Array> gpu_results_;

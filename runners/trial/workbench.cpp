@@ -60,17 +60,20 @@ Measurement Workbench::carry_out(const Order& order, std::string_view module) {
   const Seconds default_time(is_candidate ? station.incumbent_seconds / order.incumbent_ratio : 0);
   LoadedCode code = rig.load(module, order.limit + 10 * default_time);
 
-  const std::optional<std::string> fault =
-      order.role == Order::Role::plain ? rig.take_reference(code) : rig.check(code);
-  if (fault) return {.failure = Failure::wrong_result, .detail = *fault};
+  const auto wrong = [](const std::string& fault) {
+    return Measurement{.failure = Failure::wrong_result, .detail = fault};
+  };
+  if (order.role == Order::Role::plain) {
+    const std::optional<std::string> fault = rig.take_reference(std::move(code));
+    return fault ? wrong(*fault) : Measurement{};
+  }
+  if (const std::optional<std::string> fault = rig.check(code)) return wrong(*fault);
   if (is_candidate)
     return time_against_incumbent(station, code, order.role == Order::Role::finalist);
 
-  if (order.role == Order::Role::incumbent) {
-    station.incumbent_seconds = rig.sample(code, 1);
-    station.incumbent = std::move(code);
-    station.incumbent_schedule = order.schedule;
-  }
+  station.incumbent_seconds = rig.sample(code, 1);
+  station.incumbent = std::move(code);
+  station.incumbent_schedule = order.schedule;
   return {};
 }
 

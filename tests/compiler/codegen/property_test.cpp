@@ -3,6 +3,7 @@
 #include "compiler/kernel/text.h"
 #include "compiler/schedule/plain.h"
 #include "compiler/schedule/space.h"
+#include "tests/compiler/random/odd_inputs.h"
 #include "tests/compiler/random/random_kernels.h"
 #include "tests/compiler/random/run_kernel.h"
 
@@ -39,10 +40,8 @@ TEST_P(RandomSchedules, AgreeWithTheInterpreter) {
       const Schedule schedule = draw_schedule(drawn, target, random);
       SCOPED_TRACE(to_text(schedule));
       EXPECT_EQ(parse_schedule(to_text(schedule)), schedule);
-      const std::vector<Tensor> inputs = random_inputs(drawn.kernel, drawn.sizes, random);
-      const std::vector<Tensor> expected = interpret(drawn.kernel, inputs, drawn.sizes);
-      EXPECT_TRUE(
-          agree(run_compiled(drawn.kernel, schedule, target, inputs, drawn.sizes), expected));
+      EXPECT_TRUE(agrees_with_interpreter(
+          drawn, compiled_function(drawn.kernel, schedule, target, drawn.sizes), random));
     } catch (const std::exception& error) {
       ADD_FAILURE() << error.what();
     }

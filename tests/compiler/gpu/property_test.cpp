@@ -1,10 +1,11 @@
-#include "compiler/kernel/interpret.h"
+#include <functional>
+
 #include "compiler/kernel/text.h"
 #include "compiler/schedule/plain.h"
 #include "compiler/schedule/space.h"
 #include "tests/compiler/gpu/on_gpu.h"
+#include "tests/compiler/random/odd_inputs.h"
 #include "tests/compiler/random/random_kernels.h"
-#include "tests/compiler/random/run_kernel.h"
 
 namespace hone {
 namespace {
@@ -40,9 +41,9 @@ TEST(RandomGpuSchedules, AgreeWithTheInterpreter) {
     try {
       const Schedule schedule = draw_schedule(drawn, target, random);
       SCOPED_TRACE(to_text(schedule));
-      const std::vector<Tensor> inputs = random_inputs(drawn.kernel, drawn.sizes, random);
-      EXPECT_TRUE(agree(GpuKernel(drawn.kernel, schedule, target, drawn.sizes).run(inputs),
-                        interpret(drawn.kernel, inputs, drawn.sizes)));
+      const GpuKernel compiled(drawn.kernel, schedule, target, drawn.sizes);
+      EXPECT_TRUE(
+          agrees_with_interpreter(drawn, std::bind_front(&GpuKernel::run, &compiled), random));
     } catch (const std::exception& error) {
       ADD_FAILURE() << error.what();
     }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <memory>
 
 #include "compiler/codegen/compile_kernel.h"
 #include "compiler/kernel/polynomial.h"
@@ -42,34 +43,39 @@ KernelStatus run_backwards(const KernelContext* context, TaskFunction task, int6
 
 using Tensors = std::map<std::string, Tensor>;
 
-void run_into(const Kernel& kernel, const Schedule& schedule, const Target& target,
-              const Bindings& sizes, Tensors& tensors) {
+/// Gives a function that adds the kernel's outputs to tensors that hold its inputs.
+std::function<void(Tensors&)> load_kernel(const Kernel& kernel, const Schedule& schedule,
+                                          const Target& target, const Bindings& sizes) {
   const CompiledKernel compiled = compile_kernel(kernel, schedule, target, "tested");
+  std::function<void(Tensors&)> prepare;
   if (compiled.prepare)
-    run_into(*compiled.prepare, quick_schedule(*compiled.prepare, target), target, {}, tensors);
-  const Kernel bound = bind_sizes(kernel, sizes);
-  for (const std::string& name : kernel.outputs) {
-    const TensorType type = bound.type_of(name);
-    tensors.emplace(name, fenced_tensor(type.dtype, static_shape(type.shape).value()));
-  }
-  std::vector<void*> buffers;
-  for (const std::string& name : compiled.buffers)
-    buffers.push_back(tensors.at(name).bytes().data());
-  std::vector<int64_t> values;
-  for (const std::string& name : sizes_of(kernel)) values.push_back(sizes.at(name)->integer);
+    prepare = load_kernel(*compiled.prepare, quick_schedule(*compiled.prepare, target), target, {});
+  const auto image = std::make_shared<CodeImage>(link_image({compiled.object}));
+  return [=](Tensors& tensors) {
+    if (prepare) prepare(tensors);
+    const Kernel bound = bind_sizes(kernel, sizes);
+    for (const std::string& name : kernel.outputs) {
+      const TensorType type = bound.type_of(name);
+      tensors.emplace(name, fenced_tensor(type.dtype, static_shape(type.shape).value()));
+    }
+    std::vector<void*> buffers;
+    for (const std::string& name : compiled.buffers)
+      buffers.push_back(tensors.at(name).bytes().data());
+    std::vector<int64_t> values;
+    for (const std::string& name : sizes_of(kernel)) values.push_back(sizes.at(name)->integer);
 
-  const CodeImage image(link_image({compiled.object}));
-  const KernelEntry entry = image.find_kernel("tested");
-  ScratchSizes scratch{};
-  entry.scratch_sizes(values.data(), &scratch);
-  const Tensor shared = fenced_tensor(DType::u8, {scratch.shared_bytes});
-  Tensor own = fenced_tensor(DType::u8, {scratch.thread_bytes});
-  const KernelContext context{buffers.data(), values.data(), shared.bytes().data(), run_backwards,
-                              &own};
-  if (entry.run(&context) != KernelStatus::ok) throw InputError("an index is out of range");
+    const KernelEntry entry = image->find_kernel("tested");
+    ScratchSizes scratch{};
+    entry.scratch_sizes(values.data(), &scratch);
+    const Tensor shared = fenced_tensor(DType::u8, {scratch.shared_bytes});
+    Tensor own = fenced_tensor(DType::u8, {scratch.thread_bytes});
+    const KernelContext context{buffers.data(), values.data(), shared.bytes().data(), run_backwards,
+                                &own};
+    if (entry.run(&context) != KernelStatus::ok) throw InputError("an index is out of range");
+  };
 }
 
-double tolerance_of(DType dtype) {
+double rounding_of(DType dtype) {
   if (dtype == DType::f64) return 1e-11;
   if (dtype == DType::f32) return 1e-4;
   return dtype == DType::f16 ? 2e-3 : 2e-2;
@@ -112,17 +118,25 @@ std::vector<Tensor> random_inputs(const Kernel& kernel, const Bindings& sizes,
 std::vector<Tensor> run_compiled(const Kernel& kernel, const Schedule& schedule,
                                  const Target& target, const std::vector<Tensor>& inputs,
                                  const Bindings& sizes) {
-  Tensors tensors;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Tensor copy = fenced_tensor(inputs[i].dtype(), inputs[i].shape());
-    std::ranges::copy(inputs[i].bytes(), copy.bytes().begin());
-    tensors.emplace(kernel.inputs[i].name, copy);
-  }
-  run_into(kernel, schedule, target, sizes, tensors);
-  std::vector<Tensor> outputs;
-  outputs.reserve(kernel.outputs.size());
-  for (const std::string& name : kernel.outputs) outputs.push_back(tensors.at(name));
-  return outputs;
+  return compiled_function(kernel, schedule, target, sizes)(inputs);
+}
+
+Computation compiled_function(const Kernel& kernel, const Schedule& schedule, const Target& target,
+                              const Bindings& sizes) {
+  return [kernel,
+          run = load_kernel(kernel, schedule, target, sizes)](const std::vector<Tensor>& inputs) {
+    Tensors tensors;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Tensor copy = fenced_tensor(inputs[i].dtype(), inputs[i].shape());
+      std::ranges::copy(inputs[i].bytes(), copy.bytes().begin());
+      tensors.emplace(kernel.inputs[i].name, copy);
+    }
+    run(tensors);
+    std::vector<Tensor> outputs;
+    outputs.reserve(kernel.outputs.size());
+    for (const std::string& name : kernel.outputs) outputs.push_back(tensors.at(name));
+    return outputs;
+  };
 }
 
 testing::AssertionResult agree(const std::vector<Tensor>& actual,
@@ -143,7 +157,7 @@ testing::AssertionResult agree(const std::vector<Tensor>& actual,
       const double a = got.get_float(i);
       const double b = wanted.get_float(i);
       const bool same = !is_float(wanted.dtype()) ? got.get_integer(i) == wanted.get_integer(i)
-                        : std::isfinite(b) ? std::fabs(a - b) <= tolerance_of(wanted.dtype()) *
+                        : std::isfinite(b) ? std::fabs(a - b) <= rounding_of(wanted.dtype()) *
                                                                      (std::fabs(b) + scale)
                                            : a == b || (std::isnan(a) && std::isnan(b));
       if (!same)

@@ -7,6 +7,7 @@
 
 #include "compiler/kernel/kernel.h"
 #include "compiler/schedule/schedule.h"
+#include "runners/trial/expectation.h"
 #include "runtime/target.h"
 #include "runtime/tensor.h"
 
@@ -25,6 +26,10 @@ std::vector<Tensor> random_inputs(const Kernel& kernel, const Bindings& sizes,
 std::vector<Tensor> run_compiled(const Kernel& kernel, const Schedule& schedule,
                                  const Target& target, const std::vector<Tensor>& inputs,
                                  const Bindings& sizes = {});
+
+/// `run_compiled`, for many inputs at the cost of one compilation.
+Computation compiled_function(const Kernel& kernel, const Schedule& schedule, const Target& target,
+                              const Bindings& sizes = {});
 
 /// Integers exactly, floats to their type's rounding, and non-finite values in the same places.
 testing::AssertionResult agree(const std::vector<Tensor>& actual,

@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "runners/trial/cold_memory.h"
+#include "runners/trial/expectation.h"
 #include "runners/trial/fenced_tensor.h"
 #include "runners/trial/inputs.h"
 #include "runners/trial/pairing.h"
@@ -63,6 +64,50 @@ TEST(Reference, AllowsAShareOfTheElementPlusTheRootMeanSquare) {
   EXPECT_TRUE(passes(DType::f16, {1, 1}, {1, 1.002}));
   EXPECT_FALSE(passes(DType::f16, {1, 1}, {1, 1.02}));
   EXPECT_FALSE(passes(DType::i32, {1000000, 5}, {1000001, 5}));
+}
+
+TEST(Reference, AnOutlierLoosensNoOtherElement) {
+  EXPECT_TRUE(passes(DType::f32, {1, 2, 3, 1e8}, {1, 2, 3, 1e8 + 1000}));
+  EXPECT_FALSE(passes(DType::f32, {1, 2, 3, 1e8}, {1.01, 2, 3, 1e8}));
+}
+
+/// Sums the pairs of its input.
+std::vector<Tensor> sum_pairs(const std::vector<Tensor>& inputs) {
+  std::vector<double> sums;
+  for (int64_t i = 0; i < inputs[0].element_count(); i += 2)
+    sums.push_back(inputs[0].get_float(i) + inputs[0].get_float(i + 1));
+  return {tensor_of(DType::f32, sums)};
+}
+
+TEST(Expectation, FollowsEachElementsOwnInputs) {
+  int runs = 0;
+  const Computation exact = [&](const std::vector<Tensor>& inputs) {
+    ++runs;
+    return sum_pairs(inputs);
+  };
+  Expectation expectation({tensor_of(DType::f32, {10001, -10000, 0.5, 0.5})}, exact, DType::f32);
+  const auto mismatch = [&](const std::vector<double>& actual) {
+    return expectation.find_mismatches({tensor_of(DType::f32, actual)}, exact)[0];
+  };
+  EXPECT_FALSE(mismatch({1, 1.0001}));
+  EXPECT_EQ(runs, 1);
+  EXPECT_FALSE(mismatch({1.01, 1}));
+  EXPECT_EQ(mismatch({1, 1.01}), "[1] is 1.01 and should be 1");
+  EXPECT_EQ(mismatch({5, 1}), "[0] is 5 and should be 1");
+  EXPECT_EQ(mismatch({NAN, 1}), "[0] is nan and should be 1");
+  EXPECT_EQ(mismatch({1}), "its shape is [1] and should be [2]");
+}
+
+TEST(Expectation, ExcusesANearTieAndNoOtherStep) {
+  const Computation exact = [](const std::vector<Tensor>& inputs) {
+    const Tensor sums = sum_pairs(inputs)[0];
+    return std::vector{
+        tensor_of(DType::i32, {std::floor(sums.get_float(0)), std::floor(sums.get_float(1))})};
+  };
+  Expectation expectation({tensor_of(DType::f32, {1.5, 1.5000005, 1.5, 1.6})}, exact, DType::f32);
+  EXPECT_FALSE(expectation.find_mismatches({tensor_of(DType::i32, {2, 3})}, exact)[0]);
+  EXPECT_TRUE(expectation.find_mismatches({tensor_of(DType::i32, {1, 3})}, exact)[0]);
+  EXPECT_TRUE(expectation.find_mismatches({tensor_of(DType::i32, {3, 2})}, exact)[0]);
 }
 
 TEST(Reference, NonFinitePositionsMustMatch) {

@@ -26,6 +26,9 @@ const std::map<std::string, std::string> bodies = {
     {"also right", "y[i < 100] = x[i] * 2.0"},
     {"slow", "y[i < 100] = max(x[i] * 2.0 - sqrt(f32(r)) for r < 100000)"},
     {"wrong", "y[i < 100] = x[i] * 2.01"},
+    {"feels an outlier", "y[i < 100] = x[i] * 2.0 + x[99 - i] - x[99 - i] * 0.99999"},
+    {"spreads a NaN", "y[i < 100] = x[i] * 2.0 + x[99 - i] * 0.0"},
+    {"loses zeros", "y[i < 100] = x[i] * x[i] / x[i] * 2.0"},
     {"not finite", "y[i < 100] = sqrt(x[i] - 5.0)"},
     {"crash", "y[i < 100] = x[i + 1000]"},
     {"far crash", "y[i < 100] = x[i + 1000000000]"},
@@ -94,6 +97,15 @@ TEST(TrialRunner, EachFaultCostsOneTrial) {
   EXPECT_THAT(result.measurements[2].detail, HasSubstr("Segmentation fault"));
   EXPECT_THAT(result.measurements[3].detail, HasSubstr("wrote outside y"));
   EXPECT_THAT(result.measurements[5].detail, HasSubstr("no such loop"));
+}
+
+TEST(TrialRunner, FindsFaultsThatUniformInputsHide) {
+  const BatchResult result =
+      TrialRunner(build).run(batch_of({"feels an outlier", "spreads a NaN", "loses zeros"}));
+  ASSERT_THAT(failures_of(result), testing::Each(Failure::wrong_result));
+  EXPECT_THAT(result.measurements.at(0).detail, HasSubstr("on inputs with outliers"));
+  EXPECT_THAT(result.measurements.at(1).detail, HasSubstr("on inputs with NaNs"));
+  EXPECT_THAT(result.measurements.at(2).detail, HasSubstr("on inputs with"));
 }
 
 TEST(TrialRunner, WhatAnotherTrialLeftInScratchHidesNoFault) {

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+
+#include "compiler/kernel/kernel.h"
+#include "compiler/schedule/schedule.h"
+#include "runners/trial/expectation.h"
+#include "runtime/target.h"
+
+namespace hone {
+
+struct WinogradForm {
+  int window;
+  int stride;
+  int tile;
+};
+
+/// Runs a convolution under a schedule with that form, on images and weights of many kinds. Each
+/// result must be as exact as its own terms allow, and ordinary data must take the fast path.
+void check_winograd(const WinogradForm& form, const Target& target,
+                    const std::function<Computation(const Kernel&, const Schedule&)>& compile);
+
+}  // namespace hone
