@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "compiler/kernel/nearest_code.h"
 #include "compiler/kernel/syntax/literal.h"
 #include "compiler/kernel/syntax/syntax.h"
 
@@ -102,6 +103,7 @@ class ExprPrinter {
                           expr[0]->op == Op::constant ? constant_text(expr[0], true) : list)};
     }
     if (expr->op == Op::bitcast) return {fmt::format("bitcast({}, {})", type, list)};
+    if (is_nearest_code(expr)) return {fmt::format("nearest_code({})", list)};
     if (!expr->name.empty()) return {fmt::format("{}[{}]", quote_name(expr->name), list)};
     return {fmt::format("{}({})", to_string(expr->op), list)};
   }

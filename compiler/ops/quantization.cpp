@@ -1,5 +1,6 @@
 #include "compiler/ops/quantization.h"
 
+#include "compiler/kernel/nearest_code.h"
 #include "compiler/kernel/text.h"
 #include "compiler/ops/formulas.h"
 #include "compiler/ops/shapes.h"
@@ -62,7 +63,8 @@ Kernel quantize(const TensorType& x, const Quantization& parameters, DType dtype
   const Operand in = k.input("x", x);
   const Parameters given(k, x.shape, parameters);
   return k.finish({k.map("y", x.shape, [&](const Index& i) {
-    const Expr steps = round(widen(cast(precision, in(i)) / cast(precision, given.scale(i))));
+    const Expr steps =
+        nearest_code(widen(cast(precision, in(i)) / cast(precision, given.scale(i))));
     return cast(dtype, steps + given.zero_point(steps->dtype, i));
   })});
 }

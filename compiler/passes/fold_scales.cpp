@@ -7,6 +7,7 @@
 
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/evaluate.h"
+#include "compiler/kernel/nearest_code.h"
 #include "compiler/kernel/polynomial.h"
 #include "compiler/passes/access.h"
 #include "compiler/passes/quantized.h"
@@ -46,7 +47,7 @@ Expr as_real(const Expr& value) {
   if (is_8_bit(value->dtype) && value->op == Op::cast && without_rounding(value[0])) {
     return clamped(value[0], lowest(value->dtype), highest(value->dtype));
   }
-  return cast(DType::f32, value);
+  return cast(DType::f32, is_8_bit(value->dtype) ? cast(DType::i32, value) : value);
 }
 
 Expr fold_real_literals(const Expr& expr) {
@@ -104,7 +105,7 @@ class ScaleFolder {
         ramp->terms.size() == 1 && !ramp->is_clamped() && ramp->terms[0].factor == real(1) &&
         ramp->offset->op == Op::constant && std::abs(ramp->offset->real) < 0.5;
     if (rounds_to_first_term && ramp->terms[0].value->dtype == dtype) return ramp->terms[0].value;
-    return cast(dtype, unary(Op::round, to_expr(*ramp)));
+    return cast(dtype, nearest_code(to_expr(*ramp)));
   }
 
   bool is_known(const Expr& expr) const {
@@ -117,7 +118,12 @@ class ScaleFolder {
     if (is_known(expr)) return Ramp{.offset = rewrite(as_real(expr), fold_real_literals)};
     if (is_8_bit(expr->dtype)) return Ramp{{{expr}}};
     if (expr->dtype != DType::f32 && expr->dtype != DType::i32) return std::nullopt;
-    if (expr->op == Op::cast) return is_float(expr[0]->dtype) ? std::nullopt : ramp_of(expr[0]);
+    if (expr->op == Op::cast) {
+      // A dequantisation centres its codes in `i32`. Bytes that are cast to floats are no codes.
+      const DType from = expr[0]->dtype;
+      if (is_float(from) || (is_8_bit(from) && is_float(expr->dtype))) return std::nullopt;
+      return ramp_of(expr[0]);
+    }
     if (expr->op == Op::load) {
       const Stage* source = kernel_.find_stage(expr->name);
       const bool is_sum =
@@ -219,15 +225,36 @@ class ScaleFolder {
   const Stage* stage_ = nullptr;  ///< The one being rewritten.
 };
 
+Expr cast_directly(const Expr& expr) {
+  const bool is_detour = expr->op == Op::cast && expr->dtype == DType::f32 &&
+                         expr[0]->op == Op::cast && expr[0]->dtype == DType::i32 &&
+                         is_8_bit(expr[0][0]->dtype);
+  return is_detour ? cast(DType::f32, expr[0][0]) : expr;
+}
+
+Expr unmark(const Expr& expr) {
+  return is_nearest_code(expr) ? unary(Op::round, rewrite(expr[0], cast_directly)) : expr;
+}
+
+Function with_kernels(const Function& function, const std::function<void(Kernel&)>& change) {
+  return with_blocks(function, [&](Block block) {
+    for (Node& node : block.nodes) {
+      if (auto* call = std::get_if<KernelCall>(&node.operation)) change(call->kernel);
+    }
+    return block;
+  });
+}
+
 }  // namespace
 
 Function fold_scales(const Function& function) {
-  return with_blocks(function, [](Block block) {
-    for (Node& node : block.nodes) {
-      auto* call = std::get_if<KernelCall>(&node.operation);
-      if (call != nullptr) call->kernel.stages = ScaleFolder(call->kernel).run();
-    }
-    return block;
+  return with_kernels(function, [](Kernel& kernel) { kernel.stages = ScaleFolder(kernel).run(); });
+}
+
+Function unmark_codes(const Function& function) {
+  return with_kernels(function, [](Kernel& kernel) {
+    for (Stage& stage : kernel.stages)
+      stage = stage.with_expressions([](const Expr& expr) { return rewrite(expr, unmark); });
   });
 }
 

@@ -8,9 +8,14 @@ namespace hone {
 /// to one multiply-add for each of them. A clamp that saturation makes needless goes, and so does
 /// a round trip that gives back its codes. Needs constants marked.
 ///
-///     u8(round(max(f32(dot - c[k]) * s + b[k], 0) / t))  ->  u8(round(f32(dot) * m + o[k]))
+///     u8(nearest_code(max(f32(dot - c[k]) * s + b[k], 0) / t))
+///       ->  u8(nearest_code(f32(dot) * m + o[k]))
 ///
-/// A value on or next to the boundary between two codes may get the other one.
+/// A value on or next to the boundary between two codes may get the other one, so a plain `round`
+/// is left as it is.
 Function fold_scales(const Function& function);
+
+/// Makes each `nearest_code` a plain `round`, once nothing is left to fold.
+Function unmark_codes(const Function& function);
 
 }  // namespace hone

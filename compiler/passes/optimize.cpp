@@ -65,6 +65,7 @@ std::vector<Pass> pipeline(const Target& target) {
 
       // Each epilogue is now whole.
       {"fold_scales", fold_scales},
+      {"unmark_codes", unmark_codes},
       {"remove_dead_code", remove_dead_code},
       {"lift_scales", lift_scales},
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/kernel/nearest_code.h"
 #include "compiler/kernel/polynomial.h"
 #include "compiler/kernel/simplify.h"
 #include "compiler/passes/access.h"
@@ -113,7 +114,7 @@ bool dequantizes(const Kernel& kernel) {
 
 std::optional<Expr> without_rounding(const Expr& value) {
   if (value->dtype != DType::f32) return std::nullopt;
-  if (value->op == Op::round) return value[0];
+  if (is_nearest_code(value)) return value[0];
   if (value->op != Op::add) return std::nullopt;
   const Expr& added = value[1];
   const bool is_whole = added->op == Op::constant

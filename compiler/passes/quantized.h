@@ -26,7 +26,7 @@ std::optional<Dequantization> as_dequantization(const Expr& value, Combiner comb
 /// Whether the kernel does nothing but dequantise a tensor, as a whole or along one axis.
 bool dequantizes(const Kernel& kernel);
 
-/// If `value` is an `f32` that is rounded and then perhaps has integers added, that sum unrounded.
+/// If `value` is the `nearest_code` of an `f32`, perhaps with integers added, that sum unrounded.
 std::optional<Expr> without_rounding(const Expr& value);
 
 /// Whether the stage is a sum of `i32(a[...]) * i32(b[...])` for 8-bit tensors `a` and `b`.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/kernel/nearest_code.h"
 #include "compiler/kernel/simplify.h"
 #include "compiler/kernel/syntax/literal.h"
 #include "compiler/kernel/text.h"
@@ -140,6 +141,10 @@ class Elaborator {
       const Expr one = integer_constant(x->dtype, 1);
       return name == "relu" ? maximum(x, integer_constant(x->dtype, 0))
                             : one / (unary(Op::exp, -x) + one);
+    }
+    if (name == "nearest_code") {
+      require_arguments(syntax, 1);
+      return nearest_code(value_of(args[0], DType::f32));
     }
     if (name == "checked") {
       require_arguments(syntax, 2);

@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/onnx/operators/table.h"
 #include "compiler/frontend/onnx/operators/window.h"
+#include "compiler/kernel/nearest_code.h"
 #include "compiler/ops/composite.h"
 #include "compiler/ops/contraction.h"
 #include "compiler/ops/formulas.h"
@@ -63,7 +64,7 @@ Value requantize(NodeImport& n, std::vector<Value> factors, size_t scale, size_t
     for (Expr& element : x) element = cast(DType::f32, element);
     Expr multiplier = like(x[0], 1);
     for (size_t k = 1; k < count; ++k) multiplier = multiplier * x[k];
-    const Expr steps = round(x[0] * (multiplier / x[count]));
+    const Expr steps = nearest_code(x[0] * (multiplier / x[count]));
     return has_zero_point ? cast(n.type(scale + 1).dtype, steps + x.back())
                           : cast(n.type().dtype, steps);
   });
