@@ -183,24 +183,6 @@ Kernel bind_sizes(const Kernel& kernel, const Bindings& sizes) {
   return result;
 }
 
-Kernel inline_stage(const Kernel& kernel, const std::string& name) {
-  const Stage* inlined = kernel.find_stage(name);
-  HONE_CHECK(inlined != nullptr && inlined->kind == Stage::Kind::map);
-  const auto replace_load = [&](const Expr& node) {
-    if (node->op != Op::load || node->name != name) return node;
-    Bindings place;
-    for (size_t i = 0; i < inlined->axes.size(); ++i) place.emplace(inlined->axes[i].name, node[i]);
-    return substitute(inlined->value, place);
-  };
-  Kernel result{kernel.name, kernel.inputs, {}, kernel.outputs};
-  for (const Stage& stage : kernel.stages) {
-    if (stage.name == name && !kernel.is_output(name)) continue;
-    result.stages.push_back(
-        stage.with_expressions([&](const Expr& expr) { return rewrite(expr, replace_load); }));
-  }
-  return result;
-}
-
 Kernel simplify(const Kernel& kernel) {
   Kernel result = kernel;
   for (Stage& stage : result.stages) {

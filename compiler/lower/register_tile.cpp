@@ -1,9 +1,12 @@
 #include "compiler/lower/register_tile.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <map>
 #include <numeric>
 #include <set>
+#include <span>
 
 #include "compiler/kernel/polynomial.h"
 #include "compiler/lower/tile_evaluator.h"
@@ -44,6 +47,15 @@ void order_by_window(const Expr& value, const Tile& tile, std::vector<TilePoint>
     return;
   }
 }
+
+// A float sum drifts by up to half a rounding for each term that is added to it, so a long one is
+// added up in runs of this many terms, then in runs of as many runs.
+constexpr int64_t terms_in_a_run = 512;
+// Shorter sums stay whole. That is all the sums in the usual convolutions and matrix products.
+constexpr int64_t least_long_sum = 1 << 12;
+constexpr int64_t least_long_product = 1 << 15;
+// A product of unknown depth keeps more registers than this too busy to pay for runs.
+constexpr size_t most_idle_accumulators = 8;
 
 class TileEmitter {
  public:
@@ -162,8 +174,78 @@ class TileEmitter {
     for (const TilePoint& point : widest.points(order)) {
       accumulators_.emplace(point.offsets, builder_.new_register(broadcast(identity, plan_.lanes)));
     }
+    sums_in_runs_ = is_long_sum(region);
     reduce_from(plan_.register_depth, region, tile);
     finish(tile);
+  }
+
+  /// The most terms that the loops from `depth` on add to one accumulator; infinite if unknown.
+  double most_terms(size_t depth, Region region) const {
+    double terms = 1;
+    for (const NestPlan::Level& loop : std::span(plan_.loops).subspan(depth)) {
+      const int64_t extent = builder_.bounds(region[loop.axis].extent).high;
+      if (extent == Interval{}.high) return std::numeric_limits<double>::infinity();
+      terms *= static_cast<double>(std::max<int64_t>(extent / loop.step, 1));
+      region[loop.axis].extent = std::min(extent, loop.step);
+    }
+    return terms;
+  }
+
+  bool is_long_sum(const Region& region) const {
+    const Expr& term = flat_.value;
+    if (nest_.stage.combiner != Combiner::sum || register_type(term->dtype) != DType::f32)
+      return false;
+    const double terms = most_terms(plan_.register_depth, region);
+    if (term->op != Op::mul || term[0] == term[1]) return terms >= least_long_sum;
+    return std::isinf(terms) ? accumulators_.size() <= most_idle_accumulators
+                             : terms >= least_long_product;
+  }
+
+  /// Has `emit` sum from zero, and then adds what the accumulators held.
+  void sum_apart(const std::function<void()>& emit) {
+    std::vector<std::pair<Expr, Expr>> earlier;
+    for (const auto& [offsets, accumulator] : accumulators_) {
+      earlier.emplace_back(accumulator, builder_.snapshot(accumulator));
+      builder_.add({Assign{accumulator, broadcast(float_constant(DType::f32, 0), plan_.lanes)}});
+    }
+    emit();
+    for (const auto& [accumulator, sum] : earlier)
+      builder_.add(
+          {Assign{accumulator, math_.apply(Op::add, sum, builder_.snapshot(accumulator))}});
+  }
+
+  /// A loop that is summed in runs of each of `lengths`, the longest first.
+  void loop_in_runs(const std::string& hint, const Expr& trips, std::span<const int64_t> lengths,
+                    const std::function<void(const Expr&)>& body) {
+    if (lengths.empty()) {
+      builder_.loop(hint, trips, body);
+      return;
+    }
+    const int64_t length = lengths.front();
+    const int64_t most = builder_.bounds(trips).high;
+    if (most <= length) {
+      loop_in_runs(hint, trips, lengths.subspan(1), body);
+      return;
+    }
+    builder_.loop(hint, steps_in(trips, length), [&](const Expr& run) {
+      const Expr count = builder_.bind_index(
+          builder_.simplify(minimum(trips - run * length, length)), {0, length});
+      sum_apart([&] {
+        loop_in_runs(hint, count, lengths.subspan(1), [&](const Expr& place) {
+          body(builder_.bind_index(builder_.simplify(run * length + place),
+                                   {0, most == Interval{}.high ? most : most - 1}));
+        });
+      });
+    });
+  }
+
+  /// Of the runs of the loop at `depth`, in its steps.
+  std::vector<int64_t> run_lengths(size_t depth, Region region) const {
+    if (!sums_in_runs_) return {};
+    region[plan_.loops[depth].axis].extent = plan_.loops[depth].step;
+    const double steps = terms_in_a_run / most_terms(depth + 1, region);
+    const int64_t length = std::max<int64_t>(std::llround(steps), 1);
+    return {length * terms_in_a_run, length};
   }
 
   void reduce_from(size_t depth, Region region, const Tile& tile) {
@@ -176,9 +258,10 @@ class TileEmitter {
     const int64_t step = plan_.loops[depth].step;
     const Span span = region[axis];
     // The tail comes after the loop, so that the loop itself tests nothing.
-    builder_.loop(tile.axes[axis], span.extent / step, [&](const Expr& counter) {
+    const Expr trips = builder_.simplify(span.extent / step);
+    loop_in_runs(tile.axes[axis], trips, run_lengths(depth, region), [&](const Expr& counter) {
       region[axis] = {span.begin + counter * step, step, step, {step}};
-      if (depth + 1 == plan_.loops.size()) fetch_ahead(region, tile, counter, span.extent / step);
+      if (depth + 1 == plan_.loops.size()) fetch_ahead(region, tile, counter, trips);
       reduce_from(depth + 1, region, tile);
     });
     region[axis] = remainder_of(span, step, builder_);
@@ -294,6 +377,7 @@ class TileEmitter {
   Arithmetic math_;
   size_t stored_axes_;
   std::map<std::vector<int64_t>, Expr> accumulators_;
+  bool sums_in_runs_ = false;
 };
 
 }  // namespace

@@ -17,7 +17,10 @@ Expr as_real(const Expr& x) { return is_float(x->dtype) ? x : cast(DType::f64, x
 /// What `reduction` does to an element before combining it.
 Expr term_of(Reduction reduction, const Expr& x) {
   if (reduction == Reduction::l1) return abs(x);
-  return reduction == Reduction::l2 || reduction == Reduction::sum_square ? square(x) : x;
+  if (reduction == Reduction::sum_square) return square(x);
+  // A root or a logarithm fits where the sum of integers does not.
+  if (reduction == Reduction::l2) return square(as_real(x));
+  return reduction == Reduction::log_sum ? as_real(x) : x;
 }
 
 Combiner combiner_of(Reduction reduction) {
@@ -38,6 +41,20 @@ Operand log_sum_exp(KernelBuilder& k, const Operand& x, const Rows& rows) {
   });
   return k.map("y", rows.outer(),
                [&](const Index& row) { return cast(x.dtype(), log(total(row)) + shift(row)); });
+}
+
+/// No type holds a sum of 64-bit integers, so each is divided by their count first.
+Operand mean_of_long_integers(KernelBuilder& k, const Operand& x, const Rows& rows) {
+  const Expr count = rows.length(x.dtype());
+  const Operand shares =
+      rows.reduce(k, "shares", Combiner::sum, [&](const Index& i) { return x(i) / count; });
+  const Operand rests =
+      rows.reduce(k, "rests", Combiner::sum, [&](const Index& i) { return x(i) % count; });
+  return k.map("y", rows.outer(), [&](const Index& row) {
+    const Expr below = shares(row) + rests(row) / count;
+    const Expr zero = like(below, 0);
+    return below + cast(x.dtype(), less(below, zero) & not_equal(rests(row) % count, zero));
+  });
 }
 
 Operand scan_along(KernelBuilder& k, const Operand& x, size_t axis, const ScanOptions& options) {
@@ -61,6 +78,8 @@ Kernel reduce(Reduction reduction, const TensorType& x, const Rows& rows) {
   KernelBuilder k(reduction_names.at(static_cast<size_t>(reduction)));
   const Operand in = k.input("x", x);
   if (reduction == Reduction::log_sum_exp) return k.finish({log_sum_exp(k, in, rows)});
+  if (reduction == Reduction::mean && is_integer(x.dtype) && byte_size(x.dtype) == 8)
+    return k.finish({mean_of_long_integers(k, in, rows)});
   const Operand total = rows.reduce(k, "total", combiner_of(reduction), [&](const Index& i) {
     return reduction == Reduction::mean ? widen_for_mean(in(i)) : term_of(reduction, widen(in(i)));
   });
@@ -73,9 +92,9 @@ Kernel reduce(Reduction reduction, const TensorType& x, const Rows& rows) {
     case Reduction::mean:
       return finish_with([&](const Expr& sum) { return divide(sum, rows.length(sum->dtype)); });
     case Reduction::l2:
-      return finish_with([](const Expr& sum) { return sqrt(as_real(sum)); });
+      return finish_with([](const Expr& sum) { return sqrt(sum); });
     case Reduction::log_sum:
-      return finish_with([](const Expr& sum) { return log(as_real(sum)); });
+      return finish_with([](const Expr& sum) { return log(sum); });
     default:
       return k.finish({k.converted(total, x.dtype)});
   }

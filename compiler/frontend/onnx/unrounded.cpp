@@ -18,6 +18,9 @@ constexpr auto arithmetic = std::to_array<std::string_view>(
 /// These take operands of mixed widths, and give the first one's.
 constexpr auto products = std::to_array<std::string_view>({"Conv", "Gemm", "MatMul"});
 
+/// These hand an operand's elements on as they are, but for the sign.
+constexpr auto choices = std::to_array<std::string_view>({"Neg", "Relu", "Where"});
+
 constexpr auto shape_readers = std::to_array<std::string_view>({"Shape", "Size"});
 
 bool is_among(const auto& names, const std::string& op) {
@@ -35,11 +38,16 @@ std::map<std::string, Rounding> find_roundings(const Graph& graph, bool is_model
   std::map<std::string, Rounding> roundings;
   for (const std::string& output : graph.outputs)
     roundings[output] = is_model ? Rounding::in_range : Rounding::full;
-  for (const Node& node : graph.nodes) {
-    for (const std::string& output : node.outputs) roundings.emplace(output, Rounding::none);
-    for (const std::string& name : captures_of(node)) roundings[name] = Rounding::full;
-    for (size_t n = 0; n < node.inputs.size(); ++n) {
-      if (needs_rounded(node.op, n)) roundings[node.inputs[n]] = Rounding::full;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    Rounding handed_on = Rounding::none;
+    for (const std::string& output : node->outputs) {
+      const Rounding own = roundings.emplace(output, Rounding::none).first->second;
+      if (is_among(choices, node->op)) handed_on = own;
+    }
+    for (const std::string& name : captures_of(*node)) roundings[name] = Rounding::full;
+    for (size_t n = 0; n < node->inputs.size(); ++n) {
+      Rounding& rounding = roundings[node->inputs[n]];
+      rounding = needs_rounded(node->op, n) ? Rounding::full : std::max(rounding, handed_on);
     }
   }
   return roundings;

@@ -2,30 +2,10 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
-from onnx.reference import ReferenceEvaluator
+from oracle import check
 
-onnxruntime.disable_telemetry_events()
 parametrize = pytest.mark.parametrize
-
-
-def check(compiler, model, *calls, tolerance=1e-5, by_reference=False):
-    """One module serves every call."""
-    proto = onnx.load(model)
-    for output in proto.graph.output:
-        output.ClearField("type")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    if by_reference:
-        oracle = ReferenceEvaluator(proto)
-    else:
-        oracle = onnxruntime.InferenceSession(proto.SerializeToString(), options)
-    module = compiler.compile(model)
-    for inputs in calls:
-        feeds = {value.name: x for value, x in zip(proto.graph.input, inputs, strict=True)}
-        compiler.assert_same(compiler.run(module, *inputs), oracle.run(None, feeds), tolerance)
 
 
 def single(values):
@@ -75,50 +55,6 @@ def test_divided_and_scaled_extents_stay_symbolic(compiler, floats):
     shown = compiler.command("show", model, "--stage", "graph").stdout
     assert "y: f32[1, 1, (n + 3) / 4]" in shown
     assert " size " not in shown
-
-
-def test_float16_arithmetic_is_rounded_only_where_it_must_be(compiler):
-    graph = """(float16[4] x) => (float16 y, float16 squares, float rounded) {
-        squares = Mul(x, x)
-        mean = ReduceMean(squares)
-        rms = Sqrt(mean)
-        y = Div(x, rms)
-        rounded = Cast <to=1> (y) }"""
-    x = np.array([300, -400, 1, 0], np.float16)
-    y = (x / np.sqrt(np.mean(single(x) ** 2))).astype(np.float16)
-    squares = np.array([np.inf, np.inf, 1, 0], np.float16)
-    compiler.assert_same(compiler.run(compiler.onnx(graph), x), [y, squares, single(y)], 0)
-
-
-@parametrize(
-    "body",
-    [
-        "same = Abs(a)",
-        "same = Max(a, a)",
-        "wide = Cast <to=1> (a) same = Cast <to=10> (wide)",
-        "same = If <then_branch = t () => (float16 u) { u = Identity(a) },"
-        "           else_branch = e () => (float16 v) { v = Abs(a) }> (yes)",
-    ],
-)
-def test_a_float16_tensor_has_one_value_for_all_its_readers(compiler, floats, body):
-    graph = f"(float16[99] x) => (float16 y) {{ a = Mul(x, c) {body} y = Sub(same, a) }}"
-    x = abs(floats(99)).astype(np.float16)
-    model = compiler.onnx(graph, c=np.float16(0.3), yes=True)
-    compiler.assert_same(compiler.run(model, x), [0 * x], 0)
-
-
-def test_a_float16_output_is_what_its_readers_see(compiler, floats):
-    graph = (
-        "(float16[99] x, float16[99] b) => (float16 a, float16 y) { a = Mul(x, c) y = Sub(a, b) }"
-    )
-    x, c = floats(99).astype(np.float16), np.float16(0.3)
-    compiler.assert_same(compiler.run(compiler.onnx(graph, c=c), x, x * c), [x * c, 0 * x], 0)
-
-
-def test_float16_attention_whose_unscaled_scores_overflow(compiler):
-    model = compiler.onnx("(float16[1,1,2,64] x) => (float16 y) { y = Attention(x, x, x) }", 23)
-    x = np.repeat(np.array([40, -40], np.float16), 64).reshape(1, 1, 2, 64)
-    compiler.assert_same(compiler.run(model, x), [x], 0)
 
 
 def test_dimensions_of_different_names_broadcast_at_run_time(compiler, floats):

@@ -120,18 +120,24 @@ std::vector<Value> layer_normalization(NodeImport& n, bool subtract_mean) {
   return results;
 }
 
+Value widened(Emitter& graph, const Value& x) {
+  return convert(graph, x, working_type(x.type.dtype));
+}
+
 Value mean_variance_normalization(NodeImport& n) {
   Emitter& graph = n.graph();
   const std::vector<int64_t> given =
       n.has("axes") ? n.integers("axes") : std::vector<int64_t>{0, 2, 3};
   const Index axes(given.begin(), given.end());
+  const Value wide = widened(graph, n.input());
   const Value centred =
-      apply(graph, Op::sub, n.input(), reduce(graph, Reduction::mean, n.input(), axes, true));
+      apply(graph, Op::sub, wide, reduce(graph, Reduction::mean, wide, axes, true));
   const Value variance =
       reduce(graph, Reduction::mean, apply(graph, Op::mul, centred, centred), axes, true);
   // Unlike the other normalisations, it adds epsilon to the deviation.
-  return apply(graph, "standardize", {centred, variance},
-               [&](const Index& x) { return x[0] / (sqrt(x[1]) + n.real("epsilon", 1e-9)); });
+  return apply(graph, "standardize", {centred, variance}, [&](const Index& x) {
+    return cast(n.type().dtype, x[0] / (sqrt(x[1]) + n.real("epsilon", 1e-9)));
+  });
 }
 
 void add_normalizations(OperatorTable& table) {
@@ -171,10 +177,11 @@ Value likelihood_loss(NodeImport& n, const Value& log_probabilities) {
       negative_log_likelihood(n.type(0), n.type(1), n.optional_type(2), ignored), args);
   if (total == Total::none) return terms[0];
   const auto sum = [&](const Value& x) {
-    return reduce(graph, Reduction::sum, x, first_axes(n.rank() - 1), false);
+    return reduce(graph, Reduction::sum, widened(graph, x), first_axes(n.rank() - 1), false);
   };
   const Value loss = sum(terms[0]);
-  return total == Total::sum ? loss : apply(graph, Op::div, loss, sum(terms[1]));
+  return convert(graph, total == Total::sum ? loss : apply(graph, Op::div, loss, sum(terms[1])),
+                 n.type().dtype);
 }
 
 }  // namespace
