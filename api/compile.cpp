@@ -46,7 +46,7 @@ std::string_view to_string(ScheduleOrigin origin) {
 
 Model load_model(const std::filesystem::path& path, const CompileOptions& options) {
   if (!options.untuned) learn_pool(options.target);
-  Model model = load_model(path, resolve_target(options.target));
+  Model model = load_model(path, resolve_target(options.target), options.is_given);
   model.allow_winograd = options.allow_winograd;
   model.warn = options.target.fleet.notify;
   if (!options.untuned) share_results(model, path, options.target);

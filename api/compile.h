@@ -19,6 +19,7 @@ struct CompileOptions {
   DimensionSizes sizes;  ///< For a dimension that it leaves out, every recorded size is used.
   bool untuned = false;  ///< Ignore the database.
   bool allow_winograd = true;
+  IsGiven is_given;  ///< Keeps the weights that the caller will replace as inputs.
 };
 
 enum class ScheduleOrigin : uint8_t {

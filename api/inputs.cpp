@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
-#include "compiler/frontend/onnx/import.h"
+#include "api/npz.h"
 #include "runtime/file.h"
 #include "runtime/npy.h"
 
@@ -13,6 +14,17 @@ namespace {
 
 Tensor read_tensor(const std::filesystem::path& path) {
   return has_extension(path, ".pb") ? read_onnx_tensor(path) : read_npy(path);
+}
+
+/// From an `.npz` file, its only array or the one called `name`.
+Tensor read_tensor(const std::filesystem::path& path, const std::string& name) {
+  if (!has_extension(path, ".npz")) return read_tensor(path);
+  const NamedTensors arrays = read_npz(path);
+  for (const auto& [key, tensor] : arrays) {
+    if (key == name || arrays.size() == 1) return tensor;
+  }
+  throw InputError("{} holds {} arrays, and none is called \"{}\"", path.string(), arrays.size(),
+                   name);
 }
 
 std::string describe(const TensorSignature& input) { return input.name + ": " + input.type_text; }
@@ -41,29 +53,78 @@ std::optional<size_t> named_input(const FunctionSignature& function, const std::
   return found;
 }
 
+/// Gathers tensors by name, and keeps the others in order for the inputs that are left.
+class InputReader {
+ public:
+  explicit InputReader(const FunctionSignature& function)
+      : function_(function), given_(function.inputs.size()) {}
+
+  void read(const std::string& argument) {
+    if (const std::optional<size_t> input = named_input(function_, argument)) {
+      const std::string& name = function_.inputs[*input].name;
+      give(*input, read_tensor(argument.substr(name.size() + 1), name));
+    } else if (has_extension(argument, ".npz")) {
+      read_archive(argument);
+    } else {
+      unnamed_.emplace_back(argument, read_tensor(argument));
+    }
+  }
+
+  GivenInputs finish() {
+    for (const auto& [source, tensor] : unnamed_) {
+      const auto free = std::ranges::find_if(given_, [](const auto& each) { return !each; });
+      if (free == given_.end())
+        throw InputError("{} is one input too many; {}", source, describe_inputs(function_));
+      *free = tensor;
+    }
+    return given_;
+  }
+
+ private:
+  void give(size_t input, const Tensor& tensor) {
+    if (given_[input])
+      throw InputError("the input \"{}\" is given twice", function_.inputs[input].name);
+    given_[input] = tensor;
+  }
+
+  void read_archive(const std::string& path) {
+    for (const auto& [key, tensor] : read_npz(path)) {
+      const auto input = std::ranges::find(function_.inputs, key, &TensorSignature::name);
+      if (input != function_.inputs.end()) {
+        give(input - function_.inputs.begin(), tensor);
+      } else if (key.starts_with("arr_")) {  // NumPy's name for an array that was given none.
+        unnamed_.emplace_back(fmt::format("\"{}\" in {}", key, path), tensor);
+      } else {
+        throw InputError("{} holds \"{}\", which is no input; {}", path, key,
+                         describe_inputs(function_));
+      }
+    }
+  }
+
+  const FunctionSignature& function_;
+  GivenInputs given_;
+  NamedTensors unnamed_;  ///< Each with where it is from.
+};
+
 }  // namespace
+
+IsGiven inputs_named_by(const std::vector<std::string>& arguments) {
+  std::set<std::string> names;
+  for (const std::string& argument : arguments) {
+    for (size_t end = 0; (end = argument.find('=', end)) != std::string::npos; ++end)
+      names.insert(argument.substr(0, end));
+    std::error_code unknown;
+    if (!has_extension(argument, ".npz") || !std::filesystem::exists(argument, unknown)) continue;
+    for (const auto& [key, tensor] : read_npz(argument)) names.insert(key);
+  }
+  return [names](const std::string& input) { return names.contains(input); };
+}
 
 GivenInputs read_inputs(const FunctionSignature& function,
                         const std::vector<std::string>& arguments) {
-  GivenInputs given(function.inputs.size());
-  std::vector<std::string> unnamed;
-  for (const std::string& argument : arguments) {
-    if (const std::optional<size_t> input = named_input(function, argument)) {
-      const std::string& name = function.inputs[*input].name;
-      if (given[*input]) throw InputError("the input \"{}\" is given twice", name);
-      given[*input] = read_tensor(argument.substr(name.size() + 1));
-    } else {
-      unnamed.push_back(argument);
-    }
-  }
-  for (const std::string& path : unnamed) {
-    const auto free =
-        std::find_if(given.begin(), given.end(), [](const auto& each) { return !each; });
-    if (free == given.end()) {
-      throw InputError("{} is one input too many; {}", path, describe_inputs(function));
-    }
-    *free = read_tensor(path);
-  }
+  InputReader reader(function);
+  for (const std::string& argument : arguments) reader.read(argument);
+  GivenInputs given = reader.finish();
   for (size_t i = 0; i < given.size(); ++i) {
     if (!given[i]) given[i] = function.inputs[i].default_value;
   }

@@ -8,8 +8,12 @@
 
 namespace hone {
 
-/// Reads each "[NAME=]FILE", an `.npy` or ONNX `.pb` tensor. Those with no name fill, in order, the
-/// inputs that none names. Throws `InputError`.
+/// Which inputs these arguments of `read_inputs` name, for importing a model that takes them.
+IsGiven inputs_named_by(const std::vector<std::string>& arguments);
+
+/// Reads each "[NAME=]FILE": an `.npy` or ONNX `.pb` tensor, or an `.npz` file of named ones. Those
+/// with no name fill, in order, the inputs that none names. An optional input that is left then
+/// gets its default. Throws `InputError`.
 GivenInputs read_inputs(const FunctionSignature& function,
                         const std::vector<std::string>& arguments);
 

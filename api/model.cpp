@@ -73,12 +73,12 @@ ModelTask task_at(const ModelKernel& kernel, const std::vector<std::string>& cal
 
 }  // namespace
 
-Program read_program(const std::filesystem::path& path) {
+Program read_program(const std::filesystem::path& path, const IsGiven& is_given) {
   if (has_extension(path, ".hmod")) {
     throw InputError("{} is already compiled; this needs an .onnx or .hone file", path.string());
   }
   return has_extension(path, ".hone") ? parse_program(read_file(path), path.string())
-                                      : import_onnx(path);
+                                      : import_onnx(path, is_given);
 }
 
 Model prepare_model(const Program& program, const Target& target) {

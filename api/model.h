@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/frontend/onnx/import.h"
 #include "compiler/graph/graph.h"
 #include "compiler/module/distinct_kernels.h"
 #include "compiler/schedule/space.h"
@@ -35,13 +36,14 @@ struct Model {
 };
 
 /// Reads an `.onnx` or `.hone` file. Throws `InputError`.
-Program read_program(const std::filesystem::path& path);
+Program read_program(const std::filesystem::path& path, const IsGiven& is_given = {});
 
 /// Runs the passes and finds the kernels. It starts no thread.
 Model prepare_model(const Program& program, const Target& target);
 
-inline Model load_model(const std::filesystem::path& path, const Target& target) {
-  return prepare_model(read_program(path), target);
+inline Model load_model(const std::filesystem::path& path, const Target& target,
+                        const IsGiven& is_given = {}) {
+  return prepare_model(read_program(path, is_given), target);
 }
 
 /// What `--dim` gives: the sizes of interest for each symbolic dimension.

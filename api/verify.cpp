@@ -110,7 +110,9 @@ struct Comparison {
 std::vector<OutputCheck> verify_model(const std::filesystem::path& path,
                                       const std::vector<std::string>& inputs,
                                       const CompileOptions& options) {
-  const Model model = load_model(path, options);
+  CompileOptions taking_inputs = options;
+  taking_inputs.is_given = inputs_named_by(inputs);
+  const Model model = load_model(path, taking_inputs);
   const PortableModule compiled(compile(model, plan_kernels(model, options)));
   const FunctionSignature& main = compiled.module.function("main");
   const GivenInputs given = read_inputs(main, inputs);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <memory>
 
+#include "api/inputs.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/json.h"
@@ -129,9 +130,11 @@ int bench_modules(const Flags& flags) {
   if (!(flags.max_ratio > 0)) throw InputError("--max-ratio must be above 0");
   if (std::isfinite(flags.max_ratio) && flags.modules.size() < 2)
     throw InputError("--max-ratio needs two modules to compare");
+  CompileOptions compile = flags.compile.options();
+  compile.is_given = inputs_named_by(flags.inputs);
   const std::vector<BenchResult> results =
       bench({flags.modules.begin(), flags.modules.end()},
-            {flags.compile.options(), flags.inputs, parse_duration(flags.time), flags.profile});
+            {compile, flags.inputs, parse_duration(flags.time), flags.profile});
   if (!flags.json) {
     print_results(results);
     return check_ratios(results, flags.max_ratio);

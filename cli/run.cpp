@@ -39,7 +39,8 @@ void write(const Flags& flags, Json& listed, const std::string& name, const Tens
 }
 
 int run_module(const Flags& flags) {
-  const CompileOptions options = flags.compile.options();
+  CompileOptions options = flags.compile.options();
+  options.is_given = inputs_named_by(flags.inputs);
   refuse_idle_options({flags.module}, options);
   std::optional<PortableModule> remote;
   if (!options.target.fleet.key.empty()) remote = PortableModule::open(flags.module, options);
@@ -76,7 +77,8 @@ void add_run(Command hone) {
                                           "hone run resnet50.hmod image.npy --output-dir out");
   const auto flags = std::make_shared<Flags>();
   command.option("MODULE", "FILE", flags->module, "An .hmod, .onnx or .hone file").required();
-  command.option("INPUT", "[NAME=]FILE", flags->inputs, ".npy or .pb tensors, by name or in order");
+  command.option("INPUT", "[NAME=]FILE", flags->inputs,
+                 ".npy, .npz or .pb files, by name or in order");
   command.option("--output-dir", "DIR", flags->output_dir, "Where to write output_0.npy and so on")
       .required();
   flags->compile.add_to(command);

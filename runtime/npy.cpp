@@ -75,6 +75,14 @@ void copy_from_column_major(std::string_view source, const Tensor& tensor) {
   }
 }
 
+Tensor widen_to_f32(const Tensor& tensor) {
+  Tensor wide(DType::f32, tensor.shape());
+  for (int64_t i = 0; i < tensor.element_count(); ++i) wide.set_float(i, tensor.get_float(i));
+  return wide;
+}
+
+}  // namespace
+
 Tensor parse_npy(std::string_view bytes) {
   if (bytes.empty()) throw InputError("it is empty");
   if (!magic.starts_with(bytes.substr(0, magic.size()))) throw InputError("it is no .npy file");
@@ -107,14 +115,6 @@ Tensor parse_npy(std::string_view bytes) {
   }
   return tensor;
 }
-
-Tensor widen_to_f32(const Tensor& tensor) {
-  Tensor wide(DType::f32, tensor.shape());
-  for (int64_t i = 0; i < tensor.element_count(); ++i) wide.set_float(i, tensor.get_float(i));
-  return wide;
-}
-
-}  // namespace
 
 Tensor read_npy(const std::filesystem::path& path) {
   const std::string bytes = read_file(path);

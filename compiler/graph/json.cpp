@@ -4,6 +4,7 @@
 
 #include "compiler/graph/hex.h"
 #include "compiler/graph/verify.h"
+#include "compiler/kernel/sizes.h"
 #include "compiler/kernel/syntax/elaborate.h"
 #include "compiler/kernel/text.h"
 #include "runtime/json.h"
@@ -140,6 +141,33 @@ Block load_block(const Json& json) {
   return block;
 }
 
+Function load_function(const Json& json) {
+  Function function{string_at(json, "name"), load_values(json, "parameters"),
+                    load_block(json.at("body")),
+                    json.at("result_names").get<std::vector<std::string>>()};
+  if (json.contains("namesakes")) json.at("namesakes").get_to(function.namesakes);
+  if (!json.contains("defaults")) return function;
+  for (const Json& item : list_at(json, "defaults")) {
+    const TensorType type = parse_field(item, "type", parse_tensor_type);
+    function.defaults.emplace(string_at(item, "name"),
+                              tensor_from_hex(type, string_at(item, "hex")));
+  }
+  return function;
+}
+
+Json save(const Function& function) {
+  Json json{{"name", function.name},
+            {"parameters", save(function.parameters)},
+            {"body", save(function.body)},
+            {"result_names", function.result_names}};
+  if (!function.namesakes.empty()) json["namesakes"] = function.namesakes;
+  for (const auto& [name, tensor] : function.defaults) {
+    json["defaults"].push_back(
+        {{"name", name}, {"type", to_text(type_of(tensor))}, {"hex", to_hex(tensor)}});
+  }
+  return json;
+}
+
 Program load_program(const Json& json) {
   if (!json.is_object() || json.value("format", "") != format_name)
     throw InputError("this JSON is not a Hone program");
@@ -148,11 +176,8 @@ Program load_program(const Json& json) {
                      json.at("version").dump(), format_version);
   }
   Program program;
-  for (const Json& item : list_at(json, "functions")) {
-    program.functions.push_back({string_at(item, "name"), load_values(item, "parameters"),
-                                 load_block(item.at("body")),
-                                 item.at("result_names").get<std::vector<std::string>>()});
-  }
+  for (const Json& item : list_at(json, "functions"))
+    program.functions.push_back(load_function(item));
   verify(program);
   return program;
 }
@@ -161,12 +186,7 @@ Program load_program(const Json& json) {
 
 std::string to_json(const Program& program) {
   Json functions = Json::array();
-  for (const Function& function : program.functions) {
-    functions.push_back({{"name", function.name},
-                         {"parameters", save(function.parameters)},
-                         {"body", save(function.body)},
-                         {"result_names", function.result_names}});
-  }
+  for (const Function& function : program.functions) functions.push_back(save(function));
   try {
     return Json{
         {"format", format_name}, {"version", format_version}, {"functions", std::move(functions)}}

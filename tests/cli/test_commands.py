@@ -55,6 +55,28 @@ def test_takes_inputs_by_any_name_and_in_any_form(hone, make_dense):
         dense.check()
 
 
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_takes_inputs_from_an_archive(hone, make_dense, save):
+    dense = make_dense(names=("x", "a/shift"))
+    save("named.npz", **{"a/shift": dense.shift, "x": dense.x})
+    save("ordered.npz", dense.x, dense.shift)
+    save("one.npz", other=dense.x)
+    for inputs in (["named.npz"], ["ordered.npz"], ["a/shift=named.npz", "x=one.npz"]):
+        hone("run", "dense.onnx", *inputs, "--output-dir", "out")
+        dense.check()
+        Path("out/output_0.npy").unlink()
+
+    whole = Path("named.npz").read_bytes()
+    Path("cut.npz").write_bytes(whole[:-30])
+    Path("flipped.npz").write_bytes(whole[:150] + bytes([whole[150] ^ 1]) + whole[151:])
+    for file, cause in {
+        "one": "which is no input",
+        "cut": "truncated",
+        "flipped": "damaged",
+    }.items():
+        hone.refuses("run", "dense.onnx", f"{file}.npz", "--output-dir", "out", saying=cause)
+
+
 def test_run_writes_what_debug_calls_are_given(hone):
     Path("watched.hone").write_text("""fn main(x: f32[3]) {
         debug("early/é", x * 2, sum(x))

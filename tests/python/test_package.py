@@ -78,6 +78,20 @@ def test_takes_inputs_by_name_and_in_any_layout(package):
     check(out)
 
 
+def test_a_call_may_leave_out_an_input_that_has_an_initializer(package):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["" : 17]>
+        g (float[1] a, float[1] x, float[1] b) => (float y) <float[1] a = {2}, float[1] b = {3}> {
+            s = Mul(x, a) y = Add(s, b) }""")
+    onnx.save(model, "scale.onnx")
+    module, five = package.load("scale.onnx"), np.float32([5])
+    assert [(each.name, each.optional) for each in module.inputs] == [
+        ("x", False),
+        ("a", True),
+        ("b", True),
+    ]
+    assert [module(five), module(five, five), module(five, b=five)] == [13, 28, 15]
+
+
 def test_gives_scalars_booleans_and_bf16(package):
     module = load_program(
         package,

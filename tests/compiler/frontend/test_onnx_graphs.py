@@ -163,6 +163,10 @@ class TestInputsWithInitializers:
         model = compiler.onnx(graph, w=floats(rows, 256))
         edit(model, lambda proto: setattr(proto, "ir_version", ir_version))
         assert f"const b: f32[{rows}, 256]" in shown(compiler, model)
+        x, other = floats(1, rows), floats(rows, 256)
+        np.savez("inputs.npz", x=x, w=other)
+        compiler.command("run", model, "inputs.npz", "--output-dir", "out")
+        compiler.assert_same([np.load("out/output_0.npy")], [x @ other])
 
 
 def test_overloads_of_a_function_have_their_own_bodies_and_defaults(compiler, floats):
