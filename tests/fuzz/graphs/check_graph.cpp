@@ -1,6 +1,5 @@
 // check_graph FOLDER SEED TARGET: compares a case that check_graphs.py wrote with the interpreter
 // after the import and after each pass, and then with a module built from random schedules.
-#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -26,18 +25,15 @@ namespace {
 
 using Run = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
 
-void compare(size_t output, const Tensor& got, const Tensor& wanted, double tolerance) {
+void compare(size_t output, const Tensor& got, const Tensor& wanted, double tolerance,
+             double typical) {
   if (got.dtype() != wanted.dtype() || got.shape() != wanted.shape())
     throw Error("output {} has the wrong type or shape", output);
-  double squares = 0;
-  for (int64_t i = 0; i < wanted.element_count(); ++i) squares += std::pow(wanted.get_float(i), 2);
-  const double scale =
-      std::max(std::sqrt(squares / static_cast<double>(wanted.element_count())), 0.01);
   for (int64_t i = 0; i < wanted.element_count(); ++i) {
     const double a = got.get_float(i);
     const double b = wanted.get_float(i);
-    const double allowed = is_float(wanted.dtype()) ? tolerance * (std::fabs(b) + scale) : 0;
-    if (!(std::fabs(a - b) <= allowed))
+    const double allowed = is_float(wanted.dtype()) ? tolerance * (std::fabs(b) + typical) : 0;
+    if (std::isnan(b) ? !std::isnan(a) : !(std::fabs(a - b) <= allowed))
       throw Error("output {}, element {} is {}, not {}", output, i, a, b);
   }
 }
@@ -53,20 +49,27 @@ class Case {
       return tensors;
     };
     for (const auto& call : listing.at("calls"))
-      calls_.emplace_back(read(call.at("inputs")), read(call.at("outputs")));
+      calls_.push_back({read(call.at("inputs")), read(call.at("outputs")),
+                        call.at("typical").get<std::vector<double>>()});
     listing.at("tolerances").get_to(tolerances_);
   }
 
   void check(const Run& run) const {
-    for (const auto& [inputs, expected] : calls_) {
+    for (const auto& [inputs, expected, typical] : calls_) {
       const std::vector<Tensor> outputs = run(inputs);
       for (size_t i = 0; i < expected.size(); ++i)
-        compare(i, outputs.at(i), expected[i], tolerances_.at(i));
+        compare(i, outputs.at(i), expected[i], tolerances_.at(i), typical.at(i));
     }
   }
 
  private:
-  std::vector<std::pair<std::vector<Tensor>, std::vector<Tensor>>> calls_;
+  struct KnownCall {
+    std::vector<Tensor> inputs;
+    std::vector<Tensor> outputs;
+    std::vector<double> typical;  ///< The size of each output's elements, outliers apart.
+  };
+
+  std::vector<KnownCall> calls_;
   std::vector<double> tolerances_;
 };
 

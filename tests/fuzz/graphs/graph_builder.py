@@ -16,6 +16,16 @@ OPSET = 21
 MOST_ELEMENTS = 6000
 # The noise that stands for one rounding, and the error allowed, as shares of a tensor's magnitude.
 SINGLE, HALF = (1e-6, 2e-4), (1e-3, 3e-2)
+# What a graph's float inputs hold, besides or in place of uniform numbers.
+FLAVOURS = ["plain", "plain", "outliers", "nans", "zeros", "integers"]
+# Elements this large are left out of a tensor's typical one, so they excuse no other's error.
+LEAST_OUTLIER = 100
+# These give an exact zero or small integer wherever their inputs do, in any order of summing.
+EXACT = """Abs Add Cast Ceil Clip Concat Conv ConvTranspose CumSum DepthToSpace Expand Flatten Floor
+    Gather Gemm Identity MatMul Max MaxPool Min Mul Neg Pad ReduceMax ReduceMin ReduceSum Relu
+    Reshape Round Sign Slice Split Squeeze Sub Tile Transpose Trilu Unsqueeze Where"""
+# ONNX does not say what these make of a NaN, and ONNX Runtime's answer depends on its place.
+NOT_FOR_NAN = "ArgMax MaxPool QuantizeLinear ReduceLogSumExp ReduceMax ReduceMin TopK"
 
 
 class Rejected(Exception):
@@ -47,9 +57,14 @@ class Value:
         return [sizes[0] if len(set(sizes)) == 1 else None for sizes in self.extents]
 
 
+def typical(array):
+    sizes = np.abs(array.astype(np.float64))
+    sizes = sizes[sizes < LEAST_OUTLIER]
+    return max(float(np.sqrt(np.mean(sizes**2))) if sizes.size else LEAST_OUTLIER, 0.01)
+
+
 def magnitude(array):
-    array = array.astype(np.float64)
-    return np.abs(array) + max(np.sqrt(np.mean(array**2)) if array.size else 0, 0.01)
+    return np.abs(array.astype(np.float64)) + typical(array)
 
 
 def info(value, shape):
@@ -90,6 +105,7 @@ class GraphBuilder:
         self.nodes, self.inputs, self.weights = [], [], []
         self.values = []  # What a move may pick from.
         self.count = 0
+        self.flavour = self.choose(FLAVOURS)
 
     def choose(self, options):
         return options[self.random.integers(len(options))]
@@ -106,17 +122,35 @@ class GraphBuilder:
 
     def draw(self, shape, dtype):
         dtype = np.dtype(dtype)
+        if dtype.kind == "f" and self.flavour == "integers":
+            return np.asarray(self.random.integers(-2, 3, shape), dtype)
         if dtype.kind == "f":
             return np.asarray(self.random.uniform(-2, 2, shape), dtype)
         ranges = {"bool": (0, 2), "uint8": (0, 256), "int8": (-128, 128)}
         return np.asarray(self.random.integers(*ranges.get(dtype.name, (-9, 10)), shape), dtype)
+
+    def draw_input(self, shape, dtype):
+        """The three copies of one."""
+        array = self.draw(shape, dtype)
+        if array.dtype.kind != "f" or self.flavour in ("plain", "integers"):
+            return [array] * 3
+        if self.flavour == "zeros":  # A block, as in a mask.
+            array[tuple(slice(self.between(0, extent // 3), None) for extent in shape)] = 0
+            return [array] * 3
+        places = self.random.integers(array.size, size=self.between(1, 2))
+        if self.flavour == "nans":
+            array.flat[places] = np.nan
+            return [array] * 3
+        is_half = array.dtype == np.float16
+        array.flat[places] = self.choose([-200, 300] if is_half else [-9999, 1e5, 1e8])
+        return self.blur([array] * 3, HALF if is_half else SINGLE)
 
     def input(self, shape, dtype):
         """`shape` holds numbers and the names of sizes."""
         shapes = [
             [self.sizes[d][call] if d in self.sizes else d for d in shape] for call in range(2)
         ]
-        value = Value(self.name(), [[self.draw(each, dtype)] * 3 for each in shapes])
+        value = Value(self.name(), [self.draw_input(each, dtype) for each in shapes])
         self.inputs.append((value, shape))
         self.values.append(value)
         return value
@@ -131,7 +165,8 @@ class GraphBuilder:
         if None in shape:
             raise Rejected
         array = self.draw(shape, dtype)
-        return self.constant(array * scale if array.dtype.kind == "f" else array, dtype)
+        is_scaled = array.dtype.kind == "f" and self.flavour != "integers"
+        return self.constant(array * scale if is_scaled else array, dtype)
 
     def pick(self, kinds="fiub", ranks=range(7), where=lambda _: True):
         """Mostly the newest value that fits, so that chains form."""
@@ -147,11 +182,23 @@ class GraphBuilder:
         node = helper.make_node(operator, inputs, names, **attributes)
         operands = [value for value in operands if value]
         outputs = run_node(node, operands)
+        if any(np.isnan(run[0]).any() for value in operands for run in value.runs) and (
+            operator in NOT_FOR_NAN.split()
+            or (operator == "Cast" and outputs[0][0][0].dtype.kind != "f")
+        ):
+            raise Rejected
         precision = max(value.precision for value in operands)
         if np.float16 in [value.dtype for value in operands] + [a.dtype for a in outputs[0][0]]:
             precision = HALF
         values = [
-            Value(name, [self.blur([c[i] for c in call], precision) for call in outputs], precision)
+            Value(
+                name,
+                [
+                    self.blur([c[i] for c in call], precision, operator in EXACT.split())
+                    for call in outputs
+                ],
+                precision,
+            )
             for i, name in enumerate(names)
         ]
         if any(len({run[0].ndim for run in value.runs}) > 1 for value in values):
@@ -161,20 +208,26 @@ class GraphBuilder:
             self.values += values
         return values[0] if results == 1 else values
 
-    def blur(self, copies, precision):
+    def blur(self, copies, precision, is_exact=False):
         """Checks that the three copies still agree, and rounds two of them once more."""
         exact, above, below = copies
         if not 0 < exact.size <= MOST_ELEMENTS or not exact.shape == above.shape == below.shape:
             raise Rejected
-        if not np.all(np.abs(exact.astype(np.float64)) < 1e4):
+        most = 1e20 if exact.dtype in (np.float32, np.float64) else 1e4
+        if np.any(np.abs(exact.astype(np.float64)) >= most):
             raise Rejected
         noise, tolerance = precision
         limit = tolerance / 5 * magnitude(exact) if exact.dtype.kind == "f" else 0
-        if not all(np.all(np.abs(c.astype(np.float64) - exact) <= limit) for c in (above, below)):
-            raise Rejected
+        for copy in (above, below):
+            is_near = np.abs(copy.astype(np.float64) - exact) <= limit
+            if not np.all(is_near | (np.isnan(copy) & np.isnan(exact))):
+                raise Rejected
         if exact.dtype.kind != "f":
             return copies
         error = noise * magnitude(exact) * self.random.uniform(-1, 1, exact.shape)
+        if is_exact:
+            is_whole = np.all((exact == np.round(exact)) & (np.abs(exact) < LEAST_OUTLIER))
+            error = np.where((above == below) & (is_whole | (exact == 0)), 0, error)
         return [
             exact,
             np.asarray(above + error, exact.dtype),
@@ -200,7 +253,12 @@ class GraphBuilder:
         sources = [value for value, _ in self.inputs]
         case = {
             "calls": [
-                {"inputs": files(sources, c), "outputs": files(outputs, c)} for c in range(2)
+                {
+                    "inputs": files(sources, c),
+                    "outputs": files(outputs, c),
+                    "typical": [typical(value.runs[c][0]) for value in outputs],
+                }
+                for c in range(2)
             ],
             "tolerances": [value.precision[1] for value in outputs],
         }

@@ -230,7 +230,7 @@ def dequantized(g, codes, scale, **attributes):
 
 def through_codes(g, x):
     """What a quantiser puts around each operator."""
-    scale = max(np.abs(x.runs[0][0]).max(), 0.1) / g.random.uniform(60, 140)
+    scale = np.clip(np.nan_to_num(np.abs(x.runs[0][0]).max()), 0.1, 100) / g.random.uniform(60, 140)
     zero = g.constant(*g.choose([(128, np.uint8), (3, np.uint8), (0, np.int8), (-7, np.int8)]))
     step = g.constant(scale, np.float32)
     return g.node("DequantizeLinear", g.node("QuantizeLinear", x, step, zero), step, zero)
