@@ -56,7 +56,8 @@ double float_binary(Op op, double a, double b) {
     case Op::trunc_mod: return std::fmod(a, b);
     case Op::mod: {
       const double rest = std::fmod(a, b);
-      return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+      if (rest == 0) return std::copysign(0.0, b);
+      return (rest < 0) != (b < 0) ? rest + b : rest;
     }
     default: HONE_UNREACHABLE();
   }

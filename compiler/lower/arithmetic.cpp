@@ -93,8 +93,9 @@ Expr Arithmetic::float_modulo(const Expr& a, const Expr& b) const {
   const Expr rest = apply(Op::trunc_mod, a, b);
   const Expr negative = plain(Op::less, rest, zero);
   const Expr opposed = plain(Op::bit_xor, negative, plain(Op::less, b, zero));
-  const Expr wraps = plain(Op::bit_and, opposed, plain(Op::not_equal, rest, zero));
-  return choose(wraps, plain(Op::add, rest, b), rest);
+  const Expr signed_zero = choose(plain(Op::less, b, zero), float_constant(a->dtype, -0.0), zero);
+  return choose(plain(Op::equal, rest, zero), signed_zero,
+                choose(opposed, plain(Op::add, rest, b), rest));
 }
 
 Expr Arithmetic::multiply_add(const Expr& a, const Expr& b, const Expr& c, bool strict) const {

@@ -32,7 +32,7 @@ Value apply_masks(Emitter& graph, const Value& scores, const AttentionOptions& o
   Shape covered = shape;
   if (options.mask) {
     const TensorType& type = options.mask->type;
-    if (!type.shape.empty() && type.shape.back() != 1) covered.back() = type.shape.back();
+    if (options.pads_mask && !type.shape.empty()) covered.back() = type.shape.back();
     mask = k.broadcast_input("mask", type, covered);
     args.push_back(*options.mask);
   }

@@ -12,9 +12,10 @@ struct AttentionOptions {
   double softcap = 0;           ///< Scores are squashed to this bound, unless it is 0.
   std::optional<DType> softmax_type;
 
-  /// Broadcasts to [batch, heads, queries, keys or fewer]. A `bool` says which keys take part, and
-  /// a float is added to the scores. Keys beyond it take no part.
+  /// Broadcasts to [batch, heads, queries, keys]. A `bool` says which keys take part, and a float
+  /// is added to the scores.
   std::optional<Value> mask;
+  bool pads_mask = false;  ///< Its last axis does not broadcast, and keys beyond it take no part.
   std::optional<Value> key_counts;  ///< [batch]: only the first so many keys take part.
 
   /// The place of the first query among the keys, unless the queries end at `key_counts`.

@@ -1,6 +1,5 @@
 #include "compiler/ops/convolution.h"
 
-#include "compiler/kernel/polynomial.h"
 #include "compiler/kernel/simplify.h"
 #include "compiler/ops/formulas.h"
 #include "compiler/ops/shapes.h"
@@ -43,13 +42,13 @@ Channels channels_of(const Expr& image, const ImageIndex& filter, int64_t groups
 /// A transposed convolution along one axis. Output place q * stride + phase gets only the taps
 /// t * stride + phase, from the inputs q - t, so no product with an inserted zero is ever formed.
 struct Phases {
-  int64_t taps;  ///< Of each phase.
-  Expr full;     ///< The result's extent before cropping.
-  Expr rounds;   ///< The values of q.
+  Expr taps;    ///< Of each phase.
+  Expr full;    ///< The result's extent before cropping.
+  Expr rounds;  ///< The values of q.
 };
 
 Phases phases_of(const Slide& slide, const Expr& extent) {
-  const int64_t taps = ceil_div(slide.span(), slide.stride);
+  const Expr taps = simplify((slide.span() + slide.stride - 1) / slide.stride);
   return {taps, (extent - 1) * slide.stride + slide.span(), extent + taps - 1};
 }
 
@@ -85,11 +84,9 @@ Operand sum_phases(KernelBuilder& k, const Operand& x, const Operand& w, const W
 
 }  // namespace
 
-std::vector<int64_t> filter_sizes(const TensorType& w, const Layout& layout) {
+Shape filter_sizes(const TensorType& w, const Layout& layout) {
   require_rank_at_least("the filter", w, 3);
-  const auto sizes = static_shape(layout.split(w.shape).spatial);
-  if (!sizes) throw InputError("the window of the filter {} is symbolic", describe(w.shape));
-  return *sizes;
+  return layout.split(w.shape).spatial;
 }
 
 ReshapedKernel convolution(const TensorType& x, const TensorType& w, const Convolution& options) {

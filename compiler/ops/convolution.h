@@ -22,8 +22,8 @@ struct ReshapedKernel {
   Shape shape;
 };
 
-/// The extents of a filter's spatial axes, which must be numbers.
-std::vector<int64_t> filter_sizes(const TensorType& w, const Layout& layout = {});
+/// The extents of a filter's spatial axes.
+Shape filter_sizes(const TensorType& w, const Layout& layout = {});
 
 /// When there are groups and it is not depthwise, the kernel splits each channel axis into (group,
 /// channel in group), so that every access stays affine.

@@ -51,12 +51,14 @@ Kernel list(DType dtype, const Shape& shape, const std::vector<Expr>& values) {
   });
 }
 
-Kernel arange(const Expr& start, const Expr& limit, const Expr& step) {
+Kernel arange(const Expr& start, const Expr& limit, const Expr& step,
+              std::optional<DType> counting) {
   if (step == like(step, 0)) throw InputError("the step of a range is 0");
   const DType dtype = start->dtype;
   const auto wide = [&](const Expr& x) { return is_float(dtype) ? widen(x) : cast(DType::i64, x); };
+  const auto real = [&](const Expr& x) { return cast(counting.value_or(working_type(dtype)), x); };
   const Expr count = is_float(dtype)
-                         ? cast(DType::i64, ceil((wide(limit) - wide(start)) / wide(step)))
+                         ? cast(DType::i64, ceil((real(limit) - real(start)) / real(step)))
                          : -((wide(start) - wide(limit)) / wide(step));
   return generate("arange", {maximum(count, 0)}, [&](const Index& i) {
     return cast(dtype, wide(start) + cast(wide(step)->dtype, i[0]) * wide(step));

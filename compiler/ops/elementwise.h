@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,8 +28,10 @@ Kernel full(const Shape& shape, const Expr& value);
 /// A tensor of `shape` that holds `values` in row-major order.
 Kernel list(DType dtype, const Shape& shape, const std::vector<Expr>& values);
 
-/// `start`, `start` + `step` and so on, short of `limit`, in their type.
-Kernel arange(const Expr& start, const Expr& limit, const Expr& step);
+/// `start`, `start` + `step` and so on, short of `limit`, in their type. Floats are counted in
+/// `counting`, if that is given.
+Kernel arange(const Expr& start, const Expr& limit, const Expr& step,
+              std::optional<DType> counting = {});
 
 /// Broadcasts, except that a condition of rank 1 beside operands of a higher rank picks whole rows.
 Kernel where(const TensorType& condition, const TensorType& a, const TensorType& b);

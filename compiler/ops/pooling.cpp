@@ -3,12 +3,28 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/kernel/simplify.h"
 #include "compiler/ops/formulas.h"
 #include "compiler/ops/shapes.h"
 #include "runtime/error.h"
 
 namespace hone::ops {
 namespace {
+
+/// The least room that the window has along an axis that is not empty.
+int64_t least_room(const Slide& slide, const Expr& extent) {
+  Ranges none_empty;
+  for (const std::string& size : variables_of(extent)) none_empty[size] = {.low = 1};
+  return bounds_of(slide.room(std::max<int64_t>(bounds_of(extent, none_empty).low, 1))).low;
+}
+
+/// The room is divided by the stride, and rounded toward zero.
+Expr places_if_short(const Slide& slide, const Expr& extent) {
+  // Where this holds, a chain of pools does not double its extent's expression with each.
+  const bool is_never_empty = least_room(slide, extent) > -slide.stride;
+  const Expr rounded_up = (slide.room(extent) + slide.stride - 1) / slide.stride + 1;
+  return simplify(maximum(slide.places(extent), is_never_empty ? 1 : minimum(rounded_up, 1)));
+}
 
 /// An input, padded so that every window lies inside it.
 class Windows {
@@ -20,6 +36,11 @@ class Windows {
     for (size_t d = 0; d < reach.size(); ++d) {
       Slide& slide = reach[d];
       const Expr extent = image.spatial[d];
+      if (pool.may_be_short(slide, extent)) {
+        image.spatial[d] = places_if_short(slide, extent);
+        slide.after = maximum(slide.after, slide.span() - slide.before - extent);
+        continue;
+      }
       image.spatial[d] = slide.places(extent, pool.round_up);
       if (!pool.round_up) continue;
       const Expr end = (image.spatial[d] - 1) * slide.stride + slide.span();
@@ -58,6 +79,11 @@ Expr taps_within(const Slide& slide, const Expr& place, const Expr& low, const E
 }
 
 }  // namespace
+
+bool Pool::may_be_short(const Slide& slide, const Expr& extent) const {
+  return takes_short_input && !round_up && !slide.is_same && slide.stride > 1 && extent != 0 &&
+         least_room(slide, extent) < 0;
+}
 
 Kernel max_pool(const TensorType& x, const Pool& pool) {
   KernelBuilder k("max_pool");
@@ -107,7 +133,9 @@ Kernel average_pool(const TensorType& x, const Pool& pool, bool count_padding) {
       const bool counts_border = count_padding || (slide.before == 0 && slide.after == 0);
       const Expr taps = counts_border ? taps_within(slide, place[d], 0, end + slide.after)
                                       : taps_within(slide, place[d], slide.before, end);
-      count = count * (counts_border && !pool.round_up ? slide.size : taps);
+      const bool may_overhang = pool.round_up || (pool.may_be_short(slide, extents[d]) &&
+                                                  !(count_padding && pool.pads_short_input));
+      count = count * (counts_border && !may_overhang ? slide.size : taps);
     }
     return cast(x.dtype, divide(total(i), cast(total.dtype(), count)));
   })});

@@ -11,6 +11,13 @@ struct Pool {
   Window window;
   bool round_up = false;  ///< See `Slide::places`.
   Layout layout;
+
+  /// A window that exceeds its padded input by less than a stride still takes one place.
+  bool takes_short_input = false;
+  bool pads_short_input = false;  ///< What it then lacks counts as padding in an average.
+
+  /// Whether that may happen along an axis that is not empty.
+  bool may_be_short(const Slide& slide, const Expr& extent) const;
 };
 
 Kernel max_pool(const TensorType& x, const Pool& pool);

@@ -47,6 +47,15 @@ bool may_be_mark(const Expr& extent) {
   return extent.as_integer() || extent->op == Op::select || reads_tensor(extent);
 }
 
+/// Whether `extent` rests on a size that `shape` lacks, and so may be 0 beside a full tensor.
+bool is_foreign_to(const Shape& shape, const Expr& extent) {
+  std::set<std::string> sizes = variables_of(extent);
+  for (const Expr& own : shape) {
+    for (const std::string& size : variables_of(own)) sizes.erase(size);
+  }
+  return !sizes.empty();
+}
+
 }  // namespace
 
 std::string describe(const Shape& shape) {
@@ -164,15 +173,19 @@ Shape reshaped(const Shape& old, Shape wanted, bool zero_copies) {
   require_possible_rank(wanted.size());
   if (std::ranges::count(wanted, Expr(-1)) > 1) throw refuse();
   Expr others = 1;
+  std::vector<size_t> inferable;
   for (size_t d = 0; d < wanted.size(); ++d) {
     Expr& extent = wanted[d];
-    if (zero_copies && d < old.size() && may_be_mark(extent)) {
+    const bool is_plain = !may_be_mark(extent);
+    if (zero_copies && d < old.size() && (!is_plain || is_foreign_to(old, extent))) {
       extent = simplify(select(equal(extent, 0), old[d], extent));
     }
-    others = others * (may_be_mark(extent) ? select(equal(extent, -1), 1, extent) : extent);
+    const bool may_be_inferred = !is_plain && may_be_mark(extent);
+    if (may_be_inferred) inferable.push_back(d);
+    others = others * (may_be_inferred ? select(equal(extent, -1), 1, extent) : extent);
   }
-  for (Expr& extent : wanted) {
-    if (!may_be_mark(extent)) continue;
+  for (const size_t d : inferable) {
+    Expr& extent = wanted[d];
     extent = simplify(select(equal(extent, -1), element_count(old) / others, extent));
     if (extent.as_integer().value_or(0) < 0) throw refuse();
   }

@@ -42,19 +42,22 @@ ImageIndex Layout::split(const Index& index, size_t channel_axes) const {
   return result;
 }
 
+Expr Slide::span() const { return simplify((size - 1) * dilation + 1); }
+
+Expr Slide::room(const Expr& extent) const { return simplify(extent + before + after - span()); }
+
 Expr Slide::places(const Expr& extent, bool round_up) const {
   // In this form, windows of all sizes give the same expression.
   if (is_same) return simplify((extent + stride - 1) / stride);
-  const Expr room = extent + before + after - span();
-  if (!round_up) return simplify(room / stride + 1);
-  const Expr last = (room + stride - 1) / stride;
+  if (!round_up) return simplify(room(extent) / stride + 1);
+  const Expr last = (room(extent) + stride - 1) / stride;
   // Only then can a window start too late; the general form names the extent twice.
-  const bool may_start_in_padding = after.as_integer().value_or(span()) + stride > span();
+  const bool may_start_in_padding = simplify(less(span(), after + stride)).as_integer() != 0;
   return simplify((may_start_in_padding ? minimum(last, (extent + before - 1) / stride) : last) +
                   1);
 }
 
-Window make_window(const std::vector<int64_t>& sizes, const std::vector<int64_t>& strides,
+Window make_window(const Shape& sizes, const std::vector<int64_t>& strides,
                    const std::vector<int64_t>& dilations, const std::vector<int64_t>& pads) {
   const auto check = [](const char* what, const std::vector<int64_t>& list, size_t count,
                         int64_t least) {
@@ -66,7 +69,7 @@ Window make_window(const std::vector<int64_t>& sizes, const std::vector<int64_t>
     }
   };
   const size_t rank = sizes.size();
-  check("window sizes", sizes, rank, 1);
+  for (const Expr& size : sizes) check("window sizes", {size.as_integer().value_or(1)}, 1, 1);
   check("strides", strides, rank, 1);
   check("dilations", dilations, rank, 1);
   check("pads", pads, 2 * rank, 0);

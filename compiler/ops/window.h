@@ -32,7 +32,7 @@ struct Layout {
 
 /// How a window slides along one spatial axis.
 struct Slide {
-  int64_t size = 1;
+  Expr size = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
   Expr before = 0;  ///< Padding.
@@ -40,7 +40,10 @@ struct Slide {
   bool is_same = false;  ///< The padding is just enough for a place at each multiple of the stride.
 
   /// From the first tap to the last, both included.
-  int64_t span() const { return (size - 1) * dilation + 1; }
+  Expr span() const;
+
+  /// How far the window can move in the padded axis; negative if it does not fit.
+  Expr room(const Expr& extent) const;
 
   /// How many places the window takes. With `round_up` the last may overhang the padding, provided
   /// that it starts before the padding at the end does.
@@ -51,7 +54,7 @@ using Window = std::vector<Slide>;
 
 /// An empty list stands for strides or dilations of 1, or for no padding. `pads` gives every axis's
 /// padding before, then every axis's after.
-Window make_window(const std::vector<int64_t>& sizes, const std::vector<int64_t>& strides,
+Window make_window(const Shape& sizes, const std::vector<int64_t>& strides,
                    const std::vector<int64_t>& dilations, const std::vector<int64_t>& pads);
 
 Shape taps_of(const Window& window);

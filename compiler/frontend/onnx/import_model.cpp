@@ -6,6 +6,7 @@
 #include "compiler/frontend/onnx/census.h"
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/frontend/onnx/input_sizes.h"
+#include "compiler/frontend/onnx/old_opsets.h"
 #include "compiler/frontend/onnx/operators/table.h"
 #include "compiler/frontend/onnx/optional_inputs.h"
 #include "compiler/frontend/onnx/scope.h"
@@ -151,7 +152,7 @@ class Importer {
     }
   }
 
-  std::vector<Meaning> convert(const Node& node, const Scope& scope, const std::string& place) {
+  std::vector<Meaning> convert(Node node, const Scope& scope, const std::string& place) {
     if (!operators().contains(node.op)) {
       Refusal refusal("{}the operator is not supported", place);
       refusal.is_missing_operator = true;
@@ -164,6 +165,7 @@ class Importer {
     for (std::optional<Value>& input : inputs) {
       if (input) input = emitter_.respelled(*input);
     }
+    upgrade_old_node(scope.opset, node, inputs, emitter_);
     NodeImport import(emitter_, node, scope.opset, std::move(inputs),
                       [&](const Graph& graph) { return import_branch(graph, scope, place); });
     std::vector<Value> results = operators().at(node.op)(import);

@@ -31,7 +31,7 @@ std::vector<int64_t> repeated(Call& c, const char* name, size_t count) {
   return list;
 }
 
-Window window_of(Call& c, const std::vector<int64_t>& sizes) {
+Window window_of(Call& c, const Shape& sizes) {
   const size_t rank = sizes.size();
   return make_window(sizes, repeated(c, "strides", rank), repeated(c, "dilation", rank),
                      repeated(c, "padding", 2 * rank));
@@ -57,7 +57,8 @@ bool takes_max(Call& c) {
 Value pool_operand(Call& c) {
   const Layout layout = layout_of(c, "layout");
   if (c.sizes("window").empty()) throw InputError("the window is empty");
-  const Pool pool{window_of(c, repeated(c, "window", c.rank() - 2)), c.flag("ceil_mode"), layout};
+  const std::vector<int64_t> sizes = repeated(c, "window", c.rank() - 2);
+  const Pool pool{window_of(c, {sizes.begin(), sizes.end()}), c.flag("ceil_mode"), layout};
   return c.run(takes_max(c) ? max_pool(c.type(), pool)
                             : average_pool(c.type(), pool, c.flag("count_include_pad")));
 }

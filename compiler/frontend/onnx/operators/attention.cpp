@@ -39,6 +39,9 @@ AttentionOptions attention_options(NodeImport& n) {
                            .mask = n.optional_input(3),
                            .key_counts = n.optional_input(6),
                            .first_query = n.has_input(4) ? n.shape(4)[2] : 0};
+  // Opset 23 broadcasts the mask's last axis. One that is too short for that is padded there too.
+  options.pads_mask = n.opset() >= 24 || (options.mask && !n.shape(3).empty() &&
+                                          n.shape(3).back().as_integer().value_or(1) != 1);
   if (n.has("scale")) options.scale = n.real("scale");
   if (n.has("softmax_precision")) options.softmax_type = n.dtype("softmax_precision");
   if (n.integer("left_window_size", -1) >= 0) options.keys_before = n.integer("left_window_size");

@@ -157,7 +157,6 @@ void add_binary(OperatorTable& table) {
     return apply(n.graph(), n.flag("fmod") ? Op::trunc_mod : Op::mod, n.input(0), n.input(1));
   };
   table["PRelu"] = [](NodeImport& n) {
-    if (n.opset() < 7) throw InputError("its broadcasting before opset 7 is not supported");
     return map_inputs(n, 2, [](const Index& x) { return leaky_relu(x[0], x[1]); });
   };
   table["Pow"] = power_of;

@@ -48,6 +48,13 @@ Value expand_input(NodeImport& n) {
   return n.run(broadcast_to(n.type(), shape))[0];
 }
 
+/// ONNX Runtime takes the greatest `int32` or `int64` for "as far as it goes", backward too.
+Expr end_of_slice(const Expr& end, const Expr& step) {
+  if (!end.as_integer() && !reads_tensor(end)) return end;
+  const Expr is_open = equal(end, INT32_MAX) | equal(end, max_value(DType::i64));
+  return fold_literals(select(is_open & less(step, 0), -max_value(DType::i64), end));
+}
+
 Value slice_input(NodeImport& n) {
   Index starts = required_list(n, "starts", 1, 10);
   const Index steps = n.has_input(4) ? n.list(4) : Index(starts.size(), 1);
@@ -59,7 +66,10 @@ Value slice_input(NodeImport& n) {
     const Expr& extent = n.shape()[normalize_axis(axes[k]->integer, n.rank())];
     starts[k] = select(less(steps[k], 0), maximum(starts[k], -extent), starts[k]);
   }
-  return strided_slice(n.graph(), n.input(), starts, required_list(n, "ends", 2, 10), steps, axes);
+  Index ends = required_list(n, "ends", 2, 10);
+  for (size_t k = 0; k < std::min(ends.size(), steps.size()); ++k)
+    ends[k] = end_of_slice(ends[k], steps[k]);
+  return strided_slice(n.graph(), n.input(), starts, ends, steps, axes);
 }
 
 std::vector<Value> split_input(NodeImport& n) {

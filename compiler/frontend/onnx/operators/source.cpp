@@ -141,7 +141,9 @@ void add_source_operators(OperatorTable& table) {
   table["Size"] = [](NodeImport& n) { return n.run(full({}, element_count(n.shape()))); };
   table["Range"] = [](NodeImport& n) {
     n.require_default("stash_type", 1);
-    return n.run(arange(n.scalar(0), n.scalar(1), n.scalar(2)));
+    // ONNX Runtime and ONNX's reference count in doubles, where 1 / 0.01f is just above 100.
+    const DType counting = is_half(n.type().dtype) ? DType::f32 : DType::f64;
+    return n.run(arange(n.scalar(0), n.scalar(1), n.scalar(2), counting));
   };
   table["HannWindow"] = [](NodeImport& n) { return cosine_window(n, 0.5, 0.5, 0); };
   table["BlackmanWindow"] = [](NodeImport& n) { return cosine_window(n, 0.42, 0.5, 0.08); };

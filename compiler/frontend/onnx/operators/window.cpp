@@ -27,11 +27,11 @@ void share_padding(Slide& slide, const Expr& total, bool extra_after) {
   slide.after = simplify(total - slide.before);
 }
 
-Window explicit_window(NodeImport& n, const std::vector<int64_t>& sizes) {
+Window explicit_window(NodeImport& n, const Shape& sizes) {
   return make_window(sizes, n.integers("strides"), n.integers("dilations"), n.integers("pads"));
 }
 
-Window window_over(NodeImport& n, const TensorType& x, const std::vector<int64_t>& sizes) {
+Window window_over(NodeImport& n, const TensorType& x, const Shape& sizes) {
   require_rank("the input", x, sizes.size() + 2);
   Window window = explicit_window(n, sizes);
   const AutoPad mode = auto_pad_of(n);
@@ -47,11 +47,17 @@ Window window_over(NodeImport& n, const TensorType& x, const std::vector<int64_t
   return window;
 }
 
-std::vector<int64_t> filter_window(NodeImport& n, const TensorType& w) {
+Shape kernel_shape(NodeImport& n) {
+  const std::vector<int64_t> sizes = n.integers("kernel_shape");
+  if (sizes.empty()) throw InputError("the attribute 'kernel_shape' is missing");
+  return {sizes.begin(), sizes.end()};
+}
+
+Shape filter_window(NodeImport& n, const TensorType& w) {
   if (!n.has("kernel_shape")) return filter_sizes(w);
-  std::vector<int64_t> sizes = n.integers("kernel_shape");
+  Shape sizes = kernel_shape(n);
   require_rank("the filter", w, sizes.size() + 2);
-  expect_shape("the filter", w, joined(part(w.shape, 0, 2), Shape(sizes.begin(), sizes.end())));
+  expect_shape("the filter", w, joined(part(w.shape, 0, 2), sizes));
   return sizes;
 }
 
@@ -73,9 +79,9 @@ std::vector<Value> conv_transpose(NodeImport& n) {
     if (!wanted.empty() || mode == AutoPad::extra_after || mode == AutoPad::extra_before) {
       const Expr result = wanted.empty() ? extent * slide.stride : wanted[d];
       const Expr total = (extent - 1) * slide.stride + slide.span() + extra[d] - result;
-      // A result that is longer than the full one grows at its end.
       share_padding(slide, maximum(total, 0), mode == AutoPad::extra_after);
-      slide.after = slide.after + minimum(total, 0);
+      // Only output_shape extends the full result, in ONNX Runtime and ONNX's shape inference.
+      if (!wanted.empty()) slide.after = slide.after + minimum(total, 0);
     }
     slide.after = simplify(slide.after - extra[d]);
   }
@@ -83,16 +89,19 @@ std::vector<Value> conv_transpose(NodeImport& n) {
                                       n.optional_type(2)));
 }
 
-std::vector<int64_t> pool_sizes(NodeImport& n) {
-  if (n.integers("kernel_shape").empty())
-    throw InputError("the attribute 'kernel_shape' is missing");
-  return n.integers("kernel_shape");
-}
-
+/// Extents are those of ONNX Runtime and ONNX's shape inference, which round toward zero.
 Pool pool_of(NodeImport& n) {
-  // With auto_pad, the specification's formulas give the same extents in either mode.
-  const bool round_up = n.flag("ceil_mode") && auto_pad_of(n) == AutoPad::none;
-  return {window_over(n, n.type(), pool_sizes(n)), round_up};
+  const AutoPad mode = auto_pad_of(n);
+  Pool pool{.window = window_over(n, n.type(), kernel_shape(n)),
+            .round_up = n.flag("ceil_mode") && (mode == AutoPad::none || mode == AutoPad::valid),
+            .takes_short_input = true,
+            .pads_short_input = n.opset() < 19};
+  for (size_t d = 0; d < pool.window.size(); ++d) {
+    const Expr& extent = n.shape()[2 + d];
+    if (pool.may_be_short(pool.window[d], extent))
+      n.graph().require(less(0, extent), "a pool's input is empty along an axis that it slides on");
+  }
+  return pool;
 }
 
 Pool whole_image(NodeImport& n) { return {make_window(filter_sizes(n.type()), {}, {}, {})}; }
@@ -123,7 +132,7 @@ std::vector<Value> average_pool_of(NodeImport& n) {
 }
 
 std::vector<Value> max_unpool_of(NodeImport& n) {
-  const Window window = explicit_window(n, pool_sizes(n));
+  const Window window = explicit_window(n, kernel_shape(n));
   require_rank("the input", n.type(), window.size() + 2);
   Shape natural = n.shape();
   for (size_t d = 0; d < window.size(); ++d) {
@@ -154,7 +163,7 @@ void add_window_operators(OperatorTable& table) {
   table["ConvTranspose"] = conv_transpose;
   table["Col2Im"] = [](NodeImport& n) {
     const Shape image = n.list(1);
-    const Window window = explicit_window(n, std::vector<int64_t>(image.size(), 1));
+    const Window window = explicit_window(n, Shape(image.size(), 1));
     return n.run(col2im(n.type(), image, n.list(2), window));
   };
   table["MaxPool"] = max_pool_of;
