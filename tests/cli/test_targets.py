@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from lab import running, wait_for
 from onnx import helper, numpy_helper
-from test_fleet import lab, running, wait_for  # noqa: F401
 
 CPUS = sorted(os.sched_getaffinity(0))
 
@@ -76,7 +76,7 @@ def test_a_target_that_is_not_json_gets_a_place_and_a_cause(hone):
 
 
 @pytest.mark.usefixtures("two_threads")
-def test_a_pool_times_on_the_runner_that_has_the_threads(hone, lab, dense):  # noqa: F811
+def test_a_pool_times_on_the_runner_that_has_the_threads(hone, lab, dense):
     for name in ("one", "another"):
         lab.add_runner(name, "--cpus", str(CPUS[0]))
     tune = ["tune", "dense.onnx", *lab.pool, "--trials", 2, "--threads", 2]
@@ -100,7 +100,7 @@ def test_a_pool_times_on_the_runner_that_has_the_threads(hone, lab, dense):  # n
 
 
 @pytest.mark.usefixtures("two_threads")
-def test_big_and_little_cores_give_a_local_tuner_the_runners_target(hone, lab, dense):  # noqa: F811
+def test_big_and_little_cores_give_a_local_tuner_the_runners_target(hone, lab, dense):
     if hone.is_sanitized:
         pytest.skip("a sanitizer must be the first library")
     little, big = CPUS[:-1], CPUS[-1]
