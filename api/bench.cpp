@@ -6,6 +6,7 @@
 #include "api/inputs.h"
 #include "api/remote_device.h"
 #include "api/stop.h"
+#include "runners/module_calls.h"
 #include "runners/this_device.h"
 #include "runners/time_kernels.h"
 #include "runtime/executor.h"
@@ -22,10 +23,12 @@ bool has_dimension(const Module& module, const std::string& name) {
 /// Leaves out the sizes that are meant for another of the modules.
 DimensionSizes sizes_for(const Module& module, const std::vector<Module>& all,
                          DimensionSizes sizes) {
-  std::erase_if(sizes, [&](const auto& entry) {
-    const auto has_it = [&](const Module& each) { return has_dimension(each, entry.first); };
-    return !has_it(module) && std::any_of(all.begin(), all.end(), has_it);
-  });
+  for (Dimensions& entry : sizes) {
+    std::erase_if(entry, [&](const auto& size) {
+      const auto has_it = [&](const Module& each) { return has_dimension(each, size.first); };
+      return !has_it(module) && std::any_of(all.begin(), all.end(), has_it);
+    });
+  }
   return sizes;
 }
 
@@ -57,15 +60,6 @@ void set_profiles(std::vector<BenchResult>& results, std::vector<Target> targets
     if (i == 0 || targets[i] != targets[i - 1]) roofline = measure_roofline(targets[i], fleet);
     results[i].profile = profile_of(kernels[i], roofline);
   }
-}
-
-Timing timing_of(const rpc::CallResult& result) {
-  return {Milliseconds(result.median_ms),
-          Milliseconds(result.min_ms),
-          Milliseconds(result.low_ms),
-          Milliseconds(result.high_ms),
-          result.runs,
-          std::vector<Milliseconds>(result.rounds_ms.begin(), result.rounds_ms.end())};
 }
 
 std::vector<BenchResult> bench_remotely(const std::vector<std::filesystem::path>& paths,

@@ -40,7 +40,7 @@ Bytes compile_and_amend(Model model, std::vector<KernelPlan>& plans, const LoopP
 }  // namespace
 
 std::string_view to_string(ScheduleOrigin origin) {
-  constexpr std::array<std::string_view, 3> names{"tuned", "transferred", "default"};
+  constexpr std::array<std::string_view, 2> names{"tuned", "default"};
   return names.at(static_cast<size_t>(origin));
 }
 

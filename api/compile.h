@@ -14,6 +14,9 @@
 
 namespace hone {
 
+class Database;
+class Verdict;
+
 struct CompileOptions {
   TargetRequest target;  ///< Its database also gives the schedules. A missing one is not created.
   DimensionSizes sizes;  ///< For a dimension that it leaves out, every recorded size is used.
@@ -23,12 +26,11 @@ struct CompileOptions {
 };
 
 enum class ScheduleOrigin : uint8_t {
-  tuned,        ///< Checked and timed on this target, even if the default won.
-  transferred,  ///< Tuned for a neighbouring shape.
-  analytic,     ///< The default.
+  tuned,     ///< Checked and timed on this target, even if the default won.
+  analytic,  ///< The default.
 };
 
-/// "tuned", "transferred" or "default".
+/// "tuned" or "default".
 std::string_view to_string(ScheduleOrigin origin);
 
 /// The schedules that one kernel is compiled with.
@@ -36,8 +38,9 @@ struct KernelPlan {
   std::string name;
   bool tunable = true;
   ScheduleOrigin origin = ScheduleOrigin::analytic;
-  std::string reason;  ///< Why it is not tuned.
+  std::string reason;  ///< Why it is not tuned, or why its winner is not used.
   std::vector<SizeVariant> variants;
+  size_t wanted = 0;  ///< How many of them come first for being tuned or asked for.
 
   bool lacks_tuning() const { return tunable && origin != ScheduleOrigin::tuned; }
 };
@@ -47,6 +50,9 @@ Model load_model(const std::filesystem::path& path, const CompileOptions& option
 
 /// A plan for each of `model.kernels`. Throws `InputError` for a file that is no tuning database.
 std::vector<KernelPlan> plan_kernels(const Model& model, const CompileOptions& options);
+/// The same, under this verdict in place of the stored one.
+std::vector<KernelPlan> plan_kernels(const Model& model, const CompileOptions& options,
+                                     const Database& database, const Verdict& verdict);
 
 /// The bytes of the module. Move the model in to halve the peak memory. Throws `Error` if stopped.
 Bytes compile(Model model, const std::vector<KernelPlan>& plans, const LoopPass& pass = {},

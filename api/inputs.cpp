@@ -147,8 +147,11 @@ std::vector<Tensor> require_all(const FunctionSignature& function, const GivenIn
 
 std::vector<Dimensions> sizes_to_run(const FunctionSignature& function, const GivenInputs& given,
                                      DimensionSizes sizes) {
+  const auto named = sizes_by_name(sizes);
   for (const auto& [name, size] : dimensions_of(function, given)) {
-    if (sizes.try_emplace(name, 1, size).first->second != std::vector{size}) {
+    if (!named.contains(name)) {
+      sizes.push_back({{name, size}});
+    } else if (std::ranges::count(named.at(name), size) != std::ssize(named.at(name))) {
       throw InputError("--dim {0} disagrees with an input, in which {0} is {1}", name, size);
     }
   }

@@ -14,7 +14,6 @@
 #include "compiler/passes/optimize.h"
 #include "compiler/schedule/rewrites.h"
 #include "runtime/file.h"
-#include "runtime/limits.h"
 
 namespace hone {
 namespace {
@@ -59,14 +58,44 @@ bool follows_from(const std::vector<std::string>& sizes,
                      [&](const std::string& size) { return contains(dimensions, size); });
 }
 
-ModelTask task_at(const ModelKernel& kernel, const std::vector<std::string>& call,
-                  const Dimensions& dimensions) {
+/// The values of `sizes_of(kernel.kernel)` in a call, and what the caller names them.
+struct SizedCall {
+  const std::vector<std::string>* names;
+  std::vector<int64_t> sizes;
+  double count = 1;
+};
+
+std::vector<SizedCall> calls_in(const Model& model, const ModelKernel& kernel,
+                                const ModelRun& run) {
+  // A loop may call a kernel at a new size each time.
+  constexpr size_t most_seen_sizes = 8;
+  std::vector<SizedCall> calls;
+  if (std::ranges::any_of(kernel.calls, [&](const auto& names) {
+        return !follows_from(names, model.dimensions);
+      })) {
+    for (const KernelCalls& seen : run.calls) {
+      if (seen.source == kernel.text)
+        calls.push_back({kernel.calls.data(), seen.sizes, static_cast<double>(seen.count)});
+    }
+    std::ranges::stable_sort(calls, std::greater(), &SizedCall::count);
+    calls.resize(std::min(calls.size(), most_seen_sizes));
+    if (!calls.empty()) return calls;
+  }
+  for (const std::vector<std::string>& names : kernel.calls) {
+    if (!follows_from(names, model.dimensions)) continue;
+    SizedCall& call = calls.emplace_back(SizedCall{&names});
+    for (const std::string& name : names) call.sizes.push_back(run.sizes.at(name));
+  }
+  return calls;
+}
+
+ModelTask task_at(const ModelKernel& kernel, const SizedCall& call) {
   ModelTask task{&kernel, kernel.name};
   const std::vector<std::string> sizes = sizes_of(kernel.kernel);
-  for (size_t i = 0; i < call.size(); ++i) {
-    task.sizes[sizes[i]] = dimensions.at(call[i]);
-    task.name += fmt::format("{}{}={}{}", i == 0 ? "[" : ",", call[i], dimensions.at(call[i]),
-                             i + 1 == call.size() ? "]" : "");
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    task.sizes[sizes[i]] = call.sizes.at(i);
+    task.name += fmt::format("{}{}={}{}", i == 0 ? "[" : ",", call.names->at(i), call.sizes[i],
+                             i + 1 == sizes.size() ? "]" : "");
   }
   return task;
 }
@@ -99,33 +128,6 @@ Model prepare_model(const Program& program, const Target& target) {
   return model;
 }
 
-void require_dimensions(const std::vector<std::string>& dimensions, const DimensionSizes& sizes) {
-  for (const auto& [name, values] : sizes) {
-    if (contains(dimensions, name)) continue;
-    if (dimensions.empty()) throw InputError("--dim {}: the model has no symbolic dimension", name);
-    throw InputError("--dim {}: the model's symbolic dimensions are {}", name,
-                     fmt::join(dimensions, ", "));
-  }
-}
-
-std::vector<Dimensions> combinations(const std::vector<std::string>& dimensions,
-                                     const DimensionSizes& sizes) {
-  require_dimensions(dimensions, sizes);
-  std::vector<Dimensions> all(1);
-  for (const std::string& name : dimensions) {
-    if (!sizes.contains(name) || sizes.at(name).empty()) {
-      throw InputError("the dimension {0} is symbolic; give its size with --dim {0}=N", name);
-    }
-    const std::set<int64_t> values(sizes.at(name).begin(), sizes.at(name).end());
-    if (all.size() * values.size() > limits::size_combinations)
-      throw InputError("--dim gives more than {} combinations of sizes", limits::size_combinations);
-    for (const Dimensions& partial : std::exchange(all, {})) {
-      for (const int64_t value : values) all.emplace_back(partial)[name] = value;
-    }
-  }
-  return all;
-}
-
 bool can_run_at(const Kernel& kernel, const Dimensions& sizes) try {
   verify(bind_sizes(kernel, {sizes.begin(), sizes.end()}));
   return true;
@@ -133,23 +135,22 @@ bool can_run_at(const Kernel& kernel, const Dimensions& sizes) try {
   return false;
 }
 
-std::vector<ModelTask> tasks_of(const Model& model, const DimensionSizes& sizes) {
-  const std::vector<Dimensions> all = combinations(model.dimensions, sizes);
+std::vector<ModelTask> tasks_of(const Model& model, const std::vector<ModelRun>& runs) {
   std::vector<ModelTask> tasks;
   std::string impossible;
   for (const ModelKernel& kernel : model.kernels) {
     std::map<Dimensions, size_t> places;
-    for (const std::vector<std::string>& call : kernel.calls) {
-      if (!follows_from(call, model.dimensions)) continue;
-      for (const Dimensions& dimensions : all) {
-        ModelTask task = task_at(kernel, call, dimensions);
+    for (size_t run = 0; run < runs.size(); ++run) {
+      for (const SizedCall& call : calls_in(model, kernel, runs[run])) {
+        ModelTask task = task_at(kernel, call);
         if (!places.contains(task.sizes) && !can_run_at(kernel.kernel, task.sizes)) {
           impossible = task.name;
           continue;
         }
         const auto [place, is_new] = places.try_emplace(task.sizes, tasks.size());
         if (is_new) tasks.push_back(std::move(task));
-        tasks[place->second].calls += 1 / static_cast<double>(all.size());
+        tasks[place->second].calls += call.count / static_cast<double>(runs.size());
+        tasks[place->second].runs.insert(run);
       }
     }
   }

@@ -3,13 +3,16 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "api/dimension_sizes.h"
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/graph/graph.h"
 #include "compiler/module/distinct_kernels.h"
 #include "compiler/schedule/space.h"
+#include "rpc/timed_kernel.h"
 #include "runtime/module.h"
 #include "runtime/target.h"
 
@@ -46,31 +49,27 @@ inline Model load_model(const std::filesystem::path& path, const Target& target,
   return prepare_model(read_program(path, is_given), target);
 }
 
-/// What `--dim` gives: the sizes of interest for each symbolic dimension.
-using DimensionSizes = std::map<std::string, std::vector<int64_t>>;
-
-/// Throws `InputError` when a size is given for anything but one of `dimensions`.
-void require_dimensions(const std::vector<std::string>& dimensions, const DimensionSizes& sizes);
-
-/// Every combination of the sizes. Throws `InputError`, naming it, when one of `dimensions` has no
-/// size or a size is given for anything else.
-std::vector<Dimensions> combinations(const std::vector<std::string>& dimensions,
-                                     const DimensionSizes& sizes);
-
 /// A kernel with its extents.
 struct ModelTask {
   const ModelKernel* kernel = nullptr;
-  std::string name;  ///< The kernel's, and its sizes if it has any: "dense[seq=128]".
-  Dimensions sizes;  ///< For each of `sizes_of(kernel->kernel)`.
-  double calls = 0;  ///< In one run of the model, averaged over the combinations of sizes.
+  std::string name;       ///< The kernel's, and its sizes if it has any: "dense[seq=128]".
+  Dimensions sizes;       ///< For each of `sizes_of(kernel->kernel)`.
+  double calls = 0;       ///< In one run of the model, averaged over the runs.
+  std::set<size_t> runs;  ///< Those that call it.
+};
+
+/// One call of a model.
+struct ModelRun {
+  Dimensions sizes;                ///< For each of the model's dimensions.
+  std::vector<KernelCalls> calls;  ///< What it was seen to call on a sample, if it was watched.
 };
 
 /// False if these sizes, which need not be all, make an extent negative or too large.
 bool can_run_at(const Kernel& kernel, const Dimensions& sizes);
 
-/// The distinct tasks of the tunable kernels, at all `combinations` of the sizes. One that cannot
-/// run is left out, since it may lie in a branch that is not taken at its sizes.
-std::vector<ModelTask> tasks_of(const Model& model, const DimensionSizes& sizes);
+/// The distinct tasks of these runs. A kernel whose sizes depend on data has those that a run was
+/// seen to call. One that cannot run is left out, since it may lie in a branch that is not taken.
+std::vector<ModelTask> tasks_of(const Model& model, const std::vector<ModelRun>& runs);
 
 /// The options of the space that a kernel is tuned and compiled in. A symbolic size that `sizes`
 /// lacks is planned for a middling value.

@@ -1,14 +1,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
+#include <map>
 #include <utility>
 
 #include "api/compile.h"
+#include "api/likely_sizes.h"
 #include "api/other_targets.h"
 #include "api/size_variants.h"
+#include "api/stop.h"
 #include "api/stored_task.h"
-#include "api/transfer.h"
 #include "api/verdict.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "compiler/module/parallel.h"
@@ -18,19 +19,34 @@
 namespace hone {
 namespace {
 
-/// How many schedules of a task to look through for one that the options allow.
-constexpr int most_schedules = 64;
+/// How many winners of a task to look through for one that packs its constants as others do.
+constexpr size_t most_schedules = 16;
 
 /// Plans one kernel: first with the database, then with work that can run beside other kernels'.
 class Planner {
  public:
-  Planner(const Model& model, const ModelKernel& kernel, const CompileOptions& options)
-      : model_(model), kernel_(kernel), options_(options), plan_{kernel.name, kernel.tunable} {
-    plan_.reason = kernel.tunable ? "--untuned was given" : "its sizes are known only as it runs";
+  /// `asked` has each combination of the sizes that `--dim` gives.
+  Planner(const Model& model, const ModelKernel& kernel, const std::vector<Dimensions>& asked)
+      : model_(model), kernel_(kernel), plan_{kernel.name, kernel.tunable} {
+    plan_.reason = "--untuned was given";
+    const std::vector<std::string> names = sizes_of(kernel.kernel);
+    for (const std::vector<std::string>& call : kernel.calls) {
+      for (const Dimensions& dimensions : asked) {
+        Dimensions own;
+        Dimensions as_given;
+        for (size_t i = 0; i < names.size(); ++i) {
+          if (dimensions.contains(call[i]))
+            own[names[i]] = as_given[call[i]] = dimensions.at(call[i]);
+        }
+        asked_.emplace(own, as_given);
+      }
+    }
   }
 
-  void consult(const Database& database, const Verdict& verdict) {
-    const SpaceOptions options = space_options(model_, kernel_, planned_sizes());
+  /// `file` is the database's.
+  void consult(const Database& database, const Verdict& verdict,
+               const std::filesystem::path& file) {
+    const SpaceOptions options = space_options(model_, kernel_, {});
     std::vector<TaskSummary> tasks = database.tasks_of_kernel(kernel_.text, generator_version);
     std::ranges::stable_partition(tasks, [&](const TaskSummary& task) {
       return task.task.conditions == conditions_of(options);
@@ -48,17 +64,15 @@ class Planner {
         was_tried = true;
       }
     }
-    if (!tuned_.empty()) return;
-    if (!was_tried && !was_held_back)
-      neighbours_ = nearest_neighbours(database, kernel_.kernel, options, model_.target);
     if (was_tried) {
       plan_.reason = "no usable schedule of it has been confirmed; run `hone tune` again";
     } else if (was_held_back) {
       plan_.reason = "it is tuned only without Winograd; pass --no-winograd, or run `hone tune`";
     } else if (!elsewhere.empty()) {
       plan_.reason = explain_other_target(database, elsewhere, model_.target);
-    } else if (kernel_.tunable) {
-      const std::filesystem::path& file = options_.target.database;
+    } else if (!kernel_.tunable) {
+      plan_.reason = "its sizes depend on data; give `hone tune` a sample with --input";
+    } else {
       plan_.reason = file.empty() || std::filesystem::exists(file)
                          ? "the database has no record of it; run `hone tune`"
                          : fmt::format("there is no database {}; run `hone tune`", file.string());
@@ -66,15 +80,43 @@ class Planner {
   }
 
   KernelPlan finish() {
-    if (tuned_.empty()) {
-      plan_untuned();
-    } else {
-      plan_tuned();
+    std::vector<WantedSize> wanted;
+    std::ranges::copy_if(tuned_, std::back_inserter(wanted), [&](const WantedSize& size) {
+      return std::ranges::any_of(asked_, [&](const auto& asked) {
+        return std::ranges::includes(size.sizes, asked.first);
+      });
+    });
+    std::ranges::sort(wanted, {}, &WantedSize::sizes);
+    const std::vector<std::string> missing = add_defaults(wanted);
+    if (!tuned_.empty() && missing.empty()) {
+      plan_.origin = ScheduleOrigin::tuned;
+      plan_.reason = awaits_check_ ? "its winner is not used until the whole model has been timed "
+                                     "with it; run `hone tune` again"
+                                   : "";
+    } else if (!tuned_.empty()) {
+      plan_.reason = fmt::format("it is tuned at other sizes than {}", fmt::join(missing, ", "));
     }
+    plan_.wanted = wanted.size();
+    plan_.variants = choose_variants(model_, kernel_, wanted);
     return plan_;
   }
 
  private:
+  /// Adds the sizes that were asked for and are not tuned, and returns them as they were given.
+  std::vector<std::string> add_defaults(std::vector<WantedSize>& wanted) const {
+    std::vector<std::string> missing;
+    for (const auto& [own, as_given] : asked_) {
+      const auto serves = [&](const WantedSize& size) {
+        return std::ranges::includes(size.sizes, own);
+      };
+      if (own.empty() || std::ranges::any_of(tuned_, serves) || !can_run_at(kernel_.kernel, own))
+        continue;
+      missing.push_back(to_text(as_given));
+      wanted.push_back({dimensions_of(likely_sizes(model_, kernel_, own))});
+    }
+    return missing;
+  }
+
   /// Nothing if the options forbid it, or it is not legal here.
   std::optional<Schedule> usable(const std::string& text, int generator) const {
     try {
@@ -95,137 +137,59 @@ class Planner {
 
   /// Of tasks that differ only in their conditions, the first with a usable schedule counts.
   void read_task(const Database& database, const Verdict& verdict, const TaskSummary& task) {
-    if (std::ranges::count(tuned_, task.task.sizes, &TunedSize::sizes) > 0) return;
-    TunedSize size{task.task.sizes};
-    for (const Winner& winner :
-         verdict.obey(task.key, database.winners(task.key, generator_version, most_schedules))) {
-      if (const auto schedule = usable(winner.schedule, winner.generator)) {
+    if (std::ranges::count(tuned_, task.task.sizes, &WantedSize::sizes) > 0) return;
+    const std::vector<Winner> winners = verdict.winners(database, task.key);
+    WantedSize size{task.task.sizes};
+    for (const Winner& winner : winners) {
+      if (size.schedules.size() == (size.sizes.empty() ? 1 : most_schedules)) break;
+      if (const auto schedule = usable(winner.schedule, winner.generator))
         size.schedules.push_back({*schedule, winner.ratio});
-      }
     }
     if (size.schedules.empty()) return;
-    if (!size.sizes.empty()) add_unconfirmed(database.trials(task.key), size);
     tuned_.push_back(std::move(size));
-  }
-
-  /// Sharing a packing between sizes may need a schedule that was checked and timed, but never won.
-  void add_unconfirmed(std::vector<StoredTrial> trials, TunedSize& size) const {
-    std::set<std::string> failed;
-    for (const StoredTrial& trial : trials) {
-      if (trial.measurement.failure != Failure::none) failed.insert(trial.schedule);
-    }
-    std::erase_if(trials, [&](const StoredTrial& trial) {
-      return trial.generator != generator_version || failed.contains(trial.schedule);
-    });
-    std::sort(trials.begin(), trials.end(), [](const StoredTrial& a, const StoredTrial& b) {
-      return std::tie(a.measurement.ratio, a.schedule) < std::tie(b.measurement.ratio, b.schedule);
-    });
-    trials.resize(std::min<size_t>(trials.size(), most_schedules));
-    for (const StoredTrial& trial : trials) {
-      if (const auto schedule = usable(trial.schedule, trial.generator)) {
-        size.schedules.push_back({*schedule, trial.measurement.ratio});
-      }
-    }
-    std::stable_sort(size.schedules.begin() + 1, size.schedules.end(),
-                     [](const auto& a, const auto& b) { return a.ratio < b.ratio; });
-  }
-
-  /// The largest of the sizes that were asked for.
-  Dimensions planned_sizes() const {
-    Dimensions sizes;
-    const std::vector<std::string> names = sizes_of(kernel_.kernel);
-    for (size_t i = 0; i < names.size(); ++i) {
-      const auto asked = options_.sizes.find(kernel_.calls[0][i]);
-      if (asked == options_.sizes.end()) continue;
-      sizes[names[i]] = *std::max_element(asked->second.begin(), asked->second.end());
-    }
-    return sizes;
-  }
-
-  void plan_untuned() {
-    const SpaceOptions options = space_options(model_, kernel_, planned_sizes());
-    const Schedule analytic = default_schedule(kernel_.kernel, model_.target, options);
-    const std::optional<Schedule> transferred =
-        transfer_schedule(neighbours_, kernel_.kernel, model_.target, options, analytic);
-    if (transferred) plan_.origin = ScheduleOrigin::transferred;
-    plan_.variants = {{transferred.value_or(analytic)}};
-  }
-
-  /// Whether some call runs at these sizes when its dimensions are as `--dim` asks.
-  bool is_asked_for(const Dimensions& sizes) const {
-    const std::vector<std::string> names = sizes_of(kernel_.kernel);
-    return std::any_of(kernel_.calls.begin(), kernel_.calls.end(), [&](const auto& call) {
-      for (size_t i = 0; i < names.size(); ++i) {
-        const auto asked = options_.sizes.find(call[i]);
-        if (asked == options_.sizes.end()) continue;
-        if (std::count(asked->second.begin(), asked->second.end(), sizes.at(names[i])) == 0) {
-          return false;
-        }
-      }
-      return true;
-    });
-  }
-
-  /// Each "NAME=N" of `--dim` that the kernel depends on and is not tuned at.
-  std::set<std::string> sizes_not_tuned() const {
-    const std::vector<std::string> names = sizes_of(kernel_.kernel);
-    std::set<std::string> missing;
-    for (const std::vector<std::string>& call : kernel_.calls) {
-      for (size_t i = 0; i < names.size(); ++i) {
-        if (!options_.sizes.contains(call[i])) continue;
-        for (const int64_t asked : options_.sizes.at(call[i])) {
-          const auto is_at = [&](const TunedSize& each) {
-            return each.sizes.at(names[i]) == asked;
-          };
-          if (std::any_of(tuned_.begin(), tuned_.end(), is_at) ||
-              !can_run_at(kernel_.kernel, {{names[i], asked}}))
-            continue;
-          missing.insert(fmt::format("{}={}", call[i], asked));
-        }
-      }
-    }
-    return missing;
-  }
-
-  void plan_tuned() {
-    const std::set<std::string> missing = sizes_not_tuned();
-    const auto is_wanted = [&](const TunedSize& each) { return is_asked_for(each.sizes); };
-    if (missing.empty() && std::any_of(tuned_.begin(), tuned_.end(), is_wanted)) {
-      std::erase_if(tuned_, std::not_fn(is_wanted));
-      plan_.origin = ScheduleOrigin::tuned;
-      plan_.reason.clear();
-    } else {
-      plan_.origin = ScheduleOrigin::transferred;
-      plan_.reason =
-          fmt::format("it is tuned at other sizes than {}",
-                      missing.empty() ? "these" : fmt::to_string(fmt::join(missing, ", ")));
-    }
-    std::sort(tuned_.begin(), tuned_.end(), [](auto& a, auto& b) { return a.sizes < b.sizes; });
-    plan_.variants = choose_variants(kernel_.kernel, model_.target, tuned_);
+    if (verdict.awaits_check(task.key) && winners[0].schedule != task.best.value().schedule)
+      awaits_check_ = true;
   }
 
   const Model& model_;
   const ModelKernel& kernel_;
-  const CompileOptions& options_;
   KernelPlan plan_;
-  std::vector<TunedSize> tuned_;
-  std::vector<Neighbour> neighbours_;
+  /// Some of the kernel's sizes, as a call has them; and the same under the model's names.
+  std::map<Dimensions, Dimensions> asked_;
+  std::vector<WantedSize> tuned_;
+  bool awaits_check_ = false;
 };
+
+std::vector<Planner> planners_for(const Model& model, const CompileOptions& options) {
+  const std::vector<Dimensions> asked = combinations(options.sizes);
+  std::vector<Planner> planners;
+  for (const ModelKernel& kernel : model.kernels) planners.emplace_back(model, kernel, asked);
+  return planners;
+}
+
+std::vector<KernelPlan> finish(std::vector<Planner> planners, const std::stop_token& stop) {
+  std::vector<KernelPlan> plans(planners.size());
+  const HostLock lock(HostLock::Purpose::work, stop);
+  for_each_in_parallel(plans.size(), [&](size_t i) {
+    throw_if_stopped(stop);
+    plans[i] = planners[i].finish();
+  });
+  return plans;
+}
 
 }  // namespace
 
 std::vector<KernelPlan> plan_kernels(const Model& model, const CompileOptions& options) {
-  std::vector<Planner> planners;
-  for (const ModelKernel& kernel : model.kernels) planners.emplace_back(model, kernel, options);
-  if (!options.untuned) {
-    const Database database = Database::open_read_only(options.target.database);
-    const Verdict verdict(database, model);
-    for (Planner& planner : planners) planner.consult(database, verdict);
-  }
-  std::vector<KernelPlan> plans(planners.size());
-  const HostLock lock(HostLock::Purpose::work, options.target.fleet.stop);
-  for_each_in_parallel(plans.size(), [&](size_t i) { plans[i] = planners[i].finish(); });
-  return plans;
+  if (options.untuned) return finish(planners_for(model, options), options.target.fleet.stop);
+  const Database database = Database::open_read_only(options.target.database);
+  return plan_kernels(model, options, database, Verdict(database, model));
+}
+
+std::vector<KernelPlan> plan_kernels(const Model& model, const CompileOptions& options,
+                                     const Database& database, const Verdict& verdict) {
+  std::vector<Planner> planners = planners_for(model, options);
+  for (Planner& planner : planners) planner.consult(database, verdict, options.target.database);
+  return finish(std::move(planners), options.target.fleet.stop);
 }
 
 }  // namespace hone

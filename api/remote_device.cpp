@@ -4,6 +4,8 @@
 
 #include "api/remote.h"
 #include "api/stop.h"
+#include "runners/module_calls.h"
+#include "runners/this_device.h"
 #include "runtime/error.h"
 #include "runtime/executor.h"
 #include "runtime/file.h"
@@ -65,6 +67,13 @@ std::vector<rpc::CallResult> call_remotely(const rpc::ModuleJob& job, const Flee
   std::vector<rpc::CallResult> results = rpc::unpack_call_results(report.parcel);
   if (results.size() != job.calls.size()) throw Error("{} left calls unanswered", report.device);
   return results;
+}
+
+std::vector<rpc::CallResult> call_modules(const rpc::ModuleJob& job, const FleetRequest& fleet) {
+  if (!fleet.key.empty()) return call_remotely(job, fleet);
+  const OnFastestCores pinned(std::ranges::max(job.calls, {}, &rpc::ModuleCall::threads).threads);
+  const HostLock lock(HostLock::Purpose::timing, fleet.stop);
+  return carry_out(job, fleet.stop);
 }
 
 PortableModule PortableModule::open(const std::filesystem::path& path,

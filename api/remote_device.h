@@ -27,4 +27,7 @@ struct PortableModule {
 /// All the calls go to one device. Throws `InputError` if it refuses them, and otherwise `Error`.
 std::vector<rpc::CallResult> call_remotely(const rpc::ModuleJob& job, const FleetRequest& fleet);
 
+/// On the pool if the request has a key, and otherwise in this process.
+std::vector<rpc::CallResult> call_modules(const rpc::ModuleJob& job, const FleetRequest& fleet);
+
 }  // namespace hone

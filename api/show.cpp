@@ -31,14 +31,19 @@ std::string sizes_note(const Dimensions& sizes) {
   return note;
 }
 
-std::vector<Subject> subjects_of(const Model& model, const std::vector<KernelPlan>& plans) {
+std::vector<Subject> subjects_of(const Model& model, const std::vector<KernelPlan>& plans,
+                                 bool only_wanted) {
   std::vector<Subject> subjects;
   for (size_t i = 0; i < plans.size(); ++i) {
     const ModelKernel& kernel = model.kernels[i];
-    for (const SizeVariant& variant : plans[i].variants) {
-      subjects.push_back(
-          {kernel.name, std::string(to_string(plans[i].origin)) + sizes_note(variant.sizes),
-           kernel.kernel, variant.schedule, space_options(model, kernel, variant.sizes)});
+    const KernelPlan& plan = plans[i];
+    const size_t count = only_wanted && plan.wanted > 0 ? plan.wanted : plan.variants.size();
+    for (size_t number = 0; number < count; ++number) {
+      const SizeVariant& variant = plan.variants[number];
+      const ScheduleOrigin origin = number < plan.wanted ? plan.origin : ScheduleOrigin::analytic;
+      subjects.push_back({kernel.name, std::string(to_string(origin)) + sizes_note(variant.sizes),
+                          kernel.kernel, variant.schedule,
+                          space_options(model, kernel, variant.sizes)});
     }
   }
   return subjects;
@@ -135,7 +140,8 @@ std::vector<ShownPart> show(const std::filesystem::path& path, const std::string
   if (stage == "graph") return {{.text = to_text(model.program, Constants::abbreviated)}};
   const std::vector<KernelPlan> plans = plan_kernels(model, options);
   if (stage != "bytecode")
-    return show_kernels(subjects_of(model, plans), stage, kernel, model.target);
+    return show_kernels(subjects_of(model, plans, !options.sizes.empty()), stage, kernel,
+                        model.target);
   return {{.text = vm::disassemble(vm::read_module(compile(std::move(model), plans)))}};
 }
 

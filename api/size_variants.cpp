@@ -1,68 +1,123 @@
 #include "api/size_variants.h"
 
-#include <limits>
+#include <algorithm>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 
+#include "api/likely_sizes.h"
+#include "compiler/codegen/compile_kernel.h"
 #include "compiler/kernel/canonical.h"
-#include "compiler/lower/lower.h"
+#include "compiler/kernel/sizes.h"
+#include "compiler/module/variant_extents.h"
+#include "runtime/vm/sizes.h"
 
 namespace hone {
 namespace {
 
-/// A guess at how much slower a size runs on another size's schedule.
-constexpr double borrowed_slowdown = 1.3;
+/// A second packing pays for its memory if sharing one would cost more than this. An estimate must
+/// promise more than a measurement.
+constexpr double measured_loss = 1.03;
+constexpr double estimated_loss = 1.15;
 
-class Packings {
+/// Extents this near to a wanted size's, or to another standard size's, need no variant.
+constexpr double near_wanted = 1.25;
+constexpr double near_standard = 2;
+
+class VariantChooser {
  public:
-  Packings(const Kernel& kernel, const Target& target) : kernel_(kernel), target_(target) {}
+  VariantChooser(const Model& model, const ModelKernel& kernel)
+      : model_(model), kernel_(kernel), extents_(variant_extents(kernel.kernel)) {}
+
+  std::vector<SizeVariant> choose(const std::vector<WantedSize>& wanted) && {
+    for (const auto& [sizes, schedules] : wanted)
+      add(schedules.empty() ? default_for(sizes) : best_of(schedules), sizes);
+    for (const Dimensions& sizes : standard_sizes(model_, kernel_)) {
+      const auto is_within = [&](const SizeVariant& variant, double ratio) {
+        return vm::ratio_between(extents_at(variant.sizes), extents_at(sizes)) <= ratio;
+      };
+      bool is_served = false;
+      for (size_t i = 0; i < variants_.size(); ++i)
+        is_served |= is_within(variants_[i], i < wanted.size() ? near_wanted : near_standard);
+      if (!is_served) add(default_for(sizes), sizes);
+    }
+    return std::move(variants_);
+  }
+
+ private:
+  std::vector<int64_t> extents_at(const Dimensions& sizes) const {
+    return evaluate_shape(extents_, {sizes.begin(), sizes.end()});
+  }
+
+  void add(Schedule schedule, const Dimensions& sizes) {
+    variants_.push_back({std::move(schedule), sizes});
+  }
 
   /// Text that is equal for schedules that pack alike.
-  const std::string& of(const TimedSchedule& timed) {
-    const auto [entry, is_new] = known_.try_emplace(&timed);
+  const std::string& packing_of(const Schedule& schedule) {
+    const auto [entry, is_new] = packings_.try_emplace(to_text(schedule));
     if (is_new) {
-      const std::optional<Kernel> prepare = lower(kernel_, timed.schedule, target_).prepare;
+      const std::optional<Kernel> prepare = preparation_of(kernel_.kernel, schedule, model_.target);
       if (prepare) entry->second = canonical_text(*prepare);
     }
     return entry->second;
   }
 
-  const TimedSchedule* fastest_with(const std::string& packing, const TunedSize& size) {
-    for (const TimedSchedule& timed : size.schedules) {
-      if (of(timed) == packing) return &timed;
+  /// Whether choosing it adds no weights worth saving to the module.
+  bool is_free(const Schedule& schedule) {
+    constexpr double negligible_bytes = 16 << 10;
+    double bytes = 0;
+    for (const Input& input : kernel_.kernel.inputs) {
+      const std::optional<int64_t> count = element_count(input.type.shape).as_integer();
+      if (input.is_constant)
+        bytes += static_cast<double>(count.value_or(0) * byte_size(input.type.dtype));
     }
-    return nullptr;
+    return variants_.empty() || bytes <= negligible_bytes ||
+           std::ranges::any_of(variants_, [&](const SizeVariant& variant) {
+             return packing_of(variant.schedule) == packing_of(schedule);
+           });
   }
 
- private:
-  const Kernel& kernel_;
-  const Target& target_;
-  std::map<const TimedSchedule*, std::string> known_;
+  Schedule best_of(const std::vector<TimedSchedule>& schedules) {
+    const double slowest = std::min(1.0, measured_loss * schedules[0].ratio);
+    for (const auto& [schedule, ratio] : schedules) {
+      if (ratio <= slowest && is_free(schedule)) return schedule;
+    }
+    return schedules[0].schedule;
+  }
+
+  Schedule default_for(const Dimensions& sizes) {
+    const Space space(kernel_.kernel, model_.target, space_options(model_, kernel_, sizes));
+    Schedule best = space.schedule_at(space.best_points().front());
+    if (is_free(best)) return best;
+    double to_beat = estimated_loss * space.estimate(best).seconds;
+    std::set<std::string> tried;
+    for (const SizeVariant& variant : variants_) {
+      const std::string& packing = packing_of(variant.schedule);
+      if (!tried.insert(packing).second) continue;
+      Schedule sharing = space.best_from(
+          variant.schedule, [&](const Schedule& other) { return packing_of(other) == packing; });
+      const double seconds = space.estimate(sharing).seconds;
+      if (seconds >= to_beat) continue;
+      to_beat = seconds;
+      best = std::move(sharing);
+    }
+    return best;
+  }
+
+  const Model& model_;
+  const ModelKernel& kernel_;
+  Shape extents_;
+  std::vector<SizeVariant> variants_;
+  std::map<std::string, std::string> packings_;  ///< By the schedule's text.
 };
 
 }  // namespace
 
-std::vector<SizeVariant> choose_variants(const Kernel& kernel, const Target& target,
-                                         const std::vector<TunedSize>& tuned) {
-  if (tuned.size() == 1) return {{tuned[0].schedules[0].schedule, tuned[0].sizes}};
-  Packings packings(kernel, target);
-  std::vector<SizeVariant> best;
-  double least_slowdown = std::numeric_limits<double>::infinity();
-  for (const TunedSize& leader : tuned) {
-    std::vector<SizeVariant> variants;
-    double slowdown = 1;
-    for (const TunedSize& size : tuned) {
-      const TimedSchedule* found = packings.fastest_with(packings.of(leader.schedules[0]), size);
-      if (found != nullptr) variants.push_back({found->schedule, size.sizes});
-      slowdown *= found != nullptr ? found->ratio / size.schedules[0].ratio : borrowed_slowdown;
-    }
-    if (best.empty() || slowdown < least_slowdown) {
-      least_slowdown = slowdown;
-      best = std::move(variants);
-    }
-  }
-  return best;
+std::vector<SizeVariant> choose_variants(const Model& model, const ModelKernel& kernel,
+                                         const std::vector<WantedSize>& wanted) {
+  return VariantChooser(model, kernel).choose(wanted);
 }
 
 }  // namespace hone

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "api/model.h"
 #include "compiler/module/build_module.h"
 
 namespace hone {
@@ -11,16 +12,19 @@ struct TimedSchedule {
   double ratio = 1;  ///< Its time over the default's.
 };
 
-/// What was checked and timed of a kernel at one set of sizes.
-struct TunedSize {
+/// Sizes at which a kernel was tuned, or that the user asked for.
+struct WantedSize {
   Dimensions sizes;
-  std::vector<TimedSchedule> schedules;  ///< The winner, then the rest from the fastest on.
+  /// Those that were confirmed, from the fastest on. With none, the default is wanted.
+  std::vector<TimedSchedule> schedules;
 };
 
-/// Chooses variants that all pack the kernel's constants alike, so that a module stores each weight
-/// once. Of the winners' packings it takes the one that slows the other sizes least. A size at
-/// which nothing with that packing was timed gets no variant, and is served by the nearest.
-std::vector<SizeVariant> choose_variants(const Kernel& kernel, const Target& target,
-                                         const std::vector<TunedSize>& tuned);
+/// A variant for each wanted size, in order, and then for the kernel's standard sizes.
+///
+/// They read one packing of the kernel's constants where that costs little speed, so that a module
+/// stores each weight once. A second packing is kept where it pays, so no size runs slower than its
+/// default for the sake of another.
+std::vector<SizeVariant> choose_variants(const Model& model, const ModelKernel& kernel,
+                                         const std::vector<WantedSize>& wanted);
 
 }  // namespace hone

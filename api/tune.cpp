@@ -1,10 +1,12 @@
 #include "api/tune.h"
 
 #include <algorithm>
-#include <climits>
+#include <cmath>
 #include <utility>
 
 #include "api/deadline.h"
+#include "api/inputs.h"
+#include "api/model_check.h"
 #include "api/profile.h"
 #include "api/remote.h"
 #include "api/sharing.h"
@@ -21,10 +23,13 @@ namespace hone {
 namespace {
 
 using Clock = TuningRun::Clock;
+using Seconds = std::chrono::duration<double>;
 using namespace std::chrono_literals;
 
-/// The most of a time limit that comparing whole models may take.
-constexpr double share_for_verdict = 0.15;
+/// The most of a time limit that checking the whole model may take.
+constexpr double share_for_check = 0.6;
+/// How far the check may overrun the time limit. With sharing its verdict, that stays under 2 s.
+constexpr auto overrun = 1200ms;
 
 /// Measuring the roofline takes a second, which a shorter run would not win back.
 constexpr auto least_time_for_roofline = 30s;
@@ -66,14 +71,15 @@ class Job {
         start_(start),
         deadline_(start + options.time.value_or(24h * 365)),
         model_(std::move(model)),
-        tasks_(tasks_of(model_, options.compile.sizes)),
+        check_(model_, options.compile, options.inputs),
+        tasks_(tasks_of(model_, check_.runs())),
         given_(read_given(model_, tasks_, options.schedules)),
         database_(Database::open(options.compile.target.database,
                                  {deadline_, options.stop, [this](auto& text) { warn(text); }})) {}
 
   void remember_as(const std::string& name) {
     name_ = name;
-    StoredModel stored{name, options_.compile.sizes};
+    StoredModel stored{name, sizes_by_name(options_.compile.sizes)};
     for (const ModelTask& task : tasks_) {
       const std::string key = task_key(stored_task(model_, task));
       own_keys_.insert(key);
@@ -85,6 +91,13 @@ class Job {
   TuneReport search(Fleet& fleet) {
     if (!request().key.empty()) database_.remember_pool(request().key, fleet.target());
     share_until(deadline_);
+    const auto untunable = std::ranges::count(model_.kernels, false, &ModelKernel::tunable);
+    if (untunable > 0 && options_.inputs.empty()) {
+      warn(
+          fmt::format("the sizes of {} kernels depend on data; to tune them, give a sample with "
+                      "--input",
+                      untunable));
+    }
     const std::optional<Roofline> roofline = roofline_to_stop_at();
     std::vector<StoredTask> stored;
     std::vector<TuningTask> loaded;
@@ -93,18 +106,14 @@ class Job {
       const ModelTask& task = tasks_[i];
       stored.push_back(stored_task(model_, task));
       keys_.push_back(task_key(stored.back()));
+      runs_.push_back(task.runs);
       loaded.push_back(load_task(database_, model_, task, options_.seed, options_.retune));
       TuningTask& added = loaded.back();
       added.given = given_[i];
       if (roofline)
         added.least_seconds = least_time(added.kernel, added.options, *roofline).count();
     }
-    const Verdict verdict(database_, model_);
-    for (const std::string& key : keys_) {
-      const std::vector<Winner> winners =
-          verdict.obey(key, database_.winners(key, generator_version, INT_MAX));
-      old_schedules_.push_back(winners.empty() ? "" : winners[0].schedule);
-    }
+    hold_choices();
 
     std::vector<std::vector<Observation>> background;
     if (options_.strategy == Strategy::model)
@@ -112,43 +121,48 @@ class Job {
     Tuner tuner(std::move(loaded), std::move(background),
                 {options_.strategy, options_.seed, options_.trials});
     TuningRun run(std::move(tuner), std::move(stored), fleet, database_, options_, start_);
-    run.run_until(deadline_ - verdict_time().value_or(0s));
-    for (size_t i = 0; i < keys_.size(); ++i) {
-      if (old_schedules_[i].empty()) old_schedules_[i] = run.tuner().tasks()[i].default_schedule();
-    }
+    run.run_until(deadline_, [&](Seconds run_time) {
+      const Seconds needed = time_to_check(run_time) - overrun / 2;
+      const bool fits = needed.count() > 0 && needed <= share_for_check * (deadline_ - start_);
+      return fits ? std::chrono::duration_cast<Clock::duration>(needed) : 0s;
+    });
+    run_time_ = run.model_time();
     return run.report();
   }
 
   /// Times the whole model with the old and the new choices, and stores which to compile with.
   std::optional<ModelComparison> judge() {
-    if (!verdict_time() || options_.stop.stop_requested()) return std::nullopt;
-    std::vector<std::string> new_schedules;
-    Verdict::Rejections changes;
-    for (size_t i = 0; i < keys_.size(); ++i) {
-      const std::optional<Winner> best = database_.best(keys_[i], generator_version);
-      if (!best || old_schedules_[i].empty()) return std::nullopt;
-      new_schedules.push_back(best->schedule);
-      if (best->schedule != old_schedules_[i])
-        changes[keys_[i]] = {best->schedule, old_schedules_[i]};
-    }
-    if (changes.empty() || has_barred(changes)) return std::nullopt;
+    if (options_.stop.stop_requested()) return std::nullopt;
+    const Clock::time_point began = Clock::now();
+    const Deadline limit(deadline_ + overrun, options_.stop);
     try {
-      const auto comparison = compare_choices(model_, options_.compile.sizes, old_schedules_,
-                                              new_schedules, deadline_ + 1s, options_.stop);
-      if (!comparison) return std::nullopt;
-      if (!comparison->keeps_old) changes.clear();
-      Verdict(database_, model_).revise(database_, model_, *comparison, keys_, changes);
-      return comparison;
-    } catch (const InputError& error) {  // Not every model runs on random inputs.
-      warn(fmt::format("cannot time the whole model: {}", error.what()));
+      if (time_to_check(run_time_) < 2 * (deadline_ + overrun - began))
+        return compare(limit.token());
+    } catch (const InputError& error) {
+      warn(
+          fmt::format("cannot run the whole model, so compiling keeps the earlier schedules; give "
+                      "`hone tune` inputs that it accepts, with --input: {}",
+                      error.what()));
       return std::nullopt;
+    } catch (const Error&) {
+      if (!limit.has_passed()) throw;
+      if (options_.stop.stop_requested()) return std::nullopt;
+      verdict_->time_to_check =
+          std::max<Seconds>(verdict_->time_to_check, 1.5 * (Clock::now() - began));
     }
+    if (is_one_kernel()) return std::nullopt;
+    verdict_->store(database_);
+    warn(
+        fmt::format("there was no time to check the whole model, so compiling keeps the earlier "
+                    "schedules; run `hone tune` again with --time {:.0f}s or more",
+                    std::ceil(2 * time_to_check(run_time_).count())));
+    return std::nullopt;
   }
 
   /// Leaves the results and the verdict where others find them.
   void publish() {
     database_.follow_file();
-    if (!options_.stop.stop_requested()) share_until(deadline_ + 1500ms);
+    if (!options_.stop.stop_requested()) share_until(deadline_ + overrun + 600ms);
   }
 
  private:
@@ -191,37 +205,85 @@ class Job {
     }
   }
 
-  /// What to set aside for `judge`; nothing if there is to be no verdict.
-  std::optional<Clock::duration> verdict_time() const {
-    if (!runs_in_this_process() || !options_.schedules.empty()) return std::nullopt;
-    const auto needed = time_to_compare(model_, options_.compile.sizes);
-    if (needed > share_for_verdict * (deadline_ - start_)) return std::nullopt;
-    return std::chrono::duration_cast<Clock::duration>(needed);
+  /// Then the kernel's trials have timed the whole model already.
+  bool is_one_kernel() const {
+    return model_.kernels.size() == 1 && model_.kernels[0].calls.size() == 1;
   }
 
-  /// Whether an old choice has failed a trial, and so must not run in this process.
-  bool has_barred(const Verdict::Rejections& changes) const {
-    for (const auto& [key, schedules] : changes) {
-      for (const StoredTrial& trial : database_.trials(key)) {
-        if (trial.schedule == schedules.second && trial.measurement.failure != Failure::none) {
-          return true;
-        }
+  /// However the run ends, no winner is compiled with until the whole model has been timed.
+  void hold_choices() {
+    verdict_.emplace(database_, model_);
+    for (const std::string& key : keys_) {
+      has_old_winners_ = has_old_winners_ || database_.best(key, generator_version);
+      verdict_->hold(database_, key);
+    }
+    if (is_one_kernel()) return;
+    verdict_->store(database_);
+    if (!request().key.empty())
+      share_until(deadline_);  // A pool's trials reach the tracker at once.
+  }
+
+  Seconds time_to_check(Seconds run_time) const {
+    return std::max(check_.time_to_compare(run_time, has_old_winners_), verdict_->time_to_check);
+  }
+
+  /// Whether a default schedule has failed a trial, so that the untuned module is no yardstick.
+  bool has_broken_default() const {
+    return std::ranges::any_of(keys_, [&](const std::string& key) {
+      return std::ranges::any_of(database_.trials(key), [](const StoredTrial& trial) {
+        return trial.is_default && trial.generator == generator_version &&
+               trial.measurement.failure != Failure::none && is_verdict(trial.measurement.failure);
+      });
+    });
+  }
+
+  std::optional<ModelComparison> compare(const std::stop_token& stop) {
+    CompileOptions options = options_.compile;
+    options.target.fleet.stop = stop;
+    Verdict accepting = *verdict_;
+    for (const std::string& key : keys_) accepting.accept(key);
+    std::optional<ModelComparison> comparison;
+    if (!has_broken_default()) {
+      comparison =
+          check_.compare(has_old_winners_ ? plan_kernels(model_, options, database_, *verdict_)
+                                          : std::vector<KernelPlan>{},
+                         plan_kernels(model_, options, database_, accepting), stop);
+    }
+    settle(comparison.value_or(ModelComparison{}));
+    return comparison;
+  }
+
+  /// A task goes back as far as any run that calls it must.
+  void settle(const ModelComparison& comparison) {
+    for (size_t i = 0; i < keys_.size(); ++i) {
+      KeptSchedules kept = KeptSchedules::fresh;
+      for (size_t run = 0; run < comparison.runs.size(); ++run) {
+        if (runs_[i].contains(run)) kept = std::max(kept, comparison.runs[run].kept);
+      }
+      if (kept == KeptSchedules::fresh) {
+        verdict_->accept(keys_[i]);
+      } else {
+        verdict_->reject(database_, keys_[i], kept == KeptSchedules::untuned);
       }
     }
-    return false;
+    verdict_->store(database_);
   }
 
   const TuneOptions& options_;
   Clock::time_point start_;
   Clock::time_point deadline_;
   Model model_;
+  ModelCheck check_;
   std::vector<ModelTask> tasks_;
   std::vector<std::string> given_;
   Database database_;
   std::string name_;
   std::set<std::string> own_keys_;  ///< Of all the model's tasks.
-  std::vector<std::string> keys_;   ///< Of the tasks being tuned, as `old_schedules_` are.
-  std::vector<std::string> old_schedules_;
+  std::vector<std::string> keys_;   ///< Of the tasks being tuned, as `runs_` are.
+  std::vector<std::set<size_t>> runs_;
+  std::optional<Verdict> verdict_;
+  bool has_old_winners_ = false;
+  Seconds run_time_{};
 };
 
 }  // namespace
@@ -237,7 +299,7 @@ TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) 
   } catch (const Interrupted&) {
     return {.interrupted = true};
   }
-  Model loaded = load_model(model, fleet->target_to_time());
+  Model loaded = load_model(model, fleet->target_to_time(), inputs_named_by(options.inputs));
   loaded.allow_winograd = options.compile.allow_winograd;
   loaded.warn = options.on_warning;
   Job job(std::move(loaded), options, start);

@@ -35,6 +35,9 @@ struct TuneOptions {
   bool retune = false;  ///< Measure the stored winners again, and ignore the other records.
   /// If there are any, they are checked, timed and stored, and there is no search.
   std::vector<GivenSchedule> schedules;
+  /// A sample, as `read_inputs` takes it. It shows the sizes that depend on data, and the whole
+  /// model is timed on it.
+  std::vector<std::string> inputs;
 
   std::stop_token stop;
   /// Both are called on the calling thread, and may be empty.

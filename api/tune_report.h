@@ -23,13 +23,31 @@ struct TaskReport {
   std::string problem;  ///< Why it cannot be tuned; empty if it can.
 };
 
-/// The whole model, timed in alternation with the schedules from before a run and from after it.
+/// Which schedules compiling goes on with.
+enum class KeptSchedules : uint8_t { fresh, old, untuned };
+
+/// The whole model, timed in alternation with the schedules from before a run and from after it,
+/// and with none tuned.
 struct ModelComparison {
-  double old_seconds = 0;
+  /// At one combination of sizes.
+  struct Run {
+    std::map<std::string, int64_t> sizes;
+    double untuned_seconds = 0;
+    double old_seconds = 0;
+    double new_seconds = 0;
+    KeptSchedules kept = KeptSchedules::fresh;
+  };
+
+  double old_seconds = 0;  ///< Of all the runs together.
   double new_seconds = 0;
   double low = 1;  ///< The 95% interval of the new time over the old.
   double high = 1;
-  bool keeps_old = false;  ///< The new schedules were slower, so compiling goes on with the old.
+  std::vector<Run> runs;
+
+  /// Whether the new schedules were slower in some run.
+  bool keeps_old() const {
+    return std::ranges::count(runs, KeptSchedules::fresh, &Run::kept) < std::ssize(runs);
+  }
 };
 
 struct TuneReport {

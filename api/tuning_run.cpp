@@ -51,22 +51,31 @@ TuningRun::TuningRun(Tuner tuner, std::vector<StoredTask> tasks, Fleet& fleet, D
   }
 }
 
-void TuningRun::run_until(Clock::time_point deadline) {
-  const Clock::time_point closing = deadline - (deadline - Clock::now()) / 8;
+void TuningRun::run_until(Clock::time_point deadline, const Reserve& reserve) {
+  const Clock::time_point began = Clock::now();
   // A token, because waiting for the host's lock must end at the deadline too.
   const Deadline over(deadline, options_->stop);
 
+  Clock::time_point end = deadline;
   for (bool has_news = true; !over.has_passed(); has_news = take_result()) {
+    if (has_news) end = deadline - reserve(model_time());
+    if (Clock::now() >= end) break;
     if (has_news) {
-      hand_out(Clock::now() < closing ? Tuner::Phase::searching : Tuner::Phase::closing,
-               over.token());
+      const bool is_closing = Clock::now() >= end - (end - began) / 8;
+      hand_out(is_closing ? Tuner::Phase::closing : Tuner::Phase::searching, over.token());
     }
     if (out_.empty() && !over.has_passed()) return;
     if (options_->on_progress) options_->on_progress(report());
   }
   ran_out_of_time_ = !options_->stop.stop_requested();
   fleet_->stop_orders();
-  for (const auto end = Clock::now() + grace; !out_.empty() && Clock::now() < end;) take_result();
+  for (end = Clock::now() + grace; !out_.empty() && Clock::now() < end;) take_result();
+}
+
+Seconds TuningRun::model_time() const {
+  double seconds = 0;
+  for (const TaskTuner& task : tuner_.tasks()) seconds += task.task().calls * task.seconds();
+  return Seconds(seconds);
 }
 
 /// Spare batches wait at the tracker, so that no runner is idle while the search thinks.

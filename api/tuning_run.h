@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <map>
 #include <optional>
 #include <vector>
@@ -20,8 +21,15 @@ class TuningRun {
   TuningRun(Tuner tuner, std::vector<StoredTask> tasks, Fleet& fleet, Database& database,
             const TuneOptions& options, Clock::time_point start);
 
-  /// Returns when the tuner has no more to try, a stop is requested, or `deadline` comes.
-  void run_until(Clock::time_point deadline);
+  /// Is given the time of one run of the model, as far as that is known.
+  using Reserve = std::function<Clock::duration(std::chrono::duration<double>)>;
+
+  /// Returns when the tuner has no more to try, a stop is requested, or only `reserve` is left
+  /// before `deadline`.
+  void run_until(Clock::time_point deadline, const Reserve& reserve);
+
+  /// Of one run of the model, by its tasks' times.
+  std::chrono::duration<double> model_time() const;
 
   TuneReport report() const;
   const Tuner& tuner() const { return tuner_; }

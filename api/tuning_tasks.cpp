@@ -50,9 +50,8 @@ TuningTask load_task(const Database& database, const Model& model, const ModelTa
       .operations = operations_and_bytes(kernel, options.sizes).first};
   const StoredTask stored = stored_task(model, task);
   loaded.suggestions = near_winners(database, stored);
-  for (Neighbour& neighbour : nearest_neighbours(database, kernel, options, model.target)) {
-    loaded.suggestions.push_back(std::move(neighbour.winner));
-  }
+  std::ranges::copy(nearest_winners(database, kernel, options, model.target),
+                    std::back_inserter(loaded.suggestions));
 
   const std::string key = task_key(stored);
   for (StoredTrial& trial : database.trials(key)) {

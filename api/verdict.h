@@ -2,20 +2,18 @@
 
 #include <chrono>
 #include <map>
-#include <optional>
-#include <stop_token>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "api/model.h"
-#include "api/tune_report.h"
 #include "database/database.h"
 
-/// Kernels that win alone can lose together. So tuning ends by timing the whole model, and if the
-/// new winners are slower than the choices before them, compiling keeps those.
 namespace hone {
 
-/// The stored verdict on one model.
+/// Which of the tasks' winners one model is compiled with. Kernels that win alone can lose
+/// together, so a tuning run first holds each task at its present choice, and lets go once the
+/// whole model has been timed with the new winners.
 class Verdict {
  public:
   Verdict(const Database& database, const Model& model);
@@ -23,31 +21,30 @@ class Verdict {
   /// It is stored and shared under a hash of this text.
   static std::string kernels_of(const Model& model);
 
-  /// A task's winners, best first, without those that come before the one that was kept. A
-  /// rejection lapses when another winner takes the lead.
-  std::vector<Winner> obey(const std::string& task_key, std::vector<Winner> winners) const;
+  /// A task's winners, best first, without those that come before the one that is kept.
+  std::vector<Winner> winners(const Database& database, const std::string& task_key) const;
 
-  /// For each task's key, the schedule that was rejected and the one that is kept.
-  using Rejections = std::map<std::string, std::pair<std::string, std::string>>;
+  bool awaits_check(const std::string& task_key) const;
 
-  /// Replaces what it says of the tasks that were `judged`. Those at other sizes keep theirs.
-  void revise(Database& database, const Model& model, const ModelComparison& comparison,
-              const std::vector<std::string>& judged, const Rejections& rejections);
+  /// Keeps the present choice, whatever wins from now on.
+  void hold(const Database& database, const std::string& task_key);
+  /// Lets the task's best be used.
+  void accept(const std::string& task_key);
+  /// Keeps the choice that is held, or with `to_default` the default, until another schedule wins.
+  void reject(const Database& database, const std::string& task_key, bool to_default);
+
+  void store(Database& database) const;
+
+  /// What the last check needed if it ran out of time, and otherwise zero.
+  std::chrono::duration<double> time_to_check{};
 
  private:
-  Rejections rejections_;
+  /// The winner that was rejected, or nothing for any; and the one kept, or nothing for the
+  /// default.
+  using Rejection = std::pair<std::string, std::string>;
+
+  std::string key_;
+  std::map<std::string, Rejection> rejections_;  ///< By the task's key.
 };
-
-/// A generous guess at the time that `compare_choices` takes.
-std::chrono::duration<double> time_to_compare(const Model& model, const DimensionSizes& sizes);
-
-/// Compiles the model with each list of schedules, one for each of `tasks_of(model, sizes)`, and
-/// times the two in alternation on this machine. Returns nothing if it is stopped, or if it would
-/// not be done by `deadline`.
-std::optional<ModelComparison> compare_choices(const Model& model, const DimensionSizes& sizes,
-                                               const std::vector<std::string>& old_schedules,
-                                               const std::vector<std::string>& new_schedules,
-                                               std::chrono::steady_clock::time_point deadline,
-                                               const std::stop_token& stop);
 
 }  // namespace hone

@@ -23,12 +23,11 @@ void print_plans(const std::vector<KernelPlan>& plans, bool json) {
   for (const KernelPlan& plan : plans) width = std::max(width, plan.name.size());
   Json kernels = Json::array();
   for (const KernelPlan& plan : plans) {
-    const bool tuned = plan.origin == ScheduleOrigin::tuned;
     kernels.push_back({{"name", plan.name}, {"schedule", to_string(plan.origin)}});
-    if (!tuned) kernels.back()["reason"] = plan.reason;
+    if (!plan.reason.empty()) kernels.back()["reason"] = plan.reason;
     if (json) continue;
     fmt::print("{:{}}  {}{}\n", plan.name, width, to_string(plan.origin),
-               tuned ? "" : ": " + plan.reason);
+               plan.reason.empty() ? "" : ": " + plan.reason);
   }
   if (json) print_json({{"kernels", kernels}});
 }

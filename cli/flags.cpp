@@ -1,8 +1,10 @@
 #include "cli/flags.h"
 
+#include <algorithm>
 #include <charconv>
 #include <map>
 #include <memory>
+#include <optional>
 #include <sstream>
 #include <utility>
 
@@ -10,6 +12,50 @@
 #include "runtime/limits.h"
 
 namespace hone::cli {
+namespace {
+
+using NamedSizes = std::pair<std::string, std::vector<int64_t>>;
+
+std::optional<NamedSizes> parse_named_sizes(const std::string& text) {
+  const size_t equals = text.find('=');
+  if (equals == std::string::npos || equals == 0 || equals + 1 == text.size()) return std::nullopt;
+  NamedSizes named{text.substr(0, equals), {}};
+  std::istringstream list(text.substr(equals + 1));
+  for (std::string item; std::getline(list >> std::ws, item, ',');) {
+    int64_t& size = named.second.emplace_back(-1);
+    const char* end = item.data() + item.size();
+    if (std::from_chars(item.data(), end, size).ptr != end || size < 0) return std::nullopt;
+  }
+  return named.second.empty() ? std::nullopt : std::optional(named);
+}
+
+/// Lists that are linked go in step, and a single size goes with each of the others'.
+DimensionSizes parse_dim(const std::string& dim) {
+  const auto malformed = [&] {
+    return InputError("--dim takes NAME=N[,N...], or several joined by colons, not {}", dim);
+  };
+  std::vector<NamedSizes> links;
+  size_t count = 0;
+  std::istringstream parts(dim);
+  for (std::string part; std::getline(parts >> std::ws, part, ':');) {
+    const std::optional<NamedSizes> named = parse_named_sizes(part);
+    if (!named) throw malformed();
+    count = std::max(count, links.emplace_back(*named).second.size());
+  }
+  if (count == 0) throw malformed();
+  DimensionSizes entries(count);
+  for (const auto& [name, sizes] : links) {
+    if (sizes.size() != 1 && sizes.size() != count)
+      throw InputError("--dim {}: lists that go together must be equally long", dim);
+    for (size_t i = 0; i < count; ++i) {
+      if (!entries[i].emplace(name, sizes[i % sizes.size()]).second)
+        throw InputError("--dim {} names {} twice", dim, name);
+    }
+  }
+  return entries;
+}
+
+}  // namespace
 
 void add_json_flag(Command command, bool& json) {
   command.flag("--json", json, "Write one JSON document to standard output");
@@ -65,23 +111,13 @@ CompileOptions CompileFlags::options() const {
 }
 
 void add_dim_flag(Command command, std::vector<std::string>& dims) {
-  command.option("--dim", "NAME=N[,N...]", dims, "Sizes of a symbolic dimension");
+  command.option("--dim", "NAME=N[,N...]", dims,
+                 "Sizes of a symbolic dimension; a=1:b=512 gives sizes that go together");
 }
 
 DimensionSizes parse_dims(const std::vector<std::string>& dims) {
   DimensionSizes sizes;
-  for (const std::string& dim : dims) {
-    const auto malformed = [&] { return InputError("--dim takes NAME=N[,N...], not {}", dim); };
-    const size_t equals = dim.rfind('=');
-    if (equals == std::string::npos || equals == 0 || equals + 1 == dim.size()) throw malformed();
-    std::istringstream list(dim.substr(equals + 1));
-    for (std::string item; std::getline(list >> std::ws, item, ',');) {
-      int64_t size = -1;
-      const char* end = item.data() + item.size();
-      if (std::from_chars(item.data(), end, size).ptr != end || size < 0) throw malformed();
-      sizes[dim.substr(0, equals)].push_back(size);
-    }
-  }
+  for (const std::string& dim : dims) std::ranges::copy(parse_dim(dim), std::back_inserter(sizes));
   return sizes;
 }
 

@@ -1,5 +1,6 @@
 #include "api/tune.h"
 
+#include <array>
 #include <memory>
 
 #include "cli/commands.h"
@@ -21,6 +22,7 @@ struct Flags {
   std::vector<std::string> schedules;
   TargetRequest target;
   std::vector<std::string> dims;
+  std::vector<std::string> inputs;
   bool no_winograd = false;
   bool json = false;
 };
@@ -37,7 +39,8 @@ TuneOptions options_of(const Flags& flags) {
                                   .allow_winograd = !flags.no_winograd},
                       .strategy = parse_strategy(flags.strategy),
                       .seed = flags.seed,
-                      .retune = flags.retune};
+                      .retune = flags.retune,
+                      .inputs = flags.inputs};
   if (flags.trials > 0) {
     options.trials = flags.trials;
   } else {
@@ -66,6 +69,24 @@ Json json_of(const TaskReport& task) {
   return json;
 }
 
+Json json_of(const ModelComparison& whole) {
+  constexpr std::array kept_names{"new", "old", "untuned"};
+  Json sizes = Json::array();
+  for (const ModelComparison::Run& run : whole.runs) {
+    sizes.push_back({{"dims", run.sizes},
+                     {"untuned_ms", run.untuned_seconds * 1e3},
+                     {"old_ms", run.old_seconds * 1e3},
+                     {"new_ms", run.new_seconds * 1e3},
+                     {"kept", kept_names.at(static_cast<size_t>(run.kept))}});
+  }
+  return {{"old_ms", whole.old_seconds * 1e3},
+          {"new_ms", whole.new_seconds * 1e3},
+          {"ratio_low", whole.low},
+          {"ratio_high", whole.high},
+          {"kept", whole.keeps_old() ? "old" : "new"},
+          {"sizes", sizes}};
+}
+
 Json json_of(const TuneReport& report) {
   Json json{{"seconds", report.seconds},
             {"trials", report.trials},
@@ -82,13 +103,7 @@ Json json_of(const TuneReport& report) {
     json["tasks"].push_back(json_of(task));
     if (!task.best_seconds && task.problem.empty()) json["not_reached"].push_back(task.name);
   }
-  if (const auto& whole = report.comparison) {
-    json["whole_model"] = {{"old_ms", whole->old_seconds * 1e3},
-                           {"new_ms", whole->new_seconds * 1e3},
-                           {"ratio_low", whole->low},
-                           {"ratio_high", whole->high},
-                           {"kept", whole->keeps_old ? "old" : "new"}};
-  }
+  if (report.comparison) json["whole_model"] = json_of(*report.comparison);
   return json;
 }
 
@@ -141,6 +156,8 @@ void add_tune(Command hone) {
       .excludes(trials);
   add_target_flags(command, flags->target);
   add_dim_flag(command, flags->dims);
+  command.option("--input", "NAME=FILE", flags->inputs,
+                 "A sample, for the sizes that depend on data and for timing the whole model");
   command.flag("--no-winograd", flags->no_winograd, "Compute convolutions directly");
   add_json_flag(command, flags->json);
   command.action([flags] { return tune_model(*flags); });

@@ -5,9 +5,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <string_view>
 #include <vector>
+
+#include "cli/flags.h"
 
 namespace hone::cli {
 namespace {
@@ -129,10 +132,14 @@ std::string summarize(const TuneReport& report) {
     text += fmt::format("rank correlation on unseen trials: {:.2f}; analytic model alone, {:.2f}\n",
                         *report.model_correlation, report.analytic_correlation.value());
   }
-  if (const auto& whole = report.comparison) {
-    text += fmt::format("whole model: {:.4g} ms before, {:.4g} ms now (ratio {:.3f} to {:.3f}){}\n",
-                        whole->old_seconds * 1e3, whole->new_seconds * 1e3, whole->low, whole->high,
-                        whole->keeps_old ? "; compile keeps the earlier schedules" : "");
+  if (report.comparison) {
+    constexpr std::array outcomes{"", "; compile keeps the earlier schedules",
+                                  "; compile keeps the default schedules"};
+    for (const ModelComparison::Run& run : report.comparison->runs) {
+      text += fmt::format("whole model{}: {:.4g} ms untuned, {:.4g} ms before, {:.4g} ms now{}\n",
+                          dims_text(run.sizes), run.untuned_seconds * 1e3, run.old_seconds * 1e3,
+                          run.new_seconds * 1e3, outcomes.at(static_cast<size_t>(run.kept)));
+    }
   }
   const auto left = std::count_if(report.tasks.begin(), report.tasks.end(), [](const auto& task) {
     return !task.best_seconds && task.problem.empty();

@@ -72,8 +72,10 @@ nb::list to_python(const std::vector<T>& values) {
 
 nb::object tune_model(const Request& request, const Path& model, std::optional<double> seconds,
                       std::optional<int64_t> trials, uint64_t seed, const std::string& strategy,
-                      bool retune, const nb::callable& on_progress) {
-  Search search{.trials = trials, .seed = seed, .strategy = strategy, .retune = retune};
+                      bool retune, const nb::callable& on_progress,
+                      const std::map<std::string, Path>& inputs) {
+  Search search{
+      .trials = trials, .seed = seed, .strategy = strategy, .retune = retune, .inputs = inputs};
   if (seconds) search.time = Seconds(*seconds);
   search.on_progress = [&](const TuneResult& result) {
     const nb::gil_scoped_acquire locked;
@@ -91,6 +93,7 @@ void bind_tuning(nb::module_& core) {
       .def_rw("target", &Request::target)
       .def_rw("threads", &Request::threads)
       .def_rw("dims", &Request::dims)
+      .def_rw("linked_dims", &Request::linked_dims)
       .def_rw("winograd", &Request::winograd)
       .def_rw("untuned", &Request::untuned)
       .def_rw("tracker", &Request::tracker)
@@ -100,7 +103,7 @@ void bind_tuning(nb::module_& core) {
       .def("stop", [](Request& request) { request.source.request_stop(); })
       .def("tune", tune_model, nb::arg("model"), nb::arg("seconds").none(),
            nb::arg("trials").none(), nb::arg("seed"), nb::arg("strategy"), nb::arg("retune"),
-           nb::arg("on_progress"))
+           nb::arg("on_progress"), nb::arg("inputs"))
       .def("compile",
            [](const Request& request, const Path& model, const Path& file, bool require_tuned) {
              return to_python(without_gil(

@@ -21,7 +21,7 @@ struct ModuleJob {
   std::vector<ModuleCall> calls;
   /// If positive, the calls are timed in alternation. Otherwise each runs once, for its outputs.
   double time_each_ms = 0;
-  bool profile = false;  ///< Each kernel is then timed too.
+  bool profile = false;  ///< Each kernel is timed too.
 };
 
 struct CallResult {

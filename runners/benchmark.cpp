@@ -20,6 +20,8 @@ constexpr int most_rounds = 20;
 
 /// Long enough for caches to fill, and for the last call's threads to go to sleep.
 constexpr Milliseconds settling_time{2};
+/// What ran before a call this long makes no difference to it.
+constexpr Milliseconds self_settling_time{200};
 
 /// Calls at least once.
 std::vector<Milliseconds> call_for(const TimedCall& call, Milliseconds duration) {
@@ -126,7 +128,8 @@ std::vector<Timing> time_in_turns(std::span<const TimedCall> calls, Milliseconds
   for (int round = 0; round < most_rounds; ++round) {
     if (round >= fewest_rounds && Clock::now() - start > time_each * calls.size()) break;
     for (size_t i = 0; i < calls.size(); ++i) {
-      if (round == 0 || calls.size() > 1) call_for(calls[i], settling_time);
+      const bool is_long = round > 0 && rounds[i].back().back() > self_settling_time;
+      if (round == 0 || (calls.size() > 1 && !is_long)) call_for(calls[i], settling_time);
       rounds[i].push_back(call_for(calls[i], time_each / most_rounds));
     }
   }

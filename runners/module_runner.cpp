@@ -3,12 +3,9 @@
 #include <sys/wait.h>
 
 #include <cstring>
-#include <map>
 
 #include "rpc/module_jobs.h"
-#include "runners/benchmark.h"
-#include "runners/time_kernels.h"
-#include "runtime/executor.h"
+#include "runners/module_calls.h"
 #include "runtime/host_lock.h"
 #include "runtime/out_of_memory.h"
 
@@ -34,39 +31,6 @@ rpc::Parcel read_parcel(Channel& channel) {
     channel.read_bytes(attachment.bytes.data.get(), attachment.size);
   }
   return parcel;
-}
-
-std::vector<rpc::CallResult> carry_out(const rpc::ModuleJob& job) {
-  std::map<int, Executor> executors;
-  std::vector<SavedCall> timed;
-  std::vector<rpc::CallResult> results;
-  for (const rpc::ModuleCall& call : job.calls) {
-    Executor& executor = executors.try_emplace(call.threads, call.threads).first->second;
-    const Module module = Module::from_bytes(call.module.bytes);
-    const SavedCall saved(executor, module, "main",
-                          call.inputs.empty() ? complete_inputs(module, {}, {}) : call.inputs);
-    if (job.time_each_ms > 0) {
-      timed.emplace_back(saved);
-    } else {
-      results.push_back({saved.outputs()});
-    }
-  }
-  if (timed.empty()) return results;
-  for (const Timing& timing : time_in_turns(timers_of(timed), Milliseconds(job.time_each_ms))) {
-    results.push_back({{},
-                       timing.median.count(),
-                       timing.min.count(),
-                       timing.low.count(),
-                       timing.high.count(),
-                       timing.runs});
-    for (const Milliseconds round : timing.rounds)
-      results.back().rounds_ms.push_back(round.count());
-  }
-  for (size_t i = 0; job.profile && i < timed.size(); ++i) {
-    results[i].kernels =
-        time_kernels(executors.at(job.calls[i].threads), timed[i], Milliseconds(job.time_each_ms));
-  }
-  return results;
 }
 
 void worker_main(Channel& parent, int64_t memory_bytes, Processor processor) {

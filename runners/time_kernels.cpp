@@ -39,7 +39,11 @@ std::vector<TimedKernel> time_kernels(Executor& executor, const std::function<vo
     for (const auto& [name, unused] : calls) times[name].emplace_back();
     call();
   };
-  time_in_turns({&one_run, 1}, duration);
+  if (duration.count() > 0) {
+    time_in_turns({&one_run, 1}, duration);
+  } else {
+    one_run();
+  }
   executor.set_profiler({});
 
   std::vector<TimedKernel> kernels;

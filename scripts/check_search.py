@@ -31,11 +31,10 @@ class Study:
             hone("tune", model, "--db", database, "--threads", self.options.threads, *flags)
         return database
 
-    def compile(self, model: Path, database: Path) -> tuple[Path, str]:
-        """The module, and where its schedule came from."""
+    def compile(self, model: Path, database: Path) -> Path:
         module = self.folder / f"{model.stem}-with-{database.stem}.hmod"
-        flags = ["--db", database, "--threads", self.options.threads]
-        return module, hone("compile", model, "-o", module, *flags)["kernels"][0]["schedule"]
+        hone("compile", model, "-o", module, "--db", database, "--threads", self.options.threads)
+        return module
 
     def tuned(self, model: Path, seed: int = 0, name: str = "long") -> Path:
         return self.tune(model, f"{name}{seed}", "--time", self.options.time, "--seed", seed)
@@ -98,23 +97,15 @@ class Study:
             )
 
     def untuned(self) -> None:
-        """The speed of default and transferred schedules, over that of tuned ones."""
-        shares: dict[str, list[float]] = {"default": [], "with neighbours": [], "transferred": []}
+        """The speed of default schedules, over that of tuned ones."""
+        shares = []
         for model in self.options.models:
-            neighbours = self.options.neighbours or self.folder / "none.db"
-            databases = [self.tuned(model), self.folder / "none.db", neighbours]
-            modules, sources = zip(*(self.compile(model, each) for each in databases), strict=True)
-            _, default, offered = (1 / ratio for ratio in time_ratios(list(modules), 0.5))
-            print(
-                f"{model.stem:28} default {default:4.0%}, {sources[2]} {offered:4.0%}", flush=True
+            databases = [self.tuned(model), self.folder / "none.db"]
+            shares.append(
+                1 / time_ratios([self.compile(model, each) for each in databases], 0.5)[1]
             )
-            shares["default"].append(default)
-            shares["with neighbours"].append(offered)
-            if sources[2] == "transferred":
-                shares["transferred"].append(offered)
-        for name, values in shares.items():
-            if values:
-                print(f"{name}: {statistics.geometric_mean(values):.1%} over {len(values)} models")
+            print(f"{model.stem:28} {shares[-1]:4.0%}", flush=True)
+        print(f"{statistics.geometric_mean(shares):.1%} over {len(shares)} models")
 
     def seeds(self) -> None:
         """How far apart runs with different seeds end, alone and beside a busy process."""
@@ -125,7 +116,7 @@ class Study:
             neighbour.start()
             databases += [self.tuned(model, seed, "disturbed") for seed in seeds]
             neighbour.kill()
-            modules = [self.compile(model, database)[0] for database in databases]
+            modules = [self.compile(model, database) for database in databases]
             # Each timing has up to 20 rounds, and at least 6.
             timings = [time_ratios(modules, 0.25) for _ in range(10)]
             times = [statistics.median(column) for column in zip(*timings, strict=True)]

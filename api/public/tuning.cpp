@@ -39,14 +39,21 @@ auto with_public_errors(const Work& work) {
   }
 }
 
+DimensionSizes sizes_of(const Options& options) {
+  DimensionSizes entries = options.linked_dims;
+  for (const auto& [name, sizes] : options.dims) {
+    if (sizes.empty()) throw InputError("the dimension {} needs one or more sizes", name);
+    for (const int64_t size : sizes) entries.push_back({{name, size}});
+  }
+  for (const auto& [name, sizes] : sizes_by_name(entries)) {
+    if (std::ranges::min(sizes) < 0) throw InputError("the dimension {} has a negative size", name);
+  }
+  return entries;
+}
+
 CompileOptions internal_options(const Options& options) {
   if (options.threads < 0 || options.threads > limits::threads) {
     throw InputError("threads must be from 1 to {}, not {}", limits::threads, options.threads);
-  }
-  for (const auto& [name, sizes] : options.dims) {
-    if (sizes.empty() || std::ranges::min(sizes) < 0) {
-      throw InputError("the dimension {} needs one or more sizes, none of them negative", name);
-    }
   }
   FleetRequest fleet{.tracker = options.tracker,
                      .key = options.key,
@@ -57,7 +64,7 @@ CompileOptions internal_options(const Options& options) {
                      .threads = options.threads,
                      .database = options.db,
                      .fleet = fleet},
-          .sizes = options.dims,
+          .sizes = sizes_of(options),
           .untuned = options.untuned,
           .allow_winograd = options.winograd};
 }
@@ -89,6 +96,8 @@ TuneOptions internal_options(const Search& search, const Options& options) {
                        .retune = search.retune,
                        .stop = options.stop,
                        .on_warning = options.on_warning};
+  for (const auto& [name, file] : search.inputs)
+    internal.inputs.push_back(name + "=" + file.string());
   if (search.time || !search.trials)
     internal.time = checked_time(search.time.value_or(default_tuning_time));
   if (search.on_progress) {

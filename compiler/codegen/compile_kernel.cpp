@@ -10,8 +10,11 @@
 #include "compiler/codegen/opaque_shuffles.h"
 #include "compiler/codegen/split_stores.h"
 #include "compiler/codegen/unmerged_stores.h"
+#include "compiler/gpu/lower.h"
 #include "compiler/lower/edit_loops.h"
 #include "compiler/lower/lower.h"
+#include "compiler/lower/packing.h"
+#include "compiler/schedule/rewrites.h"
 
 namespace hone {
 namespace {
@@ -86,6 +89,14 @@ CompiledKernel compile_kernel(const Kernel& kernel, const Schedule& schedule, co
   if (pass) lowered.loops = unroll_loops(pass(kernel, std::move(lowered.loops)));
   return {translate(lowered.loops, target, symbol, std::nullopt), std::move(lowered.arguments),
           std::move(lowered.prepare)};
+}
+
+std::optional<Kernel> preparation_of(const Kernel& kernel, const Schedule& schedule,
+                                     const Target& target) {
+  if (target.gpu) return gpu::lower(kernel, schedule, target).prepare;
+  const Structure structure =
+      structure_of(apply_rewrites(kernel, schedule.rewrites), schedule.stages);
+  return constant_part(pack_operands(structure, schedule.stages, target).structure);
 }
 
 std::string list_kernel(const Kernel& kernel, const Schedule& schedule, const Target& target,

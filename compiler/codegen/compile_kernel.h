@@ -34,6 +34,11 @@ CompiledKernel compile_kernel(const Kernel& kernel, const Schedule& schedule, co
                               const std::string& symbol, const LoopPass& pass = {},
                               const std::optional<Slot>& slot = {});
 
+/// How the schedule has its constants prepared, far sooner than `compile_kernel` would say. It may
+/// leave out what a guard adds, which is the same for every schedule of those rewrites.
+std::optional<Kernel> preparation_of(const Kernel& kernel, const Schedule& schedule,
+                                     const Target& target);
+
 /// Links objects into one code image. The same objects give the same bytes.
 std::string link_image(const std::vector<std::string>& objects);
 

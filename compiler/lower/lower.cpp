@@ -131,8 +131,9 @@ class Lowering {
     for (const Expr& access :
          prefetched_.empty() ? std::vector<Expr>{} : loads_of(nest.stage.value)) {
       if (!prefetched_.contains(access->name) || !layouts_.contains(access->name)) continue;
-      if (auto started = start_lookahead(nest, plan, access, layouts_.at(access->name), at.depth,
-                                         at.region, builder_)) {
+      if (auto started =
+              start_lookahead(nest, plan, prefetched_.at(access->name), access,
+                              layouts_.at(access->name), at.depth, at.region, builder_)) {
         at.lookaheads.push_back(std::move(*started));
       }
     }
@@ -244,7 +245,7 @@ class Lowering {
 
   const Structure& structure_;
   const Plan& plan_;
-  const std::set<std::string>& prefetched_;
+  const std::map<std::string, Pack>& prefetched_;
   LoopBuilder builder_;
   Layouts layouts_;
   LoopKernel result_;

@@ -1,6 +1,7 @@
 #include "compiler/lower/packing.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "compiler/lower/span.h"
 #include "compiler/lower/vector_expr.h"
@@ -12,9 +13,12 @@ namespace hone {
 namespace {
 
 /// The axes that `access` uses: first the stored ones that have loops, in the order of their
-/// outermost loops, then the reduced ones in the order of their innermost, then the rest.
-std::vector<size_t> traversal_order(const Nest& nest, const NestPlan& plan, const Expr& access) {
-  std::vector<size_t> order;
+/// outermost loops, then the reduced ones in the order of their innermost, then the rest. Panels
+/// keep the stored axes in their own order, whatever the loops.
+std::vector<size_t> traversal_order(const Nest& nest, const NestPlan& plan, const Pack& pack,
+                                    const Expr& access) {
+  std::vector<size_t> order(pack.in_panels ? nest.stage.axes.size() : 0);
+  std::iota(order.begin(), order.end(), 0);
   for (const NestPlan::Level& loop : plan.loops) {
     if (!nest.is_reduced(loop.axis) && std::ranges::count(order, loop.axis) == 0)
       order.push_back(loop.axis);
@@ -39,17 +43,18 @@ struct PackedCopy {
 };
 
 PackedCopy packed_copy(const Kernel& kernel, const Nest& nest, const NestPlan& plan,
-                       const Expr& access) {
+                       const Pack& pack, const Expr& access) {
   const std::vector<Axis> axes = nest.axes();
   Stage stage{fresh_name(kernel, access->name + "_packed")};
   std::vector<int64_t> blocks(axes.size(), 1);
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     if (!nest.is_reduced(axis) || plan.vector_axis == axis) blocks[axis] = plan.tile[axis];
+    if (pack.in_panels) blocks[axis] = plan.vector_axis == axis ? plan.lanes : 1;
     if (plan.dot && plan.dot->axis == axis) blocks[axis] = 4;
   }
   std::vector<Expr> indices;
   std::vector<size_t> tiled;
-  for (const size_t axis : traversal_order(nest, plan, access)) {
+  for (const size_t axis : traversal_order(nest, plan, pack, access)) {
     stage.axes.push_back({axes[axis].name, simplify(steps_in(axes[axis].extent, blocks[axis]))});
     indices.push_back(variable(axes[axis].name) / blocks[axis]);
     if (blocks[axis] > 1) tiled.push_back(axis);
@@ -98,7 +103,7 @@ PackedKernel pack_operands(Structure structure, std::vector<StageSchedule> stage
     checked[index].dot = dot_in(structure, structure.nests[index], checked[index], target);
   }
   const std::vector<Nest> nests = std::exchange(structure.nests, {});
-  std::set<std::string> prefetched;
+  std::map<std::string, Pack> prefetched;
   for (size_t index = 0; index < nests.size(); ++index) {
     Nest nest = nests[index];
     const std::vector<Pack> packs =
@@ -106,11 +111,11 @@ PackedKernel pack_operands(Structure structure, std::vector<StageSchedule> stage
     for (const Expr& access : loads_of(nests[index].stage.value)) {
       const auto pack = std::ranges::find(packs, access->name, &Pack::tensor);
       if (pack == packs.end()) continue;
-      const PackedCopy copy = packed_copy(structure.kernel, nest, checked[index], access);
+      const PackedCopy copy = packed_copy(structure.kernel, nest, checked[index], *pack, access);
       nest.stage.value = rewrite(
           nest.stage.value, [&](const Expr& node) { return node == access ? copy.access : node; });
       structure.kernel.stages.push_back(copy.stage);
-      if (pack->prefetch) prefetched.insert(copy.stage.name);
+      if (pack->prefetch) prefetched.emplace(copy.stage.name, *pack);
       if (structure.constants.contains(access->name) &&
           sizes_of({.stages = {copy.stage}}).empty()) {
         structure.constants.insert(copy.stage.name);

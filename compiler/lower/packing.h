@@ -1,7 +1,7 @@
 #pragma once
 
+#include <map>
 #include <optional>
-#include <set>
 #include <string>
 
 #include "compiler/schedule/plan.h"
@@ -11,8 +11,8 @@ namespace hone {
 
 struct PackedKernel {
   Structure structure;
-  Plan plan;                         ///< Has no packs left.
-  std::set<std::string> prefetched;  ///< Among the packed copies.
+  Plan plan;                               ///< Has no packs left.
+  std::map<std::string, Pack> prefetched;  ///< By the names of their copies.
 };
 
 /// Turns each pack into a stage of its own that the reduction reads instead. With a register tile

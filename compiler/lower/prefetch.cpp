@@ -30,11 +30,41 @@ void stream_ahead(const std::string& buffer, const Expr& cursor, int64_t bytes,
   }
 }
 
+/// What `Lookahead::panel_strides` holds, for an operand whose byte offset is `offset`.
+std::vector<int64_t> panel_strides_of(const Nest& nest, const NestPlan& plan, const Expr& offset) {
+  const std::vector<Axis> axes = nest.axes();
+  Bindings origin;
+  for (const Axis& axis : axes) origin.emplace(axis.name, 0);
+  std::vector<int64_t> strides(axes.size(), 0);
+  for (size_t axis = 0; axis < nest.stage.axes.size(); ++axis) {
+    const int64_t width = plan.vector_axis == axis ? plan.lanes : 1;
+    Bindings next = origin;
+    next.at(axes[axis].name) = width;
+    strides[axis] = simplify(substitute(offset, next)).as_integer().value_or(0) / width;
+  }
+  return strides;
+}
+
+/// The byte offsets of the panels that a tile reads, from its first.
+std::vector<int64_t> panels_of(const Lookahead& lookahead, const Tile& tile) {
+  const std::vector<int64_t>& strides = lookahead.panel_strides;
+  std::vector<size_t> across;
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    if (strides[axis] != 0) across.push_back(axis);
+  }
+  std::vector<int64_t> panels;
+  for (const TilePoint& point : tile.points(across)) {
+    panels.push_back(
+        std::inner_product(strides.begin(), strides.end(), point.offsets.begin(), int64_t{0}));
+  }
+  return panels;
+}
+
 }  // namespace
 
-std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan, const Expr& access,
-                                         const Layout& layout, size_t depth, const Region& region,
-                                         LoopBuilder& builder) {
+std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan, const Pack& pack,
+                                         const Expr& access, const Layout& layout, size_t depth,
+                                         const Region& region, LoopBuilder& builder) {
   const std::vector<Axis> axes = nest.axes();
   const std::set<std::string> used = variables_of(access);
   std::vector<bool> moves_with;
@@ -48,42 +78,68 @@ std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan,
   if (depth != (begin == end ? plan.register_depth : begin)) return std::nullopt;
 
   int64_t passes = 1;
-  int64_t block_bytes = byte_size(access->dtype);
+  std::vector<int64_t> block(axes.size(), 1);
+  bool has_whole_reduction = true;
   Bindings start;
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     start.emplace(axes[axis].name, region[axis].begin);
     // A symbolic extent is taken to be a few tiles long.
     int64_t extent = region[axis].capacity.as_integer().value_or(8 * plan.tile[axis]);
     for (const NestPlan::Level& outer : std::span(plan.loops).first(depth)) {
-      if (outer.axis == axis) extent = std::min(extent, outer.step);  // Few pieces are stretched.
+      if (outer.axis != axis) continue;
+      extent = std::min(extent, outer.step);  // Few pieces are stretched.
+      has_whole_reduction = has_whole_reduction && !nest.is_reduced(axis);
     }
     if (moves_with[axis]) {
-      block_bytes *= extent;
+      block[axis] = extent;
     } else {
       passes *= std::max<int64_t>(ceil_div(extent, plan.tile[axis]), 1);
     }
   }
-  const Expr here = substitute(layout.flat_index(access->args), start) * byte_size(access->dtype);
-  const Expr cursor = builder.new_register(builder.simplify(here + (passes > 1 ? block_bytes : 0)));
-  return Lookahead{access->name, cursor, moves_with,
-                   static_cast<double>(byte_size(access->dtype)) / static_cast<double>(passes),
-                   passes == 1};
+  if (pack.reuses != 0) passes = pack.reuses;
+
+  const int64_t bytes = byte_size(access->dtype);
+  const Expr offset = layout.flat_index(access->args) * bytes;
+  Lookahead lookahead{access->name, 0, moves_with,
+                      static_cast<double>(bytes) / static_cast<double>(passes), passes == 1};
+  int64_t length = std::reduce(block.begin(), block.end(), bytes, std::multiplies());
+  int64_t ahead = lookahead.streams ? 0 : length;
+  if (pack.in_panels && plan.vector_axis && (passes == 1 || !has_whole_reduction)) {
+    // This many panels keep memory busy by themselves, and fewer need a whole block's head start.
+    constexpr int64_t enough_panels = 6;
+    constexpr int64_t stream_distance = 1024;
+    const size_t across = *plan.vector_axis;
+    const int64_t panels = std::max<int64_t>(ceil_div(block[across], plan.lanes), 1);
+    lookahead.panel_strides = panel_strides_of(nest, plan, offset);
+    lookahead.streams = passes == 1 && panels >= enough_panels;
+    ahead = lookahead.streams ? stream_distance : lookahead.panel_strides[across] * block[across];
+    length /= panels;
+  }
+  const Expr first = builder.bind(builder.simplify(substitute(offset, start) + ahead));
+  lookahead.cursor = builder.new_register(first);
+  if (pack.reuses != 0) lookahead.end = builder.bind(first + length);
+  return lookahead;
 }
 
 void advance(const Lookahead& lookahead, const Tile& tile, LoopBuilder& builder) {
-  double share = lookahead.bytes_per_element;
+  const std::vector<int64_t> panels = panels_of(lookahead, tile);
+  double share = lookahead.bytes_per_element / static_cast<double>(panels.size());
   for (size_t axis = 0; axis < tile.size.size(); ++axis) {
     if (lookahead.moves_with[axis]) share *= static_cast<double>(tile.size[axis]);
   }
   const auto bytes = static_cast<int64_t>(std::ceil(share));
   const Expr cursor = builder.snapshot(lookahead.cursor);
-  if (lookahead.streams) {
+  if (lookahead.streams && lookahead.panel_strides.empty()) {
     stream_ahead(lookahead.buffer, cursor, bytes, builder);
   } else {
-    for (int64_t offset = 0; offset < bytes; offset += Target::line_bytes)
-      builder.add({Prefetch{lookahead.buffer, cursor + offset}});
+    for (int64_t offset = 0; offset < bytes; offset += Target::line_bytes) {
+      for (const int64_t panel : panels)
+        builder.add(
+            {Prefetch{lookahead.buffer, cursor + (panel + offset), lookahead.streams ? 1 : 2}});
+    }
   }
-  builder.add({Assign{lookahead.cursor, cursor + bytes}});
+  builder.add({Assign{lookahead.cursor,
+                      lookahead.end ? minimum(cursor + bytes, *lookahead.end) : cursor + bytes}});
 }
 
 void fetch(const Expr& access, const NestPlan& plan, const Tile& tile, const Expr& counter,

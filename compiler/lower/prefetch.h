@@ -19,12 +19,16 @@ struct Lookahead {
   double bytes_per_element;      ///< How far the cursor goes for each element that a tile reads.
   bool streams;  ///< Nothing is reused, so there is no next block, and the cursor keeps to the
                  ///< reads.
+  /// For each axis, the bytes by which a step along it moves to another panel. With these, the
+  /// cursor serves each of a tile's panels; without, the block is taken as one stretch.
+  std::vector<int64_t> panel_strides;
+  std::optional<Expr> end;  ///< Where the cursor stops, if there may be more passes than planned.
 };
 
 /// Starts a cursor for the packed operand `access`, if the loops that reuse it begin at `depth`.
-std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan, const Expr& access,
-                                         const Layout& layout, size_t depth, const Region& region,
-                                         LoopBuilder& builder);
+std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan, const Pack& pack,
+                                         const Expr& access, const Layout& layout, size_t depth,
+                                         const Region& region, LoopBuilder& builder);
 
 /// Prefetches one tile's share.
 void advance(const Lookahead& lookahead, const Tile& tile, LoopBuilder& builder);

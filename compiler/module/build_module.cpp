@@ -1,11 +1,14 @@
 #include "compiler/module/build_module.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "compiler/kernel/sizes.h"
 #include "compiler/module/emit_bytecode.h"
 #include "compiler/module/fallback.h"
 #include "compiler/module/kernel_function.h"
 #include "compiler/module/parallel.h"
+#include "compiler/module/variant_extents.h"
 #include "runtime/vm/module_file.h"
 
 namespace hone {
@@ -20,6 +23,7 @@ CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lo
   std::vector<std::vector<vm::KernelCode>> descriptions(distinct.size());
   std::vector<std::string> crashes(distinct.size());
   kernels.variants.resize(distinct.size());
+  kernels.extents.resize(distinct.size());
   for_each_in_parallel(distinct.size(), [&](size_t i) {
     const Kernel& kernel = distinct[i].kernel;
     const auto compile = [&](const SizeVariant& variant, size_t slot) {
@@ -43,8 +47,22 @@ CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lo
       code.gpu = std::move(compiled.gpu);
       descriptions[i].push_back(std::move(code));
     };
-    for (const SizeVariant& variant : lookup(kernel)) {
-      for (size_t slot = 0; slot < distinct[i].slots.size(); ++slot) compile(variant, slot);
+    const std::vector<SizeVariant> variants = lookup(kernel);
+    if (variants.size() > 1) kernels.extents[i] = variant_extents(kernel);
+    std::vector<CompiledVariant>& made = kernels.variants[i];
+    for (const SizeVariant& variant : variants) {
+      for (size_t slot = 0; slot < distinct[i].slots.size(); ++slot) {
+        const auto is_same = [&](const CompiledVariant& other) {
+          return other.slot == slot && other.schedule == variant.schedule;
+        };
+        if (std::ranges::none_of(made, is_same)) {
+          compile(variant, slot);
+          made.back().schedule = variant.schedule;
+        }
+        std::ranges::find_if(made, is_same)
+            ->extents.push_back(
+                evaluate_shape(kernels.extents[i], {variant.sizes.begin(), variant.sizes.end()}));
+      }
     }
     HONE_CHECK(!descriptions[i].empty());
   });

@@ -85,13 +85,20 @@ class Emitter {
     } else {
       instruction.results = define(node.results);
     }
-    for (const std::string& size : distinct.calls[place.call]) {
-      instruction.sizes.push_back(sizes_.translate(variable(size)));
+    const std::vector<std::string> sizes = sizes_of(distinct.kernel);
+    Bindings as_called;
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      const Expr size = as_called[sizes[i]] = variable(distinct.calls[place.call][i]);
+      instruction.sizes.push_back(sizes_.translate(size));
     }
+    for (const Expr& extent : kernels_.extents[place.kernel])
+      instruction.extents.push_back(sizes_.translate(substitute(extent, as_called)));
     for (const CompiledVariant& variant : kernels_.variants[place.kernel]) {
       if (variant.slot != place.slot) continue;
-      instruction.variants.push_back(
-          {variant.index, kernel_inputs(distinct.kernel, variant.compiled, node.args)});
+      const std::vector<vm::Operand> inputs =
+          kernel_inputs(distinct.kernel, variant.compiled, node.args);
+      for (const std::vector<int64_t>& extents : variant.extents)
+        instruction.variants.push_back({variant.index, inputs, extents});
     }
     append(std::move(instruction));
   }

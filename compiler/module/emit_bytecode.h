@@ -14,12 +14,16 @@ struct CompiledVariant {
   int32_t index = 0;  ///< Among the module's kernels.
   size_t slot = 0;    ///< Among its kernel's.
   CompiledKernel compiled;
+  Schedule schedule;
+  /// The values of its kernel's `variant_extents` at each of the sizes that it serves.
+  std::vector<std::vector<int64_t>> extents;
 };
 
 /// A program's kernels, with the variants of each of `distinct.kernels`.
 struct CompiledKernels {
   DistinctKernels distinct;
   std::vector<std::vector<CompiledVariant>> variants;
+  std::vector<Shape> extents;  ///< By which a call picks among them.
 };
 
 /// Translates one function. Each value has a register, released after its last use; results are

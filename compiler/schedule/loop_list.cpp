@@ -7,6 +7,12 @@
 #include "compiler/kernel/polynomial.h"
 
 namespace hone {
+namespace {
+
+/// Less than this is done before another thread has started.
+constexpr double worthwhile_points = 16384;
+
+}  // namespace
 
 LoopList::LoopList(const Profile& profile, const RegisterTile& tile)
     : profile_(profile), tile_(tile), left_(profile.extents) {
@@ -28,8 +34,6 @@ void LoopList::cut(size_t axis, int64_t size, int64_t multiple) {
 }
 
 void LoopList::cut_for_threads(const std::vector<size_t>& order, int threads) {
-  // Less than this is done before another thread has started.
-  constexpr double worthwhile_points = 16384;
   if (threads == 1 || (profile_.points() < worthwhile_points && profile_.symbolic == 0)) return;
   int64_t wanted = 8 * int64_t{threads};
   for (const size_t axis : order) {
@@ -38,6 +42,18 @@ void LoopList::cut_for_threads(const std::vector<size_t>& order, int threads) {
     cut(axis, ceil_div(extent, wanted));
     wanted /= ceil_div(extent, std::min(left_[axis], extent));
   }
+}
+
+void LoopList::cut_for_growth(size_t axis, double points, int64_t multiple) {
+  // Farther than a schedule serves before one for a larger size takes over.
+  constexpr int64_t headroom = 4;
+  if (left_[axis] != std::numeric_limits<int64_t>::max()) return;
+  const int64_t extent = profile_.extents[axis];
+  const bool shares_nothing = std::ranges::all_of(
+      profile_.accesses, [&](const Access& access) { return has(access.axes, axis); });
+  const auto worthwhile =
+      static_cast<int64_t>(worthwhile_points * static_cast<double>(extent) / points);
+  cut(axis, std::max(worthwhile, extent == 1 && shares_nothing ? 1 : headroom * extent), multiple);
 }
 
 void LoopList::finish(const std::vector<size_t>& order) {

@@ -19,6 +19,10 @@ class LoopList {
   /// Cuts the axes in order until there are a few pieces for each thread, if the work is worth it.
   void cut_for_threads(const std::vector<size_t>& order, int threads);
 
+  /// Cuts a symbolic axis that has no loop yet, so that a call far larger than the planned one, of
+  /// `points`, still has pieces for every thread.
+  void cut_for_growth(size_t axis, double points, int64_t multiple);
+
   /// Adds the last loop of each axis.
   void finish(const std::vector<size_t>& order);
 

@@ -24,7 +24,9 @@ class TileMaker {
     for (size_t axis = 0; axis < base.sizes.size(); ++axis)
       base.sizes[axis] = clip(axis, base.sizes[axis]);
     tiles_.push_back(base);
+    const std::optional<size_t> settled = panel_axis();
     for (const size_t axis : long_axes(profile_, 0, profile_.extents.size())) {
+      if (settled && settled != axis) continue;
       if (profile_.granules[axis] > 1 || profile_.scanned_axis == axis) continue;
       RegisterTile tile{base.sizes, axis, lanes_for(profile_, axis, target_)};
       for (int64_t vectors = 1; vectors <= 8; ++vectors) {
@@ -36,6 +38,24 @@ class TileMaker {
   }
 
  private:
+  /// A weight's panels run along the vector axis, so schedules for different sizes can share it
+  /// only if they agree on that. The result's last axis suits every size, if it is long.
+  std::optional<size_t> panel_axis() const {
+    constexpr int64_t least_vectors = 4;
+    if (profile_.symbolic == 0 || !profile_.reduces() || profile_.stored_axes == 0)
+      return std::nullopt;
+    const size_t last = profile_.stored_axes - 1;
+    const auto is_weight = [&](const Access& access) {
+      return access.is_constant && access.is_packable() && has(access.axes, last) &&
+             access.axes >> profile_.stored_axes != 0;
+    };
+    const bool is_long =
+        !has(profile_.symbolic, last) && profile_.granules[last] == 1 &&
+        profile_.extents[last] >= least_vectors * lanes_for(profile_, last, target_);
+    return is_long && std::ranges::any_of(profile_.accesses, is_weight) ? std::optional(last)
+                                                                        : std::nullopt;
+  }
+
   int64_t clip(size_t axis, int64_t size) const {
     return has(profile_.symbolic, axis) ? size : std::min(size, profile_.extents[axis]);
   }

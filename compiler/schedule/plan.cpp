@@ -126,6 +126,8 @@ NestPlan::Packing packing_of(const Structure& structure, const Plan& plan, size_
         "`{}` cannot be packed there: the site must enclose `{}`, and a constant has none",
         pack.tensor, stage.name);
   }
+  if (pack.in_panels && !structure.constants.contains(pack.tensor))
+    throw IllegalSchedule("`{}` cannot be packed in panels: it is no constant", pack.tensor);
   if (const auto producer = structure.find_producer(pack.tensor);
       producer && plan[*producer].place.host) {
     const Place& source = plan[*producer].place;

@@ -145,6 +145,22 @@ class Profiler {
     return axes_of_[expr] = axes;
   }
 
+  /// A product such as `i * n` moves evenly, by a step that is known for the planned sizes.
+  std::optional<Access::Term> axis_times_sizes(const std::vector<Expr>& atoms) {
+    std::optional<size_t> axis;
+    double scale = 1;
+    for (const Expr& atom : atoms) {
+      if (axes_of(atom) == 0 && is_data_free(atom)) {
+        scale *= static_cast<double>(planned_extent(atom, sizes_));
+      } else if (atom->op == Op::variable && !axis) {
+        axis = nest_.find_axis(atom->name);
+      } else {
+        return std::nullopt;
+      }
+    }
+    return axis ? std::optional(Access::Term{*axis, scale}) : std::nullopt;
+  }
+
   /// Adds the terms of `index` * `scale`. Returns the axes that move it unevenly.
   AxisSet add_terms(const Expr& index, double scale, Access::Dimension& dimension) {
     AxisSet uneven = 0;
@@ -162,6 +178,8 @@ class Profiler {
       uneven |= axes;
       if (is_alone && atom->op == Op::div && atom[1].as_integer().value_or(0) > 0) {
         add_terms(atom[0], factor / static_cast<double>(atom[1]->integer), dimension);
+      } else if (const std::optional<Access::Term> scaled = axis_times_sizes(term.atoms)) {
+        dimension.terms.push_back({scaled->axis, factor * scaled->scale});
       } else if (axes != 0 || !is_data_free(atom)) {
         dimension.is_regular = false;
       }

@@ -43,24 +43,39 @@ Kernel widen_half_scans(const Kernel& kernel) {
   return expand_stages(kernel, expand).value_or(kernel);
 }
 
+/// The product of the extents that are not symbolic.
+double known_points(const std::vector<Axis>& axes) {
+  double points = 1;
+  for (const Axis& axis : axes) points *= static_cast<double>(axis.extent.as_integer().value_or(1));
+  return points;
+}
+
+bool has_known_extents(const Stage& stage) {
+  const auto is_known = [](const Axis& axis) { return axis.extent.as_integer().has_value(); };
+  return std::ranges::all_of(stage.axes, is_known) &&
+         std::ranges::all_of(stage.inner_axes, is_known);
+}
+
 std::vector<Stage> split_reduction(const Kernel& kernel, const Stage& stage) {
   constexpr int64_t parts = 16;
-  constexpr int64_t few_results = 64;
+  constexpr double few_results = 64;
   constexpr int64_t long_reduction = 16384;
-  if (stage.kind != Stage::Kind::reduce) return {};
-  Shape reduced;
-  for (const Axis& axis : stage.inner_axes) reduced.push_back(axis.extent);
-  const auto results = element_count(stage.type().shape).as_integer();
-  const auto extents = static_shape(reduced);
-  if (!results || *results >= few_results || !extents ||
-      element_count(reduced)->integer < long_reduction) {
+  const DType dtype = stage.value->dtype;
+  if (stage.kind != Stage::Kind::reduce || stage.inner_axes.empty() || is_half(dtype) ||
+      known_points(stage.axes) >= few_results) {
     return {};
   }
-  const size_t cut = std::ranges::max_element(*extents) - extents->begin();
-  const int64_t length = ceil_div((*extents)[cut], parts);
-  const Axis part{fresh_name(kernel, "part"), ceil_div((*extents)[cut], length)};
-  const DType dtype = stage.value->dtype;
-  if (is_half(dtype)) return {};
+  // Of symbolic extents, the later is the likelier to be long.
+  std::vector<int64_t> lengths;
+  for (const Axis& axis : stage.inner_axes)
+    lengths.push_back(axis.extent.as_integer().value_or(long_reduction + std::ssize(lengths)));
+  const size_t cut = std::ranges::max_element(lengths) - lengths.begin();
+  const Expr extent = stage.inner_axes[cut].extent;
+  const bool is_known = extent.as_integer().has_value();
+  if (is_known && known_points(stage.inner_axes) < long_reduction) return {};
+  const Expr length = simplify((extent + (parts - 1)) / parts);
+  const Axis part{fresh_name(kernel, "part"),
+                  is_known ? ceil_div(extent->integer, length->integer) : parts};
 
   Stage partial = stage;
   partial.name = fresh_name(kernel, stage.name + "_parts");
@@ -68,7 +83,7 @@ std::vector<Stage> split_reduction(const Kernel& kernel, const Stage& stage) {
   Axis& inner = partial.inner_axes[cut];
   inner.extent = length;
   const Expr place = variable(part.name) * length + variable(inner.name);
-  partial.value = select(less(place, reduced[cut]), substitute(stage.value, {{inner.name, place}}),
+  partial.value = select(less(place, extent), substitute(stage.value, {{inner.name, place}}),
                          identity_of(stage.combiner, dtype));
   Stage total = stage;
   total.inner_axes = {part};
@@ -170,7 +185,14 @@ std::optional<Kernel> guard_of(const Kernel& kernel, const std::vector<std::stri
 }
 
 std::optional<Kernel> split_reductions(const Kernel& kernel) {
-  return expand_stages(kernel, [&](const Stage& stage) { return split_reduction(kernel, stage); });
+  const auto split_if = [&](bool is_known) {
+    return expand_stages(kernel, [&](const Stage& stage) {
+      return has_known_extents(stage) == is_known ? split_reduction(kernel, stage)
+                                                  : std::vector<Stage>{};
+    });
+  };
+  const std::optional<Kernel> surely_long = split_if(true);
+  return surely_long ? surely_long : split_if(false);
 }
 
 std::optional<Kernel> factor_sums(const Kernel& kernel) {

@@ -34,6 +34,10 @@ struct Pack {
   std::string tensor;
   Site site;
   bool prefetch = false;  ///< Fetch the next block while this one is being reused.
+  /// The copy is cut into panels one vector wide, so that every register tile can read it.
+  bool in_panels = false;
+  /// How many tiles reuse a block, which sets the pace of `prefetch`; 0 if the loops show that.
+  int64_t reuses = 0;
 
   bool operator==(const Pack&) const = default;
 };

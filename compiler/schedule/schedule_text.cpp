@@ -34,7 +34,9 @@ std::string stage_text(const StageSchedule& stage) {
   }
   for (const std::string& tensor : stage.fetches) text += " fetch " + tensor;
   for (const Pack& pack : stage.packs) {
-    text += " pack " + pack.tensor + site_text(pack.site) + (pack.prefetch ? " prefetch" : "");
+    text += " pack " + pack.tensor + site_text(pack.site) + (pack.in_panels ? " panels" : "") +
+            (pack.prefetch ? " prefetch" : "");
+    if (pack.reuses != 0) text += fmt::format("/{}", pack.reuses);
   }
   if (stage.shared_buffers != 0) text += fmt::format(" shared {}", stage.shared_buffers);
   return text;
@@ -74,7 +76,7 @@ class Parser {
       stage.lanes = number_after("/");
     }
     while (accept("fetch")) stage.fetches.push_back(name());
-    while (accept("pack")) stage.packs.push_back({name(), site(), accept("prefetch")});
+    while (accept("pack")) stage.packs.push_back(pack());
     if (token_ == "shared") stage.shared_buffers = number_after("shared");
     return stage;
   }
@@ -86,6 +88,14 @@ class Parser {
       result = {name(), 1, static_cast<Loop::Role>(role - role_names.begin())};
     while (accept("*")) result.axis += "*" + name();
     result.step = number_after("/");
+    return result;
+  }
+
+  Pack pack() {
+    Pack result{name(), site()};
+    result.in_panels = accept("panels");
+    result.prefetch = accept("prefetch");
+    if (result.prefetch && token_ == "/") result.reuses = number_after("/");
     return result;
   }
 

@@ -1,6 +1,7 @@
 #include "compiler/schedule/sketch.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "compiler/kernel/polynomial.h"
@@ -37,6 +38,22 @@ std::vector<size_t> stored_order(const Profile& profile, const RegisterTile& til
     return (users(axis) == users(column)) == columns_first ? 1 : 2;
   };
   std::ranges::stable_sort(order, {}, rank);
+  return order;
+}
+
+/// A symbolic axis that one tile covers as planned may be longer in a call. Its loop goes
+/// innermost, so that the further tiles find a constant's block in the cache.
+std::vector<size_t> tile_order(const Profile& profile, const RegisterTile& tile,
+                               bool columns_first) {
+  std::vector<size_t> order = stored_order(profile, tile, columns_first);
+  std::ranges::stable_partition(order, [&](size_t axis) {
+    const auto is_reused = [&](const Access& access) {
+      return access.is_constant && access.role == Access::Role::operand && !has(access.axes, axis);
+    };
+    return !(profile.reduces() && has(profile.symbolic, axis) &&
+             profile.extents[axis] <= tile.sizes[axis] &&
+             std::ranges::any_of(profile.accesses, is_reused));
+  });
   return order;
 }
 
@@ -321,20 +338,57 @@ class Sketch::Builder {
     return multiple;
   }
 
+  /// Of a nest, and of those that may run inside it.
+  double points_within(size_t nest) const {
+    double points = 0;
+    for (size_t other = sketch_.is_tiled_ && nest == host_ ? 0 : nest; other <= nest; ++other)
+      points += sketch_.analysis_->profiles[other].points();
+    return points;
+  }
+
+  /// How many register tiles of one piece read each element of `access`. A variant also serves
+  /// calls that are a third of the planned size, and prefetching early costs less than prefetching
+  /// late.
+  int64_t reuses_of(size_t nest, const Access& access) const {
+    const Profile& profile = sketch_.analysis_->profiles[nest];
+    const Decisions& decided = decisions_[nest];
+    int64_t reuses = 1;
+    for (size_t axis = 0; axis < profile.stored_axes; ++axis) {
+      const int64_t piece =
+          decided.pieces.empty() ? piece_in_host(nest, axis) : decided.pieces[axis];
+      if (!has(access.axes, axis)) reuses *= ceil_div(piece, decided.tile.sizes[axis]);
+    }
+    return std::min(reuses, std::max<int64_t>(2, reuses / 3));
+  }
+
+  int64_t piece_in_host(size_t nest, size_t axis) const {
+    const std::vector<Link>& links = sketch_.menus_[nest].links;
+    const std::vector<int64_t>& pieces = decisions_[host_].pieces;
+    const auto followed = static_cast<size_t>(std::countr_zero(links[axis].follows));
+    const bool is_cut =
+        laid_out_[nest].value().depth > 0 && links[axis].is_same && followed < pieces.size();
+    return is_cut ? pieces[followed] : sketch_.analysis_->profiles[nest].extents[axis];
+  }
+
   void lay_out(size_t nest) {
     const Profile& profile = sketch_.analysis_->profiles[nest];
     const Decisions& decided = decisions_[nest];
     const size_t depth = depth_of(nest);
     LaidOut& made = laid_out_[nest].emplace(LaidOut{LoopList(profile, decided.tile), depth});
     const std::vector<size_t> inner =
-        stored_order(profile, decided.tile, decided.inner_columns_first);
+        tile_order(profile, decided.tile, decided.inner_columns_first);
     if (!decided.pieces.empty()) {
       for (const size_t axis : stored_order(profile, decided.tile, decided.outer_columns_first)) {
-        const bool is_whole = decided.pieces[axis] == profile.extents[axis];
+        const int64_t tile = decided.tile.sizes[axis];
+        const bool is_whole = ceil_div(decided.pieces[axis], tile) * tile >= profile.extents[axis];
         if (!is_whole) made.loops.cut(axis, decided.pieces[axis], alignment_of(axis));
       }
     } else if (depth == 0) {
       made.loops.cut_for_threads(inner, sketch_.target_.threads);
+    }
+    if (depth == 0 && sketch_.target_.threads > 1) {
+      for (const size_t axis : inner)
+        made.loops.cut_for_growth(axis, points_within(nest), alignment_of(axis));
     }
     made.parallel = made.loops.axes().size();
     LoopList unblocked = made.loops;
@@ -355,7 +409,10 @@ class Sketch::Builder {
                    : site_in(host_, claim_depth(host_, depth, followed_by(nest, pack.access->axes),
                                                 pack.depth));
       }
-      made.packs.push_back({pack.access->tensor, site, pack.prefetch});
+      Pack& added = made.packs.emplace_back(Pack{pack.access->tensor, site, pack.prefetch});
+      // Schedules for other sizes must be able to read the same copy.
+      added.in_panels = pack.access->is_constant && profile.symbolic != 0;
+      if (added.in_panels && added.prefetch) added.reuses = reuses_of(nest, *pack.access);
     }
   }
 

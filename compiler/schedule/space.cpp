@@ -171,7 +171,8 @@ Space::Space(const Kernel& kernel, const Target& target, const SpaceOptions& opt
   }
   const Kernel plain = apply_rewrites(kernel, {});
   state_->add_families({}, false);
-  if (target.threads > 1 && split_reductions(plain))
+  if (target.threads > 1 && split_reductions(plain) &&
+      split_reductions(bind_sizes(plain, options.sizes)))
     state_->add_families({"split_reductions"}, false);
   for (const int tile : {2, 4}) {
     if (options.allow_winograd && apply_winograd(plain, tile))
@@ -239,6 +240,20 @@ std::vector<Point> Space::best_points() const {
   }
   for (const auto& [seconds, point] : ranked) state_->best_points.push_back(point);
   return state_->best_points;
+}
+
+Schedule Space::best_from(const Schedule& start,
+                          const std::function<bool(const Schedule&)>& accepts) const {
+  const Point nearest = nearest_point(start);
+  const FamilySketch& sketch = state_->sketches[nearest.family];
+  constexpr double refused = std::numeric_limits<double>::infinity();
+  double least = refused;
+  const Scored best = descend(sketch, nearest.options, [&](const Schedule& schedule) {
+    const double seconds = sketch.seconds(schedule);
+    // Accepting takes far longer than estimating.
+    return seconds < least && accepts(schedule) ? least = seconds : refused;
+  });
+  return best.score < estimate(start).seconds ? sketch.schedule(best.options) : start;
 }
 
 Schedule default_schedule(const Kernel& kernel, const Target& target, const SpaceOptions& options) {

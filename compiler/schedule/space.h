@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -64,6 +65,11 @@ class Space {
 
   /// The analytic model's best point in each family, best first. The first is the default.
   std::vector<Point> best_points() const;
+
+  /// The analytic model's best schedule among those that `accepts`, as far as it can be reached
+  /// from `start`, which is accepted and may be the result.
+  Schedule best_from(const Schedule& start,
+                     const std::function<bool(const Schedule&)>& accepts) const;
 
  private:
   struct State;

@@ -44,6 +44,9 @@ struct Options {
   std::stop_token stop{};
   /// It may be called from any thread.
   std::function<void(const std::string&)> on_warning{};
+
+  /// Each holds sizes that go together, as `--dim seq=1:past=512` does.
+  std::vector<std::map<std::string, int64_t>> linked_dims{};
 };
 
 struct TaskResult {
@@ -73,6 +76,8 @@ struct Search {
   bool retune = false;
   /// It is called on the calling thread, many times a second.
   std::function<void(const TuneResult&)> on_progress{};
+  /// A sample, as `--input` gives it: for each input's name, an `.npy` or `.pb` file.
+  std::map<std::string, std::filesystem::path> inputs{};
 };
 
 /// `model` is an `.onnx` or `.hone` file. Results are stored as they arrive.
@@ -81,7 +86,7 @@ TuneResult tune(const std::filesystem::path& model, const Search& search = {},
 
 struct Kernel {
   std::string name;
-  std::string schedule;  ///< Where it came from: "tuned", "transferred" or "default".
+  std::string schedule;  ///< Where it came from: "tuned" or "default".
   std::string reason;    ///< Why it is not tuned.
 };
 

@@ -8,18 +8,19 @@ from __future__ import annotations
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from hone import _core
 from hone._module import Module
-from hone._request import File, OnnxModel, Options, Time, as_file, call, seconds_of
+from hone._request import File, OnnxModel, Options, Time, as_file, as_files, call, seconds_of
 from hone.errors import Error, InputError
 from hone.results import Best, Kernel, Task, TaskResult, TensorInfo, Timing, TuneResult
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
     from typing_extensions import Unpack
 
 __version__ = _core.version
@@ -55,19 +56,23 @@ def tune(
     strategy: Literal["model", "analytic", "random"] = "model",
     retune: bool = False,
     on_progress: Callable[[TuneResult], object] | None = None,
+    inputs: Mapping[str, File | ArrayLike] | None = None,
     **options: Unpack[Options],
 ) -> TuneResult:
     """Finds the fastest schedules for a model's kernels, and stores them in the database.
 
     It ends at `time` (seconds, or text such as "5m") or after `trials`; with neither, at 90 s.
-    Ctrl-C keeps the finished work. `on_progress` is called from another thread.
+    Ctrl-C keeps the finished work. `on_progress` is called from another thread. `inputs` is a
+    sample, by name, for a model whose sizes depend on its data.
     """
     seconds = None if time is None else seconds_of(time)
     progress = on_progress or (lambda _: None)
-    with as_file(model) as path:
+    with as_file(model) as path, as_files(inputs or {}) as sample:
         return call(
             options,
-            lambda request: request.tune(path, seconds, trials, seed, strategy, retune, progress),
+            lambda request: request.tune(
+                path, seconds, trials, seed, strategy, retune, progress, sample
+            ),
         )
 
 

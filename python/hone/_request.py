@@ -5,13 +5,16 @@ import logging
 import operator
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol, TypedDict, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from hone import _core
 from hone.errors import InputError
@@ -33,7 +36,7 @@ class Options(TypedDict, total=False):
     db: File | None
     target: File | None
     threads: int | None
-    dims: Mapping[str, int | Iterable[int]] | None
+    dims: Mapping[str, int | Iterable[int]] | Sequence[Mapping[str, int]] | None
     winograd: bool
     untuned: bool
     tracker: str | None
@@ -50,10 +53,16 @@ def call(options: Options, work: Callable[[_core.Request], T]) -> T:
             raise TypeError(f"unexpected keyword argument {name!r}")
         if value is not None and name != "dims":
             setattr(request, name, os.fspath(value) if isinstance(value, os.PathLike) else value)
-    request.dims = {
-        name: [operator.index(size) for size in (sizes if isinstance(sizes, Iterable) else [sizes])]
-        for name, sizes in (options.get("dims") or {}).items()
-    }
+    dims = options.get("dims") or {}
+    if isinstance(dims, Mapping):
+        request.dims = {
+            name: list(map(operator.index, sizes if isinstance(sizes, Iterable) else [sizes]))
+            for name, sizes in dims.items()
+        }
+    else:
+        request.linked_dims = [
+            {name: operator.index(size) for name, size in linked.items()} for linked in dims
+        ]
     with ThreadPoolExecutor(1, "hone") as pool:
         try:
             future = pool.submit(work, request)
@@ -90,3 +99,16 @@ def as_file(model: File | OnnxModel) -> Iterator[Path]:
         path = Path(folder, f"{name}-{nodes.hexdigest()[:6]}.onnx")
         path.write_bytes(model.SerializeToString())
         yield path
+
+
+@contextmanager
+def as_files(arrays: Mapping[str, File | ArrayLike]) -> Iterator[dict[str, Path]]:
+    with TemporaryDirectory(prefix="hone-") as folder:
+        files = {}
+        for number, (name, array) in enumerate(arrays.items()):
+            if isinstance(array, str | os.PathLike):
+                files[name] = Path(array)
+            else:
+                files[name] = Path(folder, f"{number}.npy")
+                np.save(files[name], array)
+        yield files

@@ -30,7 +30,7 @@ class Kernel:
     """Where a kernel's schedule came from, and why if it is not tuned."""
 
     name: str
-    schedule: Literal["tuned", "transferred", "default"]
+    schedule: Literal["tuned", "default"]
     reason: str
 
 

@@ -40,7 +40,7 @@ struct Destination {
 
 /// Modules store these numbers, so new ones go at the end.
 enum class Opcode : uint8_t {
-  kernel,        ///< Makes the results, unless `flag`, and runs the variant nearest to `sizes`.
+  kernel,        ///< Makes the results, unless `flag`, and runs the variant nearest to `extents`.
   reshape,       ///< The argument's elements under the result's type.
   move,          ///< Matches the arguments to the results.
   release,       ///< Empties the arguments' registers, which frees what nothing else refers to.
@@ -61,6 +61,7 @@ enum class Opcode : uint8_t {
 struct Variant {
   int32_t kernel = 0;
   std::vector<Operand> inputs;
+  std::vector<int64_t> extents;  ///< The values of its instruction's that it is best for.
 };
 
 /// `Opcode` says which fields each operation uses.
@@ -73,6 +74,7 @@ struct Instruction {
   std::string text;
   std::vector<SizeId> sizes;
   std::vector<Variant> variants;
+  std::vector<SizeId> extents;  ///< Of a kernel's symbolic loops, if it has several variants.
 };
 
 struct Function {

@@ -52,7 +52,7 @@ class Printer {
   std::string variant_text(const Variant& variant) const {
     const KernelCode& kernel = executable_.kernels[variant.kernel];
     const std::string sizes =
-        kernel.tuned_sizes.empty() ? "" : fmt::format("@{}", fmt::join(kernel.tuned_sizes, "x"));
+        variant.extents.empty() ? "" : fmt::format("@{}", fmt::join(variant.extents, "x"));
     return fmt::format("{}{}({})", kernel.name, sizes, list(variant.inputs, operand_text));
   }
 

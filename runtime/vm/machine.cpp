@@ -16,17 +16,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// The product of the ratios between two lists of sizes, each taken as at least 1.
-double distance(std::span<const int64_t> first, std::span<const int64_t> second) {
-  double product = 1;
-  for (size_t i = 0; i < first.size(); ++i) {
-    const auto [low, high] = std::minmax(first[i], second[i]);
-    product *= static_cast<double>(std::max<int64_t>(high, 1)) /
-               static_cast<double>(std::max<int64_t>(low, 1));
-  }
-  return product;
-}
-
 }  // namespace
 
 template <typename T>
@@ -138,13 +127,12 @@ void Machine::make_results(const Instruction& instruction) {
   }
 }
 
-const Variant& Machine::nearest_variant(const Instruction& instruction) const {
-  const auto how_far = [&](const Variant& variant) {
-    return distance(module_->executable.kernels[variant.kernel].tuned_sizes, kernel_sizes_);
-  };
-  return *std::min_element(
-      instruction.variants.begin(), instruction.variants.end(),
-      [&](const Variant& a, const Variant& b) { return how_far(a) < how_far(b); });
+const Variant& Machine::nearest_variant(const Instruction& instruction) {
+  if (instruction.variants.size() == 1) return instruction.variants[0];
+  frame().evaluate(instruction.extents, kernel_extents_);
+  return *std::ranges::min_element(instruction.variants, {}, [&](const Variant& variant) {
+    return ratio_between(variant.extents, kernel_extents_);
+  });
 }
 
 void Machine::run_kernel(const Instruction& instruction) {

@@ -68,7 +68,7 @@ class Machine {
   void execute(const Instruction& instruction);
   void make_results(const Instruction& instruction);
   void take_results(const Instruction& instruction, std::span<const Tensor> tensors);
-  const Variant& nearest_variant(const Instruction& instruction) const;
+  const Variant& nearest_variant(const Instruction& instruction);
   void run_kernel(const Instruction& instruction);
   void reshape(const Instruction& instruction);
   void assign_results(const Instruction& instruction, Frame& to, Frame& from,
@@ -96,6 +96,7 @@ class Machine {
   Outputs* outputs_ = nullptr;  ///< Null when the results go to `gpu_outputs_`.
   std::span<const gpu::Array> gpu_outputs_;
   std::vector<int64_t> kernel_sizes_;
+  std::vector<int64_t> kernel_extents_;
   std::vector<void*> kernel_buffers_;
 };
 

@@ -69,7 +69,7 @@ auto store_destination(FlatBufferBuilder& builder, const Destination& destinatio
 }
 
 auto store_variant(FlatBufferBuilder& builder, const Variant& variant) {
-  return stored::CreateVariantDirect(builder, variant.kernel, &variant.inputs);
+  return stored::CreateVariantDirect(builder, variant.kernel, &variant.inputs, &variant.extents);
 }
 
 auto store_instruction(FlatBufferBuilder& builder, const Instruction& instruction) {
@@ -78,8 +78,10 @@ auto store_instruction(FlatBufferBuilder& builder, const Instruction& instructio
   const auto text = builder.CreateString(instruction.text);
   const auto sizes = builder.CreateVector(instruction.sizes);
   const auto variants = store_each(builder, instruction.variants, store_variant);
+  const auto extents = builder.CreateVector(instruction.extents);
   return stored::CreateInstruction(builder, static_cast<uint8_t>(instruction.opcode), args, results,
-                                   instruction.index, instruction.flag, text, sizes, variants);
+                                   instruction.index, instruction.flag, text, sizes, variants,
+                                   extents);
 }
 
 auto store_size_nodes(FlatBufferBuilder& builder, const SizeTable& sizes) {
@@ -155,6 +157,10 @@ auto read_each(const flatbuffers::Vector<Stored>* stored_items, Read read) {
   return items;
 }
 
+void require_intact(bool condition) {
+  if (!condition) throw InputError("the module is damaged; copy or compile it again");
+}
+
 Destination read_destination(const stored::Destination& destination) {
   return {destination.place(),
           destination.name()->str(),
@@ -164,7 +170,16 @@ Destination read_destination(const stored::Destination& destination) {
           destination.default_weight()};
 }
 
-Instruction read_instruction(const stored::Instruction& instruction) {
+Instruction read_instruction(const stored::Instruction& instruction,
+                             const std::vector<KernelCode>& kernels) {
+  const bool has_extents = instruction.extents() != nullptr;
+  const auto read_variant = [&](const stored::Variant& variant) {
+    require_intact(static_cast<size_t>(variant.kernel()) < kernels.size() &&
+                   has_extents == (variant.extents() != nullptr));
+    return Variant{
+        variant.kernel(), to_vector(variant.inputs()),
+        has_extents ? to_vector(variant.extents()) : kernels[variant.kernel()].tuned_sizes};
+  };
   return {static_cast<Opcode>(instruction.opcode()),
           to_vector(instruction.args()),
           read_each(instruction.results(), read_destination),
@@ -172,9 +187,8 @@ Instruction read_instruction(const stored::Instruction& instruction) {
           instruction.flag(),
           instruction.text()->str(),
           to_vector(instruction.sizes()),
-          read_each(instruction.variants(), [](const stored::Variant& variant) {
-            return Variant{variant.kernel(), to_vector(variant.inputs())};
-          })};
+          read_each(instruction.variants(), read_variant),
+          to_vector(has_extents ? instruction.extents() : instruction.sizes())};
 }
 
 SizeTable read_sizes(const auto& owner) {
@@ -184,13 +198,14 @@ SizeTable read_sizes(const auto& owner) {
   return sizes;
 }
 
-Function read_function(const stored::Function& function) {
+Function read_function(const stored::Function& function, const std::vector<KernelCode>& kernels) {
+  const auto read_code = [&](const auto& each) { return read_instruction(each, kernels); };
   return {function.name()->str(),
           read_each(function.parameters(), read_destination),
           read_each(function.results(), read_destination),
           read_sizes(function),
           function.register_count(),
-          read_each(function.code(), read_instruction)};
+          read_each(function.code(), read_code)};
 }
 
 std::optional<GpuCode> read_gpu_code(const stored::GpuCode* gpu) {
@@ -206,10 +221,6 @@ std::optional<GpuCode> read_gpu_code(const stored::GpuCode* gpu) {
 KernelCode read_kernel(const stored::KernelCode& kernel) {
   return {kernel.name()->str(),   kernel.symbol()->str(),   to_vector(kernel.tuned_sizes()),
           kernel.source()->str(), kernel.schedule()->str(), read_gpu_code(kernel.gpu())};
-}
-
-void require_intact(bool condition) {
-  if (!condition) throw InputError("the module is damaged; copy or compile it again");
 }
 
 Header read_header(std::string_view file) {
@@ -279,9 +290,11 @@ Executable read_module(const Bytes& bytes) {
     require_intact(tensor.bytes().size() == weight.elements()->size());
     return tensor;
   };
+  const std::vector<KernelCode> kernels = read_each(manifest.kernels(), read_kernel);
+  const auto read_with_kernels = [&](const auto& each) { return read_function(each, kernels); };
   Executable executable{
-      parse_target(manifest.target()->str()), read_each(manifest.functions(), read_function),
-      read_each(manifest.kernels(), read_kernel),
+      parse_target(manifest.target()->str()), read_each(manifest.functions(), read_with_kernels),
+      kernels,
       std::string(bytes.view().substr(offset_of(*manifest.image()), manifest.image()->size())),
       read_each(manifest.weights(), read_weight)};
   require_intact(is_well_formed(executable));

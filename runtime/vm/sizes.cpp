@@ -73,4 +73,14 @@ std::string SizeTable::to_text(const Type& type) const {
   return fmt::format("{}[{}]", to_string(type.dtype), extents);
 }
 
+double ratio_between(std::span<const int64_t> first, std::span<const int64_t> second) {
+  double product = 1;
+  for (size_t i = 0; i < first.size(); ++i) {
+    const auto [low, high] = std::minmax(first[i], second[i]);
+    product *= static_cast<double>(std::max<int64_t>(high, 1)) /
+               static_cast<double>(std::max<int64_t>(low, 1));
+  }
+  return product;
+}
+
 }  // namespace hone::vm

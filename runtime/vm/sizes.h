@@ -59,4 +59,7 @@ struct SizeTable {
   std::string to_text(const Type& type) const;
 };
 
+/// The product of the ratios between two lists of extents, each taken as at least 1.
+double ratio_between(std::span<const int64_t> first, std::span<const int64_t> second);
+
 }  // namespace hone::vm

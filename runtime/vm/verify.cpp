@@ -81,7 +81,7 @@ class FunctionCheck {
   bool fits(const Instruction& instruction) const {
     return all_fit(instruction.args) && all_fit(instruction.results) &&
            all_fit(instruction.variants) && are_sizes_of(function_.sizes, instruction.sizes) &&
-           suits_its_opcode(instruction);
+           are_sizes_of(function_.sizes, instruction.extents) && suits_its_opcode(instruction);
   }
 
   bool suits_its_opcode(const Instruction& instruction) const {
@@ -89,7 +89,10 @@ class FunctionCheck {
     const size_t results = instruction.results.size();
     switch (instruction.opcode) {
       case Opcode::kernel:
-        return !instruction.variants.empty();
+        return !instruction.variants.empty() &&
+               std::ranges::all_of(instruction.variants, [&](const Variant& variant) {
+                 return variant.extents.size() <= instruction.extents.size();
+               });
       case Opcode::reshape:
         return args == 1 && results == 1;
       case Opcode::move:

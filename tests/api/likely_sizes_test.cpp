@@ -34,5 +34,13 @@ TEST(LikelySizes, GrowUntilDividedExtentsFillAVector) {
               ElementsAre(64));
 }
 
+TEST(StandardSizes, EachOfTwoLengthsIsAlsoSmallWhileTheOtherIsLarge) {
+  const Model model = prepare_model(
+      parse_program("fn main(q: f32[m, 64], k: f32[64, n]) { return matmul(q, k) }"), {});
+  const auto at = [](int64_t m, int64_t n) { return Dimensions{{"n0", m}, {"n1", n}}; };
+  EXPECT_THAT(standard_sizes(model, model.kernels.at(0)),
+              testing::IsSupersetOf({at(1, 1), at(1, 512), at(512, 1), at(64, 64), at(512, 512)}));
+}
+
 }  // namespace
 }  // namespace hone

@@ -33,7 +33,7 @@ class OtherTargets : public testing::Test {
  protected:
   void record(const Model& model, const Schedule& schedule, double ratio) {
     const Measurement measured{.samples = {ratio}, .ratio = ratio, .confirmed = true};
-    database.add(stored_task(model, tasks_of(model, {}).at(0)),
+    database.add(stored_task(model, tasks_of(model, {{}}).at(0)),
                  {{{to_text(schedule), measured, generator_version}}});
   }
 
@@ -143,7 +143,7 @@ TEST_F(OtherTargets, AnotherThreadCountSeedsTheSearchButIsNotCompiledUnmeasured)
   const Schedule near = tune(floats, fewer);
   tune(floats, gpu);
   const Model model = prepare_model(parse_program(floats), cpu);
-  EXPECT_THAT(load_task(database, model, tasks_of(model, {}).at(0), 0, false).suggestions,
+  EXPECT_THAT(load_task(database, model, tasks_of(model, {{}}).at(0), 0, false).suggestions,
               testing::ElementsAre(near, far));
   const KernelPlan planned = plan(floats, cpu);
   EXPECT_EQ(planned.origin, ScheduleOrigin::analytic);

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <numeric>
+
 #include "api/compile.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "compiler/frontend/parse_program.h"
@@ -40,33 +42,44 @@ class Planning : public testing::Test {
 
   KernelPlan plan() const { return plan_kernels(model, options).at(0); }
 
+  /// Those for the sizes that were tuned or asked for.
   std::vector<Schedule> planned_schedules() const {
+    const KernelPlan planned = plan();
     std::vector<Schedule> schedules;
-    for (const SizeVariant& variant : plan().variants) schedules.push_back(variant.schedule);
+    for (size_t i = 0; i < planned.wanted; ++i) schedules.push_back(planned.variants[i].schedule);
     return schedules;
+  }
+
+  size_t copies_of_the_weight() const {
+    return vm::read_module(compile(model, {plan()})).weights.size();
+  }
+
+  static Model dense(const Target& target) {
+    std::vector<int> weight(size_t{128} * 96);
+    std::iota(weight.begin(), weight.end(), 0);
+    return prepare_model(parse_program(fmt::format(R"(
+      kernel dense(x: f32[m, 96], w: f32[128, 96]) -> (y: f32[m, 128]) {{
+        y[i < m, j < 128] = sum(x[i, r] * w[j, r] for r < 96)
+      }}
+      fn main(x: f32[seq, 96]) -> f32[seq, 128] {{
+        w: f32[128, 96] = constant([{}])
+        return dense(x, w)
+      }})",
+                                                   fmt::join(weight, ", "))),
+                         target);
   }
 
   ScratchFolder folder;
   CompileOptions options{.target = {.database = folder / "tuning.db"}};
-  Model model = prepare_model(parse_program(R"(
-    kernel dense(x: f32[m, 2], w: f32[8, 2]) -> (y: f32[m, 8]) {
-      y[i < m, j < 8] = sum(x[i, r] * w[j, r] for r < 2)
-    }
-    fn main(x: f32[seq, 2]) -> f32[seq, 8] {
-      w: f32[8, 2] = constant([1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0,
-                               9.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0])
-      return dense(x, w)
-    })"),
-                              host_target());
+  Model model = dense(host_target());
 };
 
 TEST_F(Planning, ListsATaskForEachSize) {
-  const std::vector<ModelTask> tasks = tasks_of(model, {{"seq", {128, 32, 128}}});
+  const std::vector<ModelTask> tasks = tasks_of(model, {{{{"seq", 32}}}, {{{"seq", 128}}}});
   ASSERT_EQ(tasks.size(), 2);
   EXPECT_EQ(tasks[0].name, "dense[seq=32]");
   EXPECT_EQ(tasks[1].sizes, (Dimensions{{"n0", 128}}));
   EXPECT_EQ(tasks[1].calls, 0.5);
-  EXPECT_REFUSED(tasks_of(model, {}), "--dim seq=");
 }
 
 TEST_F(Planning, UsesEveryRecordedSizeOrThoseAskedFor) {
@@ -74,22 +87,54 @@ TEST_F(Planning, UsesEveryRecordedSizeOrThoseAskedFor) {
   record(128, to_text(schedule(4, 4)), 0.5, true);
   EXPECT_EQ(plan().origin, ScheduleOrigin::tuned);
   EXPECT_THAT(planned_schedules(), ElementsAre(schedule(2, 4), schedule(4, 4)));
-  options.sizes = {{"seq", {128}}};
+  options.sizes = {{{"seq", 128}}};
   EXPECT_THAT(planned_schedules(), ElementsAre(schedule(4, 4)));
-  options.sizes = {{"seq", {77, 128}}};
-  EXPECT_EQ(plan().origin, ScheduleOrigin::transferred);
-  EXPECT_THAT(plan().reason, HasSubstr("seq=77"));
-  options.untuned = true;
+  options.sizes = {{{"seq", 77}}, {{"seq", 128}}};
   EXPECT_EQ(plan().origin, ScheduleOrigin::analytic);
+  EXPECT_THAT(plan().reason, HasSubstr("seq=77"));
+  EXPECT_THAT(planned_schedules(), ElementsAre(schedule(4, 4), testing::Ne(schedule(4, 4))));
+  options.untuned = true;
+  EXPECT_THAT(planned_schedules(), testing::Each(testing::Ne(schedule(4, 4))));
 }
 
-TEST_F(Planning, SizesShareThePackingThatCostsLeast) {
-  record(32, to_text(schedule(2, 2)), 0.50, true);
-  record(32, to_text(schedule(2, 4)), 0.51, false);
-  record(128, to_text(schedule(4, 4)), 0.50, true);
-  record(128, to_text(schedule(4, 2)), 0.60, false);
+TEST_F(Planning, WithNoFlagSmallAndLargeSizesHaveVariantsThatShareTheWeight) {
+  std::vector<int64_t> sizes;
+  std::set<std::string> schedules;
+  for (const SizeVariant& variant : plan().variants) {
+    sizes.push_back(variant.sizes.at("n0"));
+    schedules.insert(to_text(variant.schedule));
+  }
+  EXPECT_THAT(sizes, testing::UnorderedElementsAre(1, 8, 64, 512));
+  EXPECT_GT(schedules.size(), 1);
+  EXPECT_EQ(copies_of_the_weight(), 1);
+}
+
+TEST_F(Planning, AWinnerServesOnlyTheSizesNearItsOwn) {
+  record(1, to_text(schedule(1, 4)), 0.5, true);
+  for (const SizeVariant& variant : plan().variants)
+    EXPECT_EQ(variant.schedule == schedule(1, 4), variant.sizes.at("n0") == 1);
+}
+
+TEST_F(Planning, SizesShareAPackingOnlyIfThatCostsLittle) {
+  record(32, to_text(schedule(2, 4)), 0.50, true);
+  record(128, to_text(schedule(4, 2)), 0.50, true);
+  record(128, to_text(schedule(3, 4)), 0.60, true);
+  EXPECT_THAT(planned_schedules(), ElementsAre(schedule(2, 4), schedule(4, 2)));
+  record(128, to_text(schedule(4, 4)), 0.51, true);
   EXPECT_THAT(planned_schedules(), ElementsAre(schedule(2, 4), schedule(4, 4)));
-  EXPECT_EQ(vm::read_module(compile(model, {plan()})).weights.size(), 1);
+}
+
+TEST(Threads, AKernelWhoseOnlyLongAxisIsSymbolicUsesThem) {
+  Target target = host_target();
+  target.threads = 2;
+  for (const char* body : {"relu(x)", "x * x + x", "sum(x)"}) {
+    const Model model = prepare_model(
+        parse_program(fmt::format("fn main(x: f32[n]) {{ return {} }}", body)), target);
+    const KernelPlan plan = plan_kernels(model, {.untuned = true}).at(0);
+    const auto size = [](const SizeVariant& variant) { return variant.sizes.at("n0"); };
+    EXPECT_THAT(to_text(std::ranges::max(plan.variants, {}, size).schedule), HasSubstr("parallel"))
+        << body;
+  }
 }
 
 TEST_F(Planning, AnOlderWinnerServesWhileItIsLegal) {

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "api/compile.h"
+#include "api/model_check.h"
 #include "api/stored_task.h"
 #include "api/tuning_tasks.h"
 #include "api/verdict.h"
@@ -38,7 +39,7 @@ class StoredResults : public testing::Test {
   }
 
   static StoredTask task_of(const Model& model) {
-    return stored_task(model, tasks_of(model, {}).at(0));
+    return stored_task(model, tasks_of(model, {{}}).at(0));
   }
 
   void record(const Model& model, size_t shift, double ratio, int generator = generator_version) {
@@ -53,7 +54,7 @@ class StoredResults : public testing::Test {
   KernelPlan plan(const Model& model) const { return plan_kernels(model, options).at(0); }
 
   TuningTask start_of(const Model& model, bool retune) const {
-    return load_task(database, model, tasks_of(model, {}).at(0), 0, retune);
+    return load_task(database, model, tasks_of(model, {{}}).at(0), 0, retune);
   }
 
   ScratchFolder folder;
@@ -61,13 +62,11 @@ class StoredResults : public testing::Test {
   Database database = Database::open(options.target.database);
 };
 
-TEST_F(StoredResults, ANeighboursWinnerIsUsedOnlyIfItShouldBeatTheDefault) {
-  record(matmul(120), 0, 1);
-  EXPECT_EQ(plan(matmul(240)).origin, ScheduleOrigin::analytic);
+TEST_F(StoredResults, ANeighboursWinnerIsNeverUsedUnmeasured) {
   record(matmul(120), 1, 0.1);
-  const KernelPlan transferred = plan(matmul(240));
-  EXPECT_EQ(transferred.origin, ScheduleOrigin::transferred);
-  EXPECT_NE(transferred.variants.at(0).schedule, variation(matmul(240), 0));
+  const KernelPlan planned = plan(matmul(121));
+  EXPECT_EQ(planned.origin, ScheduleOrigin::analytic);
+  EXPECT_EQ(planned.variants.at(0).schedule, variation(matmul(121), 0));
 }
 
 TEST_F(StoredResults, TuningStartsFromTheNearestShapesAndLearnsFromAll) {
@@ -90,39 +89,52 @@ TEST_F(StoredResults, AnOlderGeneratorsWinnerIsRecheckedRatherThanBelieved) {
   EXPECT_TRUE(start_of(model, true).earlier.empty());
 }
 
-TEST_F(StoredResults, CompilingObeysTheVerdictUntilAnotherScheduleWins) {
+TEST_F(StoredResults, AWinnerWaitsForTheWholeModelsCheck) {
   const Model model = matmul(120);
+  const std::string key = task_key(task_of(model));
+  Verdict verdict(database, model);
+  verdict.hold(database, key);
+  verdict.store(database);
   record(model, 0, 1);
   record(model, 1, 0.9);
+  EXPECT_EQ(plan(model).variants.at(0).schedule, variation(model, 0));
+  EXPECT_THAT(plan(model).reason, testing::HasSubstr("whole model"));
+
+  verdict.accept(key);
+  verdict.store(database);
   EXPECT_EQ(plan(model).variants.at(0).schedule, variation(model, 1));
-
-  Verdict(database, model)
-      .revise(database, model, {.keeps_old = true}, {task_key(task_of(model))},
-              {{task_key(task_of(model)),
-                {to_text(variation(model, 1)), to_text(variation(model, 0))}}});
-  EXPECT_EQ(plan(model).variants.at(0).schedule, variation(model, 0));
-  EXPECT_EQ(plan(model).origin, ScheduleOrigin::tuned);
-
-  Verdict(database, model).revise(database, model, {}, {"a task at another size"}, {});
-  EXPECT_EQ(plan(model).variants.at(0).schedule, variation(model, 0));
-
-  record(model, 2, 0.8);
-  EXPECT_EQ(plan(model).variants.at(0).schedule, variation(model, 2));
+  EXPECT_EQ(plan(model).reason, "");
 }
 
-TEST(WholeModel, KeepsTheOldChoicesOnlyWhenTheNewAreSlower) {
-  Model model = matmul(240);
-  model.target = host_target();
-  model.target.threads = 1;
-  const std::string fast = to_text(default_schedule(model.kernels[0].kernel, model.target));
-  const std::string scalar = "stage sum0 loops i0/1, i1/1, r0/1\n";
-  const auto compare = [&](const std::string& before, const std::string& after) {
-    return compare_choices(model, {}, {before}, {after},
-                           std::chrono::steady_clock::time_point::max(), {})
-        .value();
+TEST_F(StoredResults, ARejectionHoldsUntilAnotherScheduleWins) {
+  const Model model = matmul(120);
+  const std::string key = task_key(task_of(model));
+  record(model, 0, 1);
+  record(model, 1, 0.9);
+  Verdict verdict(database, model);
+  verdict.hold(database, key);
+  record(model, 2, 0.8);
+  for (const bool to_default : {false, true}) {
+    verdict.reject(database, key, to_default);
+    verdict.store(database);
+    EXPECT_EQ(plan(model).variants.at(0).schedule, variation(model, to_default ? 0 : 1));
+    EXPECT_EQ(plan(model).origin, ScheduleOrigin::tuned);
+  }
+  record(model, 3, 0.7);
+  EXPECT_EQ(plan(model).variants.at(0).schedule, variation(model, 3));
+}
+
+TEST(WholeModel, KeepsTheNewSchedulesOnlyIfTheyLoseToNeither) {
+  const auto kept = [](double untuned, double old, double fresh) {
+    const auto steady = [](double time) {
+      return summarize(std::vector(8, std::vector{Milliseconds(time)}));
+    };
+    return choose_schedules(steady(untuned), steady(old), steady(fresh));
   };
-  EXPECT_TRUE(compare(fast, scalar).keeps_old);
-  EXPECT_FALSE(compare(scalar, fast).keeps_old);
+  EXPECT_EQ(kept(10, 9, 8), KeptSchedules::fresh);
+  EXPECT_EQ(kept(10, 10, 10.05), KeptSchedules::fresh);
+  EXPECT_EQ(kept(10, 8, 9), KeptSchedules::old);
+  EXPECT_EQ(kept(10, 12, 11), KeptSchedules::untuned);
 }
 
 }  // namespace

@@ -299,6 +299,15 @@ Schedule draw_legal_schedule(const Kernel& kernel, Random& random) {
                 {access->name, chance(random, 2) ? any_site() : Site{}, chance(random, 2)});
           },
           check);
+      if (!entry(nest)->packs.empty() && chance(random, 2)) {
+        attempt(
+            [&] {
+              Pack& pack = entry(nest)->packs.back();
+              pack.in_panels = true;
+              pack.reuses = pack.prefetch && chance(random, 2) ? 3 : 0;
+            },
+            check);
+      }
       if (chance(random, 2)) attempt([&] { entry(nest)->fetches.push_back(access->name); }, check);
     }
     if (!chance(random, 3)) continue;

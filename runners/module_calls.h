@@ -1,0 +1,17 @@
+#pragma once
+
+#include <stop_token>
+#include <vector>
+
+#include "rpc/module_jobs.h"
+#include "runners/benchmark.h"
+
+namespace hone {
+
+/// Makes a job's calls in this process. The caller holds the `HostLock`. Throws `InputError` for a
+/// module that cannot run on its inputs, and `Error` if stopped.
+std::vector<rpc::CallResult> carry_out(const rpc::ModuleJob& job, const std::stop_token& stop = {});
+
+Timing timing_of(const rpc::CallResult& result);
+
+}  // namespace hone

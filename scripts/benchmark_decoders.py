@@ -1,0 +1,113 @@
+#!/usr/bin/env python3
+"""Compares untuned decoders with ONNX Runtime, for a prompt and for one new token.
+
+Each model is compiled once with no flag, and that module serves every size. FOLDER holds
+Optimum's exports, which these commands make:
+
+    optimum-cli export onnx -m HuggingFaceTB/SmolLM2-135M-Instruct FOLDER/smollm2
+    optimum-cli export onnx -m openai/whisper-tiny FOLDER/whisper
+"""
+
+import argparse
+import statistics
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import onnx
+from benchmark import relative_error
+from hone_command import hone
+from peers import Array, Inputs, Peer, prepare_onnxruntime
+
+TOLERANCE = 1e-4
+RANDOM = np.random.default_rng(0)
+
+
+def floats(*shape: int) -> Array:
+    return RANDOM.standard_normal(shape, np.float32)
+
+
+def cache(layers: int, part: str, heads: int, length: int) -> Inputs:
+    return {
+        f"past_key_values.{layer}.{part}{kind}": floats(1, heads, length, 64)
+        for layer in range(layers)
+        for kind in ("key", "value")
+    }
+
+
+def smollm2(new: int, past: int) -> Inputs:
+    return {
+        "input_ids": RANDOM.integers(0, 49152, (1, new)),
+        "attention_mask": np.ones((1, past + new), np.int64),
+        "position_ids": np.arange(past, past + new)[None],
+    } | cache(30, "", 3, past)
+
+
+def whisper(new: int, past: int) -> Inputs:
+    return (
+        {
+            "input_ids": RANDOM.integers(0, 50000, (1, new)),
+            "encoder_hidden_states": floats(1, 1500, 384),
+            "use_cache_branch": np.array([past > 0]),
+            "cache_position": np.arange(past, past + new),
+        }
+        | cache(4, "decoder.", 6, past)
+        | cache(4, "encoder.", 6, 1500 if past else 0)
+    )
+
+
+# The file, what makes its inputs, and the numbers of new and past tokens.
+MODELS = {
+    "smollm2": ("smollm2/model.onnx", smollm2, [(1, 128), (1, 512), (8, 0), (512, 0)]),
+    "whisper": ("whisper/decoder_model_merged.onnx", whisper, [(4, 0), (1, 32)]),
+}
+
+
+def compare(model: Path, module: Path, inputs: Inputs, threads: int, rounds: int) -> bool:
+    """Prints the error, both times and the speed-up. Returns whether the outputs agree."""
+    folder = module.parent
+    for name, array in inputs.items():
+        np.save(folder / f"{name}.npy", array)
+    named = [f"{name}={folder / name}.npy" for name in inputs]
+    written = hone("run", module, *named, "--output-dir", folder)["outputs"]
+    bench = ["bench", module, "--time", "300ms", *(f"--input={each}" for each in named)]
+    with closing(Peer("onnxruntime", prepare_onnxruntime, model, inputs, threads)) as peer:
+        error = relative_error([np.load(output["file"]) for output in written], peer.outputs)
+        times = [
+            (hone(*bench)["results"][0]["median_ms"], peer.median_ms(0.3)) for _ in range(rounds)
+        ]
+    ours, theirs = map(statistics.median, zip(*times, strict=True))
+    speedup = statistics.median(theirs / ours for ours, theirs in times)
+    print(f"{error:8.1e} {ours:9.2f} {theirs:15.2f} {speedup:8.2f}", flush=True)
+    return error <= TOLERANCE
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--model", action="append", choices=MODELS, help="default: all")
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--rounds", type=int, default=3, help="turns that each engine takes")
+    options = parser.parse_args()
+    agree = True
+    print("model    threads  new past    error   hone ms  onnxruntime ms speed-up")
+    for name in options.model or MODELS:
+        file, make_inputs, sizes = MODELS[name]
+        model = options.folder / file
+        taken = [each.name for each in onnx.load(model).graph.input]  # Exporters' versions differ.
+        for threads in options.threads:
+            with tempfile.TemporaryDirectory() as folder:
+                module = Path(folder, "model.hmod")
+                hone("compile", model, "-o", module, "--untuned", "--threads", threads)
+                for new, past in sizes:
+                    print(f"{name:8} {threads:7} {new:4} {past:4}", end=" ")
+                    made = make_inputs(new, past)
+                    inputs = {name: made[name] for name in taken}
+                    agree &= compare(model, module, inputs, threads, options.rounds)
+    return int(not agree)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
