@@ -149,6 +149,34 @@ std::optional<TiledConvolution> tile_convolution(const Kernel& kernel, int tile)
   return std::nullopt;
 }
 
+std::optional<UnpaddedImage> unpadded_image(const Kernel& kernel, const TiledConvolution& conv) {
+  Expr source = conv.padded.value;
+  while (source->op == Op::select && is_data_free(source[0]) &&
+         !variables_of(source[0]).contains(conv.c.name) &&
+         source[2] == float_constant(DType::f32, 0)) {
+    source = Expr(source[1]);
+  }
+  if (source->op != Op::load) return std::nullopt;
+  const Shape shape = kernel.type_of(source->name).shape;
+  UnpaddedImage image{conv.batched({conv.rows, conv.columns})};
+  std::vector<Expr> indices = source->args;
+  for (size_t d = 0; d < indices.size(); ++d) {
+    const std::set<std::string> used = variables_of(source[d]);
+    if (!used.contains(conv.h.name) && !used.contains(conv.w.name)) {
+      if (!is_always_in_bounds(source[d], shape[d], conv.padded.axes)) return std::nullopt;
+      continue;
+    }
+    Axis& axis = image.pixels[conv.batch.size() + (used.contains(conv.h.name) ? 0 : 1)];
+    indices[d] = variable(axis.name);
+    axis.extent = shape[d];
+    const bool is_shift = simplify(source[d] - indices[d]).as_integer().has_value();
+    if (!is_shift || !image.place.emplace(axis.name, source[d]).second) return std::nullopt;
+  }
+  if (image.place.size() != 2) return std::nullopt;
+  image.element = source.with_args(std::move(indices));
+  return image;
+}
+
 Expr element_of(const Stage& stage, const Bindings& place) {
   return substitute(load(stage.name, stage.value->dtype, variables_for(stage.axes)), place);
 }

@@ -1,6 +1,7 @@
 #include <limits>
 #include <utility>
 
+#include "compiler/kernel/simplify.h"
 #include "compiler/schedule/rewrites.h"
 #include "compiler/schedule/tiled_convolution.h"
 
@@ -61,13 +62,13 @@ class GuardBuilder {
                                      cast(DType::i32, filter_suits(peak, magnitude * scale, gain)),
                                      conv_.grouped({conv_.k}));
 
-    std::vector<Axis> pixels = conv_.padded.axes;
-    pixels.pop_back();
-    const Expr heeded = element_of(conv_.padded) * gain;
-    const Expr energy = reduce("energy", pixels, Combiner::sum, heeded * heeded, {conv_.c});
-    const Expr passes =
-        reduce("passes", {}, Combiner::min, cast(DType::i32, tile_suits(energy)) & filters_suit,
-               conv_.batched({conv_.rows, conv_.columns}));
+    const Expr energy = energy_of(gain);
+    // Trying every column as a tile's first reads whole vectors, which costs less than gathering.
+    const Axis starts{conv_.w.name,
+                      simplify(maximum((conv_.columns.extent - 1) * conv_.step + 1, 0))};
+    const Expr suits = tile_suits(energy) | not_equal(variable(starts.name) % conv_.step, 0);
+    const Expr passes = reduce("passes", {}, Combiner::min, cast(DType::i32, suits) & filters_suit,
+                               conv_.batched({conv_.rows, starts}));
     guard_.outputs = {passes->name};
     return std::move(guard_);
   }
@@ -81,6 +82,22 @@ class GuardBuilder {
   Expr reduce(const std::string& name, const std::vector<Axis>& axes, Combiner combiner,
               const Expr& value, const std::vector<Axis>& inner_axes) {
     return element_of(add({name, axes, value, Stage::Kind::reduce, combiner, inner_axes}));
+  }
+
+  /// The squared norm of each pixel of the padded image.
+  Expr energy_of(const Expr& gain) {
+    std::vector<Axis> pixels = conv_.padded.axes;
+    pixels.pop_back();
+    const auto sum_squares = [&](const std::vector<Axis>& axes, const Expr& element) {
+      const Expr heeded = element * gain;
+      return reduce("energy", axes, Combiner::sum, heeded * heeded, {conv_.c});
+    };
+    const std::optional<UnpaddedImage> image = unpadded_image(guard_, conv_);
+    if (!image) return sum_squares(pixels, element_of(conv_.padded));
+    // Padding the sums in place of the image lets the one long pass read aligned vectors.
+    const Expr sum = substitute(sum_squares(image->pixels, image->element), image->place);
+    const auto with_sum = [&](const Expr& node) { return node->op == Op::load ? sum : node; };
+    return element_of(add({"padded_energy", pixels, rewrite(conv_.padded.value, with_sum)}));
   }
 
   Expr over_filter(const std::string& name, Combiner combiner, const Expr& value) {
@@ -106,7 +123,7 @@ class GuardBuilder {
   }
 
   /// Whether each result of a tile has its share of the tile's `energy`, which is a pixel's squared
-  /// norm.
+  /// norm. The variable of `w` is the tile's first column.
   Expr tile_suits(const Expr& energy) const {
     const Expr h = variable(conv_.h.name);
     const Expr w = variable(conv_.w.name);
@@ -115,8 +132,7 @@ class GuardBuilder {
       for (int j = left; j < left + side; ++j) {
         std::optional<Expr> column;
         for (int i = top; i < top + side; ++i) {
-          const Expr pixel =
-              substitute(energy, {{h->name, h * conv_.step + i}, {w->name, w * conv_.step + j}});
+          const Expr pixel = substitute(energy, {{h->name, h * conv_.step + i}, {w->name, w + j}});
           column = column ? *column + pixel : pixel;
         }
         total = total ? *total + column.value() : column;
@@ -134,8 +150,8 @@ class GuardBuilder {
         const int top = i * conv_.stride;
         const int left = j * conv_.stride;
         const int half = conv_.window() / 2;
-        const Expr exists =
-            less(h * conv_.tile + i, conv_.h.extent) & less(w * conv_.tile + j, conv_.w.extent);
+        const Expr exists = less(h * conv_.tile + i, conv_.h.extent) &
+                            less(w + left, conv_.w.extent * conv_.stride);
         const Expr has_share = less(least_window, square(top, left, conv_.window())) &
                                less(least_centre, square(top + half, left + half, 1));
         suits = suits & (has_share | ~exists);

@@ -19,6 +19,22 @@ TEST(Winograd, KeepsEachErrorToTheResultsOwnTerms) {
   }
 }
 
+TEST(Winograd, IsGuardedAgainstAnOutlierInThePadding) {
+  const auto passes = [](const char* border) {
+    const Kernel kernel = parse_kernel(fmt::format(
+        R"(kernel k(x: f32[8, 8, 32], const w: f32[2, 3, 3, 32]) -> (y: f32[8, 8, 2]) {{
+          pad[h < 10, v < 10, c < 32] = select(1 <= h & h < 9 & 1 <= v & v < 9, x[h - 1, v - 1, c], {})
+          y[h, v, o] = sum(pad[h + r, v + s, c] * w[o, r, s, c] for r < 3, s < 3, c < 32) }})",
+        border));
+    std::mt19937_64 random(1);
+    const Kernel guard = guard_of(kernel, {"winograd_4"}).value();
+    return interpret(guard, random_inputs(kernel, {}, random))[0].get_integer(0);
+  };
+  EXPECT_EQ(passes("0.0"), 1);
+  EXPECT_EQ(passes("1.0"), 1);
+  EXPECT_EQ(passes("9999.0"), 0);
+}
+
 TEST(Winograd, IsLeftOutWhereTheResultFeedsAStep) {
   const auto applies = [](const char* type, const char* value) {
     return has_winograd_form(parse_kernel(fmt::format(
