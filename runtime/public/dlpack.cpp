@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -40,8 +41,16 @@ bool is_row_major(const DLTensor& tensor) {
 }
 
 struct Exported : DLManagedTensor {
-  Tensor owner;
+  DescribedTensor owner;
 };
+
+/// There is one more than the axes, so that even a scalar's strides are not null.
+std::vector<int64_t> row_major_strides(const std::vector<int64_t>& shape) {
+  std::vector<int64_t> strides(shape.size() + 1, 1);
+  for (size_t axis = shape.size(); axis-- > 1;)
+    strides[axis - 1] = strides[axis] * std::max<int64_t>(shape[axis], 1);
+  return strides;
+}
 
 }  // namespace
 
@@ -49,17 +58,19 @@ DLDataType to_dlpack(DType dtype) {
   return {code_of(dtype), static_cast<uint8_t>(8 * byte_size(dtype)), 1};
 }
 
-DLTensor describe_dlpack(const Tensor& tensor) {
-  return {.data = tensor.bytes().data(),
-          .device = {kDLCPU, 0},
-          .ndim = static_cast<int>(tensor.shape().size()),
-          .dtype = to_dlpack(tensor.dtype()),
-          .shape = const_cast<int64_t*>(tensor.shape().data())};
-}
+DescribedTensor::DescribedTensor(Tensor tensor)
+    : tensor_(std::move(tensor)),
+      strides_(row_major_strides(tensor_.shape())),
+      view_{.data = tensor_.bytes().data(),
+            .device = {kDLCPU, 0},
+            .ndim = static_cast<int>(tensor_.shape().size()),
+            .dtype = to_dlpack(tensor_.dtype()),
+            .shape = const_cast<int64_t*>(tensor_.shape().data()),
+            .strides = strides_.data()} {}
 
 DLManagedTensor* to_dlpack(Tensor tensor) {
-  auto* exported = new Exported{{}, std::move(tensor)};
-  exported->dl_tensor = describe_dlpack(exported->owner);
+  auto* exported = new Exported{{}, DescribedTensor(std::move(tensor))};
+  exported->dl_tensor = exported->owner.view();
   exported->manager_ctx = exported;
   exported->deleter = [](DLManagedTensor* self) {
     delete static_cast<Exported*>(self->manager_ctx);

@@ -3,6 +3,7 @@
 #include <dlpack/dlpack.h>
 
 #include <string_view>
+#include <vector>
 
 #include "runtime/tensor.h"
 
@@ -11,8 +12,20 @@ namespace hone {
 
 DLDataType to_dlpack(DType dtype);
 
-/// Points into the tensor.
-DLTensor describe_dlpack(const Tensor& tensor);
+/// A `DLTensor`, and the shape, strides and elements that it points to.
+class DescribedTensor {
+ public:
+  explicit DescribedTensor(Tensor tensor);
+  DescribedTensor(const DescribedTensor&) = delete;
+  DescribedTensor& operator=(const DescribedTensor&) = delete;
+
+  const DLTensor& view() const { return view_; }
+
+ private:
+  Tensor tensor_;
+  std::vector<int64_t> strides_;
+  DLTensor view_;
+};
 
 /// Its deleter lets go of the elements.
 DLManagedTensor* to_dlpack(Tensor tensor);

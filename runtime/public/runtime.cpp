@@ -48,8 +48,7 @@ class TensorInfos {
       std::vector<const char*>& names = dimensions_.emplace_back();
       for (const std::string& name : tensor.dimensions) names.push_back(name.c_str());
       const DLTensor* default_value =
-          tensor.default_value ? &defaults_.emplace_back(describe_dlpack(*tensor.default_value))
-                               : nullptr;
+          tensor.default_value ? &defaults_.emplace_back(*tensor.default_value).view() : nullptr;
       infos_.push_back({tensor.name.c_str(), tensor.type_text.c_str(), to_dlpack(tensor.dtype),
                         static_cast<int>(tensor.shape.size()), tensor.shape.data(), names.data(),
                         default_value});
@@ -61,7 +60,7 @@ class TensorInfos {
 
  private:
   std::deque<std::vector<const char*>> dimensions_;
-  std::deque<DLTensor> defaults_;
+  std::deque<DescribedTensor> defaults_;
   std::deque<hone_tensor_info> infos_;
   std::vector<const hone_tensor_info*> pointers_;
 };
@@ -132,8 +131,9 @@ struct HostCall : hone_host_call {
 HostFunction host_function(const std::string& name, hone_host_function function, void* context) {
   return [=](std::span<const Tensor> args, std::vector<Tensor>& results) {
     std::vector<DLTensor> tensors;
-    std::ranges::transform(args, std::back_inserter(tensors), describe_dlpack);
-    std::ranges::transform(results, std::back_inserter(tensors), describe_dlpack);
+    std::deque<DescribedTensor> owners;
+    for (const Tensor& arg : args) tensors.push_back(owners.emplace_back(arg).view());
+    for (const Tensor& result : results) tensors.push_back(owners.emplace_back(result).view());
     HostCall call{{args.size(), tensors.data(), results.size(), tensors.data() + args.size()}};
     const hone_status status = function(context, &call);
     if (status == HONE_BAD_INPUT) throw InputError("the host function {} refused its input", name);

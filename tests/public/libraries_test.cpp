@@ -82,6 +82,27 @@ TEST_F(LibrariesTest, ResultsOutliveTheModuleAndTheExecutor) {
   EXPECT_THAT(std::vector(elements, elements + 6), ElementsAre(-8, 10, 12, 2, 4, 6));
 }
 
+TEST_F(LibrariesTest, GivesEveryTensorItsStrides) {
+  std::ofstream(model) << R"(fn main(x: f32[batch, 3]) {
+    debug("look", x)
+    return (broadcast_to(x, shape=[4, batch, 3]), sum(x))
+  })";
+  std::vector<int64_t> seen;
+  const auto look = [](void* context, hone_host_call* call) {
+    const int64_t* strides = call->arguments[0].strides;
+    if (strides != nullptr)
+      static_cast<std::vector<int64_t>*>(context)->assign(strides, strides + 2);
+    return HONE_OK;
+  };
+  Executor executor(1);
+  hone_executor_register(executor.get(), "look", look, &seen);
+  const auto results = executor.run(compile().function(), {inputs[0]});
+  EXPECT_THAT(seen, ElementsAre(3, 1));
+  for (const auto& result : results) ASSERT_NE(result->dl_tensor.strides, nullptr);
+  const int64_t* strides = results[0]->dl_tensor.strides;
+  EXPECT_THAT(std::vector(strides, strides + 3), ElementsAre(6, 3, 1));
+}
+
 TEST_F(LibrariesTest, HonoursOffsetsAndDenseStridesOfAModuleFromBytes) {
   compile();
   std::stringstream bytes;
