@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/error.h"
 #include "runtime/out_of_memory.h"
 #include "runtime/tensor.h"
 
@@ -48,6 +49,14 @@ void Arena::extend_to(int64_t end) {
   }
   end_ = end;
   peak_ = std::max(peak_, end);
+  demand_.note(end);
+}
+
+bool Arena::end_call() {
+  HONE_CHECK(end_ == 0);
+  if (!demand_.end_call()) return false;
+  pages_ = {};
+  return true;
 }
 
 void Arena::release(size_t record) noexcept {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/bytes.h"
+#include "runtime/vm/demand.h"
 
 namespace hone::vm {
 
@@ -66,6 +67,10 @@ class Arena {
   const std::shared_ptr<std::byte>& pages() const { return pages_.data; }
 
   int64_t peak_bytes() const { return peak_; }
+  int64_t held_bytes() const { return demand_.held_bytes(); }
+
+  /// No block may be left. Gives the pages back if `Demand` says so, and says whether it did.
+  bool end_call();
 
  private:
   struct Record {
@@ -86,6 +91,7 @@ class Arena {
   Bytes pages_;
   int64_t end_ = 0;  ///< Of the blocks and gaps.
   int64_t peak_ = 0;
+  Demand demand_;
   std::vector<Gap> gaps_;  ///< In the order in which they were freed. No two touch.
   std::vector<Record> records_;
   std::vector<size_t> spare_records_;

@@ -66,8 +66,8 @@ void GpuLauncher::enqueue(const KernelCode& kernel, std::span<const gpu::Functio
 }
 
 void GpuLauncher::grow_arena() {
-  if (plan_.peak_bytes() <= arena_bytes_) return;
-  const int64_t bytes = std::max(plan_.peak_bytes(), gpu::padded(arena_bytes_ + arena_bytes_ / 4));
+  if (plan_.held_bytes() <= arena_bytes_) return;
+  const int64_t bytes = std::max(plan_.held_bytes(), gpu::padded(arena_bytes_ + arena_bytes_ / 4));
   const gpu::Memory larger = device_->allocate(bytes);
   if (arena_bytes_ > 0) device_->copy(larger.address, arena_.address, arena_bytes_);
   arena_ = larger;
@@ -95,6 +95,12 @@ std::chrono::nanoseconds GpuLauncher::flush() {
   if (failed == flags.end()) return time;
   clear_flags();
   throw InputError("an index is out of range in the kernel {}", checking[failed - flags.begin()]);
+}
+
+void GpuLauncher::end_call() {
+  if (!plan_.end_call()) return;
+  arena_ = {};
+  arena_bytes_ = 0;
 }
 
 void GpuLauncher::discard() {

@@ -30,6 +30,9 @@ class GpuLauncher {
   /// was out of range.
   std::chrono::nanoseconds flush();
 
+  /// Frees the device's arena if calls no longer need it. Nothing may be gathered or allocated.
+  void end_call();
+
   /// Forgets what has gathered.
   void discard();
 

@@ -30,10 +30,12 @@ Arena::Block Launcher::reserve_scratch(const KernelEntry& kernel, std::span<cons
                                        Arena& arena, bool poisoned) {
   ScratchSizes needed{};
   kernel.scratch_sizes(sizes.data(), &needed);
+  scratch_demand_.note(needed.thread_bytes * pool_.threads());
   if (needed.thread_bytes > scratch_stride_) {
     const int64_t stride = (needed.thread_bytes + scratch_granule - 1) & -scratch_granule;
     thread_scratch_ = allocate_pages(stride * pool_.threads());
     scratch_stride_ = stride;
+    peak_stride_ = std::max(peak_stride_, stride);
   }
   for (int thread = 0; poisoned && thread < pool_.threads(); ++thread)
     std::fill_n(thread_scratch_.data.get() + thread * scratch_stride_, needed.thread_bytes, poison);
@@ -41,6 +43,12 @@ Arena::Block Launcher::reserve_scratch(const KernelEntry& kernel, std::span<cons
   Arena::Block shared = arena.allocate(needed.shared_bytes);
   if (poisoned) std::fill_n(shared.data(), needed.shared_bytes, poison);
   return shared;
+}
+
+void Launcher::end_call() {
+  if (!scratch_demand_.end_call()) return;
+  thread_scratch_ = {};
+  scratch_stride_ = 0;
 }
 
 KernelStatus Launcher::launch(const KernelEntry& kernel, std::span<const int64_t> sizes,

@@ -23,7 +23,10 @@ class Launcher {
   KernelStatus launch(const KernelEntry& kernel, std::span<const int64_t> sizes,
                       std::span<void* const> buffers, const Arena::Block& shared_scratch);
 
-  int64_t thread_scratch_bytes() const { return static_cast<int64_t>(thread_scratch_.size); }
+  /// Frees the threads' scratch if calls no longer need it.
+  void end_call();
+
+  int64_t peak_scratch_bytes() const { return peak_stride_ * pool_.threads(); }
 
  private:
   static KernelStatus parallel_for(const KernelContext* context, TaskFunction task, int64_t count);
@@ -32,6 +35,8 @@ class Launcher {
   /// Outside the arena, so that each thread's part stays in its own core's cache.
   Bytes thread_scratch_;
   int64_t scratch_stride_ = 0;
+  int64_t peak_stride_ = 0;
+  Demand scratch_demand_;
 };
 
 }  // namespace hone::vm

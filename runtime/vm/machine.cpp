@@ -16,6 +16,9 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+/// Deeper recursion makes its frames anew in each call, so that one call cannot leave them all.
+constexpr size_t most_kept_frames = 4096;
+
 }  // namespace
 
 template <typename T>
@@ -51,10 +54,13 @@ void Machine::run(const Module::Loaded& module, const Function& function,
     gpu_ == nullptr ? value.borrow(inputs[i]) : upload(inputs[i], value);
   });
   if (gpu_ != nullptr) wait();
+  arena_.end_call();
+  launcher_.end_call();
+  frames_.resize(std::min(frames_.size(), most_kept_frames));
 }
 
 int64_t Machine::peak_bytes() const {
-  int64_t bytes = arena_.peak_bytes() + launcher_.thread_scratch_bytes();
+  int64_t bytes = arena_.peak_bytes() + launcher_.peak_scratch_bytes();
   for (const auto& [device, launcher] : gpu_launchers_) bytes += launcher.peak_bytes();
   return bytes;
 }

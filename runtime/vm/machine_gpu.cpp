@@ -27,6 +27,7 @@ std::chrono::nanoseconds Machine::wait() {
   for (auto& [device, launcher] : gpu_launchers_) {
     launcher.flush();
     time += launcher.take_time();
+    if (depth_ == 0) launcher.end_call();
   }
   return time;
 }

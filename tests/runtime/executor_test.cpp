@@ -1,9 +1,11 @@
 #include "runtime/executor.h"
 
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdlib>
+#include <fstream>
 #include <new>
 #include <numeric>
 #include <thread>
@@ -97,6 +99,26 @@ TEST(Executor, SteadyStateAllocatesNothing) {
   EXPECT_EQ(executor.peak_bytes(), 3 * 4096 + 2 * 4096);
   executor.run(module, "main", {{count_up(1024)}});
   EXPECT_GT(allocations, before);
+}
+
+int64_t resident_bytes() {
+  int64_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * sysconf(_SC_PAGESIZE);
+}
+
+TEST(Executor, SmallCallsFreeTheArenaOfALargeOne) {
+  constexpr int64_t large = 1 << 21;
+  const Module module = load(chain(3));
+  Executor executor;
+  executor.run(module, "main", {{count_up(large)}});
+  const int64_t peak = executor.peak_bytes();
+  const int64_t before = resident_bytes();
+  for (int i = 0; i < 3; ++i)
+    expect_counts_from(executor.run(module, "main", {{count_up(9)}})[0], 3, 9);
+  EXPECT_LT(resident_bytes(), before - peak / 2);
+  EXPECT_EQ(executor.peak_bytes(), peak);
+  EXPECT_EQ(executor.run(module, "main", {{count_up(large)}})[0].get_float(large - 1), large + 2);
 }
 
 TEST(Executor, SavedCallsShareOutputsAndKeepInputsThatDiffer) {
