@@ -71,7 +71,7 @@ class Flattener {
 }  // namespace
 
 Expr Layout::flat_index(const std::vector<Expr>& indices) const {
-  Expr flat = offset;
+  Expr flat = 0;
   for (size_t d = 0; d < indices.size(); ++d) flat = flat + (indices[d] - origin[d]) * strides[d];
   return simplify(flat);
 }
@@ -89,7 +89,6 @@ std::optional<Layout> slot_layout(const Shape& shape, const Shape& original, con
   const Expr step = dense_layout(original).strides[slot.axis];
   const Expr row = simplify(step * original[slot.axis]);
   Layout layout = dense_layout(shape);
-  layout.offset = simplify(step * slot.begin);
   if (layout.elements == row) return layout;
   const auto outer = std::ranges::find(layout.strides.rbegin(), layout.strides.rend(), row).base();
   if (outer == layout.strides.begin()) return std::nullopt;

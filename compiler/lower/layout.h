@@ -16,7 +16,6 @@ struct Layout {
   std::vector<Expr> origin;
   std::vector<Expr> strides;
   Expr elements;
-  Expr offset = 0;
 
   Expr flat_index(const std::vector<Expr>& indices) const;
 };

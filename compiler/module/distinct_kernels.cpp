@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "compiler/kernel/canonical.h"
+#include "compiler/kernel/text.h"
+#include "compiler/module/offsets.h"
 
 namespace hone {
 namespace {
@@ -21,6 +23,45 @@ void collect_calls(const Block& block, std::vector<const KernelCall*>& calls) {
   }
 }
 
+/// A kernel that can serve a call.
+struct Form {
+  CanonicalKernel canonical;
+  std::string text;
+
+  explicit Form(const Kernel& kernel)
+      : canonical(canonicalize(kernel)), text(to_text(canonical.kernel)) {}
+};
+
+struct CallForms {
+  const KernelCall* call;
+  Form own;
+  std::optional<ShiftedKernel> shifted;
+  std::optional<Form> without_offsets;
+
+  const std::string& family() const { return (without_offsets ? *without_offsets : own).text; }
+};
+
+/// A kernel with no relative stays as it is, so that its offsets remain constants in its code.
+std::vector<CallForms> forms_of(const Program& program, const Joins& joins, const Target& target) {
+  constexpr int64_t gpu_vector_bytes = 16;
+  std::vector<const KernelCall*> calls;
+  for (const Function& function : program.functions) collect_calls(function.body, calls);
+  std::vector<CallForms> all;
+  std::map<std::string, std::set<std::string>> families;
+  for (const KernelCall* call : calls) {
+    if (joins.concatenations.contains(call)) continue;
+    CallForms forms{call, Form(call->kernel),
+                    without_offsets(call->kernel, target.gpu ? gpu_vector_bytes : 1)};
+    if (forms.shifted) forms.without_offsets.emplace(forms.shifted->kernel);
+    families[forms.family()].insert(forms.own.text);
+    all.push_back(std::move(forms));
+  }
+  for (CallForms& forms : all) {
+    if (families.at(forms.family()).size() == 1) forms.without_offsets.reset();
+  }
+  return all;
+}
+
 }  // namespace
 
 DistinctKernels find_distinct_kernels(const Program& program, const Target& target) {
@@ -28,27 +69,30 @@ DistinctKernels find_distinct_kernels(const Program& program, const Target& targ
   if (!target.gpu) found.joins = find_joins(program);
   std::map<std::string, size_t> by_text;
   std::set<std::string> names;
-  std::vector<const KernelCall*> calls;
-  for (const Function& function : program.functions) collect_calls(function.body, calls);
-  for (const KernelCall* call : calls) {
-    if (found.joins.concatenations.contains(call)) continue;
-    CanonicalKernel canonical = canonicalize(call->kernel);
-    const auto [entry, is_new] =
-        by_text.try_emplace(canonical_text(canonical.kernel), found.kernels.size());
+  std::map<std::string, int> repeats;
+  for (CallForms& forms : forms_of(program, found.joins, target)) {
+    const KernelCall* call = forms.call;
+    Form& form = forms.without_offsets ? *forms.without_offsets : forms.own;
+    const auto [entry, is_new] = by_text.try_emplace(form.text, found.kernels.size());
     if (is_new) {
       std::string name = call->kernel.name;
-      for (int number = 2; !names.insert(name).second; ++number) {
-        name = fmt::format("{}_{}", call->kernel.name, number);
-      }
-      found.kernels.push_back({name, std::move(canonical.kernel), entry->first});
+      while (!names.insert(name).second)
+        name = fmt::format("{}_{}", call->kernel.name, ++repeats[call->kernel.name] + 1);
+      found.kernels.push_back({name, form.canonical.kernel, canonical_text(form.canonical.kernel)});
     }
     DistinctKernel& kernel = found.kernels[entry->second];
     std::optional<Slot> slot;
     if (found.joins.parts.contains(call)) slot = found.joins.parts[call].slot;
     const size_t number = std::ranges::find(kernel.slots, slot) - kernel.slots.begin();
     if (number == kernel.slots.size()) kernel.slots.push_back(slot);
-    found.places[call] = {entry->second, kernel.calls.size(), number};
-    kernel.calls.push_back(std::move(canonical.original_sizes));
+    DistinctKernels::Place& place = found.places[call];
+    place = {entry->second, kernel.calls.size(), number,
+             std::vector<Expr>(call->kernel.inputs.size(), 0)};
+    if (forms.without_offsets && forms.shifted) {
+      place.offsets = std::move(forms.shifted->offsets);
+      if (forms.shifted->condition.as_integer() != 1) place.condition = forms.shifted->condition;
+    }
+    kernel.calls.push_back(std::move(form.canonical.original_sizes));
   }
   return found;
 }

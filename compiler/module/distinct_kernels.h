@@ -17,17 +17,21 @@ struct DistinctKernel {
   std::string text;  ///< `canonical_text(kernel)`, by which the database knows it.
   /// For each place that calls it, what the caller names each of `sizes_of(kernel)`.
   std::vector<std::vector<std::string>> calls;
-  /// The distinct places that its calls write to, each of which needs its own code.
+  /// The distinct layouts that its calls write in, each of which needs its own code.
   std::vector<std::optional<Slot>> slots;
 };
 
-/// The kernels of a program, with those that differ only in names merged.
+/// The kernels of a program, with those that differ only in names, or in where they start to read
+/// their inputs, merged.
 struct DistinctKernels {
   /// `kernels[kernel].calls[call]`, which writes to `slots[slot]`.
   struct Place {
     size_t kernel = 0;
     size_t call = 0;
     size_t slot = 0;
+    /// As in `ShiftedKernel`.
+    std::vector<Expr> offsets;
+    std::optional<Expr> condition;
   };
 
   std::vector<DistinctKernel> kernels;        ///< In order of first call.

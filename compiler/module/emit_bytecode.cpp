@@ -9,6 +9,7 @@
 #include "compiler/kernel/text.h"
 #include "compiler/module/kernel_function.h"
 #include "compiler/module/liveness.h"
+#include "compiler/module/offsets.h"
 #include "compiler/module/size_scope.h"
 
 namespace hone {
@@ -29,6 +30,11 @@ std::map<std::string, int32_t> find_outputs(const Block& body) {
     if (reshaped != outputs.end()) outputs.try_emplace(node->args[0], reshaped->second);
   }
   return outputs;
+}
+
+size_t number_of(const Kernel& kernel, const std::string& input) {
+  HONE_CHECK(kernel.find_input(input) != nullptr);
+  return kernel.find_input(input) - kernel.inputs.data();
 }
 
 class Emitter {
@@ -75,11 +81,17 @@ class Emitter {
     const Joins& joins = kernels_.distinct.joins;
     if (joins.concatenations.contains(&call)) return;
     require_extents(call.kernel, node);
-    const DistinctKernels::Place place = kernels_.distinct.places.at(&call);
+    const DistinctKernels::Place& place = kernels_.distinct.places.at(&call);
     const DistinctKernel& distinct = kernels_.distinct.kernels[place.kernel];
+    if (place.condition) {
+      emit(Require{*place.condition, "an index is out of range in the kernel " + distinct.name},
+           node);
+    }
     Instruction instruction{.opcode = Opcode::kernel};
+    std::vector<Expr> result_offsets(node.results.size(), 0);
     if (const auto part = joins.parts.find(&call); part != joins.parts.end()) {
       const Value& whole = *part->second.whole;
+      result_offsets[0] = offset_of(part->second);
       instruction.flag = values_.contains(whole.name);
       instruction.results = instruction.flag ? std::vector{values_[whole.name]} : define({whole});
     } else {
@@ -96,9 +108,11 @@ class Emitter {
     for (const CompiledVariant& variant : kernels_.variants[place.kernel]) {
       if (variant.slot != place.slot) continue;
       const std::vector<vm::Operand> inputs =
-          kernel_inputs(distinct.kernel, variant.compiled, node.args);
+          kernel_inputs(distinct.kernel, variant.compiled, node.args, place.offsets);
+      const std::vector<vm::SizeId> offsets =
+          buffer_offsets(distinct.kernel, variant.compiled, place.offsets, result_offsets);
       for (const std::vector<int64_t>& extents : variant.extents)
-        instruction.variants.push_back({variant.index, inputs, extents});
+        instruction.variants.push_back({variant.index, inputs, extents, offsets});
     }
     append(std::move(instruction));
   }
@@ -124,16 +138,17 @@ class Emitter {
   }
 
   std::vector<vm::Operand> kernel_inputs(const Kernel& kernel, const CompiledKernel& compiled,
-                                         const std::vector<std::string>& args) {
+                                         const std::vector<std::string>& args,
+                                         const std::vector<Expr>& offsets) {
     const auto argument = [&](const std::string& input) -> const std::string& {
-      HONE_CHECK(kernel.find_input(input) != nullptr);
-      return args[kernel.find_input(input) - kernel.inputs.data()];
+      return args[number_of(kernel, input)];
     };
     std::map<std::string, vm::Operand> prepared;
     if (compiled.prepare) {
       std::vector<Tensor> constants;
       for (const Input& input : compiled.prepare->inputs) {
-        constants.push_back(constants_.at(argument(input.name)));
+        const int64_t offset = offsets[number_of(kernel, input.name)].as_integer().value();
+        constants.push_back(advanced(constants_.at(argument(input.name)), offset));
       }
       const std::vector<vm::Operand> outputs = weights_.prepare(*compiled.prepare, constants);
       for (size_t i = 0; i < outputs.size(); ++i)
@@ -144,6 +159,19 @@ class Emitter {
       inputs.push_back(prepared.contains(buffer) ? prepared[buffer] : operand(argument(buffer)));
     }
     return inputs;
+  }
+
+  std::vector<vm::SizeId> buffer_offsets(const Kernel& kernel, const CompiledKernel& compiled,
+                                         const std::vector<Expr>& of_inputs,
+                                         const std::vector<Expr>& of_results) {
+    std::vector<Expr> offsets;
+    for (const std::string& buffer : buffers_read(kernel, compiled)) {
+      const bool is_prepared = compiled.prepare && compiled.prepare->is_output(buffer);
+      offsets.push_back(is_prepared ? 0 : of_inputs[number_of(kernel, buffer)]);
+    }
+    offsets.insert(offsets.end(), of_results.begin(), of_results.end());
+    if (std::ranges::count(offsets, Expr(0)) == std::ssize(offsets)) return {};
+    return sizes_.translate(TensorType{.shape = offsets}).shape;
   }
 
   void emit(const Reshape&, const Node& node) { append(making(Opcode::reshape, node)); }

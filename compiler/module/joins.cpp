@@ -12,49 +12,49 @@
 namespace hone {
 namespace {
 
-/// Each input's slot, by name.
-using Slots = std::map<std::string, Slot>;
+/// Where each input goes, by name.
+using Parts = std::map<std::string, Joins::Part>;
 
-/// Whether `load` reads all of a tensor that is the stage's part in `slot`.
-bool reads_part(const Stage& stage, const Expr& load, const Shape& shape, const Slot& slot) {
+/// Whether `load` reads all of a tensor that is that part of the stage.
+bool reads_part(const Stage& stage, const Expr& load, const Shape& shape, const Joins::Part& part) {
   if (shape.size() != stage.axes.size()) return false;
   for (size_t d = 0; d < shape.size(); ++d) {
-    const Expr index = variable(stage.axes[d].name) - (d == slot.axis ? slot.begin : 0);
-    if (d != slot.axis && shape[d] != stage.axes[d].extent) return false;
+    const Expr index = variable(stage.axes[d].name) - (d == part.slot.axis ? part.begin : 0);
+    if (d != part.slot.axis && shape[d] != stage.axes[d].extent) return false;
     if (simplify(load[d] - index) != 0 && (shape[d] != 1 || load[d] != 0)) return false;
   }
   return true;
 }
 
 /// Matches `y[i] = select(i < 3, a[i], select(i < 5, b[i - 3], c[i - 5]))`.
-std::optional<Slots> match_along(const Kernel& kernel, size_t axis) {
+std::optional<Parts> match_along(const Kernel& kernel, size_t axis) {
   const Stage& stage = kernel.stages[0];
-  Slot slot{axis, 0, stage.axes[axis].extent.as_integer().value_or(-1)};
-  Slots slots;
+  Joins::Part part{.slot = {axis, stage.axes[axis].extent.as_integer().value_or(-1)}};
+  Parts parts;
   for (Expr rest = stage.value;; rest = rest[2]) {
     const bool is_last = rest->op != Op::select;
     const Expr load = is_last ? rest : rest[1];
     if (load->op != Op::load) return std::nullopt;
     const Shape shape = kernel.type_of(load->name).shape;
-    if (!reads_part(stage, load, shape, slot) || !shape[axis].as_integer() ||
-        !slots.emplace(load->name, slot).second) {
+    if (!reads_part(stage, load, shape, part) || !shape[axis].as_integer() ||
+        !parts.emplace(load->name, part).second) {
       return std::nullopt;
     }
-    slot.begin += shape[axis]->integer;
-    if (is_last) return slot.begin == slot.whole_extent ? std::optional(slots) : std::nullopt;
-    if (simplify(rest[0]) != simplify(less(variable(stage.axes[axis].name), slot.begin)))
+    part.begin += shape[axis]->integer;
+    if (is_last) return part.begin == part.slot.whole_extent ? std::optional(parts) : std::nullopt;
+    if (simplify(rest[0]) != simplify(less(variable(stage.axes[axis].name), part.begin)))
       return std::nullopt;
   }
 }
 
-std::optional<Slots> match_concatenation(const Kernel& kernel) {
+std::optional<Parts> match_concatenation(const Kernel& kernel) {
   if (kernel.stages.size() != 1 || kernel.stages[0].kind != Stage::Kind::map ||
       kernel.inputs.size() < 2) {
     return std::nullopt;
   }
   for (size_t axis = 0; axis < kernel.stages[0].axes.size(); ++axis) {
-    std::optional<Slots> slots = match_along(kernel, axis);
-    if (slots && slots->size() == kernel.inputs.size()) return slots;
+    std::optional<Parts> parts = match_along(kernel, axis);
+    if (parts && parts->size() == kernel.inputs.size()) return parts;
   }
   return std::nullopt;
 }
@@ -78,7 +78,24 @@ void find_in(const Block& block, Joins& joins) {
   for (const Node& node : block.nodes)
     for_each_use(node, [&](const std::string& name) { ++uses[name]; });
 
+  struct Piece {
+    const KernelCall* call;
+    Joins::Part part;
+  };
   std::map<std::string, const KernelCall*> producers;
+  std::map<std::string, std::vector<Piece>> pieces;  // Of each value that is joined in place.
+  const auto add_pieces = [&](const std::string& value, const Joins::Part& part,
+                              std::vector<Piece>& found) {
+    if (uses[value] != 1) return false;
+    if (const auto inner = pieces.find(value); inner != pieces.end()) {
+      for (const auto& [call, within] : inner->second)
+        found.push_back({call, {part.whole, part.slot, part.begin + within.begin}});
+      return inner->second[0].part.slot.axis == part.slot.axis;
+    }
+    if (!producers.contains(value)) return false;
+    found.push_back({producers[value], part});
+    return can_fill(producers[value]->kernel, part.slot);
+  };
   for (const Node& node : block.nodes) {
     if (const auto* branches = std::get_if<If>(&node.operation)) {
       find_in(branches->then_branch, joins);
@@ -86,22 +103,24 @@ void find_in(const Block& block, Joins& joins) {
     }
     const auto* call = std::get_if<KernelCall>(&node.operation);
     if (call == nullptr) continue;
-    const std::optional<Slots> slots = match_concatenation(call->kernel);
-    std::map<const KernelCall*, Joins::Part> parts;
-    for (size_t i = 0; slots && i < node.args.size(); ++i) {
-      const Slot& slot = slots->at(call->kernel.inputs[i].name);
-      const auto producer = producers.find(node.args[i]);
-      if (producer != producers.end() && uses[node.args[i]] == 1 &&
-          can_fill(producer->second->kernel, slot)) {
-        parts[producer->second] = {&node.results[0], slot};
-      }
+    const std::optional<Parts> parts = match_concatenation(call->kernel);
+    std::vector<Piece> found;
+    bool is_joined = parts.has_value();
+    for (size_t i = 0; parts && is_joined && i < node.args.size(); ++i) {
+      Joins::Part part = parts->at(call->kernel.inputs[i].name);
+      part.whole = node.results.data();
+      is_joined = add_pieces(node.args[i], part, found);
     }
-    if (slots && parts.size() == slots->size()) {
+    if (is_joined) {
       joins.concatenations.insert(call);
-      joins.parts.merge(parts);
+      for (const std::string& arg : node.args) pieces.erase(arg);
+      pieces.emplace(node.results[0].name, std::move(found));
     } else {
       for (const Value& result : node.results) producers[result.name] = call;
     }
+  }
+  for (const auto& [value, all] : pieces) {
+    for (const auto& [call, part] : all) joins.parts.emplace(call, part);
   }
 }
 
@@ -111,6 +130,11 @@ Joins find_joins(const Program& program) {
   Joins joins;
   for (const Function& function : program.functions) find_in(function.body, joins);
   return joins;
+}
+
+Expr offset_of(const Joins::Part& part) {
+  const auto& [dtype, shape] = part.whole->type;
+  return simplify(dense_layout(shape).strides[part.slot.axis] * (part.begin * byte_size(dtype)));
 }
 
 }  // namespace hone

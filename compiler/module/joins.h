@@ -14,6 +14,7 @@ struct Joins {
   struct Part {
     const Value* whole = nullptr;
     Slot slot;
+    int64_t begin = 0;  ///< Along the slot's axis.
   };
 
   std::set<const KernelCall*> concatenations;
@@ -21,7 +22,10 @@ struct Joins {
 };
 
 /// Each part must have a known extent along the joined axis, come from a kernel of the same block,
-/// and have no other reader.
+/// and have no other reader. It may itself be such a concatenation, along the same axis.
 Joins find_joins(const Program& program);
+
+/// How many bytes into the whole the part starts.
+Expr offset_of(const Joins::Part& part);
 
 }  // namespace hone

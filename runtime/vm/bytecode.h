@@ -62,6 +62,8 @@ struct Variant {
   int32_t kernel = 0;
   std::vector<Operand> inputs;
   std::vector<int64_t> extents;  ///< The values of its instruction's that it is best for.
+  /// How many bytes into each buffer lies the address that the kernel gets. Empty if all are 0.
+  std::vector<SizeId> offsets;
 };
 
 /// `Opcode` says which fields each operation uses.

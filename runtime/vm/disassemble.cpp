@@ -53,7 +53,12 @@ class Printer {
     const KernelCode& kernel = executable_.kernels[variant.kernel];
     const std::string sizes =
         variant.extents.empty() ? "" : fmt::format("@{}", fmt::join(variant.extents, "x"));
-    return fmt::format("{}{}({})", kernel.name, sizes, list(variant.inputs, operand_text));
+    const auto size_text = [&](SizeId id) { return function_.sizes.to_text(id); };
+    const std::string offsets = variant.offsets.empty()
+                                    ? ""
+                                    : fmt::format(" at bytes {}", list(variant.offsets, size_text));
+    return fmt::format("{}{}({}){}", kernel.name, sizes, list(variant.inputs, operand_text),
+                       offsets);
   }
 
   /// What stands between the opcode and the arguments.

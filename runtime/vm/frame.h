@@ -28,6 +28,10 @@ class Frame {
   int64_t evaluate(SizeId id) const { return function_->sizes.evaluate(id, sizes_); }
   void evaluate(std::span<const SizeId> ids, std::vector<int64_t>& values) const;
 
+  int64_t offset_of(const Variant& variant, size_t buffer) const {
+    return buffer < variant.offsets.size() ? evaluate(variant.offsets[buffer]) : 0;
+  }
+
   /// Throws `InputError` for a negative size.
   void bind(int32_t variable, int64_t size);
 

@@ -11,10 +11,6 @@ constexpr size_t flag_count = 1024;
 /// Recursion can launch without end.
 constexpr size_t most_pending = 1 << 14;
 
-gpu::Address address_of(const Value& value) {
-  return value.block ? gpu::Address{0, value.block.offset()} : value.on_gpu;
-}
-
 }  // namespace
 
 GpuLauncher::GpuLauncher(gpu::Device& device)
@@ -29,12 +25,10 @@ void GpuLauncher::clear_flags() {
 }
 
 void GpuLauncher::enqueue(const KernelCode& kernel, std::span<const gpu::Function> functions,
-                          std::span<const int64_t> sizes, std::span<const Value* const> buffers,
+                          std::span<const int64_t> sizes, std::vector<gpu::Address> addresses,
                           bool poisons_scratch) {
   if (checking_.size() == flag_count || pending_.size() >= most_pending) flush();
   const GpuCode& code = kernel.gpu.value();
-  std::vector<gpu::Address> addresses;
-  for (const Value* buffer : buffers) addresses.push_back(address_of(*buffer));
   std::vector<Arena::Block> scratch;
   for (const SizeId size : code.scratch_bytes) {
     const int64_t bytes = code.sizes.evaluate(size, sizes);

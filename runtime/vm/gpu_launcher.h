@@ -22,8 +22,13 @@ class GpuLauncher {
   Arena::Block allocate(int64_t bytes) { return plan_.allocate(gpu::padded(bytes)); }
   int64_t peak_bytes() const { return plan_.peak_bytes(); }
 
+  /// One in the arena has no allocation until the launches are flushed.
+  static gpu::Address address_of(const Value& value) {
+    return value.block ? gpu::Address{0, value.block.offset()} : value.on_gpu;
+  }
+
   void enqueue(const KernelCode& kernel, std::span<const gpu::Function> functions,
-               std::span<const int64_t> sizes, std::span<const Value* const> buffers,
+               std::span<const int64_t> sizes, std::vector<gpu::Address> addresses,
                bool poisons_scratch);
 
   /// Runs what has gathered, and returns the device's time for it. Throws `InputError` if an index

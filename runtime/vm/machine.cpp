@@ -153,7 +153,8 @@ void Machine::run_kernel(const Instruction& instruction) {
 
   KernelEvent event{kernel.name, kernel.source, kernel_sizes_};
   const auto add_buffer = [&](Operand operand) {
-    kernel_buffers_.push_back(read(operand).data());
+    kernel_buffers_.push_back(read(operand).data() +
+                              frame().offset_of(variant, kernel_buffers_.size()));
     const int64_t bytes = profiler ? read(operand).byte_count() : 0;
     event.bytes += bytes;
     event.weight_bytes += is_weight(operand) ? bytes : 0;

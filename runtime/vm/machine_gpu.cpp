@@ -60,15 +60,16 @@ void Machine::place_on_gpu(const Destination& result, Value& value) {
 void Machine::enqueue_kernel(const Instruction& instruction, const Variant& variant) {
   const KernelCode& kernel = module_->executable.kernels[variant.kernel];
   KernelEvent event{kernel.name, kernel.source, kernel_sizes_};
-  std::vector<const Value*> buffers;
+  std::vector<gpu::Address> buffers;
   const auto add_buffer = [&](Operand operand) {
-    buffers.push_back(&read(operand));
+    buffers.push_back(GpuLauncher::address_of(read(operand)) +
+                      frame().offset_of(variant, buffers.size()));
     event.bytes += read(operand).byte_count();
     event.weight_bytes += is_weight(operand) ? read(operand).byte_count() : 0;
   };
   for (const Operand input : variant.inputs) add_buffer(input);
   for (const Destination& result : instruction.results) add_buffer(result.place);
-  gpu_->enqueue(kernel, module_->gpu_functions[variant.kernel], kernel_sizes_, buffers,
+  gpu_->enqueue(kernel, module_->gpu_functions[variant.kernel], kernel_sizes_, std::move(buffers),
                 poisons_scratch);
   if (!profiler) return;
   event.time = gpu_->flush();

@@ -69,7 +69,8 @@ auto store_destination(FlatBufferBuilder& builder, const Destination& destinatio
 }
 
 auto store_variant(FlatBufferBuilder& builder, const Variant& variant) {
-  return stored::CreateVariantDirect(builder, variant.kernel, &variant.inputs, &variant.extents);
+  return stored::CreateVariantDirect(builder, variant.kernel, &variant.inputs, &variant.extents,
+                                     variant.offsets.empty() ? nullptr : &variant.offsets);
 }
 
 auto store_instruction(FlatBufferBuilder& builder, const Instruction& instruction) {
@@ -178,7 +179,8 @@ Instruction read_instruction(const stored::Instruction& instruction,
                    has_extents == (variant.extents() != nullptr));
     return Variant{
         variant.kernel(), to_vector(variant.inputs()),
-        has_extents ? to_vector(variant.extents()) : kernels[variant.kernel()].tuned_sizes};
+        has_extents ? to_vector(variant.extents()) : kernels[variant.kernel()].tuned_sizes,
+        variant.offsets() != nullptr ? to_vector(variant.offsets()) : std::vector<SizeId>{}};
   };
   return {static_cast<Opcode>(instruction.opcode()),
           to_vector(instruction.args()),

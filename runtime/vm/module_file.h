@@ -10,7 +10,7 @@
 namespace hone::vm {
 
 /// Goes up when an older runtime could not run what is written.
-inline constexpr uint32_t module_format_version = 1;
+inline constexpr uint32_t module_format_version = 2;
 
 /// Lets go of each weight as it is copied.
 Bytes write_module(Executable executable);

@@ -75,7 +75,8 @@ class FunctionCheck {
   }
 
   bool fits(const Variant& variant) const {
-    return is_below(variant.kernel, executable_.kernels.size()) && all_fit(variant.inputs);
+    return is_below(variant.kernel, executable_.kernels.size()) && all_fit(variant.inputs) &&
+           are_sizes_of(function_.sizes, variant.offsets);
   }
 
   bool fits(const Instruction& instruction) const {
