@@ -115,7 +115,7 @@ void parse_file(const fs::path& path, const char* kind, Message& message) {
   }
 }
 
-/// Converts messages, freeing each tensor's bytes as it goes so that weights are never held twice.
+/// Converts messages, taking over each tensor's bytes so that weights are never held twice.
 class Reader {
  public:
   explicit Reader(const fs::path& file) : file_(fs::absolute(file)) {}
@@ -174,8 +174,10 @@ class Reader {
       return from_bytes(dtype, shape, count, external_bytes(message, count * byte_size(dtype)));
     }
     if (message.has_raw_data()) {
-      const std::unique_ptr<std::string> bytes(message.release_raw_data());
-      return from_bytes(dtype, shape, count, *bytes);
+      const std::shared_ptr<std::string> bytes(message.release_raw_data());
+      if (dtype == DType::boolean || std::ssize(*bytes) != count * byte_size(dtype))
+        return from_bytes(dtype, shape, count, *bytes);
+      return {dtype, shape, {bytes, reinterpret_cast<std::byte*>(bytes->data())}};
     }
     // Narrow types, 16-bit floats included, are the low bytes of wider integers.
     const auto from_list = [&](const auto& list) {
@@ -364,7 +366,11 @@ Tensor read_onnx_tensor(const std::filesystem::path& path) {
   try {
     if (message.data_type() == 0) throw InputError("it is no ONNX tensor");
     onnx::dtype_from_code(message.data_type());
-    return std::get<Tensor>(onnx::Reader(path).read_tensor(message));
+    // Protobuf's bytes start anywhere in a cache line, which would slow the calls that read them.
+    const Tensor read = std::get<Tensor>(onnx::Reader(path).read_tensor(message));
+    Tensor aligned(read.dtype(), read.shape());
+    std::ranges::copy(read.bytes(), aligned.bytes().begin());
+    return aligned;
   } catch (const InputError& error) {
     throw InputError("{}: {}", path.string(), error.what());
   }
