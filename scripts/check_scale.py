@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from growing_graphs import GRAPHS, growing_graph
 from hone_command import HONE
 from onnx import TensorProto, helper, numpy_helper
 
@@ -68,18 +69,27 @@ def measure_model(kind: str, times: int, folder: Path) -> dict[str, tuple[float,
     return results
 
 
+def measure_graph(kind: str, times: int, folder: Path) -> dict[str, tuple[float, float]]:
+    model = folder / "model.onnx"
+    onnx.save(growing_graph(kind, 20 * times), model)
+    flags = ["--untuned", "--threads", 1, "-o", folder / "model.hmod"]
+    return {"compile": measure("compile", model, *flags)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kind", choices=KINDS, action="append", help="by default, all")
-    for kind in parser.parse_args().kind or KINDS:
+    kinds = [*KINDS, *GRAPHS]
+    parser.add_argument("--kind", choices=kinds, action="append", help="by default, all")
+    for kind in parser.parse_args().kind or kinds:
+        measure_kind = measure_model if kind in KINDS else measure_graph
         sizes = []
         for times in (1, 10):
             with tempfile.TemporaryDirectory() as folder:
-                sizes.append(measure_model(kind, times, Path(folder)))
+                sizes.append(measure_kind(kind, times, Path(folder)))
         for command, (seconds, peak) in sizes[0].items():
             more_seconds, higher_peak = sizes[1][command]
             print(
-                f"{kind:8}{command:8}{seconds:7.2f} to {more_seconds:7.2f} s",
+                f"{kind:21}{command:8}{seconds:7.2f} to {more_seconds:7.2f} s",
                 f"({more_seconds / seconds:4.1f}x){peak:7.0f} to {higher_peak:5.0f} MiB",
                 f"({higher_peak / peak:4.1f}x)",
                 flush=True,

@@ -1,6 +1,6 @@
 #include "compiler/graph/rename.h"
 
-#include <algorithm>
+#include <set>
 
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/sizes.h"
@@ -9,20 +9,34 @@
 namespace hone {
 namespace {
 
-void add_size(const std::string& size, std::vector<std::string>& sizes) {
-  if (std::ranges::find(sizes, size) == sizes.end()) sizes.push_back(size);
-}
+/// Distinct names, in order of first mention.
+struct SizeList {
+  std::vector<std::string> names;
+  std::set<std::string> seen;
 
-void add_sizes(const std::vector<Value>& values, std::vector<std::string>& sizes) {
-  for (const Value& value : values) {
-    if (value.signature) {
-      add_sizes(value.signature->parameters, sizes);
-      add_sizes(value.signature->results, sizes);
-    }
-    for (const Expr& extent : value.type.shape) {
-      if (extent->op == Op::variable) add_size(extent->name, sizes);
+  void add(const std::string& size) {
+    if (seen.insert(size).second) names.push_back(size);
+  }
+
+  void add(const std::vector<Value>& values) {
+    for (const Value& value : values) {
+      if (value.signature) {
+        add(value.signature->parameters);
+        add(value.signature->results);
+      }
+      for (const Expr& extent : value.type.shape) {
+        if (extent->op == Op::variable) add(extent->name);
+      }
     }
   }
+};
+
+/// A function may have thousands of sizes, and binding costs a kernel something for each.
+Kernel bind_own_sizes(const Kernel& kernel, const Bindings& sizes) {
+  Bindings own;
+  for (const std::string& size : sizes_of(kernel))
+    own.emplace(size, substitute(variable(size), sizes));
+  return own.empty() ? kernel : bind_sizes(kernel, own);
 }
 
 void substitute_values(std::vector<Value>& values, const Substitution& substitution) {
@@ -35,7 +49,7 @@ void substitute_values(std::vector<Value>& values, const Substitution& substitut
 void substitute_operation(Operation& operation, const Substitution& substitution) {
   const Bindings& sizes = substitution.sizes;
   if (auto* kernel_call = std::get_if<KernelCall>(&operation)) {
-    if (!sizes.empty()) kernel_call->kernel = bind_sizes(kernel_call->kernel, sizes);
+    if (!sizes.empty()) kernel_call->kernel = bind_own_sizes(kernel_call->kernel, sizes);
   } else if (auto* bind = std::get_if<BindSize>(&operation)) {
     const Expr size = substitute(variable(bind->size), sizes);
     HONE_CHECK(size->op == Op::variable);
@@ -52,13 +66,13 @@ void substitute_operation(Operation& operation, const Substitution& substitution
 }  // namespace
 
 std::vector<std::string> sizes_of(const Function& function) {
-  std::vector<std::string> sizes;
-  add_sizes(function.parameters, sizes);
+  SizeList sizes;
+  sizes.add(function.parameters);
   for_each_node(function.body, [&](const Node& node) {
-    if (const auto* bind = std::get_if<BindSize>(&node.operation)) add_size(bind->size, sizes);
-    add_sizes(node.results, sizes);
+    if (const auto* bind = std::get_if<BindSize>(&node.operation)) sizes.add(bind->size);
+    sizes.add(node.results);
   });
-  return sizes;
+  return sizes.names;
 }
 
 Value bind_sizes(const Value& value, const Bindings& sizes) {

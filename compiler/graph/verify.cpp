@@ -146,6 +146,13 @@ class FunctionVerifier {
   struct Scope {
     std::map<std::string, Value> values;
     std::set<std::string> sizes;
+    std::vector<std::string> sizes_in_order;
+
+    bool bind(const std::string& size) {
+      if (!sizes.insert(size).second) return false;
+      sizes_in_order.push_back(size);
+      return true;
+    }
 
     Values find(const std::vector<std::string>& names) const {
       Values found;
@@ -171,7 +178,7 @@ class FunctionVerifier {
       scope.values.emplace(value.name, value);
       require_within_limits(value.type);
       for (const Expr& extent : value.type.shape) {
-        if (binds_sizes && extent->op == Op::variable) scope.sizes.insert(extent->name);
+        if (binds_sizes && extent->op == Op::variable) scope.bind(extent->name);
       }
     }
     for (const Value& value : values) {
@@ -179,7 +186,8 @@ class FunctionVerifier {
     }
   }
 
-  Values verify_block(const Block& block, Scope scope) {
+  Values verify_block(const Block& block, Scope& scope) {
+    const size_t outer_sizes = scope.sizes_in_order.size();
     for (const Node& node : block.nodes) {
       const Values args = scope.find(node.args);
       verify_node(node, args);
@@ -188,8 +196,7 @@ class FunctionVerifier {
       } else if (const auto* require = std::get_if<Require>(&node.operation)) {
         scope.expect_bound(variables_of(require->condition));
       } else if (const auto* bind = std::get_if<BindSize>(&node.operation)) {
-        if (!scope.sizes.insert(bind->size).second)
-          throw InputError("the size '{}' is bound twice", bind->size);
+        if (!scope.bind(bind->size)) throw InputError("the size '{}' is bound twice", bind->size);
       } else if (const auto* choice = std::get_if<If>(&node.operation)) {
         expect_matches(verify_block(choice->then_branch, scope), node.results, "result");
         expect_matches(verify_block(choice->else_branch, scope), node.results, "result");
@@ -198,7 +205,13 @@ class FunctionVerifier {
       }
       define(node.results, binds_result_sizes(node), scope);
     }
-    return scope.find(block.results);
+    Values results = scope.find(block.results);
+    for (const Node& node : block.nodes) {
+      for (const Value& result : node.results) scope.values.erase(result.name);
+    }
+    for (; scope.sizes_in_order.size() > outer_sizes; scope.sizes_in_order.pop_back())
+      scope.sizes.erase(scope.sizes_in_order.back());
+    return results;
   }
 
   void verify_callee(const std::string& name, const Node& node, Values args) const {
@@ -211,7 +224,8 @@ class FunctionVerifier {
       results = signature.results;
     }
     expect_matches(args, callee->parameters, "argument");
-    expect_matches(results, Scope{values_of(*callee), {}}.find(callee->body.results), "result");
+    expect_matches(results, Scope{.values = values_of(*callee)}.find(callee->body.results),
+                   "result");
   }
 
   const Program& program_;

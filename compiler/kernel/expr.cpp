@@ -257,10 +257,9 @@ std::set<std::string> variables_of(const Expr& expr) {
 
 std::vector<Expr> loads_of(const Expr& expr) {
   std::vector<Expr> loads;
+  std::unordered_set<Expr, ExprHash> seen;
   for_each_node(expr, [&](const Expr& node) {
-    if (node->op == Op::load && std::ranges::find(loads, node) == loads.end()) {
-      loads.push_back(node);
-    }
+    if (node->op == Op::load && seen.insert(node).second) loads.push_back(node);
   });
   return loads;
 }

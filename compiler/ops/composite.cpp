@@ -1,5 +1,8 @@
 #include "compiler/ops/composite.h"
 
+#include <algorithm>
+#include <map>
+#include <span>
 #include <utility>
 
 #include "compiler/ops/formulas.h"
@@ -9,6 +12,44 @@
 #include "runtime/error.h"
 
 namespace hone::ops {
+namespace {
+
+/// An operator of more operands than this becomes kernels of `operands_at_a_time`.
+constexpr size_t most_operands = 16;
+constexpr size_t operands_at_a_time = 8;
+
+std::vector<Value> batch_from(const std::vector<Value>& values, size_t first) {
+  const auto batch = std::span(values).subspan(first);
+  return {batch.begin(),
+          batch.begin() + std::min<std::ptrdiff_t>(std::ssize(batch), operands_at_a_time)};
+}
+
+/// Gives a long extent a size of its own, so that the sum of several such stays short.
+Value with_short_extent(Emitter& graph, const Value& x, size_t axis) {
+  constexpr int most_operations = 4;
+  const Expr& extent = x.type.shape[axis];
+  if (extent->operations <= most_operations) return x;
+  const Expr size = graph.new_size();
+  graph.add(BindSize{size->name}, {graph.call(full({}, extent), {})}, {});
+  return graph.reshape(x, with(x.type.shape, axis, size));
+}
+
+/// Compares each symbolic extent with the first along its axis. The kernels would compare it only
+/// with what all before it broadcast to, which says nothing once that is a size of its own.
+void require_broadcast(Emitter& graph, const std::vector<Value>& args) {
+  std::map<size_t, Expr> firsts;
+  for (const Value& arg : args) {
+    const Shape& shape = arg.type.shape;
+    for (size_t d = 0; d < shape.size(); ++d) {
+      if (shape[d].as_integer()) continue;
+      const Expr& first = firsts.try_emplace(shape.size() - d, shape[d]).first->second;
+      graph.require(equal(shape[d], first) | equal(shape[d], 1) | equal(first, 1),
+                    fmt::format("the extents {} do not broadcast", describe({first, shape[d]})));
+    }
+  }
+}
+
+}  // namespace
 
 Value apply(Emitter& graph, std::string name, const std::vector<Value>& args,
             const Formula& formula) {
@@ -37,6 +78,46 @@ Value permute(Emitter& graph, const Value& x, const std::vector<size_t>& order) 
 Value shuffle_axes(Emitter& graph, const Value& x, const Shape& split,
                    const std::vector<size_t>& order, const Shape& merged) {
   return graph.reshape(permute(graph, graph.reshape(x, split), order), merged);
+}
+
+Value concatenate(Emitter& graph, std::vector<Value> parts, size_t axis) {
+  while (parts.size() > most_operands) {
+    std::vector<Value> longer;
+    for (size_t first = 0; first < parts.size(); first += operands_at_a_time) {
+      const std::vector<Value> batch = batch_from(parts, first);
+      require_rank("each part", batch[0].type, parts[0].type.shape.size());
+      longer.push_back(with_short_extent(graph, concatenate(graph, batch, axis), axis));
+    }
+    parts = std::move(longer);
+  }
+  return graph.call(concat(types_of(parts), axis), parts);
+}
+
+Value combine_all(Emitter& graph, const std::string& name, const std::vector<Value>& args,
+                  Combiner combiner, bool averages) {
+  const DType dtype = args.at(0).type.dtype;
+  const auto total_of = [&](const Index& x) {
+    Expr total = widen(x[0]);
+    for (const Expr& next : from(x, 1)) {
+      if (next->dtype != dtype)
+        throw InputError("the operands are {} and {}", to_string(dtype), to_string(next->dtype));
+      total = combine(combiner, total, widen(next));
+    }
+    return total;
+  };
+  if (args.size() > most_operands) require_broadcast(graph, args);
+  // What is carried from one kernel to the next is not rounded.
+  std::vector<Value> last{args[0]};
+  size_t done = 1;
+  for (; args.size() - done >= most_operands; done += operands_at_a_time) {
+    std::ranges::copy(batch_from(args, done), std::back_inserter(last));
+    last = {apply(graph, name, last, total_of)};
+  }
+  last.insert(last.end(), args.begin() + static_cast<std::ptrdiff_t>(done), args.end());
+  return apply(graph, name, last, [&](const Index& x) {
+    const Expr total = total_of(x);
+    return cast(dtype, averages ? total / static_cast<double>(args.size()) : total);
+  });
 }
 
 Value convolve(Emitter& graph, const std::vector<Value>& args, Convolution options) {
@@ -78,7 +159,7 @@ std::vector<Value> split(Emitter& graph, const Value& x, size_t axis,
     const Expr size = graph.size(extent);
     graph.require(less_equal(0, size), fmt::format("axis {} of {} is too short for {} parts", axis,
                                                    describe(x.type.shape), extents.size()));
-    starts.push_back(starts.back() + size);
+    starts.push_back(graph.size(starts.back() + size));
   }
   graph.require(
       equal(starts.back(), x.type.shape[axis]),
@@ -122,7 +203,7 @@ Value region(Emitter& graph, const Value& x, const Region& options) {
   parts[2] = logistic(parts[2]);
   parts[3] =
       options.softmax ? graph.call(softmax(parts[3].type, {2}), {parts[3]}) : logistic(parts[3]);
-  return graph.reshape(graph.call(concat(types_of(parts), 2), parts), s);
+  return graph.reshape(concatenate(graph, parts, 2), s);
 }
 
 std::vector<Expr> first_axes(size_t count) {

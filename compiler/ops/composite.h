@@ -23,6 +23,12 @@ Value permute(Emitter& graph, const Value& x, const std::vector<size_t>& order);
 Value shuffle_axes(Emitter& graph, const Value& x, const Shape& split,
                    const std::vector<size_t>& order, const Shape& merged);
 
+/// These two take any number of operands. Many are taken a few at a time, since both compiling a
+/// kernel and running a concatenation cost more for each operand when there are more of them.
+Value concatenate(Emitter& graph, std::vector<Value> parts, size_t axis);
+Value combine_all(Emitter& graph, const std::string& name, const std::vector<Value>& args,
+                  Combiner combiner, bool averages);
+
 /// `args` are x, w and optionally a bias, which sets `options.bias`.
 Value convolve(Emitter& graph, const std::vector<Value>& args, Convolution options);
 

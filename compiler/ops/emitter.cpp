@@ -23,6 +23,8 @@ constexpr int64_t most_listed_elements = 4096;
 /// An extent that names the one before it twice doubles with each layer, so a long one gets a size
 /// of its own. Kernels of that size cannot be tuned, so this is far above what layers usually give.
 constexpr int64_t most_operations_in_an_extent = 200;
+/// Each size is an argument of every kernel that has the extent.
+constexpr size_t most_sizes_in_an_extent = 16;
 
 Expr restate(Emitter& graph, const Expr& expr) {
   return as_size_arithmetic(expr, [&](const Expr& condition) {
@@ -110,10 +112,8 @@ void Emitter::require_same_extents(const TensorType& type, const Shape& shape) {
 }
 
 bool Emitter::uses_bound_size(const Kernel& kernel) const {
-  const std::vector<std::string> sizes = sizes_of(kernel);
-  return std::ranges::any_of(bound_extents_, [&](const auto& binding) {
-    return std::ranges::count(sizes, binding.second->name) > 0;
-  });
+  return std::ranges::any_of(sizes_of(kernel),
+                             [&](const std::string& size) { return bound_sizes_.contains(size); });
 }
 
 void Emitter::pass_read_tensors(Kernel& kernel, std::vector<Value>& args) const {
@@ -151,11 +151,7 @@ void Emitter::require(const Expr& condition, const std::string& message) {
   if (holds.as_integer() == 0) throw InputError("{}", message);
   observer_(holds);
   if (!is_size_arithmetic(holds)) holds = equal(size(cast(DType::i64, holds)), 1);
-  const auto checks_it = [&](const Node& node) {
-    const auto* earlier = std::get_if<Require>(&node.operation);
-    return earlier != nullptr && earlier->condition == holds;
-  };
-  if (std::ranges::none_of(nodes_, checks_it)) add(Require{holds, message}, {}, {});
+  if (required_.insert(holds).second) add(Require{holds, message}, {}, {});
 }
 
 Expr Emitter::new_size() { return variable(fresh_name_("n")); }
@@ -167,13 +163,17 @@ Expr Emitter::size(const Expr& extent) {
   }
   if (is_size_arithmetic(folded)) {
     folded = without_idle_clamps(folded);
-    if (folded->operations <= most_operations_in_an_extent) return folded;
+    if (folded->operations <= most_operations_in_an_extent &&
+        variables_of(folded).size() <= most_sizes_in_an_extent) {
+      return folded;
+    }
   }
   if (const auto found = bound_extents_.find(folded); found != bound_extents_.end()) {
     return found->second;
   }
   const Expr bound = new_size();
   add(BindSize{bound->name}, {call(full({}, folded), {})}, {});
+  bound_sizes_.insert(bound->name);
   return bound_extents_.emplace(folded, bound).first->second;
 }
 
@@ -204,10 +204,12 @@ Expr Emitter::element(const Value& value) {
 Block Emitter::block(const std::function<std::vector<Value>()>& emit) {
   std::vector<Node> outer_nodes = std::exchange(nodes_, {});
   auto outer_extents = bound_extents_;
+  auto outer_required = std::exchange(required_, {});
   Bindings outer_spellings = spellings_;
   const auto leave = [&] {
     spellings_ = std::move(outer_spellings);
     bound_extents_ = std::move(outer_extents);
+    required_ = std::move(outer_required);
     return std::exchange(nodes_, std::move(outer_nodes));
   };
   Block result;

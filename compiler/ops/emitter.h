@@ -2,8 +2,10 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -78,6 +80,8 @@ class Emitter {
   KnownElements known_;
   std::map<std::string, Value> read_;  ///< By the name under which `elements` reads them.
   std::unordered_map<Expr, Expr, ExprHash> bound_extents_;
+  std::set<std::string> bound_sizes_;
+  std::unordered_set<Expr, ExprHash> required_;  ///< In this block.
   Bindings spellings_;
   std::function<void(const Expr&)> observer_ = [](const Expr& /*test*/) {};
 };

@@ -38,7 +38,10 @@ bool covers(const Expr& result, const Expr& extent) {
 Expr broadcast_extents(const Expr& a, const Expr& b) {
   if (b == 1 || covers(a, b) || is_clamp_of(b, a)) return a;
   if (a == 1 || covers(b, a) || is_clamp_of(a, b) || b.as_integer()) return b;
-  return simplify(select(equal(a, 1), b, a));
+  // Either may be the one that is named twice. Were it always `a`, a chain would double each time.
+  constexpr int few_operations = 8;
+  const bool is_long = a->operations > b->operations + few_operations;
+  return simplify(is_long ? select(equal(b, 1), a, b) : select(equal(a, 1), b, a));
 }
 
 /// Whether `extent` may turn out to be one of a reshape's marks, -1 and 0. A plain expression of
@@ -244,6 +247,11 @@ Stride slice_of(const Expr& extent, const Expr& begin, const Expr& end, const Ex
   };
   const Expr first = simplify(clamp(begin));
   const Expr distance = select(less(step, 0), first - clamp(end), clamp(end) - first);
+  // With no clamp, the extents of neighbouring slices add up to that of their union.
+  if (step == 1 && begin.as_integer() > 0 && end.as_integer() >= begin.as_integer() &&
+      end->integer < INT32_MAX) {
+    return {first, step, simplify(distance)};
+  }
   const Expr stride = select(less(step, 0), -maximum(step, -max_value(DType::i64)), step);
   return {first, step, simplify(maximum((distance - 1) / stride + 1, 0))};
 }

@@ -53,6 +53,7 @@ bool separates(const Expr& index, const std::vector<Axis>& axes) {
 }  // namespace
 
 std::vector<Expr> loads_of(const Stage& stage) {
+  if (stage.kind != Stage::Kind::scatter) return loads_of(stage.value);
   std::vector<Expr> loads;
   for (const Expr& expr : stage.expressions()) {
     for (const Expr& loaded : loads_of(expr)) {

@@ -13,6 +13,7 @@ namespace {
 // A layer norm with its residual sum, or attention with a mask, takes about a third of these.
 constexpr size_t max_fused_stages = 24;
 constexpr int64_t max_fused_size = 600;
+constexpr size_t max_fused_inputs = 24;
 
 constexpr size_t max_name_length = 40;
 
@@ -119,6 +120,7 @@ bool Dataflow::fuse(const Edge& edge, Naming naming) {
   const Kernel& first = producer(edge);
   const Kernel& second = consumer(edge);
   if (first.stages.size() + second.stages.size() > max_fused_stages ||
+      first.inputs.size() + second.inputs.size() > max_fused_inputs ||
       total_size(first) + total_size(second) > max_fused_size) {
     return false;
   }

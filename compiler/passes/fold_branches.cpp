@@ -1,8 +1,6 @@
 #include "compiler/passes/fold_branches.h"
 
-#include <iterator>
 #include <map>
-#include <set>
 #include <utility>
 
 #include "compiler/graph/rename.h"
@@ -13,94 +11,110 @@
 namespace hone {
 namespace {
 
-using Sizes = std::set<std::string>;
-
-void note_sizes(const std::vector<Value>& values, Sizes& bound) {
-  for (const Value& value : values) {
-    for (const Expr& extent : value.type.shape) bound.merge(variables_of(extent));
-  }
-}
-
-/// Folds the first `If` that it can.
+/// Visits each node once, in order, so that what one branch gives can settle the next.
 class BranchFolder {
  public:
-  explicit BranchFolder(const Function& function) : function_(function) {
+  explicit BranchFolder(const Function& function) : fold_constants_(constant_folder(function)) {
     for (const std::string& size : sizes_of(function)) size_names_.reserve(size);
+    note(function.parameters);
   }
 
-  /// `bound` has the sizes in scope. Says whether the block changed.
-  bool fold(Block& block, Sizes bound) {
-    for (size_t i = 0; i < block.nodes.size(); ++i) {
-      Node& node = block.nodes[i];
-      if (const auto* constant = std::get_if<Constant>(&node.operation)) {
-        constants_.emplace(node.results[0].name, constant->tensor);
-      } else if (const auto* bind = std::get_if<BindSize>(&node.operation)) {
-        bound.insert(bind->size);
-      } else if (auto* choice = std::get_if<If>(&node.operation)) {
-        if (take_branch(block, i, bound) || fold(choice->then_branch, bound) ||
-            fold(choice->else_branch, bound)) {
-          return true;
-        }
-      }
-      note_sizes(node.results, bound);
-    }
-    return false;
+  Block fold(Block block) {
+    const size_t outer_sizes = scope_.size();
+    Block result{{}, std::move(block.results)};
+    for (Node& node : block.nodes) add(std::move(node), result.nodes);
+    for (std::string& name : result.results) rename(name, known_.values);
+    for (; scope_.size() > outer_sizes; scope_.pop_back()) known_.sizes.erase(scope_.back());
+    return result;
   }
 
  private:
-  bool take_branch(Block& block, size_t place, const Sizes& bound) {
-    const Node& node = block.nodes[place];
+  void add(Node given, std::vector<Node>& nodes) {
+    Block block;
+    block.nodes.push_back(std::move(given));
+    if (has_folded_) block = substitute({.body = std::move(block)}, known_).body;
+    if (has_folded_ || std::holds_alternative<Constant>(block.nodes[0].operation))
+      block = fold_constants_(std::move(block));
+    for (Node& node : block.nodes) {
+      if (const auto* constant = std::get_if<Constant>(&node.operation)) {
+        constants_.emplace(node.results[0].name, constant->tensor);
+      } else if (const auto* bind = std::get_if<BindSize>(&node.operation)) {
+        define(bind->size, variable(bind->size));
+      } else if (auto* choice = std::get_if<If>(&node.operation)) {
+        if (take_branch(node, nodes)) continue;
+        choice->then_branch = fold(std::move(choice->then_branch));
+        choice->else_branch = fold(std::move(choice->else_branch));
+      }
+      note(node.results);
+      nodes.push_back(std::move(node));
+    }
+  }
+
+  void define(const std::string& size, const Expr& value) {
+    if (known_.sizes.emplace(size, value).second) scope_.push_back(size);
+  }
+
+  void note(const std::vector<Value>& values) {
+    for (const Value& value : values) {
+      types_.insert_or_assign(value.name, value.type);
+      for (const Expr& extent : value.type.shape) {
+        if (extent->op == Op::variable) define(extent->name, extent);
+      }
+    }
+  }
+
+  bool take_branch(const Node& node, std::vector<Node>& nodes) {
     const auto condition = constants_.find(node.args[0]);
     if (condition == constants_.end()) return false;
     const If& choice = std::get<If>(node.operation);
     Function taken = with_fresh_sizes(
-        {.body = condition->second.get_integer(0) != 0 ? choice.then_branch : choice.else_branch},
-        bound);
-    std::map<std::string, Value> values = values_of(taken);
-    values.merge(values_of(function_));
+        {.body = condition->second.get_integer(0) != 0 ? choice.then_branch : choice.else_branch});
+    for (const auto& [name, value] : values_of(taken)) types_.insert_or_assign(name, value.type);
 
-    Substitution results;
-    for (const std::string& size : bound) results.sizes.emplace(size, variable(size));
-    for (size_t i = 0; i < node.results.size(); ++i) {
-      const Value& given = values.at(taken.body.results[i]);
-      results.values.emplace(node.results[i].name, given.name);
-      bind_lone_sizes(node.results[i].type.shape, given.type.shape, results.sizes);
-    }
-    for (const Value& result : node.results) {
-      if (bind_sizes(result.type, results.sizes) != values.at(results.values.at(result.name)).type)
-        return false;
+    const std::vector<std::string>& given = taken.body.results;
+    Bindings sizes;
+    for (size_t i = 0; i < given.size(); ++i)
+      bind_lone_sizes(node.results[i].type.shape, types_.at(given[i]).shape, sizes);
+    std::erase_if(sizes, [&](const auto& size) { return known_.sizes.contains(size.first); });
+    for (size_t i = 0; i < given.size(); ++i) {
+      if (bind_sizes(node.results[i].type, sizes) != types_.at(given[i])) return false;
     }
 
-    const auto at = block.nodes.begin() + static_cast<ptrdiff_t>(place);
-    Block rest = substitute({.body = {{at + 1, block.nodes.end()}, block.results}}, results).body;
-    block.nodes.erase(at, block.nodes.end());
-    std::ranges::move(taken.body.nodes, std::back_inserter(block.nodes));
-    std::ranges::move(rest.nodes, std::back_inserter(block.nodes));
-    block.results = std::move(rest.results);
+    has_folded_ = true;
+    for (Node& inner : taken.body.nodes) add(std::move(inner), nodes);
+    for (const auto& [size, value] : sizes) define(size, substitute(value, known_.sizes));
+    for (size_t i = 0; i < given.size(); ++i) {
+      std::string name = given[i];
+      rename(name, known_.values);
+      known_.values.emplace(node.results[i].name, name);
+    }
     return true;
   }
 
   /// What follows a branch may bind sizes of the same names as the branch's own.
-  Function with_fresh_sizes(const Function& branch, const Sizes& bound) {
+  Function with_fresh_sizes(const Function& branch) {
     Substitution fresh;
     for (const std::string& size : sizes_of(branch)) {
-      if (!bound.contains(size)) fresh.sizes.emplace(size, variable(size_names_.fresh(size)));
+      if (!known_.sizes.contains(size))
+        fresh.sizes.emplace(size, variable(size_names_.fresh(size)));
     }
     return substitute(branch, fresh);
   }
 
-  const Function& function_;
+  std::function<Block(Block)> fold_constants_;
   NameSupply size_names_;
   std::map<std::string, Tensor> constants_;
+  std::map<std::string, TensorType> types_;
+  Substitution known_;  ///< What the folded nodes gave, and what each size in scope stands for.
+  std::vector<std::string> scope_;  ///< Those sizes, in the order in which they were bound.
+  bool has_folded_ = false;
 };
 
 }  // namespace
 
 Function fold_branches(const Function& function) {
-  Sizes bound;
-  note_sizes(function.parameters, bound);
   Function result = function;
-  while (BranchFolder(result).fold(result.body, bound)) result = fold_constants(result);
+  result.body = BranchFolder(function).fold(std::move(result.body));
   return result;
 }
 

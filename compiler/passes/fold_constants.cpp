@@ -251,8 +251,11 @@ class Folder {
 }  // namespace
 
 Function fold_constants(const Function& function) {
-  Folder folder(function);
-  return with_blocks(function, [&](Block block) { return folder.fold(std::move(block)); });
+  return with_blocks(function, constant_folder(function));
+}
+
+std::function<Block(Block)> constant_folder(const Function& function) {
+  return [folder = Folder(function)](Block block) mutable { return folder.fold(std::move(block)); };
 }
 
 }  // namespace hone

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "compiler/graph/graph.h"
 
 namespace hone {
@@ -12,5 +14,9 @@ namespace hone {
 ///
 /// Afterwards an input is marked constant exactly when its argument is a `Constant`.
 Function fold_constants(const Function& function);
+
+/// Does the same for runs of the function's nodes, which it must be given in order. It remembers
+/// their constants, and leaves their branches alone.
+std::function<Block(Block)> constant_folder(const Function& function);
 
 }  // namespace hone

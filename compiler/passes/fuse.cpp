@@ -118,6 +118,15 @@ bool comes_from(const Kernel& kernel, const std::string& operand, const std::str
   return access && (operand == input || operand == access->stage->name);
 }
 
+/// Whether one concatenation would go into another, and each element then choose among many parts.
+bool joins_many(const Kernel& producer, const Kernel& consumer, const std::string& input) {
+  constexpr size_t most_parts = 8;
+  const auto guards = [](const StageLoad& access) { return is_guarded(*access.stage); };
+  return producer.inputs.size() + consumer.inputs.size() - 1 > most_parts &&
+         std::ranges::any_of(producer.stages, is_guarded) &&
+         std::ranges::any_of(accesses_to(consumer, input), guards);
+}
+
 }  // namespace
 
 Function fuse_views(const Function& function) {
@@ -195,8 +204,9 @@ Function fuse_depthwise(const Function& function) {
 
 Function fuse_prologues(const Function& function) {
   return fuse_where(function,
-                    [](const Kernel& producer, const Kernel& /*consumer*/,
-                       const std::string& /*input*/) { return is_elementwise(producer); });
+                    [](const Kernel& producer, const Kernel& consumer, const std::string& input) {
+                      return is_elementwise(producer) && !joins_many(producer, consumer, input);
+                    });
 }
 
 }  // namespace hone

@@ -122,7 +122,6 @@ PAST_A_LIMIT = {
         "repeats more than 10000 operations",
     ),
     "functions": (lambda: calls("g{p}(x)", 10_000), "at most 2000 functions"),
-    "operands": (lambda: joined(2500), "more than 2000 operations deep"),
     "onnx functions": (lambda: onnx_functions("y = local.f{p}(x)", 5000), "more than 500 deep"),
     "onnx nodes": (
         lambda: onnx_functions("t = local.f{p}(x) y = local.f{p}(t)", 60),
@@ -139,7 +138,7 @@ WITHIN_THE_LIMITS = {
     "comparisons": lambda: kernel("f32(0 < v{p} < 2)", 80),
     "index": lambda: kernel("v{p} / 2 + v{p} % 3", 60, "i", "x[{last}]"),
     "long chain of calls": lambda: calls("g{p}(x)", 1000),
-    "many operands": lambda: joined(500),
+    "many operands": lambda: joined(2500),
     "doubling calls": lambda: calls("g{p}(x) + g{p}(-x)", 40),
     "long fused chain": lambda: onnx_chain("v{n} = Neg(v{p})", 2100),
     "fused squares": lambda: onnx_chain("v{n} = Mul(v{p}, v{p})", 80, "int64[n]"),

@@ -28,7 +28,7 @@ Value concat_operands(Call& c) {
   if (!c.has("axis")) {
     for (Value& piece : parts) piece = flatten(c.graph(), piece);
   }
-  return c.graph().call(concat(types_of(parts), c.has("axis") ? c.axis() : 0), parts);
+  return concatenate(c.graph(), parts, c.has("axis") ? c.axis() : 0);
 }
 
 std::vector<Value> split_operand(Call& c) {

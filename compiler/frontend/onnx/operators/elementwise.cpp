@@ -164,11 +164,7 @@ void add_binary(OperatorTable& table) {
 }
 
 Value combine_inputs(NodeImport& n, Combiner combiner, bool averages) {
-  return apply(n.graph(), n.kernel_name(), n.inputs(), [&](const Index& x) {
-    Expr total = x[0];
-    for (const Expr& next : from(x, 1)) total = combine(combiner, total, next);
-    return averages ? total / static_cast<double>(x.size()) : total;
-  });
+  return combine_all(n.graph(), n.kernel_name(), n.inputs(), combiner, averages);
 }
 
 Value clip_input(NodeImport& n) {

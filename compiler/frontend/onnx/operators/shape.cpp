@@ -170,7 +170,7 @@ void add_shape_operators(OperatorTable& table) {
   table["CenterCropPad"] = center_crop_pad;
   table["DepthToSpace"] = depth_to_space;
   table["SpaceToDepth"] = space_to_depth;
-  table["Concat"] = [](NodeImport& n) { return n.run(concat(types_of(n.inputs()), n.axis())); };
+  table["Concat"] = [](NodeImport& n) { return concatenate(n.graph(), n.inputs(), n.axis()); };
   table["Tile"] = [](NodeImport& n) {
     const Shape times = spread(n.list(1), first_axes(n.rank()), n.shape());
     return n.run(tile(n.type(), times));
