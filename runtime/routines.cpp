@@ -1,32 +1,16 @@
 #include "runtime/routines.h"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
-#include <cstring>
-#include <limits>
+#include <array>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "runtime/error.h"
+#include "runtime/wide_vectors.h"
 
 namespace hone {
 namespace {
-
-constexpr uint64_t sign_bit = uint64_t{1} << 63;
-
-/// A number that orders elements of any type as they should sort.
-uint64_t sort_key(const Tensor& tensor, int64_t index) {
-  if (!is_float(tensor.dtype())) {
-    const auto bits = static_cast<uint64_t>(tensor.get_integer(index));
-    return is_signed(tensor.dtype()) ? bits ^ sign_bit : bits;
-  }
-  const double value = tensor.get_float(index);
-  if (std::isnan(value)) return std::numeric_limits<uint64_t>::max();
-  const auto bits = std::bit_cast<uint64_t>(value == 0 ? 0.0 : value);
-  return value < 0 ? ~bits : bits | sign_bit;
-}
 
 struct Box {
   Box(std::span<const float, 4> numbers, bool centered) {
@@ -43,72 +27,84 @@ struct Box {
 
   float area() const { return (right - left) * (bottom - top); }
 
-  bool overlaps(const Box& other, float limit) const {
-    const float width = std::min(right, other.right) - std::max(left, other.left);
-    const float height = std::min(bottom, other.bottom) - std::max(top, other.top);
-    if (width <= 0 || height <= 0) return false;
-    const float shared = width * height;
-    return shared / (area() + other.area() - shared) > limit;
-  }
-
   float left = 0;
   float right = 0;
   float top = 0;
   float bottom = 0;
 };
 
-/// The boxes kept of one class, best first.
+/// Each edge has its own array, so that a box is compared with a vector of them at once.
+class KeptBoxes {
+ public:
+  void add(const Box& box) {
+    // The unused boxes of a block are empty, and hide nothing.
+    if (count_ % width == 0) blocks_.emplace_back();
+    Block& block = blocks_.back();
+    const size_t i = count_++ % width;
+    block.left[i] = box.left;
+    block.right[i] = box.right;
+    block.top[i] = box.top;
+    block.bottom[i] = box.bottom;
+  }
+
+  bool hide(const Box& box, float limit) const {
+    for (const Block& block : blocks_) {
+      int hiding = 0;
+#pragma GCC unroll 1  // Unrolled first, it would stay scalar.
+      for (size_t i = 0; i < width; ++i) {
+        const float across =
+            std::min(box.right, block.right[i]) - std::max(box.left, block.left[i]);
+        const float down = std::min(box.bottom, block.bottom[i]) - std::max(box.top, block.top[i]);
+        const float shared = across * down;
+        const float area = (block.right[i] - block.left[i]) * (block.bottom[i] - block.top[i]);
+        hiding += static_cast<int>(across > 0) & static_cast<int>(down > 0) &
+                  static_cast<int>(shared / (box.area() + area - shared) > limit);
+      }
+      if (hiding > 0) return true;
+    }
+    return false;
+  }
+
+ private:
+  static constexpr size_t width = 16;
+
+  struct Block {
+    std::array<float, width> left{};
+    std::array<float, width> right{};
+    std::array<float, width> top{};
+    std::array<float, width> bottom{};
+  };
+
+  std::vector<Block> blocks_;
+  size_t count_ = 0;
+};
+
+/// The boxes kept of one class, best first. Few candidates are reached, so they lie in a heap.
 std::vector<int64_t> select_boxes(std::span<const float> boxes, std::span<const float> scores,
                                   const SuppressionLimits& limits, bool centered) {
-  std::vector<int64_t> candidates;
+  std::vector<std::pair<float, int64_t>>
+      candidates;  // Places are negated, so the first wins a tie.
   for (int64_t i = 0; i < std::ssize(scores); ++i) {
-    if (scores[i] > limits.score) candidates.push_back(i);
+    if (scores[i] > limits.score) candidates.emplace_back(scores[i], -i);
   }
-  std::stable_sort(candidates.begin(), candidates.end(),
-                   [&](int64_t a, int64_t b) { return scores[a] > scores[b]; });
+  std::make_heap(candidates.begin(), candidates.end());
   std::vector<int64_t> selected;
-  std::vector<Box> kept;
-  for (const int64_t candidate : candidates) {
-    if (std::ssize(kept) >= limits.boxes_per_class) break;
+  KeptBoxes kept;
+  for (; !candidates.empty() && std::ssize(selected) < limits.boxes_per_class;
+       candidates.pop_back()) {
+    std::pop_heap(candidates.begin(), candidates.end());
+    const int64_t candidate = -candidates.back().second;
     const Box box(boxes.subspan(4 * candidate).first<4>(), centered);
-    const auto hides = [&](const Box& better) { return box.overlaps(better, limits.overlap); };
-    if (std::any_of(kept.begin(), kept.end(), hides)) continue;
-    kept.push_back(box);
+    bool is_hidden = false;
+    with_wide_vectors([&] { is_hidden = kept.hide(box, limits.overlap); });
+    if (is_hidden) continue;
+    kept.add(box);
     selected.push_back(candidate);
   }
   return selected;
 }
 
 }  // namespace
-
-void sort_along(const Tensor& input, size_t axis, bool descending, const Tensor& values,
-                const Tensor& places) {
-  const int64_t extent = input.shape()[axis];
-  const int64_t kept = values.shape()[axis];
-  if (kept > extent) throw InputError("cannot take the first {} of {} elements", kept, extent);
-  if (values.element_count() == 0) return;
-  int64_t stride = 1;
-  for (size_t inner = axis + 1; inner < input.shape().size(); ++inner) {
-    stride *= input.shape()[inner];
-  }
-  const int64_t width = byte_size(input.dtype());
-  std::vector<std::pair<uint64_t, int64_t>> order(extent);  // The places break ties.
-  for (int64_t line = 0; line < input.element_count() / extent; ++line) {
-    const int64_t from = line / stride * extent * stride + line % stride;
-    const int64_t to = line / stride * kept * stride + line % stride;
-    for (int64_t i = 0; i < extent; ++i) {
-      const uint64_t key = sort_key(input, from + i * stride);
-      order[i] = {descending ? ~key : key, i};
-    }
-    std::nth_element(order.begin(), order.begin() + kept - 1, order.end());
-    std::sort(order.begin(), order.begin() + kept);
-    for (int64_t i = 0; i < kept; ++i) {
-      places.elements<int64_t>()[to + i * stride] = order[i].second;
-      std::memcpy(&values.bytes()[(to + i * stride) * width],
-                  &input.bytes()[(from + order[i].second * stride) * width], width);
-    }
-  }
-}
 
 Tensor suppress_overlaps(const Tensor& boxes, const Tensor& scores, const SuppressionLimits& limits,
                          bool centered) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "runtime/tensor.h"
+#include "runtime/thread_pool.h"
 
 /// The few operations that are sequential by nature, and so are not kernels.
 namespace hone {
@@ -12,7 +13,7 @@ namespace hone {
 /// `i64` `places` that they came from, keeping as many as their extent along `axis`. Throws
 /// `InputError` when that is more than there are.
 void sort_along(const Tensor& input, size_t axis, bool descending, const Tensor& values,
-                const Tensor& places);
+                const Tensor& places, ThreadPool& pool);
 
 struct SuppressionLimits {
   int64_t boxes_per_class = 0;

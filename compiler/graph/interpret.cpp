@@ -158,7 +158,9 @@ class Frame {
 
   Objects run(const Sort& sort, const Objects& args, const Node& node) const {
     const std::vector<Tensor> results = allocate_results(node);
-    sort_along(tensors_of(args).at(0), sort.axis, sort.descending, results.at(0), results.at(1));
+    ThreadPool one(1);
+    sort_along(tensors_of(args).at(0), sort.axis, sort.descending, results.at(0), results.at(1),
+               one);
     return objects_of(results);
   }
 

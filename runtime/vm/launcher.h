@@ -26,6 +26,7 @@ class Launcher {
   /// Frees the threads' scratch if calls no longer need it.
   void end_call();
 
+  ThreadPool& pool() { return pool_; }
   int64_t peak_scratch_bytes() const { return peak_stride_ * pool_.threads(); }
 
  private:

@@ -279,7 +279,8 @@ void Machine::run_routine(const Instruction& instruction) {
   if (sorts) {
     make_results(instruction);
     const std::array sorted{view(instruction.results[0].place), view(instruction.results[1].place)};
-    sort_along(view(args[0]), instruction.index, instruction.flag, sorted[0], sorted[1]);
+    sort_along(view(args[0]), instruction.index, instruction.flag, sorted[0], sorted[1],
+               launcher_.pool());
     for (size_t i = 0; gpu_ != nullptr && i < sorted.size(); ++i)
       gpu_->settle(read(instruction.results[i].place)).upload(sorted[i]);
   } else {
