@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <utility>
 
+#include "compiler/graph/walk.h"
 #include "compiler/kernel/rename.h"
 #include "compiler/kernel/simplify.h"
 #include "compiler/kernel/text.h"
@@ -18,17 +20,37 @@ namespace {
 using vm::Instruction;
 using vm::Opcode;
 
-/// For the values that the function returns, as they are or reshaped: which result each becomes.
-std::map<std::string, int32_t> find_outputs(const Block& body) {
-  std::map<std::string, int32_t> outputs;
+using Outputs = std::map<std::string, int32_t>;
+
+/// Adds the values of `block` that become one of `outputs` when reshaped or given by a branch.
+void add_sources(const Block& block, Outputs& outputs) {
+  for (const Node& node : std::views::reverse(block.nodes)) {
+    if (std::holds_alternative<Reshape>(node.operation) && outputs.contains(node.results[0].name))
+      outputs.try_emplace(node.args[0], outputs.at(node.results[0].name));
+    const auto* branches = std::get_if<If>(&node.operation);
+    if (branches == nullptr) continue;
+    for (const Block* branch : {&branches->then_branch, &branches->else_branch}) {
+      Outputs given;
+      for (size_t i = 0; i < node.results.size(); ++i) {
+        if (const auto found = outputs.find(node.results[i].name); found != outputs.end())
+          given.try_emplace(branch->results[i], found->second);
+      }
+      add_sources(*branch, given);
+      // A value from outside the branch is made whichever branch is taken, so it stays apart.
+      for_each_node(*branch, [&](const Node& inner) {
+        for (const Value& value : inner.results) outputs.insert(given.extract(value.name));
+      });
+    }
+  }
+}
+
+/// For the values that the function returns: which result each becomes.
+Outputs find_outputs(const Block& body) {
+  Outputs outputs;
   for (size_t i = 0; i < body.results.size(); ++i) {
     outputs.try_emplace(body.results[i], static_cast<int32_t>(i));
   }
-  for (auto node = body.nodes.rbegin(); node != body.nodes.rend(); ++node) {
-    if (!std::holds_alternative<Reshape>(node->operation)) continue;
-    const auto reshaped = outputs.find(node->results[0].name);
-    if (reshaped != outputs.end()) outputs.try_emplace(node->args[0], reshaped->second);
-  }
+  add_sources(body, outputs);
   return outputs;
 }
 
@@ -308,7 +330,7 @@ class Emitter {
   SizeScope sizes_{code_.sizes};
   std::map<std::string, vm::Destination> values_;  ///< A constant's has no register.
   std::map<std::string, Tensor> constants_;
-  std::map<std::string, int32_t> outputs_;
+  Outputs outputs_;
 };
 
 }  // namespace

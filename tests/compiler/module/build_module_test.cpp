@@ -78,6 +78,25 @@ TEST_F(Compiled, ReturnsInputsConstantsAndRepeats) {
   EXPECT_EQ(executor.peak_bytes(), 0);
 }
 
+TEST_F(Compiled, BranchesWriteTheirOwnResultsInPlace) {
+  const auto call = [&](bool wanted) {
+    return numbers_of(run({scalar(DType::boolean, wanted), floats({1, 2, 3})})[0]);
+  };
+  compile("fn main(c: bool[], x: f32[3]) -> f32[3] { return if c { x + x } else { -x } }");
+  EXPECT_THAT(call(true), ElementsAre(2, 4, 6));
+  EXPECT_THAT(call(false), ElementsAre(-1, -2, -3));
+  EXPECT_EQ(executor.peak_bytes(), 0);
+  compile(R"(
+    kernel turn(x: f32[3]) -> (y: f32[3]) { y[i] = x[(i + 2) % 3] }
+    fn main(c: bool[], x: f32[3]) -> f32[3] {
+      twice = x + x
+      return if c { twice } else { turn(twice) }
+    })");
+  EXPECT_THAT(call(true), ElementsAre(2, 4, 6));
+  EXPECT_THAT(call(false), ElementsAre(6, 2, 4));
+  EXPECT_GT(executor.peak_bytes(), 0);
+}
+
 TEST_F(Compiled, CompilesEqualKernelsOnceAndReusesMemory) {
   compile(R"(
     fn main(x: f32[1024]) -> f32[1024] {
