@@ -58,6 +58,17 @@ std::optional<Channels> convolution_channels(const StageLoad& data, const Expr& 
   return is_convolution ? channels : std::nullopt;
 }
 
+/// Dot-product instructions take neighbouring bytes. So a convolution that copies many channels of
+/// bytes to pad them puts the channels last, whatever order they came in.
+bool sums_byte_channels(const StageLoad& data) {
+  constexpr int64_t many = 16;
+  const Expr& load = data.load;
+  if (byte_size(load->dtype) != 1 || load->args.size() < 3 || load[1]->op != Op::variable)
+    return false;
+  const auto axis = std::ranges::find(data.stage->inner_axes, load[1]->name, &Axis::name);
+  return axis != data.stage->inner_axes.end() && axis->extent.as_integer().value_or(0) >= many;
+}
+
 /// Where the channels are after a reshape that mixes them with no other dimension.
 std::optional<Channels> channels_after_reshape(Channels channels, const Shape& from,
                                                const Shape& to) {
@@ -136,7 +147,13 @@ class Planner {
               convolution_channels({&stage, data}, weights, constants.contains(weights->name));
           if (!channels) continue;
           layout = {Layout::Origin::convolution, channels};
-          tensors.at(data->name)->is_wanted = true;
+          Layout& source = *tensors.at(data->name);
+          source.is_wanted = true;
+          if (!source.channels && kernel.find_stage(data->name) != nullptr &&
+              sums_byte_channels({&stage, data})) {
+            source.origin = Layout::Origin::convolution;
+            source.channels = {1, 2};
+          }
         }
       } else if (stage.kind == Stage::Kind::map || stage.kind == Stage::Kind::reduce) {
         for (const Expr& loaded : loads_of(stage))

@@ -44,6 +44,17 @@ bool is_worth_folding(const Kernel& kernel) {
   return points <= max_folded_points && added <= max_added_elements;
 }
 
+/// A constant result is copied out at each call. A large pattern is sooner written afresh.
+bool is_cheaper_than_a_copy(const Node& node, const Block& block) {
+  const auto* call = std::get_if<KernelCall>(&node.operation);
+  if (call == nullptr || !node.args.empty() || call->kernel.stages.size() != 1) return false;
+  constexpr int few_operations = 4;
+  const Stage& stage = call->kernel.stages[0];
+  return stage.kind == Stage::Kind::map && stage.value->operations <= few_operations &&
+         std::ranges::count(block.results, node.results[0].name) > 0 &&
+         static_shape(stage.type().shape) && count_points(stage.axes) > max_folded_points;
+}
+
 /// Cheaper forms of operations whose second operand has turned out to be a literal.
 Expr reduce_strength(const Expr& expr) {
   if (!is_binary(expr->op) || !is_float(expr->dtype) || expr[1]->op != Op::constant) return expr;
@@ -120,7 +131,8 @@ class Folder {
     for (Node& node : block.nodes) {
       if (const auto* constant = std::get_if<Constant>(&node.operation)) {
         add_constant(node.results[0].name, constant->tensor);
-      } else if (!fold_reshape(node) && !fold_kernel(node)) {
+      } else if (is_cheaper_than_a_copy(node, block) ||
+                 (!fold_reshape(node) && !fold_kernel(node))) {
         nodes_.push_back(std::move(node));
       }
     }

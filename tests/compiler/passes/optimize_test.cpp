@@ -82,6 +82,13 @@ TEST(Folding, LeavesOnlyWhatDependsOnInputs) {
   EXPECT_THAT(to_text(kernel), testing::AllOf(HasSubstr("* 0.25"), Not(HasSubstr("exp"))));
 }
 
+TEST(Folding, LeavesALargeAndSimpleResultToItsKernel) {
+  const Program program = optimized(R"(
+    kernel eye() -> (y: f32[257, 257]) { y[i, j] = f32(i == j) }
+    fn main() { return eye() })");
+  EXPECT_THAT(outline(program), ElementsAre("m"));
+}
+
 TEST(Folding, TakesConstantArithmeticOutOfElementwiseWork) {
   const Program program = optimized(R"(
     kernel norm(x: f32[m, c], v: f32[c], g: f32[c]) -> (y: f32[m, c]) {
@@ -288,6 +295,17 @@ TEST(Layout, LeavesALoneConvolutionAndMatrixProducts) {
   EXPECT_THAT(result_types(optimized("fn main(x: f32[1, 3, 4], y: f32[1, 4, 5], w: f32[5, 2]) { "
                                      "return matmul(matmul(x, y), w) }")),
               ElementsAre("f32[1, 3, 5]", "f32[1, 3, 2]"));
+}
+
+TEST(Layout, PadsManyChannelsOfBytesWithTheChannelsLast) {
+  const Program program = optimized(R"(
+    kernel conv(x: i8[1, 16, 4], w: i8[2, 16, 3]) -> (y: i32[1, 2, 4]) {
+      padded[n < 1, c < 16, i < 6] = select(1 <= i & i < 5, x[n, c, i - 1], i8(0))
+      y[n, f, i] = sum(i32(padded[n, c, i + r]) * i32(w[f, c, r]) for c < 16, r < 3)
+    }
+    fn main(x: i8[1, 16, 4], w: i8[2, 16, 3]) { return conv(x, w) })");
+  EXPECT_EQ(to_text(kernels_of(program).at(0).stages[0].type()), "i8[1, 6, 16]");
+  EXPECT_THAT(result_types(program), ElementsAre("i32[1, 2, 4]"));
 }
 
 TEST(Layout, PassesThroughGroupsAndFusesDepthwise) {
