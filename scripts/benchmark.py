@@ -125,12 +125,9 @@ def measure(model: Path, threads: int, options: argparse.Namespace, folder: Path
     outputs = {"hone": [np.load(output["file"]) for output in written["outputs"]]}
 
     with ExitStack() as stack:
-        peers = {
-            name: stack.enter_context(
-                closing(Peer(name, engine(name, is_network, options), model, inputs, threads))
-            )
-            for name in options.peers
-        }
+        peers = {name: stack.enter_context(closing(Peer(name))) for name in options.peers}
+        for name, peer in peers.items():
+            peer.load(engine(name, is_network, options), model, inputs, threads)
         outputs |= {name: peer.outputs for name, peer in peers.items()}
         result.errors = {
             name: relative_error(outputs[name], outputs[REFERENCE]) for name in outputs

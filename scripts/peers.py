@@ -37,18 +37,29 @@ def median_ms(call: Callable[[], object], seconds: float) -> float:
     return 1e3 * statistics.median(times)
 
 
+def aligned(array: Array) -> Array:
+    """A copy that starts on a cache line, as Hone's tensors do and NumPy's need not."""
+    line = 64
+    memory = np.empty(array.nbytes + line, np.uint8)
+    start = -memory.ctypes.data % line
+    copy = memory[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
 def prepare_onnxruntime(model: Path, inputs: Inputs, threads: int) -> Prepared:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
+    onnxruntime.set_default_logger_severity(3)  # Errors only.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    outputs = session.run(None, inputs)
+    outputs = [aligned(output) for output in session.run(None, inputs)]
     binding = session.io_binding()
     for name, array in inputs.items():
-        binding.bind_cpu_input(name, array)
+        binding.bind_cpu_input(name, aligned(array))
     for output, array in zip(session.get_outputs(), outputs, strict=True):
         binding.bind_ortvalue_output(output.name, onnxruntime.OrtValue.ortvalue_from_numpy(array))
     return lambda: session.run_with_iobinding(binding), outputs
@@ -126,42 +137,58 @@ def prepare_tvm(logs: Path, seconds: float, model: Path, inputs: Inputs, threads
 ENGINES = {"onnxruntime": prepare_onnxruntime, "openvino": prepare_openvino, "torch": prepare_torch}
 
 
-def serve(pipe: Connection, prepare: Prepare, model: Path, inputs: Inputs, threads: int) -> None:
-    call, outputs = prepare(model, inputs, threads)
-    pipe.send([np.array(output) for output in outputs])
+def serve(pipe: Connection) -> None:
+    """A request is the seconds of a turn, or a model to load in place of the last."""
+    call: Callable[[], object] = object
     while True:
-        pipe.send(median_ms(call, pipe.recv()))
+        request = pipe.recv()
+        if not isinstance(request, tuple):
+            pipe.send(median_ms(call, request))
+            continue
+        prepare, model, inputs, threads = request
+        try:
+            call, outputs = prepare(model, inputs, threads)
+            pipe.send([np.array(output) for output in outputs])
+        except Exception as error:  # Each engine has its own types.
+            pipe.send(str(error))
 
 
 class Peer:
-    """One engine with one model loaded. Close it, since a frozen process never ends by itself."""
+    """One engine, with one model at a time. Close it: a frozen process never ends by itself."""
 
-    def __init__(
-        self, name: str, prepare: Prepare, model: Path, inputs: Inputs, threads: int
-    ) -> None:
+    def __init__(self, name: str) -> None:
         context = multiprocessing.get_context("spawn")
+        self._name = name
         self._pipe, theirs = context.Pipe()
-        self._process = context.Process(
-            target=serve, args=(theirs, prepare, model, inputs, threads)
-        )
+        self._process = context.Process(target=serve, args=(theirs,))
         self._process.start()
         theirs.close()
-        try:
-            self.outputs: list[Array] = self._pipe.recv()
-        except EOFError:
-            raise RuntimeError(f"{name} cannot run {model}") from None
-        self._signal(signal.SIGSTOP)
+        self.outputs: list[Array] = []
+
+    def load(self, prepare: Prepare, model: Path, inputs: Inputs, threads: int) -> None:
+        """Runs the model once, which sets `outputs`."""
+        answer = self._ask((prepare, model, inputs, threads))
+        if isinstance(answer, str):
+            raise RuntimeError(f"{self._name} cannot run {model}: {answer}")
+        self.outputs = answer
 
     def median_ms(self, seconds: float) -> float:
-        self._signal(signal.SIGCONT)
-        self._pipe.send(seconds)
-        milliseconds: float = self._pipe.recv()
-        self._signal(signal.SIGSTOP)
+        milliseconds: float = self._ask(seconds)
         return milliseconds
 
     def close(self) -> None:
         self._process.kill()
         self._process.join()
+
+    def _ask(self, request: object) -> Any:
+        self._signal(signal.SIGCONT)
+        try:
+            self._pipe.send(request)
+            answer = self._pipe.recv()
+        except (EOFError, BrokenPipeError):
+            raise RuntimeError(f"{self._name} has crashed") from None
+        self._signal(signal.SIGSTOP)
+        return answer
 
     def _signal(self, number: signal.Signals) -> None:
         assert self._process.pid is not None

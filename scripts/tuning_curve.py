@@ -69,9 +69,8 @@ def speeds(model: Path, options: argparse.Namespace, folder: Path) -> dict[Point
     with ExitStack() as stack:
         for when, seconds in tvm_moments(model, options).items():
             prepare = partial(prepare_tvm, options.tvm_logs, seconds)
-            peer = stack.enter_context(
-                closing(Peer("tvm", prepare, model, inputs, options.threads))
-            )
+            peer = stack.enter_context(closing(Peer("tvm")))
+            peer.load(prepare, model, inputs, options.threads)
             timers["TVM", when] = partial(peer.median_ms, TURN_SECONDS)
         rounds = [{point: timer() for point, timer in timers.items()} for _ in range(ROUNDS)]
     last = ("Hone", options.seconds)
