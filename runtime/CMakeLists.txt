@@ -2,7 +2,7 @@ hone_layer(runtime)
 hone_flatbuffers(hone_runtime vm/manifest.fbs)
 target_link_libraries(hone_runtime PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(routines.cpp sort.cpp PROPERTIES
-  COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+  COMPILE_OPTIONS "-O3;-ffp-contract=off" SKIP_PRECOMPILE_HEADERS ON)
 
 # The C API only grows, so its soname never changes.
 hone_public_library(runtime hone_runtime hone-runtime 0)

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <span>
 
+#include "compiler/lower/arithmetic.h"
+#include "compiler/lower/in_order.h"
 #include "compiler/lower/join_parts.h"
 #include "compiler/lower/packing.h"
 #include "compiler/lower/regions.h"
 #include "compiler/lower/register_tile.h"
-#include "compiler/lower/tile_evaluator.h"
+#include "compiler/lower/vector_expr.h"
 #include "compiler/schedule/rewrites.h"
 #include "runtime/tensor.h"
 
@@ -60,7 +62,7 @@ class Lowering {
                  Buffer::Scope::shared);
       }
       emit_phase({index, region});
-      if (nest.stage.kind == Stage::Kind::scatter) emit_updates(nest.stage);
+      if (nest.stage.kind == Stage::Kind::scatter) emit_scatter(nest.stage, plan_[index].lanes);
     }
     // Bytes are read as whole vectors of words, but a copy at a site holds only the live lanes.
     int64_t overrun = 0;
@@ -140,9 +142,20 @@ class Lowering {
     if (at.depth == plan.register_depth) {
       emit_register_tile(nest, plan, flatten(nest, plan), at.region, at.partial, at.lookaheads,
                          builder_);
+    } else if (scans_one_line(at)) {
+      emit_scan_of_line(nest.stage, at.region, layouts_, builder_);
     } else {
       emit_loop(std::move(at));
     }
+  }
+
+  bool scans_one_line(const Position& at) const {
+    const NestPlan& plan = plan_[at.nest];
+    const size_t axis = plan.loops[at.depth].axis;
+    return at.depth + 1 == plan.loops.size() && structure_.nests[at.nest].is_scanned(axis) &&
+           std::ranges::count(plan.loops, axis, &NestPlan::Level::axis) == 1 && !plan.vector_axis &&
+           std::ranges::max(plan.tile) == 1 &&
+           std::ranges::count(plan_, Place{at.nest, at.depth + 1}, &NestPlan::place) == 0;
   }
 
   void emit_loop(Position at) {
@@ -218,29 +231,10 @@ class Lowering {
     return reads;
   }
 
-  /// A scatter's updates may collide, so they run in order on one thread.
-  void emit_updates(const Stage& stage) {
-    const Expr element = load(stage.name, stage.value->dtype, stage.positions);
-    const Expr place = flatten_loads(element, stage.inner_axes, layouts_);
-    const Expr updated =
-        flatten_loads(combine(stage.combiner, element, stage.update), stage.inner_axes, layouts_);
-    const std::function<void(Tile)> nest_loops = [&](Tile tile) {
-      if (tile.axes.size() == stage.inner_axes.size()) {
-        TileEvaluator evaluator(tile, builder_);
-        evaluator.store(place, tile.points({}),
-                        [&](const TilePoint& point) { return evaluator.value(updated, point); });
-        return;
-      }
-      const Axis& axis = stage.inner_axes[tile.axes.size()];
-      builder_.loop(axis.name, axis.extent, [&](const Expr& counter) {
-        tile.axes.push_back(axis.name);
-        tile.begin.push_back(counter);
-        tile.size.push_back(1);
-        nest_loops(tile);
-      });
-    };
+  void emit_scatter(const Stage& stage, int lanes) {
     const Expr task = builder_.new_index("task", {0, 0});
-    result_.phases.push_back({task, 1, builder_.collect([&] { nest_loops({}); })});
+    result_.phases.push_back(
+        {task, 1, builder_.collect([&] { emit_updates(stage, lanes, layouts_, builder_); })});
   }
 
   const Structure& structure_;

@@ -9,6 +9,7 @@
 #include <span>
 
 #include "compiler/kernel/polynomial.h"
+#include "compiler/lower/shared_tests.h"
 #include "compiler/lower/tile_evaluator.h"
 
 namespace hone {
@@ -81,10 +82,12 @@ class TileEmitter {
         reduce(region, exact);
         return;
       }
-      TileEvaluator evaluator(exact, builder_);
-      evaluator.store(flat_.place, stored_points(exact), [&](const TilePoint& point) {
-        for (const Expr& access : flat_.fetched) fetch_at(access, exact, point, builder_);
-        return evaluator.value(flat_.value, point);
+      branch_on_cases(flat_.value, exact, builder_, [&](const Expr& value) {
+        TileEvaluator evaluator(exact, builder_);
+        evaluator.store(flat_.place, stored_points(exact), [&](const TilePoint& point) {
+          for (const Expr& access : flat_.fetched) fetch_at(access, exact, point, builder_);
+          return evaluator.value(value, point);
+        });
       });
     });
   }
@@ -162,7 +165,8 @@ class TileEmitter {
 
   bool reduces_lanes() const { return plan_.vector_axis && nest_.is_reduced(*plan_.vector_axis); }
 
-  void reduce(const Region& region, const Tile& tile) {
+  void reduce(Region region, const Tile& tile) {
+    term_ = stop_at_bounds(nest_.stage, flat_.value, tile, region, builder_);
     const Expr identity = identity_of(nest_.stage.combiner, register_type(flat_.value->dtype));
     Tile widest = tile;
     std::vector<size_t> order = stored_order(tile);
@@ -288,7 +292,7 @@ class TileEmitter {
     std::iota(order.begin(), order.end(), stored_axes_);
     for (const size_t axis : stored_order(tile)) order.push_back(axis);
     std::vector<TilePoint> points = tile.points(order);
-    order_by_window(flat_.value, tile, points);
+    order_by_window(term_, tile, points);
 
     for (const Lookahead& lookahead : lookaheads_) advance(lookahead, tile, builder_);
     TileEvaluator evaluator(tile, builder_);
@@ -307,7 +311,7 @@ class TileEmitter {
   }
 
   Expr add_point(TileEvaluator& evaluator, const TilePoint& point, const Expr& so_far) const {
-    const Expr& value = flat_.value;
+    const Expr& value = term_;
     if (nest_.stage.combiner != Combiner::sum || value->op != Op::mul || !is_float(value->dtype)) {
       return math_.combine(nest_.stage.combiner, so_far, evaluator.value(value, point));
     }
@@ -376,6 +380,7 @@ class TileEmitter {
   LoopBuilder& builder_;
   Arithmetic math_;
   size_t stored_axes_;
+  Expr term_;  ///< Of the reduction, in the tile being emitted.
   std::map<std::vector<int64_t>, Expr> accumulators_;
   bool sums_in_runs_ = false;
 };

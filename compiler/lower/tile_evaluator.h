@@ -60,15 +60,20 @@ class TileEvaluator {
   // tile_memory.cpp
   std::optional<Address> address_of(const Expr& index, const TilePoint& point);
   std::optional<Expr> scalar_form(const Expr& index, const TilePoint& point);
+  Guard within_tile(Guard guard, const TilePoint& point);
   Guard guard_of(const Expr& condition, const TilePoint& point);
   Expr lanes_of(const Guard& guard);
   std::optional<size_t> transposing_axis(const Expr& index, const TilePoint& point);
   TilePoint row_of(TilePoint point, size_t along, int lane) const;
   Expr load(const Expr& access, const TilePoint& point);
-  Expr load_alternate(const Expr& access, const Expr& first, const Guard& guard);
+  std::optional<Expr> load_nearby(const Expr& access, const Expr& index, const TilePoint& point,
+                                  Guard guard);
+  Expr load_unevenly(const Expr& access, const TilePoint& point, const Guard& guard);
   Expr load_transposed(const Expr& access, const TilePoint& point, size_t along);
   void store_transposed(const Expr& place, const TilePoint& point, size_t along,
                         const PointValues& stored);
+  void store_interleaved(const Expr& place, const Expr& first, const TilePoint& point,
+                         const std::vector<Expr>& vectors);
   Expr shared_base(const Expr& index);
 
   const Tile& tile_;

@@ -1,11 +1,15 @@
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "compiler/kernel/polynomial.h"
+#include "compiler/lower/lane_walk.h"
 #include "compiler/lower/tile_evaluator.h"
+#include "compiler/schedule/core_cost.h"
 
 // Each access takes the cheapest form that its stride across the lanes allows: a scalar, a row,
-// every other element of two rows, a transposed block of rows, and last of all a gather or scatter.
+// a shuffle of a few neighbouring rows, a transposed block of rows, and last of all a gather or
+// scatter.
 namespace hone {
 
 std::optional<Expr> TileEvaluator::scalar_form(const Expr& index, const TilePoint& point) {
@@ -49,6 +53,12 @@ Guard TileEvaluator::guard_of(const Expr& condition, const TilePoint& point) {
   return guard;
 }
 
+Guard TileEvaluator::within_tile(Guard guard, const TilePoint& point) {
+  if (const std::optional<Expr> live = tail_mask(point, tile_.lanes))
+    guard.vector = guard.vector ? math_.apply(Op::bit_and, *guard.vector, *live) : live;
+  return guard;
+}
+
 Expr TileEvaluator::lanes_of(const Guard& guard) {
   const Expr mask = math_.spread(guard.vector.value_or(boolean(true)), tile_.lanes);
   return guard.scalar ? math_.apply(Op::bit_and, mask, *guard.scalar) : mask;
@@ -68,11 +78,7 @@ std::optional<size_t> TileEvaluator::transposing_axis(const Expr& index, const T
   for (size_t axis = 0; axis < tile_.axes.size(); ++axis) {
     if (tile_.size[axis] < 2 || point.lane_axis == axis) continue;
     // It must hold in every block along the axis, since stores are all transposed or not at all.
-    const Polynomial sum(index);
-    const Expr name = variable(tile_.axes[axis]);
-    if (!variables_of((sum - Polynomial(name)).to_expr()).contains(name->name) &&
-        sum.coefficient_of(name) == 1)
-      return axis;
+    if (is_consecutive_along(index, tile_.axes[axis])) return axis;
   }
   return std::nullopt;
 }
@@ -82,43 +88,91 @@ Expr TileEvaluator::load(const Expr& access, const TilePoint& point) {
   const std::optional<Address> address = address_of(access[0], point);
   const int64_t stride = address ? address->stride : -1;
   if (stride < 0 || stride > 2) {
-    if (const auto along = transposing_axis(access[0], point))
+    const std::optional<size_t> along = transposing_axis(access[0], point);
+    if (along && (stride != tile_.size[*along] || stride > most_shuffled_rows))
       return load_transposed(access, point, *along);
   }
-  Guard guard = guard_of(access[1], point);
+  const Guard guard = guard_of(access[1], point);
   if (address && stride == 0 && !guard.vector) {
     return builder_.bind(read(access->name, dtype, 1, shared_base(address->first), guard));
   }
-  if (const std::optional<Expr> live = tail_mask(point, tile_.lanes)) {
-    guard.vector = guard.vector ? math_.apply(Op::bit_and, *guard.vector, *live) : live;
-  }
   if (address && stride == 1) {
-    return builder_.bind(
-        read(access->name, dtype, tile_.lanes, shared_base(address->first), guard));
+    const Guard live = within_tile(guard, point);
+    return builder_.bind(read(access->name, dtype, tile_.lanes, shared_base(address->first), live));
   }
-  if (address && stride == 2) return load_alternate(access, address->first, guard);
-  const Expr indices = math_.spread(value(access[0], point), tile_.lanes);
-  return builder_.bind(gather(access->name, dtype, indices, lanes_of(guard)));
+  return load_unevenly(access, point, guard);
 }
 
-/// The second row starts one element early, so that it ends at the last element wanted.
-Expr TileEvaluator::load_alternate(const Expr& access, const Expr& first, const Guard& guard) {
+Expr TileEvaluator::load_unevenly(const Expr& access, const TilePoint& point, const Guard& guard) {
+  const DType dtype = storage_type(access->dtype);
+  const std::optional<Expr> index = scalar_form(access[0], point);
+  if (const auto nearby = index ? load_nearby(access, *index, point, guard) : std::nullopt)
+    return *nearby;
+  const Guard live = within_tile(guard, point);
+  const auto gathered = [&](const Expr& indices) {
+    return builder_.bind(
+        gather(access->name, dtype, math_.spread(indices, tile_.lanes), lanes_of(live)));
+  };
+  const std::optional<StraightWalk> walk =
+      index ? straight_walk(*index, lane_, tile_.lanes_at(point), builder_) : std::nullopt;
+  if (!index || !walk) return gathered(value(access[0], point));
+  const Expr result = builder_.new_register(broadcast(integer_constant(dtype, 0), tile_.lanes));
+  // What `value` gives is remembered beyond the branch, so its arms do without.
+  builder_.branch(
+      walk->holds,
+      [&] {
+        const Expr row = read(access->name, dtype, tile_.lanes, shared_base(walk->first), live);
+        builder_.add({Assign{result, row}});
+      },
+      [&] { builder_.add({Assign{result, gathered(vectorize(*index))}}); });
+  return builder_.snapshot(result);
+}
+
+/// Shuffles the few rows that cover the lanes' elements. No row reaches past those, so the last may
+/// overlap the one before.
+std::optional<Expr> TileEvaluator::load_nearby(const Expr& access, const Expr& index,
+                                               const TilePoint& point, Guard guard) {
+  constexpr int64_t most_distance = 1 << 20;
   const int lanes = tile_.lanes;
+  const auto offsets = lane_offsets(index, lane_, tile_.lanes_at(point), builder_);
+  if (!offsets) return std::nullopt;
+  const auto [lowest, highest] = std::ranges::minmax(*offsets);
+  if (lowest < -most_distance || highest > most_distance) return std::nullopt;
+  // An element is masked as its first lane is, which serves later lanes only in a tail.
+  const std::set distinct(offsets->begin(), offsets->end());
+  if (guard.vector && distinct.size() < std::max<size_t>(offsets->size(), 2)) return std::nullopt;
+  if (tile_.live_lanes && lowest == highest) return std::nullopt;
+
+  const auto span = static_cast<int>(highest - lowest + 1);
+  const int width = std::min(lanes, static_cast<int>(std::bit_floor(static_cast<unsigned>(span))));
+  std::vector<int> starts;
+  for (const int64_t offset : distinct) {
+    const auto place = static_cast<int>(offset - lowest);
+    if (starts.empty() || place >= starts.back() + width)
+      starts.push_back(std::min(place, span - width));
+  }
+  if (std::ssize(starts) > most_shuffled_rows) return std::nullopt;
+  if (tile_.live_lanes) guard = within_tile(guard, point);
+  const Expr first = builder_.simplify(substitute(index, {{lane_->name, 0}})) + lowest;
   std::vector<Expr> rows;
-  for (const int start : {0, lanes - 1}) {
+  std::vector<int> places(lanes, -1);
+  for (const int start : starts) {
+    std::vector<int> owners(width, lanes);
+    for (auto lane = static_cast<int>(offsets->size()); lane-- > 0;) {
+      const auto place = static_cast<int>((*offsets)[lane] - lowest) - start;
+      if (place < 0 || place >= width) continue;
+      owners[place] = lane;
+      places[lane] = static_cast<int>(rows.size()) * width + place;
+    }
     Guard row_guard{guard.scalar};
     if (guard.vector) {
-      std::vector<int> owners(lanes);
-      for (int i = 0; i < lanes; ++i) owners[i] = (start + i) % 2 == 0 ? (start + i) / 2 : lanes;
       row_guard.vector =
           builder_.bind(shuffle_lanes(*guard.vector, broadcast(boolean(false), lanes), owners));
     }
-    rows.push_back(builder_.bind(read(access->name, storage_type(access->dtype), lanes,
+    rows.push_back(builder_.bind(read(access->name, storage_type(access->dtype), width,
                                       shared_base(first + start), row_guard)));
   }
-  std::vector<int> pattern(lanes);
-  for (int i = 0; i < lanes; ++i) pattern[i] = 2 * i < lanes ? 2 * i : 2 * i + 1;
-  return builder_.bind(shuffle_lanes(rows[0], rows[1], pattern));
+  return width == 1 ? rows[0] : pick_lanes(rows, places, builder_);
 }
 
 Expr TileEvaluator::load_transposed(const Expr& access, const TilePoint& point, size_t along) {
@@ -183,12 +237,36 @@ void TileEvaluator::store_transposed(const Expr& place, const TilePoint& point, 
   for (TilePoint next = point; std::cmp_less(vectors.size(), count); ++next.offsets[along]) {
     vectors.push_back(stored(next));
   }
+  const std::optional<Address> address = address_of(place[0], point);
+  if (address && address->stride == count && count <= most_shuffled_rows) {
+    store_interleaved(place, address->first, point, vectors);
+    return;
+  }
   Transposition block(vectors, width, builder_);
   for (int lane = 0; lane < tile_.lanes_at(point); ++lane) {
     const TilePoint row = row_of(point, along, lane);
     const Expr column = block.column(lane);
     const Expr index = shared_base(address_of(place[0], row).value().first);
     builder_.add({Write{place->name, index, column, tail_mask(row, width)}});
+  }
+}
+
+/// The transposed rows lie end to end, so they are written as whole vectors.
+void TileEvaluator::store_interleaved(const Expr& place, const Expr& first, const TilePoint& point,
+                                      const std::vector<Expr>& vectors) {
+  const int lanes = tile_.lanes;
+  const auto count = static_cast<int>(vectors.size());
+  const int total = count * tile_.lanes_at(point);
+  for (int start = 0; start < total; start += lanes) {
+    std::vector<int> places(lanes);
+    for (int i = 0; i < lanes; ++i) places[i] = (start + i) % count * lanes + (start + i) / count;
+    std::optional<Expr> mask;
+    if (total - start < lanes) {
+      mask = math_.apply(Op::less, lane_index(DType::i32, lanes),
+                         integer_constant(DType::i32, total - start));
+    }
+    const Expr row = pick_lanes(vectors, places, builder_);
+    builder_.add({Write{place->name, shared_base(first + start), row, mask}});
   }
 }
 

@@ -1,5 +1,6 @@
 #include "compiler/lower/transpose.h"
 
+#include <algorithm>
 #include <bit>
 #include <numeric>
 
@@ -66,6 +67,23 @@ std::optional<Expr> Transposition::interleaved(int rounds, int index) {
   if (!a) return std::nullopt;
   const Expr zipped = builder_->bind(shuffle_lanes(*a, b.value_or(*a), zip.pattern));
   return vectors_.emplace(std::pair(rounds, index), zipped).first->second;
+}
+
+Expr pick_lanes(const std::vector<Expr>& rows, const std::vector<int>& places,
+                LoopBuilder& builder) {
+  const int width = rows[0]->lanes;
+  Expr picked = rows[0];
+  for (size_t row = 1; row < std::max<size_t>(rows.size(), 2); ++row) {
+    const int start = static_cast<int>(row) * width;
+    std::vector<int> pattern;
+    for (const int place : places) {
+      const int lane = static_cast<int>(pattern.size());
+      const int so_far = row > 1 ? lane : place >= 0 && place < width ? place : lane % width;
+      pattern.push_back(place >= start && place < start + width ? place - start + width : so_far);
+    }
+    picked = builder.bind(shuffle_lanes(picked, rows[std::min(row, rows.size() - 1)], pattern));
+  }
+  return picked;
 }
 
 }  // namespace hone

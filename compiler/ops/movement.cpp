@@ -21,11 +21,12 @@ Kernel rearrange(std::string name, const TensorType& x, const Shape& shape,
   return k.finish({k.map("y", shape, [&](const Index& i) { return in(source(i)); })});
 }
 
-/// The place in [0, extent) that a border copies to `place`.
-Expr border_source(Border border, const Expr& place, const Expr& extent) {
+/// The place in [0, extent) that a border copies to `place`. A narrow one reflects only once.
+Expr border_source(Border border, const Expr& place, const Expr& extent, bool is_narrow) {
   if (border == Border::edge) return clip(place, 0, extent - 1);
   if (border == Border::wrap) return place % extent;
   const Expr period = maximum(2 * (extent - 1), 1);
+  if (is_narrow) return clip(minimum(maximum(place, -place), period - place), 0, extent - 1);
   // The outer bound changes nothing, but lets the index be proved in range.
   return minimum(minimum(place % period, period - place % period), extent - 1);
 }
@@ -202,7 +203,9 @@ Kernel pad(const TensorType& x, const Index& before, const Index& after, Border 
       // The border copies what is left after cropping, which may be nothing.
       const Expr cropped = maximum(-before[d], 0);
       const Expr left = x.shape[d] - cropped - maximum(-after[d], 0);
-      const Expr source = cropped + border_source(border, i[d] - before[d] - cropped, left);
+      const bool is_narrow = simplify(less(maximum(before[d], after[d]), left)).as_integer() == 1;
+      const Expr source =
+          cropped + border_source(border, i[d] - before[d] - cropped, left, is_narrow);
       i[d] = simplify(less(0, left)).as_integer() == 1 ? source : checked(source, x.shape[d]);
     }
     return i;

@@ -154,16 +154,15 @@ Kernel lp_pool(const TensorType& x, const Pool& pool, int64_t order) {
   })});
 }
 
-Kernel max_unpool(const TensorType& x, const TensorType& places, const Shape& shape) {
+Kernel max_unpool(const TensorType& x, const TensorType& places, const Expr& count) {
   KernelBuilder k("max_unpool");
   const Operand in = k.input("x", x);
   const Operand place = k.input("places", expect_shape("the indices", places, x.shape));
   return k.finish({k.scatter(
-      "y", shape, [&](const Index&) { return integer_constant(x.dtype, 0); }, Combiner::replace,
+      "y", {count}, [&](const Index&) { return integer_constant(x.dtype, 0); }, Combiner::replace,
       x.shape,
       [&](const Index& r) {
-        const Expr flat = checked(cast(DType::i64, place(r)), element_count(shape));
-        return KernelBuilder::Update{unflatten_index(flat, shape), in(r)};
+        return KernelBuilder::Update{{checked(cast(DType::i64, place(r)), count)}, in(r)};
       })});
 }
 

@@ -32,7 +32,7 @@ Kernel average_pool(const TensorType& x, const Pool& pool, bool count_padding);
 /// The `order`-norm of each window.
 Kernel lp_pool(const TensorType& x, const Pool& pool, int64_t order);
 
-/// Zeros of `shape`, with each element of x at the row-major place that `places` gives it.
-Kernel max_unpool(const TensorType& x, const TensorType& places, const Shape& shape);
+/// A row of `count` zeros, with each element of x at the place that `places` gives it.
+Kernel max_unpool(const TensorType& x, const TensorType& places, const Expr& count);
 
 }  // namespace hone::ops

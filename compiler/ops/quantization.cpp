@@ -85,10 +85,13 @@ Kernel choose_quantization(const TensorType& x) {
   require_float("the input", x);
   KernelBuilder k("choose_quantization");
   const Operand in = k.input("x", x);
-  const auto element = [&](const Index&, const Index& r) { return in(r); };
+  // One pass finds both ends of the range, the lower one negated.
+  const Operand ends = k.reduce(
+      "ends", {2}, Combiner::max, x.shape,
+      [&](const Index& i, const Index& r) { return select(equal(i[0], 0), -in(r), in(r)); });
   const Expr zero = integer_constant(x.dtype, 0);
-  const Expr low = minimum(k.reduce("low", {}, Combiner::min, x.shape, element)({}), zero);
-  const Expr high = maximum(k.reduce("high", {}, Combiner::max, x.shape, element)({}), zero);
+  const Expr low = minimum(-ends({0}), zero);
+  const Expr high = maximum(ends({1}), zero);
   const Operand scale = k.map("scale", {}, [&](const Index&) {
     return select(equal(low, high), like(zero, 1), (high - low) / 255.0);
   });

@@ -83,11 +83,19 @@ class Resizer {
     if (!is_nearest) {
       for (const size_t d : blending_order()) image = blend_along(image, d);
     }
+    // Every row reads the same columns, which take longer to work out than to look up.
+    std::optional<Operand> columns;
+    const size_t last = shape_.size() - 1;
+    if (is_nearest && resized_.size() > 1 && resized_.back() == last && !whole_scale(last)) {
+      columns =
+          k_.map("columns", {shape_[last]}, [&](const Index& i) { return nearest(last, i[0]); });
+    }
     return k_.finish({k_.map("y", shape_, [&](const Index& i) {
       Index source = i;
       Expr inside = integer_constant(DType::boolean, 1);
       for (const size_t d : resized_) {
         if (is_nearest) source[d] = nearest(d, i[d]);
+        if (columns && d == last) source[d] = clip((*columns)({i[d]}), 0, x_.shape[d] - 1);
         if (options_.alignment != Alignment::crop) continue;
         const Expr at = coordinate(d, i[d]);
         inside = inside & less_equal(zero_, at) & less_equal(at, real(x_.shape[d] - 1));
@@ -111,7 +119,8 @@ class Resizer {
     return source_coordinate(options_.alignment, options_.axes[d], x_.shape[d], place);
   }
 
-  Expr nearest(size_t d, const Expr& place) const {
+  /// How often each element repeats along `d`, if all do equally often.
+  std::optional<int64_t> whole_scale(size_t d) const {
     const Expr& scale = options_.axes[d].scale;
     const Rounding rounding = options_.rounding;
     const bool rounds_halves = rounding == Rounding::half_down || rounding == Rounding::half_up;
@@ -120,9 +129,15 @@ class Resizer {
                              : options_.alignment == Alignment::half_pixel && rounds_halves;
     if (repeats && scale->op == Op::constant && scale->real >= 1 && scale->real <= INT32_MAX &&
         scale->real == std::floor(scale->real)) {
-      return minimum(place / static_cast<int64_t>(scale->real), x_.shape[d] - 1);
+      return static_cast<int64_t>(scale->real);
     }
-    return clip(whole(rounded(rounding, coordinate(d, place), scale)), 0, x_.shape[d] - 1);
+    return std::nullopt;
+  }
+
+  Expr nearest(size_t d, const Expr& place) const {
+    if (const auto times = whole_scale(d)) return minimum(place / *times, x_.shape[d] - 1);
+    const Expr at = rounded(options_.rounding, coordinate(d, place), options_.axes[d].scale);
+    return clip(whole(at), 0, x_.shape[d] - 1);
   }
 
   Operand blend_along(const Operand& image, size_t d) {
@@ -192,6 +207,40 @@ Bins bins_of(const Operand& regions, const Expr& region, int64_t axis, const Roi
   const Expr size = length / static_cast<double>(axis == 0 ? options.height : options.width);
   return {edge(1 - axis), size,
           options.samples > 0 ? options.samples : maximum(whole(ceil(size)), 0)};
+}
+
+/// Along one axis: the two pixels around each sample of each bin of each region, and their weights.
+struct Taps {
+  Operand samples;  ///< In a bin of each region.
+  Operand pixel;    ///< -1 for a sample that lies outside the image.
+  Operand weight;
+};
+
+Taps taps_of(KernelBuilder& k, const Operand& regions, int64_t axis, const Expr& extent,
+             const Expr& most_samples, const RoiAlign& options) {
+  const auto named = [&](const char* stem) { return fmt::format("{}{}", stem, axis); };
+  const auto position = [&](const Index& i) {
+    const Bins bins = bins_of(regions, i[0], axis, options);
+    return bins.start + real(i[1]) * bins.size +
+           (real(i[3]) + 0.5) * bins.size / real(bins.samples);
+  };
+  const auto held = [&](const Index& i) { return minimum(relu(position(i)), real(extent - 1)); };
+  const Shape table{regions.shape()[0], axis == 0 ? options.height : options.width, 2,
+                    most_samples};
+  Taps taps;
+  taps.samples = k.map(named("samples"), {table[0]}, [&](const Index& i) {
+    return bins_of(regions, i[0], axis, options).samples;
+  });
+  taps.pixel = k.map(named("pixel"), table, [&](const Index& i) {
+    const Expr at = position(i);
+    return select(less_equal(like(at, -1), at) & less_equal(at, real(extent)),
+                  minimum(whole(floor(held(i))) + i[2], extent - 1), -1);
+  });
+  taps.weight = k.map(named("weight"), table, [&](const Index& i) {
+    const Expr weight = 1.0 - abs(floor(held(i)) + real(i[2]) - held(i));
+    return select(is_nan(weight), like(weight, 0), weight);
+  });
+  return taps;
 }
 
 Operand regions_input(KernelBuilder& k, const TensorType& regions) {
@@ -286,34 +335,31 @@ Kernel roi_align(const TensorType& x, const TensorType& regions, const TensorTyp
   const Operand boxes = regions_input(k, regions);
   const Operand image =
       k.input("images", expect_shape("the batch indices", images, {regions.shape[0]}));
-  const Shape shape{regions.shape[0], x.shape[1], options.height, options.width};
   const Combiner combiner = options.take_max ? Combiner::max : Combiner::sum;
   const DType type = working_type(x.dtype);
+  // Channels share their taps, so vectors run along them.
+  const Operand pixels = k.map("pixels", joined(without(x.shape, 1), {x.shape[1]}),
+                               [&](const Index& i) { return in({i[0], i[3], i[1], i[2]}); });
+  const Taps down = taps_of(k, boxes, 0, x.shape[2], most_samples[0], options);
+  const Taps across = taps_of(k, boxes, 1, x.shape[3], most_samples[1], options);
   // The inner axes are a sample's row and column, then the row and column of one of its corners.
   const auto corner = [&](const Index& i, const Index& r) {
-    Index pixel{checked(whole(image({i[0]})), x.shape[0]), i[1]};
-    Expr is_sample = integer_constant(DType::boolean, 1);
-    Expr is_near = is_sample;
-    Expr weight = float_constant(DType::f32, 1);
-    for (int64_t d = 0; d < 2; ++d) {
-      const Bins bins = bins_of(boxes, i[0], d, options);
-      const Expr& extent = x.shape[2 + d];
-      const Expr at = bins.start + real(i[2 + d]) * bins.size +
-                      (real(r[d]) + 0.5) * bins.size / real(bins.samples);
-      const Expr held = clip(at, like(at, 0), real(extent - 1));
-      const Expr tap = whole(floor(held)) + r[2 + d];
-      is_sample = is_sample & less(r[d], bins.samples);
-      is_near = is_near & less_equal(like(at, -1), at) & less_equal(at, real(extent));
-      weight = weight * (1.0 - abs(real(tap) - held));
-      pixel.push_back(checked(minimum(tap, extent - 1), extent));
-    }
-    const Expr value = widen(in(pixel)) * cast(type, weight);
-    return select(is_sample, select(is_near, value, like(value, 0)), identity_of(combiner, type));
+    const Index row{i[0], i[2], r[2], r[0]};
+    const Index column{i[0], i[3], r[3], r[1]};
+    const Expr pixel =
+        pixels({checked(whole(image({i[0]})), x.shape[0]), checked(down.pixel(row), x.shape[2]),
+                checked(across.pixel(column), x.shape[3]), i[1]});
+    const Expr is_inside = less_equal(0, down.pixel(row)) & less_equal(0, across.pixel(column));
+    const Expr value = widen(select(is_inside, pixel, like(pixel, 0))) *
+                       cast(type, down.weight(row) * across.weight(column));
+    if (options.samples > 0) return value;
+    return select(less(r[0], down.samples({i[0]})) & less(r[1], across.samples({i[0]})), value,
+                  identity_of(combiner, type));
   };
+  const Shape shape{regions.shape[0], x.shape[1], options.height, options.width};
   const Operand pooled = k.reduce("pooled", shape, combiner, joined(most_samples, {2, 2}), corner);
   return k.finish({k.map("y", shape, [&](const Index& i) {
-    const Expr count =
-        bins_of(boxes, i[0], 0, options).samples * bins_of(boxes, i[0], 1, options).samples;
+    const Expr count = down.samples({i[0]}) * across.samples({i[0]});
     const Expr value = options.take_max ? pooled(i) : pooled(i) / cast(type, count);
     return cast(x.dtype, select(less(0, count), value, like(value, 0)));
   })});

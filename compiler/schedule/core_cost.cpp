@@ -174,12 +174,29 @@ class TileCost {
       return {is_aligned ? row : row * (1 + tile_.lanes / 24.0)};
     }
     if (access.strides[axis] == 2 && !writes) return {3 * row, 1.5};
+    const int64_t stride = access.strides[axis].value_or(0);
+    const auto rows = static_cast<double>(std::abs(stride));
+    const bool is_near = stride != 0 && rows <= most_shuffled_rows;
+    const Traffic gathered{(writes ? 4.0 : 2.5) * tile_.lanes, 1.0 * tile_.lanes};
+    const auto walk = std::ranges::find(access.walks, axis, &Access::Walk::axis);
     for (size_t other = 0; other < tile_.sizes.size(); ++other) {
       if (access.strides[other] != 1 || tile_.sizes[other] < 2) continue;
+      if (is_near && tile_.sizes[other] == stride) return {1.5 * row, 1.5 * (rows - 1)};
       const auto width = static_cast<double>(std::min<int64_t>(tile_.sizes[other], tile_.lanes));
       return {1.5 * row * tile_.lanes / width, 1.5 * std::log2(tile_.lanes)};
     }
-    return {(writes ? 4.0 : 2.5) * tile_.lanes, 1.0 * tile_.lanes};
+    if (is_near && !writes) return {1.5 * rows * row, 1.5 * std::max(rows - 1, 1.0)};
+    if (walk == access.walks.end()) return gathered;
+    const int64_t size = tile_.sizes[axis];
+    const bool is_whole = size == profile_.extents[axis] && !has(profile_.symbolic, axis);
+    if (walk->period > 0 && (size % walk->period == 0 || is_whole)) return {1.5 * row, 1};
+    if (walk->run == 0) return gathered;
+    // Each vector is tested, and gathered if it does not lie straight.
+    const double share =
+        walk->run % tile_.lanes == 0
+            ? 0
+            : std::min(1.0, static_cast<double>(tile_.lanes) / static_cast<double>(walk->run));
+    return {2 * row + share * gathered.loads, 4 + share * gathered.shuffles};
   }
 
   bool is_packed(size_t access) const { return access < 64 && has(packed_, access); }
@@ -189,7 +206,12 @@ class TileCost {
     for (size_t i = 0; i < profile_.accesses.size(); ++i) {
       const Access& access = profile_.accesses[i];
       if (access.role != role) continue;
-      const double count = distinct_loads(access);
+      // Rows that are transposed or gathered are read anew for each tap of a window.
+      const int64_t stride =
+          is_vector(access.axes) ? access.strides[tile_.vector_axis.value()].value_or(0) : 0;
+      const double count = std::abs(stride) > most_shuffled_rows && !is_packed(i)
+                               ? static_cast<double>(tile_.points(access.axes)) * access.copies
+                               : distinct_loads(access);
       const Traffic each = access_cost(access, is_packed(i));
       total += {count * each.loads, count * each.shuffles};
       // Results stream from beyond the first cache, where short rows are fetched less well.

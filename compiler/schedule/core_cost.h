@@ -9,6 +9,9 @@
 
 namespace hone {
 
+/// Lanes whose elements lie in so many rows are shuffled into place, and not gathered.
+constexpr int64_t most_shuffled_rows = 4;
+
 /// The innermost, unrolled part of a nest's schedule.
 struct RegisterTile {
   std::vector<int64_t> sizes;

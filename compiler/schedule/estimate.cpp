@@ -309,6 +309,27 @@ class Estimator {
     return stride % 1024 == 0 ? 0.4 : 0.05;
   }
 
+  /// A map that stands alone has little else to do than wait, wherever a loop leaves one
+  /// stretch of a large tensor for another.
+  double hop_cycles(size_t nest, const Access& access) const {
+    const NestPlan& plan = plan_[nest];
+    const Profile& profile = analysis_.profiles[nest];
+    const auto is_guest = [&](const NestPlan& other) { return other.place.host == nest; };
+    if (profile.reduces() || plan.place.host || std::ranges::any_of(plan_, is_guest) ||
+        footprint(access, profile.extents, false) <= static_cast<double>(target_.l1_bytes))
+      return 0;
+    double hops = 0;
+    for (size_t depth = 0; depth < plan.loops.size(); ++depth) {
+      const NestPlan::Level& loop = plan.loops[depth];
+      const int64_t stride = std::abs(access.strides[loop.axis].value_or(0)) * access.element_bytes;
+      const Scope& body = scopes_[scope_of({nest, depth + 1})];
+      if (static_cast<double>(stride) * static_cast<double>(loop.step) >
+          runs_of(access, body.regions[nest]).bytes)
+        hops = body.runs;
+    }
+    return hops * miss_cycles;
+  }
+
   void price(size_t nest, const Extents& extents) {
     // Beyond the decoded-instruction cache, code is slower to run as well as to compile.
     constexpr double cached_instructions = 3000;
@@ -319,6 +340,7 @@ class Estimator {
     for (const Access& access : profile.accesses) {
       const NestPlan::Packing* packing = packing_of(nest, access);
       add_access(nest, access);
+      cost.stalls += hop_cycles(nest, access);
       slowdown += stride_penalty(nest, access) +
                   (packing != nullptr && packing->prefetch ? 0.005 : 0) - fetch_gain(nest, access);
     }

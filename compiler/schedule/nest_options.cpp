@@ -26,13 +26,13 @@ class TileMaker {
     tiles_.push_back(base);
     const std::optional<size_t> settled = panel_axis();
     for (const size_t axis : long_axes(profile_, 0, profile_.extents.size())) {
-      if (settled && settled != axis) continue;
-      if (profile_.granules[axis] > 1 || profile_.scanned_axis == axis) continue;
+      if ((settled && settled != axis) || !can_be_vector(axis)) continue;
       RegisterTile tile{base.sizes, axis, lanes_for(profile_, axis, target_)};
       for (int64_t vectors = 1; vectors <= 8; ++vectors) {
         tile.sizes[axis] = clip(axis, vectors * tile.lanes);
         if (tile.points(only(axis)) == vectors) add_rows(tile);
       }
+      add_whole_row(tile);
     }
     return tiles_;
   }
@@ -56,6 +56,20 @@ class TileMaker {
                                                                         : std::nullopt;
   }
 
+  bool is_walked(size_t axis) const {
+    return std::ranges::any_of(profile_.accesses, [&](const Access& access) {
+      return !access.is_scratch && std::ranges::count(access.walks, axis, &Access::Walk::axis) > 0;
+    });
+  }
+
+  /// Lanes would compute every case of a select, and reduce as far as the longest ragged row. Two
+  /// cases that alternate along a row are the exception, since a shuffle serves both.
+  bool can_be_vector(size_t axis) const {
+    const int64_t cases = profile_.granules[axis];
+    return profile_.scanned_axis != axis && (cases == 1 || (cases == 2 && is_walked(axis))) &&
+           (!has(profile_.ragged, axis) || profile_.is_reduced(axis));
+  }
+
   int64_t clip(size_t axis, int64_t size) const {
     return has(profile_.symbolic, axis) ? size : std::min(size, profile_.extents[axis]);
   }
@@ -72,6 +86,19 @@ class TileMaker {
       return false;
     tiles_.push_back(tile);
     return true;
+  }
+
+  /// In a tile that spans the axis, a clamp or a reflection is settled when compiling.
+  void add_whole_row(RegisterTile tile) {
+    constexpr double most_instructions = 256;
+    const size_t axis = tile.vector_axis.value();
+    if (profile_.reduces() || has(profile_.symbolic, axis) ||
+        tile.sizes[axis] == profile_.extents[axis] || !is_walked(axis))
+      return;
+    tile.sizes[axis] = profile_.extents[axis];
+    auto each = static_cast<double>(2 * profile_.accesses.size());
+    for (const Work& work : profile_.body) each += work.instructions;
+    if (each * static_cast<double>(tile.points()) <= most_instructions) tiles_.push_back(tile);
   }
 
   /// Rows pay when they share an operand, make a block to transpose, or hide a reduction's latency.

@@ -16,6 +16,7 @@ struct Readers {
   double reads_per_element = 0;
   bool all_are_maps = true;
   bool any_has_cases = false;
+  bool any_jumps = false;  ///< To places that data decides.
 };
 
 bool has_cases(const Profile& profile) {
@@ -34,6 +35,11 @@ Readers readers_of(const Structure& structure, const Stage& stage, double elemen
     readers.reads_per_element += static_cast<double>(loads) * profile.points() / elements;
     readers.all_are_maps = readers.all_are_maps && other.kind == Stage::Kind::map;
     readers.any_has_cases = readers.any_has_cases || has_cases(profile);
+    for (const Access& access : profile.accesses) {
+      readers.any_jumps = readers.any_jumps ||
+                          (access.tensor == stage.name &&
+                           !std::ranges::all_of(access.dimensions, &Access::Dimension::is_regular));
+    }
   }
   return readers;
 }
@@ -53,8 +59,9 @@ Inlining judge(const Kernel& kernel, const Stage& stage, const Bindings& sizes) 
   if (reduction_before(kernel, stage) != nullptr)
     return reads <= 1 && readers.all_are_maps ? Inlining::always : Inlining::never;
   if (reads <= 1) return has_cases(profile) ? Inlining::optional : Inlining::always;
+  // A copy in another order may pay where the reader cannot pack it.
   if (instructions == 0 && stage.value->op != Op::select)
-    return readers.any_has_cases ? Inlining::optional : Inlining::always;
+    return readers.any_has_cases || readers.any_jumps ? Inlining::optional : Inlining::always;
   if (instructions == 0) return reads <= window_reads ? Inlining::optional : Inlining::never;
   return instructions <= 2 && reads <= few_reads ? Inlining::optional : Inlining::never;
 }

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "compiler/kernel/polynomial.h"
+#include "compiler/schedule/ragged_tests.h"
 #include "compiler/schedule/rewrites.h"
 #include "runtime/limits.h"
 
@@ -72,6 +73,13 @@ class Profiler {
       if (!axis.extent.as_integer()) profile_.symbolic |= only(profile_.names.size());
       profile_.names.push_back(axis.name);
       profile_.extents.push_back(planned_extent(axis.extent, sizes_));
+    }
+    // The extent is that of the longest row. Most are far shorter, or a bound would not pay.
+    constexpr int64_t usual_ragged_extent = 3;
+    for (const Expr& test : ragged_tests(nest_.stage, nest_.stage.value)) {
+      int64_t& extent = profile_.extents[nest_.find_axis(test[0]->name).value()];
+      extent = std::min(extent, usual_ragged_extent);
+      profile_.ragged |= axes_of(test);
     }
     profile_.stored_axes = nest_.stage.axes.size();
     if (nest_.stage.kind == Stage::Kind::scan) profile_.scanned_axis = nest_.stage.scan_axis;
@@ -187,6 +195,31 @@ class Profiler {
     return uneven;
   }
 
+  std::optional<Access::Walk> walk_of(const Expr& index, size_t axis) {
+    const int64_t extent = profile_.extents[axis];
+    const int64_t whole = has(profile_.symbolic, axis) ? 0 : extent;
+    Access::Walk walk{axis, 1, extent};
+    bool is_short = true;
+    for_each_node(index, [&](const Expr& node) {
+      const Op op = node->op;
+      if (!has(axes_of(node), axis) || op == Op::variable || op == Op::add || op == Op::sub) return;
+      const int64_t constant = is_binary(op) ? node[1].as_integer().value_or(0) : 0;
+      const bool divides = (op == Op::div || op == Op::mod) && constant > 0 && constant <= extent;
+      const bool bends = op == Op::mod || op == Op::min || op == Op::max;
+      is_short = is_short && is_data_free(node) &&
+                 (divides || bends || (op == Op::mul && std::abs(constant) <= 2 && constant != 0));
+      if (!is_short || op == Op::mul) return;
+      // A clamp has two ends, which fall anywhere in a vector.
+      walk.run = std::min(walk.run, op == Op::div ? 0 : divides ? constant : extent / 2 | 1);
+      if (variables_of(node).size() > 1 || walk.period == 0) {
+        walk.period = 0;
+      } else {
+        walk.period = divides && walk.period <= extent / constant ? walk.period * constant : whole;
+      }
+    });
+    return is_short ? std::optional(walk) : std::nullopt;
+  }
+
   void add_access(const Expr& load, Access::Role role) {
     const Shape shape = role == Access::Role::result ? nest_.stage.type().shape
                                                      : structure_.kernel.type_of(load->name).shape;
@@ -209,6 +242,12 @@ class Profiler {
         if (has(uneven, axis)) access.strides[axis].reset();
       }
       access.axes |= axes_of(load[d]);
+      std::erase_if(access.walks,
+                    [&](const Access::Walk& walk) { return has(axes_of(load[d]), walk.axis); });
+      for (size_t axis = 0; d + 1 == shape.size() && axis < axes_.size(); ++axis) {
+        if (const auto walk = has(uneven, axis) ? walk_of(load[d], axis) : std::nullopt)
+          access.walks.push_back(*walk);
+      }
       access.is_guarded = access.is_guarded || !is_always_in_bounds(load[d], shape[d], axes_);
       stride *= dimension.extent;
     }

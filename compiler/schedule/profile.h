@@ -35,6 +35,16 @@ struct Access {
     int64_t highest_offset = 0;
   };
 
+  /// An axis that moves the last index in small but unequal steps, as `i / 2`, `i % 32` and
+  /// `max(i - 1, 0)` do.
+  struct Walk {
+    size_t axis;
+    /// In a register tile that is a multiple of this, the steps are constants. 0 if none is.
+    int64_t period = 1;
+    /// How far it goes by steps of one, as a rule. 0 if it never does.
+    int64_t run = 0;
+  };
+
   std::string tensor;
   Role role = Role::operand;
   int64_t element_bytes = 0;
@@ -46,6 +56,7 @@ struct Access {
   std::vector<Dimension> dimensions;
   /// Elements between neighbours along each axis; none where that is not constant.
   std::vector<std::optional<int64_t>> strides;
+  std::vector<Walk> walks;
 
   /// Whether a packed copy would be no larger than what is read.
   bool is_packable() const;
@@ -62,6 +73,7 @@ struct Profile {
   std::vector<std::string> names;
   std::vector<int64_t> extents;  ///< At the sizes planned for; at least 1.
   AxisSet symbolic = 0;
+  AxisSet ragged = 0;  ///< Data ends a reduction on them, or differently along them.
   size_t stored_axes = 0;
   std::optional<size_t> scanned_axis;
   /// A register tile that is a multiple of this settles the selects on the axis when compiling.

@@ -51,10 +51,9 @@ TEST(Polynomials, MatchLibmAcrossAllOfF32) {
       for (int64_t i = 0; i < x.element_count(); ++i) {
         const double expected = round_to(DType::f32, function.second(x.get_float(i)));
         const double actual = y.get_float(i);
-        const bool close =
-            std::isfinite(expected)
-                ? std::fabs(actual - expected) <= 5e-7 * std::fabs(expected) + 2.4e-38
-                : actual == expected || (std::isnan(actual) && std::isnan(expected));
+        const bool close = std::isfinite(expected)
+                               ? std::fabs(actual - expected) <= 5e-7 * std::fabs(expected) + 3e-45
+                               : actual == expected || (std::isnan(actual) && std::isnan(expected));
         ASSERT_TRUE(close) << to_string(function.first) << "(" << x.get_float(i) << ") is "
                            << actual << ", not " << expected;
       }

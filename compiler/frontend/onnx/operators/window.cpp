@@ -145,7 +145,8 @@ std::vector<Value> max_unpool_of(NodeImport& n) {
   for (size_t d = 0; d < n.rank(); ++d) is_natural = is_natural & equal(wanted[d], natural[d]);
   n.graph().require(is_natural,
                     "MaxUnpool is not supported with an output_shape other than the default");
-  return n.run(max_unpool(n.type(0), n.type(1), natural));
+  const std::vector<Value> row = n.run(max_unpool(n.type(0), n.type(1), element_count(natural)));
+  return {n.graph().reshape(row[0], natural)};
 }
 
 }  // namespace
