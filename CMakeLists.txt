@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(hone VERSION 0.1.0 LANGUAGES C CXX
+project(hone VERSION 0.2.0 LANGUAGES C CXX
   DESCRIPTION "Autotuning compiler for machine-learning models")
 
 option(HONE_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)

@@ -27,7 +27,7 @@ def test_the_runtime_is_small_and_exports_only_its_api(prefix):
 
 def test_the_tuning_library_exports_only_its_api(prefix):
     (library,) = prefix.rglob("libhone.so")
-    functions = ["tune", "compile", "bench", "tasks", "report"]
+    functions = ["tune", "compile", "bench", "tasks", "push", "pull", "report"]
     assert exports(library) == {f"hone::tuning::{name}" for name in functions}
 
 

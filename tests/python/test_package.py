@@ -66,6 +66,18 @@ def test_tunes_compiles_runs_and_times_a_model(package, hone):
     assert hone("--version").stdout.split() == ["hone", package.__version__]
 
 
+def test_takes_linked_sizes_and_a_sample(package):
+    Path("outer.hone").write_text(
+        "fn main(a: f32[m, 8], b: f32[8, n]) -> f32[m, n] { return matmul(a, b) }"
+    )
+    linked = [{"m": 1, "n": 40}, {"m": 16, "n": 3}]
+    assert [each.dims for each in package.bench("outer.hone", time="10ms", dims=linked)] == linked
+
+    sample = {"a": np.ones((7, 8), np.float32), "b": np.ones((8, 9), np.float32)}
+    (task,) = package.tune("outer.hone", trials=1, inputs=sample).tasks
+    assert "=7" in task.name and "=9" in task.name
+
+
 def test_takes_inputs_by_name_and_in_any_layout(package):
     module = package.load(MODEL)
     assert module.inputs[0] == package.TensorInfo("x", "f32", ("batch", 24))
