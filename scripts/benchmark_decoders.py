@@ -73,7 +73,8 @@ def compare(model: Path, module: Path, inputs: Inputs, threads: int, rounds: int
     named = [f"{name}={folder / name}.npy" for name in inputs]
     written = hone("run", module, *named, "--output-dir", folder)["outputs"]
     bench = ["bench", module, "--time", "300ms", *(f"--input={each}" for each in named)]
-    with closing(Peer("onnxruntime", prepare_onnxruntime, model, inputs, threads)) as peer:
+    with closing(Peer("onnxruntime")) as peer:
+        peer.load(prepare_onnxruntime, model, inputs, threads)
         error = relative_error([np.load(output["file"]) for output in written], peer.outputs)
         times = [
             (hone(*bench)["results"][0]["median_ms"], peer.median_ms(0.3)) for _ in range(rounds)

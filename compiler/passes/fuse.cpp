@@ -32,8 +32,20 @@ Function fuse_by(const Function& function, const Step& step) {
   });
 }
 
+/// Whether one concatenation would go into another, and each element then choose among many parts.
+bool joins_many(const Kernel& producer, const Kernel& consumer, const std::string& input) {
+  constexpr size_t most_parts = 8;
+  const auto guards = [](const StageLoad& access) { return is_guarded(*access.stage); };
+  return producer.inputs.size() + consumer.inputs.size() - 1 > most_parts &&
+         std::ranges::any_of(producer.stages, is_guarded) &&
+         std::ranges::any_of(accesses_to(consumer, input), guards);
+}
+
 bool holds(Rule rule, const Dataflow& flow, const Edge& edge) {
-  return edge.is_only_use && rule(flow.producer(edge), flow.consumer(edge), edge.input);
+  const Kernel& producer = flow.producer(edge);
+  const Kernel& consumer = flow.consumer(edge);
+  return edge.is_only_use && rule(producer, consumer, edge.input) &&
+         !joins_many(producer, consumer, edge.input);
 }
 
 Function fuse_where(const Function& function, Rule rule) {
@@ -118,15 +130,6 @@ bool comes_from(const Kernel& kernel, const std::string& operand, const std::str
   return access && (operand == input || operand == access->stage->name);
 }
 
-/// Whether one concatenation would go into another, and each element then choose among many parts.
-bool joins_many(const Kernel& producer, const Kernel& consumer, const std::string& input) {
-  constexpr size_t most_parts = 8;
-  const auto guards = [](const StageLoad& access) { return is_guarded(*access.stage); };
-  return producer.inputs.size() + consumer.inputs.size() - 1 > most_parts &&
-         std::ranges::any_of(producer.stages, is_guarded) &&
-         std::ranges::any_of(accesses_to(consumer, input), guards);
-}
-
 }  // namespace
 
 Function fuse_views(const Function& function) {
@@ -204,9 +207,8 @@ Function fuse_depthwise(const Function& function) {
 
 Function fuse_prologues(const Function& function) {
   return fuse_where(function,
-                    [](const Kernel& producer, const Kernel& consumer, const std::string& input) {
-                      return is_elementwise(producer) && !joins_many(producer, consumer, input);
-                    });
+                    [](const Kernel& producer, const Kernel& /*consumer*/,
+                       const std::string& /*input*/) { return is_elementwise(producer); });
 }
 
 }  // namespace hone

@@ -222,7 +222,9 @@ TEST_F(Compiled, UnrollsTheLoopsThatAPassMarks) {
     int reads = 0;
     const auto mark = [&](const Kernel&, LoopKernel loops) {
       for_each_statement(loops, [](Statement& statement) {
-        if (auto* loop = std::get_if<For>(&statement.is)) loop->unroll = 3;
+        const auto is_loop = [](const Statement& each) { return std::get_if<For>(&each.is); };
+        auto* loop = std::get_if<For>(&statement.is);
+        if (loop != nullptr && std::ranges::none_of(loop->body, is_loop)) loop->unroll = 3;
       });
       LoopKernel unrolled = unroll_loops(loops);
       for_each_statement(unrolled, [&](Statement& statement) {
