@@ -9,29 +9,26 @@ Optimum's exports, which these commands make:
 """
 
 import argparse
+import os
 import statistics
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-import onnx
 from benchmark import relative_error
 from hone_command import hone
-from peers import Array, Inputs, Peer, prepare_onnxruntime
+from peers import Inputs, Peer, prepare_onnxruntime
 
 TOLERANCE = 1e-4
 RANDOM = np.random.default_rng(0)
 
 
-def floats(*shape: int) -> Array:
-    return RANDOM.standard_normal(shape, np.float32)
-
-
-def cache(layers: int, part: str, heads: int, length: int) -> Inputs:
+def empty_cache(layers: int, part: str, heads: int) -> Inputs:
     return {
-        f"past_key_values.{layer}.{part}{kind}": floats(1, heads, length, 64)
+        f"past_key_values.{layer}.{part}{kind}": np.zeros((1, heads, 0, 64), np.float32)
         for layer in range(layers)
         for kind in ("key", "value")
     }
@@ -42,20 +39,36 @@ def smollm2(new: int, past: int) -> Inputs:
         "input_ids": RANDOM.integers(0, 49152, (1, new)),
         "attention_mask": np.ones((1, past + new), np.int64),
         "position_ids": np.arange(past, past + new)[None],
-    } | cache(30, "", 3, past)
+    } | empty_cache(30, "", 3)
 
 
 def whisper(new: int, past: int) -> Inputs:
     return (
         {
             "input_ids": RANDOM.integers(0, 50000, (1, new)),
-            "encoder_hidden_states": floats(1, 1500, 384),
+            "encoder_hidden_states": RANDOM.standard_normal((1, 1500, 384), np.float32),
             "use_cache_branch": np.array([past > 0]),
             "cache_position": np.arange(past, past + new),
         }
-        | cache(4, "decoder.", 6, past)
-        | cache(4, "encoder.", 6, 1500 if past else 0)
+        | empty_cache(4, "decoder.", 6)
+        | empty_cache(4, "encoder.", 6)
     )
+
+
+def inputs_for(model: Path, make: Callable[[int, int], Inputs], new: int, past: int) -> Inputs:
+    """The cache comes from a prompt. On a random one, a last bit can move the logits by 1e-3."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(model)
+    taken = [each.name for each in session.get_inputs()]  # Exporters' versions differ.
+    inputs = make(new, past)
+    if past:
+        prompt = make(past, 0)
+        outputs = session.run(None, {name: prompt[name] for name in taken})
+        for output, value in zip(session.get_outputs(), outputs, strict=True):
+            inputs[output.name.replace("present", "past_key_values")] = value
+    return {name: inputs[name] for name in taken}
 
 
 # The file, what makes its inputs, and the numbers of new and past tokens.
@@ -97,15 +110,13 @@ def main() -> int:
     for name in options.model or MODELS:
         file, make_inputs, sizes = MODELS[name]
         model = options.folder / file
-        taken = [each.name for each in onnx.load(model).graph.input]  # Exporters' versions differ.
         for threads in options.threads:
             with tempfile.TemporaryDirectory() as folder:
                 module = Path(folder, "model.hmod")
                 hone("compile", model, "-o", module, "--untuned", "--threads", threads)
                 for new, past in sizes:
                     print(f"{name:8} {threads:7} {new:4} {past:4}", end=" ")
-                    made = make_inputs(new, past)
-                    inputs = {name: made[name] for name in taken}
+                    inputs = inputs_for(model, make_inputs, new, past)
                     agree &= compare(model, module, inputs, threads, options.rounds)
     return int(not agree)
 
