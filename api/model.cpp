@@ -9,6 +9,7 @@
 #include "api/likely_sizes.h"
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/frontend/parse_program.h"
+#include "compiler/graph/steps.h"
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/verify.h"
 #include "compiler/passes/optimize.h"
@@ -116,7 +117,8 @@ Model prepare_model(const Program& program, const Target& target) {
   model.dimensions = input_dimensions(main);
   model.weight_bytes = weight_bytes(model.program);
   model.cold_constants = model.weight_bytes > std::max(target.l2_bytes, target.l3_bytes) / 2;
-  for (DistinctKernel& kernel : find_distinct_kernels(model.program, target).kernels) {
+  DistinctKernels distinct = find_distinct_kernels(model.program, target);
+  for (DistinctKernel& kernel : distinct.kernels) {
     for (std::vector<std::string>& call : kernel.calls) {
       for (std::string& size : call) rename(size, main.namesakes);
     }
@@ -124,6 +126,10 @@ Model prepare_model(const Program& program, const Target& target) {
         std::any_of(kernel.calls.begin(), kernel.calls.end(),
                     [&](const auto& call) { return follows_from(call, model.dimensions); });
     model.kernels.push_back({std::move(kernel), tunable});
+  }
+  for (const KernelCall* call : calls_before_steps(model.program)) {
+    if (const auto place = distinct.places.find(call); place != distinct.places.end())
+      model.kernels[place->second.kernel].feeds_a_step = true;
   }
   return model;
 }
@@ -164,7 +170,8 @@ SpaceOptions space_options(const Model& model, const ModelKernel& kernel, const 
   const bool has_constants = std::ranges::any_of(kernel.kernel.inputs, &Input::is_constant);
   return {.sizes = likely_sizes(model, kernel, sizes),
           .cold_constants = model.cold_constants && has_constants,
-          .allow_winograd = model.allow_winograd || !has_winograd_form(kernel.kernel)};
+          .allow_winograd =
+              (model.allow_winograd && !kernel.feeds_a_step) || !has_winograd_form(kernel.kernel)};
 }
 
 }  // namespace hone

@@ -22,6 +22,7 @@ namespace hone {
 struct ModelKernel : DistinctKernel {
   /// False when its sizes do not follow from the model's inputs, as when they depend on data.
   bool tunable = true;
+  bool feeds_a_step = false;  ///< A later kernel compares or rounds its result.
 };
 
 /// A program after the passes. Tuning, compiling and showing all start here, so that they agree on
@@ -36,6 +37,9 @@ struct Model {
   bool allow_winograd = true;
   /// Is told when LLVM crashes on a schedule. It may be empty.
   std::function<void(const std::string&)> warn;
+
+  /// Then its kernel's trials time the whole model.
+  bool is_one_call() const { return kernels.size() == 1 && kernels[0].calls.size() == 1; }
 };
 
 /// Reads an `.onnx` or `.hone` file. Throws `InputError`.

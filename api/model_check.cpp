@@ -30,6 +30,30 @@ void add_rounds(const Timing& timing, Timing& total) {
   for (size_t i = 0; i < timing.rounds.size(); ++i) total.rounds[i] += timing.rounds[i];
 }
 
+/// For a device that cannot hold all the modules at once: each turn of each is a job.
+std::vector<Timing> time_apart(const rpc::ModuleJob& job, const FleetRequest& fleet) {
+  constexpr int turns = 6;  // The fewest that give an interval.
+  std::vector<std::vector<std::vector<Milliseconds>>> rounds(job.calls.size());
+  for (int turn = 0; turn < turns; ++turn) {
+    for (size_t i = 0; i < job.calls.size(); ++i) {
+      const rpc::ModuleJob alone{{job.calls[i]}, job.time_each_ms / turns};
+      rounds[i].push_back(timing_of(call_modules(alone, fleet).at(0)).rounds);
+    }
+  }
+  std::vector<Timing> timings;
+  std::ranges::transform(rounds, std::back_inserter(timings), summarize);
+  return timings;
+}
+
+std::vector<Timing> time_calls(const rpc::ModuleJob& job, const FleetRequest& fleet) try {
+  std::vector<Timing> timings;
+  std::ranges::transform(call_modules(job, fleet), std::back_inserter(timings), timing_of);
+  return timings;
+} catch (const InputError&) {
+  if (fleet.key.empty()) throw;
+  return time_apart(job, fleet);
+}
+
 }  // namespace
 
 ModelCheck::ModelCheck(const Model& model, CompileOptions options,
@@ -89,15 +113,13 @@ std::optional<ModelComparison> ModelCheck::compare(const std::vector<KernelPlan>
   }
   FleetRequest fleet = options_.target.fleet;
   fleet.stop = stop;
-  const std::vector<rpc::CallResult> results = call_modules(job, fleet);
+  const std::vector<Timing> timings = time_calls(job, fleet);
 
   ModelComparison comparison;
   Timing all_old;
   Timing all_fresh;
   for (size_t run = 0; run < runs_.size(); ++run) {
-    const auto timing = [&](size_t each) {
-      return timing_of(results[run * builds_.size() + each]);
-    };
+    const auto timing = [&](size_t each) { return timings[run * builds_.size() + each]; };
     const double untuned_seconds = Seconds(timing(untuned).median).count();
     const auto seconds = [&](size_t each) {
       return untuned_seconds * ratio_of(timing(each), timing(untuned)).median;

@@ -47,6 +47,7 @@ class Planner {
   void consult(const Database& database, const Verdict& verdict,
                const std::filesystem::path& file) {
     const SpaceOptions options = space_options(model_, kernel_, {});
+    allow_winograd_ = options.allow_winograd;
     std::vector<TaskSummary> tasks = database.tasks_of_kernel(kernel_.text, generator_version);
     std::ranges::stable_partition(tasks, [&](const TaskSummary& task) {
       return task.task.conditions == conditions_of(options);
@@ -89,7 +90,7 @@ class Planner {
     std::ranges::sort(wanted, {}, &WantedSize::sizes);
     const std::vector<std::string> missing = add_defaults(wanted);
     if (!tuned_.empty() && missing.empty()) {
-      plan_.origin = ScheduleOrigin::tuned;
+      if (!awaits_first_check_) plan_.origin = ScheduleOrigin::tuned;
       plan_.reason = awaits_check_ ? "its winner is not used until the whole model has been timed "
                                      "with it; run `hone tune` again"
                                    : "";
@@ -122,7 +123,7 @@ class Planner {
     try {
       const Schedule schedule = parse_schedule(text);
       const auto is_winograd = [](const std::string& name) { return name.starts_with("winograd"); };
-      if (!model_.allow_winograd &&
+      if (!allow_winograd_ &&
           std::any_of(schedule.rewrites.begin(), schedule.rewrites.end(), is_winograd)) {
         return std::nullopt;
       }
@@ -138,17 +139,17 @@ class Planner {
   /// Of tasks that differ only in their conditions, the first with a usable schedule counts.
   void read_task(const Database& database, const Verdict& verdict, const TaskSummary& task) {
     if (std::ranges::count(tuned_, task.task.sizes, &WantedSize::sizes) > 0) return;
-    const std::vector<Winner> winners = verdict.winners(database, task.key);
+    const Verdict::Choice choice = verdict.choose(database, task.key);
     WantedSize size{task.task.sizes};
-    for (const Winner& winner : winners) {
+    for (const Winner& winner : choice.winners) {
       if (size.schedules.size() == (size.sizes.empty() ? 1 : most_schedules)) break;
       if (const auto schedule = usable(winner.schedule, winner.generator))
         size.schedules.push_back({*schedule, winner.ratio});
     }
     if (size.schedules.empty()) return;
     tuned_.push_back(std::move(size));
-    if (verdict.awaits_check(task.key) && winners[0].schedule != task.best.value().schedule)
-      awaits_check_ = true;
+    awaits_check_ |= choice.awaits_check;
+    awaits_first_check_ |= choice.awaits_check && choice.is_default;
   }
 
   const Model& model_;
@@ -158,6 +159,8 @@ class Planner {
   std::map<Dimensions, Dimensions> asked_;
   std::vector<WantedSize> tuned_;
   bool awaits_check_ = false;
+  bool awaits_first_check_ = false;
+  bool allow_winograd_ = true;
 };
 
 std::vector<Planner> planners_for(const Model& model, const CompileOptions& options) {

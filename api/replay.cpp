@@ -5,7 +5,6 @@
 #include "api/fleet.h"
 #include "api/stored_task.h"
 #include "api/trial_builder.h"
-#include "compiler/kernel/canonical.h"
 #include "compiler/kernel/text.h"
 #include "compiler/schedule/plain.h"
 #include "compiler/schedule/space.h"
@@ -17,8 +16,7 @@
 namespace hone {
 namespace {
 
-/// What to build the record for. A tracker files the results that pass through it, so on a pool
-/// that must be a target that its devices are.
+/// What to build the record for. On a pool, that must be a target that its devices are.
 Target target_for(const StoredTask& task, const Target& device, bool is_pool) {
   Target own = device;
   own.threads = task.target.threads;
@@ -54,7 +52,7 @@ Measurement replay(const Record& record, const FleetRequest& request) {
       .incumbent = {baseline},
       .candidates = {{record.trials.at(0).schedule}},
       .confirm = true};
-  fleet.submit({std::move(batch), task.name, structure_text(kernel), baseline, task.conditions});
+  fleet.submit({std::move(batch)});
   std::optional<FinishedOrder> finished;
   while (!finished) finished = fleet.wait(std::chrono::seconds(1));
   if (!finished->result.problem.empty()) throw Error("{}", finished->result.problem);

@@ -64,7 +64,16 @@ void exchange(Database& database, rpc::Client& client, const Model& model, const
 
   const std::map<std::string, std::string> names = names_of_own_tasks(database, model);
   for (const auto& [key, name] : names) tasks.insert(key);
+  // Only now is it known which records the tracker may have checks of.
+  const Verdict verdict(database, model);
+  Scope checks;
+  for (const std::string& key : tasks) {
+    for (const std::string& part : verdict.parts(database, key)) checks.parts.insert(part);
+  }
+  fetch_results(database, client, checks, stop);
+
   Scope offered{.parts = tasks};
+  offered.parts.merge(checks.parts);
   offered.parts.merge(wanted.parts);
   for (const std::string& part : parts_of_model(database, file.filename(), tasks))
     offered.parts.insert(part);

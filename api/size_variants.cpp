@@ -21,8 +21,7 @@ namespace {
 constexpr double measured_loss = 1.03;
 constexpr double estimated_loss = 1.15;
 
-/// Extents this near to a wanted size's, or to another standard size's, need no variant.
-constexpr double near_wanted = 1.25;
+/// Extents this near to another standard size's need no variant.
 constexpr double near_standard = 2;
 
 class VariantChooser {
@@ -31,27 +30,26 @@ class VariantChooser {
       : model_(model), kernel_(kernel), extents_(variant_extents(kernel.kernel)) {}
 
   std::vector<SizeVariant> choose(const std::vector<WantedSize>& wanted) && {
-    for (const auto& [sizes, schedules] : wanted)
-      add(schedules.empty() ? default_for(sizes) : best_of(schedules), sizes);
-    for (const Dimensions& sizes : standard_sizes(model_, kernel_)) {
-      const auto is_within = [&](const SizeVariant& variant, double ratio) {
-        return vm::ratio_between(extents_at(variant.sizes), extents_at(sizes)) <= ratio;
-      };
-      bool is_served = false;
-      for (size_t i = 0; i < variants_.size(); ++i)
-        is_served |= is_within(variants_[i], i < wanted.size() ? near_wanted : near_standard);
-      if (!is_served) add(default_for(sizes), sizes);
+    if (sizes_of(kernel_.kernel).empty() && !wanted.empty()) {
+      return {{schedule_for(wanted[0])}};
     }
+    // These come first, so that they are the same as in the untuned module.
+    for (const Dimensions& sizes : standard_sizes(model_, kernel_)) {
+      const auto serves = [&](const SizeVariant& variant) {
+        return vm::ratio_between(extents_at(variant.sizes), extents_at(sizes)) <= near_standard;
+      };
+      if (std::ranges::none_of(variants_, serves)) variants_.push_back({default_for(sizes), sizes});
+    }
+    const auto standard = std::ssize(variants_);
+    for (const WantedSize& size : wanted)
+      variants_.push_back({schedule_for(size), size.sizes, kernel_.tunable});
+    std::ranges::rotate(variants_, variants_.begin() + standard);
     return std::move(variants_);
   }
 
  private:
   std::vector<int64_t> extents_at(const Dimensions& sizes) const {
     return evaluate_shape(extents_, {sizes.begin(), sizes.end()});
-  }
-
-  void add(Schedule schedule, const Dimensions& sizes) {
-    variants_.push_back({std::move(schedule), sizes});
   }
 
   /// Text that is equal for schedules that pack alike.
@@ -79,12 +77,14 @@ class VariantChooser {
            });
   }
 
-  Schedule best_of(const std::vector<TimedSchedule>& schedules) {
-    const double slowest = std::min(1.0, measured_loss * schedules[0].ratio);
-    for (const auto& [schedule, ratio] : schedules) {
-      if (ratio <= slowest && is_free(schedule)) return schedule;
+  Schedule schedule_for(const WantedSize& wanted) {
+    if (wanted.schedules.empty()) return default_for(wanted.sizes);
+    const double slowest = measured_loss * wanted.schedules[0].ratio;
+    for (const auto& [schedule, ratio] : wanted.schedules) {
+      if (ratio <= std::min(1.0, slowest) && is_free(schedule)) return schedule;
     }
-    return schedules[0].schedule;
+    return slowest < 1 || variants_.empty() ? wanted.schedules[0].schedule
+                                            : default_for(wanted.sizes);
   }
 
   Schedule default_for(const Dimensions& sizes) {

@@ -140,8 +140,8 @@ class Job {
         return compare(limit.token());
     } catch (const InputError& error) {
       warn(
-          fmt::format("cannot run the whole model, so compiling keeps the earlier schedules; give "
-                      "`hone tune` inputs that it accepts, with --input: {}",
+          fmt::format("cannot run the whole model, so compiling keeps the earlier schedules; if it "
+                      "refuses random inputs, give `hone tune` a sample with --input: {}",
                       error.what()));
       return std::nullopt;
     } catch (const Error&) {
@@ -150,7 +150,7 @@ class Job {
       verdict_->time_to_check =
           std::max<Seconds>(verdict_->time_to_check, 1.5 * (Clock::now() - began));
     }
-    if (is_one_kernel()) return std::nullopt;
+    if (model_.is_one_call()) return std::nullopt;
     verdict_->store(database_);
     warn(
         fmt::format("there was no time to check the whole model, so compiling keeps the earlier "
@@ -205,11 +205,6 @@ class Job {
     }
   }
 
-  /// Then the kernel's trials have timed the whole model already.
-  bool is_one_kernel() const {
-    return model_.kernels.size() == 1 && model_.kernels[0].calls.size() == 1;
-  }
-
   /// However the run ends, no winner is compiled with until the whole model has been timed.
   void hold_choices() {
     verdict_.emplace(database_, model_);
@@ -217,7 +212,7 @@ class Job {
       has_old_winners_ = has_old_winners_ || database_.best(key, generator_version);
       verdict_->hold(database_, key);
     }
-    if (is_one_kernel()) return;
+    if (model_.is_one_call()) return;
     verdict_->store(database_);
     if (!request().key.empty())
       share_until(deadline_);  // A pool's trials reach the tracker at once.
@@ -241,7 +236,7 @@ class Job {
     CompileOptions options = options_.compile;
     options.target.fleet.stop = stop;
     Verdict accepting = *verdict_;
-    for (const std::string& key : keys_) accepting.accept(key);
+    for (const std::string& key : keys_) accepting.accept(database_, key);
     std::optional<ModelComparison> comparison;
     if (!has_broken_default()) {
       comparison =
@@ -261,7 +256,7 @@ class Job {
         if (runs_[i].contains(run)) kept = std::max(kept, comparison.runs[run].kept);
       }
       if (kept == KeptSchedules::fresh) {
-        verdict_->accept(keys_[i]);
+        verdict_->accept(database_, keys_[i]);
       } else {
         verdict_->reject(database_, keys_[i], kept == KeptSchedules::untuned);
       }

@@ -5,10 +5,18 @@
 #include <nlohmann/json.hpp>
 
 #include "compiler/codegen/compile_kernel.h"
+#include "database/parts.h"
 #include "runtime/json.h"
 
 namespace hone {
 namespace {
+
+/// Stands for the default schedule, which always passes, before it has a record.
+constexpr const char* default_record = "default";
+
+std::vector<Winner> all_winners(const Database& database, const std::string& task_key) {
+  return database.winners(task_key, generator_version, INT_MAX);
+}
 
 std::string measured_default(const Database& database, const std::string& task_key) {
   for (StoredTrial& trial : database.trials(task_key)) {
@@ -28,7 +36,7 @@ std::string Verdict::kernels_of(const Model& model) {
 }
 
 Verdict::Verdict(const Database& database, const Model& model)
-    : key_(verdict_key(model.target, kernels_of(model))) {
+    : key_(verdict_key(model.target, kernels_of(model))), needs_check_(!model.is_one_call()) {
   const std::optional<std::string> text = database.verdict(model.target, kernels_of(model));
   if (!text) return;
   try {
@@ -40,42 +48,90 @@ Verdict::Verdict(const Database& database, const Model& model)
   }
 }
 
-std::vector<Winner> Verdict::winners(const Database& database, const std::string& task_key) const {
-  std::vector<Winner> winners = database.winners(task_key, generator_version, INT_MAX);
-  const auto found = rejections_.find(task_key);
-  if (found == rejections_.end() || winners.empty()) return winners;
-  const auto& [rejected, kept] = found->second;
-  if (!rejected.empty() && rejected != winners[0].schedule) return winners;
-  auto first = std::ranges::find(winners, kept, &Winner::schedule);
-  if (first == winners.end())
-    first = std::ranges::find(winners, measured_default(database, task_key), &Winner::schedule);
-  if (first != winners.end()) winners.erase(winners.begin(), first);
-  return winners;
+Verdict::Outcomes Verdict::own_outcomes(const Database& database,
+                                        const std::string& task_key) const {
+  std::vector<Check> checks = database.checks(task_key);
+  checks.insert(checks.end(), unstored_.begin(), unstored_.end());
+  Outcomes outcomes;
+  for (const Check& check : checks) {
+    if (check.task == task_key && check.model == key_) outcomes[check.record] = check.passed;
+  }
+  return outcomes;
 }
 
-bool Verdict::awaits_check(const std::string& task_key) const {
-  const auto found = rejections_.find(task_key);
-  return found != rejections_.end() && found->second.first.empty();
+Verdict::Outcomes Verdict::outcomes_to_follow(const Database& database, const std::string& task_key,
+                                              const std::vector<Winner>& winners) const {
+  Outcomes outcomes = own_outcomes(database, task_key);
+  if (!outcomes.empty()) return outcomes;
+  if (const auto found = rejections_.find(task_key);
+      found != rejections_.end() && found->second.first == winners.at(0).schedule) {
+    return {{winners[0].record, false}, {record_id(task_key, found->second.second), true}};
+  }
+  if (!needs_check_) return {};
+  for (const Check& check : database.checks(task_key))
+    outcomes.try_emplace(check.record, true).first->second &= check.passed;
+  return outcomes;
+}
+
+Verdict::Choice Verdict::choose(const Database& database, const std::string& task_key) const {
+  Choice choice{all_winners(database, task_key)};
+  std::vector<Winner>& winners = choice.winners;
+  if (winners.empty()) return choice;
+  const Outcomes outcomes = outcomes_to_follow(database, task_key, winners);
+  const auto may_be_used = [&](const Winner& winner) {
+    const auto found = outcomes.find(winner.record);
+    if (found != outcomes.end()) return found->second;
+    return outcomes.empty() || (!needs_check_ && &winner == winners.data());
+  };
+  if (may_be_used(winners[0])) return choice;
+  const std::string fallback = measured_default(database, task_key);
+  const auto first = std::ranges::find_if(winners, [&](const Winner& winner) {
+    return winner.schedule == fallback || may_be_used(winner);
+  });
+  if (first == winners.end()) return choice;
+  choice.awaits_check = first != winners.begin() && !outcomes.contains(winners[0].record);
+  choice.is_default = first->schedule == fallback;
+  winners.erase(winners.begin(), first);
+  return choice;
 }
 
 void Verdict::hold(const Database& database, const std::string& task_key) {
-  const std::vector<Winner> present = winners(database, task_key);
-  rejections_[task_key] = {"", present.empty() ? "" : present[0].schedule};
+  if (!own_outcomes(database, task_key).empty()) return;
+  const std::vector<Winner> present = choose(database, task_key).winners;
+  if (!present.empty()) unstored_.push_back({task_key, key_, present[0].record, true});
+  unstored_.push_back({task_key, key_, default_record, true});
 }
 
-void Verdict::accept(const std::string& task_key) { rejections_.erase(task_key); }
+void Verdict::accept(const Database& database, const std::string& task_key) {
+  if (const std::optional<Winner> best = database.best(task_key, generator_version))
+    unstored_.push_back({task_key, key_, best->record, true});
+}
 
 void Verdict::reject(const Database& database, const std::string& task_key, bool to_default) {
-  const std::optional<Winner> best = database.best(task_key, generator_version);
-  if (!best) return accept(task_key);
-  const std::string kept = to_default ? "" : winners(database, task_key).at(0).schedule;
-  rejections_[task_key] = {best->schedule, kept};
+  const std::vector<Winner> winners = all_winners(database, task_key);
+  const Outcomes outcomes = own_outcomes(database, task_key);
+  for (const Winner& winner : winners) {
+    const bool was_judged = outcomes.contains(winner.record);
+    // If the best was the earlier choice too, only another task's new winner lost.
+    if (was_judged ? to_default : &winner == winners.data())
+      unstored_.push_back({task_key, key_, winner.record, false});
+  }
 }
 
-void Verdict::store(Database& database) const {
+void Verdict::store(Database& database) {
+  database.set_checks(std::exchange(unstored_, {}));
+  if (time_to_check.count() == 0) return;
   const nlohmann::json verdict{{"rejections", rejections_},
                                {"seconds_to_check", time_to_check.count()}};
   database.set_verdict(key_, verdict.dump());
+}
+
+std::vector<std::string> Verdict::parts(const Database& database,
+                                        const std::string& task_key) const {
+  std::vector<std::string> parts{part_of_check({task_key, key_, default_record})};
+  for (const Winner& winner : all_winners(database, task_key))
+    parts.push_back(part_of_check({task_key, key_, winner.record}));
+  return parts;
 }
 
 }  // namespace hone

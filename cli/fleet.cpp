@@ -62,7 +62,9 @@ int serve_tracker(const TrackerFlags& flags) {
   if (lease < std::chrono::seconds(1) || lease > std::chrono::hours(24))
     throw InputError("--lease must be from 1s to 24h");
   const std::stop_token stop = stop_on_interrupt();
-  Database database = open_to_serve(flags.database, {.stop = stop, .notify = log_line});
+  const std::filesystem::path file =
+      flags.database.empty() ? default_tracker_database_path() : flags.database;
+  Database database = open_to_serve(file, {.stop = stop, .notify = log_line});
   const std::filesystem::path token_file = rpc::token_path(flags.token_file);
   if (rpc::Token::create(token_file)) log_line("made the token file " + token_file.string());
 
@@ -75,6 +77,7 @@ int serve_tracker(const TrackerFlags& flags) {
   const Tracker tracker(loop, address, rpc::Token::read(token_file), lease, std::move(database),
                         log_line);
   log_line("listening on " + tracker.address().text);
+  log_line(fmt::format("sharing {} with everyone who has the token", file.string()));
   explain_joining(tracker.address().text, token_file);
   loop.run_until(stop);
   return interrupted;
@@ -155,7 +158,8 @@ void add_tracker(Command hone) {
   const auto flags = std::make_shared<TrackerFlags>();
   command.option("--listen", "HOST:PORT", flags->listen, "By default, " + flags->listen);
   command.option("--lease", "TIME", flags->lease, "How long a peer may be silent; by default, 10s");
-  add_database_flag(command, flags->database);
+  command.option("--db", "FILE", flags->database,
+                 "The database to share; by default, $HONE_DB or tracker.db beside your own");
   add_token_flag(command, flags->token_file);
   command.action([flags] { return serve_tracker(*flags); });
 }

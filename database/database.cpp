@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <limits>
+#include <sstream>
 
 #include "database/rows.h"
 #include "database/upgrade.h"
@@ -142,6 +143,25 @@ std::map<std::string, Target> Database::pools() const {
        rows.next();)
     targets[rows.text(0)] = parse_target(rows.text(1));
   return targets;
+}
+
+void Database::set_checks(std::span<const Check> checks) {
+  const Transaction transaction(*connection_, Transaction::Intent::write);
+  for (const Check& check : checks) {
+    const Fact fact = fact_of(check);
+    revise_fact(*connection_, fact.kind, fact.name, fact.value);
+  }
+  transaction.commit();
+}
+
+std::vector<Check> Database::checks(const std::string& task_key) const {
+  std::vector<Check> checks;
+  const std::string of_task = "kind = 'check' AND name > ?1 || ' ' AND name < ?1 || '!'";
+  for (const Fact& fact : select_facts(*connection_, of_task, task_key)) {
+    Check& check = checks.emplace_back(Check{.passed = fact.value == "passed"});
+    std::istringstream(fact.name) >> check.task >> check.model >> check.record;
+  }
+  return checks;
 }
 
 void Database::set_verdict(const std::string& model, const std::string& verdict) {

@@ -18,6 +18,8 @@ namespace hone {
 
 /// `HONE_DB`, else hone/tuning.db in the user's data directory.
 std::filesystem::path default_database_path();
+/// `HONE_DB`, else hone/tracker.db there. A tracker serves all of its file, so not the user's own.
+std::filesystem::path default_tracker_database_path();
 
 /// Whether the file exists, and it or its folder cannot be written. Empty means the default one.
 bool is_read_only_database(const std::filesystem::path& path);
@@ -95,8 +97,13 @@ class Database {
   std::optional<Target> pool(const std::string& key) const;
   std::map<std::string, Target> pools() const;
 
-  /// What timing a whole model showed. `model` is its `verdict_key`. A later
-  /// verdict replaces an earlier one, in merges too.
+  /// A later check of the same model and record replaces an earlier one, in merges too.
+  void set_checks(std::span<const Check> checks);
+  /// Those of every model.
+  std::vector<Check> checks(const std::string& task_key) const;
+
+  /// What else is known of a model's checks. `model` is its `verdict_key`. A later verdict replaces
+  /// an earlier one, in merges too.
   void set_verdict(const std::string& model, const std::string& verdict);
   std::optional<std::string> verdict(const std::string& model) const;
   /// Also finds one that was stored before the database was upgraded, which has another name.

@@ -14,6 +14,11 @@ namespace {
 namespace fs = std::filesystem;
 using Mode = Database::Connection::Mode;
 
+fs::path chosen_or(const char* name) {
+  const char* chosen = std::getenv("HONE_DB");
+  return chosen != nullptr && *chosen != 0 ? fs::path(chosen) : user_data_folder() / name;
+}
+
 bool is_writable(const fs::path& path) {
   return access(path.c_str(), W_OK) == 0 &&
          access(fs::canonical(path).parent_path().c_str(), W_OK) == 0;
@@ -58,10 +63,9 @@ std::unique_ptr<Database::Connection> connect(const fs::path& path, Mode mode,
 
 }  // namespace
 
-fs::path default_database_path() {
-  const char* chosen = std::getenv("HONE_DB");
-  return chosen != nullptr && *chosen != 0 ? fs::path(chosen) : user_data_folder() / "tuning.db";
-}
+fs::path default_database_path() { return chosen_or("tuning.db"); }
+
+fs::path default_tracker_database_path() { return chosen_or("tracker.db"); }
 
 bool is_read_only_database(const fs::path& path) {
   const fs::path file = path.empty() ? default_database_path() : path;

@@ -73,6 +73,8 @@ std::optional<int64_t> fingerprint_of_task(const Database& database, const std::
 
 std::string part_of_pool(const std::string& key) { return Fact{"pool", key}.part(); }
 
+std::string part_of_check(const Check& check) { return fact_of(check).part(); }
+
 std::set<std::string> parts_of_verdict(const Database& database, const Target& target,
                                        const std::string& kernels) {
   const std::string former = former_verdict_key(database.connection(), target, kernels)

@@ -15,6 +15,8 @@ namespace hone {
 
 std::string part_of_pool(const std::string& key);
 
+std::string part_of_check(const Check& check);
+
 /// Under its present name, and under the one that version 1 of the database gave it.
 std::set<std::string> parts_of_verdict(const Database& database, const Target& target,
                                        const std::string& kernels);

@@ -54,6 +54,14 @@ struct Winner {
   double seconds = 0;
 };
 
+/// What timing a whole model showed about one record of one of its tasks.
+struct Check {
+  std::string task;    ///< Its key.
+  std::string model;   ///< Its `verdict_key`.
+  std::string record;  ///< Its id.
+  bool passed = false;
+};
+
 struct TaskSummary {
   std::string key;
   StoredTask task;  ///< Without `structure`.

@@ -140,6 +140,12 @@ void update_standing(Database::Connection& connection, int64_t record, int gener
       record, generator, barred, median(ratios), median(seconds));
 }
 
+Fact fact_of(const Check& check) {
+  return {.kind = "check",
+          .name = fmt::format("{} {} {}", check.task, check.model, check.record),
+          .value = check.passed ? "passed" : "failed"};
+}
+
 void insert_fact(Database::Connection& connection, const Fact& fact) {
   connection.change(
       "INSERT INTO facts (kind, name, revision, value) VALUES (?1, ?2, ?3, ?4) "

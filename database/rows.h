@@ -28,6 +28,8 @@ struct Fact {
   static constexpr char separator = ':';
 };
 
+Fact fact_of(const Check& check);
+
 // Facts of these kinds concern only the database that holds them, and never leave it.
 inline constexpr const char* pruned_kind = "pruned";
 inline constexpr const char* tracker_kind = "tracker";

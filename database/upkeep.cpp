@@ -132,6 +132,8 @@ int64_t prune(Database& database, int generator) {
         R"(DELETE FROM records WHERE task = ?1 AND uid != ?2
            AND NOT EXISTS (SELECT 1 FROM measurements
              WHERE record = records.id AND (is_default OR failure = 'wrong_result' OR generator > ?4))
+           AND NOT EXISTS (SELECT 1 FROM facts WHERE kind = 'check' AND value = 'passed'
+             AND name > ?3 || ' ' AND name < ?3 || '!' AND name LIKE '% ' || records.uid)
            AND NOT EXISTS (SELECT 1 FROM facts, json_each(facts.value, '$.rejections') AS rejection
              WHERE kind = 'verdict' AND rejection.key = ?3 AND rejection.value ->> 1 = records.schedule))",
         task.id, best ? best->record : "", task.summary.key, generator);

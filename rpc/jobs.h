@@ -12,7 +12,7 @@ namespace hone::rpc {
 /// A batch, with what a tracker needs to file its results.
 struct TrialJob {
   TrialBatch batch;
-  std::string task_name;
+  std::string task_name;  ///< With none, the results are not filed.
   std::string structure;
   std::string default_schedule;
   int generator = 0;

@@ -40,6 +40,7 @@ Archive::~Archive() = default;
 void Archive::file(rpc::Parcel job, rpc::Report report) {
   post([this, parcel = std::move(job), report = std::move(report)] {
     const rpc::TrialJob unpacked = rpc::unpack_trial_job(parcel);
+    if (unpacked.task_name.empty()) return;
     const BatchResult result = rpc::batch_result_of(report, unpacked.batch.candidates.size());
     if (unfiled_.size() < most_chores)
       unfiled_.push_back({stored_task(unpacked), stored_trials(unpacked, result, report.device)});

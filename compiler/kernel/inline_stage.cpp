@@ -16,13 +16,6 @@ bool may_be_unrounded(const Expr& value) {
          std::ranges::any_of(value->args, may_be_unrounded);
 }
 
-/// `value` as it would be read back from memory.
-Expr as_stored(const Expr& value) {
-  const DType dtype = value->dtype;
-  if (is_half(dtype)) return cast(dtype, cast(DType::f32, value));
-  return bitcast(dtype, bitcast(dtype == DType::f64 ? DType::u64 : DType::u32, value));
-}
-
 bool is_load_of(const std::string& tensor, const Expr& expr) {
   return expr->op == Op::load && expr->name == tensor;
 }
@@ -51,6 +44,12 @@ Readers readers_of(const Kernel& kernel, const std::string& tensor) {
 }
 
 }  // namespace
+
+Expr as_stored(const Expr& value) {
+  const DType dtype = value->dtype;
+  if (is_half(dtype)) return cast(dtype, cast(DType::f32, value));
+  return bitcast(dtype, bitcast(dtype == DType::f64 ? DType::u64 : DType::u32, value));
+}
 
 // All readers must see one value. One stage might store a 16-bit float that another keeps wide, and
 // a sum would fuse with a product, skipping the rounding that the product's other readers see.

@@ -113,6 +113,9 @@ Kernel bind_sizes(const Kernel& kernel, const Bindings& sizes);
 /// output.
 Kernel inline_stage(const Kernel& kernel, const std::string& name);
 
+/// A float as it would be read back from memory: rounded to its type, and fused with no sum.
+Expr as_stored(const Expr& value);
+
 /// Simplifies every expression, using the ranges of the axes.
 Kernel simplify(const Kernel& kernel);
 

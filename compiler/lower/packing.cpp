@@ -72,7 +72,7 @@ PackedCopy packed_copy(const Kernel& kernel, const Nest& nest, const NestPlan& p
     indices.push_back(name % blocks[axis]);
     original.emplace(name->name, name * blocks[axis] + variable(stage.axes.back().name));
   }
-  const Expr source = substitute(access, original);
+  const Expr source = at_overshooting(kernel, access, axes, original, stage.axes);
   const Shape shape = kernel.type_of(access->name).shape;
   Expr inside = boolean(true);
   for (const size_t axis : tiled)

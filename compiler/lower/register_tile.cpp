@@ -54,8 +54,8 @@ void order_by_window(const Expr& value, const Tile& tile, std::vector<TilePoint>
 constexpr int64_t terms_in_a_run = 512;
 // Shorter sums stay whole. That is all the sums in the usual convolutions and matrix products.
 constexpr int64_t least_long_sum = 1 << 12;
-constexpr int64_t least_long_product = 1 << 15;
-// A product of unknown depth keeps more registers than this too busy to pay for runs.
+constexpr int64_t least_long_product = 1 << 13;
+// With more accumulators than this, runs would cost a short product too much.
 constexpr size_t most_idle_accumulators = 8;
 
 class TileEmitter {
@@ -178,8 +178,11 @@ class TileEmitter {
     for (const TilePoint& point : widest.points(order)) {
       accumulators_.emplace(point.offsets, builder_.new_register(broadcast(identity, plan_.lanes)));
     }
-    sums_in_runs_ = is_long_sum(region);
-    reduce_from(plan_.register_depth, region, tile);
+    const auto sum = [&](bool in_runs) {
+      sums_in_runs_ = in_runs;
+      reduce_from(plan_.register_depth, region, tile);
+    };
+    builder_.branch(is_short_sum(region), [&] { sum(false); }, [&] { sum(true); });
     finish(tile);
   }
 
@@ -195,14 +198,20 @@ class TileEmitter {
     return terms;
   }
 
-  bool is_long_sum(const Region& region) const {
+  Expr is_short_sum(const Region& region) const {
     const Expr& term = flat_.value;
     if (nest_.stage.combiner != Combiner::sum || register_type(term->dtype) != DType::f32)
-      return false;
-    const double terms = most_terms(plan_.register_depth, region);
-    if (term->op != Op::mul || term[0] == term[1]) return terms >= least_long_sum;
-    return std::isinf(terms) ? accumulators_.size() <= most_idle_accumulators
-                             : terms >= least_long_product;
+      return boolean(true);
+    double terms = most_terms(plan_.register_depth, region);
+    for (size_t axis = stored_axes_; axis < region.size(); ++axis)
+      terms *= plan_.vector_axis == axis ? 1 : static_cast<double>(plan_.tile[axis]);
+    if (term->op != Op::mul || term[0] == term[1]) return boolean(terms < least_long_sum);
+    if (!std::isinf(terms) || accumulators_.size() <= most_idle_accumulators)
+      return boolean(terms < least_long_product);
+    Expr depth = 1;
+    for (size_t axis = stored_axes_; axis < region.size(); ++axis)
+      depth = depth * region[axis].extent;
+    return builder_.simplify(less(depth, least_long_product));
   }
 
   /// Has `emit` sum from zero, and then adds what the accumulators held.

@@ -60,8 +60,9 @@ CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lo
           made.back().schedule = variant.schedule;
         }
         std::ranges::find_if(made, is_same)
-            ->extents.push_back(
-                evaluate_shape(kernels.extents[i], {variant.sizes.begin(), variant.sizes.end()}));
+            ->extents.emplace_back(
+                evaluate_shape(kernels.extents[i], {variant.sizes.begin(), variant.sizes.end()}),
+                variant.is_exact);
       }
     }
     HONE_CHECK(!descriptions[i].empty());

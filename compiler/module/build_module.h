@@ -16,10 +16,12 @@ namespace hone {
 struct SizeVariant {
   Schedule schedule;
   Dimensions sizes;
+  bool is_exact = false;  ///< It serves only those sizes.
 };
 
-/// Gives at least one variant for a kernel in canonical form. A call takes the one whose sizes are
-/// nearest to its own. It is asked once for each distinct kernel, from several threads at once.
+/// Gives a kernel in canonical form at least one variant that is not exact. A call takes the one
+/// whose sizes are nearest to its own. It is asked once for each distinct kernel, from several
+/// threads at once.
 using ScheduleLookup = std::function<std::vector<SizeVariant>(const Kernel& canonical)>;
 
 /// Is told that LLVM crashed on a schedule of one of `find_distinct_kernels`, and another was used.

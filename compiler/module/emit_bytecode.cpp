@@ -133,8 +133,8 @@ class Emitter {
           kernel_inputs(distinct.kernel, variant.compiled, node.args, place.offsets);
       const std::vector<vm::SizeId> offsets =
           buffer_offsets(distinct.kernel, variant.compiled, place.offsets, result_offsets);
-      for (const std::vector<int64_t>& extents : variant.extents)
-        instruction.variants.push_back({variant.index, inputs, extents, offsets});
+      for (const auto& [extents, is_exact] : variant.extents)
+        instruction.variants.push_back({variant.index, inputs, extents, offsets, is_exact});
     }
     append(std::move(instruction));
   }

@@ -15,8 +15,9 @@ struct CompiledVariant {
   size_t slot = 0;    ///< Among its kernel's.
   CompiledKernel compiled;
   Schedule schedule;
-  /// The values of its kernel's `variant_extents` at each of the sizes that it serves.
-  std::vector<std::vector<int64_t>> extents;
+  /// The values of its kernel's `variant_extents` at each of the sizes that it serves, and whether
+  /// it serves only exactly those.
+  std::vector<std::pair<std::vector<int64_t>, bool>> extents;
 };
 
 /// A program's kernels, with the variants of each of `distinct.kernels`.

@@ -98,7 +98,13 @@ ReshapedKernel convolution(const TensorType& x, const TensorType& w, const Convo
   const Channels channels = channels_of(image.channel[0], filter, options.groups);
   const bool is_depthwise = channels.summed.empty();
   Shape places;
-  for (size_t d = 0; d < window.size(); ++d) places.push_back(window[d].places(image.spatial[d]));
+  for (size_t d = 0; d < window.size(); ++d) {
+    places.push_back(window[d].places(image.spatial[d]));
+    if (places[d].as_integer().value_or(1) <= 0 && image.spatial[d] != 0) {
+      throw InputError("the filter spans {} elements, which is more than the padded input has",
+                       window[d].span().as_integer().value_or(0));
+    }
+  }
   const Shape shape = layout.arrange({image.batch, channels.out, places});
 
   KernelBuilder k(is_depthwise ? "depthwise" : "conv");

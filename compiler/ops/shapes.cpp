@@ -236,6 +236,13 @@ Shape unsqueezed(const Shape& shape, const std::vector<Expr>& axes) {
 
 Stride slice_of(const Expr& extent, const Expr& begin, const Expr& end, const Expr& step) {
   if (step == 0) throw InputError("the step of a slice is 0");
+  // A step past any extent takes one element, and would overflow the arithmetic on sizes.
+  constexpr int64_t longest = int64_t{1} << 48;
+  if (const auto known = step.as_integer();
+      known && std::clamp(*known, -longest, longest) != known) {
+    const Stride unit = slice_of(extent, begin, end, *known < 0 ? -1 : 1);
+    return {unit.begin, 1, simplify(minimum(unit.count, 1))};
+  }
   const Expr backward = count_if(less(step, 0));
   const auto clamp = [&](const Expr& bound) {
     const Expr last = extent - backward;

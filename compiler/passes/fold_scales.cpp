@@ -236,6 +236,19 @@ Expr unmark(const Expr& expr) {
   return is_nearest_code(expr) ? unary(Op::round, rewrite(expr[0], cast_directly)) : expr;
 }
 
+/// Each reader of a dequantised tensor has its own copy of the product, and all must round it.
+Expr keep_dequantizations_apart(const Expr& expr) {
+  if (expr->op != Op::add || expr->dtype != DType::f32) return expr;
+  std::vector<Expr> terms = expr->args;
+  for (Expr& term : terms) {
+    const bool is_scaled = term->op == Op::mul && term[0]->op == Op::cast &&
+                           term[0][0]->dtype == DType::i32 &&
+                           as_dequantization(term, Combiner::sum);
+    if (is_scaled) term = as_stored(term);
+  }
+  return expr.with_args(std::move(terms));
+}
+
 Function with_kernels(const Function& function, const std::function<void(Kernel&)>& change) {
   return with_blocks(function, [&](Block block) {
     for (Node& node : block.nodes) {
@@ -254,7 +267,9 @@ Function fold_scales(const Function& function) {
 Function unmark_codes(const Function& function) {
   return with_kernels(function, [](Kernel& kernel) {
     for (Stage& stage : kernel.stages)
-      stage = stage.with_expressions([](const Expr& expr) { return rewrite(expr, unmark); });
+      stage = stage.with_expressions([](const Expr& expr) {
+        return rewrite(rewrite(expr, unmark), keep_dequantizations_apart);
+      });
   });
 }
 

@@ -15,7 +15,8 @@ namespace hone {
 /// is left as it is.
 Function fold_scales(const Function& function);
 
-/// Makes each `nearest_code` a plain `round`, once nothing is left to fold.
+/// Makes each `nearest_code` a plain `round`, once nothing is left to fold. A dequantisation that
+/// was not folded is rounded before any sum, so that it has one value for all its readers.
 Function unmark_codes(const Function& function);
 
 }  // namespace hone

@@ -190,6 +190,32 @@ bool is_always_in_bounds(const Expr& index, const Expr& extent, const std::vecto
   return bounds.low >= 0 && bounds.high < bounds_of(extent).low;
 }
 
+Expr at_overshooting(const Kernel& kernel, const Expr& expr, const std::vector<Axis>& old_axes,
+                     Bindings places, const std::vector<Axis>& new_axes) {
+  // Lowering drops the guard of a load that stays within the declared shape.
+  const auto loses_its_guard = [&](const Expr& access) {
+    const Input* input = kernel.find_input(access->name);
+    if (input == nullptr) return false;
+    const Expr moved = simplify(substitute(access, places), ranges_of(new_axes));
+    for (size_t d = 0; d < moved->args.size(); ++d) {
+      if (!is_always_in_bounds(moved[d], input->type.shape[d], new_axes)) return false;
+    }
+    return true;
+  };
+  std::set<std::string> unguarded;
+  for (const Expr& access : loads_of(expr)) {
+    if (loses_its_guard(access)) unguarded.merge(variables_of(access));
+  }
+  for (const auto& [name, extent] : old_axes) {
+    const auto place = places.find(name);
+    if (place != places.end() && unguarded.contains(name) &&
+        !is_always_in_bounds(place->second, extent, new_axes)) {
+      place->second = minimum(place->second, extent - 1);
+    }
+  }
+  return substitute(expr, places);
+}
+
 bool is_data_free(const Expr& expr) {
   if (is_unwieldy(expr)) return false;
   if (expr->dtype != DType::i64 && expr->dtype != DType::boolean) return false;

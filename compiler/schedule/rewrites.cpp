@@ -6,6 +6,7 @@
 
 #include "compiler/kernel/polynomial.h"
 #include "compiler/kernel/simplify.h"
+#include "compiler/schedule/nest.h"
 #include "compiler/schedule/schedule.h"
 
 namespace hone {
@@ -83,8 +84,11 @@ std::vector<Stage> split_reduction(const Kernel& kernel, const Stage& stage) {
   Axis& inner = partial.inner_axes[cut];
   inner.extent = length;
   const Expr place = variable(part.name) * length + variable(inner.name);
-  partial.value = select(less(place, extent), substitute(stage.value, {{inner.name, place}}),
-                         identity_of(stage.combiner, dtype));
+  std::vector<Axis> axes = partial.axes;
+  axes.insert(axes.end(), partial.inner_axes.begin(), partial.inner_axes.end());
+  const Expr term =
+      at_overshooting(kernel, stage.value, stage.inner_axes, {{inner.name, place}}, axes);
+  partial.value = select(less(place, extent), term, identity_of(stage.combiner, dtype));
   Stage total = stage;
   total.inner_axes = {part};
   total.value = load(partial.name, dtype, variables_for(partial.axes));

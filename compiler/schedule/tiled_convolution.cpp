@@ -1,8 +1,8 @@
 #include "compiler/schedule/tiled_convolution.h"
 
 #include <algorithm>
-#include <span>
 
+#include "compiler/kernel/steps.h"
 #include "compiler/schedule/nest.h"
 #include "compiler/schedule/rewrites.h"
 
@@ -67,32 +67,6 @@ std::optional<Convolution> match_convolution(const Kernel& kernel, const Stage& 
   return dense ? dense : match_operands(stage, image, weights, 2);
 }
 
-/// Whether the stage's result reaches a comparison, a rounding or an integer, where a last bit can
-/// become a whole step. A choice between two functions of it, as in a leaky Relu, is no step.
-bool feeds_a_step(const Kernel& kernel, size_t first) {
-  std::set<std::string> reached{kernel.stages[first].name};
-  const auto is_reached = [&](const Expr& expr) {
-    return std::ranges::any_of(loads_of(expr),
-                               [&](const Expr& access) { return reached.contains(access->name); });
-  };
-  bool found = false;
-  const auto look_at = [&](const Expr& node) {
-    if (node->op == Op::select) {
-      found = found || (is_reached(node[0]) && !is_reached(node[1]) && !is_reached(node[2]));
-    } else if (node->op == Op::floor || node->op == Op::ceil || node->op == Op::round ||
-               (node->op == Op::cast && !(is_float(node->dtype) && is_float(node[0]->dtype)))) {
-      found = found || is_reached(node);
-    }
-  };
-  for (const Stage& stage : std::span(kernel.stages).subspan(first + 1)) {
-    if (std::ranges::none_of(stage.expressions(), is_reached)) continue;
-    if (!is_float(stage.value->dtype)) return true;
-    for (const Expr& expr : stage.expressions()) for_each_node(expr, look_at);
-    reached.insert(stage.name);
-  }
-  return found;
-}
-
 Stage padded_image(const Kernel& kernel, const TiledConvolution& conv) {
   Expr value = simplify(substitute(conv.image, {{conv.h.name, 0},
                                                 {conv.r.name, variable(conv.rows.name)},
@@ -132,7 +106,8 @@ std::optional<TiledConvolution> tile_convolution(const Kernel& kernel, int tile)
   for (size_t stage = 0; stage < kernel.stages.size(); ++stage) {
     const std::optional<Convolution> conv = match_convolution(kernel, kernel.stages[stage]);
     // Larger transforms lose too much precision.
-    if (!conv || conv->span_of(tile) > 6 || feeds_a_step(kernel, stage)) continue;
+    if (!conv || conv->span_of(tile) > 6) continue;
+    if (tensors_before_steps(kernel).contains(kernel.stages[stage].name)) continue;
     const auto tiles_along = [&](const Axis& axis) {
       return Axis{axis.name, simplify((axis.extent + (tile - 1)) / tile)};
     };

@@ -64,6 +64,7 @@ struct Variant {
   std::vector<int64_t> extents;  ///< The values of its instruction's that it is best for.
   /// How many bytes into each buffer lies the address that the kernel gets. Empty if all are 0.
   std::vector<SizeId> offsets;
+  bool is_exact = false;  ///< It serves only its own extents.
 };
 
 /// `Opcode` says which fields each operation uses.

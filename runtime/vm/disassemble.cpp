@@ -52,7 +52,9 @@ class Printer {
   std::string variant_text(const Variant& variant) const {
     const KernelCode& kernel = executable_.kernels[variant.kernel];
     const std::string sizes =
-        variant.extents.empty() ? "" : fmt::format("@{}", fmt::join(variant.extents, "x"));
+        variant.extents.empty()
+            ? ""
+            : fmt::format("@{}{}", variant.is_exact ? "=" : "", fmt::join(variant.extents, "x"));
     const auto size_text = [&](SizeId id) { return function_.sizes.to_text(id); };
     const std::string offsets = variant.offsets.empty()
                                     ? ""

@@ -6,6 +6,7 @@
 #include <array>
 #include <chrono>
 #include <cstring>
+#include <limits>
 
 #include "runtime/error.h"
 #include "runtime/limits.h"
@@ -137,7 +138,8 @@ const Variant& Machine::nearest_variant(const Instruction& instruction) {
   if (instruction.variants.size() == 1) return instruction.variants[0];
   frame().evaluate(instruction.extents, kernel_extents_);
   return *std::ranges::min_element(instruction.variants, {}, [&](const Variant& variant) {
-    return ratio_between(variant.extents, kernel_extents_);
+    if (!variant.is_exact) return ratio_between(variant.extents, kernel_extents_);
+    return variant.extents == kernel_extents_ ? 0 : std::numeric_limits<double>::infinity();
   });
 }
 

@@ -70,7 +70,8 @@ auto store_destination(FlatBufferBuilder& builder, const Destination& destinatio
 
 auto store_variant(FlatBufferBuilder& builder, const Variant& variant) {
   return stored::CreateVariantDirect(builder, variant.kernel, &variant.inputs, &variant.extents,
-                                     variant.offsets.empty() ? nullptr : &variant.offsets);
+                                     variant.offsets.empty() ? nullptr : &variant.offsets,
+                                     variant.is_exact);
 }
 
 auto store_instruction(FlatBufferBuilder& builder, const Instruction& instruction) {
@@ -180,7 +181,8 @@ Instruction read_instruction(const stored::Instruction& instruction,
     return Variant{
         variant.kernel(), to_vector(variant.inputs()),
         has_extents ? to_vector(variant.extents()) : kernels[variant.kernel()].tuned_sizes,
-        variant.offsets() != nullptr ? to_vector(variant.offsets()) : std::vector<SizeId>{}};
+        variant.offsets() != nullptr ? to_vector(variant.offsets()) : std::vector<SizeId>{},
+        variant.is_exact()};
   };
   return {static_cast<Opcode>(instruction.opcode()),
           to_vector(instruction.args()),

@@ -109,10 +109,15 @@ TEST_F(Planning, WithNoFlagSmallAndLargeSizesHaveVariantsThatShareTheWeight) {
   EXPECT_EQ(copies_of_the_weight(), 1);
 }
 
-TEST_F(Planning, AWinnerServesOnlyTheSizesNearItsOwn) {
-  record(1, to_text(schedule(1, 4)), 0.5, true);
-  for (const SizeVariant& variant : plan().variants)
-    EXPECT_EQ(variant.schedule == schedule(1, 4), variant.sizes.at("n0") == 1);
+TEST_F(Planning, AWinnerServesOnlyItsOwnSize) {
+  const std::vector<SizeVariant> untuned = plan().variants;
+  record(7, to_text(schedule(7, 4)), 0.5, true);
+  const std::vector<SizeVariant> tuned = plan().variants;
+  EXPECT_TRUE(std::ranges::equal(std::span(tuned).subspan(1), untuned, {}, &SizeVariant::schedule,
+                                 &SizeVariant::schedule));
+  const vm::Executable module = vm::read_module(compile(model, {plan()}));
+  for (const vm::Variant& variant : module.functions.at(0).code.at(0).variants)
+    EXPECT_EQ(variant.is_exact, variant.extents.at(0) == 7);
 }
 
 TEST_F(Planning, SizesShareAPackingOnlyIfThatCostsLittle) {

@@ -9,20 +9,25 @@
 #include "api/verdict.h"
 #include "compiler/codegen/compile_kernel.h"
 #include "compiler/frontend/parse_program.h"
+#include "database/exchange.h"
+#include "database/upkeep.h"
 #include "tests/fixtures/scratch_folder.h"
 
 namespace hone {
 namespace {
 
-Model matmul(int rows) {
+/// With several calls, its kernel's trials do not time the whole model.
+Model matmul(int rows, int calls = 1) {
+  std::string result = "x";
+  for (int call = 0; call < calls; ++call) result = fmt::format("product({}, w)", result);
   const Target target{
       "x86_64-linux-gnu", "haswell", {"avx", "avx2", "fma"}, 32 << 10, 1 << 20, 8 << 20, 1};
   return prepare_model(parse_program(fmt::format(R"(
     kernel product(x: f32[m, 64], w: f32[64, 64]) -> (y: f32[m, 64]) {{
       y[i < m, j < 64] = sum(x[i, r] * w[r, j] for r < 64)
     }}
-    fn main(x: f32[{0}, 64], w: f32[64, 64]) -> f32[{0}, 64] {{ return product(x, w) }})",
-                                                 rows)),
+    fn main(x: f32[{0}, 64], w: f32[64, 64]) -> f32[{0}, 64] {{ return {1} }})",
+                                                 rows, result)),
                        target);
 }
 
@@ -89,39 +94,73 @@ TEST_F(StoredResults, AnOlderGeneratorsWinnerIsRecheckedRatherThanBelieved) {
   EXPECT_TRUE(start_of(model, true).earlier.empty());
 }
 
-TEST_F(StoredResults, AWinnerWaitsForTheWholeModelsCheck) {
-  const Model model = matmul(120);
-  const std::string key = task_key(task_of(model));
-  Verdict verdict(database, model);
-  verdict.hold(database, key);
-  verdict.store(database);
-  record(model, 0, 1);
-  record(model, 1, 0.9);
-  EXPECT_EQ(plan(model).variants.at(0).schedule, variation(model, 0));
-  EXPECT_THAT(plan(model).reason, testing::HasSubstr("whole model"));
+class Checks : public StoredResults {
+ protected:
+  /// Does what a tuning run does, which finds the variation `shift`, and then has it judged.
+  void tune(const Model& tuned, size_t shift, double ratio, std::optional<KeptSchedules> kept) {
+    Verdict verdict(database, tuned);
+    verdict.hold(database, key);
+    verdict.store(database);
+    record(tuned, 0, 1);
+    record(tuned, shift, ratio);
+    if (kept == KeptSchedules::fresh) {
+      verdict.accept(database, key);
+    } else if (kept) {
+      verdict.reject(database, key, kept == KeptSchedules::untuned);
+    }
+    verdict.store(database);
+  }
 
-  verdict.accept(key);
-  verdict.store(database);
-  EXPECT_EQ(plan(model).variants.at(0).schedule, variation(model, 1));
+  bool uses(const Model& compiled, size_t shift) const {
+    return plan(compiled).variants.at(0).schedule == variation(compiled, shift);
+  }
+
+  Model model = matmul(120, 2);
+  Model other = matmul(120, 3);
+  std::string key = task_key(task_of(model));
+};
+
+TEST_F(Checks, AWinnerWaitsForTheWholeModelsCheck) {
+  tune(model, 1, 0.9, std::nullopt);
+  EXPECT_TRUE(uses(model, 0));
+  EXPECT_TRUE(uses(other, 0));
+  EXPECT_TRUE(uses(matmul(120), 1));
+  EXPECT_THAT(plan(model).reason, testing::HasSubstr("whole model"));
+  EXPECT_TRUE(plan(model).lacks_tuning());
+
+  tune(model, 1, 0.9, KeptSchedules::fresh);
+  EXPECT_TRUE(uses(model, 1));
+  EXPECT_TRUE(uses(other, 1));
   EXPECT_EQ(plan(model).reason, "");
 }
 
-TEST_F(StoredResults, ARejectionHoldsUntilAnotherScheduleWins) {
-  const Model model = matmul(120);
-  const std::string key = task_key(task_of(model));
-  record(model, 0, 1);
-  record(model, 1, 0.9);
-  Verdict verdict(database, model);
-  verdict.hold(database, key);
-  record(model, 2, 0.8);
-  for (const bool to_default : {false, true}) {
-    verdict.reject(database, key, to_default);
-    verdict.store(database);
-    EXPECT_EQ(plan(model).variants.at(0).schedule, variation(model, to_default ? 0 : 1));
-    EXPECT_EQ(plan(model).origin, ScheduleOrigin::tuned);
-  }
-  record(model, 3, 0.7);
-  EXPECT_EQ(plan(model).variants.at(0).schedule, variation(model, 3));
+TEST_F(Checks, ARejectionGoesBackToTheEarlierWinnerOrTheDefault) {
+  tune(model, 1, 0.9, KeptSchedules::fresh);
+  tune(model, 2, 0.8, KeptSchedules::old);
+  EXPECT_TRUE(uses(model, 1));
+  EXPECT_TRUE(uses(other, 1));
+  tune(model, 2, 0.8, KeptSchedules::untuned);
+  EXPECT_TRUE(uses(model, 0));
+  EXPECT_EQ(plan(model).origin, ScheduleOrigin::tuned);
+  tune(model, 3, 0.7, KeptSchedules::fresh);
+  EXPECT_TRUE(uses(model, 3));
+}
+
+TEST_F(Checks, TuningAnotherModelLeavesACheckedOneAsItIs) {
+  tune(model, 1, 0.9, KeptSchedules::fresh);
+  tune(other, 2, 0.8, KeptSchedules::fresh);
+  EXPECT_TRUE(uses(model, 1));
+  EXPECT_TRUE(uses(other, 2));
+}
+
+TEST_F(Checks, MergingAndPruningKeepEveryOutcome) {
+  tune(model, 1, 0.5, KeptSchedules::untuned);
+  Database first = std::exchange(database, Database::open(folder / "second.db"));
+  tune(model, 2, 0.9, KeptSchedules::fresh);
+  tune(model, 3, 0.8, KeptSchedules::fresh);
+  merge(first, database);
+  prune(first, generator_version);
+  EXPECT_TRUE(uses(model, 3));
 }
 
 TEST(WholeModel, KeepsTheNewSchedulesOnlyIfTheyLoseToNeither) {

@@ -80,7 +80,8 @@ class Lab:
         return self.processes[-1], log
 
     def start_tracker(self, database="../tracker.db", within=()):
-        flags = ["--listen", self.address, "--db", database, "--lease", "2s"]
+        flags = ["--listen", self.address, "--lease", "2s"]
+        flags += ["--db", database] if database else []
         self.tracker, self.log = self.start(
             "tracker", *within, self.hone.program, "tracker", *flags
         )

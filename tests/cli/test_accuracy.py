@@ -53,6 +53,28 @@ def test_a_mask_keeps_its_zeros(hone):
     np.testing.assert_array_equal(run(hone, mask), convolve(mask, ones) > 0)
 
 
+@pytest.mark.parametrize(
+    ("after", "is_allowed"),
+    [
+        ("y = Sign(s)", False),
+        ("m = MaxPool <kernel_shape=[3,3], pads=[1,1,1,1]> (s) y = Equal(s, m)", False),
+        ("y = ArgMax <axis=3> (s)", False),
+        ("m = MaxPool <kernel_shape=[2,2]> (s) y = Floor(m)", False),
+        ("y = LeakyRelu(s)", True),
+        ("r = Relu(s) m = Flatten <axis=3> (r) p = Gemm <transB=1> (m, m) y = ArgMax(p)", True),
+    ],
+)
+def test_no_winograd_comes_before_a_comparison_or_a_rounding(hone, after, is_allowed):
+    model = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 17]> g (float[1,64,28,28] x) => (float y)'
+        f"{{ s = Conv <pads=[1,1,1,1]> (x, w) {after} }}"
+    )
+    model.graph.output[0].ClearField("type")
+    model.graph.initializer.append(numpy_helper.from_array(WEIGHTS, "w"))
+    onnx.save(model, "conv.onnx")
+    assert ("winograd" in hone("show", "conv.onnx", "--stage", "schedule").stdout) == is_allowed
+
+
 def test_verify_passes_odd_inputs_and_a_no_data_value(hone):
     save_convolution(WEIGHTS)
     assert hone.json("verify", "conv.onnx")["ok"]

@@ -56,6 +56,13 @@ def use_every_command(hone, lab, database):
     hone("db", "merge", "copy.db", *shared)
 
 
+def test_a_tracker_does_not_share_its_owners_database(hone, lab, make_dense):
+    make_dense("secret.onnx")
+    hone("tune", "secret.onnx", "--trials", 1)
+    lab.restart_tracker(None)
+    assert hone.json("db", "pull", *lab.shared, "--db", "colleague.db")["added"] == 0
+
+
 def assert_holds_only_dense(text):
     assert "dense.onnx" in text and '"trial"' in text
     assert "secret" not in text and "f32[4321" not in text

@@ -11,6 +11,8 @@ from onnx import numpy_helper, parser
 
 RANDOM = np.random.default_rng(0)
 
+EARLIER = {"old", "untuned"}
+
 TWO_KERNELS = """
 fn main(q: f32[seq, 32], k: f32[past, 32]) -> (f32[seq, past], f32[past, 32]) {
   return matmul(q, permute_dims(k)), softmax(k)
@@ -105,8 +107,22 @@ def test_winners_that_slow_the_whole_model_are_not_compiled_with(hone, request, 
     sizes = hone.json("tune", *flags, "--trials", 1)["whole_model"]["sizes"]
     assert [each["dims"]["seq"] for each in sizes] == [256, 512]
     if device != "opencl":  # On a CPU's OpenCL, no schedule is surely slow.
-        assert [each["kept"] for each in sizes] == ["untuned", "untuned"]
+        assert {each["kept"] for each in sizes} <= EARLIER
         assert "i0/1, i1/1, r0/1" not in hone("show", *flags, "--stage", "schedule").stdout
+
+
+def test_a_board_with_room_for_one_module_checks_the_whole_model(hone, lab):
+    graph = """g (float[256, 256] x, int64[3] rows) => (float[256, 256] y, float[3, 2048] z) {
+                 y = MatMul(x, x)
+                 z = Gather(table, rows)
+               }"""
+    save(graph, table=normal(6144, 2048))
+    lab.add_runner("board", "--memory", "170")
+    flags = ["model.onnx", "--db", "tuning.db", *lab.pool]
+    mislead(hone, flags)
+    Path("other.txt").write_text("stage sum0 loops i1/1, i0/1, r0/1")
+    report = hone.json("tune", *flags, "--schedule", "matmul=other.txt")
+    assert report["whole_model"]["sizes"][0]["kept"] in EARLIER
 
 
 def test_a_model_that_refuses_random_inputs_is_checked_on_a_sample(hone):
@@ -122,4 +138,4 @@ def test_a_model_that_refuses_random_inputs_is_checked_on_a_sample(hone):
     mislead(hone, flags)
     assert "--input" in hone("tune", *flags, "--trials", 1).stderr
     report = hone.json("tune", *flags, "--trials", 1, "--input", "shape=shape.npy")
-    assert report["whole_model"]["sizes"][0]["kept"] == "untuned"
+    assert report["whole_model"]["sizes"][0]["kept"] in EARLIER

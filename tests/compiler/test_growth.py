@@ -74,6 +74,17 @@ def test_offsets_make_no_new_kernels(compiler, kind, count, most):
     assert len(kernels_of(compiler, SCRIPT["growing_graph"](kind, count))) <= most
 
 
+def test_halves_of_a_weight_need_not_fill_their_panels(compiler, floats):
+    graph = """(float[m,512] x) => (float y) {
+        a, b = Split <num_outputs=2> (w)
+        p = Gemm <transB=1> (x, a)
+        q = Gemm <transB=1> (x, b)
+        y = Sub(p, q) }"""
+    model = onnx.load(compiler.onnx(graph, 18, w=floats(2002, 512)))
+    model.graph.output[0].ClearField("type")
+    check(compiler, model, tolerance=1e-4)
+
+
 def test_a_split_is_one_task_and_parts_of_a_whole_share_their_code(compiler):
     onnx.save(SCRIPT["growing_graph"]("fixed_split", 200), "m.onnx")
     [task] = compiler.command.json("tune", "m.onnx", "--trials", 2)["tasks"]

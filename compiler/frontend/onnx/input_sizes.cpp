@@ -55,6 +55,8 @@ InputSizes::InputSizes(const std::vector<GraphInput>& inputs, NameSupply& names)
         extent = std::get<int64_t>(declared->shape[d]);
       } else if (is_anonymous(*name)) {
         extent = new_size(fmt::format("{}_{}", input.name, d));
+      } else if (first_called.contains(*name) && input.has_initializer) {
+        extent = new_size(fmt::format("{}_{}", input.name, d));  // Its default has its own extent.
       } else if (first_called.contains(*name)) {
         extent = variable(first_called[*name]);
         repeats.push_back(&extent);
@@ -99,7 +101,8 @@ Bindings InputSizes::related_by(const Expr& condition) const {
       needed.erase(size);
       if (!holds_with(node, needed)) needed[size] = earlier;
     }
-    related.merge(needed);
+    // Of several, none need be equal: n * m is also m * n.
+    if (needed.size() == 1) related.merge(needed);
   });
   return related;
 }

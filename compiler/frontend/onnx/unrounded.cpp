@@ -11,9 +11,19 @@
 namespace hone::onnx {
 namespace {
 
-constexpr auto arithmetic = std::to_array<std::string_view>(
-    {"Add", "Div", "Erf", "Exp", "Log", "LogSoftmax", "Mul", "Neg", "Pow", "Reciprocal",
-     "ReduceMean", "ReduceSum", "Relu", "Sigmoid", "Softmax", "Sqrt", "Sub", "Tanh", "Where"});
+constexpr auto arithmetic = std::to_array<std::string_view>({
+    // clang-format off
+    "Add", "AveragePool", "Div", "Erf", "Exp", "GlobalAveragePool", "Log", "LogSoftmax", "Mean",
+    "Mul", "Neg", "Pow", "Reciprocal", "ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp",
+    "ReduceMean", "ReduceProd", "ReduceSum", "ReduceSumSquare", "Relu", "Sigmoid", "Softmax",
+    "Sqrt", "Sub", "Sum", "Tanh", "Where",
+    // clang-format on
+});
+
+/// These round nothing, so they work in `f32` only to hand on what arithmetic gave them.
+constexpr auto carriers = std::to_array<std::string_view>(
+    {"Abs", "Clip", "Concat", "Expand", "Flatten", "Identity", "Max", "Min", "ReduceMax",
+     "ReduceMin", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"});
 
 /// These take operands of mixed widths, and give the first one's.
 constexpr auto products = std::to_array<std::string_view>({"Conv", "Gemm", "MatMul"});
@@ -29,7 +39,8 @@ bool is_among(const auto& names, const std::string& op) {
 
 bool needs_rounded(const std::string& op, size_t input) {
   if (op == "Pow") return input != 0;  // An exponent's type need not be the base's.
-  return !is_among(arithmetic, op) && !is_among(products, op) && !is_among(shape_readers, op);
+  return !is_among(arithmetic, op) && !is_among(carriers, op) && !is_among(products, op) &&
+         !is_among(shape_readers, op);
 }
 
 }  // namespace
@@ -42,7 +53,7 @@ std::map<std::string, Rounding> find_roundings(const Graph& graph, bool is_model
     Rounding handed_on = Rounding::none;
     for (const std::string& output : node->outputs) {
       const Rounding own = roundings.emplace(output, Rounding::none).first->second;
-      if (is_among(choices, node->op)) handed_on = own;
+      if (is_among(choices, node->op) || is_among(carriers, node->op)) handed_on = own;
     }
     for (const std::string& name : captures_of(*node)) roundings[name] = Rounding::full;
     for (size_t n = 0; n < node->inputs.size(); ++n) {
@@ -57,7 +68,12 @@ std::optional<DType> UnroundedValues::widen(const std::string& op,
                                             std::vector<std::optional<Value>>& inputs) {
   const bool is_product = is_among(products, op);
   const size_t first = op == "Where" ? 1 : 0;
-  if ((!is_product && !is_among(arithmetic, op)) || inputs.size() <= first) return std::nullopt;
+  const auto is_unrounded = [&](const std::optional<Value>& input) {
+    return input && unrounded_.contains(input->name);
+  };
+  const bool widens = is_product || is_among(arithmetic, op) ||
+                      (is_among(carriers, op) && std::ranges::any_of(inputs, is_unrounded));
+  if (!widens || inputs.size() <= first) return std::nullopt;
   const DType dtype = inputs[first].value_or(Value{.type = {DType::f32}}).type.dtype;
   if (ops::working_type(dtype) == dtype) return std::nullopt;
   for (size_t n = first; n < inputs.size(); ++n) {

@@ -29,6 +29,25 @@ std::string default_code(const std::string& text) {
   return list_kernel(kernel, default_schedule(kernel, target), target, "k", Listing::llvm);
 }
 
+// A call may hand a kernel an address so far into an input that only what it reads is there.
+TEST(PartOfAnInput, IsAllThatPackingAndSplittingRead) {
+  const auto run = [](const std::string& body, const std::string& schedule, int64_t present) {
+    const auto kernel = [&](int64_t rows) {
+      return parse_kernel(
+          fmt::format("kernel k(x: f32[{}, 2]) -> (y: f32[2]) {{ {} }}", rows, body));
+    };
+    std::mt19937_64 random(1);
+    const std::vector<Tensor> inputs = random_inputs(kernel(present), {}, random);
+    EXPECT_TRUE(
+        agree(run_compiled(kernel(2 * present), parse_schedule(schedule), host_target(), inputs),
+              interpret(kernel(present), inputs, {})));
+  };
+  run("y[j] = max(x[r, j] for r < 37)", "stage y loops j/1, r/8 vector r/8 pack x", 37);
+  run("y[j] = max(x[r, j] for r < 16385)",
+      "rewrite split_reductions stage y_parts loops part/1, j/1, r/1 stage y loops j/1, part/1",
+      16385);
+}
+
 TEST(UnevenLoads, AgreeWithTheInterpreterInAnyTile) {
   for (const char* value :
        {"x[j, i / 2]", "x[j, i / 3]", "x[j, n - 1 - i]", "x[j, i % 5]", "x[j, i % 35]",

@@ -111,6 +111,34 @@ def test_a_long_sum_does_not_drift(compiler, declared, shape, node):
     np.testing.assert_allclose(y, 0.7, rtol=3e-5)
 
 
+@parametrize("rows", ["n", "30000"])
+def test_a_deep_matrix_product_does_not_drift(compiler, rows):
+    graph = f"(float[{rows},32] x) => (float y) {{ y = Gemm <transA=1> (x, x) }}"
+    [y] = compiler.run(compiler.onnx(graph), np.full((30000, 32), 0.7, single))
+    np.testing.assert_allclose(y, 14700, rtol=3e-5)
+
+
+def test_a_dequantised_tensor_has_one_value(compiler):
+    graph = """(int8[256] x) => (float y) {
+        a = DequantizeLinear(x, s) m = Abs(a) d = Add(m, a) y = Sqrt(d) }"""
+    check(compiler, compiler.onnx(graph, s=single(0.3)), [np.arange(-128, 128, dtype=np.int8)])
+
+
+@parametrize(
+    "mean_square",
+    [
+        "a = Mul(x, x) b = Reshape(a, flat) m = ReduceMean(b)",
+        "a = Mul(x, x) b = ReduceMean(a) m = Max(b, tiny)",
+        "a = ReduceSumSquare(x) m = Div(a, four)",
+    ],
+)
+def test_a_norm_of_halves_that_is_spelled_out_does_not_overflow(compiler, mean_square):
+    graph = f"(float16[2,2] x) => (float16 y) {{ {mean_square} r = Sqrt(m) y = Div(x, r) }}"
+    model = compiler.onnx(graph, flat=[4], tiny=half(1e-4), four=half(4))
+    signs = np.array([[1, -1], [-1, 1]], half)
+    compiler.assert_same(compiler.run(model, 300 * signs), [signs], 0)
+
+
 def test_a_long_product_does_not_drift(compiler):
     model = compiler.onnx("(float[n] x, float[n] w) => (float y) { y = MatMul(x, w) }")
     x = np.full(3_000_001, 0.7, single)

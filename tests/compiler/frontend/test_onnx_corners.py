@@ -57,6 +57,18 @@ def test_a_filter_may_be_symbolic(compiler, floats, node):
     check(compiler, model, *([floats(1, 2, 9, 9), floats(2, 2, *each)] for each in windows))
 
 
+@parametrize("step", [2**63 - 1, -(2**63)])
+def test_a_slice_may_take_the_greatest_step(compiler, floats, step):
+    graph = "(float[n,3] x) => (float y) { y = Slice(x, begin, end, axis, step) }"
+    model = compiler.onnx(graph, begin=[2], end=[9 if step > 0 else 0], axis=[0], step=[step])
+    check(compiler, model, [floats(5, 3)], [floats(1, 3)])
+
+
+def test_a_filter_larger_than_its_input_is_refused(compiler, floats):
+    model = compiler.onnx("(float[1,1,2] x) => (float y) { y = Conv(x, w) }", w=floats(1, 1, 3))
+    compiler.command.refuses("compile", model, "-o", "m.hmod", saying="more than the padded input")
+
+
 def test_a_global_norm_of_a_symbolic_image(compiler, floats):
     model = compiler.onnx("(float[1,2,h,w] x) => (float y) { y = GlobalLpPool <p=3> (x) }")
     check(compiler, model, [floats(1, 2, 3, 5)])

@@ -36,6 +36,16 @@ class TestDimensionsOfOneName:
         for p, q in [(floats(3), floats(5)), (floats(4), floats(0))]:
             compiler.assert_same(compiler.run(module, p, q), [expected(p, q)])
 
+    def test_may_differ_where_only_their_product_must_agree(self, compiler, floats):
+        graph = "(float[n,m] p, float[n,m] q) => (float y) { s = Shape(q) y = Reshape(p, s) }"
+        p = floats(3, 4)
+        compiler.assert_same(compiler.run(compiler.onnx(graph), p, floats(4, 3)), [p.reshape(4, 3)])
+
+    def test_a_default_keeps_its_own_extent(self, compiler, floats):
+        graph = "(float[n,4] x, float[n,4] b) => (float y) { y = Add(x, b) }"
+        x, b = floats(3, 4), floats(1, 4)
+        compiler.assert_same(compiler.run(compiler.onnx(graph, b=b), x), [x + b])
+
     def test_may_differ_within_one_input(self, compiler, floats):
         x = floats(3, 5)
         model = compiler.onnx("(float[n,n] x) => (float y) { y = Transpose(x) }")

@@ -312,7 +312,8 @@ TEST_F(Compiled, SizeVariantsShareOnePackingAndTheNearestRuns) {
   const auto two_sizes = [](const Kernel& kernel) {
     const std::string size = sizes_of(kernel)[0];
     return std::vector<SizeVariant>{{packed_rows(kernel, 1), {{size, 2}}},
-                                    {packed_rows(kernel, 4), {{size, 32}}}};
+                                    {packed_rows(kernel, 4), {{size, 32}}},
+                                    {packed_rows(kernel, 4), {{size, 4}}, true}};
   };
   bytes = build_module(program, host_target(), two_sizes);
   EXPECT_EQ(build_module(program, host_target(), two_sizes).view(), bytes.view());
@@ -325,9 +326,9 @@ TEST_F(Compiled, SizeVariantsShareOnePackingAndTheNearestRuns) {
   bytes = vm::write_module(executable);
   std::string ran;
   executor.set_profiler([&](const KernelEvent& event) { ran = event.name; });
-  for (const int64_t rows : {1, 7, 9, 101}) {
+  for (const int64_t rows : {1, 4, 5, 7, 9, 101}) {
     const Tensor y = run({tensor_of(DType::f32, {rows, 3}, std::vector<int64_t>(3 * rows, 1))})[0];
-    EXPECT_EQ(ran, rows < 8 ? "small" : "large");
+    EXPECT_EQ(ran, rows < 8 && rows != 4 ? "small" : "large");
     EXPECT_EQ(y.get_float(2 * rows - 2), 6);
     EXPECT_EQ(y.get_float(2 * rows - 1), 15);
   }
