@@ -1,5 +1,5 @@
-"""Version 1 of the database kept a task apart for each L3 size. The samples hold one kernel that was
-tuned under two sizes, with a pool, and a verdict that keeps the default in place of the best."""
+"""Version 1 of the database kept a task apart for each L3 size. The samples hold one kernel that
+was tuned under two sizes, with a pool, and a verdict that keeps the default over the best."""
 
 import json
 import shutil
