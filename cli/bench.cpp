@@ -1,15 +1,15 @@
-#include "api/bench.h"
+#include "session/running/bench.h"
 
 #include <algorithm>
 #include <cmath>
 #include <memory>
 
-#include "api/inputs.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/json.h"
 #include "cli/roofline.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
+#include "session/running/inputs.h"
 
 namespace hone::cli {
 namespace {

@@ -13,8 +13,8 @@
 #include <type_traits>
 
 #include "cli/interrupt.h"
-#include "runtime/error.h"
-#include "runtime/host_lock.h"
+#include "runtime/base/error.h"
+#include "runtime/base/host_lock.h"
 
 namespace hone::cli {
 namespace {

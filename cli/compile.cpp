@@ -4,8 +4,8 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/json.h"
-#include "runtime/error.h"
-#include "runtime/target_json.h"
+#include "runtime/base/error.h"
+#include "runtime/target/json.h"
 
 namespace hone::cli {
 namespace {

@@ -5,20 +5,20 @@
 #include <memory>
 #include <sstream>
 
-#include "api/output_file.h"
-#include "api/replay.h"
-#include "api/sharing.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/json.h"
 #include "cli/table.h"
-#include "compiler/codegen/compile_kernel.h"
+#include "compiler/backends/compile_kernel.h"
 #include "database/exchange.h"
 #include "database/upkeep.h"
-#include "runtime/error.h"
-#include "runtime/file.h"
-#include "runtime/hash.h"
-#include "runtime/target_json.h"
+#include "runtime/base/error.h"
+#include "runtime/base/file.h"
+#include "runtime/base/hash.h"
+#include "runtime/target/json.h"
+#include "session/compiling/output_file.h"
+#include "session/remote/sharing.h"
+#include "session/tuning/replay.h"
 
 namespace hone::cli {
 namespace {

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "api/compile.h"
-#include "api/model.h"
-#include "api/target.h"
 #include "cli/command.h"
+#include "session/compiling/compile.h"
+#include "session/model/model.h"
+#include "session/remote/target.h"
 
 /// The flags that several commands share.
 namespace hone::cli {

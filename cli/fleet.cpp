@@ -6,8 +6,6 @@
 #include <memory>
 #include <sstream>
 
-#include "api/remote.h"
-#include "api/trial_builder.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/interrupt.h"
@@ -15,8 +13,10 @@
 #include "cli/runner_command.h"
 #include "cli/table.h"
 #include "runners/this_device.h"
-#include "runtime/error.h"
-#include "runtime/target_json.h"
+#include "runtime/base/error.h"
+#include "runtime/target/json.h"
+#include "session/remote/remote.h"
+#include "session/remote/trial_builder.h"
 #include "tracker/tracker.h"
 
 namespace hone::cli {

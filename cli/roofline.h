@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "api/roofline.h"
 #include "cli/json.h"
+#include "session/running/roofline.h"
 
 namespace hone::cli {
 

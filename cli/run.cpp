@@ -2,14 +2,14 @@
 
 #include <memory>
 
-#include "api/debug_calls.h"
-#include "api/inputs.h"
-#include "api/remote_device.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/json.h"
-#include "runtime/executor.h"
-#include "runtime/npy.h"
+#include "runtime/base/npy.h"
+#include "runtime/vm/executor.h"
+#include "session/running/debug_calls.h"
+#include "session/running/inputs.h"
+#include "session/running/remote_device.h"
 
 namespace hone::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "api/show.h"
+#include "session/compiling/show.h"
 
 #include <memory>
 

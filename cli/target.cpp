@@ -7,7 +7,7 @@
 #include "cli/flags.h"
 #include "cli/json.h"
 #include "cli/roofline.h"
-#include "runtime/target_json.h"
+#include "runtime/target/json.h"
 
 namespace hone::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "api/tune.h"
+#include "session/tuning/tune.h"
 
 #include <array>
 #include <memory>

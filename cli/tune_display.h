@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "api/tune_report.h"
+#include "session/tuning/tune_report.h"
 
 namespace hone::cli {
 

@@ -1,4 +1,4 @@
-#include "api/verify.h"
+#include "session/running/verify.h"
 
 #include <memory>
 

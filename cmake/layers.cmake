@@ -35,12 +35,12 @@ function(hone_layer name)
   target_precompile_headers(hone_${name} REUSE_FROM library_headers)
 endfunction()
 
-# Builds public/ and a layer into a shared library that exports only what public/exports.map lists.
+# Builds a folder and a layer into a shared library that exports only what its exports.map lists.
 # Users' projects know it as hone::<name>.
-function(hone_public_library name layer file soversion)
-  file(GLOB sources CONFIGURE_DEPENDS public/*.cpp)
+function(hone_public_library name folder layer file soversion)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   set(target hone_${name}_library)
-  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/public/exports.map)
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/exports.map)
   add_library(${target} SHARED ${sources})
   add_library(hone::${name} ALIAS ${target})
   target_link_libraries(${target} PRIVATE ${layer})

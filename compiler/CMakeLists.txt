@@ -1,4 +1,4 @@
 hone_layer(compiler)
 target_link_libraries(hone_compiler PUBLIC hone_runtime)
-include(codegen/llvm.cmake)
+include(emit/llvm/llvm.cmake)
 include(frontend/onnx.cmake)

@@ -7,8 +7,8 @@
 
 #include "database/rows.h"
 #include "database/upgrade.h"
-#include "runtime/target_identity.h"
-#include "runtime/target_json.h"
+#include "runtime/target/identity.h"
+#include "runtime/target/json.h"
 
 namespace hone {
 namespace {

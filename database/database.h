@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "database/records.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 

@@ -8,10 +8,10 @@
 #include "database/models.h"
 #include "database/rows.h"
 #include "database/upgrade.h"
-#include "runtime/error.h"
-#include "runtime/file.h"
-#include "runtime/json.h"
-#include "runtime/target_json.h"
+#include "runtime/base/error.h"
+#include "runtime/base/file.h"
+#include "runtime/base/json.h"
+#include "runtime/target/json.h"
 
 namespace hone {
 namespace {

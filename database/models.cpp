@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "database/rows.h"
-#include "runtime/error.h"
-#include "runtime/json.h"
+#include "runtime/base/error.h"
+#include "runtime/base/json.h"
 
 namespace hone {
 namespace {

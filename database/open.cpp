@@ -4,9 +4,9 @@
 #include <cstdlib>
 
 #include "database/schema.h"
-#include "runtime/error.h"
-#include "runtime/file.h"
-#include "runtime/user_folders.h"
+#include "runtime/base/error.h"
+#include "runtime/base/file.h"
+#include "runtime/base/user_folders.h"
 
 namespace hone {
 namespace {

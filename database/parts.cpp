@@ -6,8 +6,8 @@
 #include "database/models.h"
 #include "database/rows.h"
 #include "database/upgrade.h"
-#include "runtime/hash.h"
-#include "runtime/target_json.h"
+#include "runtime/base/hash.h"
+#include "runtime/target/json.h"
 
 namespace hone {
 namespace {

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "database/rows.h"
-#include "runtime/target_identity.h"
+#include "runtime/target/identity.h"
 
 namespace hone {
 namespace {

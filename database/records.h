@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/measurement.h"
-#include "runtime/target.h"
+#include "runtime/base/measurement.h"
+#include "runtime/target/target.h"
 
 namespace hone {
 

@@ -2,7 +2,7 @@
 #include "database/exchange.h"
 #include "database/rows.h"
 #include "database/schema.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

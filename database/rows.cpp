@@ -7,10 +7,10 @@
 #include <cmath>
 #include <sstream>
 
-#include "runtime/error.h"
-#include "runtime/hash.h"
-#include "runtime/target_identity.h"
-#include "runtime/target_json.h"
+#include "runtime/base/error.h"
+#include "runtime/base/hash.h"
+#include "runtime/target/identity.h"
+#include "runtime/target/json.h"
 
 namespace hone {
 namespace {

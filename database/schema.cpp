@@ -3,7 +3,7 @@
 #include <array>
 
 #include "database/upgrade.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

@@ -11,7 +11,7 @@
 #include <array>
 #include <optional>
 
-#include "runtime/file.h"
+#include "runtime/base/file.h"
 
 namespace hone {
 namespace {

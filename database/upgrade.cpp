@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "runtime/error.h"
-#include "runtime/json.h"
-#include "runtime/target_json.h"
+#include "runtime/base/error.h"
+#include "runtime/base/json.h"
+#include "runtime/target/json.h"
 
 namespace hone {
 namespace {

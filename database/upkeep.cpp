@@ -9,8 +9,8 @@
 #include "database/parts.h"
 #include "database/rows.h"
 #include "database/upgrade.h"
-#include "runtime/error.h"
-#include "runtime/file.h"
+#include "runtime/base/error.h"
+#include "runtime/base/file.h"
 
 namespace hone {
 namespace {

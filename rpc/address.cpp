@@ -2,7 +2,7 @@
 #include <random>
 
 #include "rpc/sockets.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::rpc {
 

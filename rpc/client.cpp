@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "rpc/wire.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::rpc {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <map>
 
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::rpc {
 namespace {

@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 /// Between FlatBuffers and plain values.
 namespace hone::rpc::flat {

@@ -2,8 +2,8 @@
 
 #include "jobs_generated.h"
 #include "rpc/flat.h"
-#include "runtime/flat_vector.h"
-#include "runtime/target_json.h"
+#include "runtime/base/flat_vector.h"
+#include "runtime/target/json.h"
 
 namespace hone::rpc {
 namespace {

@@ -8,8 +8,8 @@
 #include <variant>
 #include <vector>
 
-#include "runtime/bytes.h"
-#include "runtime/hash.h"
+#include "runtime/base/bytes.h"
+#include "runtime/base/hash.h"
 
 /// What clients and runners say to a tracker, and it to them. Any message may be lost, late or
 /// repeated: each peer keeps stating where it stands, and the tracker corrects what differs. So a

@@ -5,7 +5,7 @@
 
 #include "rpc/messages.h"
 #include "rpc/timed_kernel.h"
-#include "runtime/tensor.h"
+#include "runtime/base/tensor.h"
 
 /// Calls of whole modules as parcels. Unpacking verifies, and throws `Error`.
 namespace hone::rpc {

@@ -14,7 +14,7 @@
 #include <zmq.hpp>
 
 #include "rpc/wire.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::rpc {
 

@@ -8,9 +8,9 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "runtime/error.h"
-#include "runtime/file.h"
-#include "runtime/user_folders.h"
+#include "runtime/base/error.h"
+#include "runtime/base/file.h"
+#include "runtime/base/user_folders.h"
 
 namespace hone::rpc {
 namespace {

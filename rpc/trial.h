@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "runtime/dtype.h"
-#include "runtime/measurement.h"
-#include "runtime/target.h"
+#include "runtime/base/dtype.h"
+#include "runtime/base/measurement.h"
+#include "runtime/target/target.h"
 
 namespace hone {
 

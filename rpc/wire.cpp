@@ -2,7 +2,7 @@
 
 #include "messages_generated.h"
 #include "rpc/flat.h"
-#include "runtime/flat_vector.h"
+#include "runtime/base/flat_vector.h"
 
 namespace hone::rpc {
 namespace {

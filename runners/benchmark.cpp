@@ -6,8 +6,8 @@
 
 #include "runners/sign_test.h"
 #include "runners/trial/inputs.h"
-#include "runtime/error.h"
-#include "runtime/measurement.h"
+#include "runtime/base/error.h"
+#include "runtime/base/measurement.h"
 
 namespace hone {
 namespace {

@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "runtime/executor.h"
-#include "runtime/tensor.h"
+#include "runtime/base/tensor.h"
+#include "runtime/vm/executor.h"
 
 /// Timing whole modules on this device.
 namespace hone {

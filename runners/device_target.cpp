@@ -2,9 +2,9 @@
 
 #include "runners/trial/fork_server.h"
 #include "runners/trial/worker.h"
-#include "runtime/gpu/driver.h"
-#include "runtime/target_identity.h"
-#include "runtime/target_json.h"
+#include "runtime/devices/driver.h"
+#include "runtime/target/identity.h"
+#include "runtime/target/json.h"
 
 namespace hone {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "runtime/target.h"
+#include "runtime/target/target.h"
 
 namespace hone {
 

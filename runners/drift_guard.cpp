@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/measurement.h"
+#include "runtime/base/measurement.h"
 
 namespace hone {
 

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "runners/time_kernels.h"
-#include "runtime/error.h"
-#include "runtime/executor.h"
+#include "runtime/base/error.h"
+#include "runtime/vm/executor.h"
 
 namespace hone {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "rpc/module_jobs.h"
 #include "runners/module_calls.h"
-#include "runtime/host_lock.h"
-#include "runtime/out_of_memory.h"
+#include "runtime/base/host_lock.h"
+#include "runtime/base/out_of_memory.h"
 
 namespace hone {
 namespace {

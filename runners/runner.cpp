@@ -3,7 +3,7 @@
 #include <new>
 #include <utility>
 
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 

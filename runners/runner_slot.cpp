@@ -6,7 +6,7 @@
 
 #include <cerrno>
 
-#include "runtime/hash.h"
+#include "runtime/base/hash.h"
 
 namespace hone {
 

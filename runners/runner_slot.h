@@ -4,7 +4,7 @@
 #include <string>
 
 #include "rpc/messages.h"
-#include "runtime/file.h"
+#include "runtime/base/file.h"
 
 namespace hone {
 

@@ -7,9 +7,9 @@
 #include "runners/this_device.h"
 #include "runners/trial/fork_server.h"
 #include "runners/trial_jobs.h"
-#include "runtime/error.h"
-#include "runtime/target_json.h"
-#include "runtime/topology.h"
+#include "runtime/base/error.h"
+#include "runtime/target/json.h"
+#include "runtime/target/topology.h"
 
 namespace hone {
 namespace {

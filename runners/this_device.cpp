@@ -8,9 +8,9 @@
 #include <fstream>
 #include <set>
 
-#include "runtime/error.h"
-#include "runtime/hash.h"
-#include "runtime/topology.h"
+#include "runtime/base/error.h"
+#include "runtime/base/hash.h"
+#include "runtime/target/topology.h"
 
 namespace hone {
 

@@ -5,7 +5,7 @@
 
 #include "rpc/timed_kernel.h"
 #include "runners/benchmark.h"
-#include "runtime/executor.h"
+#include "runtime/vm/executor.h"
 
 namespace hone {
 

@@ -16,15 +16,17 @@ MAY_USE: dict[str, list[str]] = {
     "tracker": ["rpc", "database"],
     "runners": ["rpc"],
     "tuner": ["compiler", "database", "rpc"],
-    "api": ["tuner", "tracker", "runners"],
-    "cli": ["api"],
+    "session": ["tuner", "tracker", "runners"],
+    "report": ["session"],
+    "api": ["report"],
+    "cli": ["report"],
     "python": [],
 }
 
 # For the start of a library's header names, the only folder that may include them.
 LIBRARY_HOMES = {
-    "llvm": "compiler/codegen",
-    "lld/": "compiler/codegen",
+    "llvm": "compiler",
+    "lld/": "compiler/emit",
     "onnx/": "compiler/frontend",
     "google/protobuf/": "compiler/frontend",
     "xgboost/": "tuner",

@@ -28,7 +28,7 @@ from gpu_workloads import LARGE_MATMUL, OPERATORS, Workload
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent / os.environ.get("HONE_BUILD_DIR", "build")
 HONE = HERE / "hone" if (HERE / "hone").exists() else BUILD / "bin/hone"
-TESTS = (HERE if (HERE / "hone").exists() else BUILD / "tests") / "test_compiler_gpu"
+TESTS = (HERE if (HERE / "hone").exists() else BUILD / "tests") / "test_compiler_backends_gpu"
 
 TOLERANCE = 1e-4
 MOST_SECONDS_OF_TESTS = 150

@@ -41,7 +41,7 @@ add_library(random_kernels STATIC compiler/random/random_kernels.cpp compiler/ra
 target_link_libraries(random_kernels PUBLIC hone_compiler hone_runners GTest::gtest)
 target_compile_options(random_kernels PRIVATE -O0)
 target_precompile_headers(random_kernels REUSE_FROM test_headers)
-hone_tests(compiler/codegen random_kernels)
+hone_tests(compiler/backends/cpu random_kernels)
 
 add_library(crashing_llvm MODULE fixtures/crashing_llvm.cpp)
 find_package(LLVM CONFIG REQUIRED)
@@ -52,11 +52,11 @@ set_target_properties(crashing_llvm PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_
 
 target_compile_definitions(test_compiler_frontend PRIVATE EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 
-hone_tests(compiler/gpu hone_runners random_kernels)
+hone_tests(compiler/backends/gpu hone_runners random_kernels)
 
 # PoCL runs a block's threads in turn, which hides a missing barrier. Oclgrind reports one, but exits
 # with 0 either way.
-set(oclgrind oclgrind --data-races --check-api $<TARGET_FILE:test_compiler_gpu>)
+set(oclgrind oclgrind --data-races --check-api $<TARGET_FILE:test_compiler_backends_gpu>)
 add_test(NAME Oclgrind.FindsNoFault
   COMMAND ${oclgrind} --gtest_filter=*ThreadsCooperate:*OutOfRange*:RandomGpu*)
 set_tests_properties(Oclgrind.FindsNoFault PROPERTIES ENVIRONMENT "HONE_FIRST_SEED=100;HONE_SEEDS=12"
@@ -80,10 +80,10 @@ endif()
 
 hone_tests(runners/trial hone_runners hone_compiler)
 hone_tests(tuner hone_tuner)
-hone_tests(api hone_api)
+hone_tests(session hone_session)
 
 add_executable(fleet_load load/main.cpp)
-target_link_libraries(fleet_load PRIVATE hone_api)
+target_link_libraries(fleet_load PRIVATE hone_session)
 
 hone_tests(public hone_options hone::runtime hone::tuning)
 # The tests build it against an installed Hone. This only tells clang-tidy its flags.

@@ -4,8 +4,8 @@
 
 #include "tracker/broker.h"
 
-#include "runtime/error.h"
-#include "runtime/limits.h"
+#include "runtime/base/error.h"
+#include "runtime/base/limits.h"
 
 namespace hone {
 

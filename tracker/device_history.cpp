@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "runtime/error.h"
-#include "runtime/json.h"
+#include "runtime/base/error.h"
+#include "runtime/base/json.h"
 
 namespace hone {
 

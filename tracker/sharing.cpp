@@ -5,8 +5,8 @@
 #include <sstream>
 
 #include "database/exchange.h"
-#include "runtime/error.h"
-#include "runtime/json.h"
+#include "runtime/base/error.h"
+#include "runtime/base/json.h"
 
 namespace hone {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/measurement.h"
+#include "runtime/base/measurement.h"
 
 namespace hone {
 

@@ -6,7 +6,7 @@
 
 #include "compiler/kernel/canonical.h"
 #include "compiler/kernel/simplify.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "compiler/kernel/kernel.h"
 #include "rpc/trial.h"
-#include "runtime/module.h"
+#include "runtime/vm/module.h"
 
 namespace hone {
 

@@ -7,7 +7,7 @@
 #include "compiler/graph/verify.h"
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/syntax/parse_kernel.h"
-#include "runtime/limits.h"
+#include "runtime/base/limits.h"
 
 namespace hone {
 namespace {

@@ -9,8 +9,8 @@
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/canonical.h"
 #include "compiler/kernel/text.h"
-#include "runtime/error.h"
-#include "runtime/hash.h"
+#include "runtime/base/error.h"
+#include "runtime/base/hash.h"
 
 namespace hone {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "compiler/kernel/kernel.h"
-#include "runtime/tensor.h"
+#include "runtime/base/tensor.h"
 
 /// Programs as graphs of kernel calls.
 ///

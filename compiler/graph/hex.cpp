@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include "compiler/kernel/text.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 

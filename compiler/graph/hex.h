@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "compiler/kernel/kernel.h"
-#include "runtime/tensor.h"
+#include "runtime/base/tensor.h"
 
 /// A tensor's bytes as text, two hexadecimal digits each, which keeps every bit.
 namespace hone {

@@ -6,8 +6,8 @@
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/interpret.h"
 #include "compiler/kernel/sizes.h"
-#include "runtime/error.h"
-#include "runtime/routines.h"
+#include "runtime/base/error.h"
+#include "runtime/devices/cpu/routines.h"
 
 namespace hone {
 namespace {

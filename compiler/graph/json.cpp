@@ -7,7 +7,7 @@
 #include "compiler/kernel/sizes.h"
 #include "compiler/kernel/syntax/elaborate.h"
 #include "compiler/kernel/text.h"
-#include "runtime/json.h"
+#include "runtime/base/json.h"
 
 namespace hone {
 namespace {

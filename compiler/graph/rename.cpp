@@ -4,7 +4,7 @@
 
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/sizes.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

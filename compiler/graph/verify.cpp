@@ -8,8 +8,8 @@
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/sizes.h"
 #include "compiler/kernel/verify.h"
-#include "runtime/error.h"
-#include "runtime/limits.h"
+#include "runtime/base/error.h"
+#include "runtime/base/limits.h"
 
 namespace hone {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "compiler/kernel/prove.h"
 #include "compiler/kernel/text.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

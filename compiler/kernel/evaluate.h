@@ -8,7 +8,7 @@
 
 #include "compiler/kernel/expr.h"
 #include "compiler/kernel/interpret.h"
-#include "runtime/tensor.h"
+#include "runtime/base/tensor.h"
 
 namespace hone {
 

@@ -8,8 +8,8 @@
 #include <unordered_set>
 #include <utility>
 
-#include "runtime/error.h"
-#include "runtime/limits.h"
+#include "runtime/base/error.h"
+#include "runtime/base/limits.h"
 
 namespace hone {
 namespace {

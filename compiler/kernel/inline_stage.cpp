@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "compiler/kernel/kernel.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

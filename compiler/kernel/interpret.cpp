@@ -5,7 +5,7 @@
 
 #include "compiler/kernel/evaluate.h"
 #include "compiler/kernel/sizes.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "compiler/kernel/kernel.h"
-#include "runtime/tensor.h"
+#include "runtime/base/tensor.h"
 
 namespace hone {
 

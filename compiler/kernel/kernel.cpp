@@ -5,9 +5,9 @@
 #include <set>
 
 #include "compiler/kernel/simplify.h"
-#include "runtime/error.h"
-#include "runtime/limits.h"
-#include "runtime/tensor.h"
+#include "runtime/base/error.h"
+#include "runtime/base/limits.h"
+#include "runtime/base/tensor.h"
 
 namespace hone {
 namespace {

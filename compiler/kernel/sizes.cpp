@@ -3,7 +3,7 @@
 #include "compiler/kernel/evaluate.h"
 #include "compiler/kernel/simplify.h"
 #include "compiler/kernel/text.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "compiler/kernel/kernel.h"
-#include "runtime/tensor.h"
+#include "runtime/base/tensor.h"
 
 /// Where expressions and symbolic shapes meet actual tensors.
 namespace hone {

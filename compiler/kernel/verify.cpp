@@ -5,7 +5,7 @@
 
 #include "compiler/kernel/syntax/syntax.h"
 #include "compiler/kernel/text.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

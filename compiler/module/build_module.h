@@ -4,11 +4,11 @@
 #include <vector>
 
 #include "compiler/graph/graph.h"
-#include "compiler/lower/loop_pass.h"
+#include "compiler/loops/loop_pass.h"
 #include "compiler/schedule/schedule.h"
-#include "runtime/bytes.h"
-#include "runtime/module.h"
-#include "runtime/target.h"
+#include "runtime/base/bytes.h"
+#include "runtime/target/target.h"
+#include "runtime/vm/module.h"
 
 namespace hone {
 

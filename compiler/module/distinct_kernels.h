@@ -7,7 +7,7 @@
 
 #include "compiler/graph/graph.h"
 #include "compiler/module/joins.h"
-#include "runtime/target.h"
+#include "runtime/target/target.h"
 
 namespace hone {
 

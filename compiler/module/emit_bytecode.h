@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "compiler/codegen/compile_kernel.h"
+#include "compiler/backends/compile_kernel.h"
 #include "compiler/module/distinct_kernels.h"
 #include "compiler/module/weights.h"
 #include "runtime/vm/bytecode.h"

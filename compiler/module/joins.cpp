@@ -5,7 +5,7 @@
 
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/simplify.h"
-#include "compiler/lower/layout.h"
+#include "compiler/loops/layout.h"
 #include "compiler/schedule/family_sketch.h"
 #include "compiler/schedule/rewrites.h"
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "compiler/graph/graph.h"
-#include "compiler/lower/slot.h"
+#include "compiler/loops/slot.h"
 
 namespace hone {
 

@@ -3,9 +3,9 @@
 #include <span>
 #include <string>
 
-#include "compiler/codegen/compile_kernel.h"
-#include "runtime/module.h"
+#include "compiler/backends/compile_kernel.h"
 #include "runtime/vm/bytecode.h"
+#include "runtime/vm/module.h"
 
 namespace hone {
 

@@ -6,7 +6,7 @@
 
 #include "compiler/kernel/polynomial.h"
 #include "compiler/kernel/simplify.h"
-#include "compiler/lower/layout.h"
+#include "compiler/loops/layout.h"
 #include "compiler/ops/size_arithmetic.h"
 #include "compiler/passes/access.h"
 #include "compiler/schedule/nest.h"

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "compiler/kernel/kernel.h"
-#include "runtime/tensor.h"
+#include "runtime/base/tensor.h"
 
 namespace hone {
 

@@ -6,7 +6,7 @@
 #include <thread>
 #include <vector>
 
-#include "runtime/topology.h"
+#include "runtime/target/topology.h"
 
 namespace hone {
 

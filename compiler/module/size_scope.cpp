@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "compiler/kernel/text.h"
-#include "runtime/error.h"
-#include "runtime/limits.h"
+#include "runtime/base/error.h"
+#include "runtime/base/limits.h"
 
 namespace hone {
 namespace {

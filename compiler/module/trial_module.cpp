@@ -6,7 +6,7 @@
 
 #include "compiler/kernel/text.h"
 #include "compiler/module/kernel_function.h"
-#include "runtime/target_json.h"
+#include "runtime/target/json.h"
 #include "runtime/vm/module_file.h"
 
 namespace hone {

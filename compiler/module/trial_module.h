@@ -4,8 +4,8 @@
 
 #include "compiler/kernel/kernel.h"
 #include "compiler/schedule/schedule.h"
-#include "runtime/module.h"
-#include "runtime/target.h"
+#include "runtime/target/target.h"
+#include "runtime/vm/module.h"
 
 namespace hone {
 

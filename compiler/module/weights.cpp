@@ -6,7 +6,7 @@
 #include "compiler/kernel/canonical.h"
 #include "compiler/module/kernel_function.h"
 #include "compiler/module/parallel.h"
-#include "runtime/executor.h"
+#include "runtime/vm/executor.h"
 #include "runtime/vm/module_file.h"
 
 namespace hone {

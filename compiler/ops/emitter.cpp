@@ -12,7 +12,7 @@
 #include "compiler/ops/elementwise.h"
 #include "compiler/ops/shapes.h"
 #include "compiler/ops/size_arithmetic.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::ops {
 namespace {

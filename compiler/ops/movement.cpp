@@ -8,7 +8,7 @@
 #include "compiler/kernel/simplify.h"
 #include "compiler/ops/formulas.h"
 #include "compiler/ops/window.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::ops {
 namespace {

@@ -4,7 +4,7 @@
 #include "compiler/ops/rows.h"
 #include "compiler/ops/shapes.h"
 #include "compiler/ops/window.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::ops {
 

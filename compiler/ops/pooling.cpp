@@ -6,7 +6,7 @@
 #include "compiler/kernel/simplify.h"
 #include "compiler/ops/formulas.h"
 #include "compiler/ops/shapes.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::ops {
 namespace {

@@ -4,7 +4,7 @@
 #include "compiler/kernel/text.h"
 #include "compiler/ops/formulas.h"
 #include "compiler/ops/shapes.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::ops {
 namespace {

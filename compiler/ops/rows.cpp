@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "compiler/kernel/simplify.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::ops {
 namespace {

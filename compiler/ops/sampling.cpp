@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "compiler/ops/formulas.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::ops {
 namespace {

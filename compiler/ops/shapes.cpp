@@ -6,8 +6,8 @@
 
 #include "compiler/kernel/simplify.h"
 #include "compiler/kernel/text.h"
-#include "runtime/error.h"
-#include "runtime/tensor.h"
+#include "runtime/base/error.h"
+#include "runtime/base/tensor.h"
 
 namespace hone::ops {
 namespace {

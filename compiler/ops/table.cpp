@@ -1,7 +1,7 @@
 #include "compiler/ops/table.h"
 
 #include "compiler/ops/table/call.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::ops {
 namespace {

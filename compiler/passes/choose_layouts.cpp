@@ -98,9 +98,9 @@ struct Layout {
   bool is_moved = false;
 };
 
-class Planner {
+class LayoutChooser {
  public:
-  explicit Planner(const Block& block) : stages_(block.nodes.size()) {
+  explicit LayoutChooser(const Block& block) : stages_(block.nodes.size()) {
     for (size_t i = 0; i < block.nodes.size(); ++i) {
       const Node& node = block.nodes[i];
       if (const auto* call = std::get_if<KernelCall>(&node.operation)) {
@@ -234,7 +234,7 @@ class Planner {
 
 Function choose_layouts(const Function& function) {
   return with_blocks(function, [](Block block) {
-    Planner(block).apply(block);
+    LayoutChooser(block).apply(block);
     return block;
   });
 }

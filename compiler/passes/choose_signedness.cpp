@@ -54,9 +54,9 @@ bool widens_load(const Expr& expr) {
          (expr->dtype == DType::i32 || expr->dtype == DType::f32);
 }
 
-class Planner {
+class SignednessChooser {
  public:
-  Planner(const Block& block, DType dtype)
+  SignednessChooser(const Block& block, DType dtype)
       : to_(dtype),
         from_(dtype == DType::u8 ? DType::i8 : DType::u8),
         tensors_(block.nodes.size()) {
@@ -178,7 +178,7 @@ class Planner {
 
 Function choose_signedness(const Function& function, DType dtype) {
   return with_blocks(function, [&](Block block) {
-    Planner(block, dtype).apply(block);
+    SignednessChooser(block, dtype).apply(block);
     return block;
   });
 }

@@ -5,7 +5,7 @@
 
 #include "compiler/graph/walk.h"
 #include "compiler/passes/inline_stages.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

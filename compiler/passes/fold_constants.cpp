@@ -11,7 +11,7 @@
 #include "compiler/kernel/sizes.h"
 #include "compiler/passes/access.h"
 #include "compiler/passes/quantized.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

@@ -8,7 +8,7 @@
 #include "compiler/graph/rename.h"
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/sizes.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

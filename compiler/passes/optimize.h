@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "compiler/graph/graph.h"
-#include "runtime/target.h"
+#include "runtime/target/target.h"
 
 namespace hone {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/graph/graph.h"
-#include "runtime/target.h"
+#include "runtime/target/target.h"
 
 namespace hone {
 

@@ -19,7 +19,7 @@ struct FamilySketch {
   std::function<double(const Schedule&)> seconds;  ///< For a schedule of this family.
 };
 
-/// The schedule without its loops, sites and packs.
+/// The schedule without its loops, locations and packs.
 Schedule outline_of(const Schedule& schedule);
 
 /// `name`, then the outline's rewrites and what it inlines.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/gpu/plain.h"
-#include "compiler/schedule/loop_list.h"
+#include "compiler/backends/cpu/space/loop_list.h"
+#include "compiler/backends/gpu/space/plain.h"
 #include "compiler/schedule/rewrites.h"
 
 namespace hone {
@@ -97,7 +97,7 @@ Schedule quick_schedule(const Kernel& kernel, const Target& target) {
 }
 
 StageSchedule quick_loops(const Structure& structure, const Nest& nest, const Target& target,
-                          const Site& site) {
+                          const Location& location) {
   const Profile profile = profile_of(structure, nest);
   LoopList loops(profile, cheapest_tile(profile, {profile.granules}, true, target));
   // Following the source's order keeps its reads streaming.
@@ -105,12 +105,12 @@ StageSchedule quick_loops(const Structure& structure, const Nest& nest, const Ta
   std::ranges::stable_sort(order, std::greater(), [&](size_t axis) {
     return profile.accesses[0].strides[axis].value_or(0);
   });
-  if (site.host.empty()) loops.cut_for_threads(order, target.threads);
+  if (location.host.empty()) loops.cut_for_threads(order, target.threads);
   const size_t parallel = loops.axes().size();
   loops.finish(order);
   loops.finish(long_axes(profile, profile.stored_axes, profile.extents.size()));
   StageSchedule schedule = loops.schedule(nest.stage.name, parallel);
-  schedule.site = site;
+  schedule.location = location;
   return schedule;
 }
 

@@ -3,7 +3,7 @@
 #include "compiler/kernel/kernel.h"
 #include "compiler/schedule/nest.h"
 #include "compiler/schedule/schedule.h"
-#include "runtime/target.h"
+#include "runtime/target/target.h"
 
 namespace hone {
 
@@ -17,8 +17,8 @@ Schedule scalar_schedule(const Kernel& kernel, const Target& target);
 /// A reasonable schedule found with no search, for code that runs once, such as packing a weight.
 Schedule quick_schedule(const Kernel& kernel, const Target& target);
 
-/// The same for one nest, which runs at `site`.
+/// The same for one nest, which runs at `location`.
 StageSchedule quick_loops(const Structure& structure, const Nest& nest, const Target& target,
-                          const Site& site = {});
+                          const Location& location = {});
 
 }  // namespace hone

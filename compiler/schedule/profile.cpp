@@ -9,7 +9,7 @@
 #include "compiler/kernel/polynomial.h"
 #include "compiler/schedule/ragged_tests.h"
 #include "compiler/schedule/rewrites.h"
-#include "runtime/limits.h"
+#include "runtime/base/limits.h"
 
 namespace hone {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 
@@ -21,18 +21,18 @@ struct Loop {
 };
 
 /// Inside the first `depth` loops of the stage `host`; with no host, before its consumers start.
-struct Site {
+struct Location {
   std::string host;
   int64_t depth = 0;
 
-  bool operator==(const Site&) const = default;
+  bool operator==(const Location&) const = default;
 };
 
 /// Copies what a stage reads of `tensor` into the order in which its loops read it. A constant is
-/// copied when compiling, and has no site.
+/// copied when compiling, and has no location.
 struct Pack {
   std::string tensor;
-  Site site;
+  Location location;
   bool prefetch = false;  ///< Fetch the next block while this one is being reused.
   /// The copy is cut into panels one vector wide, so that every register tile can read it.
   bool in_panels = false;
@@ -44,14 +44,14 @@ struct Pack {
 
 struct StageSchedule {
   enum class Placement : uint8_t {
-    stored,    ///< Has loops of its own, at `site`.
+    stored,    ///< Has loops of its own, at `location`.
     inlined,   ///< A map that is evaluated wherever it is read.
     epilogue,  ///< A map applied to a reduction's registers, in that reduction's loops.
   };
 
   std::string stage;
   Placement placement = Placement::stored;
-  Site site;
+  Location location;
   /// Outermost first. The step of an axis's last loop is its extent in the register tile, which is
   /// unrolled; an axis with no loop lies in that tile whole.
   std::vector<Loop> loops;

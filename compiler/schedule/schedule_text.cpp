@@ -8,21 +8,21 @@
 
 #include "compiler/schedule/schedule.h"
 
-#include "runtime/file.h"
+#include "runtime/base/file.h"
 
 namespace hone {
 namespace {
 
 constexpr std::array<std::string_view, 4> role_names{"", "parallel", "block", "thread"};
 
-std::string site_text(const Site& site) {
-  return site.host.empty() ? "" : fmt::format(" at {}:{}", site.host, site.depth);
+std::string location_text(const Location& location) {
+  return location.host.empty() ? "" : fmt::format(" at {}:{}", location.host, location.depth);
 }
 
 std::string stage_text(const StageSchedule& stage) {
   if (stage.placement == StageSchedule::Placement::inlined) return "inline " + stage.stage;
   if (stage.placement == StageSchedule::Placement::epilogue) return "epilogue " + stage.stage;
-  std::string text = "stage " + stage.stage + site_text(stage.site);
+  std::string text = "stage " + stage.stage + location_text(stage.location);
   for (size_t i = 0; i < stage.loops.size(); ++i) {
     const Loop& loop = stage.loops[i];
     const std::string_view role = role_names.at(static_cast<size_t>(loop.role));
@@ -34,8 +34,8 @@ std::string stage_text(const StageSchedule& stage) {
   }
   for (const std::string& tensor : stage.fetches) text += " fetch " + tensor;
   for (const Pack& pack : stage.packs) {
-    text += " pack " + pack.tensor + site_text(pack.site) + (pack.in_panels ? " panels" : "") +
-            (pack.prefetch ? " prefetch" : "");
+    text += " pack " + pack.tensor + location_text(pack.location) +
+            (pack.in_panels ? " panels" : "") + (pack.prefetch ? " prefetch" : "");
     if (pack.reuses != 0) text += fmt::format("/{}", pack.reuses);
   }
   if (stage.shared_buffers != 0) text += fmt::format(" shared {}", stage.shared_buffers);
@@ -69,7 +69,7 @@ class Parser {
  private:
   StageSchedule stored_stage() {
     StageSchedule stage{name()};
-    stage.site = site();
+    stage.location = location();
     for (bool more = accept("loops"); more; more = accept(",")) stage.loops.push_back(loop());
     if (accept("vector")) {
       stage.vector_axis = name();
@@ -92,14 +92,14 @@ class Parser {
   }
 
   Pack pack() {
-    Pack result{name(), site()};
+    Pack result{name(), location()};
     result.in_panels = accept("panels");
     result.prefetch = accept("prefetch");
     if (result.prefetch && token_ == "/") result.reuses = number_after("/");
     return result;
   }
 
-  Site site() { return accept("at") ? Site{name(), number_after(":")} : Site{}; }
+  Location location() { return accept("at") ? Location{name(), number_after(":")} : Location{}; }
 
   std::string name() {
     if (token_.empty() || !is_word_part(token_[0])) fail("a name");

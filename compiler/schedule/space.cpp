@@ -5,11 +5,11 @@
 #include <functional>
 #include <map>
 
-#include "compiler/gpu/estimate.h"
-#include "compiler/gpu/planner.h"
+#include "compiler/backends/cpu/space/sketch.h"
+#include "compiler/backends/gpu/space/estimate.h"
+#include "compiler/backends/gpu/space/planner.h"
 #include "compiler/schedule/placements.h"
 #include "compiler/schedule/rewrites.h"
-#include "compiler/schedule/sketch.h"
 
 namespace hone {
 namespace {
@@ -82,8 +82,8 @@ double unmatched(const StageSchedule& a, const StageSchedule& b) {
 }
 
 double difference(const StageSchedule& a, const StageSchedule& b) {
-  return 4 * differs(a.vector_axis, b.vector_axis) + differs(a.site, b.site) +
-         differs(a.site.host, b.site.host) + differs(a.shared_buffers, b.shared_buffers) +
+  return 4 * differs(a.vector_axis, b.vector_axis) + differs(a.location, b.location) +
+         differs(a.location.host, b.location.host) + differs(a.shared_buffers, b.shared_buffers) +
          0.1 * differs(a.fetches, b.fetches) + unmatched(a, b) + unmatched(b, a);
 }
 

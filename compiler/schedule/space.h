@@ -7,7 +7,7 @@
 
 #include "compiler/kernel/kernel.h"
 #include "compiler/schedule/schedule.h"
-#include "runtime/target.h"
+#include "runtime/target/target.h"
 
 namespace hone {
 

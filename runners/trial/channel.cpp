@@ -8,7 +8,7 @@
 #include <cstring>
 #include <system_error>
 
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/file.h"
+#include "runtime/base/file.h"
 
 namespace hone {
 

@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "runtime/bytes.h"
-#include "runtime/gpu/array.h"
-#include "runtime/target.h"
-#include "runtime/tensor.h"
+#include "runtime/base/bytes.h"
+#include "runtime/base/tensor.h"
+#include "runtime/devices/array.h"
+#include "runtime/target/target.h"
 
 namespace hone {
 

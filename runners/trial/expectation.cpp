@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "runners/trial/inputs.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/gpu/array.h"
+#include "runtime/devices/array.h"
 
 namespace hone {
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "runtime/bytes.h"
-#include "runtime/out_of_memory.h"
+#include "runtime/base/bytes.h"
+#include "runtime/base/out_of_memory.h"
 
 namespace hone {
 namespace {

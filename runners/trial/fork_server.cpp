@@ -13,7 +13,7 @@
 #include <filesystem>
 #include <system_error>
 
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "runners/trial/channel.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 

@@ -6,9 +6,9 @@
 #include <thread>
 #include <utility>
 
-#include "runtime/error.h"
-#include "runtime/host_lock.h"
-#include "runtime/topology.h"
+#include "runtime/base/error.h"
+#include "runtime/base/host_lock.h"
+#include "runtime/target/topology.h"
 
 namespace hone {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "runners/trial/trial_runner.h"
-#include "runtime/hash.h"
+#include "runtime/base/hash.h"
 
 namespace hone {
 

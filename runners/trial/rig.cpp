@@ -6,7 +6,7 @@
 
 #include "runners/trial/fenced_array.h"
 #include "runners/trial/inputs.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

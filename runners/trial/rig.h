@@ -10,8 +10,8 @@
 #include "runners/trial/cold_memory.h"
 #include "runners/trial/expectation.h"
 #include "runners/trial/fenced_tensor.h"
-#include "runtime/executor.h"
-#include "runtime/module.h"
+#include "runtime/vm/executor.h"
+#include "runtime/vm/module.h"
 
 namespace hone {
 

@@ -13,8 +13,8 @@
 #include <initializer_list>
 #include <memory>
 
-#include "runtime/file.h"
-#include "runtime/topology.h"
+#include "runtime/base/file.h"
+#include "runtime/target/topology.h"
 
 namespace hone {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "runners/trial/module_cache.h"
 #include "runners/trial/worker.h"
-#include "runtime/error.h"
-#include "runtime/host_lock.h"
-#include "runtime/target_json.h"
+#include "runtime/base/error.h"
+#include "runtime/base/host_lock.h"
+#include "runtime/target/json.h"
 
 namespace hone {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "rpc/trial.h"
 #include "runners/trial/rig.h"
-#include "runtime/hash.h"
+#include "runtime/base/hash.h"
 
 namespace hone {
 

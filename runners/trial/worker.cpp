@@ -5,9 +5,9 @@
 #include <csignal>
 #include <cstring>
 
-#include "runtime/gpu/device.h"
-#include "runtime/out_of_memory.h"
-#include "runtime/target_json.h"
+#include "runtime/base/out_of_memory.h"
+#include "runtime/devices/device.h"
+#include "runtime/target/json.h"
 
 namespace hone {
 namespace {

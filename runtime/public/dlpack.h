@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/tensor.h"
+#include "runtime/base/tensor.h"
 
 /// Between DLPack's tensors and Hone's, sharing the elements.
 namespace hone {

@@ -6,11 +6,11 @@
 #include <deque>
 #include <new>
 
-#include "runtime/error.h"
-#include "runtime/executor.h"
-#include "runtime/limits.h"
+#include "runtime/base/error.h"
+#include "runtime/base/limits.h"
 #include "runtime/public/dlpack.h"
-#include "runtime/topology.h"
+#include "runtime/target/topology.h"
+#include "runtime/vm/executor.h"
 
 namespace hone {
 namespace {

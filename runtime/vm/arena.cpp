@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "runtime/error.h"
-#include "runtime/out_of_memory.h"
-#include "runtime/tensor.h"
+#include "runtime/base/error.h"
+#include "runtime/base/out_of_memory.h"
+#include "runtime/base/tensor.h"
 
 namespace hone::vm {
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/bytes.h"
+#include "runtime/base/bytes.h"
 #include "runtime/vm/demand.h"
 
 namespace hone::vm {

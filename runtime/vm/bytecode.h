@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/target.h"
-#include "runtime/tensor.h"
+#include "runtime/base/tensor.h"
+#include "runtime/target/target.h"
 #include "runtime/vm/sizes.h"
 
 /// What a module holds, as plain data: the compiler writes it and the machine runs it.

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/gpu/array.h"
+#include "runtime/devices/array.h"
 #include "runtime/vm/bytecode.h"
 #include "runtime/vm/value.h"
 

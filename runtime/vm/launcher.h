@@ -3,14 +3,14 @@
 #include <cstdint>
 #include <span>
 
-#include "runtime/bytes.h"
-#include "runtime/code_image.h"
-#include "runtime/thread_pool.h"
+#include "runtime/base/bytes.h"
+#include "runtime/devices/cpu/code_image.h"
+#include "runtime/devices/cpu/thread_pool.h"
 #include "runtime/vm/arena.h"
 
 namespace hone::vm {
 
-/// Runs CPU kernels: the runtime's side of runtime/kernel_abi.h.
+/// Runs CPU kernels: the runtime's side of runtime/devices/cpu/kernel_abi.h.
 class Launcher {
  public:
   explicit Launcher(int threads) : pool_(threads) {}

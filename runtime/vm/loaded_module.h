@@ -3,9 +3,9 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/code_image.h"
-#include "runtime/module.h"
+#include "runtime/devices/cpu/code_image.h"
 #include "runtime/vm/bytecode.h"
+#include "runtime/vm/module.h"
 #include "runtime/vm/value.h"
 
 namespace hone {

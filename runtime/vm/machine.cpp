@@ -8,9 +8,9 @@
 #include <cstring>
 #include <limits>
 
-#include "runtime/error.h"
-#include "runtime/limits.h"
-#include "runtime/routines.h"
+#include "runtime/base/error.h"
+#include "runtime/base/limits.h"
+#include "runtime/devices/cpu/routines.h"
 
 namespace hone::vm {
 namespace {

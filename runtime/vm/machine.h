@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/executor.h"
+#include "runtime/vm/executor.h"
 #include "runtime/vm/frame.h"
 #include "runtime/vm/gpu_launcher.h"
 #include "runtime/vm/launcher.h"

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 #include "runtime/vm/machine.h"
 
 // What the machine does differently for a GPU's module, whose every tensor is on the device.

@@ -7,11 +7,11 @@
 #include <utility>
 
 #include "manifest_generated.h"
-#include "runtime/error.h"
-#include "runtime/file.h"
-#include "runtime/flat_vector.h"
-#include "runtime/hash.h"
-#include "runtime/target_json.h"
+#include "runtime/base/error.h"
+#include "runtime/base/file.h"
+#include "runtime/base/flat_vector.h"
+#include "runtime/base/hash.h"
+#include "runtime/target/json.h"
 #include "runtime/vm/verify.h"
 
 namespace hone::vm {

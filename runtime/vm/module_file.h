@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 
-#include "runtime/bytes.h"
+#include "runtime/base/bytes.h"
 #include "runtime/vm/bytecode.h"
 
 /// The `.hmod` format, which docs/runtime.md describes.

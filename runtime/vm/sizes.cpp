@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::vm {
 namespace {

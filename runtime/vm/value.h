@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/gpu/array.h"
-#include "runtime/tensor.h"
+#include "runtime/base/tensor.h"
+#include "runtime/devices/array.h"
 #include "runtime/vm/arena.h"
 
 namespace hone::vm {

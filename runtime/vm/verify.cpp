@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/limits.h"
+#include "runtime/base/limits.h"
 
 namespace hone::vm {
 namespace {

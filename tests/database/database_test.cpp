@@ -18,7 +18,7 @@
 #include "database/exchange.h"
 #include "database/parts.h"
 #include "database/upkeep.h"
-#include "runtime/file.h"
+#include "runtime/base/file.h"
 #include "tests/fixtures/refusal.h"
 #include "tests/fixtures/scratch_folder.h"
 

@@ -5,11 +5,11 @@
 #include <deque>
 #include <thread>
 
-#include "api/remote.h"
 #include "rpc/jobs.h"
 #include "runners/runner.h"
-#include "runtime/error.h"
-#include "runtime/target_json.h"
+#include "runtime/base/error.h"
+#include "runtime/target/json.h"
+#include "session/remote/remote.h"
 
 namespace hone {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/gpu/cuda_calls.h"
+#include "runtime/devices/cuda/cuda_calls.h"
 
 #include <gtest/gtest.h>
 

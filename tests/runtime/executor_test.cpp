@@ -1,4 +1,4 @@
-#include "runtime/executor.h"
+#include "runtime/vm/executor.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -10,7 +10,7 @@
 #include <numeric>
 #include <thread>
 
-#include "runtime/file.h"
+#include "runtime/base/file.h"
 #include "runtime/vm/module_file.h"
 #include "tests/fixtures/refusal.h"
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "runtime/cpu.h"
-#include "runtime/file.h"
-#include "runtime/hash.h"
-#include "runtime/npy.h"
-#include "runtime/target_json.h"
-#include "runtime/topology.h"
+#include "runtime/base/file.h"
+#include "runtime/base/hash.h"
+#include "runtime/base/npy.h"
+#include "runtime/target/cpu.h"
+#include "runtime/target/json.h"
+#include "runtime/target/topology.h"
 #include "tests/fixtures/refusal.h"
 #include "tests/fixtures/scratch_folder.h"
 

@@ -1,4 +1,4 @@
-#include "runtime/host_lock.h"
+#include "runtime/base/host_lock.h"
 
 #include <gtest/gtest.h>
 #include <sys/wait.h>

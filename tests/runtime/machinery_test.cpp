@@ -5,8 +5,8 @@
 #include <cmath>
 #include <random>
 
-#include "runtime/routines.h"
-#include "runtime/thread_pool.h"
+#include "runtime/devices/cpu/routines.h"
+#include "runtime/devices/cpu/thread_pool.h"
 #include "runtime/vm/arena.h"
 #include "runtime/vm/sizes.h"
 #include "tests/fixtures/refusal.h"

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <random>
 
-#include "runtime/routines.h"
+#include "runtime/devices/cpu/routines.h"
 
 namespace hone {
 namespace {

@@ -9,7 +9,7 @@ def test_names_each_violation_and_nothing_else(tmp_path):
     sources = {
         "runtime/a.h": '#include "compiler/b.h"\nnamespace hone {\nstruct Twice {};\n',
         "compiler/b.h": "#include <llvm/IR/Value.h>\nnamespace hone {\nclass Twice {};\n",
-        "compiler/codegen/c.h": "#include <llvm/IR/Use.h>\nnamespace hone::x {\nclass Twice {};\n",
+        "compiler/emit/c.h": "#include <llvm/IR/Use.h>\nnamespace hone::x {\nclass Twice {};\n",
         "cli/d.cpp": '#include "runtime/a.h"\n',
     }
     for name, text in sources.items():

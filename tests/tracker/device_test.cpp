@@ -2,8 +2,8 @@
 
 #include "runners/attachment_cache.h"
 #include "runners/this_device.h"
-#include "runtime/file.h"
-#include "runtime/topology.h"
+#include "runtime/base/file.h"
+#include "runtime/target/topology.h"
 #include "tests/fixtures/refusal.h"
 #include "tests/fixtures/scratch_folder.h"
 

@@ -4,8 +4,8 @@
 
 #include "rpc/client_session.h"
 #include "runners/runner_session.h"
-#include "runtime/error.h"
-#include "runtime/limits.h"
+#include "runtime/base/error.h"
+#include "runtime/base/limits.h"
 #include "tracker/broker.h"
 
 namespace hone {

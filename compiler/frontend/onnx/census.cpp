@@ -6,8 +6,8 @@
 
 #include "compiler/frontend/onnx/operators/table.h"
 #include "compiler/frontend/onnx/order.h"
-#include "runtime/error.h"
-#include "runtime/limits.h"
+#include "runtime/base/error.h"
+#include "runtime/base/limits.h"
 
 namespace hone::onnx {
 namespace {

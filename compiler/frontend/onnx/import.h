@@ -5,7 +5,7 @@
 #include <string>
 
 #include "compiler/graph/graph.h"
-#include "runtime/tensor.h"
+#include "runtime/base/tensor.h"
 
 namespace hone {
 

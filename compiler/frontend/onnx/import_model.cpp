@@ -11,7 +11,7 @@
 #include "compiler/frontend/onnx/optional_inputs.h"
 #include "compiler/frontend/onnx/scope.h"
 #include "compiler/frontend/onnx/unrounded.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::onnx {
 namespace {

@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "runtime/tensor.h"
+#include "runtime/base/tensor.h"
 
 /// An ONNX file as plain data, so that only the reader sees protobuf.
 namespace hone::onnx {

@@ -3,7 +3,7 @@
 #include <cctype>
 
 #include "compiler/ops/shapes.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::onnx {
 

@@ -6,7 +6,7 @@
 
 #include "compiler/ops/kernel_builder.h"
 #include "compiler/ops/shapes.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::onnx {
 namespace {

@@ -13,8 +13,8 @@
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/frontend/onnx/model.h"
 #include "compiler/frontend/onnx/order.h"
-#include "runtime/error.h"
-#include "runtime/file.h"
+#include "runtime/base/error.h"
+#include "runtime/base/file.h"
 
 namespace hone::onnx {
 namespace {

@@ -7,7 +7,7 @@
 #include "compiler/frontend/onnx/model.h"
 #include "compiler/frontend/onnx/unrounded.h"
 #include "compiler/graph/graph.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::onnx {
 

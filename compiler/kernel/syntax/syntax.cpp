@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "runtime/limits.h"
+#include "runtime/base/limits.h"
 
 namespace hone {
 namespace {

@@ -5,8 +5,8 @@
 #include <charconv>
 
 #include "compiler/kernel/text.h"
-#include "runtime/file.h"
-#include "runtime/limits.h"
+#include "runtime/base/file.h"
+#include "runtime/base/limits.h"
 
 namespace hone {
 namespace {

@@ -6,7 +6,7 @@
 #include "compiler/ops/formulas.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/table/call.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::ops {
 namespace {

@@ -5,7 +5,7 @@
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/shapes.h"
 #include "compiler/ops/table/call.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::ops {
 namespace {

@@ -14,8 +14,8 @@
 #include "compiler/passes/optimize.h"
 #include "compiler/schedule/plain.h"
 #include "compiler/schedule/space.h"
-#include "runtime/executor.h"
-#include "runtime/file.h"
+#include "runtime/base/file.h"
+#include "runtime/vm/executor.h"
 #include "tests/compiler/programs.h"
 
 namespace hone {

@@ -7,7 +7,7 @@
 
 #include "compiler/kernel/interpret.h"
 #include "compiler/kernel/text.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

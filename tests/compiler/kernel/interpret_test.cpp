@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "compiler/kernel/text.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

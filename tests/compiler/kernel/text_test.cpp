@@ -9,7 +9,7 @@
 #include "compiler/kernel/canonical.h"
 #include "compiler/kernel/flops.h"
 #include "compiler/kernel/verify.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

@@ -7,7 +7,7 @@
 #include "compiler/graph/verify.h"
 #include "compiler/kernel/text.h"
 #include "compiler/passes/access.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 #include "tests/compiler/programs.h"
 
 namespace hone {

@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <utility>
 
-#include "compiler/codegen/compile_kernel.h"
+#include "compiler/backends/compile_kernel.h"
+#include "compiler/backends/cpu/space/plan.h"
 #include "compiler/kernel/text.h"
-#include "compiler/schedule/plan.h"
 #include "compiler/schedule/rewrites.h"
 #include "compiler/schedule/space.h"
 
@@ -279,16 +279,17 @@ Schedule draw_legal_schedule(const Kernel& kernel, Random& random) {
   for (const Nest& nest : structure.nests) draw_loops(nest, *entry(nest), random);
 
   const auto check = [&] { plan_of(structure, schedule.stages); };
-  const auto any_site = [&] {
-    return Site{structure
-                    .nests[structure.nests.size() - 1 -
-                           (chance(random, 2) ? 0 : random() % structure.nests.size())]
-                    .stage.name,
-                static_cast<int64_t>(1 + random() % 4)};
+  const auto any_location = [&] {
+    return Location{structure
+                        .nests[structure.nests.size() - 1 -
+                               (chance(random, 2) ? 0 : random() % structure.nests.size())]
+                        .stage.name,
+                    static_cast<int64_t>(1 + random() % 4)};
   };
   for (size_t i = structure.nests.size(); i-- > 0;) {
     const Nest& nest = structure.nests[i];
-    for (int tries = 0; tries < 3; ++tries) attempt([&] { entry(nest)->site = any_site(); }, check);
+    for (int tries = 0; tries < 3; ++tries)
+      attempt([&] { entry(nest)->location = any_location(); }, check);
     for (size_t loop = 0; loop < entry(nest)->loops.size() && chance(random, 2); ++loop) {
       attempt([&] { entry(nest)->loops[loop].role = Loop::Role::parallel; }, check);
     }
@@ -296,7 +297,7 @@ Schedule draw_legal_schedule(const Kernel& kernel, Random& random) {
       attempt(
           [&] {
             entry(nest)->packs.push_back(
-                {access->name, chance(random, 2) ? any_site() : Site{}, chance(random, 2)});
+                {access->name, chance(random, 2) ? any_location() : Location{}, chance(random, 2)});
           },
           check);
       if (!entry(nest)->packs.empty() && chance(random, 2)) {

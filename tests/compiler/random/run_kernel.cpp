@@ -8,10 +8,10 @@
 #include <map>
 #include <memory>
 
-#include "compiler/codegen/compile_kernel.h"
+#include "compiler/backends/compile_kernel.h"
 #include "compiler/kernel/polynomial.h"
 #include "compiler/schedule/plain.h"
-#include "runtime/code_image.h"
+#include "runtime/devices/cpu/code_image.h"
 
 namespace hone {
 namespace {

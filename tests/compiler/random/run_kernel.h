@@ -8,8 +8,8 @@
 #include "compiler/kernel/kernel.h"
 #include "compiler/schedule/schedule.h"
 #include "runners/trial/expectation.h"
-#include "runtime/target.h"
-#include "runtime/tensor.h"
+#include "runtime/base/tensor.h"
+#include "runtime/target/target.h"
 
 namespace hone {
 

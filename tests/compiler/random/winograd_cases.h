@@ -5,7 +5,7 @@
 #include "compiler/kernel/kernel.h"
 #include "compiler/schedule/schedule.h"
 #include "runners/trial/expectation.h"
-#include "runtime/target.h"
+#include "runtime/target/target.h"
 
 namespace hone {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <random>
 
+#include "compiler/backends/cpu/lower/lower.h"
 #include "compiler/kernel/text.h"
-#include "compiler/lower/lower.h"
 #include "compiler/schedule/rewrites.h"
 #include "compiler/schedule/space.h"
 
@@ -74,14 +74,14 @@ TEST(Legality, SaysWhyAScheduleIsRefused) {
       {"parallel i/24", "parallel r/8", "cannot be parallel"},
       {"j/16, i/6, r/2", "j/100", "over the limit"},
       {"vector j/8", "vector j/6", "not 6"},
-      {"acc:1", "acc:4", "`acc:4` is no site"},
-      {"i/24, j/16", "i/24, parallel j/16", "`acc:1` is no site"},
+      {"acc:1", "acc:4", "`acc:4` is no location"},
+      {"i/24, j/16", "i/24, parallel j/16", "`acc:1` is no location"},
       {"acc:1", "y:1", "`y` is no stage with loops"},
       {"fetch y", "fetch w", "cannot fetch `w`"},
       {"vector c/8", "vector c/8 fetch x", "cannot fetch `x`"},
       {"pack w", "pack x", "cannot pack `x`"},
       {"pack w", "pack w at acc:1", "a constant has none"},
-      {"pack w", "pack pad", "packed outside the site"}};
+      {"pack w", "pack pad", "packed outside the location"}};
   for (const auto& [from, to, problem] : cases)
     EXPECT_THAT(problem_with(from, to), HasSubstr(problem));
 }

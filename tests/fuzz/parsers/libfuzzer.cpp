@@ -2,9 +2,9 @@
 // CORPUS, and fuzzes it. A file in place of CORPUS is replayed.
 #include <algorithm>
 
-#include "runtime/error.h"
-#include "runtime/file.h"
-#include "runtime/hash.h"
+#include "runtime/base/error.h"
+#include "runtime/base/file.h"
+#include "runtime/base/hash.h"
 #include "tests/fuzz/parsers/parsers.h"
 
 namespace {

@@ -7,20 +7,20 @@
 #include <cstring>
 #include <sstream>
 
+#include "compiler/backends/cpu/lower/lower.h"
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/frontend/parse_program.h"
 #include "compiler/graph/json.h"
 #include "compiler/graph/text.h"
 #include "compiler/kernel/text.h"
-#include "compiler/lower/lower.h"
 #include "compiler/passes/optimize.h"
 #include "compiler/schedule/space.h"
 #include "database/exchange.h"
-#include "runtime/error.h"
-#include "runtime/file.h"
-#include "runtime/hash.h"
-#include "runtime/module.h"
-#include "runtime/npy.h"
+#include "runtime/base/error.h"
+#include "runtime/base/file.h"
+#include "runtime/base/hash.h"
+#include "runtime/base/npy.h"
+#include "runtime/vm/module.h"
 #include "runtime/vm/module_file.h"
 #include "tests/compiler/random/random_kernels.h"
 

@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::fuzz {
 namespace {

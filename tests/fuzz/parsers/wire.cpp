@@ -3,7 +3,7 @@
 
 #include "rpc/jobs.h"
 #include "rpc/module_jobs.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 #include "tests/fuzz/parsers/parsers.h"
 #include "tracker/broker.h"
 

@@ -11,7 +11,7 @@
 #include "compiler/module/trial_module.h"
 #include "compiler/schedule/plain.h"
 #include "runners/device_target.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

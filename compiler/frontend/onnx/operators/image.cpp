@@ -4,7 +4,7 @@
 #include "compiler/ops/composite.h"
 #include "compiler/ops/formulas.h"
 #include "compiler/ops/sampling.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::onnx {
 namespace {

@@ -8,7 +8,7 @@
 #include "compiler/ops/formulas.h"
 #include "compiler/ops/quantization.h"
 #include "compiler/ops/shapes.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::onnx {
 namespace {

@@ -9,7 +9,7 @@
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/normalization.h"
 #include "compiler/ops/shapes.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::onnx {
 namespace {

@@ -3,7 +3,7 @@
 #include "compiler/frontend/onnx/operators/table.h"
 #include "compiler/ops/composite.h"
 #include "compiler/ops/movement.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::onnx {
 namespace {

@@ -5,7 +5,7 @@
 #include "compiler/ops/composite.h"
 #include "compiler/ops/pooling.h"
 #include "compiler/ops/shapes.h"
-#include "runtime/error.h"
+#include "runtime/base/error.h"
 
 namespace hone::onnx {
 namespace {

@@ -1,0 +1,161 @@
+#include "compiler/backends/cpu/lower/packing.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "compiler/backends/cpu/space/core_cost.h"
+#include "compiler/loops/span.h"
+#include "compiler/loops/vector_expr.h"
+#include "compiler/schedule/plain.h"
+#include "compiler/schedule/rewrites.h"
+
+namespace hone {
+namespace {
+
+/// The axes that `access` uses: first the stored ones that have loops, in the order of their
+/// outermost loops, then the reduced ones in the order of their innermost, then the rest. Panels
+/// keep the stored axes in their own order, whatever the loops.
+std::vector<size_t> traversal_order(const Nest& nest, const NestPlan& plan, const Pack& pack,
+                                    const Expr& access) {
+  std::vector<size_t> order(pack.in_panels ? nest.stage.axes.size() : 0);
+  std::iota(order.begin(), order.end(), 0);
+  for (const NestPlan::Level& loop : plan.loops) {
+    if (!nest.is_reduced(loop.axis) && std::ranges::count(order, loop.axis) == 0)
+      order.push_back(loop.axis);
+  }
+  for (const NestPlan::Level& loop : plan.loops) {
+    if (!nest.is_reduced(loop.axis)) continue;
+    std::erase(order, loop.axis);
+    order.push_back(loop.axis);
+  }
+  for (size_t axis = 0; axis < plan.tile.size(); ++axis) {
+    if (std::ranges::count(order, axis) == 0) order.push_back(axis);
+  }
+  const std::vector<Axis> axes = nest.axes();
+  const std::set<std::string> used = variables_of(access);
+  std::erase_if(order, [&](size_t axis) { return !used.contains(axes[axis].name); });
+  return order;
+}
+
+struct PackedCopy {
+  Stage stage;
+  Expr access;  ///< Replaces the original.
+};
+
+PackedCopy packed_copy(const Kernel& kernel, const Nest& nest, const NestPlan& plan,
+                       const Pack& pack, const Expr& access) {
+  const std::vector<Axis> axes = nest.axes();
+  Stage stage{fresh_name(kernel, access->name + "_packed")};
+  std::vector<int64_t> blocks(axes.size(), 1);
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    if (!nest.is_reduced(axis) || plan.vector_axis == axis) blocks[axis] = plan.tile[axis];
+    if (pack.in_panels) blocks[axis] = plan.vector_axis == axis ? plan.lanes : 1;
+    if (plan.dot && plan.dot->axis == axis) blocks[axis] = 4;
+  }
+  std::vector<Expr> indices;
+  std::vector<size_t> tiled;
+  for (const size_t axis : traversal_order(nest, plan, pack, access)) {
+    stage.axes.push_back({axes[axis].name, simplify(steps_in(axes[axis].extent, blocks[axis]))});
+    indices.push_back(variable(axes[axis].name) / blocks[axis]);
+    if (blocks[axis] > 1) tiled.push_back(axis);
+  }
+  std::ranges::stable_sort(tiled, {}, [&](size_t axis) {
+    return plan.dot && plan.dot->axis == axis ? 2 : plan.vector_axis == axis ? 1 : 0;
+  });
+  Bindings original;
+  for (const size_t axis : tiled) {
+    const Expr name = variable(axes[axis].name);
+    // Whole vectors keep every row aligned.
+    const int64_t unit = plan.vector_axis == axis ? plan.lanes : 1;
+    stage.axes.push_back(
+        {fresh_name(kernel, name->name + "_inner"), simplify(steps_in(blocks[axis], unit) * unit)});
+    indices.push_back(name % blocks[axis]);
+    original.emplace(name->name, name * blocks[axis] + variable(stage.axes.back().name));
+  }
+  const Expr source = at_overshooting(kernel, access, axes, original, stage.axes);
+  const Shape shape = kernel.type_of(access->name).shape;
+  Expr inside = boolean(true);
+  for (const size_t axis : tiled)
+    inside = inside & less(original.at(axes[axis].name), axes[axis].extent);
+  for (size_t d = 0; d < shape.size(); ++d) {
+    if (!is_always_in_bounds(access[d], shape[d], axes))
+      inside = inside & less_equal(0, source[d]) & less(source[d], shape[d]);
+  }
+  stage.value =
+      simplify(select(inside, source, integer_constant(access->dtype, 0)), ranges_of(stage.axes));
+  return {stage, simplify(load(stage.name, access->dtype, indices), ranges_of(axes))};
+}
+
+std::optional<Dot> dot_in(const Structure& structure, const Nest& nest, const NestPlan& plan,
+                          const Target& target) {
+  if (plan.packs.empty()) return std::nullopt;
+  const Profile profile = profile_of(structure, nest);
+  return dot_of(profile, {plan.tile, plan.vector_axis, plan.lanes}, packed_accesses(profile, plan),
+                target);
+}
+
+}  // namespace
+
+PackedKernel pack_operands(Structure structure, std::vector<StageSchedule> stages,
+                           const Target& target) {
+  Plan checked = plan_of(structure, stages);
+  for (size_t index = 0; index < checked.size(); ++index) {
+    checked[index].dot = dot_in(structure, structure.nests[index], checked[index], target);
+  }
+  const std::vector<Nest> nests = std::exchange(structure.nests, {});
+  std::map<std::string, Pack> prefetched;
+  for (size_t index = 0; index < nests.size(); ++index) {
+    Nest nest = nests[index];
+    const std::vector<Pack> packs =
+        std::exchange(std::ranges::find(stages, nest.stage.name, &StageSchedule::stage)->packs, {});
+    for (const Expr& access : loads_of(nests[index].stage.value)) {
+      const auto pack = std::ranges::find(packs, access->name, &Pack::tensor);
+      if (pack == packs.end()) continue;
+      const PackedCopy copy = packed_copy(structure.kernel, nest, checked[index], *pack, access);
+      nest.stage.value = rewrite(
+          nest.stage.value, [&](const Expr& node) { return node == access ? copy.access : node; });
+      structure.kernel.stages.push_back(copy.stage);
+      if (pack->prefetch) prefetched.emplace(copy.stage.name, *pack);
+      if (structure.constants.contains(access->name) &&
+          sizes_of({.stages = {copy.stage}}).empty()) {
+        structure.constants.insert(copy.stage.name);
+        continue;
+      }
+      structure.nests.push_back({copy.stage, copy.stage.name});
+      stages.push_back(quick_loops(structure, structure.nests.back(), target, pack->location));
+    }
+    structure.nests.push_back(nest);
+  }
+  Plan plan = plan_of(structure, stages);
+  for (size_t index = 0; index < nests.size(); ++index) {
+    plan[structure.find_nest(nests[index].stage.name).value()].dot = checked[index].dot;
+  }
+  return {std::move(structure), std::move(plan), std::move(prefetched)};
+}
+
+std::optional<Kernel> constant_part(const Structure& structure) {
+  Kernel part{structure.kernel.name + "_prepare"};
+  for (const Stage& stage : structure.kernel.stages) {
+    if (structure.constants.contains(stage.name)) part.stages.push_back(stage);
+  }
+  for (const Nest& nest : structure.nests) {
+    for (const Expr& access : nest.loads()) {
+      if (part.find_stage(access->name) != nullptr && !part.is_output(access->name))
+        part.outputs.push_back(access->name);
+    }
+  }
+  if (part.outputs.empty()) return std::nullopt;
+  part = remove_unused_stages(part);
+  std::set<std::string> used;
+  for (const Stage& stage : part.stages) {
+    for (const Expr& expr : stage.expressions()) {
+      for (const Expr& access : loads_of(expr)) used.insert(access->name);
+    }
+  }
+  for (const Input& input : structure.kernel.inputs) {
+    if (used.contains(input.name)) part.inputs.push_back({input.name, input.type});
+  }
+  return part;
+}
+
+}  // namespace hone

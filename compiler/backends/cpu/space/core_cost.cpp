@@ -1,0 +1,362 @@
+#include "compiler/backends/cpu/space/core_cost.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "compiler/kernel/polynomial.h"
+
+namespace hone {
+namespace {
+
+constexpr double multiply_add_latency = 4;
+/// Entering and leaving a loop, with its share of mispredicted exits.
+constexpr double loop_cycles = 8;
+constexpr double row_start_loads = 4;
+
+/// When two units are nearly as busy as each other, neither is used perfectly. Intel's
+/// multiply-adds lose more to the loads between them, as measured on an Ice Lake with AVX2 and with
+/// AVX-512.
+double interference(const Target& target) {
+  return target.has("avx2") && !target.cpu.starts_with("znver") ? 0.6 : 0.15;
+}
+
+/// Vector multiply-adds, and vector loads, that a core issues in a cycle.
+double issue_rate(const Target& target, const Profile& profile, const RegisterTile& tile) {
+  // Zen 4 runs each 512-bit instruction as two halves.
+  const int64_t unit_bytes = target.cpu == "znver4" ? 32 : target.vector_bytes();
+  return 2 / std::max(1.0, static_cast<double>(tile.lanes * profile.widest_bytes) /
+                               static_cast<double>(unit_bytes));
+}
+
+/// Accesses as the work that they make for the load units, and for the arithmetic units.
+struct Traffic {
+  double loads = 0;
+  double shuffles = 0;
+
+  void operator+=(const Traffic& more) {
+    loads += more.loads;
+    shuffles += more.shuffles;
+  }
+};
+
+bool has_dot_instruction(const std::pair<DType, DType>& types, int lanes, const Target& target) {
+  if (types.first == types.second) return target.has("dotprod") && lanes == 4;
+  const bool has_wide = target.has("avx512vnni");
+  return lanes == 16 ? has_wide
+                     : (lanes == 4 || lanes == 8) &&
+                           (target.has("avxvnni") || (has_wide && target.has("avx512vl")));
+}
+
+bool can_multiply_pairs(int lanes, const Target& target) {
+  if (!target.is_x86()) return false;
+  return lanes == 4 || (lanes == 8 && target.has("avx2")) ||
+         (lanes == 16 && target.has("avx512bw"));
+}
+
+class TileCost {
+ public:
+  TileCost(const Profile& profile, const RegisterTile& tile, uint64_t packed, const Target& target)
+      : profile_(profile),
+        tile_(tile),
+        packed_(packed),
+        target_(target),
+        stored_(profile.stored_axes < 64 ? only(profile.stored_axes) - 1 : ~AxisSet{0}) {}
+
+  /// Adds `count` runs of the tile, of which `finishes` end a reduction.
+  void add_to(CoreCost& cost, double count, double finishes, bool has_reduction_loop) const {
+    const double rate = issue_rate(target_, profile_, tile_);
+    const std::optional<Dot> dot = dot_of(profile_, tile_, packed_, target_);
+    const double spills =
+        has_reduction_loop
+            ? std::max(0.0, registers(dot && dot->in_pairs) - target_.vector_registers())
+            : 0;
+    Traffic moved = accesses(Access::Role::operand);
+    if (!profile_.reduces()) moved += accesses(Access::Role::result);
+    double arithmetic = instructions(profile_.body, ~AxisSet{0}) + moved.shuffles;
+    double steps = static_cast<double>(tile_.points()) / accumulators();
+    if (dot) {
+      const double share = static_cast<double>(ceil_div(tile_.sizes[dot->axis], 4)) /
+                           static_cast<double>(tile_.sizes[dot->axis]);
+      steps *= share;
+      moved.loads *= share;
+      arithmetic = steps * accumulators();
+      // Two products and two sums, and two or three steps to widen each word, on twice the units.
+      if (dot->in_pairs) arithmetic = 2 * arithmetic + 1.25 * share * operand_points();
+    } else if (profile_.byte_product) {
+      arithmetic *= 2;  // Integer multiplication does not fuse with the addition.
+    }
+    // A spilled accumulator is loaded and stored at every step, and lengthens its chain.
+    const double memory = moved.loads + 12 * spills * steps;
+    double cycles =
+        (std::max(arithmetic, memory) + interference(target_) * std::min(arithmetic, memory)) /
+            rate +
+        0.5;
+    if (has_reduction_loop) {
+      const double links = std::max(profile_.body.back().instructions * 0.5, 1.0);
+      cycles = std::max(cycles, multiply_add_latency * steps * links) * conflict_slowdown();
+    }
+    cost.arithmetic += count * arithmetic / rate;
+    cost.memory += count * memory / rate;
+    cost.body += count * cycles;
+    cost.spilled_registers = std::max(cost.spilled_registers, spills);
+    cost.code_instructions += arithmetic + memory;
+    if (finishes == 0 || !profile_.reduces()) return;
+    Traffic stored = accesses(Access::Role::epilogue);
+    stored += accesses(Access::Role::result);
+    const double ending = instructions(profile_.epilogue, stored_) + stored.loads + stored.shuffles;
+    const double across_lanes =
+        reduces_lanes()
+            ? 3 * std::log2(tile_.lanes) * static_cast<double>(tile_.points(stored_)) + 10
+            : 0;
+    cost.finish +=
+        finishes * (ending / rate + across_lanes + (has_reduction_loop ? loop_cycles : 1));
+    cost.code_instructions += ending;
+  }
+
+ private:
+  bool reduces_lanes() const {
+    return tile_.vector_axis && profile_.is_reduced(*tile_.vector_axis);
+  }
+  bool is_vector(AxisSet axes) const { return tile_.vector_axis && has(axes, *tile_.vector_axis); }
+
+  double accumulators() const {
+    return static_cast<double>(
+        tile_.points(stored_ | (tile_.vector_axis ? only(*tile_.vector_axis) : 0)));
+  }
+
+  double instructions(const std::vector<Work>& work, AxisSet within) const {
+    double total = 0;
+    for (const Work& item : work)
+      total += item.instructions * static_cast<double>(tile_.points(item.axes & within));
+    return total;
+  }
+
+  double operand_points() const {
+    double count = 0;
+    for (const Access& access : profile_.accesses) {
+      if (access.role == Access::Role::operand)
+        count += static_cast<double>(tile_.points(access.axes));
+    }
+    return count;
+  }
+
+  /// Points that read the same element, as a sliding window's do, share a load.
+  double distinct_loads(const Access& access) const {
+    double count = static_cast<double>(tile_.points(access.axes)) * access.copies;
+    for (const Access::Dimension& dimension : access.dimensions) {
+      double points = 1;
+      double span = 1;
+      for (const Access::Term& term : dimension.terms) {
+        if (tile_.vector_axis == term.axis) points = 0;
+        points *= static_cast<double>(tile_.sizes[term.axis]);
+        span += std::floor(std::fabs(term.scale) * static_cast<double>(tile_.sizes[term.axis] - 1));
+      }
+      if (dimension.is_regular && span < points) count *= span / points;
+    }
+    return count;
+  }
+
+  /// The cost of one vector.
+  Traffic access_cost(const Access& access, bool is_packed) const {
+    const bool writes = access.role == Access::Role::result;
+    const double row = (writes ? 2 : 1) + (access.is_guarded && !is_packed ? 0.7 : 0);
+    if (!is_vector(access.axes)) return {writes ? 1 : row * 0.9};
+    const size_t axis = tile_.vector_axis.value();
+    if (is_packed) return {1};
+    if (access.strides[axis] == 1) {
+      // A row that starts anywhere crosses a cache line about once in each 64 bytes.
+      const bool is_aligned =
+          std::ranges::all_of(access.strides, [&](const std::optional<int64_t>& stride) {
+            return !stride || *stride == 1 || *stride % tile_.lanes == 0;
+          });
+      return {is_aligned ? row : row * (1 + tile_.lanes / 24.0)};
+    }
+    if (access.strides[axis] == 2 && !writes) return {3 * row, 1.5};
+    const int64_t stride = access.strides[axis].value_or(0);
+    const auto rows = static_cast<double>(std::abs(stride));
+    const bool is_near = stride != 0 && rows <= most_shuffled_rows;
+    const Traffic gathered{(writes ? 4.0 : 2.5) * tile_.lanes, 1.0 * tile_.lanes};
+    const auto walk = std::ranges::find(access.walks, axis, &Access::Walk::axis);
+    for (size_t other = 0; other < tile_.sizes.size(); ++other) {
+      if (access.strides[other] != 1 || tile_.sizes[other] < 2) continue;
+      if (is_near && tile_.sizes[other] == stride) return {1.5 * row, 1.5 * (rows - 1)};
+      const auto width = static_cast<double>(std::min<int64_t>(tile_.sizes[other], tile_.lanes));
+      return {1.5 * row * tile_.lanes / width, 1.5 * std::log2(tile_.lanes)};
+    }
+    if (is_near && !writes) return {1.5 * rows * row, 1.5 * std::max(rows - 1, 1.0)};
+    if (walk == access.walks.end()) return gathered;
+    const int64_t size = tile_.sizes[axis];
+    const bool is_whole = size == profile_.extents[axis] && !has(profile_.symbolic, axis);
+    if (walk->period > 0 && (size % walk->period == 0 || is_whole)) return {1.5 * row, 1};
+    if (walk->run == 0) return gathered;
+    // Each vector is tested, and gathered if it does not lie straight.
+    const double share =
+        walk->run % tile_.lanes == 0
+            ? 0
+            : std::min(1.0, static_cast<double>(tile_.lanes) / static_cast<double>(walk->run));
+    return {2 * row + share * gathered.loads, 4 + share * gathered.shuffles};
+  }
+
+  bool is_packed(size_t access) const { return access < 64 && has(packed_, access); }
+
+  Traffic accesses(Access::Role role) const {
+    Traffic total;
+    for (size_t i = 0; i < profile_.accesses.size(); ++i) {
+      const Access& access = profile_.accesses[i];
+      if (access.role != role) continue;
+      // Rows that are transposed or gathered are read anew for each tap of a window.
+      const int64_t stride =
+          is_vector(access.axes) ? access.strides[tile_.vector_axis.value()].value_or(0) : 0;
+      const double count = std::abs(stride) > most_shuffled_rows && !is_packed(i)
+                               ? static_cast<double>(tile_.points(access.axes)) * access.copies
+                               : distinct_loads(access);
+      const Traffic each = access_cost(access, is_packed(i));
+      total += {count * each.loads, count * each.shuffles};
+      // Results stream from beyond the first cache, where short rows are fetched less well.
+      if (role != Access::Role::operand && profile_.reduces() && is_vector(access.axes)) {
+        total.loads +=
+            row_start_loads *
+            static_cast<double>(tile_.points(access.axes & ~only(tile_.vector_axis.value())));
+      }
+    }
+    return total;
+  }
+
+  double conflict_slowdown() const {
+    double slowdown = 1;
+    for (size_t i = 0; i < profile_.accesses.size(); ++i) {
+      if (!is_packed(i)) slowdown += conflict_loss(profile_, profile_.accesses[i], tile_.sizes, 1);
+    }
+    return slowdown;
+  }
+
+  /// The accumulators, the operand that is held while the other streams past, and one for that
+  /// other. Operands that are widened `in_pairs` take two each, and their product one more.
+  double registers(bool in_pairs) const {
+    const AxisSet step = stored_ | (tile_.vector_axis ? only(*tile_.vector_axis) : 0);
+    bool slides = false;
+    for (const Access& access : profile_.accesses) {
+      slides = slides || distinct_loads(access) < static_cast<double>(tile_.points(access.axes));
+    }
+    slides = slides && !in_pairs;  // Windows share bytes, but seldom whole words.
+    double held = 0;
+    double most = 0;
+    for (const Access& access : profile_.accesses) {
+      if (access.role != Access::Role::operand) continue;
+      const double count =
+          slides ? distinct_loads(access) : static_cast<double>(tile_.points(access.axes & step));
+      if (!slides && count >= accumulators()) continue;
+      held += count;
+      most = std::max(most, count);
+    }
+    const double operands = held - most + 1;
+    return accumulators() + (in_pairs ? 2 * std::max(operands, 2.0) + 1 : operands);
+  }
+
+  const Profile& profile_;
+  const RegisterTile& tile_;
+  uint64_t packed_;
+  const Target& target_;
+  AxisSet stored_;
+};
+
+}  // namespace
+
+int64_t RegisterTile::points(AxisSet axes) const {
+  int64_t count = 1;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (has(axes, axis)) count *= vector_axis == axis ? ceil_div(sizes[axis], lanes) : sizes[axis];
+  }
+  return count;
+}
+
+uint64_t packed_accesses(const Profile& profile, const NestPlan& plan) {
+  uint64_t packed = 0;
+  for (size_t i = 0; i < std::min<size_t>(profile.accesses.size(), 64); ++i) {
+    const Access& access = profile.accesses[i];
+    if (access.role == Access::Role::operand &&
+        std::ranges::count(plan.packs, access.tensor, &NestPlan::Packing::tensor) > 0)
+      packed |= only(i);
+  }
+  return packed;
+}
+
+CoreCost core_cost(const Profile& profile, const RegisterTile& tile,
+                   const std::vector<int64_t>& extents, uint64_t packed, const Target& target) {
+  bool has_reduction_loop = false;
+  for (size_t axis = profile.stored_axes; axis < extents.size(); ++axis) {
+    has_reduction_loop = has_reduction_loop || extents[axis] > tile.sizes[axis];
+  }
+  CoreCost cost;
+  RegisterTile variant = tile;
+  const TileCost pricing(profile, variant, packed, target);
+  // Visits each combination of whole tiles and tails.
+  const auto visit = [&](const auto& self, size_t axis, double count, double finishes) -> void {
+    if (axis == extents.size()) {
+      pricing.add_to(cost, count, finishes, has_reduction_loop);
+      return;
+    }
+    const int64_t whole = extents[axis] / tile.sizes[axis];
+    const int64_t rest = extents[axis] % tile.sizes[axis];
+    const int64_t tail =
+        has(profile.symbolic, axis)
+            ? (tile.vector_axis == axis ? tile.lanes : std::min(rest, tail_rows(tile.sizes[axis])))
+            : rest;
+    const auto go_on = [&](int64_t size, int64_t times, bool ends_reduction) {
+      variant.sizes[axis] = size;
+      const auto repeats = static_cast<double>(times);
+      self(self, axis + 1, count * repeats,
+           profile.is_reduced(axis) ? (ends_reduction ? finishes : 0) : finishes * repeats);
+    };
+    if (whole > 0) go_on(tile.sizes[axis], whole, true);
+    if (rest > 0) go_on(tail, ceil_div(rest, tail), whole == 0);
+  };
+  visit(visit, 0, 1, 1);
+  return cost;
+}
+
+double conflict_loss(const Profile& profile, const Access& access, const std::vector<int64_t>& tile,
+                     int tiles) {
+  constexpr int64_t way_bytes = 4096;
+  constexpr double spare_ways = 6;
+  if (access.role != Access::Role::operand || access.is_scratch) return 0;  // Scratch is padded.
+  double lines_per_set = 1;
+  for (size_t axis = 0; axis < profile.stored_axes; ++axis) {
+    const int64_t stride = access.strides[axis].value_or(0) * access.element_bytes;
+    if (stride == 0) continue;
+    const int64_t sets = way_bytes / std::gcd(stride, way_bytes);
+    lines_per_set *= static_cast<double>(ceil_div(tile[axis], sets));
+  }
+  return 0.06 * std::max(0.0, tiles * lines_per_set - spare_ways);
+}
+
+std::optional<Dot> dot_of(const Profile& profile, const RegisterTile& tile, uint64_t packed,
+                          const Target& target) {
+  if (!profile.byte_product || !tile.vector_axis || profile.is_reduced(*tile.vector_axis))
+    return std::nullopt;
+  const bool in_pairs = !has_dot_instruction(*profile.byte_product, tile.lanes, target);
+  if (in_pairs && !can_multiply_pairs(tile.lanes, target)) return std::nullopt;
+  const size_t wide = has(profile.accesses[0].axes, *tile.vector_axis) ? 0 : 1;
+  const Access& columns = profile.accesses[wide];
+  const Access& rows = profile.accesses[1 - wide];
+  if (!has(packed, wide) || !has(columns.axes, *tile.vector_axis) ||
+      has(rows.axes, *tile.vector_axis))
+    return std::nullopt;
+  for (size_t axis = tile.sizes.size(); axis-- > profile.stored_axes;) {
+    if (tile.sizes[axis] > 1 && has(columns.axes & rows.axes, axis) &&
+        (has(packed, 1 - wide) || rows.strides[axis] == 1))
+      return Dot{axis, in_pairs};
+  }
+  return std::nullopt;
+}
+
+int lanes_for(const Profile& profile, size_t axis, const Target& target) {
+  const int64_t full = std::max<int64_t>(target.vector_bytes() / profile.widest_bytes, 2);
+  if (has(profile.symbolic, axis)) return static_cast<int>(full);
+  return static_cast<int>(std::min<uint64_t>(
+      full, std::bit_ceil<uint64_t>(std::max<int64_t>(profile.extents[axis], 2))));
+}
+
+}  // namespace hone

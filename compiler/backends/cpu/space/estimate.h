@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "compiler/backends/cpu/space/plan.h"
+#include "compiler/schedule/profile.h"
+#include "compiler/schedule/space.h"
+
+namespace hone {
+
+/// A structure with a profile for each of its nests.
+struct Analysis {
+  Structure structure;
+  std::vector<Profile> profiles;
+};
+
+/// The analytic model: cycles in the core from the register tiles, traffic between caches from what
+/// each loop's body touches, and how evenly the tasks divide among threads.
+Estimate estimate_plan(const Analysis& analysis, const Plan& plan, const Target& target,
+                       bool cold_constants);
+
+}  // namespace hone

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/schedule/nest.h"
+#include "compiler/schedule/schedule.h"
+
+namespace hone {
+
+/// How a tile sums four products of bytes at a time.
+struct Dot {
+  size_t axis = 0;        ///< The reduced one that the four lie along.
+  bool in_pairs = false;  ///< No one instruction does it, so the bytes are widened to 16 bits.
+};
+
+/// A `Location` by nest number.
+struct Place {
+  std::optional<size_t> host;
+  size_t depth = 0;
+
+  bool operator==(const Place&) const = default;
+};
+
+/// A `StageSchedule` that has been checked against its nest, with numbers for names.
+struct NestPlan {
+  struct Level {
+    size_t axis;
+    int64_t step;
+  };
+  struct Packing {
+    std::string tensor;
+    Place place;
+    bool prefetch;
+  };
+
+  Place place;
+  std::vector<Level> loops;
+  size_t parallel_loops = 0;
+  /// The loops from here on are all reduced, and run with the accumulators in registers.
+  size_t register_depth = 0;
+  std::vector<int64_t> tile;  ///< The register tile's extent on each axis.
+  std::optional<size_t> vector_axis;
+  int lanes = 1;
+  std::vector<std::string> fetches;
+  std::vector<Packing> packs;
+  std::optional<Dot> dot;  ///< Set once the operands are packed for it.
+};
+
+/// A reduction takes the rows of a tail whose length is not known this many at a time, then singly.
+constexpr int64_t tail_rows(int64_t tile_rows) { return tile_rows > 8 ? 4 : tile_rows > 4 ? 2 : 1; }
+
+/// One for each nest of a structure.
+using Plan = std::vector<NestPlan>;
+
+/// Every check of a schedule's loops, locations and packs. Throws `IllegalSchedule`.
+Plan plan_of(const Structure& structure, const std::vector<StageSchedule>& stages);
+
+/// Whether a map inside `host` passes over just the part of `tensor` that the host's piece does.
+bool can_fetch_for(const Structure& structure, const Nest& nest, const Nest& host,
+                   const std::string& tensor);
+
+/// Whether `nest` is the host of `place` or runs within it.
+bool runs_within(const Plan& plan, size_t nest, const Place& place);
+
+}  // namespace hone

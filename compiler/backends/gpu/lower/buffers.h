@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler/loops/loop_builder.h"
+
+namespace hone::gpu {
+
+/// An element of a buffer, which is touched only where `guard` holds.
+struct Element {
+  Expr index;
+  Expr guard;
+};
+
+/// The type that a buffer holds for `dtype`.
+DType buffer_type(DType dtype);
+
+// Both use one vector for each aligned run of neighbours under one guard. Values are in the
+// register type of `dtype`.
+
+/// An element whose guard fails is 0.
+std::vector<Expr> read_elements(LoopBuilder& builder, const std::string& buffer, DType dtype,
+                                std::span<const Element> elements);
+
+void write_elements(LoopBuilder& builder, const std::string& buffer, DType dtype,
+                    std::span<const Element> elements, std::span<const Expr> values);
+
+}  // namespace hone::gpu

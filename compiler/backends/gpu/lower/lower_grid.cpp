@@ -1,0 +1,296 @@
+#include "compiler/backends/gpu/lower/lower_grid.h"
+
+#include <algorithm>
+
+#include "compiler/loops/span.h"
+#include "compiler/loops/vector_expr.h"
+
+namespace hone::gpu {
+namespace {
+
+/// How many partial results one thread combines between two barriers.
+int64_t fan_in(int64_t remaining) {
+  int64_t count = std::min<int64_t>(remaining, 16);
+  while (remaining % count != 0) --count;
+  return count == 1 ? remaining : count;
+}
+
+class GridLowering {
+ public:
+  GridLowering(const Grid& grid, Launching& launch, const std::string& parts)
+      : grid_(grid),
+        nest_(*grid.nest),
+        launch_(launch),
+        builder_(launch.builder),
+        math_(builder_),
+        parts_(parts),
+        combiner_(nest_.source.stage.combiner),
+        dtype_(register_type(nest_.value->dtype)),
+        exchange_(nest_.source.stage.name + ".exchange"),
+        place_{&grid, std::vector<Expr>(grid.axes.size(), 0)},
+        is_active_(builder_.simplify(less(launch.thread, grid.threads))) {}
+
+  std::vector<Storage> run() {
+    place_block();
+    place_thread();
+    if (grid_.combining_threads > 1)
+      shared_.push_back({exchange_, buffer_type(dtype_), grid_.threads * grid_.results});
+    walk(0, nest_.parallel_axes, [&] { emit_results(); });
+    return shared_;
+  }
+
+ private:
+  /// The last axis changes fastest, and the parts of a reduction slowest.
+  void place_block() {
+    std::vector<size_t> order;
+    if (grid_.split_axis) order.push_back(*grid_.split_axis);
+    for (size_t axis = 0; axis < nest_.parallel_axes; ++axis) {
+      if (grid_.axes[axis].block_step > 0) order.push_back(axis);
+    }
+    Expr rest = launch_.block;
+    for (size_t i = order.size(); i-- > 0;) {
+      const Expr count = grid_.block_count(order[i]);
+      const Expr number =
+          builder_.bind_index(builder_.simplify(i == 0 ? rest : rest % count),
+                              {0, std::min(builder_.bounds(count).high, Gpu::most_blocks) - 1});
+      place_.begins[order[i]] = number * grid_.axes[order[i]].block_step;
+      if (order[i] == grid_.split_axis) part_ = number;
+      rest = rest / count;
+    }
+  }
+
+  void place_thread() {
+    place_.runs.assign(grid_.axes.size(), {0});
+    std::optional<bool> combining_is_fastest;
+    Expr group = 0;  // Among those that have results of their own.
+    int64_t groups = 1;
+    int64_t ranks = 1;
+    for (auto loop = grid_.inner.rbegin(); loop != grid_.inner.rend(); ++loop) {
+      std::vector<Expr>& runs = place_.runs[loop->axis];
+      if (!loop->is_threads) {
+        const size_t inside = runs.size();
+        for (size_t i = inside; i < inside * loop->count; ++i)
+          runs.push_back(runs[i - inside] + loop->step);
+        continue;
+      }
+      if (loop->count == 1) continue;
+      const Expr digit = builder_.bind_index(
+          builder_.simplify(launch_.thread / (groups * ranks) % loop->count), {0, loop->count - 1});
+      for (Expr& run : runs) run = run + digit * loop->step;
+      const bool combines = loop->axis >= nest_.parallel_axes;
+      if (!combining_is_fastest) combining_is_fastest = combines;
+      int64_t& weight = combines ? ranks : groups;
+      (combines ? rank_ : group) = (combines ? rank_ : group) + digit * weight;
+      weight *= loop->count;
+    }
+    // Neighbouring threads get neighbouring slots, and so different banks.
+    rank_stride_ = combining_is_fastest == true ? 1 : groups;
+    first_slot_ = combining_is_fastest == true ? group * ranks : group;
+  }
+
+  Expr steps_along(size_t axis) const {
+    const AxisLoops& loops = grid_.axes[axis];
+    const Expr& extent = nest_.axes[axis].extent;
+    if (loops.block_step == 0) return builder_.simplify(steps_in(extent, loops.span));
+    return builder_.simplify(
+        steps_in(minimum(loops.block_step, extent - place_.begins[axis]), loops.span));
+  }
+
+  /// Runs `body` inside the loops that are not unrolled, of the axes from `axis` to `end`.
+  void walk(size_t axis, size_t end, const std::function<void()>& body) {
+    if (axis == end) return body();
+    if (axis < nest_.parallel_axes && grid_.axes[axis].block_step > 0)
+      return walk(axis + 1, end, body);
+    const Expr begin = place_.begins[axis];
+    builder_.loop("step", steps_along(axis), [&](const Expr& step) {
+      place_.begins[axis] = begin + step * grid_.axes[axis].span;
+      walk(axis + 1, end, body);
+    });
+    place_.begins[axis] = begin;
+  }
+
+  std::vector<Positions> positions(size_t count) const {
+    std::vector<Positions> all;
+    for (size_t axis = 0; axis < count; ++axis) all.push_back(place_.positions(axis, builder_));
+    return all;
+  }
+
+  Expr identity() const { return identity_of(combiner_, dtype_); }
+
+  void emit_results() {
+    const Stage::Kind kind = nest_.source.stage.kind;
+    if (kind == Stage::Kind::map || kind == Stage::Kind::scatter) {
+      Evaluator evaluator(launch_, positions(nest_.parallel_axes));
+      return evaluator.store(nest_.result, evaluator.values(nest_.value), is_active_);
+    }
+    registers_.clear();
+    for (int64_t i = 0; i < grid_.results; ++i)
+      registers_.push_back(builder_.new_register(identity()));
+    if (grid_.shared_buffers > 0) {
+      const Expr count = steps_along(nest_.parallel_axes);
+      for (Storage& tile : lower_shared_product(place_, count, registers_, launch_))
+        shared_.push_back(std::move(tile));
+    } else {
+      walk(nest_.parallel_axes, grid_.axes.size(),
+           [&] { nest_.is_scan() ? emit_scan_step() : emit_reduction_step(); });
+    }
+    if (nest_.is_scan()) return;
+    combine_across_threads();
+    builder_.branch(is_active_ & equal(rank_, 0), [&] { store_reduction(); });
+  }
+
+  std::vector<Expr> snapshots() {
+    std::vector<Expr> values;
+    for (const Expr& each : registers_) values.push_back(builder_.snapshot(each));
+    return values;
+  }
+
+  void assign(const std::vector<Expr>& values) {
+    for (size_t i = 0; i < values.size(); ++i) builder_.add({Assign{registers_[i], values[i]}});
+  }
+
+  Expr choose(const Expr& condition, const Expr& a, const Expr& b) {
+    if (const auto known = condition.as_integer()) return *known != 0 ? a : b;
+    return math_.choose(builder_.bind(condition), a, b);
+  }
+
+  void emit_reduction_step() {
+    Evaluator evaluator(launch_, positions(grid_.axes.size()));
+    const bool fuses = nest_.is_sum_of_products() && is_float(dtype_);
+    const std::vector<Expr> first = evaluator.values(fuses ? nest_.value[0] : nest_.value);
+    const std::vector<Expr> second = fuses ? evaluator.values(nest_.value[1]) : first;
+    const std::vector<Expr> exist = evaluator.exist(nest_.parallel_axes);
+    std::vector<Expr> results = snapshots();
+    const size_t each = first.size() / results.size();
+    for (size_t point = 0; point < first.size(); ++point) {
+      Expr& result = results[point / each];
+      result = choose(exist[point],
+                      fuses ? math_.multiply_add(first[point], second[point], result)
+                            : math_.combine(combiner_, result, first[point]),
+                      result);
+    }
+    assign(results);
+  }
+
+  /// For each of a thread's results, the slot of the thread of rank `rank`.
+  std::vector<Element> slots(const Expr& rank, const Expr& guard = boolean(true)) const {
+    std::vector<Element> elements;
+    for (int64_t i = 0; i < grid_.results; ++i)
+      elements.push_back(
+          {builder_.simplify(i * grid_.threads + first_slot_ + rank * rank_stride_), guard});
+    return elements;
+  }
+
+  /// Leaves the whole in the registers of rank 0.
+  void combine_across_threads() {
+    if (grid_.combining_threads == 1) return;
+    write_elements(builder_, exchange_, dtype_, slots(rank_, is_active_), snapshots());
+    for (int64_t remaining = grid_.combining_threads; remaining > 1;) {
+      const int64_t count = fan_in(remaining);
+      remaining /= count;
+      builder_.add({Barrier{}});
+      builder_.branch(is_active_ & less(rank_, remaining), [&] {
+        std::vector<Expr> results = snapshots();
+        for (int64_t other = 1; other < count; ++other) {
+          const std::vector<Expr> theirs =
+              read_elements(builder_, exchange_, dtype_, slots(rank_ + other * remaining));
+          for (size_t i = 0; i < results.size(); ++i)
+            results[i] = math_.combine(combiner_, results[i], theirs[i]);
+        }
+        assign(results);
+        if (remaining > 1) write_elements(builder_, exchange_, dtype_, slots(rank_), results);
+      });
+    }
+    const auto repeats = [](const AxisLoops& axis) { return axis.serial_step > 0; };
+    if (std::any_of(grid_.axes.begin(), grid_.axes.begin() + nest_.parallel_axes, repeats))
+      builder_.add({Barrier{}});
+  }
+
+  void store_reduction() {
+    const std::vector<Expr> results = snapshots();
+    Evaluator evaluator(launch_, positions(nest_.parallel_axes), results);
+    if (grid_.split_axis) {
+      launch_.origins[parts_] = -part_ * element_count(nest_.source.stage.type().shape);
+      return evaluator.store(read(parts_, dtype_, 1, nest_.result[0]), results, boolean(true));
+    }
+    evaluator.store(nest_.result, nest_.epilogue ? evaluator.values(*nest_.epilogue) : results,
+                    boolean(true));
+  }
+
+  /// Each thread scans its own run, then starts it from all that came before. The registers hold
+  /// the total of the earlier steps.
+  void emit_scan_step() {
+    Evaluator evaluator(launch_, positions(grid_.axes.size()));
+    std::vector<Expr> values = evaluator.values(nest_.value);
+    const size_t each = values.size() / registers_.size();
+    std::vector<Expr> starts = snapshots();
+    if (grid_.combining_threads > 1) {
+      std::vector<Expr> totals(registers_.size(), identity());
+      for (size_t point = 0; point < values.size(); ++point)
+        totals[point / each] = math_.combine(combiner_, totals[point / each], values[point]);
+      starts = exchange_totals(totals);
+    }
+    for (size_t point = 0; point < values.size(); ++point) {
+      Expr& so_far = starts[point / each];
+      values[point] = so_far = math_.combine(combiner_, so_far, values[point]);
+    }
+    // Points that do not exist come last, so they spoil only what is dropped.
+    if (grid_.combining_threads == 1) assign(starts);
+    evaluator.store(nest_.result, values, is_active_);
+  }
+
+  /// Adds all threads' totals to the registers. Returns what they held on reaching this thread's.
+  std::vector<Expr> exchange_totals(const std::vector<Expr>& totals) {
+    write_elements(builder_, exchange_, dtype_, slots(rank_, is_active_), totals);
+    builder_.add({Barrier{}});
+    std::vector<Expr> starts;
+    for (size_t i = 0; i < totals.size(); ++i) starts.push_back(builder_.new_register(identity()));
+    builder_.loop("rank", grid_.combining_threads, [&](const Expr& rank) {
+      std::vector<Expr> results = snapshots();
+      const std::vector<Expr> theirs = read_elements(builder_, exchange_, dtype_, slots(rank));
+      for (size_t i = 0; i < results.size(); ++i) {
+        const Expr start = choose(equal(rank, rank_), results[i], builder_.snapshot(starts[i]));
+        builder_.add({Assign{starts[i], start}});
+        results[i] = math_.combine(combiner_, results[i], theirs[i]);
+      }
+      assign(results);
+    });
+    builder_.add({Barrier{}});
+    for (Expr& start : starts) start = builder_.snapshot(start);
+    return starts;
+  }
+
+  const Grid& grid_;
+  const FusedNest& nest_;
+  Launching& launch_;
+  LoopBuilder& builder_;
+  Arithmetic math_;
+  const std::string& parts_;
+  Combiner combiner_;
+  DType dtype_;
+  std::string exchange_;  ///< The shared buffer through which threads combine their results.
+  ThreadPlace place_;
+  Expr is_active_;  ///< A launch may have more threads than this nest uses.
+  Expr part_;
+  Expr rank_;  ///< Among the threads that share its results.
+  Expr first_slot_;
+  int64_t rank_stride_ = 1;
+  std::vector<Expr> registers_;
+  std::vector<Storage> shared_;
+};
+
+}  // namespace
+
+Positions ThreadPlace::positions(size_t axis, const LoopBuilder& builder) const {
+  const Axis& fused = grid->nest->axes[axis];
+  Positions positions{fused.name};
+  for (const Expr& run : runs[axis])
+    add_run(positions, begins[axis] + run, grid->axes[axis].run, fused.extent, builder);
+  return positions;
+}
+
+std::vector<Storage> lower_grid(const Grid& grid, Launching& launch, const std::string& parts) {
+  return GridLowering(grid, launch, parts).run();
+}
+
+}  // namespace hone::gpu

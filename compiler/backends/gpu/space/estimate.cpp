@@ -1,0 +1,381 @@
+#include "compiler/backends/gpu/space/estimate.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "compiler/kernel/polynomial.h"
+#include "compiler/loops/math/arithmetic.h"
+
+namespace hone::gpu {
+namespace {
+
+constexpr double cycles_per_second = 1.5e9;
+constexpr double launch_cycles = 3000;
+constexpr double load_latency = 400;
+constexpr double barrier_latency = 40;
+constexpr double lone_warp_cycles = 2;  ///< For each instruction, with no other warp to fill in.
+constexpr double sector_bytes = 32;
+constexpr double line_bytes = 128;
+// What one unit has.
+constexpr double schedulers = 4;
+constexpr double unit_registers = 65536;
+constexpr double unit_threads = 1536;
+constexpr double unit_blocks = 16;
+constexpr double unit_shared_bytes = 96 << 10;
+constexpr double l2_bytes_per_cycle = 24;
+constexpr double memory_bytes_per_cycle = 10;
+/// The count of registers is rough, so it keeps well clear of the 255 that a thread can have.
+constexpr double safe_registers = 200;
+
+double real(int64_t value) { return static_cast<double>(value); }
+
+/// The larger of two limits, a little more when they are close, since overlap is never perfect.
+double overlapped(double a, double b) { return std::pow(std::pow(a, 4) + std::pow(b, 4), 0.25); }
+
+/// One pass through some part of a nest's code.
+struct Pass {
+  double instructions = 0;  ///< Of a thread.
+  double wavefronts = 0;    ///< Of a warp, through the load unit.
+  double bytes = 0;         ///< That a block draws from the L2 cache.
+  double waits = 0;         ///< Cycles that a thread stalls, unless other warps have work.
+  double live_values = 0;
+
+  void add(const Pass& other, double times) {
+    instructions += times * other.instructions;
+    wavefronts += times * other.wavefronts;
+    bytes += times * other.bytes;
+    waits += times * other.waits;
+    live_values = std::max(live_values, other.live_values);
+  }
+};
+
+/// Counts along each axis.
+using Extents = std::vector<double>;
+
+/// The pieces of `unit` bytes that a box of positions touches, `spacing` apart along each axis.
+double pieces_touched(const Walk& walk, const Extents& box, const Extents& spacing, double unit) {
+  std::vector<std::pair<double, double>> moves;  // Bytes between neighbours, and their count.
+  for (size_t axis = 0; axis < box.size(); ++axis) {
+    if (walk.strides[axis] == 0 || box[axis] <= 1) continue;
+    moves.emplace_back(real(walk.strides[axis] * walk.element_bytes) * spacing[axis], box[axis]);
+  }
+  std::ranges::sort(moves);
+  double length = real(walk.element_bytes);
+  double rows = 1;
+  for (const auto& [stride, count] : moves) {
+    if (rows == 1 && stride <= std::max(length, unit)) {
+      length += stride * (count - 1);
+    } else {
+      rows *= count;
+    }
+  }
+  return rows * std::ceil(length / unit);
+}
+
+class NestModel {
+ public:
+  NestModel(const Grid& grid, const Gpu& gpu, const std::set<std::string>& in_shared)
+      : grid_(grid),
+        nest_(*grid.nest),
+        in_shared_(in_shared),
+        ones_(grid.axes.size(), 1),
+        lanes_(ones_),
+        words_(real(std::max<int64_t>(byte_size(register_type(nest_.value->dtype)) / 4, 1))) {
+    for (const AxisLoops& axis : grid.axes) {
+      points_.push_back(real(axis.points));
+      spans_.push_back(real(axis.span));
+      runs_.push_back(real(axis.run));
+    }
+    double left = gpu.warp;
+    for (auto loop = grid.inner.rbegin(); loop != grid.inner.rend(); ++loop) {
+      const double taken = loop->is_threads ? std::min(left, real(loop->count)) : 1;
+      lanes_[loop->axis] *= taken;
+      left /= taken;
+    }
+    warp_ = gpu.warp / left;
+    for (size_t axis = 0; axis < grid.axes.size(); ++axis) {
+      const AxisLoops& loops = grid.axes[axis];
+      const int64_t extent = nest_.extents[axis];
+      const int64_t piece = loops.block_step > 0 ? std::min(loops.block_step, extent) : extent;
+      blocks *= real(ceil_div(extent, piece));
+      (axis < nest_.parallel_axes ? repeats : steps) *= real(ceil_div(piece, loops.span));
+      has_tail_ = has_tail_ || (axis >= nest_.parallel_axes && extent % loops.span != 0);
+    }
+    step = grid.shared_buffers > 0 ? shared_step() : direct_step();
+    total.add(step, repeats * steps);
+    total.add(ending(), repeats);
+    total.instructions += 20 + 8 * real(std::ssize(grid.axes));
+    const bool accumulates = nest_.axes.size() > nest_.parallel_axes;
+    registers = 20 + words_ * ((accumulates ? real(grid.results) : 0) + total.live_values);
+  }
+
+  double blocks = 1;
+  double repeats = 1;  ///< Of the loops over results.
+  double steps = 1;    ///< Of the loops over values.
+  double registers = 0;
+  Pass step;
+  Pass total;
+
+ private:
+  double points_along(AxisSet axes, const Extents& points) const {
+    double count = 1;
+    for (size_t axis = 0; axis < points.size(); ++axis) count *= has(axes, axis) ? points[axis] : 1;
+    return count;
+  }
+
+  void add_access(const Walk& walk, const Extents& points, const Extents& spans, Pass& pass) const {
+    double vector = 1;
+    for (size_t axis = 0; axis < points.size(); ++axis) {
+      if (points[axis] > 1)
+        vector = std::max(vector, real(std::gcd(walk.vectors[axis], grid_.axes[axis].run)));
+    }
+    // Neighbouring windows overlap, and a thread loads each element once.
+    const double elements = pieces_touched(walk, points, ones_, real(walk.element_bytes));
+    const double loads = std::max(elements / vector, 1.0);
+    pass.instructions += loads * (walk.is_guarded ? 5 : 1) + (walk.is_guarded ? elements : 0) +
+                         (2 + 4 * walk.divisions) * std::sqrt(loads);
+    pass.wavefronts += loads * pieces_touched(walk, lanes_, runs_, line_bytes);
+    pass.live_values += std::min(elements, 96.0) + (walk.is_guarded ? std::min(loads, 32.0) : 0);
+    // A checked index is no fixed distance from its neighbour's, so each has its own address.
+    pass.instructions += 4 * walk.checks * elements;
+    pass.live_values += walk.checks > 0 ? 3 * elements : 0;
+    if (in_shared_.contains(walk.tensor)) return;
+    pass.bytes += sector_bytes * pieces_touched(walk, spans, ones_, sector_bytes);
+    pass.waits = load_latency;
+  }
+
+  void add_summary(const Summary& summary, const Extents& points, const Extents& spans,
+                   Pass& pass) const {
+    for (const Work& work : summary.work)
+      pass.instructions += work.instructions * points_along(work.axes, points);
+    for (const Walk& read : summary.reads) add_access(read, points, spans, pass);
+  }
+
+  Pass direct_step() const {
+    Pass pass{.instructions = 3};
+    for (const Summary& term : nest_.terms) add_summary(term, points_, spans_, pass);
+    if (nest_.axes.size() == nest_.parallel_axes) return pass;
+    const bool is_sum = nest_.source.stage.combiner == Combiner::sum;
+    pass.instructions +=
+        points_along(~AxisSet{0}, points_) * ((is_sum ? 1 : 4) + (has_tail_ ? 1 : 0));
+    if (!nest_.is_scan()) return pass;
+    add_access(nest_.result_walk, points_, spans_, pass);
+    if (grid_.combining_threads > 1) {
+      pass.instructions += 4 * real(grid_.combining_threads * grid_.results);
+      pass.waits += 2 * barrier_latency;
+    }
+    return pass;
+  }
+
+  Pass shared_step() const {
+    const size_t reduced = nest_.parallel_axes;
+    Pass pass{.instructions = 6 + real(grid_.results) * points_[reduced]};
+    for (const size_t factor : {0, 1}) {
+      const SharedTile& tile = grid_.tiles[factor];
+      const size_t along = tile.transposes ? reduced : *tile.axis;
+      const double run = real(tile.run);
+      const double pieces =
+          std::ceil(spans_[reduced] * real(tile.width) / run / real(grid_.threads));
+      Extents lanes = ones_;
+      Extents spacing = ones_;
+      lanes[along] = std::min(warp_, spans_[along] / run);
+      spacing[along] = run;
+      if (tile.axis) lanes[tile.transposes ? *tile.axis : reduced] = warp_ / lanes[along];
+      for (const Walk& read : nest_.terms[factor].reads) {
+        pass.instructions += pieces * (2 + read.divisions + (read.is_guarded ? 6 + run : 0) +
+                                       (has_tail_ ? 3 + run : 0));
+        pass.wavefronts += pieces * pieces_touched(read, lanes, spacing, line_bytes);
+        pass.bytes += sector_bytes * pieces_touched(read, spans_, ones_, sector_bytes);
+        pass.live_values += pieces * (run + (read.divisions > 0 ? 4 : 2));
+      }
+      for (const Work& work : nest_.terms[factor].work)
+        pass.instructions += pieces * run * work.instructions;
+      const double conflicts = tile.transposes ? std::max(1.0, spans_[reduced] / 8) : 1;
+      pass.instructions += pieces * (tile.transposes ? run : 1);
+      pass.wavefronts += pieces * run * words_ * conflicts;
+
+      const double points = tile.axis ? points_[*tile.axis] : 1;
+      const double vector = std::min(tile.axis ? runs_[*tile.axis] : 1, 4 / words_);
+      const double distinct = (tile.axis ? lanes_[*tile.axis] : 1) * lanes_[reduced];
+      const double reads = points_[reduced] * points / vector;
+      pass.instructions += reads;
+      pass.wavefronts +=
+          reads * std::max(vector * words_ / 2, std::ceil(distinct * vector * words_ / 32));
+      pass.live_values += 2 * points;
+    }
+    const double hidden = grid_.shared_buffers == 2 ? lone_warp_cycles * pass.instructions : 0;
+    pass.waits =
+        std::max(load_latency - hidden, 0.0) + barrier_latency * real(3 - grid_.shared_buffers);
+    return pass;
+  }
+
+  /// Combining across threads, the epilogue and the stores.
+  Pass ending() const {
+    Pass pass;
+    if (nest_.is_scan()) return pass;
+    Extents points = points_;
+    Extents spans = spans_;
+    for (size_t axis = nest_.parallel_axes; axis < points.size(); ++axis)
+      points[axis] = spans[axis] = 1;
+    if (!grid_.split_axis) add_summary(nest_.epilogue_summary, points, spans, pass);
+    const double waits = pass.waits;  // Nothing waits for a store.
+    add_access(nest_.result_walk, points, spans, pass);
+    pass.waits = waits + (grid_.shared_buffers == 2 ? load_latency : 0);
+    pass.live_values = 0;
+    for (double left = real(grid_.combining_threads); left > 1; left /= 16) {
+      const double reads = real(grid_.results) * std::min(left, 16.0);
+      pass.instructions += real(grid_.results) +
+                           reads * 2 / std::max(1.0, std::min(left, real(grid_.threads) / warp_));
+      pass.waits += barrier_latency + 4 * reads;
+    }
+    return pass;
+  }
+
+  const Grid& grid_;
+  const FusedNest& nest_;
+  const std::set<std::string>& in_shared_;
+  Extents ones_;
+  Extents lanes_;  ///< Of one warp.
+  Extents points_, spans_, runs_;
+  double words_;  ///< Registers for each value.
+  double warp_ = 1;
+  bool has_tail_ = false;
+};
+
+/// One launch: what it does, and where its cycles go.
+struct LaunchCost {
+  const Grid* costliest = nullptr;
+  Pass total;
+  double steps = 0;
+  double blocks = 1;
+  double threads = 1;
+  double registers = 0;
+  double shared_bytes = 0;
+  double memory_bytes = 0;
+  double resident = 1;  ///< Blocks that share a unit at once.
+  double issuing = 0, loading = 0, waiting = 0, fetching = 0, combining = 0;
+  double cycles = 0;
+};
+
+void price(LaunchCost& cost, const Gpu& gpu) {
+  const double warps = std::ceil(cost.threads / gpu.warp);
+  const double available = std::min(safe_registers, unit_registers / cost.threads);
+  const double spilling =
+      1 + 8 * std::max(cost.registers / available - 1, 0.0) + (cost.registers > available ? 1 : 0);
+  const double in_turn = std::ceil(cost.blocks / gpu.units);
+  cost.resident = std::max(
+      1.0, std::floor(
+               std::min({in_turn, unit_blocks, unit_threads / (warps * gpu.warp),
+                         unit_registers / (std::min(cost.registers, available) * warps * gpu.warp),
+                         unit_shared_bytes / std::max(cost.shared_bytes, 1.0)})));
+  const Pass& total = cost.total;
+  cost.issuing = in_turn * warps * total.instructions / schedulers * spilling;
+  cost.loading = in_turn * warps * total.wavefronts;
+  cost.waiting = std::ceil(in_turn / cost.resident) *
+                 (total.waits + lone_warp_cycles * total.instructions * spilling);
+  cost.fetching = std::max(in_turn * total.bytes / l2_bytes_per_cycle,
+                           cost.memory_bytes / (memory_bytes_per_cycle * gpu.units));
+  cost.cycles =
+      launch_cycles + cost.combining +
+      overlapped(overlapped(cost.issuing, cost.loading), overlapped(cost.waiting, cost.fetching));
+}
+
+/// The launch that ends a split reduction.
+double combining_cycles(const Grid& grid, const Gpu& gpu) {
+  const FusedNest& nest = *grid.nest;
+  const double parts =
+      real(ceil_div(nest.extents[*grid.split_axis], grid.axes[*grid.split_axis].block_step));
+  double bytes = real(nest.result_walk.element_bytes) * (parts + 1);
+  for (size_t axis = 0; axis < nest.parallel_axes; ++axis) bytes *= real(nest.extents[axis]);
+  return launch_cycles + load_latency * (1 + std::min(parts, 32.0) / 4) +
+         bytes / (memory_bytes_per_cycle * gpu.units);
+}
+
+/// What the nest must bring from memory, or leave there.
+double memory_bytes_of(const Fuser& fuser, const Nest& nest, const Target& target,
+                       bool cold_constants) {
+  const Structure& structure = fuser.structure();
+  std::set<std::string> tensors{nest.tensor};
+  for (const Expr& access : nest.loads()) tensors.insert(access->name);
+  double constant = 0;
+  double all = 0;
+  for (const std::string& tensor : tensors) {
+    const TensorType type = structure.kernel.type_of(tensor);
+    double bytes = real(byte_size(type.dtype));
+    for (const Expr& extent : type.shape) bytes *= real(planned_extent(extent, fuser.sizes()));
+    all += bytes;
+    constant += structure.constants.contains(tensor) ? bytes : 0;
+  }
+  return all > real(target.l2_bytes) / 2 ? all : cold_constants ? constant : 0;
+}
+
+/// Shares and logarithms, so that what the tuner learns on one task carries over to others.
+void add_features(const LaunchCost& cost, double all_cycles, const Gpu& gpu,
+                  std::vector<float>& features) {
+  static const Grid none{.axes = {{}}};
+  const Grid& grid = cost.costliest != nullptr ? *cost.costliest : none;
+  const size_t parallel = grid.nest ? grid.nest->parallel_axes : 0;
+  const AxisLoops columns = parallel > 0 ? grid.axes[parallel - 1] : AxisLoops{};
+  const AxisLoops values = grid.axes.size() > parallel ? grid.axes.back() : AxisLoops{};
+  const auto inner =
+      std::ranges::find(grid.inner.rbegin(), grid.inner.rend(), true, &InnerLoop::is_threads);
+  for (const double share :
+       {cost.cycles, cost.issuing, cost.loading, cost.waiting, cost.fetching, cost.combining})
+    features.push_back(static_cast<float>(share / all_cycles));
+  for (const double count :
+       {cost.blocks / gpu.units, cost.threads, cost.resident, cost.resident * cost.threads,
+        cost.registers, cost.shared_bytes, cost.steps, cost.total.instructions,
+        cost.total.wavefronts, cost.total.bytes, real(grid.results), real(grid.combining_threads),
+        real(grid.shared_buffers), real(columns.span), real(columns.points), real(values.span),
+        real(values.points), inner == grid.inner.rend() ? 0 : real(inner->count),
+        grid.nest ? real(std::ssize(grid.nest->packed)) : 0})
+    features.push_back(static_cast<float>(std::log2(1 + count)));
+  for (const size_t factor : {0, 1}) {
+    const SharedTile tile = grid.tiles.empty() ? SharedTile{} : grid.tiles[factor];
+    features.push_back(static_cast<float>(tile.transposes ? -tile.run : tile.run));
+  }
+}
+
+}  // namespace
+
+Estimate estimate_grids(const Fuser& fuser, const std::vector<Grid>& grids, const Target& target,
+                        bool cold_constants) {
+  const Gpu& gpu = *target.gpu;
+  std::vector<LaunchCost> launches(1);
+  std::set<std::string> in_shared;
+  double cycles = 1;
+  double most_instructions = 0;
+  for (size_t i = 0; i < grids.size(); ++i) {
+    const Grid& grid = grids[i];
+    if (grid.kept_elements > 0) in_shared.insert(grid.nest->source.tensor);
+    const NestModel model(grid, gpu, in_shared);
+    LaunchCost& cost = launches.back();
+    if (cost.costliest == nullptr || model.total.instructions > most_instructions)
+      std::tie(cost.costliest, most_instructions, cost.steps) =
+          std::tuple(&grid, model.total.instructions, model.steps * model.repeats);
+    cost.total.add(model.total, 1);
+    cost.total.waits += grid.joins_next ? barrier_latency : 0;
+    cost.blocks = model.blocks;
+    cost.threads = std::max(cost.threads, real(grid.threads));
+    cost.registers = std::max(cost.registers, model.registers);
+    cost.shared_bytes += real(grid.shared_bytes);
+    cost.memory_bytes =
+        std::max(cost.memory_bytes,
+                 memory_bytes_of(fuser, fuser.structure().nests[i], target, cold_constants));
+    if (grid.joins_next) continue;
+    if (grid.split_axis) cost.combining = combining_cycles(grid, gpu);
+    price(cost, gpu);
+    cycles += cost.cycles;
+    launches.emplace_back();
+  }
+  Estimate estimate{cycles / cycles_per_second, {static_cast<float>(launches.size() - 1)}};
+  std::ranges::stable_sort(launches, std::greater(), &LaunchCost::cycles);
+  launches.resize(2);
+  for (const LaunchCost& cost : launches) add_features(cost, cycles, gpu, estimate.features);
+  return estimate;
+}
+
+double empty_launch_seconds() { return launch_cycles / cycles_per_second; }
+
+}  // namespace hone::gpu

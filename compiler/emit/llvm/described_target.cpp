@@ -1,0 +1,102 @@
+#include "compiler/emit/llvm/described_target.h"
+
+#include <fmt/format.h>
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/TargetParser/AArch64TargetParser.h>
+#include <llvm/TargetParser/X86TargetParser.h>
+
+#include <charconv>
+
+#include "runtime/base/error.h"
+#include "runtime/target/cpu.h"
+
+namespace hone {
+namespace {
+
+std::vector<std::string> x86_features(const std::string& cpu) {
+  llvm::SmallVector<llvm::StringRef> listed;
+  llvm::X86::getFeaturesForCPU(cpu == "generic" ? "x86-64" : cpu, listed);
+  llvm::StringMap<bool> implied;
+  for (const llvm::StringRef feature : listed) {
+    implied[feature] = true;
+    llvm::X86::updateImpliedFeatures(feature, true, implied);
+  }
+  std::vector<std::string> features;
+  for (const auto& feature : implied) features.push_back(feature.getKey().str());
+  return features;
+}
+
+std::vector<std::string> arm_features(const std::string& cpu) {
+  llvm::AArch64::ExtensionSet extensions;
+  extensions.addCPUDefaults(llvm::AArch64::parseCpu(cpu).value());
+  std::vector<std::string> features;
+  extensions.toLLVMFeatureList(features);
+  for (std::string& feature : features) {
+    if (feature.starts_with('+')) feature.erase(0, 1);
+  }
+  return features;
+}
+
+Gpu nvidia_gpu(const std::string& name) {
+  Gpu gpu{.api = "cuda",
+          .name = "generic",
+          .ptx = Gpu::newest_ptx_used,
+          .units = 40,
+          .block_threads = 1024};
+  const char* end = name.data() + name.size();
+  if (std::from_chars(name.data() + 3, end, gpu.capability).ptr != end || gpu.capability < 50)
+    throw InputError("unknown GPU {}; name a compute capability, from sm_50 on", name);
+  return gpu;
+}
+
+void require_known_triple(const std::string& triple) {
+  if (triple != x86_triple && triple != arm_triple) {
+    throw InputError("Hone compiles for {} and {}, not {}", x86_triple, arm_triple, triple);
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> known_cpus(const std::string& triple) {
+  require_known_triple(triple);
+  llvm::SmallVector<llvm::StringRef> names;
+  if (triple == x86_triple) {
+    llvm::X86::fillValidCPUArchList(names, /*Only64Bit=*/true);
+  } else {
+    llvm::AArch64::fillValidCPUArchList(names);
+  }
+  if (!llvm::is_contained(names, "generic")) names.emplace_back("generic");
+  return {names.begin(), names.end()};
+}
+
+Target described_target(const std::string& triple, const std::string& cpu) {
+  require_known_triple(triple);
+  if (cpu.starts_with("sm_"))
+    return {.triple = triple, .l2_bytes = 4 << 20, .gpu = nvidia_gpu(cpu)};
+  if (const std::vector<std::string> known = known_cpus(triple); !llvm::is_contained(known, cpu))
+    throw InputError("unknown CPU {}; choose from {}", cpu, fmt::join(known, ", "));
+  const std::vector<std::string> listed =
+      triple == x86_triple ? x86_features(cpu) : arm_features(cpu);
+  std::vector<std::string> features = known_features(triple);
+  std::erase_if(features,
+                [&](const std::string& name) { return !llvm::is_contained(listed, name); });
+  return {.triple = triple,
+          .cpu = cpu,
+          .features = features,
+          .l1_bytes = 32 << 10,
+          .l2_bytes = 512 << 10,
+          .l3_bytes = 4 << 20,
+          .threads = 4};
+}
+
+void require_supported(const Target& target) {
+  require_known_triple(target.triple);
+  const std::vector<std::string> known = known_features(target.triple);
+  for (const std::string& feature : target.features) {
+    if (!llvm::is_contained(known, feature)) {
+      throw InputError("unknown feature {}; choose from {}", feature, fmt::join(known, ", "));
+    }
+  }
+}
+
+}  // namespace hone

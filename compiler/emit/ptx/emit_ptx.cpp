@@ -1,0 +1,148 @@
+#include "compiler/emit/ptx/emit_ptx.h"
+
+#include <llvm/Config/llvm-config.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
+
+#include <algorithm>
+#include <array>
+
+#include "compiler/emit/llvm/llvm_body.h"
+#include "compiler/emit/llvm/llvm_driver.h"
+#include "runtime/base/error.h"
+
+namespace hone::gpu {
+namespace {
+
+using llvm::Value;
+
+constexpr unsigned global_space = 1;
+constexpr unsigned shared_space = 3;
+
+class EntryEmitter : public BodyEmitter {
+ public:
+  using BodyEmitter::BodyEmitter;
+
+  void emit_entry(const Program& program, const GridCode& launch, const std::string& name) {
+    std::vector<llvm::Type*> parameters(launch.parameters.size(), ir_.getPtrTy(global_space));
+    parameters.insert(parameters.end(), program.sizes.size(), ir_.getInt64Ty());
+    begin(name, ir_.getVoidTy(), parameters);
+    function_->setConvergent();
+    function_->setCallingConv(llvm::CallingConv::PTX_Kernel);
+    declare_threads(launch.threads);
+
+    llvm::Argument* argument = function_->arg_begin();
+    for (const auto& [number, is_written] : launch.parameters) {
+      // These can come through the read-only cache. What is written is not `noalias`, which would
+      // let a read of another thread's result move above the barrier.
+      if (!is_written) {
+        argument->addAttr(llvm::Attribute::NoAlias);
+        argument->addAttr(llvm::Attribute::ReadOnly);
+      }
+      buffers_[program.buffers[number].name] = argument++;
+    }
+    for (const std::string& size : program.sizes) values_[size] = argument++;
+    for (const Storage& shared : launch.shared) buffers_[shared.name] = declare_shared(shared);
+    values_[launch.block->name] =
+        ir_.CreateIntrinsic(ir_.getInt32Ty(), llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x, {});
+    values_[launch.thread->name] =
+        ir_.CreateIntrinsic(ir_.getInt32Ty(), llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x, {});
+    emit(launch.body);
+    ir_.CreateRetVoid();
+  }
+
+ private:
+  /// The assembler shares the registers out by this.
+  void declare_threads(int64_t threads) {
+#if LLVM_VERSION_MAJOR >= 21
+    function_->addFnAttr("nvvm.maxntid", std::to_string(threads));
+#else
+    llvm::LLVMContext& context = ir_.getContext();
+    module_.getOrInsertNamedMetadata("nvvm.annotations")
+        ->addOperand(llvm::MDNode::get(
+            context,
+            {llvm::ValueAsMetadata::get(function_), llvm::MDString::get(context, "maxntidx"),
+             llvm::ValueAsMetadata::get(ir_.getInt32(threads))}));
+#endif
+  }
+
+  /// It orders all memory within the block.
+  void emit_barrier() {
+#if LLVM_VERSION_MAJOR >= 21
+    ir_.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier_cta_sync_aligned_all, {}, {ir_.getInt32(0)});
+#else
+    ir_.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier0, {}, {});
+#endif
+  }
+
+  Value* declare_shared(const Storage& shared) {
+    llvm::Type* type = llvm::ArrayType::get(memory_type(shared.dtype), shared_elements(shared));
+    auto* variable = new llvm::GlobalVariable(
+        module_, type, false, llvm::GlobalValue::InternalLinkage, llvm::UndefValue::get(type),
+        fmt::format("shared_{}", module_.global_size()), nullptr, llvm::GlobalValue::NotThreadLocal,
+        shared_space);
+    variable->setAlignment(llvm::Align(16));
+    return variable;
+  }
+
+  static llvm::Align alignment_of(const Expr& value) {
+    return llvm::Align(value->lanes * byte_size(value->dtype));
+  }
+
+  Value* emit_load(const Expr& read) override {
+    return ir_.CreateAlignedLoad(memory_type(read->dtype, read->lanes),
+                                 address(read->name, read->dtype, read[0]), alignment_of(read));
+  }
+
+  void emit_effect(const Statement& statement) override {
+    if (std::holds_alternative<Barrier>(statement.is)) return emit_barrier();
+    const auto& write = std::get<Write>(statement.is);
+    Value* value = emit(write.value);
+    ir_.CreateAlignedStore(value, address(write.buffer, write.value->dtype, write.index),
+                           alignment_of(write.value));
+  }
+};
+
+LlvmTarget llvm_target_for(const Gpu& gpu) {
+  // Each with the first PTX that has it. A driver compiles the code of one for all later ones.
+  constexpr std::array<std::pair<int, int>, 13> architectures{{{90, 78},
+                                                               {89, 78},
+                                                               {87, 74},
+                                                               {86, 71},
+                                                               {80, 70},
+                                                               {75, 63},
+                                                               {72, 61},
+                                                               {70, 60},
+                                                               {62, 50},
+                                                               {61, 50},
+                                                               {60, 50},
+                                                               {53, 42},
+                                                               {50, 40}}};
+  static_assert(architectures[0] == std::pair(Gpu::newest_capability_used, Gpu::newest_ptx_used));
+  constexpr int oldest_ptx = 74;  // That of CUDA 11.4, the oldest that the runtime can use.
+  const auto found = std::ranges::find_if(architectures, [&](const std::pair<int, int>& each) {
+    return each.first <= gpu.capability && each.second <= gpu.ptx;
+  });
+  if (found == architectures.end() || gpu.ptx < oldest_ptx)
+    throw InputError("CUDA needs sm_50 and PTX 7.4 or later, not sm_{} and PTX {:.1f}",
+                     gpu.capability, gpu.ptx / 10.0);
+  return {"nvptx64-nvidia-cuda", fmt::format("sm_{}", found->first),
+          fmt::format("+ptx{}", std::min(gpu.ptx, Gpu::newest_ptx_used))};
+}
+
+}  // namespace
+
+std::string emit_ptx(const Program& program, const Gpu& gpu, const std::string& symbol,
+                     bool stops_early) {
+  const auto generate = [&](llvm::Module& module, llvm::TargetMachine& machine) {
+    for (size_t i = 0; i < program.launches.size(); ++i)
+      EntryEmitter(module).emit_entry(program, program.launches[i], entry_name(symbol, i));
+
+    // The driver's assembler schedules the instructions and allocates the registers.
+    return run_llvm(
+        module, machine, std::make_unique<llvm::legacy::PassManager>(),
+        stops_early ? std::nullopt : std::optional(llvm::CodeGenFileType::AssemblyFile));
+  };
+  return with_llvm_module(llvm_target_for(gpu), symbol, generate);
+}
+
+}  // namespace hone::gpu

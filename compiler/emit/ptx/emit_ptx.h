@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "compiler/loops/gpu_program.h"
+#include "runtime/target/target.h"
+
+namespace hone::gpu {
+
+/// PTX with an entry for each launch or, if `stops_early`, the LLVM IR that would become it. Throws
+/// `InputError` for a GPU that is too old.
+std::string emit_ptx(const Program& program, const Gpu& gpu, const std::string& symbol,
+                     bool stops_early);
+
+}  // namespace hone::gpu

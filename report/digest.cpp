@@ -1,0 +1,240 @@
+#include "report/digest.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/backends/compile_kernel.h"
+#include "compiler/kernel/text.h"
+#include "database/models.h"
+#include "database/upkeep.h"
+#include "runtime/target/json.h"
+#include "session/model/stored_task.h"
+#include "session/running/profile.h"
+#include "tuner/cost_model.h"
+
+namespace hone {
+namespace {
+
+/// A longer wait for the next result, in seconds, lies between two runs.
+constexpr double longest_gap = 30;
+constexpr size_t failures_to_list = 10;
+constexpr size_t predicted_trials = 1200;
+
+/// From that moment, the task's best confirmed time is `seconds`. 0 for no change.
+struct Arrival {
+  double time = 0;
+  size_t task = 0;
+  double seconds = 0;
+};
+
+/// Ranks as the database does, so that the last time is that of the best record.
+std::vector<Arrival> arrivals_of(const std::vector<DatedTrial>& trials, const TaskDigest& task,
+                                 size_t place) {
+  std::set<std::string> wrong;
+  for (const auto& [trial, time] : trials) {
+    if (trial.measurement.failure == Failure::wrong_result) wrong.insert(trial.schedule);
+  }
+  std::vector<Arrival> arrivals;
+  std::map<std::string, std::vector<double>> confirmed;
+  for (const auto& [trial, time] : trials) {
+    Arrival& arrival = arrivals.emplace_back(Arrival{time, place});
+    if (!task.best || trial.generator != task.best->generator || !trial.measurement.confirmed ||
+        wrong.contains(trial.schedule)) {
+      continue;
+    }
+    confirmed[trial.schedule].push_back(trial.measurement.ratio);
+    double lowest = INFINITY;
+    for (const auto& [schedule, ratios] : confirmed) lowest = std::min(lowest, median(ratios));
+    arrival.seconds = task.default_seconds() * lowest;
+  }
+  return arrivals;
+}
+
+std::vector<Milestone> progress_of(const std::vector<TaskDigest>& tasks,
+                                   std::vector<Arrival> arrivals) {
+  std::vector<double> seconds;
+  Milestone now;
+  for (const TaskDigest& task : tasks) {
+    now.model_seconds += seconds.emplace_back(task.default_seconds());
+  }
+  std::vector<Milestone> progress{now};
+  std::ranges::stable_sort(arrivals, {}, &Arrival::time);
+  for (size_t i = 0; i < arrivals.size(); ++i) {
+    const auto [time, task, new_seconds] = arrivals[i];
+    const double gap = i == 0 ? 0 : time - arrivals[i - 1].time;
+    if (gap < longest_gap) now.tuning_seconds += gap;
+    if (new_seconds == 0 || new_seconds == seconds[task]) continue;
+    now.model_seconds += new_seconds - std::exchange(seconds[task], new_seconds);
+    progress.push_back(now);
+  }
+  progress.push_back(now);
+  return progress;
+}
+
+/// Holds trials back from the cost model, to show how well it predicts what it has not seen.
+class Predictor {
+ public:
+  /// Takes about `count` of the trials. Throws `InputError` for an illegal schedule.
+  void add_task(size_t place, const TaskDigest& task, const Space& space,
+                const std::vector<DatedTrial>& trials, size_t count) {
+    std::vector<Observation> seen;
+    for (size_t i = 0; i < trials.size(); i += 1 + trials.size() / count) {
+      const StoredTrial& trial = trials[i].trial;
+      if (trial.generator == generator_version && trial.measurement.failure == Failure::none &&
+          trial.measurement.ratio > 0) {
+        seen.push_back({space.estimate(parse_schedule(trial.schedule)), trial.measurement.ratio});
+      }
+    }
+    if (seen.size() < 2) return;
+    const auto middle = seen.begin() + std::ssize(seen) / 2;
+    earlier_.emplace_back(seen.begin(), middle);
+    later_.push_back({place, task.best->seconds / task.best->ratio, {middle, seen.end()}});
+  }
+
+  std::vector<Prediction> predict() const {
+    CostModel model;
+    model.train(earlier_);
+    std::vector<Prediction> predictions;
+    for (size_t i = 0; i < later_.size(); ++i) {
+      // The model ranks within a task, so the earlier trials give it the task's scale.
+      std::vector<double> errors = scores(model, earlier_[i]);
+      for (size_t j = 0; j < errors.size(); ++j) errors[j] -= std::log(earlier_[i][j].ratio);
+      const double offset = median(errors);
+      const auto& [task, default_seconds, trials] = later_[i];
+      const std::vector<double> learned = scores(model, trials);
+      for (size_t j = 0; j < trials.size(); ++j) {
+        predictions.push_back({task, default_seconds * trials[j].ratio,
+                               std::max(trials[j].estimate.seconds, 1e-9),
+                               default_seconds * std::exp(learned[j] - offset)});
+      }
+    }
+    return predictions;
+  }
+
+ private:
+  struct HeldBack {
+    size_t task = 0;
+    double default_seconds = 0;
+    std::vector<Observation> trials;
+  };
+
+  static std::vector<double> scores(const CostModel& model, const std::vector<Observation>& seen) {
+    std::vector<const Estimate*> estimates;
+    estimates.reserve(seen.size());
+    for (const Observation& each : seen) estimates.push_back(&each.estimate);
+    return model.predict(estimates);
+  }
+
+  std::vector<std::vector<Observation>> earlier_;
+  std::vector<HeldBack> later_;
+};
+
+void count_trials(const std::vector<DatedTrial>& trials, const std::string& key,
+                  const std::string& name, ModelDigest& digest) {
+  digest.trials += std::ssize(trials);
+  for (const auto& [trial, time] : trials) {
+    digest.devices.insert(trial.device);
+    if (trial.measurement.failure == Failure::none) continue;
+    FailureDigest& failure = digest.failures[trial.measurement.failure];
+    ++failure.count;
+    if (failure.first.size() == failures_to_list) continue;
+    failure.first.push_back({name, record_id(key, trial.schedule), trial.measurement.detail});
+  }
+}
+
+using TasksByKey = std::map<std::string, TaskSummary>;
+
+/// At least one of the model's tasks is among `stored`.
+ModelDigest digest_model(const Database& database, StoredModel model, const TasksByKey& stored) {
+  std::ranges::stable_sort(model.parts, std::greater(), [&](const StoredModel::Part& part) {
+    const auto found = stored.find(part.task);
+    return found != stored.end() && found->second.best ? part.calls * found->second.best->seconds
+                                                       : 0;
+  });
+  ModelDigest digest{.name = model.name};
+  for (const auto& [dimension, sizes] : model.sizes) {
+    digest.name += fmt::format(" {}={}", dimension, fmt::join(sizes, ","));
+  }
+  std::vector<Arrival> arrivals;
+  Predictor predictor;
+  for (const StoredModel::Part& part : model.parts) {
+    const size_t place = digest.tasks.size();
+    TaskDigest& task = digest.tasks.emplace_back(TaskDigest{part.name, "", part.calls});
+    if (!stored.contains(part.task)) continue;
+    const auto& [key, its, records, best] = stored.at(part.task);
+    digest.target = its.target;
+    task.kernel = its.kernel;
+    for (const auto& [name, size] : its.sizes)
+      task.kernel += fmt::format("# {} = {}\n", name, size);
+    task.records = records;
+    if (best && best->seconds > 0) task.best = best;
+
+    const std::vector<DatedTrial> trials = history_of(database, key);
+    count_trials(trials, key, part.name, digest);
+    std::ranges::move(arrivals_of(trials, task, place), std::back_inserter(arrivals));
+    if (!task.best) continue;
+    try {
+      const Kernel kernel = parse_kernel(its.kernel);
+      const SpaceOptions options = space_options(its);
+      std::tie(task.operations, task.bytes) = operations_and_bytes(kernel, options.sizes);
+      predictor.add_task(place, task, Space(kernel, its.target, options), trials,
+                         4 + predicted_trials / model.parts.size());
+    } catch (const InputError&) {
+      continue;  // Another version stored it.
+    }
+  }
+  digest.progress = progress_of(digest.tasks, std::move(arrivals));
+  digest.predictions = predictor.predict();
+  return digest;
+}
+
+/// One made-up model for each target.
+std::vector<StoredModel> leftovers(const std::vector<StoredModel>& models, TasksByKey tasks) {
+  for (const StoredModel& model : models) {
+    for (const StoredModel::Part& part : model.parts) tasks.erase(part.task);
+  }
+  std::map<std::string, size_t> places;
+  std::vector<StoredModel> made;
+  for (const auto& [key, summary] : tasks) {
+    const auto [place, is_new] = places.try_emplace(to_json(summary.task.target), made.size());
+    if (is_new) made.push_back({.name = "Kernels of no known model"});
+    made[place->second].parts.push_back({key, summary.task.name});
+  }
+  return made;
+}
+
+}  // namespace
+
+std::vector<ModelDigest> digest_models(const Database& database,
+                                       const std::vector<std::string>& files) {
+  TasksByKey tasks;
+  for (const TaskSummary& task : database.tasks(generator_version)) tasks[task.key] = task;
+  std::vector<StoredModel> models = models_in(database);
+  std::erase_if(models, [&](const StoredModel& model) {
+    return std::ranges::none_of(model.parts, [&](auto& part) { return tasks.contains(part.task); });
+  });
+  for (const std::string& file : files) {
+    if (std::ranges::count(models, file, &StoredModel::name) == 0) {
+      throw InputError("the database holds no results for a model named {}", file);
+    }
+  }
+  if (files.empty()) std::ranges::move(leftovers(models, tasks), std::back_inserter(models));
+
+  std::vector<ModelDigest> digests;
+  for (const StoredModel& model : models) {
+    if (files.empty() || std::ranges::count(files, model.name) > 0) {
+      digests.push_back(digest_model(database, model, tasks));
+    }
+  }
+  // Two models of one name on one target are different models, not devices to compare.
+  std::map<std::pair<std::string, std::string>, int> namesakes;
+  for (ModelDigest& digest : digests) {
+    if (const int count = ++namesakes[{digest.name, to_json(digest.target)}]; count > 1)
+      digest.name += fmt::format(" ({})", count);
+  }
+  return digests;
+}
+
+}  // namespace hone

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "database/database.h"
+#include "session/running/roofline.h"
+
+/// What a report says, apart from how it looks.
+namespace hone {
+
+struct TaskDigest {
+  std::string name;
+  std::string kernel;  ///< With its sizes, so equal text on two targets is the same work.
+  double calls = 1;
+  int64_t records = 0;
+  std::optional<Winner> best;
+  double operations = 0;  ///< In one call, as `bytes` is. 0 if this version cannot read the kernel.
+  double bytes = 0;
+
+  /// Over all of its calls; 0 without a `best`.
+  double seconds() const { return best ? calls * best->seconds : 0; }
+  double default_seconds() const { return best ? seconds() / best->ratio : 0; }
+};
+
+struct FailedTrial {
+  std::string task;  ///< Its name.
+  std::string record;
+  std::string detail;
+};
+
+struct FailureDigest {
+  int64_t count = 0;
+  std::vector<FailedTrial> first;  ///< The first few.
+};
+
+struct Milestone {
+  double tuning_seconds = 0;
+  double model_seconds = 0;
+};
+
+struct Prediction {
+  size_t task = 0;
+  double measured_seconds = 0;
+  double analytic_seconds = 0;
+  double learned_seconds = 0;
+};
+
+/// One model on one target.
+struct ModelDigest {
+  std::string name;
+  Target target;
+  std::set<std::string> devices;
+  std::vector<TaskDigest> tasks;  ///< The slowest first.
+  int64_t trials = 0;
+  std::map<Failure, FailureDigest> failures;
+  /// The sum of the tasks' best confirmed times, from the defaults on, as results arrived. Pauses
+  /// between runs do not count as tuning.
+  std::vector<Milestone> progress;
+  /// For a sample of each task's later trials. The cost model learns from the earlier ones.
+  std::vector<Prediction> predictions;
+  std::optional<Roofline> roofline;
+
+  double seconds() const { return progress.back().model_seconds; }
+  double default_seconds() const { return progress.front().model_seconds; }
+};
+
+/// Every model, in order of name, then for each target its tasks that no model has. With `files`,
+/// only the models of those file names. No roofline is measured. Throws `InputError`.
+std::vector<ModelDigest> digest_models(const Database& database,
+                                       const std::vector<std::string>& files);
+
+}  // namespace hone

@@ -1,0 +1,166 @@
+#include "runtime/vm/module.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/base/error.h"
+#include "runtime/target/cpu.h"
+#include "runtime/target/json.h"
+#include "runtime/vm/loaded_module.h"
+#include "runtime/vm/module_file.h"
+
+namespace hone {
+namespace {
+
+void require_runnable(const Target& target) {
+  if (target.triple != host_triple()) {
+    throw InputError(
+        "the module was compiled for {}, and this machine is {}; compile it again here",
+        target.triple, host_triple());
+  }
+  const std::vector<std::string>& present = host_features();
+  std::vector<std::string> missing = target.features;
+  std::erase_if(missing, [&](const std::string& feature) {
+    return std::binary_search(present.begin(), present.end(), feature);
+  });
+  if (!missing.empty()) {
+    throw InputError("the module needs {}, which this CPU lacks; compile it again here",
+                     fmt::join(missing, ", "));
+  }
+}
+
+bool has_only_tensors(const vm::Function& function) {
+  const auto is_closure = [](const vm::Destination& each) { return each.is_closure; };
+  return std::none_of(function.parameters.begin(), function.parameters.end(), is_closure) &&
+         std::none_of(function.results.begin(), function.results.end(), is_closure);
+}
+
+TensorSignature signature_of(const vm::Destination& tensor, const vm::SizeTable& sizes) {
+  TensorSignature signature{tensor.name, tensor.type.dtype, {}, {}, sizes.to_text(tensor.type)};
+  for (const vm::SizeId extent : tensor.type.shape) {
+    const vm::SizeNode& node = sizes.nodes[extent];
+    signature.shape.push_back(node.op == vm::SizeOp::constant ? node.a : TensorSignature::symbolic);
+    signature.dimensions.push_back(node.op == vm::SizeOp::variable ? sizes.variables[node.a] : "");
+  }
+  return signature;
+}
+
+FunctionSignature signature_of(const vm::Function& function, const std::vector<Tensor>& weights) {
+  FunctionSignature signature{.name = function.name};
+  for (const vm::Destination& parameter : function.parameters) {
+    signature.inputs.push_back(signature_of(parameter, function.sizes));
+    if (parameter.default_weight != vm::Destination::no_default)
+      signature.inputs.back().default_value = weights[parameter.default_weight];
+    for (const std::string& name : signature.inputs.back().dimensions) {
+      if (!name.empty() && std::ranges::count(signature.dimensions, name) == 0)
+        signature.dimensions.push_back(name);
+    }
+  }
+  for (const vm::Destination& result : function.results) {
+    signature.outputs.push_back(signature_of(result, function.sizes));
+  }
+  return signature;
+}
+
+auto find_signature(const std::vector<FunctionSignature>& signatures, std::string_view name) {
+  return std::find_if(signatures.begin(), signatures.end(),
+                      [&](const FunctionSignature& each) { return each.name == name; });
+}
+
+}  // namespace
+
+Module::Loaded::Loaded(vm::Executable contents, bool with_code) : executable(std::move(contents)) {
+  for (const vm::Function& each : executable.functions) {
+    if (has_only_tensors(each)) signatures.push_back(signature_of(each, executable.weights));
+  }
+  if (!with_code) return;
+  if (executable.target.gpu) {
+    load_on_gpu();
+    return;
+  }
+  require_runnable(executable.target);
+  if (!executable.image.empty()) image = CodeImage(executable.image);
+  for (const vm::KernelCode& kernel : executable.kernels) {
+    entries.push_back(image.find_kernel(kernel.symbol));
+  }
+  for (const Tensor& weight : executable.weights) weights.emplace_back().borrow(weight);
+}
+
+void Module::Loaded::load_on_gpu() {
+  const Target& target = executable.target;
+  device = &gpu::open_device(target.gpu->api);
+  if (!can_run(device->target(), target)) {
+    std::string unlike;
+    for (const auto& [field, wanted, found] : differences(target, device->target()))
+      unlike += fmt::format("\n  {}: {}, and here {}", field, wanted, found);
+    throw InputError(
+        "the module needs more than this GPU has; compile it again here. The two differ in{}",
+        unlike);
+  }
+  for (const vm::KernelCode& kernel : executable.kernels) {
+    std::vector<std::string> names;
+    for (const vm::GpuLaunch& launch : kernel.gpu.value().launches)
+      names.push_back(launch.function);
+    gpu_functions.emplace_back();
+    if (!names.empty()) gpu_functions.back() = device->load(kernel.gpu->code, names);
+  }
+  gpu_weights = gpu::copies_of(*device, executable.weights);
+  for (const gpu::Array& weight : gpu_weights) weights.emplace_back().borrow(weight);
+}
+
+const vm::Function& Module::Loaded::find_function(std::string_view name) const {
+  for (const vm::Function& function : executable.functions) {
+    if (function.name == name && has_only_tensors(function)) return function;
+  }
+  throw InputError("the module has no function \"{}\" of tensors", name);
+}
+
+Module Module::load(const std::filesystem::path& path) {
+  return Module(std::make_shared<Loaded>(vm::read_module(path)));
+}
+
+Module Module::from_bytes(const Bytes& bytes) {
+  return Module(std::make_shared<Loaded>(vm::read_module(bytes)));
+}
+
+Module Module::inspect(const Bytes& bytes) {
+  return Module(std::make_shared<Loaded>(vm::read_module(bytes), false));
+}
+
+const Target& Module::target() const { return loaded_->executable.target; }
+
+gpu::Device* Module::device() const { return loaded_->device; }
+
+const std::vector<FunctionSignature>& Module::functions() const { return loaded_->signatures; }
+
+bool Module::has_function(std::string_view name) const {
+  return find_signature(functions(), name) != functions().end();
+}
+
+const FunctionSignature& Module::function(std::string_view name) const {
+  return *find_signature(functions(), loaded_->find_function(name).name);
+}
+
+std::vector<std::vector<int64_t>> Module::input_shapes(std::string_view name,
+                                                       const Dimensions& dimensions) const {
+  for (const std::string& dimension : function(name).dimensions) {
+    if (!dimensions.contains(dimension)) {
+      throw InputError("the dimension {0} is symbolic; give its size with --dim {0}=N", dimension);
+    }
+  }
+  const vm::Function& code = loaded_->find_function(name);
+  std::vector<int64_t> values;  // Several variables may have one dimension's name.
+  for (const std::string& variable : code.sizes.variables)
+    values.push_back(dimensions.contains(variable) ? dimensions.at(variable) : vm::unbound);
+  std::vector<std::vector<int64_t>> shapes;
+  for (const vm::Destination& parameter : code.parameters) {
+    std::vector<int64_t>& shape = shapes.emplace_back();
+    for (const vm::SizeId id : parameter.type.shape)
+      shape.push_back(code.sizes.evaluate(id, values));
+  }
+  return shapes;
+}
+
+}  // namespace hone

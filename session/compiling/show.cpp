@@ -1,0 +1,148 @@
+#include "session/compiling/show.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+#include <utility>
+
+#include "compiler/backends/compile_kernel.h"
+#include "compiler/graph/text.h"
+#include "compiler/kernel/text.h"
+#include "compiler/module/fallback.h"
+#include "runtime/vm/module_file.h"
+#include "session/model/likely_sizes.h"
+
+namespace hone {
+namespace {
+
+/// A kernel under one of its schedules.
+struct Subject {
+  std::string name;
+  std::string note;
+  Kernel kernel;
+  Schedule schedule;
+  SpaceOptions space;
+};
+
+std::string sizes_note(const Dimensions& sizes) {
+  std::string note;
+  for (const auto& [name, size] : sizes) note += fmt::format(", for {} = {}", name, size);
+  return note;
+}
+
+std::vector<Subject> subjects_of(const Model& model, const std::vector<KernelPlan>& plans,
+                                 bool only_wanted) {
+  std::vector<Subject> subjects;
+  for (size_t i = 0; i < plans.size(); ++i) {
+    const ModelKernel& kernel = model.kernels[i];
+    const KernelPlan& plan = plans[i];
+    const size_t count = only_wanted && plan.wanted > 0 ? plan.wanted : plan.variants.size();
+    for (size_t number = 0; number < count; ++number) {
+      const SizeVariant& variant = plan.variants[number];
+      const ScheduleOrigin origin = number < plan.wanted ? plan.origin : ScheduleOrigin::analytic;
+      subjects.push_back({kernel.name, std::string(to_string(origin)) + sizes_note(variant.sizes),
+                          kernel.kernel, variant.schedule,
+                          space_options(model, kernel, variant.sizes)});
+    }
+  }
+  return subjects;
+}
+
+std::vector<Subject> subjects_of(const vm::Executable& executable) {
+  std::vector<Subject> subjects;
+  for (const vm::KernelCode& code : executable.kernels) {
+    const Kernel kernel = parse_kernel(code.source);
+    const std::vector<std::string> names = sizes_of(kernel);
+    Dimensions sizes;
+    for (size_t i = 0; i < code.tuned_sizes.size(); ++i) sizes[names[i]] = code.tuned_sizes[i];
+    subjects.push_back({code.name,
+                        "as compiled" + sizes_note(sizes),
+                        kernel,
+                        parse_schedule(code.schedule),
+                        {.sizes = with_middling_sizes(kernel, {sizes.begin(), sizes.end()})}});
+  }
+  return subjects;
+}
+
+std::string describe(const Space& space) {
+  std::string text = fmt::format("{:.0f} schedules\n", space.size());
+  for (const Family& family : space.families()) {
+    text += fmt::format("family {}, of {:.0f}\n", family.name, family.size());
+    for (const Choice& choice : family.choices)
+      text += fmt::format("  {}: {}\n", choice.name, fmt::join(choice.options, " | "));
+  }
+  return text;
+}
+
+std::string stage_text(Subject subject, const std::string& stage, const Target& target) {
+  static const std::map<std::string, Listing> listings{
+      {"loops", Listing::loops}, {"llvm", Listing::llvm}, {"asm", Listing::assembly}};
+  if (stage == "schedule") return to_text(subject.schedule);
+  if (stage == "space") return describe(Space(subject.kernel, target, subject.space));
+  subject.kernel.name = subject.name;
+  if (stage == "kernels") return to_text(subject.kernel);
+  if (!listings.contains(stage)) {
+    throw InputError("unknown stage {}; choose from {}", stage, fmt::join(stage_names(), ", "));
+  }
+  return list_kernel(subject.kernel, subject.schedule, target, subject.name, listings.at(stage));
+}
+
+/// Like compiling, it falls back to another schedule if LLVM crashes.
+ShownPart show_kernel(Subject subject, const std::string& stage, const Target& target) {
+  ShownPart part{subject.name, subject.note};
+  const Schedule wanted = subject.schedule;
+  const std::optional<std::string> crash = with_fallback(
+      subject.kernel, target, wanted, subject.space.sizes, [&](const Schedule& schedule) {
+        subject.schedule = schedule;
+        part.text = stage_text(subject, stage, target);
+      });
+  if (crash) part.note = *crash + " on its schedule, so this is another";
+  return part;
+}
+
+std::vector<ShownPart> show_kernels(const std::vector<Subject>& subjects, const std::string& stage,
+                                    const std::string& wanted, const Target& target) {
+  std::vector<ShownPart> parts;
+  std::set<std::string> names;
+  for (const Subject& subject : subjects) {
+    const bool is_first_variant = names.insert(subject.name).second;
+    if (!wanted.empty() && subject.name != wanted) continue;
+    if (stage == "kernels" && !is_first_variant) continue;
+    parts.push_back(show_kernel(subject, stage, target));
+  }
+  if (!wanted.empty() && parts.empty()) {
+    throw InputError("there is no kernel {}; choose from {}", wanted, fmt::join(names, ", "));
+  }
+  return parts;
+}
+
+}  // namespace
+
+const std::vector<std::string>& stage_names() {
+  static const std::vector<std::string> names{"graph", "kernels", "space", "schedule",
+                                              "loops", "llvm",    "asm",   "bytecode"};
+  return names;
+}
+
+std::vector<ShownPart> show(const std::filesystem::path& path, const std::string& stage,
+                            const std::string& kernel, const CompileOptions& options) {
+  if (!kernel.empty() && (stage == "graph" || stage == "bytecode"))
+    throw InputError("the stage {} shows the whole program; for one kernel, add --stage kernels",
+                     stage);
+  if (!is_model_file(path)) {
+    const vm::Executable executable = vm::read_module(path);
+    if (stage == "graph" || stage == "bytecode") return {{.text = vm::disassemble(executable)}};
+    return show_kernels(subjects_of(executable), stage, kernel, executable.target);
+  }
+  Model model = load_model(path, options);
+  require_dimensions(model.dimensions, options.sizes);
+  if (stage == "graph") return {{.text = to_text(model.program, Constants::abbreviated)}};
+  const std::vector<KernelPlan> plans = plan_kernels(model, options);
+  if (stage != "bytecode")
+    return show_kernels(subjects_of(model, plans, !options.sizes.empty()), stage, kernel,
+                        model.target);
+  return {{.text = vm::disassemble(vm::read_module(compile(std::move(model), plans)))}};
+}
+
+}  // namespace hone

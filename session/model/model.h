@@ -1,0 +1,82 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compiler/frontend/onnx/import.h"
+#include "compiler/graph/graph.h"
+#include "compiler/module/distinct_kernels.h"
+#include "compiler/schedule/space.h"
+#include "rpc/timed_kernel.h"
+#include "runtime/target/target.h"
+#include "runtime/vm/module.h"
+#include "session/model/dimension_sizes.h"
+
+namespace hone {
+
+/// One of a model's distinct kernels.
+struct ModelKernel : DistinctKernel {
+  /// False when its sizes do not follow from the model's inputs, as when they depend on data.
+  bool tunable = true;
+  bool feeds_a_step = false;  ///< A later kernel compares or rounds its result.
+};
+
+/// A program after the passes. Tuning, compiling and showing all start here, so that they agree on
+/// what the kernels are.
+struct Model {
+  Program program;
+  Target target;
+  std::vector<ModelKernel> kernels;     ///< In order of first call.
+  std::vector<std::string> dimensions;  ///< The symbolic ones of its inputs.
+  int64_t weight_bytes = 0;
+  bool cold_constants = false;  ///< Its weights exceed half the last-level cache.
+  bool allow_winograd = true;
+  /// Is told when LLVM crashes on a schedule. It may be empty.
+  std::function<void(const std::string&)> warn;
+
+  /// Then its kernel's trials time the whole model.
+  bool is_one_call() const { return kernels.size() == 1 && kernels[0].calls.size() == 1; }
+};
+
+/// Reads an `.onnx` or `.hone` file. Throws `InputError`.
+Program read_program(const std::filesystem::path& path, const IsGiven& is_given = {});
+
+/// Runs the passes and finds the kernels. It starts no thread.
+Model prepare_model(const Program& program, const Target& target);
+
+inline Model load_model(const std::filesystem::path& path, const Target& target,
+                        const IsGiven& is_given = {}) {
+  return prepare_model(read_program(path, is_given), target);
+}
+
+/// A kernel with its extents.
+struct ModelTask {
+  const ModelKernel* kernel = nullptr;
+  std::string name;       ///< The kernel's, and its sizes if it has any: "dense[seq=128]".
+  Dimensions sizes;       ///< For each of `sizes_of(kernel->kernel)`.
+  double calls = 0;       ///< In one run of the model, averaged over the runs.
+  std::set<size_t> runs;  ///< Those that call it.
+};
+
+/// One call of a model.
+struct ModelRun {
+  Dimensions sizes;                ///< For each of the model's dimensions.
+  std::vector<KernelCalls> calls;  ///< What it was seen to call on a sample, if it was watched.
+};
+
+/// False if these sizes, which need not be all, make an extent negative or too large.
+bool can_run_at(const Kernel& kernel, const Dimensions& sizes);
+
+/// The distinct tasks of these runs. A kernel whose sizes depend on data has those that a run was
+/// seen to call. One that cannot run is left out, since it may lie in a branch that is not taken.
+std::vector<ModelTask> tasks_of(const Model& model, const std::vector<ModelRun>& runs);
+
+/// The options of the space that a kernel is tuned and compiled in. A symbolic size that `sizes`
+/// lacks is planned for a middling value.
+SpaceOptions space_options(const Model& model, const ModelKernel& kernel, const Dimensions& sizes);
+
+}  // namespace hone

@@ -1,0 +1,199 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "compiler/backends/compile_kernel.h"
+#include "compiler/module/parallel.h"
+#include "database/database.h"
+#include "runtime/base/host_lock.h"
+#include "session/base/stop.h"
+#include "session/compiling/compile.h"
+#include "session/model/likely_sizes.h"
+#include "session/model/stored_task.h"
+#include "session/planning/other_targets.h"
+#include "session/planning/size_variants.h"
+#include "session/planning/verdict.h"
+
+namespace hone {
+namespace {
+
+/// How many winners of a task to look through for one that packs its constants as others do.
+constexpr size_t most_schedules = 16;
+
+/// Plans one kernel: first with the database, then with work that can run beside other kernels'.
+class KernelPlanner {
+ public:
+  /// `asked` has each combination of the sizes that `--dim` gives.
+  KernelPlanner(const Model& model, const ModelKernel& kernel, const std::vector<Dimensions>& asked)
+      : model_(model), kernel_(kernel), plan_{kernel.name, kernel.tunable} {
+    plan_.reason = "--untuned was given";
+    const std::vector<std::string> names = sizes_of(kernel.kernel);
+    for (const std::vector<std::string>& call : kernel.calls) {
+      for (const Dimensions& dimensions : asked) {
+        Dimensions own;
+        Dimensions as_given;
+        for (size_t i = 0; i < names.size(); ++i) {
+          if (dimensions.contains(call[i]))
+            own[names[i]] = as_given[call[i]] = dimensions.at(call[i]);
+        }
+        asked_.emplace(own, as_given);
+      }
+    }
+  }
+
+  /// `file` is the database's.
+  void consult(const Database& database, const Verdict& verdict,
+               const std::filesystem::path& file) {
+    const SpaceOptions options = space_options(model_, kernel_, {});
+    allow_winograd_ = options.allow_winograd;
+    std::vector<TaskSummary> tasks = database.tasks_of_kernel(kernel_.text, generator_version);
+    std::ranges::stable_partition(tasks, [&](const TaskSummary& task) {
+      return task.task.conditions == conditions_of(options);
+    });
+    std::vector<TaskSummary> elsewhere;
+    bool was_tried = false;
+    bool was_held_back = false;
+    for (const TaskSummary& task : tasks) {
+      if (!counts_for(task.task, model_.target)) {
+        if (task.best) elsewhere.push_back(task);
+      } else if (options.allow_winograd && !space_options(task.task).allow_winograd) {
+        was_held_back = true;  // Its best may be far slower than our default.
+      } else {
+        read_task(database, verdict, task);
+        was_tried = true;
+      }
+    }
+    if (was_tried) {
+      plan_.reason = "no usable schedule of it has been confirmed; run `hone tune` again";
+    } else if (was_held_back) {
+      plan_.reason = "it is tuned only without Winograd; pass --no-winograd, or run `hone tune`";
+    } else if (!elsewhere.empty()) {
+      plan_.reason = explain_other_target(database, elsewhere, model_.target);
+    } else if (!kernel_.tunable) {
+      plan_.reason = "its sizes depend on data; give `hone tune` a sample with --input";
+    } else {
+      plan_.reason = file.empty() || std::filesystem::exists(file)
+                         ? "the database has no record of it; run `hone tune`"
+                         : fmt::format("there is no database {}; run `hone tune`", file.string());
+    }
+  }
+
+  KernelPlan finish() {
+    std::vector<WantedSize> wanted;
+    std::ranges::copy_if(tuned_, std::back_inserter(wanted), [&](const WantedSize& size) {
+      return std::ranges::any_of(asked_, [&](const auto& asked) {
+        return std::ranges::includes(size.sizes, asked.first);
+      });
+    });
+    std::ranges::sort(wanted, {}, &WantedSize::sizes);
+    const std::vector<std::string> missing = add_defaults(wanted);
+    if (!tuned_.empty() && missing.empty()) {
+      if (!awaits_first_check_) plan_.origin = ScheduleOrigin::tuned;
+      plan_.reason = awaits_check_ ? "its winner is not used until the whole model has been timed "
+                                     "with it; run `hone tune` again"
+                                   : "";
+    } else if (!tuned_.empty()) {
+      plan_.reason = fmt::format("it is tuned at other sizes than {}", fmt::join(missing, ", "));
+    }
+    plan_.wanted = wanted.size();
+    plan_.variants = choose_variants(model_, kernel_, wanted);
+    return plan_;
+  }
+
+ private:
+  /// Adds the sizes that were asked for and are not tuned, and returns them as they were given.
+  std::vector<std::string> add_defaults(std::vector<WantedSize>& wanted) const {
+    std::vector<std::string> missing;
+    for (const auto& [own, as_given] : asked_) {
+      const auto serves = [&](const WantedSize& size) {
+        return std::ranges::includes(size.sizes, own);
+      };
+      if (own.empty() || std::ranges::any_of(tuned_, serves) || !can_run_at(kernel_.kernel, own))
+        continue;
+      missing.push_back(to_text(as_given));
+      wanted.push_back({dimensions_of(likely_sizes(model_, kernel_, own))});
+    }
+    return missing;
+  }
+
+  /// Nothing if the options forbid it, or it is not legal here.
+  std::optional<Schedule> usable(const std::string& text, int generator) const {
+    try {
+      const Schedule schedule = parse_schedule(text);
+      const auto is_winograd = [](const std::string& name) { return name.starts_with("winograd"); };
+      if (!allow_winograd_ &&
+          std::any_of(schedule.rewrites.begin(), schedule.rewrites.end(), is_winograd)) {
+        return std::nullopt;
+      }
+      // Of the capabilities that differ within one identity, only a GPU's limits forbid schedules.
+      const bool is_doubtful = generator != generator_version || model_.target.gpu;
+      if (is_doubtful && !is_legal(kernel_.kernel, schedule, model_.target)) return std::nullopt;
+      return schedule;
+    } catch (const InputError&) {
+      return std::nullopt;
+    }
+  }
+
+  /// Of tasks that differ only in their conditions, the first with a usable schedule counts.
+  void read_task(const Database& database, const Verdict& verdict, const TaskSummary& task) {
+    if (std::ranges::count(tuned_, task.task.sizes, &WantedSize::sizes) > 0) return;
+    const Verdict::Choice choice = verdict.choose(database, task.key);
+    WantedSize size{task.task.sizes};
+    for (const Winner& winner : choice.winners) {
+      if (size.schedules.size() == (size.sizes.empty() ? 1 : most_schedules)) break;
+      if (const auto schedule = usable(winner.schedule, winner.generator))
+        size.schedules.push_back({*schedule, winner.ratio});
+    }
+    if (size.schedules.empty()) return;
+    tuned_.push_back(std::move(size));
+    awaits_check_ |= choice.awaits_check;
+    awaits_first_check_ |= choice.awaits_check && choice.is_default;
+  }
+
+  const Model& model_;
+  const ModelKernel& kernel_;
+  KernelPlan plan_;
+  /// Some of the kernel's sizes, as a call has them; and the same under the model's names.
+  std::map<Dimensions, Dimensions> asked_;
+  std::vector<WantedSize> tuned_;
+  bool awaits_check_ = false;
+  bool awaits_first_check_ = false;
+  bool allow_winograd_ = true;
+};
+
+std::vector<KernelPlanner> planners_for(const Model& model, const CompileOptions& options) {
+  const std::vector<Dimensions> asked = combinations(options.sizes);
+  std::vector<KernelPlanner> planners;
+  for (const ModelKernel& kernel : model.kernels) planners.emplace_back(model, kernel, asked);
+  return planners;
+}
+
+std::vector<KernelPlan> finish(std::vector<KernelPlanner> planners, const std::stop_token& stop) {
+  std::vector<KernelPlan> plans(planners.size());
+  const HostLock lock(HostLock::Purpose::work, stop);
+  for_each_in_parallel(plans.size(), [&](size_t i) {
+    throw_if_stopped(stop);
+    plans[i] = planners[i].finish();
+  });
+  return plans;
+}
+
+}  // namespace
+
+std::vector<KernelPlan> plan_kernels(const Model& model, const CompileOptions& options) {
+  if (options.untuned) return finish(planners_for(model, options), options.target.fleet.stop);
+  const Database database = Database::open_read_only(options.target.database);
+  return plan_kernels(model, options, database, Verdict(database, model));
+}
+
+std::vector<KernelPlan> plan_kernels(const Model& model, const CompileOptions& options,
+                                     const Database& database, const Verdict& verdict) {
+  std::vector<KernelPlanner> planners = planners_for(model, options);
+  for (KernelPlanner& planner : planners)
+    planner.consult(database, verdict, options.target.database);
+  return finish(std::move(planners), options.target.fleet.stop);
+}
+
+}  // namespace hone

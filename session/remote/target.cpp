@@ -1,0 +1,101 @@
+#include "session/remote/target.h"
+
+#include "compiler/emit/llvm/described_target.h"
+#include "database/database.h"
+#include "runners/device_target.h"
+#include "runtime/base/error.h"
+#include "runtime/base/file.h"
+#include "runtime/devices/device.h"
+#include "runtime/target/json.h"
+#include "session/remote/remote.h"
+#include "session/remote/sharing.h"
+
+namespace hone {
+namespace {
+
+Target read_target(const std::filesystem::path& path) {
+  const std::string text = read_file(path, limits::small_file_bytes);
+  try {
+    Target target = parse_target(text);
+    require_supported(target);
+    return target;
+  } catch (const InputError& error) {
+    throw InputError("{}: {}", path.string(), error.what());
+  }
+}
+
+Target named_target(const TargetRequest& request) {
+  const std::string& name = request.name;
+  const auto remembered = [&](const std::string& key) {
+    return Database::open_read_only(request.database).pool(key);
+  };
+  FleetRequest fleet = request.fleet;
+  fleet.threads = request.threads;
+  if (!fleet.key.empty() && (name.empty() || name == fleet.key)) {
+    const std::unique_ptr<rpc::Client> client = connect(fleet);
+    // Compiling needs no device, so the boards may be switched off.
+    if (!is_served(*client, fleet.key)) {
+      fetch_results(request.database, fleet, {.parts = {part_of_pool(fleet.key)}});
+      if (const std::optional<Target> target = remembered(fleet.key)) return *target;
+    }
+    return parse_target(find_pool(*client, fleet).target);
+  }
+  if (name.empty() || name == "cpu") return host_target();
+  if (gpu::is_device_name(name)) {
+    gpu::choose_device(name);
+    return gpu::open_device(name).target();
+  }
+  std::error_code unknown;
+  const auto status = std::filesystem::status(name, unknown);
+  if ((exists(status) && !is_directory(status)) || name.ends_with(".json"))
+    return read_target(name);
+  if (const size_t colon = name.find(':'); colon != std::string::npos) {
+    try {
+      return described_target(name.substr(0, colon), name.substr(colon + 1));
+    } catch (const InputError&) {
+      if (!remembered(name)) throw;  // A key may have a colon too.
+    }
+  }
+  if (const std::optional<Target> target = remembered(name)) return *target;
+  if (!fleet.tracker.empty()) {
+    fleet.key = name;
+    const std::unique_ptr<rpc::Client> client = connect(fleet);
+    if (is_served(*client, name)) return parse_target(find_pool(*client, fleet).target);
+    fetch_results(request.database, fleet, {.parts = {part_of_pool(name)}});
+    if (const std::optional<Target> target = remembered(name)) return *target;
+  }
+  throw InputError(
+      "unknown target {}: it is not cpu, cuda, opencl, a file, a key that the database remembers, "
+      "or a description such as aarch64-linux-gnu:cortex-a76",
+      name);
+}
+
+}  // namespace
+
+Target resolve_target(const TargetRequest& request) {
+  return with_threads(named_target(request), request.threads);
+}
+
+Target with_threads(Target target, int threads) {
+  if (threads <= 0 || threads == target.threads) return target;
+  if (target.gpu)
+    throw InputError("--threads is for a CPU, and the target is {}", describe(target));
+  target.threads = threads;
+  return target;
+}
+
+FleetRequest devices_for(const TargetRequest& request) {
+  FleetRequest devices = request.fleet;
+  devices.threads = request.threads;
+  if (request.name.empty() || request.name == devices.key) return devices;
+  if (devices.key.empty() && gpu::is_device_name(request.name)) {
+    devices.device = request.name;
+    return devices;
+  }
+  const Target& target = devices.target.emplace(resolve_target(request));
+  devices.device = device_for(target);
+  devices.threads = target.threads;
+  return devices;
+}
+
+}  // namespace hone

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "runtime/target/target.h"
+#include "session/remote/fleet_request.h"
+
+namespace hone {
+
+/// A target as users name one.
+struct TargetRequest {
+  /// "cpu" or nothing, "cuda[:N]" or "opencl[:N]" for this machine; a key that the database
+  /// remembers; a file saved from `hone target --json`; or "TRIPLE:CPU". The last three take
+  /// nothing from this machine.
+  std::string name;
+  int threads = 0;                 ///< 0 leaves the target's own.
+  std::filesystem::path database;  ///< Empty for the user's default one.
+  FleetRequest fleet;  ///< With a key and no name, the target is the one that its pool reports.
+};
+
+/// Throws `InputError`.
+Target resolve_target(const TargetRequest& request);
+
+/// 0 leaves the target's own. Throws `InputError` for a GPU.
+Target with_threads(Target target, int threads);
+
+/// The devices to tune for the request on. It loads no driver of this machine's GPU, unless the
+/// request also has a key.
+FleetRequest devices_for(const TargetRequest& request);
+
+}  // namespace hone

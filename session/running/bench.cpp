@@ -1,0 +1,168 @@
+#include "session/running/bench.h"
+
+#include <algorithm>
+#include <map>
+
+#include "runners/module_calls.h"
+#include "runners/this_device.h"
+#include "runners/time_kernels.h"
+#include "runtime/base/host_lock.h"
+#include "runtime/vm/executor.h"
+#include "session/base/stop.h"
+#include "session/running/inputs.h"
+#include "session/running/remote_device.h"
+
+namespace hone {
+namespace {
+
+bool has_dimension(const Module& module, const std::string& name) {
+  const std::vector<std::string>& dimensions = module.function("main").dimensions;
+  return std::find(dimensions.begin(), dimensions.end(), name) != dimensions.end();
+}
+
+/// Leaves out the sizes that are meant for another of the modules.
+DimensionSizes sizes_for(const Module& module, const std::vector<Module>& all,
+                         DimensionSizes sizes) {
+  for (Dimensions& entry : sizes) {
+    std::erase_if(entry, [&](const auto& size) {
+      const auto has_it = [&](const Module& each) { return has_dimension(each, size.first); };
+      return !has_it(module) && std::any_of(all.begin(), all.end(), has_it);
+    });
+  }
+  return sizes;
+}
+
+std::vector<std::vector<int64_t>> shapes_of(const std::vector<Tensor>& tensors) {
+  std::vector<std::vector<int64_t>> shapes;
+  for (const Tensor& tensor : tensors) shapes.push_back(tensor.shape());
+  return shapes;
+}
+
+void set_timings(std::vector<BenchResult>& results, const std::vector<Timing>& timings) {
+  for (size_t i = 0; i < timings.size(); ++i) {
+    results[i].timing = timings[i];
+    for (size_t first = 0; first < i && results[first].module == results[0].module; ++first) {
+      if (results[first].sizes != results[i].sizes &&
+          results[first].input_shapes != results[i].input_shapes)
+        continue;
+      results[i].ratio = ratio_of(timings[i], timings[first]);
+      break;
+    }
+  }
+}
+
+/// `targets` and `kernels` have an entry for each result.
+void set_profiles(std::vector<BenchResult>& results, std::vector<Target> targets,
+                  const std::vector<std::vector<TimedKernel>>& kernels, const FleetRequest& fleet) {
+  Roofline roofline;
+  for (size_t i = 0; i < results.size(); ++i) {
+    targets[i].threads = results[i].threads;
+    if (i == 0 || targets[i] != targets[i - 1]) roofline = measure_roofline(targets[i], fleet);
+    results[i].profile = profile_of(kernels[i], roofline);
+  }
+}
+
+std::vector<BenchResult> bench_remotely(const std::vector<std::filesystem::path>& paths,
+                                        const BenchOptions& options) {
+  std::vector<PortableModule> remote;
+  std::vector<Module> modules;
+  for (const std::filesystem::path& path : paths) {
+    modules.push_back(remote.emplace_back(PortableModule::open(path, options.compile)).module);
+  }
+  std::vector<rpc::ModuleCall> calls;
+  std::vector<Target> targets;
+  std::vector<BenchResult> results;
+  for (size_t i = 0; i < modules.size(); ++i) {
+    const FunctionSignature& main = modules[i].function("main");
+    const int threads = threads_to_run(modules[i], options.compile.target);
+    const GivenInputs given = read_inputs(main, options.inputs);
+    for (const Dimensions& sizes :
+         sizes_to_run(main, given, sizes_for(modules[i], modules, options.compile.sizes))) {
+      calls.push_back({remote[i].file, threads, complete_inputs(modules[i], given, sizes)});
+      results.push_back({paths[i], sizes, threads, shapes_of(calls.back().inputs)});
+      targets.push_back(modules[i].target());
+    }
+  }
+  const FleetRequest& fleet = options.compile.target.fleet;
+  std::vector<Timing> timings;
+  std::vector<std::vector<TimedKernel>> kernels;
+  for (const rpc::CallResult& result :
+       call_remotely({std::move(calls), options.time_each.count(), options.profile}, fleet)) {
+    timings.push_back(timing_of(result));
+    kernels.push_back(result.kernels);
+  }
+  set_timings(results, timings);
+  if (options.profile) set_profiles(results, targets, kernels, fleet);
+  return results;
+}
+
+/// The calls to time, and the executors that they share: one for each number of threads.
+class Bench {
+ public:
+  void add(BenchResult result, const Module& module, const GivenInputs& given) {
+    Executor& executor = executors_.try_emplace(result.threads, result.threads).first->second;
+    const std::vector<Tensor> inputs = complete_inputs(module, given, result.sizes);
+    result.input_shapes = shapes_of(inputs);
+    calls_.emplace_back(executor, module, "main", inputs);
+    targets_.push_back(module.target());
+    results_.push_back(std::move(result));
+  }
+
+  void time(Milliseconds time_each, const std::stop_token& stop) {
+    std::vector<TimedCall> timers = timers_of(calls_);
+    for (TimedCall& timer : timers) {
+      timer = [&stop, timer] {
+        throw_if_stopped(stop);
+        return timer();
+      };
+    }
+    const HostLock lock(HostLock::Purpose::timing, stop);
+    set_timings(results_, time_in_turns(timers, time_each));
+  }
+
+  void profile(Milliseconds time_each) {
+    std::vector<std::vector<TimedKernel>> kernels;
+    for (size_t i = 0; i < results_.size(); ++i) {
+      const HostLock lock(HostLock::Purpose::timing);
+      kernels.push_back(time_kernels(executors_.at(results_[i].threads), calls_[i], time_each));
+    }
+    set_profiles(results_, targets_, kernels, {});
+  }
+
+  const std::vector<BenchResult>& results() const { return results_; }
+
+ private:
+  std::map<int, Executor> executors_;
+  std::vector<SavedCall> calls_;
+  std::vector<Target> targets_;
+  std::vector<BenchResult> results_;
+};
+
+}  // namespace
+
+std::vector<BenchResult> bench(const std::vector<std::filesystem::path>& modules,
+                               const BenchOptions& options) {
+  refuse_idle_options(modules, options.compile);
+  if (!options.compile.target.fleet.key.empty()) return bench_remotely(modules, options);
+  std::vector<Module> opened;
+  std::vector<int> threads;
+  for (const std::filesystem::path& path : modules) {
+    opened.push_back(open_module(path, options.compile));
+    threads.push_back(threads_to_run(opened.back(), options.compile.target));
+  }
+  const OnFastestCores pinned(threads.empty() ? 0 : std::ranges::max(threads));
+  Bench bench;
+  for (size_t i = 0; i < opened.size(); ++i) {
+    const FunctionSignature& main = opened[i].function("main");
+    const GivenInputs given = read_inputs(main, options.inputs);
+    for (const Dimensions& sizes :
+         sizes_to_run(main, given, sizes_for(opened[i], opened, options.compile.sizes))) {
+      bench.add({modules[i], sizes, threads[i]}, opened[i], given);
+    }
+  }
+  bench.time(options.time_each, options.stop);
+  if (options.profile) bench.profile(options.time_each);
+  return bench.results();
+}
+
+}  // namespace hone

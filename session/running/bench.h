@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "runners/benchmark.h"
+#include "session/compiling/compile.h"
+#include "session/running/profile.h"
+
+namespace hone {
+
+struct BenchOptions {
+  CompileOptions compile;           ///< Its sizes are also the ones to time.
+  std::vector<std::string> inputs;  ///< As `read_inputs` takes them; the rest are random.
+  Milliseconds time_each{2000};
+  bool profile = false;
+  std::stop_token stop;  ///< Makes timing on this machine throw `Error`.
+};
+
+/// One module at one combination of sizes.
+struct BenchResult {
+  std::filesystem::path module;
+  Dimensions sizes;
+  int threads = 1;
+  std::vector<std::vector<int64_t>> input_shapes;
+  Timing timing;
+  /// Its time over that of the first module at the same sizes or input shapes, if there is one.
+  std::optional<Ratio> ratio;
+  std::optional<ModelProfile> profile;
+};
+
+/// Times the modules' "main" in alternation, with inputs and outputs already in place.
+std::vector<BenchResult> bench(const std::vector<std::filesystem::path>& modules,
+                               const BenchOptions& options);
+
+}  // namespace hone

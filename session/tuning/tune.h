@@ -1,0 +1,52 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "session/compiling/compile.h"
+#include "session/tuning/tune_report.h"
+#include "tuner/strategy.h"
+
+namespace hone {
+
+/// What a user gets who gives no limit.
+inline constexpr std::chrono::seconds default_tuning_time{90};
+
+/// A schedule that a user wrote or edited.
+struct GivenSchedule {
+  std::string kernel;  ///< Its name; may be empty if the model has only one.
+  std::filesystem::path file;
+};
+
+struct TuneOptions {
+  CompileOptions compile;  ///< The target, the database and the sizes to tune at.
+
+  /// The wall time of the whole call. With neither limit, tuning goes on until it has converged.
+  std::optional<std::chrono::milliseconds> time;
+  std::optional<int64_t> trials;  ///< New ones, over all tasks.
+  Strategy strategy = Strategy::model;
+  uint64_t seed = 0;
+  bool retune = false;  ///< Measure the stored winners again, and ignore the other records.
+  /// If there are any, they are checked, timed and stored, and there is no search.
+  std::vector<GivenSchedule> schedules;
+  /// A sample, as `read_inputs` takes it. It shows the sizes that depend on data, and the whole
+  /// model is timed on it.
+  std::vector<std::string> inputs;
+
+  std::stop_token stop;
+  /// Both are called on the calling thread, and may be empty.
+  std::function<void(const TuneReport&)> on_progress;
+  std::function<void(const std::string&)> on_warning;
+};
+
+/// Tunes a model's kernels, and commits each batch of results to the database as it arrives. It
+/// forks, so call it before the process starts any thread. Throws `InputError` or `Error`.
+TuneReport tune(const std::filesystem::path& model, const TuneOptions& options);
+
+}  // namespace hone

@@ -1,0 +1,162 @@
+#include "session/tuning/tuning_run.h"
+
+#include <utility>
+
+#include "runtime/base/host_lock.h"
+#include "session/base/deadline.h"
+
+namespace hone {
+namespace {
+
+using namespace std::chrono_literals;
+using Seconds = std::chrono::duration<double>;
+
+constexpr auto poll_interval = 50ms;
+/// For runners to hand in the finished part of a batch that was stopped.
+constexpr auto grace = 700ms;
+constexpr int64_t least_pairs_to_report = 50;
+
+TaskReport report_on(const TaskTuner& task, const std::string& name) {
+  TaskReport report{.name = name,
+                    .calls = task.task().calls,
+                    .operations = task.task().operations,
+                    .trials = task.new_trials(),
+                    .earlier_trials = task.earlier_trials(),
+                    .has_converged = task.has_converged(),
+                    .problem = task.problem()};
+  if (const auto leader = task.standings().leader()) {
+    report.best_seconds = task.seconds();
+    report.default_seconds = task.seconds() / leader->ratio;
+    if (const std::optional<double> ratio = task.standings().ratio_of(task.task().given)) {
+      report.given_seconds = task.seconds() * (*ratio / leader->ratio);
+    }
+  }
+  return report;
+}
+
+}  // namespace
+
+TuningRun::TuningRun(Tuner tuner, std::vector<StoredTask> tasks, Fleet& fleet, Database& database,
+                     const TuneOptions& options, Clock::time_point start)
+    : tuner_(std::move(tuner)),
+      tasks_(std::move(tasks)),
+      fleet_(&fleet),
+      database_(&database),
+      options_(&options),
+      start_(start) {
+  for (const Failure failure :
+       {Failure::build_error, Failure::compiler_bug, Failure::crash, Failure::timeout,
+        Failure::wrong_result, Failure::runner_lost, Failure::out_of_memory}) {
+    failed_[std::string(to_string(failure))] = 0;
+  }
+}
+
+void TuningRun::run_until(Clock::time_point deadline, const Reserve& reserve) {
+  const Clock::time_point began = Clock::now();
+  // A token, because waiting for the host's lock must end at the deadline too.
+  const Deadline over(deadline, options_->stop);
+
+  Clock::time_point end = deadline;
+  for (bool has_news = true; !over.has_passed(); has_news = take_result()) {
+    if (has_news) end = deadline - reserve(model_time());
+    if (Clock::now() >= end) break;
+    if (has_news) {
+      const bool is_closing = Clock::now() >= end - (end - began) / 8;
+      hand_out(is_closing ? Tuner::Phase::closing : Tuner::Phase::searching, over.token());
+    }
+    if (out_.empty() && !over.has_passed()) return;
+    if (options_->on_progress) options_->on_progress(report());
+  }
+  ran_out_of_time_ = !options_->stop.stop_requested();
+  fleet_->stop_orders();
+  for (end = Clock::now() + grace; !out_.empty() && Clock::now() < end;) take_result();
+}
+
+Seconds TuningRun::model_time() const {
+  double seconds = 0;
+  for (const TaskTuner& task : tuner_.tasks()) seconds += task.task().calls * task.seconds();
+  return Seconds(seconds);
+}
+
+/// Spare batches wait at the tracker, so that no runner is idle while the search thinks.
+void TuningRun::hand_out(Tuner::Phase phase, const std::stop_token& stop) {
+  const int devices = fleet_->devices();
+  tuner_.set_devices(devices);
+  while (std::ssize(out_) < devices + (devices + 1) / 2) {
+    std::optional<Assignment> assignment;
+    {  // Submitting may build for a thin runner, which takes the lock again.
+      const HostLock lock(HostLock::Purpose::work, stop);
+      if (stop.stop_requested()) return;
+      const auto began = Clock::now();
+      assignment = tuner_.next(phase);
+      search_time_ += Clock::now() - began;
+    }
+    if (!assignment) return;
+    const StoredTask& task = tasks_[assignment->task];
+    const uint64_t number = fleet_->submit({assignment->batch, task.name, task.structure,
+                                            assignment->default_schedule, task.conditions});
+    out_.emplace(number, std::move(*assignment));
+  }
+}
+
+bool TuningRun::take_result() {
+  const std::optional<FinishedOrder> finished = fleet_->wait(poll_interval);
+  database_->follow_file();
+  if (!finished) return false;
+  if (!finished->trials.empty()) database_->add(finished->task, finished->trials);
+  const Assignment assignment = std::move(out_.at(finished->number));
+  out_.erase(finished->number);
+  for (const Measurement& measurement : finished->result.measurements) {
+    if (measurement.failure != Failure::none && measurement.failure != Failure::interrupted) {
+      ++failed_[std::string(to_string(measurement.failure))];
+    }
+  }
+  if (options_->on_warning) warn_of_failures(assignment, *finished);
+  const Seconds gap = Clock::now() - std::exchange(last_result_, Clock::now());
+  tuner_.tell(assignment, finished->result, gap.count() * fleet_->devices());
+  return true;
+}
+
+void TuningRun::warn_of_failures(const Assignment& assignment,
+                                 const FinishedOrder& finished) const {
+  const std::string& name = tasks_[assignment.task].name;
+  const BatchResult& result = finished.result;
+  if (!result.problem.empty() && !result.incumbent_failed &&
+      tuner_.tasks()[assignment.task].problem().empty()) {
+    options_->on_warning(fmt::format("cannot tune {}: {}", name, result.problem));
+  }
+  for (const StoredTrial& trial : finished.trials) {
+    const Failure failure = trial.measurement.failure;
+    if (failure != Failure::none &&
+        trial.schedule == tuner_.tasks()[assignment.task].task().given) {
+      options_->on_warning(fmt::format("your schedule of {} failed ({}): {}", name,
+                                       to_string(failure), trial.measurement.detail));
+    }
+    if (failure != Failure::wrong_result && failure != Failure::compiler_bug &&
+        failure != Failure::crash) {
+      continue;
+    }
+    options_->on_warning(
+        fmt::format("COMPILER BUG ({}) in {}: {}\n  That schedule will not be used. Please report "
+                    "it; to repeat it, run: hone db replay {}",
+                    to_string(failure), name, trial.measurement.detail,
+                    record_id(task_key(finished.task), trial.schedule)));
+  }
+}
+
+TuneReport TuningRun::report() const {
+  TuneReport report{.seconds = Seconds(Clock::now() - start_).count(),
+                    .search_seconds = Seconds(search_time_).count(),
+                    .failed = failed_,
+                    .ran_out_of_time = ran_out_of_time_};
+  for (size_t i = 0; i < tasks_.size(); ++i) {
+    report.trials += report.tasks.emplace_back(report_on(tuner_.tasks()[i], tasks_[i].name)).trials;
+  }
+  if (const RankCorrelation tau = tuner_.rank_correlation(); tau.pairs >= least_pairs_to_report) {
+    report.model_correlation = tau.model;
+    report.analytic_correlation = tau.analytic;
+  }
+  return report;
+}
+
+}  // namespace hone
