@@ -5,3 +5,13 @@ target_compile_definitions(hone_tuning_library PRIVATE
   HONE_WORKER_PROGRAM="${worker_folder}/hone-worker")
 target_compile_features(hone_tuning_library INTERFACE cxx_std_20)
 add_dependencies(hone_tuning_library hone-worker)
+
+# The same library holds what hone/compiler.hpp declares, since a process can load lld only once.
+set_target_properties(hone_tuning_library PROPERTIES
+  LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,hone_compiler,hone_runtime,hone_session")
+target_link_options(hone_tuning_library PRIVATE LINKER:-Bsymbolic-functions)
+add_library(hone_compiler_library INTERFACE)
+add_library(hone::compiler ALIAS hone_compiler_library)
+set_target_properties(hone_compiler_library PROPERTIES EXPORT_NAME compiler)
+target_link_libraries(hone_compiler_library INTERFACE hone_tuning_library fmt::fmt)
+target_include_directories(hone_compiler_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)

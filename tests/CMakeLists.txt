@@ -86,8 +86,10 @@ add_executable(fleet_load load/main.cpp)
 target_link_libraries(fleet_load PRIVATE hone_session)
 
 hone_tests(public hone_options hone::runtime hone::tuning)
-# The tests build it against an installed Hone. This only tells clang-tidy its flags.
+# The tests build these against an installed Hone. This only tells clang-tidy their flags.
 add_executable(tune_and_run EXCLUDE_FROM_ALL ../examples/embed/tune_and_run.cpp)
 target_link_libraries(tune_and_run PRIVATE hone::runtime hone::tuning)
+add_executable(build_program EXCLUDE_FROM_ALL ../examples/embed/build_program.cpp)
+target_link_libraries(build_program PRIVATE hone::runtime hone::compiler)
 
 add_subdirectory(fuzz)

@@ -9,3 +9,6 @@ target_link_libraries(run_module PRIVATE hone::runtime)
 
 add_executable(tune_and_run tune_and_run.cpp)
 target_link_libraries(tune_and_run PRIVATE hone::runtime hone::tuning)
+
+add_executable(build_program build_program.cpp)
+target_link_libraries(build_program PRIVATE hone::runtime hone::compiler)

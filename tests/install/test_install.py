@@ -25,14 +25,19 @@ def test_the_runtime_is_small_and_exports_only_its_api(prefix):
     assert not re.search("LLVM|protobuf|sqlite|zmq|xgboost", output_of("ldd", library))
 
 
-def test_the_tuning_library_exports_only_its_api(prefix):
+def test_the_tuning_library_exports_only_its_own_namespace(prefix):
     (library,) = prefix.rglob("libhone.so")
     functions = ["tune", "compile", "bench", "tasks", "push", "pull", "report"]
-    assert exports(library) == {f"hone::tuning::{name}" for name in functions}
+    assert {name for name in exports(library) if name.startswith("hone::tuning::")} >= {
+        f"hone::tuning::{name}" for name in functions
+    }
+    flags = ["--dynamic", "--extern-only", "--defined-only", "--just-symbols"]
+    mangled = output_of("nm", *flags, library).split()
+    assert [name for name in mangled if not re.match("_Z(T[ISV])?N[KO]?4hone", name)] == []
 
 
 def test_the_public_headers_are_those_that_the_manual_names(prefix):
-    installed = {f"hone/{path.name}" for path in (prefix / "include/hone").iterdir()}
+    installed = {f"hone/{path.name}" for path in (prefix / "include/hone").glob("*.*")}
     manual = (prefix / "share/doc/hone/docs/embedding.md").read_text()
     assert installed == set(re.findall(r"hone/\w+\.h(?:pp)?", manual))
 
@@ -50,3 +55,11 @@ def test_another_project_finds_the_package(hone, prefix):
     printed = output_of("build/tune_and_run", EXAMPLES / "matmul.hone", env=hone.env)
     assert re.fullmatch(r"product\S* takes \S+ ms\nc\[0, 0\] = 1018\n", printed)
     assert output_of("build/run_module", "matmul.hmod").endswith("f32[251, 127] starts with 509\n")
+    printed = output_of("build/build_program", env=hone.env)
+    assert re.fullmatch(r"unrolled [1-9]\d* loops\ny\[0, 0\] = 0.5\n", printed)
+
+
+def test_pkg_config_finds_the_compilers_headers(prefix):
+    (folder,) = prefix.rglob("pkgconfig")
+    flags = output_of("pkg-config", "--with-path", folder, "--cflags", "hone-compiler").split()
+    output_of("c++", "-std=c++20", "-E", *flags, EXAMPLES / "embed/build_program.cpp")

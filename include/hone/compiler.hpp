@@ -1,0 +1,16 @@
+/// Building, inspecting and compiling programs, with your own pass over their loops.
+/// docs/compiler-api.md has an example, and lists the names that later releases keep.
+///
+/// Bad input throws `hone::InputError`, and any other failure `hone::Error`.
+#pragma once
+
+#include "compiler/frontend/builder.h"
+#include "compiler/frontend/parse_program.h"
+#include "compiler/graph/equal.h"
+#include "compiler/graph/interpret.h"
+#include "compiler/graph/json.h"
+#include "compiler/graph/rename.h"
+#include "compiler/graph/text.h"
+#include "compiler/kernel/text.h"
+#include "compiler/loops/edit_loops.h"
+#include "session/compiling/compile.h"
