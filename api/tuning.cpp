@@ -9,8 +9,9 @@
 #include "runners/trial/worker.h"
 #include "runtime/base/limits.h"
 #include "runtime/target/json.h"
-#include "session/remote/sharing.h"
-#include "session/running/bench.h"
+#include "session/compiling/compile.h"
+#include "session/remote/sync.h"
+#include "session/timing/bench.h"
 #include "session/tuning/tune.h"
 
 namespace hone::tuning {

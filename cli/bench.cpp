@@ -1,4 +1,4 @@
-#include "session/running/bench.h"
+#include "session/timing/bench.h"
 
 #include <algorithm>
 #include <cmath>

@@ -6,6 +6,7 @@
 #include "cli/json.h"
 #include "runtime/base/error.h"
 #include "runtime/target/json.h"
+#include "session/compiling/compile.h"
 
 namespace hone::cli {
 namespace {

@@ -16,8 +16,8 @@
 #include "runtime/base/file.h"
 #include "runtime/base/hash.h"
 #include "runtime/target/json.h"
-#include "session/compiling/output_file.h"
-#include "session/remote/sharing.h"
+#include "session/base/output_file.h"
+#include "session/remote/sync.h"
 #include "session/tuning/replay.h"
 
 namespace hone::cli {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "session/compiling/compile.h"
 #include "session/model/model.h"
+#include "session/planning/compile_options.h"
 #include "session/remote/target.h"
 
 /// The flags that several commands share.

@@ -15,7 +15,7 @@
 #include "runners/this_device.h"
 #include "runtime/base/error.h"
 #include "runtime/target/json.h"
-#include "session/remote/remote.h"
+#include "session/remote/pools.h"
 #include "session/remote/trial_builder.h"
 #include "tracker/tracker.h"
 

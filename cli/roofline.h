@@ -3,7 +3,7 @@
 #include <string>
 
 #include "cli/json.h"
-#include "session/running/roofline.h"
+#include "session/timing/roofline.h"
 
 namespace hone::cli {
 

@@ -9,7 +9,7 @@
 #include "runtime/vm/executor.h"
 #include "session/running/debug_calls.h"
 #include "session/running/inputs.h"
-#include "session/running/remote_device.h"
+#include "session/running/open_module.h"
 
 namespace hone::cli {
 namespace {

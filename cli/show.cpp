@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/json.h"
+#include "session/running/open_module.h"
 
 namespace hone::cli {
 namespace {

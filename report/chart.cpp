@@ -51,27 +51,28 @@ Scale Scale::logarithmic(std::string title, const std::vector<double>& values) {
   return {std::move(title), low / room, high * room, true};
 }
 
-Place Chart::on_paper(Place place) const {
-  return {width * fraction(x_, place.x), height * (1 - fraction(y_, place.y))};
+Position Chart::on_paper(Position position) const {
+  return {width * fraction(x_, position.x), height * (1 - fraction(y_, position.y))};
 }
 
-void Chart::line(const std::vector<Place>& places, std::string_view style) {
+void Chart::line(const std::vector<Position>& positions, std::string_view style) {
   Html points;
-  for (const Place place : places) {
-    points += html("{:.1f},{:.1f} ", on_paper(place).x, on_paper(place).y);
+  for (const Position position : positions) {
+    points += html("{:.1f},{:.1f} ", on_paper(position).x, on_paper(position).y);
   }
   marks_ += html(R"(<polyline class="{}" points="{}"/>)", style, points);
 }
 
-void Chart::dot(Place place, double radius, std::string_view style, std::string_view tooltip) {
+void Chart::dot(Position position, double radius, std::string_view style,
+                std::string_view tooltip) {
   marks_ +=
       html(R"(<circle class="{}" cx="{:.1f}" cy="{:.1f}" r="{:.1f}"><title>{}</title></circle>)",
-           style, on_paper(place).x, on_paper(place).y, radius, tooltip);
+           style, on_paper(position).x, on_paper(position).y, radius, tooltip);
 }
 
-void Chart::label(Place place, std::string_view text, std::string_view style) {
-  marks_ += html(R"(<text class="{}" x="{:.1f}" y="{:.1f}">{}</text>)", style, on_paper(place).x,
-                 on_paper(place).y - 5, text);
+void Chart::label(Position position, std::string_view text, std::string_view style) {
+  marks_ += html(R"(<text class="{}" x="{:.1f}" y="{:.1f}">{}</text>)", style, on_paper(position).x,
+                 on_paper(position).y - 5, text);
 }
 
 Html Chart::draw() const {

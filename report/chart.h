@@ -19,7 +19,7 @@ struct Scale {
   bool is_logarithmic = false;
 };
 
-struct Place {
+struct Position {
   double x = 0;
   double y = 0;
 };
@@ -33,15 +33,15 @@ class Chart {
   const Scale& y() const { return y_; }
 
   /// What lies outside the axes is cut off.
-  void line(const std::vector<Place>& places, std::string_view style);
-  void dot(Place place, double radius, std::string_view style, std::string_view tooltip);
-  /// The text sits above the place, and ends at it if `style` is "end".
-  void label(Place place, std::string_view text, std::string_view style = "start");
+  void line(const std::vector<Position>& positions, std::string_view style);
+  void dot(Position position, double radius, std::string_view style, std::string_view tooltip);
+  /// The text sits above the position, and ends at it if `style` is "end".
+  void label(Position position, std::string_view text, std::string_view style = "start");
 
   Html draw() const;
 
  private:
-  Place on_paper(Place place) const;
+  Position on_paper(Position position) const;
 
   Scale x_;
   Scale y_;

@@ -11,7 +11,7 @@
 #include "database/upkeep.h"
 #include "runtime/target/json.h"
 #include "session/model/stored_task.h"
-#include "session/running/profile.h"
+#include "session/timing/profile.h"
 #include "tuner/cost_model.h"
 
 namespace hone {
@@ -31,7 +31,7 @@ struct Arrival {
 
 /// Ranks as the database does, so that the last time is that of the best record.
 std::vector<Arrival> arrivals_of(const std::vector<DatedTrial>& trials, const TaskDigest& task,
-                                 size_t place) {
+                                 size_t index) {
   std::set<std::string> wrong;
   for (const auto& [trial, time] : trials) {
     if (trial.measurement.failure == Failure::wrong_result) wrong.insert(trial.schedule);
@@ -39,7 +39,7 @@ std::vector<Arrival> arrivals_of(const std::vector<DatedTrial>& trials, const Ta
   std::vector<Arrival> arrivals;
   std::map<std::string, std::vector<double>> confirmed;
   for (const auto& [trial, time] : trials) {
-    Arrival& arrival = arrivals.emplace_back(Arrival{time, place});
+    Arrival& arrival = arrivals.emplace_back(Arrival{time, index});
     if (!task.best || trial.generator != task.best->generator || !trial.measurement.confirmed ||
         wrong.contains(trial.schedule)) {
       continue;
@@ -77,7 +77,7 @@ std::vector<Milestone> progress_of(const std::vector<TaskDigest>& tasks,
 class Predictor {
  public:
   /// Takes about `count` of the trials. Throws `InputError` for an illegal schedule.
-  void add_task(size_t place, const TaskDigest& task, const Space& space,
+  void add_task(size_t index, const TaskDigest& task, const Space& space,
                 const std::vector<DatedTrial>& trials, size_t count) {
     std::vector<Observation> seen;
     for (size_t i = 0; i < trials.size(); i += 1 + trials.size() / count) {
@@ -90,7 +90,7 @@ class Predictor {
     if (seen.size() < 2) return;
     const auto middle = seen.begin() + std::ssize(seen) / 2;
     earlier_.emplace_back(seen.begin(), middle);
-    later_.push_back({place, task.best->seconds / task.best->ratio, {middle, seen.end()}});
+    later_.push_back({index, task.best->seconds / task.best->ratio, {middle, seen.end()}});
   }
 
   std::vector<Prediction> predict() const {
@@ -160,7 +160,7 @@ ModelDigest digest_model(const Database& database, StoredModel model, const Task
   std::vector<Arrival> arrivals;
   Predictor predictor;
   for (const StoredModel::Part& part : model.parts) {
-    const size_t place = digest.tasks.size();
+    const size_t index = digest.tasks.size();
     TaskDigest& task = digest.tasks.emplace_back(TaskDigest{part.name, "", part.calls});
     if (!stored.contains(part.task)) continue;
     const auto& [key, its, records, best] = stored.at(part.task);
@@ -173,13 +173,13 @@ ModelDigest digest_model(const Database& database, StoredModel model, const Task
 
     const std::vector<DatedTrial> trials = history_of(database, key);
     count_trials(trials, key, part.name, digest);
-    std::ranges::move(arrivals_of(trials, task, place), std::back_inserter(arrivals));
+    std::ranges::move(arrivals_of(trials, task, index), std::back_inserter(arrivals));
     if (!task.best) continue;
     try {
       const Kernel kernel = parse_kernel(its.kernel);
       const SpaceOptions options = space_options(its);
       std::tie(task.operations, task.bytes) = operations_and_bytes(kernel, options.sizes);
-      predictor.add_task(place, task, Space(kernel, its.target, options), trials,
+      predictor.add_task(index, task, Space(kernel, its.target, options), trials,
                          4 + predicted_trials / model.parts.size());
     } catch (const InputError&) {
       continue;  // Another version stored it.
@@ -195,12 +195,12 @@ std::vector<StoredModel> leftovers(const std::vector<StoredModel>& models, Tasks
   for (const StoredModel& model : models) {
     for (const StoredModel::Part& part : model.parts) tasks.erase(part.task);
   }
-  std::map<std::string, size_t> places;
+  std::map<std::string, size_t> indices;
   std::vector<StoredModel> made;
   for (const auto& [key, summary] : tasks) {
-    const auto [place, is_new] = places.try_emplace(to_json(summary.task.target), made.size());
+    const auto [index, is_new] = indices.try_emplace(to_json(summary.task.target), made.size());
     if (is_new) made.push_back({.name = "Kernels of no known model"});
-    made[place->second].parts.push_back({key, summary.task.name});
+    made[index->second].parts.push_back({key, summary.task.name});
   }
   return made;
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "database/database.h"
-#include "session/running/roofline.h"
+#include "session/timing/roofline.h"
 
 /// What a report says, apart from how it looks.
 namespace hone {

@@ -78,13 +78,13 @@ std::string figure(double value) {
 
 Html progress_figure(const ModelDigest& model) {
   if (model.seconds() == 0) return html("<p>No schedule has been confirmed yet.</p>");
-  std::vector<Place> steps;
+  std::vector<Position> steps;
   for (const auto [tuning_seconds, model_seconds] : model.progress) {
     if (!steps.empty()) steps.push_back({tuning_seconds, steps.back().y});
     steps.push_back({tuning_seconds, 1e3 * model_seconds});
   }
   Chart chart(Scale::linear("tuning time, s", steps.back().x),
-              Scale::linear("latency, ms", std::ranges::max(steps, {}, &Place::y).y));
+              Scale::linear("latency, ms", std::ranges::max(steps, {}, &Position::y).y));
   chart.line({steps.front(), {chart.x().high, steps.front().y}}, "roof dashed");
   chart.label({chart.x().high, steps.front().y}, "default schedules", "end");
   chart.line(steps, "curve");
@@ -99,8 +99,8 @@ Html roofline_figure(const ModelDigest& model) {
   if (std::ranges::none_of(model.tasks, has_rates)) {
     return html("<p>No kernel that does arithmetic has been timed.</p>");
   }
-  const auto place_of = [](const TaskDigest& task) {
-    return Place{task.operations / task.bytes, task.operations / task.best->seconds / 1e9};
+  const auto position_of = [](const TaskDigest& task) {
+    return Position{task.operations / task.bytes, task.operations / task.best->seconds / 1e9};
   };
   const Roofline roofline = model.roofline.value_or(best_reached(model));
   std::vector<double> intensities;
@@ -111,8 +111,8 @@ Html roofline_figure(const ModelDigest& model) {
   }
   for (const TaskDigest& task : model.tasks) {
     if (!has_rates(task)) continue;
-    intensities.push_back(place_of(task).x);
-    rates.push_back(place_of(task).y);
+    intensities.push_back(position_of(task).x);
+    rates.push_back(position_of(task).y);
   }
   Chart chart(Scale::logarithmic("operations per byte", intensities),
               Scale::logarithmic("GFLOP/s", rates));
@@ -121,11 +121,11 @@ Html roofline_figure(const ModelDigest& model) {
     const TaskDigest& task = model.tasks[i];
     if (!has_rates(task)) continue;
     const double share = task.seconds() / model.seconds();
-    const Place place = place_of(task);
-    chart.dot(place, std::max(i < numbered_kernels ? 7.0 : 2.5, 14 * std::sqrt(share)), "kernel",
-              fmt::format("{}: {} GFLOP/s, {:.1f}% of the time", task.name, figure(place.y),
+    const Position position = position_of(task);
+    chart.dot(position, std::max(i < numbered_kernels ? 7.0 : 2.5, 14 * std::sqrt(share)), "kernel",
+              fmt::format("{}: {} GFLOP/s, {:.1f}% of the time", task.name, figure(position.y),
                           100 * share));
-    if (i < numbered_kernels) chart.label(place, std::to_string(i + 1), "number");
+    if (i < numbered_kernels) chart.label(position, std::to_string(i + 1), "number");
   }
   return captioned(chart, html("{} Numbers are the table's rows. Operations are counted by a "
                                "kernel's definition, so Winograd and integers can pass the roof.",

@@ -5,10 +5,10 @@
 #include "runners/device_target.h"
 #include "runtime/base/file.h"
 #include "runtime/target/json.h"
+#include "session/base/output_file.h"
 #include "session/base/stop.h"
-#include "session/compiling/output_file.h"
-#include "session/remote/remote.h"
-#include "session/remote/sharing.h"
+#include "session/remote/pools.h"
+#include "session/remote/sync.h"
 #include "session/remote/target.h"
 
 namespace hone {

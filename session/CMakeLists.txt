@@ -4,5 +4,5 @@ add_compile_options(-O1)
 hone_layer(session)
 target_link_libraries(hone_session PUBLIC hone_compiler hone_runners hone_tuner hone_tracker
   PRIVATE z)
-set_source_files_properties(remote/remote.cpp PROPERTIES
+set_source_files_properties(remote/pools.cpp PROPERTIES
   COMPILE_DEFINITIONS HONE_VERSION="${PROJECT_VERSION}")

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "rpc/trial.h"
-#include "runners/trial/rig.h"
+#include "runners/trial/harness.h"
 #include "runtime/base/hash.h"
 
 namespace hone {
@@ -26,8 +26,8 @@ struct Order {
   double incumbent_ratio = 1;
 };
 
-/// A worker's state. It keeps the rigs and incumbents of recent tasks, as far as memory allows,
-/// because a model's tasks take turns.
+/// A worker's state. It keeps the harnesses and incumbents of recent tasks, as far as memory
+/// allows, because a model's tasks take turns.
 class Workbench {
  public:
   explicit Workbench(int64_t memory_bytes) : memory_bytes_(memory_bytes) {}
@@ -39,23 +39,23 @@ class Workbench {
   Measurement carry_out(const Order& order, std::string_view module);
 
  private:
-  struct Station {
+  struct CachedTask {
     ContentHash key;
-    Rig rig;
+    Harness harness;
     std::optional<LoadedCode> incumbent;
     ContentHash incumbent_schedule;
     double incumbent_seconds = 0;
   };
 
   void make_room();
-  static Measurement time_against_incumbent(Station& station, const LoadedCode& code,
+  static Measurement time_against_incumbent(CachedTask& cached, const LoadedCode& code,
                                             bool at_length);
 
   int64_t memory_bytes_;
   Target target_;
   std::optional<Executor> executor_;
   std::optional<ColdMemory> cold_memory_;
-  std::list<Station> stations_;  ///< The most recently selected first.
+  std::list<CachedTask> cache_;  ///< The most recently selected first.
 };
 
 }  // namespace hone

@@ -11,6 +11,7 @@
 #include "compiler/kernel/text.h"
 #include "compiler/module/fallback.h"
 #include "runtime/vm/module_file.h"
+#include "session/base/model_file.h"
 #include "session/model/likely_sizes.h"
 
 namespace hone {

@@ -1,6 +1,9 @@
+#include "session/planning/plan_kernels.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <utility>
 
@@ -9,7 +12,6 @@
 #include "database/database.h"
 #include "runtime/base/host_lock.h"
 #include "session/base/stop.h"
-#include "session/compiling/compile.h"
 #include "session/model/likely_sizes.h"
 #include "session/model/stored_task.h"
 #include "session/planning/other_targets.h"
@@ -23,10 +25,10 @@ namespace {
 constexpr size_t most_schedules = 16;
 
 /// Plans one kernel: first with the database, then with work that can run beside other kernels'.
-class KernelPlanner {
+class PlanBuilder {
  public:
   /// `asked` has each combination of the sizes that `--dim` gives.
-  KernelPlanner(const Model& model, const ModelKernel& kernel, const std::vector<Dimensions>& asked)
+  PlanBuilder(const Model& model, const ModelKernel& kernel, const std::vector<Dimensions>& asked)
       : model_(model), kernel_(kernel), plan_{kernel.name, kernel.tunable} {
     plan_.reason = "--untuned was given";
     const std::vector<std::string> names = sizes_of(kernel.kernel);
@@ -163,37 +165,41 @@ class KernelPlanner {
   bool allow_winograd_ = true;
 };
 
-std::vector<KernelPlanner> planners_for(const Model& model, const CompileOptions& options) {
+std::vector<PlanBuilder> builders_for(const Model& model, const CompileOptions& options) {
   const std::vector<Dimensions> asked = combinations(options.sizes);
-  std::vector<KernelPlanner> planners;
-  for (const ModelKernel& kernel : model.kernels) planners.emplace_back(model, kernel, asked);
-  return planners;
+  std::vector<PlanBuilder> builders;
+  for (const ModelKernel& kernel : model.kernels) builders.emplace_back(model, kernel, asked);
+  return builders;
 }
 
-std::vector<KernelPlan> finish(std::vector<KernelPlanner> planners, const std::stop_token& stop) {
-  std::vector<KernelPlan> plans(planners.size());
+std::vector<KernelPlan> finish(std::vector<PlanBuilder> builders, const std::stop_token& stop) {
+  std::vector<KernelPlan> plans(builders.size());
   const HostLock lock(HostLock::Purpose::work, stop);
   for_each_in_parallel(plans.size(), [&](size_t i) {
     throw_if_stopped(stop);
-    plans[i] = planners[i].finish();
+    plans[i] = builders[i].finish();
   });
   return plans;
 }
 
 }  // namespace
 
+std::string_view to_string(ScheduleOrigin origin) {
+  constexpr std::array<std::string_view, 2> names{"tuned", "default"};
+  return names.at(static_cast<size_t>(origin));
+}
+
 std::vector<KernelPlan> plan_kernels(const Model& model, const CompileOptions& options) {
-  if (options.untuned) return finish(planners_for(model, options), options.target.fleet.stop);
+  if (options.untuned) return finish(builders_for(model, options), options.target.fleet.stop);
   const Database database = Database::open_read_only(options.target.database);
   return plan_kernels(model, options, database, Verdict(database, model));
 }
 
 std::vector<KernelPlan> plan_kernels(const Model& model, const CompileOptions& options,
                                      const Database& database, const Verdict& verdict) {
-  std::vector<KernelPlanner> planners = planners_for(model, options);
-  for (KernelPlanner& planner : planners)
-    planner.consult(database, verdict, options.target.database);
-  return finish(std::move(planners), options.target.fleet.stop);
+  std::vector<PlanBuilder> builders = builders_for(model, options);
+  for (PlanBuilder& builder : builders) builder.consult(database, verdict, options.target.database);
+  return finish(std::move(builders), options.target.fleet.stop);
 }
 
 }  // namespace hone

@@ -18,7 +18,7 @@ class Verdict {
  public:
   Verdict(const Database& database, const Model& model);
 
-  /// It is stored and shared under a hash of this text.
+  /// It is stored and synced under a hash of this text.
   static std::string kernels_of(const Model& model);
 
   struct Choice {

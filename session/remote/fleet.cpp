@@ -13,7 +13,7 @@
 #include "runtime/target/json.h"
 #include "session/remote/device_fit.h"
 #include "session/remote/embedded_fleet.h"
-#include "session/remote/remote.h"
+#include "session/remote/pools.h"
 
 namespace hone {
 namespace {

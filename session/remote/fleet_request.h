@@ -19,7 +19,7 @@ struct FleetRequest {
   /// Is told what the user should know, such as that the tracker is lost. It may be empty.
   std::function<void(const std::string&)> notify;
   std::string device = "cpu";  ///< Without a key, which of this machine's: "cuda", say.
-  std::stop_token stop;        ///< Makes remote calls and `share_results` throw.
+  std::stop_token stop;        ///< Makes remote calls and syncing throw.
 
   // What is to be timed or run. Of unlike devices under one key, those that fit it are chosen.
   std::optional<Target> target;  ///< Nothing for the devices' own.

@@ -7,8 +7,9 @@
 #include "runtime/base/file.h"
 #include "runtime/devices/device.h"
 #include "runtime/target/json.h"
-#include "session/remote/remote.h"
-#include "session/remote/sharing.h"
+#include "session/remote/pools.h"
+#include "session/remote/sync.h"
+#include "tracker/sharing.h"
 
 namespace hone {
 namespace {
@@ -82,6 +83,25 @@ Target with_threads(Target target, int threads) {
     throw InputError("--threads is for a CPU, and the target is {}", describe(target));
   target.threads = threads;
   return target;
+}
+
+void learn_pool(const TargetRequest& request) {
+  const FleetRequest& fleet = request.fleet;
+  if (!can_sync(request.database, fleet)) return;
+  if (Database::open_read_only(request.database).pool(request.name))
+    fetch_results(request.database, fleet, {.parts = {part_of_pool(request.name)}});
+  if (fleet.key.empty()) return;
+
+  SyncEnds ends(request.database, fleet);
+  fetch_results(ends.database, *ends.client, {.parts = {part_of_pool(fleet.key)}}, fleet.stop);
+  if (!is_served(*ends.client, fleet.key)) return;
+  const Target target = parse_target(find_pool(*ends.client, {fleet.tracker, fleet.key}).target);
+  if (const std::optional<Target> before = ends.database.pool(fleet.key);
+      before && *before != target && fleet.notify) {
+    fleet.notify(fmt::format("the key {} now stands for {}, not {}", fleet.key, describe(target),
+                             describe(*before)));
+  }
+  ends.database.remember_pool(fleet.key, target);
 }
 
 FleetRequest devices_for(const TargetRequest& request) {

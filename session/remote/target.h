@@ -22,6 +22,10 @@ struct TargetRequest {
 /// Throws `InputError`.
 Target resolve_target(const TargetRequest& request);
 
+/// Brings up to date what the database remembers of the pool that the request names, if any. It
+/// does nothing unless `can_sync`.
+void learn_pool(const TargetRequest& request);
+
 /// 0 leaves the target's own. Throws `InputError` for a GPU.
 Target with_threads(Target target, int threads);
 

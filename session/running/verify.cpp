@@ -9,8 +9,10 @@
 #include "compiler/schedule/plain.h"
 #include "runners/trial/expectation.h"
 #include "runners/trial/inputs.h"
+#include "session/compiling/compile.h"
+#include "session/remote/call_modules.h"
 #include "session/running/inputs.h"
-#include "session/running/remote_device.h"
+#include "session/running/open_module.h"
 
 namespace hone {
 namespace {

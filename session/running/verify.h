@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "session/compiling/compile.h"
+#include "session/planning/compile_options.h"
 
 namespace hone {
 

@@ -5,6 +5,8 @@
 
 #include "runners/module_calls.h"
 #include "session/base/stop.h"
+#include "session/compiling/compile.h"
+#include "session/remote/call_modules.h"
 #include "session/running/inputs.h"
 
 namespace hone {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "runners/benchmark.h"
-#include "session/compiling/compile.h"
-#include "session/running/remote_device.h"
+#include "session/planning/plan_kernels.h"
+#include "session/running/open_module.h"
 #include "session/tuning/tune_report.h"
 
 namespace hone {

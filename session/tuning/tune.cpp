@@ -9,12 +9,13 @@
 #include "runtime/base/file.h"
 #include "session/base/deadline.h"
 #include "session/model/stored_task.h"
+#include "session/planning/plan_kernels.h"
+#include "session/planning/sync_model.h"
 #include "session/planning/verdict.h"
-#include "session/remote/remote.h"
-#include "session/remote/sharing.h"
+#include "session/remote/pools.h"
 #include "session/remote/trial_builder.h"
 #include "session/running/inputs.h"
-#include "session/running/profile.h"
+#include "session/timing/profile.h"
 #include "session/tuning/model_check.h"
 #include "session/tuning/tuning_run.h"
 #include "session/tuning/tuning_tasks.h"
@@ -90,7 +91,7 @@ class Job {
 
   TuneReport search(Fleet& fleet) {
     if (!request().key.empty()) database_.remember_pool(request().key, fleet.target());
-    share_until(deadline_);
+    sync_until(deadline_);
     const auto untunable = std::ranges::count(model_.kernels, false, &ModelKernel::tunable);
     if (untunable > 0 && options_.inputs.empty()) {
       warn(
@@ -162,7 +163,7 @@ class Job {
   /// Leaves the results and the verdict where others find them.
   void publish() {
     database_.follow_file();
-    if (!options_.stop.stop_requested()) share_until(deadline_ + overrun + 600ms);
+    if (!options_.stop.stop_requested()) sync_until(deadline_ + overrun + 600ms);
   }
 
  private:
@@ -172,11 +173,11 @@ class Job {
     if (options_.on_warning) options_.on_warning(message);
   }
 
-  void share_until(Clock::time_point time) {
+  void sync_until(Clock::time_point time) {
     if (request().tracker.empty()) return;
     const Deadline deadline(time, options_.stop);
     try {
-      share_results(database_, model_, name_, request(), own_keys_, deadline.token());
+      sync_model(database_, model_, name_, request(), own_keys_, deadline.token());
     } catch (const DatabaseBusy&) {
       throw;
     } catch (const Error& error) {
@@ -215,7 +216,7 @@ class Job {
     if (model_.is_one_call()) return;
     verdict_->store(database_);
     if (!request().key.empty())
-      share_until(deadline_);  // A pool's trials reach the tracker at once.
+      sync_until(deadline_);  // A pool's trials reach the tracker at once.
   }
 
   Seconds time_to_check(Seconds run_time) const {

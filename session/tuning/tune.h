@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "session/compiling/compile.h"
+#include "session/planning/compile_options.h"
 #include "session/tuning/tune_report.h"
 #include "tuner/strategy.h"
 

@@ -6,7 +6,7 @@
 #include "compiler/kernel/text.h"
 #include "session/model/stored_task.h"
 #include "session/planning/other_targets.h"
-#include "session/running/profile.h"
+#include "session/timing/profile.h"
 #include "session/tuning/transfer.h"
 #include "tuner/trial_task.h"
 

@@ -9,7 +9,7 @@
 #include "runners/runner.h"
 #include "runtime/base/error.h"
 #include "runtime/target/json.h"
-#include "session/remote/remote.h"
+#include "session/remote/pools.h"
 
 namespace hone {
 namespace {

@@ -6,8 +6,8 @@
 #include "compiler/emit/llvm/described_target.h"
 #include "compiler/frontend/parse_program.h"
 #include "runtime/target/identity.h"
-#include "session/compiling/compile.h"
 #include "session/model/stored_task.h"
+#include "session/planning/plan_kernels.h"
 #include "session/tuning/tuning_tasks.h"
 #include "tests/fixtures/scratch_folder.h"
 

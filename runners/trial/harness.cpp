@@ -1,4 +1,4 @@
-#include "runners/trial/rig.h"
+#include "runners/trial/harness.h"
 
 #include <sys/time.h>
 
@@ -33,7 +33,7 @@ class Watchdog {
 
 }  // namespace
 
-Rig::Rig(const TrialTask& task, Executor& executor, ColdMemory* cold_memory)
+Harness::Harness(const TrialTask& task, Executor& executor, ColdMemory* cold_memory)
     : task_(task), executor_(&executor), cold_memory_(cold_memory) {
   for (const TrialTensor& input : task.inputs) {
     const FencedTensor& fenced = inputs_.emplace_back(input.dtype, input.shape);
@@ -50,14 +50,14 @@ Rig::Rig(const TrialTask& task, Executor& executor, ColdMemory* cold_memory)
   for (const Tensor& result : results_) gpu_results_.push_back(fenced_copy(*device_, result));
 }
 
-std::optional<size_t> Rig::find_input(const std::string& name) const {
+std::optional<size_t> Harness::find_input(const std::string& name) const {
   for (size_t i = 0; i < task_.inputs.size(); ++i) {
     if (task_.inputs[i].name == name) return i;
   }
   return std::nullopt;
 }
 
-LoadedCode Rig::load(std::string_view module, Seconds call_limit) {
+LoadedCode Harness::load(std::string_view module, Seconds call_limit) {
   // Packing is untuned, and touches fresh pages.
   const Watchdog watchdog(10 * call_limit + (device_ != nullptr ? driver_allowance : Seconds()));
   LoadedCode code{.module = Module::from_bytes(module), .call_limit = call_limit};
@@ -90,13 +90,13 @@ LoadedCode Rig::load(std::string_view module, Seconds call_limit) {
   return code;
 }
 
-void Rig::guard_ends(const LoadedCode& code, bool faults) const {
+void Harness::guard_ends(const LoadedCode& code, bool faults) const {
   for (const std::vector<FencedTensor>* tensors : {&inputs_, &outputs_, &code.prepared}) {
     for (const FencedTensor& tensor : *tensors) tensor.guard_end(faults);
   }
 }
 
-void Rig::call(const LoadedCode& code, const std::vector<Tensor>& inputs) {
+void Harness::call(const LoadedCode& code, const std::vector<Tensor>& inputs) {
   std::vector<Tensor> arguments = code.arguments;
   std::vector<gpu::Array> gpu_arguments = code.gpu_arguments;
   for (size_t i = 0; i < code.inputs.size(); ++i) {
@@ -120,7 +120,7 @@ void Rig::call(const LoadedCode& code, const std::vector<Tensor>& inputs) {
   for (size_t i = 0; i < results_.size(); ++i) gpu_results_[i].download(results_[i]);
 }
 
-Computation Rig::plain_computation() {
+Computation Harness::plain_computation() {
   return [this](const std::vector<Tensor>& inputs) {
     call(plain_.value(), inputs);
     std::vector<Tensor> outputs;
@@ -129,7 +129,7 @@ Computation Rig::plain_computation() {
   };
 }
 
-std::optional<std::string> Rig::take_reference(LoadedCode plain) {
+std::optional<std::string> Harness::take_reference(LoadedCode plain) {
   plain_ = std::move(plain);
   std::vector<Tensor> inputs;
   for (const FencedTensor& input : inputs_) inputs.push_back(input.tensor());
@@ -142,7 +142,7 @@ std::optional<std::string> Rig::take_reference(LoadedCode plain) {
   return std::nullopt;
 }
 
-void Rig::add_odd_cases() {
+void Harness::add_odd_cases() {
   for (const Oddity oddity : all_oddities) {
     std::vector<Tensor> inputs = cases_.front().expectation.inputs();
     bool differs = false;
@@ -160,7 +160,7 @@ void Rig::add_odd_cases() {
   }
 }
 
-std::optional<std::string> Rig::check(const LoadedCode& code) {
+std::optional<std::string> Harness::check(const LoadedCode& code) {
   HONE_CHECK(has_reference());
   for (auto& [description, expectation] : cases_) {
     for (size_t i = 0; i < results_.size(); ++i) expectation.references()[i].poison(results_[i]);
@@ -177,7 +177,7 @@ std::optional<std::string> Rig::check(const LoadedCode& code) {
   return std::nullopt;
 }
 
-std::optional<std::string> Rig::find_broken_fence(const LoadedCode& code) const {
+std::optional<std::string> Harness::find_broken_fence(const LoadedCode& code) const {
   for (size_t i = 0; i < outputs_.size(); ++i) {
     if (device_ != nullptr ? !fences_stand(gpu_results_[i]) : !outputs_[i].fences_stand())
       return "wrote outside " + task_.outputs[i].name;
@@ -192,8 +192,9 @@ std::optional<std::string> Rig::find_broken_fence(const LoadedCode& code) const 
 }
 
 template <typename Argument>
-std::vector<std::vector<Argument>> Rig::arguments_for(const LoadedCode& code,
-                                                      const std::vector<Argument>& own, int calls) {
+std::vector<std::vector<Argument>> Harness::arguments_for(const LoadedCode& code,
+                                                          const std::vector<Argument>& own,
+                                                          int calls) {
   std::vector<std::vector<Argument>> arguments(has_cold_constants() ? calls : 1, own);
   for (std::vector<Argument>& list : arguments) {
     for (size_t i = 0; has_cold_constants() && i < list.size(); ++i) {
@@ -203,7 +204,7 @@ std::vector<std::vector<Argument>> Rig::arguments_for(const LoadedCode& code,
   return arguments;
 }
 
-double Rig::sample(const LoadedCode& code, int calls) {
+double Harness::sample(const LoadedCode& code, int calls) {
   if (device_ != nullptr) {
     if (has_cold_constants()) cold_memory_->rewind_on_gpu();
     const auto arguments = arguments_for(code, code.gpu_arguments, calls);
@@ -221,7 +222,7 @@ double Rig::sample(const LoadedCode& code, int calls) {
   return std::max(1e-9, Seconds(std::chrono::steady_clock::now() - start).count()) / calls;
 }
 
-size_t Rig::memory_bytes() const {
+size_t Harness::memory_bytes() const {
   size_t total = 0;
   for (size_t i = 0; i < inputs_.size(); ++i)
     total +=

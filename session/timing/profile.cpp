@@ -1,4 +1,4 @@
-#include "session/running/profile.h"
+#include "session/timing/profile.h"
 
 #include <algorithm>
 

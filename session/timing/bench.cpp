@@ -1,4 +1,4 @@
-#include "session/running/bench.h"
+#include "session/timing/bench.h"
 
 #include <algorithm>
 #include <map>
@@ -9,8 +9,9 @@
 #include "runtime/base/host_lock.h"
 #include "runtime/vm/executor.h"
 #include "session/base/stop.h"
+#include "session/remote/call_modules.h"
 #include "session/running/inputs.h"
-#include "session/running/remote_device.h"
+#include "session/running/open_module.h"
 
 namespace hone {
 namespace {

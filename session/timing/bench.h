@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "runners/benchmark.h"
-#include "session/compiling/compile.h"
-#include "session/running/profile.h"
+#include "session/planning/compile_options.h"
+#include "session/timing/profile.h"
 
 namespace hone {
 

@@ -1,10 +1,11 @@
-#include "session/compiling/output_file.h"
+#include "session/base/output_file.h"
 
 #include <system_error>
 
+#include "runtime/base/error.h"
 #include "runtime/base/file.h"
 #include "runtime/vm/module_file.h"
-#include "session/compiling/compile.h"
+#include "session/base/model_file.h"
 
 namespace hone {
 namespace {

@@ -7,7 +7,7 @@
 #include "compiler/schedule/space.h"
 #include "rpc/timed_kernel.h"
 #include "runners/benchmark.h"
-#include "session/running/roofline.h"
+#include "session/timing/roofline.h"
 
 namespace hone {
 

@@ -31,10 +31,10 @@ struct LoadedCode {
 /// One task's inputs, outputs and reference, on which its schedules are checked and timed. It runs
 /// generated code, so it belongs in a worker: a call that outlasts its limit ends the process with
 /// SIGALRM.
-class Rig {
+class Harness {
  public:
   /// `cold_memory` is null unless the task's constants are to be cold.
-  Rig(const TrialTask& task, Executor& executor, ColdMemory* cold_memory);
+  Harness(const TrialTask& task, Executor& executor, ColdMemory* cold_memory);
 
   LoadedCode load(std::string_view module, Seconds call_limit);
 

@@ -1,18 +1,15 @@
-#include "session/running/remote_device.h"
+#include "session/remote/call_modules.h"
 
 #include <utility>
 
 #include "runners/module_calls.h"
 #include "runners/this_device.h"
 #include "runtime/base/error.h"
-#include "runtime/base/file.h"
 #include "runtime/base/host_lock.h"
-#include "runtime/vm/executor.h"
 #include "session/base/stop.h"
-#include "session/remote/remote.h"
+#include "session/remote/pools.h"
 
 namespace hone {
-
 namespace {
 
 constexpr std::chrono::seconds check_interval{10};
@@ -74,28 +71,6 @@ std::vector<rpc::CallResult> call_modules(const rpc::ModuleJob& job, const Fleet
   const OnFastestCores pinned(std::ranges::max(job.calls, {}, &rpc::ModuleCall::threads).threads);
   const HostLock lock(HostLock::Purpose::timing, fleet.stop);
   return carry_out(job, fleet.stop);
-}
-
-PortableModule PortableModule::open(const std::filesystem::path& path,
-                                    const CompileOptions& options) {
-  if (is_model_file(path)) return PortableModule(compile_file(path, options));
-  const Bytes bytes = map_file(path);
-  try {
-    return PortableModule(bytes);
-  } catch (const InputError& error) {
-    throw InputError("{}: {}", path.string(), error.what());
-  }
-}
-
-std::vector<Tensor> PortableModule::run(const std::vector<Tensor>& inputs,
-                                        const TargetRequest& request) const {
-  const int threads = threads_to_run(module, request);
-  if (!request.fleet.key.empty())
-    return call_remotely({.calls = {rpc::ModuleCall{file, threads, inputs}}}, request.fleet)
-        .front()
-        .outputs;
-  const HostLock lock(HostLock::Purpose::work);
-  return Executor(threads).run(Module::from_bytes(file.bytes), "main", inputs);
 }
 
 }  // namespace hone

@@ -1,4 +1,4 @@
-#include "session/running/roofline.h"
+#include "session/timing/roofline.h"
 
 #include <algorithm>
 #include <limits>
@@ -11,7 +11,7 @@
 #include "runtime/base/host_lock.h"
 #include "runtime/vm/executor.h"
 #include "session/base/stop.h"
-#include "session/running/remote_device.h"
+#include "session/remote/call_modules.h"
 
 namespace hone {
 namespace {

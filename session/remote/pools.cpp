@@ -1,4 +1,4 @@
-#include "session/remote/remote.h"
+#include "session/remote/pools.h"
 
 #include <fmt/format.h>
 
