@@ -82,7 +82,7 @@ hone_tests(runners/trial hone_runners hone_compiler)
 hone_tests(tuner hone_tuner)
 hone_tests(session hone_session)
 
-add_executable(fleet_load load/main.cpp)
+add_executable(fleet_load stress/fleet_load.cpp)
 target_link_libraries(fleet_load PRIVATE hone_session)
 
 hone_tests(public hone_options hone::runtime hone::tuning)

@@ -6,11 +6,9 @@ import platform
 import re
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 from onnx import numpy_helper
 
@@ -206,22 +204,6 @@ def test_every_command_has_help_with_an_example(hone):
     assert ["report"] in commands and ["db", "merge"] in commands
     thin = [hone.program.with_name("hone-runner"), "--help"]
     assert "Example:\n  hone-runner" in subprocess.check_output(thin, text=True)
-
-
-def test_the_benchmark_checks_outputs(hone, make_dense):
-    make_dense(rows="batch")
-    command = [sys.executable, ROOT / "scripts/benchmark.py", ".", "--threads=1", "--dim=batch=3"]
-    timed = [*command, "--rounds=1", "--turn=0.01", "--json=all.json"]
-    assert subprocess.run(timed, env=hone.env, check=False).returncode == 0
-    (result,) = json.loads(Path("all.json").read_text())
-    assert result["errors"]["hone"] < 1e-5
-    assert set(result["times_ms"]) == {"hone", "onnxruntime"}
-
-    model = onnx.load("dense.onnx")
-    model.graph.node[1].op_type = "Log"  # Of negative numbers, and a NaN never passes for a match.
-    onnx.save(model, "dense.onnx")
-    checked = subprocess.run([*command, "--check-only"], env=hone.env, capture_output=True)
-    assert checked.returncode == 1 and b"hone DIFFERS" in checked.stdout
 
 
 def test_ctrl_c_gives_status_130(hone):

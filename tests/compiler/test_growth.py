@@ -1,15 +1,12 @@
 """Large graphs give right values, and what is compiled for them grows no faster than they do."""
 
-import runpy
-from pathlib import Path
-
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 
-SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "scripts/growing_graphs.py"))
-Graph = SCRIPT["Graph"]
+from bench.workloads.graph import Graph
+from bench.workloads.growing_graphs import GRAPHS, growing_graph
 
 
 def kernels_of(compiler, model, *flags):
@@ -44,19 +41,19 @@ SIZES = {
 }
 
 
-@pytest.mark.parametrize("kind", SCRIPT["GRAPHS"])
+@pytest.mark.parametrize("kind", GRAPHS)
 def test_values(compiler, kind):
-    check(compiler, SCRIPT["growing_graph"](kind, 20), size=SIZES.get(kind, lambda _: 3))
+    check(compiler, growing_graph(kind, 20), size=SIZES.get(kind, lambda _: 3))
 
 
 @pytest.mark.parametrize("kind", ["symbolic_concat", "fixed_concat", "computed_concat", "sum"])
 def test_values_with_several_levels_of_operands(compiler, kind):
-    check(compiler, SCRIPT["growing_graph"](kind, 150), size=lambda n: (n + 2) % 4)
+    check(compiler, growing_graph(kind, 150), size=lambda n: (n + 2) % 4)
 
 
-@pytest.mark.parametrize("kind", SCRIPT["GRAPHS"])
+@pytest.mark.parametrize("kind", GRAPHS)
 def test_no_kernel_grows_with_the_graph(compiler, kind):
-    kernels = kernels_of(compiler, SCRIPT["growing_graph"](kind, 200))
+    kernels = kernels_of(compiler, growing_graph(kind, 200))
     assert max(len(kernel["text"]) for kernel in kernels) < 6000
 
 
@@ -71,7 +68,7 @@ def test_no_kernel_grows_with_the_graph(compiler, kind):
     ],
 )
 def test_offsets_make_no_new_kernels(compiler, kind, count, most):
-    assert len(kernels_of(compiler, SCRIPT["growing_graph"](kind, count))) <= most
+    assert len(kernels_of(compiler, growing_graph(kind, count))) <= most
 
 
 def test_halves_of_a_weight_need_not_fill_their_panels(compiler, floats):
@@ -86,7 +83,7 @@ def test_halves_of_a_weight_need_not_fill_their_panels(compiler, floats):
 
 
 def test_a_split_is_one_task_and_parts_of_a_whole_share_their_code(compiler):
-    onnx.save(SCRIPT["growing_graph"]("fixed_split", 200), "m.onnx")
+    onnx.save(growing_graph("fixed_split", 200), "m.onnx")
     [task] = compiler.command.json("tune", "m.onnx", "--trials", 2)["tasks"]
     assert task["calls"] == 200
     compiler.command("compile", "m.onnx", "--require-tuned", "-o", "m.hmod")

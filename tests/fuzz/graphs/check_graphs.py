@@ -1,4 +1,4 @@
-"""Checks random graphs with `check_graph`, and keeps those that fail. See docs/testing.md."""
+"""Checks random graphs with `check_graph`, and keeps those that fail."""
 
 import argparse
 import os

@@ -1,0 +1,1 @@
+"""What every study needs: running `hone`, comparing outputs, timing, and writing tables."""

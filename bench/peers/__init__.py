@@ -1,0 +1,1 @@
+"""The engines that Hone is compared with."""

@@ -1,0 +1,1 @@
+"""Measurements of speed. With `--write`, each rewrites its table in docs/performance.md."""

@@ -1,0 +1,1 @@
+"""Runs that are too long, or too dependent on timing, for scripts/test."""
