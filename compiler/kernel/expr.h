@@ -70,10 +70,9 @@ enum class Op : uint8_t {
   acosh,
   atanh,
 
-  // Only the loop IR has these; lower/vector_expr.h makes and describes them.
+  // Only the loop IR has these; loops/vector_expr.h makes and describes them.
   fma,
-  dot,
-  dot_in_pairs,
+  intrinsic,
   broadcast,
   lane_index,
   shuffle,

@@ -24,17 +24,21 @@ Expr scale(const Expr& value, const Expr& exponent) {
                .args = {value, exponent}});
 }
 
-Expr words_of(const Expr& bytes) {
-  const DType dtype = is_signed(bytes->dtype) ? DType::i32 : DType::u32;
-  return Expr({.op = Op::bitcast, .dtype = dtype, .lanes = bytes->lanes / 4, .args = {bytes}});
+Expr regroup(DType dtype, const Expr& value) {
+  const int64_t bytes = value->lanes * byte_size(value->dtype);
+  HONE_CHECK(bytes % byte_size(dtype) == 0);
+  return Expr({.op = Op::bitcast,
+               .dtype = dtype,
+               .lanes = static_cast<int>(bytes / byte_size(dtype)),
+               .args = {value}});
 }
 
-Expr dot(const Expr& sum, const Expr& a, const Expr& b, bool in_pairs) {
-  HONE_CHECK(sum->lanes == a->lanes && sum->lanes == b->lanes);
-  return Expr({.op = in_pairs ? Op::dot_in_pairs : Op::dot,
-               .dtype = DType::i32,
-               .lanes = sum->lanes,
-               .args = {sum, a, b}});
+Expr intrinsic(std::string name, DType dtype, int lanes, std::vector<Expr> arguments) {
+  return Expr({.op = Op::intrinsic,
+               .dtype = dtype,
+               .lanes = lanes,
+               .name = std::move(name),
+               .args = std::move(arguments)});
 }
 
 Expr broadcast(const Expr& value, int lanes) {

@@ -18,12 +18,11 @@ inline bool is_strict(const Expr& fma) { return fma->integer != 0; }
 /// `value` times 2 to the power `exponent`, a whole float. It is the `shift_left` of floats.
 Expr scale(const Expr& value, const Expr& exponent);
 
-/// Each group of four bytes as one lane: `i32` for `i8` bytes, and `u32` for `u8`.
-Expr words_of(const Expr& bytes);
+/// The same bits in lanes of `dtype`, of which there may be more or fewer.
+Expr regroup(DType dtype, const Expr& value);
 
-/// `sum` plus, in each lane, the four products of the bytes of the words `a` and `b`.
-/// `in_pairs` is for x86 without VNNI.
-Expr dot(const Expr& sum, const Expr& a, const Expr& b, bool in_pairs);
+/// A call of LLVM's intrinsic `name`, which touches no memory and gives `lanes` of `dtype`.
+Expr intrinsic(std::string name, DType dtype, int lanes, std::vector<Expr> arguments);
 
 /// `value` in every lane. A value that already has that many lanes is returned as it is.
 Expr broadcast(const Expr& value, int lanes);

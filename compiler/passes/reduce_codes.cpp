@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "compiler/backends/cpu/instructions/table.h"
 #include "compiler/graph/walk.h"
 #include "compiler/passes/access.h"
 #include "compiler/passes/choose_signedness.h"
@@ -172,8 +173,7 @@ bool has_quantized_contraction(const Function& function) {
 }  // namespace
 
 Function reduce_codes(const Function& function, const Target& target) {
-  // VNNI multiplies unsigned bytes by signed ones; Arm's SDOT takes two signed.
-  const DType activations = target.is_x86() ? DType::u8 : DType::i8;
+  const DType activations = quantized_activation_type(target);
   const auto rewrite_block = [&](Block block) {
     for (Node& node : block.nodes) {
       auto* call = std::get_if<KernelCall>(&node.operation);

@@ -47,20 +47,6 @@ double instructions_for(const Expr& node) {
   }
 }
 
-std::optional<std::pair<DType, DType>> byte_product_of(const Stage& stage) {
-  const auto is_byte = [](const Expr& factor) {
-    return factor->op == Op::cast && factor[0]->op == Op::load && is_integer(factor[0]->dtype) &&
-           byte_size(factor[0]->dtype) == 1;
-  };
-  const Expr& value = stage.value;
-  if (stage.kind != Stage::Kind::reduce || stage.combiner != Combiner::sum ||
-      value->dtype != DType::i32 || value->op != Op::mul || !is_byte(value[0]) ||
-      !is_byte(value[1]) || loads_of(value).size() != 2 || value[0][0]->name == value[1][0]->name) {
-    return std::nullopt;
-  }
-  return std::pair(value[0][0]->dtype, value[1][0]->dtype);
-}
-
 class Profiler {
  public:
   Profiler(const Structure& structure, const Nest& nest, const Bindings& sizes)
@@ -84,7 +70,7 @@ class Profiler {
     profile_.stored_axes = nest_.stage.axes.size();
     if (nest_.stage.kind == Stage::Kind::scan) profile_.scanned_axis = nest_.stage.scan_axis;
     profile_.granules.assign(axes_.size(), 1);
-    profile_.byte_product = byte_product_of(nest_.stage);
+    profile_.product = product_of(structure_, nest_);
     add_expression(nest_.stage.value, Access::Role::operand, profile_.body);
     if (nest_.stage.kind == Stage::Kind::reduce) {
       const Combiner combiner = nest_.stage.combiner;
@@ -283,7 +269,7 @@ class Profiler {
   Profile profile_;
 };
 
-double product(const std::vector<int64_t>& extents, size_t from) {
+double points_in(const std::vector<int64_t>& extents, size_t from) {
   double total = 1;
   for (size_t axis = from; axis < extents.size(); ++axis)
     total *= static_cast<double>(extents[axis]);
@@ -302,8 +288,8 @@ bool Access::is_packable() const {
   return role == Role::operand && copies == 1 && std::ranges::all_of(dimensions, is_plain);
 }
 
-double Profile::points() const { return product(extents, 0); }
-double Profile::reduced_points() const { return product(extents, stored_axes); }
+double Profile::points() const { return points_in(extents, 0); }
+double Profile::reduced_points() const { return points_in(extents, stored_axes); }
 
 bool Profile::reuses(const Access& access) const {
   constexpr double often = 8;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/schedule/nest.h"
+#include "compiler/schedule/product.h"
 
 namespace hone {
 
@@ -79,9 +80,8 @@ struct Profile {
   /// A register tile that is a multiple of this settles the selects on the axis when compiling.
   std::vector<int64_t> granules;
   int64_t widest_bytes = 1;
-  /// The types of the two operands, when the nest sums their products from 8 bits into 32.
-  std::optional<std::pair<DType, DType>> byte_product;
-  std::vector<Access> accesses;  ///< The result is last.
+  std::optional<Product> product;  ///< Its factors are the first two accesses.
+  std::vector<Access> accesses;    ///< The result is last.
   std::vector<Work> body;
   std::vector<Work> epilogue;
 

@@ -57,6 +57,8 @@ struct StageSchedule {
   std::vector<Loop> loops;
   std::string vector_axis;  ///< Empty for scalar code.
   int64_t lanes = 1;
+  /// The matrix instruction that sums a product, by its name in the back end's table.
+  std::string instruction;
   /// Tensors that a reduction reads or writes in place, and asks memory for ahead of time: the next
   /// register tile's part of an operand, and the present one's of anything else.
   std::vector<std::string> fetches;

@@ -32,6 +32,7 @@ std::string stage_text(const StageSchedule& stage) {
   if (!stage.vector_axis.empty()) {
     text += fmt::format(" vector {}/{}", stage.vector_axis, stage.lanes);
   }
+  if (!stage.instruction.empty()) text += " using " + stage.instruction;
   for (const std::string& tensor : stage.fetches) text += " fetch " + tensor;
   for (const Pack& pack : stage.packs) {
     text += " pack " + pack.tensor + location_text(pack.location) +
@@ -75,6 +76,7 @@ class Parser {
       stage.vector_axis = name();
       stage.lanes = number_after("/");
     }
+    if (accept("using")) stage.instruction = name();
     while (accept("fetch")) stage.fetches.push_back(name());
     while (accept("pack")) stage.packs.push_back(pack());
     if (token_ == "shared") stage.shared_buffers = number_after("shared");

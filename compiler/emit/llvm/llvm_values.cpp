@@ -1,6 +1,6 @@
 #include "compiler/emit/llvm/llvm_values.h"
 
-#include <llvm/IR/IntrinsicsAArch64.h>
+#include <llvm/Config/llvm-config.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
@@ -27,42 +27,22 @@ Value* emit_cast(Builder& ir, DType from, DType to, Value* value, llvm::Type* ty
   return is_signed(to) ? ir.CreateFPToSI(value, type) : ir.CreateFPToUI(value, type);
 }
 
-/// Lowering uses only the pairs of signs, and the widths, that the target has.
-Value* emit_dot(Builder& ir, const Expr& expr, std::span<Value* const> args) {
-  const bool is_signed_first = is_signed(expr[1]->dtype);
-  if (expr[1]->dtype != expr[2]->dtype) {
-    const intrinsic::ID id = expr->lanes == 16  ? intrinsic::x86_avx512_vpdpbusd_512
-                             : expr->lanes == 8 ? intrinsic::x86_avx512_vpdpbusd_256
-                                                : intrinsic::x86_avx512_vpdpbusd_128;
-    // LLVM 22 takes the factors as bytes, and earlier ones as words.
-    llvm::Type* factor = intrinsic::getType(ir.getContext(), id)->getParamType(1);
-    return ir.CreateIntrinsic(id, {},
-                              {args[0], ir.CreateBitCast(args[is_signed_first ? 2 : 1], factor),
-                               ir.CreateBitCast(args[is_signed_first ? 1 : 2], factor)});
+Value* emit_intrinsic(Builder& ir, const std::string& name, llvm::Type* result,
+                      std::span<Value* const> args) {
+#if LLVM_VERSION_MAJOR >= 20
+  const intrinsic::ID id = intrinsic::lookupIntrinsicID(name);
+#else
+  const intrinsic::ID id = llvm::Function::lookupIntrinsicID(name);
+#endif
+  HONE_CHECK(id != intrinsic::not_intrinsic);
+  std::vector<Value*> operands(args.begin(), args.end());
+  if (!intrinsic::isOverloaded(id)) {
+    // Versions of LLVM differ in how they divide an operand into lanes.
+    const llvm::FunctionType* type = intrinsic::getType(ir.getContext(), id);
+    for (unsigned i = 0; i < operands.size(); ++i)
+      operands[i] = ir.CreateBitCast(operands[i], type->getParamType(i));
   }
-  llvm::Type* bytes = llvm_type(ir.getContext(), DType::i8, 4 * expr->lanes);
-  return ir.CreateIntrinsic(
-      is_signed_first ? intrinsic::aarch64_neon_sdot : intrinsic::aarch64_neon_udot,
-      {args[0]->getType(), bytes},
-      {args[0], ir.CreateBitCast(args[1], bytes), ir.CreateBitCast(args[2], bytes)});
-}
-
-/// Widens the even bytes, then the odd ones, for `pmaddwd`. `pmaddubsw` takes bytes, but saturates.
-Value* emit_dot_in_pairs(Builder& ir, const Expr& expr, std::span<Value* const> args) {
-  const intrinsic::ID id = expr->lanes == 16  ? intrinsic::x86_avx512_pmaddw_d_512
-                           : expr->lanes == 8 ? intrinsic::x86_avx2_pmadd_wd
-                                              : intrinsic::x86_sse2_pmadd_wd;
-  const auto widened = [&](size_t operand, bool is_odd) {
-    Value* pairs =
-        ir.CreateBitCast(args[operand], llvm_type(ir.getContext(), DType::i16, 2 * expr->lanes));
-    if (is_signed(expr[operand]->dtype))
-      return ir.CreateAShr(is_odd ? pairs : ir.CreateShl(pairs, 8), 8);
-    return is_odd ? ir.CreateLShr(pairs, 8) : ir.CreateAnd(pairs, 0xff);
-  };
-  Value* sum = args[0];
-  for (const bool is_odd : {false, true})
-    sum = ir.CreateAdd(sum, ir.CreateIntrinsic(id, {}, {widened(1, is_odd), widened(2, is_odd)}));
-  return sum;
+  return ir.CreateIntrinsic(result, id, operands);
 }
 
 /// libm's function, or for a vector a function of the module's own that calls it on each lane. Only
@@ -276,10 +256,8 @@ Value* emit_operation(Builder& ir, const Expr& expr, std::span<Value* const> arg
       return ir.CreateBitCast(args[0], type);
     case Op::select:
       return ir.CreateSelect(args[0], args[1], args[2]);
-    case Op::dot:
-      return emit_dot(ir, expr, args);
-    case Op::dot_in_pairs:
-      return emit_dot_in_pairs(ir, expr, args);
+    case Op::intrinsic:
+      return emit_intrinsic(ir, expr->name, type, args);
     case Op::broadcast:
       return ir.CreateVectorSplat(expr->lanes, args[0]);
     case Op::lane_index:

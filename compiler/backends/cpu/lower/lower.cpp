@@ -64,10 +64,11 @@ class Lowering {
       emit_phase({index, region});
       if (nest.stage.kind == Stage::Kind::scatter) emit_scatter(nest.stage, plan_[index].lanes);
     }
-    // Bytes are read as whole vectors of words, but a copy at a location holds only the live lanes.
+    // A matrix instruction reads whole vectors, but a copy at a location holds only the live lanes.
     int64_t overrun = 0;
     for (const NestPlan& plan : plan_)
-      overrun = std::max<int64_t>(overrun, plan.dot ? 4 * plan.lanes : 0);
+      overrun =
+          std::max<int64_t>(overrun, plan.instruction ? plan.instruction->operand_bytes() : 0);
     result_.thread_bytes =
         simplify(result_.thread_bytes + ceil_div(overrun, buffer_alignment) * buffer_alignment);
     return std::move(result_);

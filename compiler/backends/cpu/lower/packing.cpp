@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "compiler/backends/cpu/space/core_cost.h"
 #include "compiler/loops/span.h"
 #include "compiler/loops/vector_expr.h"
 #include "compiler/schedule/plain.h"
@@ -37,6 +36,14 @@ std::vector<size_t> traversal_order(const Nest& nest, const NestPlan& plan, cons
   return order;
 }
 
+/// The axes whose blocks come last in the copy of `access`, in that order.
+std::vector<size_t> innermost_axes(const Nest& nest, const NestPlan& plan, const Expr& access) {
+  if (plan.instruction)
+    return plan.instruction->packed_axes(access == unconverted_factor(nest.stage.value, 0) ? 0 : 1);
+  if (plan.vector_axis) return {*plan.vector_axis};
+  return {};
+}
+
 struct PackedCopy {
   Stage stage;
   Expr access;  ///< Replaces the original.
@@ -50,8 +57,8 @@ PackedCopy packed_copy(const Kernel& kernel, const Nest& nest, const NestPlan& p
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     if (!nest.is_reduced(axis) || plan.vector_axis == axis) blocks[axis] = plan.tile[axis];
     if (pack.in_panels) blocks[axis] = plan.vector_axis == axis ? plan.lanes : 1;
-    if (plan.dot && plan.dot->axis == axis) blocks[axis] = 4;
   }
+  if (plan.instruction) blocks[plan.instruction->depth_axis] = plan.instruction->row->depth;
   std::vector<Expr> indices;
   std::vector<size_t> tiled;
   for (const size_t axis : traversal_order(nest, plan, pack, access)) {
@@ -59,9 +66,9 @@ PackedCopy packed_copy(const Kernel& kernel, const Nest& nest, const NestPlan& p
     indices.push_back(variable(axes[axis].name) / blocks[axis]);
     if (blocks[axis] > 1) tiled.push_back(axis);
   }
-  std::ranges::stable_sort(tiled, {}, [&](size_t axis) {
-    return plan.dot && plan.dot->axis == axis ? 2 : plan.vector_axis == axis ? 1 : 0;
-  });
+  for (const size_t axis : innermost_axes(nest, plan, access)) {
+    if (std::erase(tiled, axis) > 0) tiled.push_back(axis);
+  }
   Bindings original;
   for (const size_t axis : tiled) {
     const Expr name = variable(axes[axis].name);
@@ -86,21 +93,15 @@ PackedCopy packed_copy(const Kernel& kernel, const Nest& nest, const NestPlan& p
   return {stage, simplify(load(stage.name, access->dtype, indices), ranges_of(axes))};
 }
 
-std::optional<Dot> dot_in(const Structure& structure, const Nest& nest, const NestPlan& plan,
-                          const Target& target) {
-  if (plan.packs.empty()) return std::nullopt;
-  const Profile profile = profile_of(structure, nest);
-  return dot_of(profile, {plan.tile, plan.vector_axis, plan.lanes}, packed_accesses(profile, plan),
-                target);
-}
-
 }  // namespace
 
 PackedKernel pack_operands(Structure structure, std::vector<StageSchedule> stages,
                            const Target& target) {
   Plan checked = plan_of(structure, stages);
   for (size_t index = 0; index < checked.size(); ++index) {
-    checked[index].dot = dot_in(structure, structure.nests[index], checked[index], target);
+    const Nest& nest = structure.nests[index];
+    checked[index].instruction =
+        instruction_of(nest, product_of(structure, nest), checked[index], target);
   }
   const std::vector<Nest> nests = std::exchange(structure.nests, {});
   std::map<std::string, Pack> prefetched;
@@ -111,7 +112,8 @@ PackedKernel pack_operands(Structure structure, std::vector<StageSchedule> stage
     for (const Expr& access : loads_of(nests[index].stage.value)) {
       const auto pack = std::ranges::find(packs, access->name, &Pack::tensor);
       if (pack == packs.end()) continue;
-      const PackedCopy copy = packed_copy(structure.kernel, nest, checked[index], *pack, access);
+      const PackedCopy copy =
+          packed_copy(structure.kernel, nests[index], checked[index], *pack, access);
       nest.stage.value = rewrite(
           nest.stage.value, [&](const Expr& node) { return node == access ? copy.access : node; });
       structure.kernel.stages.push_back(copy.stage);
@@ -128,7 +130,8 @@ PackedKernel pack_operands(Structure structure, std::vector<StageSchedule> stage
   }
   Plan plan = plan_of(structure, stages);
   for (size_t index = 0; index < nests.size(); ++index) {
-    plan[structure.find_nest(nests[index].stage.name).value()].dot = checked[index].dot;
+    plan[structure.find_nest(nests[index].stage.name).value()].instruction =
+        checked[index].instruction;
   }
   return {std::move(structure), std::move(plan), std::move(prefetched)};
 }

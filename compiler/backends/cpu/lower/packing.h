@@ -20,6 +20,8 @@ struct PackedKernel {
 ///
 ///     sum(x[i, r] * w[r, j])
 ///     ->  p[j, r, l] = w[r, 64 * j + l];  sum(x[i, r] * p[j / 64, r, j % 64])
+///
+/// For a matrix instruction, the copy's last dimensions follow the layout of its operand.
 PackedKernel pack_operands(Structure structure, std::vector<StageSchedule> stages,
                            const Target& target);
 

@@ -304,13 +304,14 @@ class TileEmitter {
     order_by_window(term_, tile, points);
 
     for (const Lookahead& lookahead : lookaheads_) advance(lookahead, tile, builder_);
+    const std::optional<InstructionUse>& use = plan_.instruction;
     TileEvaluator evaluator(tile, builder_);
     for (const TilePoint& point : points) {
-      if (plan_.dot && point.offsets[plan_.dot->axis] % 4 != 0) continue;
+      if (use && point.offsets[use->depth_axis] % use->row->depth != 0) continue;
       const Expr& accumulator = accumulators_.at(accumulator_of(point));
       const Expr before = builder_.snapshot(accumulator);
-      Expr after = plan_.dot ? add_four(evaluator, tile, point, *plan_.dot, before)
-                             : add_point(evaluator, point, before);
+      Expr after = use ? add_by_instruction(*use, evaluator, tile, point, before)
+                       : add_point(evaluator, point, before);
       if (const auto live =
               reduces_lanes() ? evaluator.tail_mask(point, tile.lanes) : std::nullopt) {
         after = math_.choose(*live, after, before);
@@ -328,13 +329,20 @@ class TileEmitter {
     return math_.multiply_add(factor, evaluator.value(value[1], point), so_far);
   }
 
-  Expr add_four(TileEvaluator& evaluator, const Tile& tile, TilePoint point, const Dot& how,
-                Expr so_far) const {
-    const size_t along = how.axis;
-    const std::optional<Expr> a = evaluator.words(flat_.value[0][0], point, along);
-    const std::optional<Expr> b = evaluator.words(flat_.value[1][0], point, along);
-    if (a && b) return builder_.bind(dot(so_far, *a, *b, how.in_pairs));
-    const int64_t end = std::min(point.offsets[along] + 4, tile.size[along]);
+  /// Adds the terms from `point` on that one instruction takes. Where their elements do not lie
+  /// side by side, as in a tile that starts within a packed block, it adds them one by one.
+  Expr add_by_instruction(const InstructionUse& use, TileEvaluator& evaluator, const Tile& tile,
+                          TilePoint point, Expr so_far) const {
+    const size_t along = use.depth_axis;
+    const auto operand = [&](size_t factor) {
+      const std::optional<Expr> elements =
+          evaluator.runs(unconverted_factor(flat_.value, factor), point, along, use.row->depth);
+      return elements ? std::optional(use.bind_operand(*elements, builder_)) : std::nullopt;
+    };
+    const std::optional<Expr> first = operand(0);
+    const std::optional<Expr> second = operand(1);
+    if (first && second) return builder_.bind(use.add_products(so_far, *first, *second));
+    const int64_t end = std::min(point.offsets[along] + use.row->depth, tile.size[along]);
     for (; point.offsets[along] < end; ++point.offsets[along])
       so_far = add_point(evaluator, point, so_far);
     return so_far;

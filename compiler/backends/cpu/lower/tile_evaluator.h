@@ -28,9 +28,10 @@ class TileEvaluator {
   /// Writes `values` at `points` to where the `read` expression `place` would find them.
   void store(const Expr& place, const std::vector<TilePoint>& points, const PointValues& values);
 
-  /// The bytes that the `read` expression `access` finds at four steps `along` a reduced axis, as a
-  /// word in each lane, with zeros past the tile. Gives nothing if they are not side by side.
-  std::optional<Expr> words(const Expr& access, const TilePoint& point, size_t along);
+  /// A `read` of what `access` finds at `length` steps `along` a reduced axis: one run if it is the
+  /// same in every lane, with zeros past the tile, and else a run for each lane. Gives nothing if
+  /// the elements are not side by side.
+  std::optional<Expr> runs(const Expr& access, const TilePoint& point, size_t along, int length);
 
   /// The point's lanes that lie in the tile, unless all do.
   std::optional<Expr> tail_mask(const TilePoint& point, int lanes);

@@ -189,24 +189,25 @@ Expr TileEvaluator::load_transposed(const Expr& access, const TilePoint& point, 
   return block->second.column(static_cast<int>(point.offsets[along] % tile_.lanes));
 }
 
-std::optional<Expr> TileEvaluator::words(const Expr& access, const TilePoint& point, size_t along) {
+std::optional<Expr> TileEvaluator::runs(const Expr& access, const TilePoint& point, size_t along,
+                                        int length) {
   const std::optional<Address> address = address_of(access[0], point);
-  if (!address || (address->stride != 0 && address->stride != 4) ||
-      builder_.simplify(tile_.begin[along] % 4) != 0 ||
+  if (!address || (address->stride != 0 && address->stride != length) ||
+      builder_.simplify(tile_.begin[along] % length) != 0 ||
       (dependence(access[1]).axes >> along & 1) != 0) {
     return std::nullopt;
   }
   Guard guard = guard_of(access[1], point);
   if (guard.vector) return std::nullopt;
   const int64_t count = tile_.size[along] - point.offsets[along];
-  // The operand along the lanes is packed, so there is room to read whole words and whole vectors.
-  if (address->stride == 0 && count < 4)
+  // What varies along the lanes is packed, so there is room to read whole runs and whole vectors.
+  if (address->stride == 0 && count < length) {
     guard.vector =
-        math_.apply(Op::less, lane_index(DType::i32, 4), integer_constant(DType::i32, count));
-  const int bytes = address->stride == 0 ? 4 : 4 * tile_.lanes;
-  const Expr word = builder_.bind(
-      words_of(read(access->name, access->dtype, bytes, shared_base(address->first), guard)));
-  return math_.spread(word, tile_.lanes);
+        math_.apply(Op::less, lane_index(DType::i32, length), integer_constant(DType::i32, count));
+  }
+  const int elements = address->stride == 0 ? length : length * tile_.lanes;
+  return read(access->name, storage_type(access->dtype), elements, shared_base(address->first),
+              guard);
 }
 
 void TileEvaluator::store(const Expr& place, const std::vector<TilePoint>& points,

@@ -5,30 +5,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "compiler/backends/cpu/instructions/match.h"
 #include "compiler/kernel/polynomial.h"
 
 namespace hone {
 namespace {
-
-constexpr double multiply_add_latency = 4;
-/// Entering and leaving a loop, with its share of mispredicted exits.
-constexpr double loop_cycles = 8;
-constexpr double row_start_loads = 4;
-
-/// When two units are nearly as busy as each other, neither is used perfectly. Intel's
-/// multiply-adds lose more to the loads between them, as measured on an Ice Lake with AVX2 and with
-/// AVX-512.
-double interference(const Target& target) {
-  return target.has("avx2") && !target.cpu.starts_with("znver") ? 0.6 : 0.15;
-}
-
-/// Vector multiply-adds, and vector loads, that a core issues in a cycle.
-double issue_rate(const Target& target, const Profile& profile, const RegisterTile& tile) {
-  // Zen 4 runs each 512-bit instruction as two halves.
-  const int64_t unit_bytes = target.cpu == "znver4" ? 32 : target.vector_bytes();
-  return 2 / std::max(1.0, static_cast<double>(tile.lanes * profile.widest_bytes) /
-                               static_cast<double>(unit_bytes));
-}
 
 /// Accesses as the work that they make for the load units, and for the arithmetic units.
 struct Traffic {
@@ -41,20 +22,6 @@ struct Traffic {
   }
 };
 
-bool has_dot_instruction(const std::pair<DType, DType>& types, int lanes, const Target& target) {
-  if (types.first == types.second) return target.has("dotprod") && lanes == 4;
-  const bool has_wide = target.has("avx512vnni");
-  return lanes == 16 ? has_wide
-                     : (lanes == 4 || lanes == 8) &&
-                           (target.has("avxvnni") || (has_wide && target.has("avx512vl")));
-}
-
-bool can_multiply_pairs(int lanes, const Target& target) {
-  if (!target.is_x86()) return false;
-  return lanes == 4 || (lanes == 8 && target.has("avx2")) ||
-         (lanes == 16 && target.has("avx512bw"));
-}
-
 class TileCost {
  public:
   TileCost(const Profile& profile, const RegisterTile& tile, uint64_t packed, const Target& target)
@@ -62,47 +29,54 @@ class TileCost {
         tile_(tile),
         packed_(packed),
         target_(target),
+        prices_(prices_of(target)),
         stored_(profile.stored_axes < 64 ? only(profile.stored_axes) - 1 : ~AxisSet{0}) {}
 
   /// Adds `count` runs of the tile, of which `finishes` end a reduction.
   void add_to(CoreCost& cost, double count, double finishes, bool has_reduction_loop) const {
-    const double rate = issue_rate(target_, profile_, tile_);
-    const std::optional<Dot> dot = dot_of(profile_, tile_, packed_, target_);
+    const double rate = issue_rate();
+    // A tail of one term has nothing to gain from a matrix instruction.
+    const InstructionUse* use = tile_.instruction && tile_.sizes[tile_.instruction->depth_axis] > 1
+                                    ? &*tile_.instruction
+                                    : nullptr;
     const double spills =
-        has_reduction_loop
-            ? std::max(0.0, registers(dot && dot->in_pairs) - target_.vector_registers())
-            : 0;
+        has_reduction_loop ? std::max(0.0, registers(use) - target_.vector_registers()) : 0;
     Traffic moved = accesses(Access::Role::operand);
     if (!profile_.reduces()) moved += accesses(Access::Role::result);
     double arithmetic = instructions(profile_.body, ~AxisSet{0}) + moved.shuffles;
     double steps = static_cast<double>(tile_.points()) / accumulators();
-    if (dot) {
-      const double share = static_cast<double>(ceil_div(tile_.sizes[dot->axis], 4)) /
-                           static_cast<double>(tile_.sizes[dot->axis]);
+    if (use != nullptr) {
+      const int64_t terms = tile_.sizes[use->depth_axis];
+      const double share =
+          static_cast<double>(ceil_div(terms, use->row->depth)) / static_cast<double>(terms);
       steps *= share;
       moved.loads *= share;
-      arithmetic = steps * accumulators();
-      // Two products and two sums, and two or three steps to widen each word, on twice the units.
-      if (dot->in_pairs) arithmetic = 2 * arithmetic + 1.25 * share * operand_points();
-    } else if (profile_.byte_product) {
-      arithmetic *= 2;  // Integer multiplication does not fuse with the addition.
+      arithmetic = use->row->cost.instructions * (steps * accumulators()) +
+                   use->row->cost.conversions * share * operand_points();
+    } else if (const std::optional<Product>& product = profile_.product;
+               product && is_integer(product->sum_type) &&
+               instruction_depth(*product, target_) > 1) {
+      arithmetic *= 2;  // Only a matrix instruction fuses an integer product with its addition.
     }
-    // A spilled accumulator is loaded and stored at every step, and lengthens its chain.
-    const double memory = moved.loads + 12 * spills * steps;
+    const double memory = moved.loads + prices_.spill_loads * spills * steps;
     double cycles =
-        (std::max(arithmetic, memory) + interference(target_) * std::min(arithmetic, memory)) /
+        (std::max(arithmetic, memory) + prices_.interference * std::min(arithmetic, memory)) /
             rate +
         0.5;
     if (has_reduction_loop) {
       const double links = std::max(profile_.body.back().instructions * 0.5, 1.0);
-      cycles = std::max(cycles, multiply_add_latency * steps * links) * conflict_slowdown();
+      cycles = std::max(cycles, prices_.multiply_add_latency * steps * links) * conflict_slowdown();
     }
     cost.arithmetic += count * arithmetic / rate;
     cost.memory += count * memory / rate;
     cost.body += count * cycles;
     cost.spilled_registers = std::max(cost.spilled_registers, spills);
     cost.code_instructions += arithmetic + memory;
-    if (finishes == 0 || !profile_.reduces()) return;
+    if (finishes > 0 && profile_.reduces()) add_finish(cost, finishes, has_reduction_loop);
+  }
+
+ private:
+  void add_finish(CoreCost& cost, double finishes, bool has_reduction_loop) const {
     Traffic stored = accesses(Access::Role::epilogue);
     stored += accesses(Access::Role::result);
     const double ending = instructions(profile_.epilogue, stored_) + stored.loads + stored.shuffles;
@@ -110,12 +84,19 @@ class TileCost {
         reduces_lanes()
             ? 3 * std::log2(tile_.lanes) * static_cast<double>(tile_.points(stored_)) + 10
             : 0;
-    cost.finish +=
-        finishes * (ending / rate + across_lanes + (has_reduction_loop ? loop_cycles : 1));
+    cost.finish += finishes * (ending / issue_rate() + across_lanes +
+                               (has_reduction_loop ? prices_.loop_cycles : 1));
     cost.code_instructions += ending;
   }
 
- private:
+  /// Of this tile's vectors, in a cycle.
+  double issue_rate() const {
+    const int64_t unit_bytes = std::min<int64_t>(prices_.vector_unit_bytes, target_.vector_bytes());
+    return prices_.vectors_per_cycle /
+           std::max(1.0, static_cast<double>(tile_.lanes * profile_.widest_bytes) /
+                             static_cast<double>(unit_bytes));
+  }
+
   bool reduces_lanes() const {
     return tile_.vector_axis && profile_.is_reduced(*tile_.vector_axis);
   }
@@ -177,7 +158,8 @@ class TileCost {
     const int64_t stride = access.strides[axis].value_or(0);
     const auto rows = static_cast<double>(std::abs(stride));
     const bool is_near = stride != 0 && rows <= most_shuffled_rows;
-    const Traffic gathered{(writes ? 4.0 : 2.5) * tile_.lanes, 1.0 * tile_.lanes};
+    const double lane_loads = writes ? prices_.scatter_lane_loads : prices_.gather_lane_loads;
+    const Traffic gathered{lane_loads * tile_.lanes, 1.0 * tile_.lanes};
     const auto walk = std::ranges::find(access.walks, axis, &Access::Walk::axis);
     for (size_t other = 0; other < tile_.sizes.size(); ++other) {
       if (access.strides[other] != 1 || tile_.sizes[other] < 2) continue;
@@ -214,10 +196,9 @@ class TileCost {
                                : distinct_loads(access);
       const Traffic each = access_cost(access, is_packed(i));
       total += {count * each.loads, count * each.shuffles};
-      // Results stream from beyond the first cache, where short rows are fetched less well.
       if (role != Access::Role::operand && profile_.reduces() && is_vector(access.axes)) {
         total.loads +=
-            row_start_loads *
+            prices_.row_start_loads *
             static_cast<double>(tile_.points(access.axes & ~only(tile_.vector_axis.value())));
       }
     }
@@ -227,20 +208,22 @@ class TileCost {
   double conflict_slowdown() const {
     double slowdown = 1;
     for (size_t i = 0; i < profile_.accesses.size(); ++i) {
-      if (!is_packed(i)) slowdown += conflict_loss(profile_, profile_.accesses[i], tile_.sizes, 1);
+      if (!is_packed(i))
+        slowdown += conflict_loss(profile_, profile_.accesses[i], tile_.sizes, 1, prices_);
     }
     return slowdown;
   }
 
   /// The accumulators, the operand that is held while the other streams past, and one for that
-  /// other. Operands that are widened `in_pairs` take two each, and their product one more.
-  double registers(bool in_pairs) const {
+  /// other. An instruction that converts its operands takes more.
+  double registers(const InstructionUse* use) const {
+    const bool converts = use != nullptr && use->row->cost.conversions > 0;
     const AxisSet step = stored_ | (tile_.vector_axis ? only(*tile_.vector_axis) : 0);
     bool slides = false;
     for (const Access& access : profile_.accesses) {
       slides = slides || distinct_loads(access) < static_cast<double>(tile_.points(access.axes));
     }
-    slides = slides && !in_pairs;  // Windows share bytes, but seldom whole words.
+    slides = slides && !converts;  // Windows share elements, but seldom whole operands.
     double held = 0;
     double most = 0;
     for (const Access& access : profile_.accesses) {
@@ -252,13 +235,17 @@ class TileCost {
       most = std::max(most, count);
     }
     const double operands = held - most + 1;
-    return accumulators() + (in_pairs ? 2 * std::max(operands, 2.0) + 1 : operands);
+    if (!converts) return accumulators() + operands;
+    const MatrixInstruction::Cost& cost = use->row->cost;
+    return accumulators() + cost.operand_registers * std::max(operands, 2.0) +
+           cost.temporary_registers;
   }
 
   const Profile& profile_;
   const RegisterTile& tile_;
   uint64_t packed_;
   const Target& target_;
+  const CpuPrices& prices_;
   AxisSet stored_;
 };
 
@@ -318,38 +305,17 @@ CoreCost core_cost(const Profile& profile, const RegisterTile& tile,
 }
 
 double conflict_loss(const Profile& profile, const Access& access, const std::vector<int64_t>& tile,
-                     int tiles) {
-  constexpr int64_t way_bytes = 4096;
-  constexpr double spare_ways = 6;
+                     int tiles, const CpuPrices& prices) {
+  constexpr double loss_for_each_line = 0.06;
   if (access.role != Access::Role::operand || access.is_scratch) return 0;  // Scratch is padded.
   double lines_per_set = 1;
   for (size_t axis = 0; axis < profile.stored_axes; ++axis) {
     const int64_t stride = access.strides[axis].value_or(0) * access.element_bytes;
     if (stride == 0) continue;
-    const int64_t sets = way_bytes / std::gcd(stride, way_bytes);
+    const int64_t sets = prices.l1_way_bytes / std::gcd(stride, prices.l1_way_bytes);
     lines_per_set *= static_cast<double>(ceil_div(tile[axis], sets));
   }
-  return 0.06 * std::max(0.0, tiles * lines_per_set - spare_ways);
-}
-
-std::optional<Dot> dot_of(const Profile& profile, const RegisterTile& tile, uint64_t packed,
-                          const Target& target) {
-  if (!profile.byte_product || !tile.vector_axis || profile.is_reduced(*tile.vector_axis))
-    return std::nullopt;
-  const bool in_pairs = !has_dot_instruction(*profile.byte_product, tile.lanes, target);
-  if (in_pairs && !can_multiply_pairs(tile.lanes, target)) return std::nullopt;
-  const size_t wide = has(profile.accesses[0].axes, *tile.vector_axis) ? 0 : 1;
-  const Access& columns = profile.accesses[wide];
-  const Access& rows = profile.accesses[1 - wide];
-  if (!has(packed, wide) || !has(columns.axes, *tile.vector_axis) ||
-      has(rows.axes, *tile.vector_axis))
-    return std::nullopt;
-  for (size_t axis = tile.sizes.size(); axis-- > profile.stored_axes;) {
-    if (tile.sizes[axis] > 1 && has(columns.axes & rows.axes, axis) &&
-        (has(packed, 1 - wide) || rows.strides[axis] == 1))
-      return Dot{axis, in_pairs};
-  }
-  return std::nullopt;
+  return loss_for_each_line * std::max(0.0, tiles * lines_per_set - prices.l1_spare_ways);
 }
 
 int lanes_for(const Profile& profile, size_t axis, const Target& target) {

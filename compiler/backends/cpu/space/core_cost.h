@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "compiler/backends/cpu/space/plan.h"
+#include "compiler/backends/cpu/space/prices.h"
 #include "compiler/schedule/profile.h"
 #include "runtime/target/target.h"
 
@@ -17,6 +18,7 @@ struct RegisterTile {
   std::vector<int64_t> sizes;
   std::optional<size_t> vector_axis;
   int lanes = 1;
+  std::optional<InstructionUse> instruction;
 
   bool operator==(const RegisterTile&) const = default;
 
@@ -46,11 +48,7 @@ CoreCost core_cost(const Profile& profile, const RegisterTile& tile,
 /// before their lines are used up. This is the share of the core's time that is lost when `tiles`
 /// register tiles' rows of an unpacked operand are wanted at once.
 double conflict_loss(const Profile& profile, const Access& access, const std::vector<int64_t>& tile,
-                     int tiles);
-
-/// It takes a packed operand along the vector axis, and another that is the same in every lane.
-std::optional<Dot> dot_of(const Profile& profile, const RegisterTile& tile, uint64_t packed,
-                          const Target& target);
+                     int tiles, const CpuPrices& prices);
 
 /// The lanes of a full register for this nest's values, or fewer for a short axis.
 int lanes_for(const Profile& profile, size_t axis, const Target& target);

@@ -12,22 +12,10 @@
 namespace hone {
 namespace {
 
-// Round figures for a recent core. They need only rank schedules; the tuner measures the rest.
-constexpr double cycles_per_second = 3.6e9;
-constexpr std::array<double, 3> bytes_per_cycle{40, 18, 7};  // Into L1, L2 and L3.
 /// A working set does not stop fitting all at once, so each cache is tried at several sizes.
 constexpr std::array<double, 3> usable_shares{0.5, 0.8, 1.2};
-/// For a line from beyond L2 that was not prefetched. Several such misses overlap.
-constexpr double miss_cycles = 16;
-constexpr double launch_cycles = 2500;
-constexpr double task_cycles = 40;
 
 using Extents = std::vector<int64_t>;
-
-/// Whether to price for Intel's server cores. They stand for every core with AVX-512 but AMD's.
-bool is_xeon(const Target& target) {
-  return target.has("avx512f") && !target.cpu.starts_with("znver");
-}
 
 /// Two things that go on at once, though not perfectly.
 double overlapped(double a, double b) { return std::max(a, b) + 0.25 * std::min(a, b); }
@@ -94,6 +82,7 @@ class Estimator {
       : analysis_(analysis),
         plan_(plan),
         target_(target),
+        prices_(prices_of(target)),
         cold_constants_(cold_constants),
         costs_(plan.size()) {}
 
@@ -105,7 +94,7 @@ class Estimator {
     for (size_t nest = 0; nest < plan_.size(); ++nest) {
       if (!plan_[nest].place.host) cycles += on_threads(nest, visit(nest));
     }
-    return {cycles / cycles_per_second,
+    return {cycles / prices_.cycles_per_second,
             features_of(analysis_.profiles, plan_, costs_, cycles, target_, cold_constants_)};
   }
 
@@ -214,29 +203,22 @@ class Estimator {
       }
       costs_[nest].traffic[level] += bytes;
       if (level == 1 && !is_packed && access.role == Access::Role::operand)
-        costs_[nest].stalls +=
-            bytes / Target::line_bytes * miss_cycles * share_unforeseen(nest, access, first, last);
+        costs_[nest].stalls += bytes / Target::line_bytes * prices_.miss_cycles *
+                               share_unforeseen(nest, access, first, last);
       if (access.is_constant)
-        costs_[nest].stalls += bytes * wait_per_byte(level) * share_waited_for(nest, access);
+        costs_[nest].stalls +=
+            bytes * prices_.wait_cycles_per_byte[level] * share_waited_for(nest, access);
     }
-  }
-
-  /// The cycles that a core can wait for each byte of a constant that enters a cache. Every core
-  /// waits for memory, and a Xeon for its distant L3 too.
-  double wait_per_byte(size_t level) const {
-    constexpr double xeon_l3_bytes_per_cycle = 9;
-    if (level + 1 == bytes_per_cycle.size()) return 1 / bytes_per_cycle[level];
-    return level == 1 && is_xeon(target_) ? 1 / xeon_l3_bytes_per_cycle : 0;
   }
 
   /// The share of an access's lines that the hardware does not prefetch. It follows only so many
   /// streams, so an access that hops between more starts each of its runs anew.
   double share_unforeseen(size_t nest, const Access& access, size_t first, size_t last) const {
-    constexpr double most_streams = 64;
     constexpr double bytes_to_start = 2 * Target::line_bytes;
     for (size_t scope = last + 1; scope-- > first;) {
       const Runs runs = runs_of(access, scopes_[scope].regions[nest]);
-      if (runs.count > most_streams) return std::min(1.0, bytes_to_start / runs.bytes);
+      if (runs.count > prices_.prefetched_streams)
+        return std::min(1.0, bytes_to_start / runs.bytes);
     }
     return 0;
   }
@@ -270,8 +252,8 @@ class Estimator {
     if (access.role != Access::Role::operand) return std::min(0.1, 8 / profile.reduced_points());
     const double bytes = footprint(access, profile.extents, false);
     // The next tile's rows join the present one's in the cache.
-    const double crowding = conflict_loss(profile, access, plan_[nest].tile, 2) -
-                            conflict_loss(profile, access, plan_[nest].tile, 1);
+    const double crowding = conflict_loss(profile, access, plan_[nest].tile, 2, prices_) -
+                            conflict_loss(profile, access, plan_[nest].tile, 1, prices_);
     return (bytes > static_cast<double>(target_.l2_bytes) ? 0.01 : -0.005) - crowding;
   }
 
@@ -290,7 +272,9 @@ class Estimator {
     add_traffic(nest, access, false, born, copied);
     add_traffic(nest, access, true, copied, last);
     const std::optional<size_t> vector_axis = plan_[nest].vector_axis;
-    const double cycles_per_line = vector_axis && access.strides[*vector_axis] == 1 ? 5 : 14;
+    const double cycles_per_line = vector_axis && access.strides[*vector_axis] == 1
+                                       ? prices_.copy_line_cycles
+                                       : prices_.transpose_line_cycles;
     const Scope& scope = scopes_[copied];
     costs_[nest].packing += scope.runs * footprint(access, scope.regions[nest], true) /
                             Target::line_bytes * cycles_per_line;
@@ -327,12 +311,10 @@ class Estimator {
           runs_of(access, body.regions[nest]).bytes)
         hops = body.runs;
     }
-    return hops * miss_cycles;
+    return hops * prices_.miss_cycles;
   }
 
   void price(size_t nest, const Extents& extents) {
-    // Beyond the decoded-instruction cache, code is slower to run as well as to compile.
-    constexpr double cached_instructions = 3000;
     const Profile& profile = analysis_.profiles[nest];
     const NestPlan& plan = plan_[nest];
     NestCost& cost = costs_[nest];
@@ -344,15 +326,17 @@ class Estimator {
       slowdown += stride_penalty(nest, access) +
                   (packing != nullptr && packing->prefetch ? 0.005 : 0) - fetch_gain(nest, access);
     }
-    cost.core = core_cost(profile, {plan.tile, plan.vector_axis, plan.lanes}, extents,
-                          packed_accesses(profile, plan), target_);
-    slowdown += 0.05 * cost.core.code_instructions / cached_instructions;
+    const RegisterTile tile{
+        plan.tile, plan.vector_axis, plan.lanes,
+        instruction_of(analysis_.structure.nests[nest], profile.product, plan, target_)};
+    cost.core = core_cost(profile, tile, extents, packed_accesses(profile, plan), target_);
+    slowdown += 0.05 * cost.core.code_instructions / prices_.cached_instructions;
     const double core = cost.calls * (cost.core.body * slowdown +
                                       cost.core.finish * (2 * cost.reduction_blocks - 1)) +
                         cost.overhead;
     double memory = 0;
-    for (size_t level = 0; level < bytes_per_cycle.size(); ++level) {
-      const double transfer = cost.traffic[level] / bytes_per_cycle[level];
+    for (size_t level = 0; level < prices_.bytes_per_cycle.size(); ++level) {
+      const double transfer = cost.traffic[level] / prices_.bytes_per_cycle[level];
       memory = overlapped(memory, transfer);
     }
     cost.cycles = overlapped(core, memory) + cost.stalls + cost.packing;
@@ -369,17 +353,19 @@ class Estimator {
           std::min(1.0, static_cast<double>(plan.loops[i].step) / static_cast<double>(extent));
     }
     costs_[nest].tasks = tasks;
-    if (tasks == 1 || target_.threads == 1) return cycles + tasks * task_cycles;
+    if (tasks == 1 || target_.threads == 1) return cycles + tasks * prices_.task_cycles;
     const double threads = target_.threads;
     const double busiest =
         std::min(std::ceil(tasks / threads) * largest_share, 1 / threads + largest_share);
     // Cores differ in speed from moment to moment, and smaller tasks absorb that.
-    return (cycles + tasks * task_cycles) * (busiest + 0.1 * largest_share) + launch_cycles;
+    return (cycles + tasks * prices_.task_cycles) * (busiest + 0.1 * largest_share) +
+           prices_.launch_cycles;
   }
 
   const Analysis& analysis_;
   const Plan& plan_;
   const Target& target_;
+  const CpuPrices& prices_;
   bool cold_constants_;
   std::vector<Scope> scopes_;  ///< From the whole kernel to the innermost loop being visited.
   std::vector<NestCost> costs_;

@@ -15,7 +15,8 @@ struct Analysis {
 };
 
 /// The analytic model: cycles in the core from the register tiles, traffic between caches from what
-/// each loop's body touches, and how evenly the tasks divide among threads.
+/// each loop's body touches, and how evenly the tasks divide among threads. Throws
+/// `IllegalSchedule` if the plan names an instruction that does not fit.
 Estimate estimate_plan(const Analysis& analysis, const Plan& plan, const Target& target,
                        bool cold_constants);
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <tuple>
 
+#include "compiler/backends/cpu/instructions/match.h"
 #include "compiler/backends/cpu/space/loop_list.h"
 #include "compiler/kernel/polynomial.h"
 
@@ -146,6 +147,15 @@ class TileMaker {
   std::vector<RegisterTile> tiles_;
 };
 
+/// A product's factors are the first two accesses.
+std::optional<InstructionUse> instruction_for(const Profile& profile, const RegisterTile& tile,
+                                              uint64_t packed, const Target& target) {
+  if (!profile.product) return std::nullopt;
+  return best_instruction(
+      *profile.product,
+      {tile.sizes, tile.vector_axis, tile.lanes, {has(packed, 0), has(packed, 1)}}, target);
+}
+
 /// With the best unrolling, and with every operand packed that is worth packing.
 double best_case_cycles(const Profile& profile, const RegisterTile& tile,
                         const std::vector<ReductionShape>& shapes, const Target& target) {
@@ -157,8 +167,9 @@ double best_case_cycles(const Profile& profile, const RegisterTile& tile,
   }
   double least = std::numeric_limits<double>::infinity();
   for (const ReductionShape& shape : {shapes.front(), shapes.back()}) {
-    const CoreCost cost =
-        core_cost(profile, unroll_reduction(tile, shape), profile.extents, packed, target);
+    RegisterTile unrolled = unroll_reduction(tile, shape);
+    unrolled.instruction = instruction_for(profile, unrolled, packed, target);
+    const CoreCost cost = core_cost(profile, unrolled, profile.extents, packed, target);
     least = std::min(least, cost.total() * (1 + cost.code_instructions / 20000));
   }
   return least;
@@ -170,7 +181,7 @@ std::vector<RegisterTile> tile_options(const Profile& profile, const Target& tar
   const size_t most_tiles = profile.reduces() ? 32 : 10;
   const int most_alike = profile.reduces() ? 5 : 3;
   constexpr double worst_ratio = 2.5;
-  const std::vector<ReductionShape> shapes = reduction_options(profile);
+  const std::vector<ReductionShape> shapes = reduction_options(profile, target);
   std::multimap<double, RegisterTile> ranked;
   for (const RegisterTile& tile : TileMaker(profile, target).make()) {
     ranked.emplace(best_case_cycles(profile, tile, shapes, target), tile);
@@ -189,7 +200,7 @@ std::vector<RegisterTile> tile_options(const Profile& profile, const Target& tar
   return kept;
 }
 
-std::vector<ReductionShape> reduction_options(const Profile& profile) {
+std::vector<ReductionShape> reduction_options(const Profile& profile, const Target& target) {
   std::vector<size_t> order = long_axes(profile, profile.stored_axes, profile.extents.size());
   if (order.empty()) return {{}};
   const auto streamed = std::ranges::find(profile.accesses, false, &Access::is_constant);
@@ -208,9 +219,9 @@ std::vector<ReductionShape> reduction_options(const Profile& profile) {
       shape.unrolled[i] = profile.extents[axes[i]];
     if (std::ranges::find(shapes, shape) == shapes.end()) shapes.push_back(shape);
   };
-  if (profile.byte_product && !is_window(order.back())) {
-    // A dot-product instruction takes four at a time.
-    for (const int64_t factor : {4, 8, 16}) add(order, 0, factor);
+  const int64_t depth = profile.product ? instruction_depth(*profile.product, target) : 1;
+  if (depth > 1 && !is_window(order.back())) {
+    for (const int64_t uses : {1, 2, 4}) add(order, 0, uses * depth);
     return shapes;
   }
   add(order, 0);
@@ -234,6 +245,17 @@ RegisterTile unroll_reduction(RegisterTile tile, const ReductionShape& shape) {
     tile.sizes[shape.order[i]] = shape.unrolled[i];
   }
   return tile;
+}
+
+std::string instruction_name(const Profile& profile, const RegisterTile& tile,
+                             const std::vector<Pack>& packs, const Target& target) {
+  uint64_t packed = 0;
+  for (size_t factor = 0; profile.product && factor < 2; ++factor) {
+    if (std::ranges::count(packs, profile.product->factors[factor].tensor, &Pack::tensor) > 0)
+      packed |= only(factor);
+  }
+  const std::optional<InstructionUse> use = instruction_for(profile, tile, packed, target);
+  return use ? std::string(use->row->name) : "";
 }
 
 std::vector<int64_t> piece_options(int64_t extent, int64_t smallest) {

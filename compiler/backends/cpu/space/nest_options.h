@@ -20,10 +20,14 @@ struct ReductionShape {
 std::vector<RegisterTile> tile_options(const Profile& profile, const Target& target, size_t& best);
 
 /// At least one, even for a nest that reduces nothing.
-std::vector<ReductionShape> reduction_options(const Profile& profile);
+std::vector<ReductionShape> reduction_options(const Profile& profile, const Target& target);
 
 /// `tile` with its reduced axes unrolled, as far as the code stays a reasonable size.
 RegisterTile unroll_reduction(RegisterTile tile, const ReductionShape& shape);
+
+/// The name of the best matrix instruction for an unrolled tile with these packs, or nothing.
+std::string instruction_name(const Profile& profile, const RegisterTile& tile,
+                             const std::vector<Pack>& packs, const Target& target);
 
 /// Sizes for pieces of an axis, from the whole of it down to `smallest`.
 std::vector<int64_t> piece_options(int64_t extent, int64_t smallest);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "compiler/backends/cpu/instructions/match.h"
 #include "compiler/kernel/polynomial.h"
 
 namespace hone {
@@ -175,6 +176,7 @@ NestPlan plan_loops(const Nest& nest, const StageSchedule& schedule) {
     plan.vector_axis = axis_number(nest, schedule.vector_axis);
     plan.lanes = static_cast<int>(schedule.lanes);
   }
+  plan.instruction_name = schedule.instruction;
   plan.fetches = schedule.fetches;
   complete_tile(nest, axes, plan);
   return plan;
@@ -213,6 +215,24 @@ Plan plan_of(const Structure& structure, const std::vector<StageSchedule>& stage
       plan[i].packs.push_back(packing_of(structure, plan, i, pack));
   }
   return plan;
+}
+
+std::optional<InstructionUse> instruction_of(const Nest& nest,
+                                             const std::optional<Product>& product,
+                                             const NestPlan& plan, const Target& target) {
+  const std::string& name = plan.instruction_name;
+  if (!product) {
+    if (name.empty()) return std::nullopt;
+    throw IllegalSchedule("`{}` cannot use `{}`: it is no sum of products of two tensors' elements",
+                          nest.stage.name, name);
+  }
+  const auto is_packed = [&](size_t factor) {
+    return std::ranges::count(plan.packs, product->factors[factor].tensor,
+                              &NestPlan::Packing::tensor) > 0;
+  };
+  const ProductTile tile{plan.tile, plan.vector_axis, plan.lanes, {is_packed(0), is_packed(1)}};
+  if (name.empty()) return implied_instruction(*product, tile, target);
+  return named_instruction(name, nest.stage.name, *product, tile, target);
 }
 
 bool runs_within(const Plan& plan, size_t nest, const Place& place) {

@@ -4,16 +4,12 @@
 #include <string>
 #include <vector>
 
+#include "compiler/backends/cpu/instructions/use.h"
 #include "compiler/schedule/nest.h"
+#include "compiler/schedule/product.h"
 #include "compiler/schedule/schedule.h"
 
 namespace hone {
-
-/// How a tile sums four products of bytes at a time.
-struct Dot {
-  size_t axis = 0;        ///< The reduced one that the four lie along.
-  bool in_pairs = false;  ///< No one instruction does it, so the bytes are widened to 16 bits.
-};
 
 /// A `Location` by nest number.
 struct Place {
@@ -45,7 +41,8 @@ struct NestPlan {
   int lanes = 1;
   std::vector<std::string> fetches;
   std::vector<Packing> packs;
-  std::optional<Dot> dot;  ///< Set once the operands are packed for it.
+  std::string instruction_name;
+  std::optional<InstructionUse> instruction;  ///< Set once the operands are packed for it.
 };
 
 /// A reduction takes the rows of a tail whose length is not known this many at a time, then singly.
@@ -56,6 +53,12 @@ using Plan = std::vector<NestPlan>;
 
 /// Every check of a schedule's loops, locations and packs. Throws `IllegalSchedule`.
 Plan plan_of(const Structure& structure, const std::vector<StageSchedule>& stages);
+
+/// The matrix instruction that a nest's plan names or implies. `product` is the nest's. It is the
+/// one check that depends on the target. Throws `IllegalSchedule`.
+std::optional<InstructionUse> instruction_of(const Nest& nest,
+                                             const std::optional<Product>& product,
+                                             const NestPlan& plan, const Target& target);
 
 /// Whether a map inside `host` passes over just the part of `tensor` that the host's piece does.
 bool can_fetch_for(const Structure& structure, const Nest& nest, const Nest& host,

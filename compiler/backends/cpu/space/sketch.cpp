@@ -271,6 +271,8 @@ class Sketch::Builder {
       if (made.depth > 0 || structure_.nests[nest].stage.kind == Stage::Kind::reduce)
         entry.fetches = decisions_[nest].fetches;
       entry.packs = made.packs;
+      entry.instruction = instruction_name(sketch_.analysis_->profiles[nest], decisions_[nest].tile,
+                                           made.packs, sketch_.target_);
     }
     return schedule;
   }
@@ -433,7 +435,7 @@ Sketch::Sketch(Schedule outline, std::shared_ptr<const Analysis> analysis, bool 
   for (const Profile& profile : analysis_->profiles) {
     Menu& menu = menus_.emplace_back();
     menu.tiles = tile_options(profile, target_, menu.best_tile);
-    menu.reductions = reduction_options(profile);
+    menu.reductions = reduction_options(profile, target_);
     for (size_t axis = 0; axis < profile.stored_axes; ++axis) {
       const auto size_on_axis = [&](const RegisterTile& tile) { return tile.sizes[axis]; };
       const int64_t smallest = size_on_axis(std::ranges::min(menu.tiles, {}, size_on_axis));

@@ -211,6 +211,8 @@ Expr Grid::block_count(size_t axis) const {
 Grid plan_grid(Fuser& fuser, const Nest& nest, const StageSchedule& schedule) {
   if (!schedule.fetches.empty())
     throw IllegalSchedule("`{}` has a `fetch`, which needs a CPU", schedule.stage);
+  if (!schedule.instruction.empty())
+    throw IllegalSchedule("a GPU has no instruction `{}`", schedule.instruction);
   if (!schedule.vector_axis.empty()) {
     throw IllegalSchedule(
         "`{}` names a vector axis; on a GPU, a thread's neighbours are its vectors",

@@ -1,0 +1,134 @@
+#include "compiler/backends/cpu/instructions/table.h"
+
+#include <algorithm>
+#include <string>
+
+#include "compiler/loops/vector_expr.h"
+#include "runtime/target/cpu.h"
+
+namespace hone {
+namespace {
+
+using Call = MatrixInstruction::Call;
+
+Expr call_on(const Call& call, std::vector<Expr> arguments) {
+  return intrinsic(std::string(call.intrinsic), call.sum->dtype, call.sum->lanes,
+                   std::move(arguments));
+}
+
+/// The intrinsic takes the sums, then each operand as a vector of its elements.
+Expr emit_directly(const Call& call) {
+  return call_on(call, {call.sum, regroup(call.types[0], call.operands[0]),
+                        regroup(call.types[1], call.operands[1])});
+}
+
+Expr emit_unsigned_first(const Call& call) {
+  const size_t first = is_signed(call.types[0]) ? 1 : 0;
+  return call_on(call, {call.sum, call.operands[first], call.operands[1 - first]});
+}
+
+/// Widens the even bytes to 16 bits, then the odd ones. `pmaddubsw` takes bytes, but saturates.
+Expr emit_in_pairs(const Call& call) {
+  const auto widened = [&](size_t operand, bool is_odd) {
+    const bool has_sign = is_signed(call.types[operand]);
+    const Expr pairs = regroup(has_sign ? DType::i16 : DType::u16, call.operands[operand]);
+    const auto constant = [&](int64_t value) {
+      return broadcast(integer_constant(pairs->dtype, value), pairs->lanes);
+    };
+    if (is_odd) return binary(Op::shift_right, pairs, constant(8));
+    if (!has_sign) return pairs & constant(0xff);
+    return binary(Op::shift_right, binary(Op::shift_left, pairs, constant(8)), constant(8));
+  };
+  Expr sum = call.sum;
+  for (const bool is_odd : {false, true})
+    sum = sum + call_on(call, {widened(0, is_odd), widened(1, is_odd)});
+  return sum;
+}
+
+std::vector<MatrixInstruction> rows() {
+  using enum DType;
+  using Layout = MatrixInstruction::Layout;
+  return {
+      {.name = "vpdpbusd",
+       .triple = x86_triple,
+       .depth = 4,
+       .sum_type = i32,
+       .operand_types = {{u8, i8}, {i8, u8}},
+       .layouts = {Layout::broadcast, Layout::interleaved},
+       .encodings = {{16, {"avx512vnni"}, "llvm.x86.avx512.vpdpbusd.512"},
+                     {8, {"avxvnni"}, "llvm.x86.avx512.vpdpbusd.256"},
+                     {8, {"avx512vnni", "avx512vl"}, "llvm.x86.avx512.vpdpbusd.256"},
+                     {4, {"avxvnni"}, "llvm.x86.avx512.vpdpbusd.128"},
+                     {4, {"avx512vnni", "avx512vl"}, "llvm.x86.avx512.vpdpbusd.128"}},
+       .emit = emit_unsigned_first},
+
+      {.name = "pmaddwd",
+       .triple = x86_triple,
+       .depth = 4,
+       .sum_type = i32,
+       .operand_types = {{u8, i8}, {i8, u8}, {i8, i8}, {u8, u8}},
+       .layouts = {Layout::broadcast, Layout::interleaved},
+       .encodings = {{16, {"avx512bw"}, "llvm.x86.avx512.pmaddw.d.512"},
+                     {8, {"avx2"}, "llvm.x86.avx2.pmadd.wd"},
+                     {4, {}, "llvm.x86.sse2.pmadd.wd"}},
+       // Two products and two sums, and two or three steps to widen, on twice the units.
+       .cost = {.instructions = 2,
+                .conversions = 1.25,
+                .operand_registers = 2,
+                .temporary_registers = 1},
+       .emit = emit_in_pairs},
+
+      {.name = "sdot",
+       .triple = arm_triple,
+       .depth = 4,
+       .sum_type = i32,
+       .operand_types = {{i8, i8}},
+       .layouts = {Layout::broadcast, Layout::interleaved},
+       .encodings = {{4, {"dotprod"}, "llvm.aarch64.neon.sdot"}},
+       .emit = emit_directly},
+
+      {.name = "udot",
+       .triple = arm_triple,
+       .depth = 4,
+       .sum_type = i32,
+       .operand_types = {{u8, u8}},
+       .layouts = {Layout::broadcast, Layout::interleaved},
+       .encodings = {{4, {"dotprod"}, "llvm.aarch64.neon.udot"}},
+       .emit = emit_directly},
+  };
+}
+
+}  // namespace
+
+const MatrixInstruction::Encoding* MatrixInstruction::encoding_for(const Target& target,
+                                                                   int lanes) const {
+  const auto is_present = [&](std::string_view feature) { return target.has(feature); };
+  const auto found = std::ranges::find_if(encodings, [&](const Encoding& encoding) {
+    return encoding.lanes == lanes && std::ranges::all_of(encoding.features, is_present);
+  });
+  return found != encodings.end() && target.triple == triple ? &*found : nullptr;
+}
+
+std::span<const MatrixInstruction> matrix_instructions() {
+  static const std::vector<MatrixInstruction> table = rows();
+  return table;
+}
+
+bool is_implied(const MatrixInstruction& instruction) {
+  // One more name here would change what stored schedules mean.
+  constexpr std::array<std::string_view, 4> names{"vpdpbusd", "pmaddwd", "sdot", "udot"};
+  return std::ranges::count(names, instruction.name) > 0;
+}
+
+DType quantized_activation_type(const Target& target) {
+  // The type is part of the kernels that records are keyed by, so a new row must not change it.
+  for (const MatrixInstruction& row : matrix_instructions()) {
+    if (row.triple != target.triple || !is_implied(row)) continue;
+    for (const auto& [activations, weights] : row.operand_types) {
+      if (weights == DType::i8) return activations;
+    }
+  }
+  return DType::i8;
+}
+
+}  // namespace hone

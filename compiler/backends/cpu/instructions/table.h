@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "compiler/kernel/expr.h"
+#include "runtime/target/target.h"
+
+namespace hone {
+
+/// A row of the table: an instruction that adds `depth` products to each lane of a vector of sums.
+///
+///     sum[lane] += a[lane, 0] * b[lane, 0] + ... + a[lane, depth - 1] * b[lane, depth - 1]
+struct MatrixInstruction {
+  /// Where an operand's elements lie, in memory and in its register alike.
+  enum class Layout : uint8_t {
+    broadcast,    ///< [depth]: every lane takes the same elements.
+    interleaved,  ///< [lanes][depth]: each lane has its own. Only a packed copy lies so.
+  };
+
+  /// One way to have the instruction.
+  struct Encoding {
+    int lanes;
+    std::vector<std::string_view> features;  ///< The target needs them all.
+    std::string_view intrinsic;              ///< LLVM's name.
+  };
+
+  /// Time is counted in instructions that issue as fast as a multiply-add.
+  struct Cost {
+    double instructions = 1;    ///< For each vector of sums.
+    double conversions = 0;     ///< For each operand that is loaded.
+    int operand_registers = 1;  ///< That a converted operand fills.
+    int temporary_registers = 0;
+  };
+
+  /// What an emitter is given. A lane of an operand is an unsigned integer of `depth` elements.
+  struct Call {
+    std::string_view intrinsic;
+    Expr sum;
+    std::array<Expr, 2> operands;
+    std::array<DType, 2> types;  ///< Of the operands' elements.
+  };
+
+  std::string_view name;  ///< What a schedule calls it. Records store it, so it never changes.
+  std::string_view triple;
+  int depth;
+  DType sum_type;
+  std::vector<std::array<DType, 2>> operand_types;  ///< Each pair that it takes.
+  std::array<Layout, 2> layouts;
+  std::vector<Encoding> encodings;
+  Cost cost;
+  Expr (*emit)(const Call&);  ///< The new sums, as loop IR.
+
+  /// Null if the target has none with that many lanes.
+  const Encoding* encoding_for(const Target& target, int lanes) const;
+};
+
+/// Where several rows would serve, the earliest is the best.
+std::span<const MatrixInstruction> matrix_instructions();
+
+/// Whether a schedule that names no row gets this one if it fits.
+bool is_implied(const MatrixInstruction& instruction);
+
+/// How to store quantised activations, so that this architecture's best row takes them with `i8`
+/// weights. Features play no part, so all of its CPUs get the same kernels.
+DType quantized_activation_type(const Target& target);
+
+}  // namespace hone

@@ -1,0 +1,44 @@
+#include "compiler/backends/cpu/instructions/use.h"
+
+#include <algorithm>
+
+#include "compiler/loops/loop_builder.h"
+#include "compiler/loops/vector_expr.h"
+#include "runtime/base/error.h"
+
+namespace hone {
+namespace {
+
+DType unsigned_type(int64_t bytes) {
+  for (const DType type : {DType::u8, DType::u16, DType::u32, DType::u64}) {
+    if (byte_size(type) == bytes) return type;
+  }
+  HONE_UNREACHABLE();
+}
+
+}  // namespace
+
+MatrixInstruction::Layout InstructionUse::layout_of(size_t factor) const {
+  return row->layouts.at(is_swapped ? 1 - factor : factor);
+}
+
+std::vector<size_t> InstructionUse::packed_axes(size_t factor) const {
+  if (layout_of(factor) == MatrixInstruction::Layout::broadcast) return {depth_axis};
+  return {vector_axis, depth_axis};
+}
+
+int64_t InstructionUse::operand_bytes() const {
+  return std::max(byte_size(types[0]), byte_size(types[1])) * row->depth * encoding->lanes;
+}
+
+Expr InstructionUse::bind_operand(const Expr& elements, LoopBuilder& builder) const {
+  const DType lane_type = unsigned_type(row->depth * byte_size(elements->dtype));
+  return builder.bind(broadcast(builder.bind(regroup(lane_type, elements)), encoding->lanes));
+}
+
+Expr InstructionUse::add_products(const Expr& sum, const Expr& first, const Expr& second) const {
+  return row->emit({encoding->intrinsic, sum,
+                    is_swapped ? std::array{second, first} : std::array{first, second}, types});
+}
+
+}  // namespace hone
