@@ -93,7 +93,7 @@ struct DevicesFlags {
 /// Drains or resumes as asked, and returns the devices that have the key, if one is given.
 std::vector<rpc::DeviceStatus> consult_tracker(const DevicesFlags& flags) {
   const auto is_left_out = [&key = flags.fleet.key](const rpc::DeviceStatus& status) {
-    return !key.empty() && status.device.pool.key != key;
+    return !key.empty() && status.device->key != key;
   };
   const std::unique_ptr<rpc::Client> client = connect(flags.fleet);
   std::vector<rpc::DeviceStatus> devices = client->ask({}).devices;
@@ -118,28 +118,28 @@ int list_devices(const DevicesFlags& flags) {
       {"key", "name", "state", "jobs", "failures", "queued", "runner", "CPUs", "MiB", "target"}};
   std::map<std::string, std::string> targets;
   for (const auto& [device, state, jobs, failures, queued] : listed) {
-    const std::string& key = device.pool.key;
-    const std::string target = describe(parse_target(device.pool.target));
+    const std::string& key = device->key;
+    const std::string target = describe(parse_target(device->target));
     const char* state_name = states.at(static_cast<size_t>(state));
-    const char* kind = device.compiler.empty() ? "thin" : "full";
+    const char* kind = device->compiler.empty() ? "thin" : "full";
     devices.push_back({{"key", key},
-                       {"name", device.name},
+                       {"name", device->name},
                        {"target", target},
                        {"state", state_name},
                        {"jobs", jobs},
                        {"failures", failures},
                        {"queued", queued},
                        {"runner", kind},
-                       {"cpus", device.cores},
-                       {"memory_bytes", device.memory_bytes},
-                       {"target_details", Json::parse(device.pool.target)}});
-    table.push_back({key, device.name, state_name, std::to_string(jobs), std::to_string(failures),
-                     std::to_string(queued), kind, device.cores,
-                     std::to_string(device.memory_bytes >> 20), target});
+                       {"cpus", device->cores},
+                       {"memory_bytes", device->memory_bytes},
+                       {"target_details", Json::parse(device->target)}});
+    table.push_back({key, device->name, state_name, std::to_string(jobs), std::to_string(failures),
+                     std::to_string(queued), kind, device->cores,
+                     std::to_string(device->memory_bytes >> 20), target});
     if (state != rpc::DeviceState::lost &&
-        targets.try_emplace(key, device.pool.target).first->second != device.pool.target) {
+        targets.try_emplace(key, device->target).first->second != device->target) {
       fmt::print(stderr, "{} is unlike other devices of {}; their timings are never mixed\n",
-                 device.name, key);
+                 device->name, key);
     }
   }
   if (flags.json) {

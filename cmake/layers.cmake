@@ -53,13 +53,23 @@ function(hone_public_library name folder layer file soversion)
     SOVERSION ${soversion} LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 endfunction()
 
-# Generates <name>_generated.h from a FlatBuffers schema, for the sources of `target` alone.
-function(hone_flatbuffers target schema)
+# Generates <name>_generated.h from each FlatBuffers schema, for the sources of `target` alone. With
+# OBJECT_API the headers also hold a plain struct for each table, and the target's users see them.
+function(hone_flatbuffers target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg OBJECT_API "" "")
   find_program(FLATC flatc REQUIRED)
-  get_filename_component(name ${schema} NAME_WE)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/generated)
-  add_custom_command(OUTPUT ${folder}/${name}_generated.h DEPENDS ${schema}
-    COMMAND ${FLATC} --cpp --scoped-enums -o ${folder} ${CMAKE_CURRENT_SOURCE_DIR}/${schema})
-  target_sources(${target} PRIVATE ${folder}/${name}_generated.h)
-  target_include_directories(${target} SYSTEM PRIVATE ${folder})
+  set(flags --cpp --scoped-enums)
+  set(scope PRIVATE)
+  if(arg_OBJECT_API)
+    list(APPEND flags --gen-object-api --gen-compare --reflect-types)
+    set(scope PUBLIC)
+  endif()
+  foreach(schema IN LISTS arg_UNPARSED_ARGUMENTS)
+    get_filename_component(name ${schema} NAME_WE)
+    add_custom_command(OUTPUT ${folder}/${name}_generated.h DEPENDS ${schema}
+      COMMAND ${FLATC} ${flags} -o ${folder} ${CMAKE_CURRENT_SOURCE_DIR}/${schema})
+    target_sources(${target} PRIVATE ${folder}/${name}_generated.h)
+  endforeach()
+  target_include_directories(${target} SYSTEM ${scope} ${folder})
 endfunction()

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "rpc/wire.h"
 #include "runtime/base/error.h"
 
 namespace hone::rpc {
@@ -11,6 +10,9 @@ namespace {
 constexpr std::chrono::seconds first_patience{6};
 constexpr std::chrono::minutes later_patience{5};
 constexpr std::chrono::seconds query_patience{5};
+
+/// It leaves room in a frame for the rest of the job. Anything larger must be attached.
+constexpr size_t most_body_bytes = most_frame_bytes / 2;
 
 }  // namespace
 
@@ -34,7 +36,7 @@ bool Client::await(std::unique_lock<std::mutex>& lock, Duration timeout,
 }
 
 Client::Client(const Address& address, const Token& token, Notify notify)
-    : place_(address.text),
+    : tracker_(address.text),
       notify_(std::move(notify)),
       session_(self_, {.send = [this](const Message& message) { link_.send(message); },
                        .deliver =
@@ -74,7 +76,7 @@ std::optional<Answer> Client::ask(Query query, const std::stop_token& stop) {
   }
   if (answer_->problem.empty()) return std::exchange(answer_, std::nullopt);
   if (topic < Topic::fingerprints) throw InputError("the tracker says: {}", answer_->problem);
-  throw Error("the tracker at {} cannot {} results: {}", place_,
+  throw Error("the tracker at {} cannot {} results: {}", tracker_,
               topic == Topic::import_lines ? "store" : "read", answer_->problem);
 }
 
@@ -92,11 +94,13 @@ std::optional<Pulse> Client::pulse() const {
   return pulse_;
 }
 
-uint64_t Client::submit(Job job) {
-  if (job.parcel.body.size() > most_body_bytes) {
-    throw InputError("a job of {} bytes is too large; the limit is {}", job.parcel.body.size(),
+uint64_t Client::submit(const PoolId& pool, Job job) {
+  if (job.body.size() > most_body_bytes) {
+    throw InputError("a job of {} bytes is too large; the limit is {}", job.body.size(),
                      most_body_bytes);
   }
+  job.key = pool.key;
+  job.target = pool.target;
   const uint64_t number = job.id.number = next_job_++;
   loop_.post([this, job = std::move(job)]() mutable { session_.submit(std::move(job)); });
   return number;

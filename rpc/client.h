@@ -35,8 +35,9 @@ class Client {
   /// Nothing until the tracker has heard what is watched.
   std::optional<Pulse> pulse() const;
 
-  /// Returns the job's number. Throws `InputError` for a body that is too large.
-  uint64_t submit(Job job);
+  /// Fills in the job's id and pool, and returns its number. Throws `InputError` for a body that is
+  /// too large.
+  uint64_t submit(const PoolId& pool, Job job);
   void stop_jobs();
   /// Each job is reported exactly once.
   std::optional<Report> wait(Duration timeout);
@@ -50,7 +51,7 @@ class Client {
   template <typename Condition>
   bool await(std::unique_lock<std::mutex>& lock, Duration timeout, const Condition& condition);
 
-  std::string place_;
+  std::string tracker_;
   Notify notify_;
   uint64_t next_job_ = 1;
   uint64_t next_query_ = 1;

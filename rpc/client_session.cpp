@@ -7,7 +7,8 @@
 namespace hone::rpc {
 
 void ClientSession::watch(PoolId pool, std::string compiler, Instant now) {
-  status_.pool = std::move(pool);
+  status_.key = std::move(pool.key);
+  status_.target = std::move(pool.target);
   status_.compiler = std::move(compiler);
   announce(now);
 }
@@ -56,14 +57,14 @@ void ClientSession::announce(Instant now) {
 
 void ClientSession::finish(Report report, Instant now) {
   if (report.job.client != self_ || open_.erase(report.job.number) == 0) return;
-  Download download(report.runner, std::move(report.parcel.attachments), now);
+  Download download(report.runner, std::move(report.attachments), now);
   arrivals_.push_back({std::move(report), std::move(download)});
   advance_downloads(now);
 }
 
 void ClientSession::serve(const ChunkRequest& request) const {
   for (const auto& [number, job] : open_) {
-    for (const Attachment& attachment : job.parcel.attachments) {
+    for (const Attachment& attachment : job.attachments) {
       if (attachment.hash == request.hash)
         return handlers_.send(chunk_of(attachment.bytes, request));
     }
@@ -74,15 +75,15 @@ void ClientSession::advance_downloads(Instant now) {
   for (Arrival& arrival : std::exchange(arrivals_, {})) {
     Report& report = arrival.report;
     if (arrival.download.is_done()) {
-      report.parcel.attachments = arrival.download.attachments();
+      report.attachments = arrival.download.attachments();
       handlers_.deliver(std::move(report));
     } else if (now - arrival.download.last_progress() > 2 * lease_) {
-      handlers_.deliver({report.job,
-                         Outcome::lost,
-                         fmt::format("{} fell silent while it sent the results", report.device),
-                         {},
-                         report.runner,
-                         report.device});
+      handlers_.deliver(
+          {.job = report.job,
+           .outcome = Outcome::lost,
+           .problem = fmt::format("{} fell silent while it sent the results", report.device),
+           .runner = report.runner,
+           .device = report.device});
     } else {
       for (const ChunkRequest& request : arrival.download.requests(now, lease_ / 2))
         handlers_.send(request);

@@ -16,7 +16,10 @@ constexpr size_t window = 8;
 Chunk chunk_of(const Bytes& bytes, const ChunkRequest& request) {
   const std::string_view piece =
       bytes.view().substr(std::min<uint64_t>(request.offset, bytes.size), chunk_bytes);
-  return {request.peer, request.hash, request.offset, std::string(piece)};
+  return {.peer = request.peer,
+          .hash = request.hash,
+          .offset = request.offset,
+          .bytes = std::string(piece)};
 }
 
 Download::Download(Peer owner, std::vector<Attachment> attachments, Instant now)
@@ -40,20 +43,20 @@ std::vector<ChunkRequest> Download::requests(Instant now, Duration patience) {
   std::vector<ChunkRequest> requests;
   while (awaited_.size() < window && !unasked_.empty()) {
     const auto [hash, offset] = *awaited_.insert(unasked_.extract(unasked_.begin())).position;
-    requests.push_back({owner_, hash, offset});
+    requests.push_back({.peer = owner_, .hash = hash, .offset = offset});
   }
   return requests;
 }
 
 void Download::take(const Chunk& chunk, Instant now) {
-  const auto place = awaited_.find({chunk.hash, chunk.offset});
-  if (place == awaited_.end()) return;
+  const auto awaited = awaited_.find({chunk.hash, chunk.offset});
+  if (awaited == awaited_.end()) return;
   const Bytes& bytes = bytes_of(chunk.hash);
   if (chunk.offset >= bytes.size ||
       chunk.bytes.size() != std::min(chunk_bytes, bytes.size - chunk.offset))
     return;
   std::memcpy(bytes.data.get() + chunk.offset, chunk.bytes.data(), chunk.bytes.size());
-  awaited_.erase(place);
+  awaited_.erase(awaited);
   progressed_at_ = now;
 }
 

@@ -27,14 +27,14 @@ class Download {
   const std::vector<Attachment>& attachments() const { return attachments_; }
 
  private:
-  using Place = std::pair<ContentHash, uint64_t>;
+  using ChunkId = std::pair<ContentHash, uint64_t>;  ///< The attachment, and the offset in it.
 
   const Bytes& bytes_of(const ContentHash& hash) const;
 
   Peer owner_;
   std::vector<Attachment> attachments_;
-  std::set<Place> unasked_;
-  std::set<Place> awaited_;
+  std::set<ChunkId> unasked_;
+  std::set<ChunkId> awaited_;
   Instant progressed_at_;
   Instant retried_at_;
 };

@@ -4,8 +4,6 @@
 #include <memory>
 #include <stop_token>
 
-#include "rpc/messages.h"
-
 namespace hone::rpc {
 
 /// Runs handlers one at a time, on the thread that calls `run`. It starts ZeroMQ's threads, so fork

@@ -2,135 +2,142 @@
 
 #include "jobs_generated.h"
 #include "rpc/flat.h"
-#include "runtime/base/flat_vector.h"
 #include "runtime/target/json.h"
 
 namespace hone::rpc {
 namespace {
 
-using flat::Builder;
 using flat::each;
 using flat::to_enum;
-using flat::to_number;
 
 // A compiler's complaint can run to pages, and a batch's must fit one message.
 constexpr size_t most_detail_bytes = 4096;
 
-auto pack(Builder& out, const TrialTask& task) {
-  const auto pack_tensor = [&](const TrialTensor& tensor) {
-    return wire::CreateTrialTensor(out, out.CreateString(tensor.name), to_number(tensor.dtype),
-                                   out.CreateVector(tensor.shape), tensor.low, tensor.high,
-                                   tensor.is_constant);
-  };
-  const auto pack_size = [&](const auto& size) {
-    return wire::CreateSize(out, out.CreateString(size.first), size.second);
-  };
-  return wire::CreateTrialTask(out, out.CreateString(task.kernel),
-                               out.CreateString(to_json(task.target)),
-                               out.CreateVector(each(task.sizes, pack_size)),
-                               out.CreateVector(each(task.inputs, pack_tensor)),
-                               out.CreateVector(each(task.outputs, pack_tensor)), task.seed,
-                               to_number(task.precision), task.cold_constants);
+wire::TrialTensorT pack_tensor(const TrialTensor& tensor) {
+  return {.name = tensor.name,
+          .dtype = static_cast<uint8_t>(tensor.dtype),
+          .shape = tensor.shape,
+          .low = tensor.low,
+          .high = tensor.high,
+          .is_constant = tensor.is_constant};
 }
 
-TrialTask unpack(const wire::TrialTask& task) {
-  const auto unpack_tensor = [](const wire::TrialTensor* tensor) {
-    return TrialTensor{tensor->name()->str(),
-                       to_enum<DType::f64>(tensor->dtype()),
-                       to_vector(tensor->shape()),
-                       tensor->low(),
-                       tensor->high(),
-                       tensor->is_constant()};
+TrialTensor unpack_tensor(const wire::TrialTensorT& tensor) {
+  return {tensor.name,  to_enum<DType::f64>(tensor.dtype),
+          tensor.shape, tensor.low,
+          tensor.high,  tensor.is_constant};
+}
+
+wire::TrialTaskT pack_task(const TrialTask& task) {
+  const auto pack_size = [](const auto& size) {
+    return wire::SizeT{.name = size.first, .value = size.second};
   };
+  return {.kernel = task.kernel,
+          .target = to_json(task.target),
+          .sizes = each(task.sizes, pack_size),
+          .inputs = each(task.inputs, pack_tensor),
+          .outputs = each(task.outputs, pack_tensor),
+          .seed = task.seed,
+          .precision = static_cast<uint8_t>(task.precision),
+          .cold_constants = task.cold_constants};
+}
+
+TrialTask unpack_task(const wire::TrialTaskT& task) {
   std::map<std::string, int64_t> sizes;
-  for (const wire::Size* size : *task.sizes()) sizes[size->name()->str()] = size->value();
-  return {task.kernel()->str(),
-          parse_target(task.target()->str()),
-          sizes,
-          each(*task.inputs(), unpack_tensor),
-          each(*task.outputs(), unpack_tensor),
-          task.seed(),
-          to_enum<DType::f64>(task.precision()),
-          task.cold_constants()};
+  for (const wire::SizeT& size : task.sizes) sizes[size.name] = size.value;
+  return {.kernel = task.kernel,
+          .target = parse_target(task.target),
+          .sizes = std::move(sizes),
+          .inputs = each(task.inputs, unpack_tensor),
+          .outputs = each(task.outputs, unpack_tensor),
+          .seed = task.seed,
+          .precision = to_enum<DType::f64>(task.precision),
+          .cold_constants = task.cold_constants};
 }
 
-BatchResult unpack_batch_result(const Parcel& parcel) {
-  const auto& result = flat::verified<wire::BatchResult>(parcel.body);
-  const auto unpack_one = [](const wire::Measurement* measured) {
-    return Measurement{to_enum<Failure::out_of_memory>(measured->failure()),
-                       measured->detail()->str(), to_vector(measured->samples()), measured->ratio(),
-                       measured->confirmed()};
-  };
-  return {each(*result.measurements(), unpack_one), result.problem()->str(),
-          result.incumbent_failed()};
+wire::MeasurementT pack_measurement(const Measurement& measured) {
+  return {.failure = static_cast<uint8_t>(measured.failure),
+          .detail = measured.detail.substr(0, most_detail_bytes),
+          .samples = measured.samples,
+          .ratio = measured.ratio,
+          .confirmed = measured.confirmed};
+}
+
+Measurement unpack_measurement(const wire::MeasurementT& measured) {
+  return {to_enum<Failure::out_of_memory>(measured.failure), measured.detail, measured.samples,
+          measured.ratio, measured.confirmed};
 }
 
 }  // namespace
 
-Parcel pack(const TrialJob& job) {
-  Parcel parcel;
-  Builder out;
+Job pack(const TrialJob& trials) {
+  Job job{.kind = JobKind::trials};
   const auto pack_code = [&](const TrialCode& code) {
-    const int attachment = code.module.empty() ? -1 : static_cast<int>(parcel.attachments.size());
-    if (attachment >= 0) parcel.attachments.push_back(attach(copy_bytes(code.module)));
-    return wire::CreateTrialCode(out, out.CreateString(code.schedule), attachment);
+    wire::TrialCodeT packed{.schedule = code.schedule};
+    if (code.module.empty()) return packed;
+    packed.attachment = static_cast<int>(job.attachments.size());
+    job.attachments.push_back(attach(copy_bytes(code.module)));
+    return packed;
   };
-  const TrialBatch& batch = job.batch;
-  const auto root = wire::CreateTrialJob(
-      out, pack(out, batch.task), pack_code(batch.plain), pack_code(batch.incumbent),
-      batch.incumbent_ratio, out.CreateVector(each(batch.candidates, pack_code)), batch.confirm,
-      batch.call_limit.count(), batch.reference_limit.count(), batch.batch_limit.count(),
-      out.CreateString(job.task_name), out.CreateString(job.structure),
-      out.CreateString(job.default_schedule), job.generator, out.CreateString(job.conditions));
-  parcel.body = flat::finish(out, root);
-  return parcel;
+  const TrialBatch& batch = trials.batch;
+  wire::TrialJobT body;
+  body.task = std::make_unique<wire::TrialTaskT>(pack_task(batch.task));
+  body.plain = std::make_unique<wire::TrialCodeT>(pack_code(batch.plain));
+  body.incumbent = std::make_unique<wire::TrialCodeT>(pack_code(batch.incumbent));
+  body.incumbent_ratio = batch.incumbent_ratio;
+  body.candidates = each(batch.candidates, pack_code);
+  body.confirm = batch.confirm;
+  body.call_limit_ms = batch.call_limit.count();
+  body.reference_limit_ms = batch.reference_limit.count();
+  body.batch_limit_ms = batch.batch_limit.count();
+  body.task_name = trials.task_name;
+  body.structure = trials.structure;
+  body.default_schedule = trials.default_schedule;
+  body.generator = trials.generator;
+  body.conditions = trials.conditions;
+  job.body = flat::serialise(body);
+  return job;
 }
 
-TrialJob unpack_trial_job(const Parcel& parcel) {
-  const auto unpack_code = [&](const wire::TrialCode* code) {
-    const int attachment = code->attachment();
-    if (attachment >= std::ssize(parcel.attachments)) throw Error("a job lacks one of its modules");
-    return TrialCode{
-        code->schedule()->str(),
-        attachment < 0 ? "" : std::string(parcel.attachments[attachment].bytes.view())};
+TrialJob unpack_trial_job(const Job& job) {
+  const auto unpack_code = [&](const wire::TrialCodeT& code) -> TrialCode {
+    if (code.attachment < 0) return {code.schedule};
+    if (code.attachment >= std::ssize(job.attachments))
+      throw Error("a job lacks one of its modules");
+    return {code.schedule, std::string(job.attachments[code.attachment].bytes.view())};
   };
-  const auto& job = flat::verified<wire::TrialJob>(parcel.body);
-  TrialBatch batch{unpack(*job.task()),
-                   unpack_code(job.plain()),
-                   unpack_code(job.incumbent()),
-                   job.incumbent_ratio(),
-                   each(*job.candidates(), unpack_code),
-                   job.confirm(),
-                   Duration(job.call_limit_ms()),
-                   Duration(job.reference_limit_ms()),
-                   Duration(job.batch_limit_ms())};
-  return {std::move(batch),       job.task_name()->str(),
-          job.structure()->str(), job.default_schedule()->str(),
-          job.generator(),        job.conditions()->str()};
+  const auto body = flat::parse<wire::TrialJobT>(job.body);
+  return {.batch = {.task = unpack_task(*body.task),
+                    .plain = unpack_code(*body.plain),
+                    .incumbent = unpack_code(*body.incumbent),
+                    .incumbent_ratio = body.incumbent_ratio,
+                    .candidates = each(body.candidates, unpack_code),
+                    .confirm = body.confirm,
+                    .call_limit = Duration(body.call_limit_ms),
+                    .reference_limit = Duration(body.reference_limit_ms),
+                    .batch_limit = Duration(body.batch_limit_ms)},
+          .task_name = body.task_name,
+          .structure = body.structure,
+          .default_schedule = body.default_schedule,
+          .generator = body.generator,
+          .conditions = body.conditions};
 }
 
-Parcel pack(const BatchResult& result) {
-  Builder out;
-  const auto measurements = each(result.measurements, [&](const Measurement& measured) {
-    return wire::CreateMeasurement(out, to_number(measured.failure),
-                                   out.CreateString(measured.detail.substr(0, most_detail_bytes)),
-                                   out.CreateVector(measured.samples), measured.ratio,
-                                   measured.confirmed);
-  });
-  return {flat::finish(
-      out, wire::CreateBatchResult(out, out.CreateVector(measurements),
-                                   out.CreateString(result.problem.substr(0, most_detail_bytes)),
-                                   result.incumbent_failed))};
+Report pack(const BatchResult& result) {
+  const wire::BatchResultT body{.measurements = each(result.measurements, pack_measurement),
+                                .problem = result.problem.substr(0, most_detail_bytes),
+                                .incumbent_failed = result.incumbent_failed};
+  return {.body = flat::serialise(body)};
 }
 
 BatchResult batch_result_of(const Report& report, size_t candidates) {
-  if (!report.parcel.body.empty()) {
-    BatchResult result = unpack_batch_result(report.parcel);
-    if (result.measurements.size() != (result.problem.empty() ? candidates : 0)) {
-      throw Error("{} answered for {} trials of {}", report.device, result.measurements.size(),
+  if (!report.body.empty()) {
+    const auto body = flat::parse<wire::BatchResultT>(report.body);
+    if (body.measurements.size() != (body.problem.empty() ? candidates : 0)) {
+      throw Error("{} answered for {} trials of {}", report.device, body.measurements.size(),
                   candidates);
     }
-    return result;
+    return {each(body.measurements, unpack_measurement), body.problem, body.incumbent_failed};
   }
   if (report.outcome == Outcome::failed || report.outcome == Outcome::refused ||
       report.outcome == Outcome::too_large)

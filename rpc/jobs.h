@@ -1,12 +1,11 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "rpc/messages.h"
 #include "rpc/trial.h"
 
-/// Batches of trials as parcels. Unpacking verifies, and throws `Error`.
+/// Batches of trials as jobs and reports. Unpacking verifies, and throws `Error`.
 namespace hone::rpc {
 
 /// A batch, with what a tracker needs to file its results.
@@ -21,12 +20,12 @@ struct TrialJob {
   bool operator==(const TrialJob&) const = default;
 };
 
-/// The modules become attachments.
-Parcel pack(const TrialJob& job);
+/// Sets the kind and the body. The modules become attachments.
+Job pack(const TrialJob& trials);
 /// Leaves out the modules whose attachments have not been fetched.
-TrialJob unpack_trial_job(const Parcel& parcel);
+TrialJob unpack_trial_job(const Job& job);
 
-Parcel pack(const BatchResult& result);
+Report pack(const BatchResult& result);
 
 /// What a report says of a batch of `candidates`, whatever its outcome. There is one measurement
 /// for each candidate, or a problem.

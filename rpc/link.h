@@ -4,12 +4,11 @@
 #include <optional>
 #include <string>
 
+#include "rpc/messages.h"
+#include "rpc/notify.h"
 #include "rpc/sockets.h"
 
 namespace hone::rpc {
-
-/// Is told what the user should know, one line at a time.
-using Notify = std::function<void(const std::string&)>;
 
 /// A client's or a runner's connection to its tracker. It dials again after a silent lease, since a
 /// connection that a partition or a NAT has cut looks open.

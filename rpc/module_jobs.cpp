@@ -1,118 +1,119 @@
 #include "rpc/module_jobs.h"
 
+#include <algorithm>
+
 #include "jobs_generated.h"
 #include "rpc/flat.h"
-#include "runtime/base/flat_vector.h"
 
 namespace hone::rpc {
 namespace {
 
-using flat::Builder;
 using flat::each;
+using Attachments = std::vector<Attachment>;
+using AttachedTensors = std::vector<wire::AttachedTensorT>;
 
-/// Equal contents are attached once.
-uint32_t place_in(Parcel& parcel, const Attachment& attachment) {
-  uint32_t place = 0;
-  while (place < parcel.attachments.size() && parcel.attachments[place].hash != attachment.hash)
-    ++place;
-  if (place == parcel.attachments.size()) parcel.attachments.push_back(attachment);
-  return place;
+/// Returns its index. Equal contents are attached once.
+uint32_t add_to(Attachments& attachments, const Attachment& attachment) {
+  const size_t index = std::ranges::find(attachments, attachment) - attachments.begin();
+  if (index == attachments.size()) attachments.push_back(attachment);
+  return static_cast<uint32_t>(index);
 }
 
-const Attachment& attachment_at(const Parcel& parcel, uint32_t place) {
-  if (place >= parcel.attachments.size()) throw Error("a message lacks one of its attachments");
-  return parcel.attachments[place];
+const Attachment& attachment_at(const Attachments& attachments, uint32_t index) {
+  if (index >= attachments.size()) throw Error("a message lacks one of its attachments");
+  return attachments[index];
 }
 
-auto pack_tensors(Builder& out, Parcel& parcel, const std::vector<Tensor>& tensors) {
-  return out.CreateVector(each(tensors, [&](const Tensor& tensor) {
+AttachedTensors pack_tensors(Attachments& attachments, const std::vector<Tensor>& tensors) {
+  return each(tensors, [&](const Tensor& tensor) {
     const Bytes bytes =
         copy_bytes({reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size()});
-    return wire::CreateAttachedTensor(out, flat::to_number(tensor.dtype()),
-                                      out.CreateVector(tensor.shape()),
-                                      place_in(parcel, attach(bytes)));
-  }));
+    return wire::AttachedTensorT{.dtype = static_cast<uint8_t>(tensor.dtype()),
+                                 .shape = tensor.shape(),
+                                 .attachment = add_to(attachments, attach(bytes))};
+  });
 }
 
-template <typename Tensors>
-std::vector<Tensor> unpack_tensors(const Parcel& parcel, const Tensors& tensors) {
-  return each(tensors, [&](const wire::AttachedTensor* packed) {
-    const Bytes& bytes = attachment_at(parcel, packed->attachment()).bytes;
-    Tensor tensor(flat::to_enum<DType::f64>(packed->dtype()), to_vector(packed->shape()),
-                  bytes.data);
+std::vector<Tensor> unpack_tensors(const Attachments& attachments, const AttachedTensors& tensors) {
+  return each(tensors, [&](const wire::AttachedTensorT& packed) {
+    const Bytes& bytes = attachment_at(attachments, packed.attachment).bytes;
+    Tensor tensor(flat::to_enum<DType::f64>(packed.dtype), packed.shape, bytes.data);
     if (tensor.bytes().size() != bytes.size) throw Error("a tensor does not match its shape");
     return tensor;
   });
 }
 
-auto pack_kernels(Builder& out, const std::vector<TimedKernel>& kernels) {
-  const auto pack_calls = [&](const KernelCalls& calls) {
-    return wire::CreateKernelCalls(out, out.CreateString(calls.source),
-                                   out.CreateVector(calls.sizes), calls.bytes, calls.weight_bytes,
-                                   calls.count);
-  };
-  return out.CreateVector(each(kernels, [&](const TimedKernel& kernel) {
-    return wire::CreateTimedKernel(out, out.CreateString(kernel.name), kernel.ms,
-                                   out.CreateVector(each(kernel.calls, pack_calls)));
-  }));
+// A result's fields have the same names in the schema, so these copy in either direction.
+
+template <typename To>
+To copy_calls(const auto& calls) {
+  return {.source = calls.source,
+          .sizes = calls.sizes,
+          .bytes = calls.bytes,
+          .weight_bytes = calls.weight_bytes,
+          .count = calls.count};
 }
 
-TimedKernel unpack_kernel(const wire::TimedKernel* kernel) {
-  const auto unpack_calls = [](const wire::KernelCalls* calls) {
-    return KernelCalls{calls->source()->str(), to_vector(calls->sizes()), calls->bytes(),
-                       calls->weight_bytes(), calls->count()};
-  };
-  return {kernel->name()->str(), kernel->ms(), each(*kernel->calls(), unpack_calls)};
+template <typename To>
+To copy_kernel(const auto& kernel) {
+  using Calls = typename decltype(To::calls)::value_type;
+  return {.name = kernel.name, .ms = kernel.ms, .calls = each(kernel.calls, [](const auto& calls) {
+                                                  return copy_calls<Calls>(calls);
+                                                })};
+}
+
+template <typename To>
+To copy_result(const auto& result, decltype(To::outputs) outputs) {
+  using Kernel = typename decltype(To::kernels)::value_type;
+  return {.outputs = std::move(outputs),
+          .median_ms = result.median_ms,
+          .min_ms = result.min_ms,
+          .low_ms = result.low_ms,
+          .high_ms = result.high_ms,
+          .runs = result.runs,
+          .rounds_ms = result.rounds_ms,
+          .kernels =
+              each(result.kernels, [](const auto& kernel) { return copy_kernel<Kernel>(kernel); })};
 }
 
 }  // namespace
 
-Parcel pack(const ModuleJob& job) {
-  Parcel parcel;
-  Builder out;
-  const auto calls = each(job.calls, [&](const ModuleCall& call) {
-    return wire::CreateModuleCall(out, place_in(parcel, call.module), call.threads,
-                                  pack_tensors(out, parcel, call.inputs));
-  });
-  parcel.body = flat::finish(
-      out, wire::CreateModuleJob(out, out.CreateVector(calls), job.time_each_ms, job.profile));
-  return parcel;
-}
-
-ModuleJob unpack_module_job(const Parcel& parcel) {
-  const auto& job = flat::verified<wire::ModuleJob>(parcel.body);
-  const auto unpack_one = [&](const wire::ModuleCall* call) {
-    return ModuleCall{attachment_at(parcel, call->attachment()), call->threads(),
-                      unpack_tensors(parcel, *call->inputs())};
+Job pack(const ModuleJob& modules) {
+  Job job{.kind = modules.time_each_ms > 0 ? JobKind::benchmark : JobKind::modules};
+  const auto pack_call = [&](const ModuleCall& call) {
+    return wire::ModuleCallT{.attachment = add_to(job.attachments, call.module),
+                             .threads = call.threads,
+                             .inputs = pack_tensors(job.attachments, call.inputs)};
   };
-  return {each(*job.calls(), unpack_one), job.time_each_ms(), job.profile()};
+  job.body = flat::serialise(wire::ModuleJobT{.calls = each(modules.calls, pack_call),
+                                              .time_each_ms = modules.time_each_ms,
+                                              .profile = modules.profile});
+  return job;
 }
 
-Parcel pack(const std::vector<CallResult>& results) {
-  Parcel parcel;
-  Builder out;
-  const auto packed = each(results, [&](const CallResult& result) {
-    return wire::CreateCallResult(out, pack_tensors(out, parcel, result.outputs), result.median_ms,
-                                  result.min_ms, result.low_ms, result.high_ms, result.runs,
-                                  out.CreateVector(result.rounds_ms),
-                                  pack_kernels(out, result.kernels));
-  });
-  parcel.body = flat::finish(out, wire::CreateCallResults(out, out.CreateVector(packed)));
-  return parcel;
+ModuleJob unpack_module_job(const Job& job) {
+  const auto unpack_call = [&](const wire::ModuleCallT& call) {
+    return ModuleCall{attachment_at(job.attachments, call.attachment), call.threads,
+                      unpack_tensors(job.attachments, call.inputs)};
+  };
+  const auto body = flat::parse<wire::ModuleJobT>(job.body);
+  return {each(body.calls, unpack_call), body.time_each_ms, body.profile};
 }
 
-std::vector<CallResult> unpack_call_results(const Parcel& parcel) {
-  return each(*flat::verified<wire::CallResults>(parcel.body).results(),
-              [&](const wire::CallResult* result) {
-                return CallResult{unpack_tensors(parcel, *result->outputs()),
-                                  result->median_ms(),
-                                  result->min_ms(),
-                                  result->low_ms(),
-                                  result->high_ms(),
-                                  result->runs(),
-                                  to_vector(result->rounds_ms()),
-                                  each(*result->kernels(), unpack_kernel)};
-              });
+Report pack(const std::vector<CallResult>& results) {
+  Report report;
+  const auto pack_result = [&](const CallResult& result) {
+    return copy_result<wire::CallResultT>(result, pack_tensors(report.attachments, result.outputs));
+  };
+  report.body = flat::serialise(wire::CallResultsT{.results = each(results, pack_result)});
+  return report;
+}
+
+std::vector<CallResult> unpack_call_results(const Report& report) {
+  const auto unpack_result = [&](const wire::CallResultT& result) {
+    return copy_result<CallResult>(result, unpack_tensors(report.attachments, result.outputs));
+  };
+  return each(flat::parse<wire::CallResultsT>(report.body).results, unpack_result);
 }
 
 }  // namespace hone::rpc

@@ -7,7 +7,7 @@
 #include "rpc/timed_kernel.h"
 #include "runtime/base/tensor.h"
 
-/// Calls of whole modules as parcels. Unpacking verifies, and throws `Error`.
+/// Calls of whole modules as jobs and reports. Unpacking verifies, and throws `Error`.
 namespace hone::rpc {
 
 /// A call of a module's "main".
@@ -35,10 +35,11 @@ struct CallResult {
   std::vector<TimedKernel> kernels;
 };
 
-Parcel pack(const ModuleJob& job);
-ModuleJob unpack_module_job(const Parcel& parcel);
+/// Sets the kind, the body and the attachments.
+Job pack(const ModuleJob& modules);
+ModuleJob unpack_module_job(const Job& job);
 
-Parcel pack(const std::vector<CallResult>& results);
-std::vector<CallResult> unpack_call_results(const Parcel& parcel);
+Report pack(const std::vector<CallResult>& results);
+std::vector<CallResult> unpack_call_results(const Report& report);
 
 }  // namespace hone::rpc

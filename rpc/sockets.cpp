@@ -13,7 +13,7 @@
 #include <utility>
 #include <zmq.hpp>
 
-#include "rpc/wire.h"
+#include "rpc/clock.h"
 #include "runtime/base/error.h"
 
 namespace hone::rpc {

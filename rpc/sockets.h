@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "rpc/event_loop.h"
+#include "rpc/ids.h"
 #include "rpc/token.h"
 
 /// Frames over ZeroMQ, authenticated and encrypted with CURVE keys that derive from the token.
@@ -13,6 +14,9 @@
 namespace hone::rpc {
 
 inline constexpr int default_port = 7463;
+
+/// A peer that sends a longer frame is disconnected.
+inline constexpr size_t most_frame_bytes = size_t{8} << 20;
 
 /// Where a tracker is.
 struct Address {

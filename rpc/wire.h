@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -13,11 +12,6 @@
 namespace hone::rpc {
 
 inline constexpr uint32_t protocol_version = 3;
-
-/// A peer that sends a longer frame is disconnected.
-inline constexpr size_t most_frame_bytes = size_t{8} << 20;
-/// For a parcel's body. Anything larger must be attached.
-inline constexpr size_t most_body_bytes = size_t{4} << 20;
 
 std::string encode(const Message& message);
 

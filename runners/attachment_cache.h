@@ -4,7 +4,7 @@
 #include <list>
 #include <map>
 
-#include "rpc/messages.h"
+#include "rpc/attachment.h"
 
 namespace hone {
 

@@ -4,7 +4,7 @@
 #include <deque>
 #include <functional>
 
-#include "rpc/messages.h"
+#include "rpc/clock.h"
 
 namespace hone {
 

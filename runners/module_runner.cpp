@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "rpc/module_jobs.h"
+#include "rpc/wire.h"
 #include "runners/module_calls.h"
 #include "runtime/base/host_lock.h"
 #include "runtime/base/out_of_memory.h"
@@ -12,29 +13,27 @@
 namespace hone {
 namespace {
 
-void write_parcel(Channel& channel, const rpc::Parcel& parcel) {
-  channel.write(parcel.body, parcel.attachments.size());
-  for (const rpc::Attachment& attachment : parcel.attachments) {
-    channel.write(attachment.hash, attachment.size);
+/// A job or a report, followed by the bytes of its attachments.
+void write_message(Channel& channel, const auto& message) {
+  channel.write(rpc::encode(message));
+  for (const rpc::Attachment& attachment : message.attachments)
     channel.write_bytes(attachment.bytes.data.get(), attachment.size);
-  }
 }
 
-rpc::Parcel read_parcel(Channel& channel) {
-  rpc::Parcel parcel;
-  size_t count = 0;
-  channel.read(parcel.body, count);
-  for (size_t i = 0; i < count; ++i) {
-    rpc::Attachment& attachment = parcel.attachments.emplace_back();
-    channel.read(attachment.hash, attachment.size);
+template <typename Message>
+Message read_message(Channel& channel) {
+  std::string frame;
+  channel.read(frame);
+  Message message = std::get<Message>(rpc::decode(frame));
+  for (rpc::Attachment& attachment : message.attachments) {
     attachment.bytes = allocate_pages(attachment.size);
     channel.read_bytes(attachment.bytes.data.get(), attachment.size);
   }
-  return parcel;
+  return message;
 }
 
 void worker_main(Channel& parent, int64_t memory_bytes, Processor processor) {
-  const rpc::Parcel job = read_parcel(parent);
+  const auto job = read_message<rpc::Job>(parent);
   // The attachments are held here already, and by the parent too.
   int64_t spare_bytes = memory_bytes;
   for (const rpc::Attachment& attachment : job.attachments)
@@ -45,7 +44,7 @@ void worker_main(Channel& parent, int64_t memory_bytes, Processor processor) {
       .problem = fmt::format("the job needs more than its {} MiB of memory", memory_bytes >> 20)};
   rpc::Report report;
   try {
-    report.parcel = rpc::pack(carry_out(rpc::unpack_module_job(job)));
+    report = rpc::pack(carry_out(rpc::unpack_module_job(job)));
   } catch (const OutOfMemory&) {
     report = too_large;
   } catch (const std::bad_alloc&) {
@@ -55,8 +54,7 @@ void worker_main(Channel& parent, int64_t memory_bytes, Processor processor) {
   } catch (const std::exception& error) {
     report = {.outcome = rpc::Outcome::failed, .problem = error.what()};
   }
-  parent.write(report.outcome, report.problem);
-  write_parcel(parent, report.parcel);
+  write_message(parent, report);
 }
 
 }  // namespace
@@ -70,9 +68,8 @@ rpc::Report ModuleRunner::run(const rpc::Job& job, const std::stop_token& stop) 
   rpc::Report report;
   try {
     worker->stop_on(stop);
-    write_parcel(*worker, job.parcel);
-    worker->read(report.outcome, report.problem);
-    report.parcel = read_parcel(*worker);
+    write_message(*worker, job);
+    report = read_message<rpc::Report>(*worker);
   } catch (const ChannelClosed&) {
     const int status = server_.end_worker();
     throw Error("the module's process ended: {}",

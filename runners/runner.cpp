@@ -20,9 +20,9 @@ Runner::Runner(EventLoop& loop, const Address& address, const Token& token, Runn
                 .stop = [this] { job_stop_.request_stop(); }}),
       link_(loop, address, token, random_peer(),
             {.on_message =
-                 [this, place = address.text](Message message) {
+                 [this, tracker = address.text](Message message) {
                    if (!std::exchange(has_joined_, true))
-                     options_.log("registered with the tracker at " + place);
+                     options_.log("registered with the tracker at " + tracker);
                    session_.receive(std::move(message), Clock::now());
                  },
              .on_connect = [this] { session_.announce(Clock::now()); },

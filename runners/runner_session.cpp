@@ -9,14 +9,16 @@ namespace hone {
 using namespace rpc;
 
 RunnerSession::RunnerSession(Device device, int64_t cache_bytes, Handlers handlers)
-    : status_{std::move(device)}, handlers_(std::move(handlers)), cache_(cache_bytes) {}
+    : status_(first_status(std::move(device))),
+      handlers_(std::move(handlers)),
+      cache_(cache_bytes) {}
 
 void RunnerSession::receive(Message message, Instant now) {
   if (const auto* pulse = std::get_if<Pulse>(&message)) {
     lease_ = pulse->lease;
     status_.drained = pulse->drained;
   } else if (auto* job = std::get_if<Job>(&message)) {
-    if (!status_.job && !report_) accept(std::move(*job), now);
+    if (!job_ && !report_) accept(std::move(*job), now);
   } else if (const auto* order = std::get_if<Stop>(&message)) {
     stop(order->job, now);
   } else if (const auto* release = std::get_if<Release>(&message)) {
@@ -39,18 +41,16 @@ void RunnerSession::tick(Instant now) {
 
 void RunnerSession::announce(Instant now) {
   announced_at_ = now;
-  RunnerStatus status = status_;
-  if (report_) status.job = report_->job;
-  handlers_.send(status);
+  status_.job = report_ ? report_->job : job_.value_or(JobId{});
+  handlers_.send(status_);
   if (!report_) return;
   handlers_.send(*report_);
   for (Output& output : outputs_) output.wanted_at = now;
 }
 
 void RunnerSession::finish(Report report, Instant now) {
-  report.job = std::exchange(status_.job, std::nullopt).value();
-  for (const Attachment& attachment : report.parcel.attachments)
-    outputs_.push_back({attachment, now});
+  report.job = std::exchange(job_, std::nullopt).value();
+  for (const Attachment& attachment : report.attachments) outputs_.push_back({attachment, now});
   report_ = std::move(report);
   handlers_.send(*report_);
 }
@@ -60,11 +60,11 @@ void RunnerSession::set_paused(bool paused, Instant now) {
 }
 
 void RunnerSession::accept(Job job, Instant now) {
-  status_.job = job.id;
-  const Device& device = status_.device;
+  job_ = job.id;
+  const Device& device = *status_.device;
   // Attachments are held here, and once more in the process that uses them.
   auto needed = static_cast<double>(job.memory_bytes);
-  for (const Attachment& attachment : job.parcel.attachments)
+  for (const Attachment& attachment : job.attachments)
     needed += 2 * static_cast<double>(attachment.size);
   if (needed > static_cast<double>(device.memory_bytes)) {
     const std::string problem =
@@ -72,9 +72,8 @@ void RunnerSession::accept(Job job, Instant now) {
                     device.name, device.memory_bytes >> 20);
     return finish({.outcome = Outcome::too_large, .problem = problem}, now);
   }
-  for (Attachment& attachment : job.parcel.attachments)
-    attachment.bytes = cache_.find(attachment.hash);
-  Download download(job.id.client, job.parcel.attachments, now);
+  for (Attachment& attachment : job.attachments) attachment.bytes = cache_.find(attachment.hash);
+  Download download(job.id.client, job.attachments, now);
   fetch_ = {std::move(job), std::move(download)};
   advance_fetch(now);
 }
@@ -84,14 +83,14 @@ void RunnerSession::advance_fetch(Instant now) {
     handlers_.send(request);
   if (!fetch_->download.is_done()) return;
   Job job = std::move(fetch_->job);
-  job.parcel.attachments = fetch_->download.attachments();
+  job.attachments = fetch_->download.attachments();
   fetch_.reset();
-  for (const Attachment& attachment : job.parcel.attachments) cache_.keep(attachment);
+  for (const Attachment& attachment : job.attachments) cache_.keep(attachment);
   handlers_.start(std::move(job));
 }
 
 void RunnerSession::stop(const JobId& job, Instant now) {
-  if (status_.job != job) return;
+  if (job_ != job) return;
   if (!fetch_) return handlers_.stop();
   fetch_.reset();
   finish({.outcome = Outcome::stopped}, now);

@@ -47,6 +47,7 @@ class RunnerSession {
   void serve(const rpc::ChunkRequest& request, rpc::Instant now);
 
   rpc::RunnerStatus status_;
+  std::optional<rpc::JobId> job_;  ///< That it is fetching or running.
   Handlers handlers_;
   AttachmentCache cache_;
   rpc::Duration lease_ = rpc::default_lease;

@@ -17,7 +17,7 @@ RunnerSlot::RunnerSlot(const std::string& tracker, const rpc::Device& device,
     : socket_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
   for (int slot = 0;; ++slot) {
     const std::string flags =
-        fmt::format("{} {} {} {} {}", device.name, device.pool.key, device.cores, processor, slot);
+        fmt::format("{} {} {} {} {}", device.name, device.key, device.cores, processor, slot);
     instance_ = content_hash(flags).low;
     sockaddr_un address{.sun_family = AF_UNIX};
     fmt::format_to(&address.sun_path[1], "hone-runner-{}",

@@ -32,7 +32,8 @@ RunnerOptions settle_in(const ServiceOptions& options) {
   rpc::Device& device = runner.device;
   device.cores = choose_cores(options);  // The target depends on it.
   const Target target = choose_target(options.device);
-  device.pool = {options.key, to_json(target)};
+  device.key = options.key;
+  device.target = to_json(target);
   device.name = options.name;
   if (device.name.empty())
     device.name = host_name() + (target.gpu ? "/" + options.device : "") +

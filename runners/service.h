@@ -5,7 +5,7 @@
 #include <stop_token>
 #include <string>
 
-#include "rpc/link.h"
+#include "rpc/notify.h"
 #include "runners/trial/trial_runner.h"
 
 namespace hone {

@@ -37,9 +37,9 @@ Archive::Archive(Database database, rpc::Notify log)
 
 Archive::~Archive() = default;
 
-void Archive::file(rpc::Parcel job, rpc::Report report) {
-  post([this, parcel = std::move(job), report = std::move(report)] {
-    const rpc::TrialJob unpacked = rpc::unpack_trial_job(parcel);
+void Archive::file(rpc::Job job, rpc::Report report) {
+  post([this, job = std::move(job), report = std::move(report)] {
+    const rpc::TrialJob unpacked = rpc::unpack_trial_job(job);
     if (unpacked.task_name.empty()) return;
     const BatchResult result = rpc::batch_result_of(report, unpacked.batch.candidates.size());
     if (unfiled_.size() < most_chores)

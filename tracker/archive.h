@@ -12,7 +12,7 @@
 
 #include "database/database.h"
 #include "rpc/jobs.h"
-#include "rpc/link.h"
+#include "rpc/notify.h"
 #include "tracker/device_history.h"
 
 namespace hone {
@@ -34,7 +34,7 @@ class Archive {
   /// Finishes what it was given.
   ~Archive();
 
-  void file(rpc::Parcel job, rpc::Report report);
+  void file(rpc::Job job, rpc::Report report);
   void save(std::vector<SavedDevice> devices);
   /// Calls `done` once all that came before has been tried.
   void after(std::function<void()> done) { post(std::move(done)); }

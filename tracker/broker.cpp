@@ -83,12 +83,12 @@ void Broker::check_invariants() const {
     const std::vector<JobId> waiting = pool.queue.jobs();
     HONE_CHECK(waiting.size() == pool.queue.size());
     for (const JobId& job : waiting) {
-      HONE_CHECK(jobs_.at(job).job.pool == id && queued.insert(job).second);
+      HONE_CHECK(jobs_.at(job).pool == id && queued.insert(job).second);
       for (const Peer peer : pool.idle) HONE_CHECK(!suits(jobs_.at(job), peer));
     }
     for (const Peer peer : pool.idle)
       HONE_CHECK(pool.runners.contains(peer) && !runners_.at(peer).lease);
-    for (const Peer peer : pool.runners) HONE_CHECK(runners_.at(peer).device.pool == id);
+    for (const Peer peer : pool.runners) HONE_CHECK(runners_.at(peer).pool == id);
   }
   for (const auto& [id, entry] : jobs_) {
     HONE_CHECK(clients_.contains(id.client));

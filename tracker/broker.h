@@ -53,6 +53,7 @@ class Broker {
  private:
   struct Runner {
     rpc::Device device;
+    rpc::PoolId pool;
     rpc::Instant heard_at;
     std::optional<rpc::JobId> lease;
     bool is_astray = false;  ///< It holds a job that is not leased to it.
@@ -64,6 +65,7 @@ class Broker {
   };
   struct Entry {
     rpc::Job job;
+    rpc::PoolId pool;
     std::optional<rpc::Peer> runner;
     std::optional<rpc::Report> report;
     rpc::Instant leased_at;

@@ -24,6 +24,7 @@ void Broker::handle(Peer from, ClientStatus status) {
   Client& client = clients_.try_emplace(from, Client{now_}).first->second;
   if (status.next < client.status.next) return;  // It is late.
   client.status = std::move(status);
+  std::ranges::sort(client.status.open);
 
   for (auto found = jobs_.lower_bound({from, 0});
        found != jobs_.end() && found->first.client == from;) {
@@ -37,18 +38,18 @@ void Broker::handle(Peer from, ClientStatus status) {
       entry.sent_at = now_;
       handlers_.send(from, *entry.report);
     } else if (entry.runner && is_stopping(id)) {
-      handlers_.send(*entry.runner, Stop{id});
+      handlers_.send(*entry.runner, Stop{.job = id});
     } else if (!entry.report && is_stopping(id)) {
       finish(entry, {.outcome = Outcome::stopped});
     }
     ++found;
   }
 
-  Pulse pulse{lease_};
+  Pulse pulse{.lease = lease_};
   for (const uint64_t number : client.status.open) {
     if (!jobs_.contains({from, number})) pulse.missing.push_back(number);
   }
-  if (const auto pool = pools_.find(client.status.pool); pool != pools_.end()) {
+  if (const auto pool = pools_.find(pool_of(client.status)); pool != pools_.end()) {
     for (const Peer peer : pool->second.runners) {
       const Runner& runner = runners_.at(peer);
       if (!serves(runner)) continue;
@@ -65,10 +66,13 @@ void Broker::handle(Peer from, Job job) {
   if (id.client != from || is_closed(client.status, id.number) || jobs_.contains(id)) return;
   if (jobs_.size() >= limits::tracker_jobs) {
     return handlers_.send(
-        from, Report{id, Outcome::refused,
-                     fmt::format("the tracker holds {} jobs, which is its limit", jobs_.size())});
+        from, Report{.job = id,
+                     .outcome = Outcome::refused,
+                     .problem = fmt::format("the tracker holds {} jobs, which is its limit",
+                                            jobs_.size())});
   }
-  enqueue(jobs_.emplace(id, Entry{std::move(job)}).first->second);
+  PoolId pool = pool_of(job);
+  enqueue(jobs_.emplace(id, Entry{std::move(job), std::move(pool)}).first->second);
 }
 
 void Broker::drop_client(Peer peer) {
@@ -82,7 +86,7 @@ void Broker::drop_client(Peer peer) {
 }
 
 void Broker::enqueue(Entry& entry) {
-  Pool& pool = pools_[entry.job.pool];
+  Pool& pool = pools_[entry.pool];
   pool.queue.push(entry.job.id, entry.job.priority);
   if (is_stopping(entry.job.id)) return finish(entry, {.outcome = Outcome::stopped});
   dispatch(pool);
@@ -90,7 +94,7 @@ void Broker::enqueue(Entry& entry) {
 }
 
 void Broker::lease(Entry& entry, Peer peer) {
-  Pool& pool = pools_.at(entry.job.pool);
+  Pool& pool = pools_.at(entry.pool);
   pool.queue.erase(entry.job.id, entry.job.priority);
   pool.queue.begin_use(entry.job.id.client);
   pool.idle.erase(peer);
@@ -102,17 +106,17 @@ void Broker::lease(Entry& entry, Peer peer) {
 /// Leaves the job in no state, for the caller to queue or finish, and the runner not yet idle.
 void Broker::end_lease(Entry& entry) {
   runners_.at(std::exchange(entry.runner, std::nullopt).value()).lease.reset();
-  pools_.at(entry.job.pool).queue.end_use(entry.job.id.client, now_ - entry.leased_at);
+  pools_.at(entry.pool).queue.end_use(entry.job.id.client, now_ - entry.leased_at);
 }
 
 /// Takes a job out of its queue, or away from its runner.
 void Broker::withdraw(Entry& entry) {
   if (entry.runner) {
     runners_.at(*entry.runner).is_astray = true;
-    handlers_.send(*entry.runner, Stop{entry.job.id});
+    handlers_.send(*entry.runner, Stop{.job = entry.job.id});
     end_lease(entry);
   } else if (!entry.report) {
-    pools_.at(entry.job.pool).queue.erase(entry.job.id, entry.job.priority);
+    pools_.at(entry.pool).queue.erase(entry.job.id, entry.job.priority);
   }
 }
 
@@ -123,13 +127,13 @@ void Broker::finish(Entry& entry, Report report) {
   handlers_.on_finished(entry.job, report);
   entry.report = std::move(report);
   entry.sent_at = now_;
-  std::string().swap(entry.job.parcel.body);  // Assigning would keep its memory.
+  std::string().swap(entry.job.body);  // Assigning would keep its memory.
 }
 
 /// A job may wait for a pool that has no devices, but not for one whose devices all cannot run it.
 void Broker::give_up_if_hopeless(Entry& entry) {
   bool has_devices = false;
-  for (const Peer peer : pools_.at(entry.job.pool).runners) {
+  for (const Peer peer : pools_.at(entry.pool).runners) {
     if (!serves(runners_.at(peer))) continue;
     if (suits(entry, peer)) return;
     has_devices = true;
@@ -145,14 +149,14 @@ bool Broker::awaits_larger_device(const Entry& entry) const {
   return std::ranges::any_of(histories_, [&](const auto& named) {
     const DeviceHistory& history = named.second;
     return history.runners == 0 && !history.drained && now_ - history.left_at < brief_absence &&
-           history.device.pool == entry.job.pool &&
+           pool_of(history.device) == entry.pool &&
            history.device.memory_bytes > entry.outgrown_bytes;
   });
 }
 
 void Broker::update_idleness(Peer peer) {
   const Runner& runner = runners_.at(peer);
-  Pool& pool = pools_.at(runner.device.pool);
+  Pool& pool = pools_.at(runner.pool);
   if (state_of(runner) == DeviceState::idle) {
     pool.idle.insert(peer);
   } else {

@@ -16,21 +16,23 @@ void Broker::handle(Peer from, const RunnerStatus& status) {
     handlers_.log(fmt::format("{} pauses, because its speed has changed", runner.device.name));
   }
   runner.paused = status.paused;
-  handlers_.send(from, Pulse{lease_, histories_.at(runner.device.name).drained});
-  reconcile(from, status.job);
+  handlers_.send(from,
+                 Pulse{.lease = lease_, .drained = histories_.at(runner.device.name).drained});
+  reconcile(from, status.job == JobId{} ? std::nullopt : std::optional(status.job));
   update_idleness(from);
-  dispatch(pools_.at(runner.device.pool));
+  dispatch(pools_.at(runner.pool));
 }
 
 Broker::Runner& Broker::enrol(Peer peer, const RunnerStatus& status) {
-  Device device = status.device;
+  Device device = *status.device;
+  const PoolId served = pool_of(device);
   device.name = unique_name(device);
-  handlers_.log(fmt::format("{} joins {}{}", device.name, device.pool.key,
-                            device.name == status.device.name
+  handlers_.log(fmt::format("{} joins {}{}", device.name, device.key,
+                            device.name == status.device->name
                                 ? ""
                                 : "; another runner has its name, so give it a --name"));
   for (const auto& [id, pool] : pools_) {
-    if (id.key != device.pool.key || id == device.pool || pool.runners.empty()) continue;
+    if (id.key != device.key || id == served || pool.runners.empty()) continue;
     handlers_.log(fmt::format(
         "{} is unlike {}, so their timings will be kept apart; give it a key of its own",
         device.name, runners_.at(*pool.runners.begin()).device.name));
@@ -39,8 +41,8 @@ Broker::Runner& Broker::enrol(Peer peer, const RunnerStatus& status) {
   if (is_new) history->second.drained = status.drained;
   history->second.device = device;
   ++history->second.runners;
-  pools_[device.pool].runners.insert(peer);
-  return runners_[peer] = Runner{device, now_};
+  pools_[served].runners.insert(peer);
+  return runners_[peer] = Runner{device, served, now_};
 }
 
 /// Boards that were flashed from one image share a host name, and so do the runners of one machine.
@@ -70,11 +72,11 @@ void Broker::reconcile(Peer peer, const std::optional<JobId>& held) {
       found != jobs_.end() && !runner.lease) {
     Entry& entry = found->second;
     const bool is_queued = !entry.runner && !entry.report;
-    if (is_queued && entry.job.pool == runner.device.pool && suits(entry, peer)) lease(entry, peer);
+    if (is_queued && entry.pool == runner.pool && suits(entry, peer)) lease(entry, peer);
   }
   runner.is_astray = held && held != runner.lease;
   if (held && (runner.is_astray ? !may_be_resubmitted(*held) : is_stopping(*held))) {
-    handlers_.send(peer, Stop{*held});
+    handlers_.send(peer, Stop{.job = *held});
   }
   if (held || !runner.lease) return;
   if (Entry& entry = jobs_.at(*runner.lease); now_ - entry.sent_at >= heartbeat_of(lease_)) {
@@ -87,7 +89,7 @@ void Broker::handle(Peer from, Report report) {
   // In either case the runner will say it again.
   if (!runners_.contains(from) || may_be_resubmitted(report.job)) return;
   Runner& runner = runners_.at(from);
-  handlers_.send(from, Release{report.job});
+  handlers_.send(from, Release{.job = report.job});
   runner.is_astray = false;
   report.runner = from;
   report.device = runner.device.name;
@@ -95,11 +97,11 @@ void Broker::handle(Peer from, Report report) {
   if (const auto found = jobs_.find(report.job); found != jobs_.end()) {
     Entry& entry = found->second;
     // A result is good whoever holds the lease by now. Any other word counts only from the holder.
-    const bool is_result = report.outcome == Outcome::done && entry.job.pool == runner.device.pool;
+    const bool is_result = report.outcome == Outcome::done && entry.pool == runner.pool;
     if (!entry.report && (is_result || entry.runner == from)) judge(entry, std::move(report));
   }
   update_idleness(from);
-  dispatch(pools_.at(runner.device.pool));
+  dispatch(pools_.at(runner.pool));
 }
 
 void Broker::judge(Entry& entry, Report report) {
@@ -145,8 +147,9 @@ void Broker::drop_runner(Peer peer, bool fell_silent) {
   const std::optional<JobId> job = runners_.at(peer).lease;
   handlers_.log(fmt::format("{} {}", device.name, fell_silent ? "has fallen silent" : "leaves"));
   if (job) end_lease(jobs_.at(*job));
-  pools_.at(device.pool).runners.erase(peer);
-  pools_.at(device.pool).idle.erase(peer);
+  Pool& pool = pools_.at(pool_of(device));
+  pool.runners.erase(peer);
+  pool.idle.erase(peer);
   runners_.erase(peer);
 
   DeviceHistory& history = histories_.at(device.name);
@@ -183,10 +186,13 @@ std::vector<DeviceStatus> Broker::devices() const {
   std::vector<DeviceStatus> devices;
   const auto add = [&](const Device& device, DeviceState state) {
     const DeviceHistory& history = histories_.at(device.name);
-    const auto pool = pools_.find(device.pool);
-    const size_t queued = pool == pools_.end() ? 0 : pool->second.queue.size();
-    devices.push_back(
-        {device, state, history.jobs, history.failures, static_cast<int64_t>(queued)});
+    const auto pool = pools_.find(pool_of(device));
+    DeviceStatus& status = devices.emplace_back();
+    status.device = std::make_unique<Device>(device);
+    status.state = state;
+    status.jobs = history.jobs;
+    status.failures = history.failures;
+    status.queued = pool == pools_.end() ? 0 : std::ssize(pool->second.queue);
   };
   for (const auto& [peer, runner] : runners_) add(runner.device, state_of(runner));
   for (const auto& [name, history] : histories_) {
@@ -194,7 +200,7 @@ std::vector<DeviceStatus> Broker::devices() const {
       add(history.device, DeviceState::lost);
   }
   std::sort(devices.begin(), devices.end(), [](const DeviceStatus& a, const DeviceStatus& b) {
-    return std::tie(a.device.pool.key, a.device.name) < std::tie(b.device.pool.key, b.device.name);
+    return std::tie(a.device->key, a.device->name) < std::tie(b.device->key, b.device->name);
   });
   return devices;
 }
@@ -215,7 +221,8 @@ void Broker::answer(Peer from, const Query& query) {
     const auto history = histories_.find(query.text);
     if (history == histories_.end()) {
       return handlers_.send(from,
-                            Answer{query.number, fmt::format("no device is named {}", query.text)});
+                            Answer{.number = query.number,
+                                   .problem = fmt::format("no device is named {}", query.text)});
     }
     if (query.topic == Topic::drain) {
       history->second.drained = true;

@@ -7,11 +7,30 @@
 
 namespace hone {
 
-namespace rpc {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PoolId, key, target)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Device, pool, name, cores, compiler, memory_bytes, machine,
-                                   most_threads, instance)
-}  // namespace rpc
+namespace rpc::wire {
+
+/// Each field with its path in the JSON that databases hold.
+static void for_each_field(auto& device, const auto& visit) {
+  visit("/pool/key"_json_pointer, device.key);
+  visit("/pool/target"_json_pointer, device.target);
+  visit("/name"_json_pointer, device.name);
+  visit("/cores"_json_pointer, device.cores);
+  visit("/compiler"_json_pointer, device.compiler);
+  visit("/memory_bytes"_json_pointer, device.memory_bytes);
+  visit("/machine"_json_pointer, device.machine);
+  visit("/most_threads"_json_pointer, device.most_threads);
+  visit("/instance"_json_pointer, device.instance);
+}
+
+static void to_json(nlohmann::json& json, const DeviceT& device) {
+  for_each_field(device, [&](const auto& path, const auto& value) { json[path] = value; });
+}
+
+static void from_json(const nlohmann::json& json, DeviceT& device) {
+  for_each_field(device, [&](const auto& path, auto& value) { json.at(path).get_to(value); });
+}
+
+}  // namespace rpc::wire
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedDevice, device, jobs, failures, strikes, drained,
                                    quarantined, left_in_good_standing)

@@ -6,7 +6,8 @@
 #include <set>
 #include <vector>
 
-#include "rpc/messages.h"
+#include "rpc/clock.h"
+#include "rpc/ids.h"
 
 namespace hone {
 

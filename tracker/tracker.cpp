@@ -23,8 +23,7 @@ Tracker::Tracker(EventLoop& loop, const Address& address, const Token& token, Du
               {.send = [this](Peer to, const Message& message) { pass_on(to, message); },
                .on_finished =
                    [this](const Job& job, const Report& report) {
-                     if (archive_ && job.kind == JobKind::trials)
-                       archive_->file(job.parcel, report);
+                     if (archive_ && job.kind == JobKind::trials) archive_->file(job, report);
                    },
                .log = log_}) {
   if (database) {
@@ -75,7 +74,8 @@ void Tracker::pass_on(Peer to, const Message& message) {
 }
 
 void Tracker::consult_archive(Peer from, Query query) {
-  if (!archive_) return send(from, Answer{query.number, "it keeps no database"});
+  if (!archive_)
+    return send(from, Answer{.number = query.number, .problem = "it keeps no database"});
   archive_->answer(std::move(query), [this, from](Answer answer) {
     loop_->post([this, from, answer = std::move(answer)] { send(from, answer); });
   });

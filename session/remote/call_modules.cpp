@@ -32,7 +32,8 @@ rpc::Report await_report(rpc::Client& client, const rpc::PoolId& pool, const Fle
     bool has_queue = false;
     for (const rpc::DeviceStatus& status : ask_for_devices(client, fleet.stop)) {
       // A device that is draining may still be at work on this job.
-      if (status.device.pool != pool || status.state > rpc::DeviceState::draining) continue;
+      if (rpc::pool_of(*status.device) != pool || status.state > rpc::DeviceState::draining)
+        continue;
       is_deserted = false;
       has_queue = status.queued > 0;
     }
@@ -52,16 +53,15 @@ std::vector<rpc::CallResult> call_remotely(const rpc::ModuleJob& job, const Flee
     wanted.threads = std::max(wanted.threads, call.threads);
   const rpc::PoolId pool = find_pool(*client, wanted, fleet.stop);
   client->watch(pool, "");
-  client->submit({.kind = job.time_each_ms > 0 ? rpc::JobKind::benchmark : rpc::JobKind::modules,
-                  .pool = pool,
-                  .priority = fleet.priority,
-                  .parcel = rpc::pack(job)});
+  rpc::Job packed = rpc::pack(job);
+  packed.priority = fleet.priority;
+  client->submit(pool, std::move(packed));
   const rpc::Report report = await_report(*client, pool, fleet);
   if (report.outcome == rpc::Outcome::refused || report.outcome == rpc::Outcome::too_large)
     throw InputError("{} refuses: {}", report.device, report.problem);
   if (report.outcome != rpc::Outcome::done)
     throw Error("{} failed: {}", report.device, report.problem);
-  std::vector<rpc::CallResult> results = rpc::unpack_call_results(report.parcel);
+  std::vector<rpc::CallResult> results = rpc::unpack_call_results(report);
   if (results.size() != job.calls.size()) throw Error("{} left calls unanswered", report.device);
   return results;
 }

@@ -10,13 +10,13 @@
 namespace hone {
 
 bool fits(const rpc::Device& device, const FleetRequest& request) {
-  const Target own = parse_target(device.pool.target);
+  const Target own = parse_target(device.target);
   return request.target ? is_part_of(*request.target, own, device.most_threads)
                         : request.threads <= std::max(own.threads, device.most_threads);
 }
 
 Target target_to_time(const rpc::Device& device, const FleetRequest& request) {
-  const Target own = parse_target(device.pool.target);
+  const Target own = parse_target(device.target);
   Target asked = with_threads(request.target.value_or(own), request.threads);
   if (fits(device, request)) return asked;
 

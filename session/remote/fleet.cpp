@@ -47,8 +47,12 @@ class Fleet::State {
       pinned_.emplace(request_.threads);
       most_threads_ = most_threads();
       pool_ = {"local", to_json(choose_target(request_.device))};
-      embedded_.emplace(rpc::Device{pool_, host_name(), "", compiler_identity(),
-                                    std::numeric_limits<int64_t>::max(), 0, *most_threads_},
+      embedded_.emplace(rpc::Device{.key = pool_.key,
+                                    .target = pool_.target,
+                                    .name = host_name(),
+                                    .compiler = compiler_identity(),
+                                    .memory_bytes = std::numeric_limits<int64_t>::max(),
+                                    .most_threads = *most_threads_},
                         builder);
       client_ = std::make_unique<rpc::Client>(embedded_->address(), embedded_->token(), nullptr);
       // Catching up is bounded by the time limit, which must not hide an absent tracker.
@@ -62,14 +66,15 @@ class Fleet::State {
     client_->watch(pool_, compiler_identity());
     // The answer comes after the first pulse.
     for (const rpc::DeviceStatus& status : ask_for_devices(*client_, stop)) {
-      if (status.device.pool != pool_ || status.state > rpc::DeviceState::paused) continue;
-      most_threads_ = std::min(most_threads_.value_or(INT_MAX), status.device.most_threads);
+      if (rpc::pool_of(*status.device) != pool_ || status.state > rpc::DeviceState::paused)
+        continue;
+      most_threads_ = std::min(most_threads_.value_or(INT_MAX), status.device->most_threads);
     }
   }
 
   const Target& target() const { return target_; }
   Target target_to_time() const {
-    return hone::target_to_time({.pool = pool_, .most_threads = most_threads_.value_or(0)},
+    return hone::target_to_time({.target = pool_.target, .most_threads = most_threads_.value_or(0)},
                                 request_);
   }
   int devices() const { return std::max(1, pulse().devices); }
@@ -126,12 +131,11 @@ class Fleet::State {
 
   void send(Part part, bool with_modules) {
     if (part.order < stop_below_ || (with_modules && !add_modules(part))) return;
-    const bool needs_compiler = part.job.batch.plain.module.empty();
-    const uint64_t number = client_->submit({.pool = pool_,
-                                             .compiler = needs_compiler ? compiler_identity() : "",
-                                             .priority = request_.priority,
-                                             .memory_bytes = memory_for(part.job.batch.task),
-                                             .parcel = rpc::pack(part.job)});
+    rpc::Job job = rpc::pack(part.job);
+    if (part.job.batch.plain.module.empty()) job.compiler = compiler_identity();
+    job.priority = request_.priority;
+    job.memory_bytes = memory_for(part.job.batch.task);
+    const uint64_t number = client_->submit(pool_, std::move(job));
     ++orders_.at(part.order).parts_out;
     parts_.emplace(number, std::move(part));
   }

@@ -22,14 +22,14 @@ constexpr rpc::Duration poll_interval{200};
 
 bool serve(const std::vector<rpc::DeviceStatus>& devices, const std::string& key) {
   return std::ranges::any_of(devices, [&](const rpc::DeviceStatus& status) {
-    return status.device.pool.key == key && status.state <= rpc::DeviceState::paused;
+    return status.device->key == key && status.state <= rpc::DeviceState::paused;
   });
 }
 
 std::string keys_text(const std::vector<rpc::DeviceStatus>& devices) {
   std::set<std::string> keys;
   for (const rpc::DeviceStatus& status : devices) {
-    if (status.state != rpc::DeviceState::lost) keys.insert(status.device.pool.key);
+    if (status.state != rpc::DeviceState::lost) keys.insert(status.device->key);
   }
   return keys.empty() ? "no runners" : fmt::format("runners only for {}", fmt::join(keys, ", "));
 }
@@ -52,7 +52,7 @@ void tell_of_unlike_devices(const Groups& groups, const std::string& chosen,
 [[noreturn]] void explain_absence(const FleetRequest& request,
                                   const std::vector<rpc::DeviceStatus>& devices) {
   const auto has_key = [&](const rpc::DeviceStatus& status) {
-    return status.device.pool.key == request.key;
+    return status.device->key == request.key;
   };
   if (std::ranges::none_of(devices, has_key)) throw unknown_key(request, devices);
   throw Error("every device of the pool {} is drained, quarantined or lost; see `hone devices`",
@@ -98,10 +98,10 @@ rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request,
   while (true) {
     devices = ask_for_devices(client, stop);
     for (const auto& [device, state, jobs, failures, queued] : devices) {
-      if (device.pool.key != request.key || state > rpc::DeviceState::paused) continue;
-      groups[device.pool.target].push_back(device.name);
-      jobs_done[device.pool.target] += jobs;
-      if (!fits(device, request)) misfits.insert(device.pool.target);
+      if (device->key != request.key || state > rpc::DeviceState::paused) continue;
+      groups[device->target].push_back(device->name);
+      jobs_done[device->target] += jobs;
+      if (!fits(*device, request)) misfits.insert(device->target);
     }
     if (!groups.empty() || rpc::Clock::now() > deadline) break;
     std::this_thread::sleep_for(poll_interval);

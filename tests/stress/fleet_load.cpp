@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 
 Report sleep_through(const Job& job, const std::stop_token& stop) {
   BatchResult result;
-  const TrialBatch batch = unpack_trial_job(job.parcel).batch;
+  const TrialBatch batch = unpack_trial_job(job).batch;
   for (const TrialCode& code : batch.candidates) {
     if (!stop.stop_requested()) std::this_thread::sleep_for(100ms);
     const bool is_incumbent = code.schedule == batch.incumbent.schedule;
@@ -32,11 +32,11 @@ Report sleep_through(const Job& job, const std::stop_token& stop) {
          .ratio = ratio,
          .confirmed = batch.confirm || is_incumbent});
   }
-  return {.parcel = pack(result)};
+  return pack(result);
 }
 
 Report answer_at_once(const Job& /*job*/, const std::stop_token& /*stop*/) {
-  return {.parcel = {std::string(1024, 'r')}};
+  return {.body = std::string(1024, 'r')};
 }
 
 void flood(Client& client, const PoolId& pool, size_t runners, Duration time) {
@@ -44,14 +44,14 @@ void flood(Client& client, const PoolId& pool, size_t runners, Duration time) {
     if (tries == 300) throw Error("the runners did not all register");
     std::this_thread::sleep_for(100ms);
   }
-  const Job job{.kind = JobKind::modules, .pool = pool, .parcel = {std::string(2048, 'j')}};
-  for (size_t i = 0; i < 2 * runners; ++i) client.submit(job);
+  const Job job{.kind = JobKind::modules, .body = std::string(2048, 'j')};
+  for (size_t i = 0; i < 2 * runners; ++i) client.submit(pool, job);
   int64_t done = 0;
   for (const Instant end = Clock::now() + time; Clock::now() < end;) {
     const std::optional<Report> report = client.wait(100ms);
     if (!report) continue;
     if (report->outcome == Outcome::done) ++done;
-    client.submit(job);
+    client.submit(pool, job);
   }
   fmt::print("{}\n", 1000 * done / time.count());
 }
@@ -63,8 +63,11 @@ void run(bool floods, const Address& address, size_t count, Duration time) {
   std::deque<Runner> runners;
   while (runners.size() < count) {
     // They claim the tuner's compiler, so that it builds nothing for them.
-    const Device device{pool, fmt::format("sim{}", runners.size()), "", compiler_identity(),
-                        int64_t{1} << 40};
+    const Device device{.key = pool.key,
+                        .target = pool.target,
+                        .name = fmt::format("sim{}", runners.size()),
+                        .compiler = compiler_identity(),
+                        .memory_bytes = int64_t{1} << 40};
     runners.emplace_back(loop, address, token, RunnerOptions{device},
                          floods ? answer_at_once : sleep_through);
   }

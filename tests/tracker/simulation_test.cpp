@@ -75,17 +75,17 @@ class Simulation {
     const Peer self = ++last_peer_;
     Board& board = boards_[self];
     const auto start = [this, &board, target](Job job) {
-      HONE_CHECK(!board.running && job.pool.target == target);
+      HONE_CHECK(!board.running && job.target == target);
       board.running = std::move(job);
       board.ends_at = now_ + up_to(4);
       board.was_stopped = false;
     };
-    board.session.emplace(Device{{"key", target}, std::to_string(self)}, 0,
+    board.session.emplace(Device{.key = "key", .target = target, .name = std::to_string(self)}, 0,
                           RunnerSession::Handlers{[this, self](const Message& message) {
                                                     send(self, tracker, message);
                                                   },
                                                   start, [&board] { board.was_stopped = true; }});
-    board.session->receive(Pulse{lease}, now_);
+    board.session->receive(Pulse{.lease = lease}, now_);
     targets_[self] = target;
   }
 
@@ -94,7 +94,7 @@ class Simulation {
     const auto deliver = [this](const Report& report) {
       HONE_CHECK(open_.erase(report.job) == 1);
       HONE_CHECK(report.outcome == Outcome::done || report.outcome == Outcome::lost);
-      HONE_CHECK(report.outcome == Outcome::lost || report.parcel.body == body_of(report.job));
+      HONE_CHECK(report.outcome == Outcome::lost || report.body == body_of(report.job));
       ++(report.outcome == Outcome::done ? done_jobs : lost_jobs);
     };
     clients_
@@ -102,7 +102,7 @@ class Simulation {
             self, self,
             ClientSession::Handlers{
                 [this, self](const Message& message) { send(self, tracker, message); }, deliver})
-        .first->second.receive(Pulse{lease}, now_);
+        .first->second.receive(Pulse{.lease = lease}, now_);
     targets_[self] = target;
   }
 
@@ -116,9 +116,10 @@ class Simulation {
       const JobId id{self, ++last_job_};
       open_.insert(id);
       client.submit({.id = id,
-                     .pool = {"key", targets_[self]},
+                     .key = "key",
+                     .target = targets_[self],
                      .priority = chance(3),
-                     .parcel = {body_of(id)}});
+                     .body = body_of(id)});
     }
     const auto victim = std::next(boards_.begin(), static_cast<int>(random_() % boards_.size()));
     if (chance(15)) victim->second.frozen_until = now_ + up_to(20);
@@ -141,7 +142,7 @@ class Simulation {
       if (now_ < board.frozen_until) continue;
       board.session->tick(now_);
       if (!board.running || (now_ < board.ends_at && !board.was_stopped)) continue;
-      Report report{.parcel = std::exchange(board.running, std::nullopt)->parcel};
+      Report report{.body = std::exchange(board.running, std::nullopt)->body};
       if (board.was_stopped || chance(20))
         report = {.outcome = board.was_stopped ? Outcome::stopped : Outcome::drifted};
       board.session->finish(report, now_);
@@ -200,23 +201,27 @@ class BrokerTest : public testing::Test {
     broker.check_invariants();
   }
   void join(Peer runner, const std::string& compiler = "llvm") {
-    say(runner, RunnerStatus{{pool, std::to_string(runner), "", compiler}});
+    say(runner, first_status({.key = "key", .name = std::to_string(runner), .compiler = compiler}));
   }
   void join_as(Peer runner, const std::string& name, uint64_t machine, int64_t memory_bytes = 0) {
-    say(runner, RunnerStatus{{pool, name, "", "llvm", memory_bytes, machine}});
+    say(runner, first_status({.key = "key",
+                              .name = name,
+                              .compiler = "llvm",
+                              .memory_bytes = memory_bytes,
+                              .machine = machine}));
   }
   std::map<std::string, DeviceState> states() const {
     std::map<std::string, DeviceState> states;
-    for (const DeviceStatus& status : broker.devices()) states[status.device.name] = status.state;
+    for (const DeviceStatus& status : broker.devices()) states[status.device->name] = status.state;
     return states;
   }
   void submit(Peer client, int priority = 0, const std::string& compiler = "") {
     say(client,
-        Job{.id = {client, ++last_job}, .pool = pool, .compiler = compiler, .priority = priority});
+        Job{.id = {client, ++last_job}, .key = "key", .compiler = compiler, .priority = priority});
   }
   JobId finish(Peer runner, Outcome outcome = Outcome::done) {
     const JobId job = held.extract(runner).mapped();
-    say(runner, Report{job, outcome});
+    say(runner, Report{.job = job, .outcome = outcome});
     return job;
   }
   /// Only `alive` are heard meanwhile.
@@ -227,7 +232,6 @@ class BrokerTest : public testing::Test {
     }
   }
 
-  const PoolId pool{"key", "target"};
   Instant now;
   uint64_t last_job = 0;
   std::map<Peer, JobId> held;
@@ -274,7 +278,7 @@ TEST(Broker, RefusesJobsPastItsLimitAndKeepsTheOthers) {
   };
   Broker broker{lease, {}, {send, [](const Job&, const Report&) {}, [](const std::string&) {}}};
   for (uint64_t number = 1; number <= limits::tracker_jobs + 1; ++number)
-    broker.receive(10, Job{.id = {10, number}, .pool = {"key", "target"}}, {});
+    broker.receive(10, Job{.id = {10, number}, .key = "key"}, {});
   EXPECT_THAT(refusals, ElementsAre("the tracker holds 50000 jobs, which is its limit"));
   EXPECT_EQ(broker.job_count(), limits::tracker_jobs);
 }
@@ -359,9 +363,25 @@ TEST_F(BrokerTest, AQuarantineOutlastsARestart) {
   for (int i = 0; i < 3; ++i) submit(10), finish(1, Outcome::failed), finish(2);
   Broker next{lease, now, {[](Peer, const Message&) {}, {}, [](const std::string&) {}}};
   next.restore(parse_devices(devices_text(broker.saved_devices())));
-  next.receive(7, RunnerStatus{{pool, "1"}}, now);
+  next.receive(7, first_status({.key = "key", .name = "1"}), now);
   EXPECT_EQ(next.devices().at(0).state, DeviceState::quarantined);
   EXPECT_EQ(next.devices().at(0).failures, 3);
+}
+
+TEST_F(BrokerTest, AClientMayListItsOpenJobsInAnyOrder) {
+  for (int i = 0; i < 3; ++i) submit(10);
+  say(10, ClientStatus{.open = {3, 1}, .next = 4});
+  EXPECT_EQ(broker.job_count(), 2);
+}
+
+TEST(SavedDevices, KeepTheTextThatDatabasesHold) {
+  const std::string text =
+      R"([{"device":{"compiler":"llvm","cores":"0-3","instance":4,"machine":2,"memory_bytes":1,)"
+      R"("most_threads":3,"name":"pi","pool":{"key":"lab","target":"{}"}},"drained":true,)"
+      R"("failures":6,"jobs":5,"left_in_good_standing":false,"quarantined":false,"strikes":0}])";
+  const std::vector<SavedDevice> devices = parse_devices(text);
+  EXPECT_EQ(pool_of(devices.at(0).device), (PoolId{"lab", "{}"}));
+  EXPECT_EQ(devices_text(devices), text);
 }
 
 TEST_F(BrokerTest, AThinPoolAsksForModules) {

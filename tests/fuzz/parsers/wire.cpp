@@ -17,20 +17,20 @@ constexpr std::string_view separator = "<frame>";
 constexpr Peer peers = 4;
 
 /// Attachments travel apart from their message.
-Parcel downloaded(Parcel parcel) {
-  for (Attachment& each : parcel.attachments)
+auto downloaded(auto message) {
+  for (Attachment& each : message.attachments)
     each.bytes = copy_bytes(std::string(std::min<uint64_t>(each.size, 4096), 1));
-  return parcel;
+  return message;
 }
 
 void unpack(const Message& message, JobKind& last_kind) {
   if (const auto* job = std::get_if<Job>(&message)) {
     last_kind = job->kind;
-    if (job->kind == JobKind::trials) unpack_trial_job(job->parcel);
-    if (job->kind == JobKind::modules) unpack_module_job(downloaded(job->parcel));
+    if (job->kind == JobKind::trials) unpack_trial_job(*job);
+    if (job->kind == JobKind::modules) unpack_module_job(downloaded(*job));
   } else if (const auto* report = std::get_if<Report>(&message)) {
     if (last_kind == JobKind::trials) batch_result_of(*report, 1);
-    if (last_kind == JobKind::modules) unpack_call_results(downloaded(report->parcel));
+    if (last_kind == JobKind::modules) unpack_call_results(downloaded(*report));
   }
 }
 
@@ -61,14 +61,19 @@ void read_frames(std::string_view bytes) {
 }
 
 std::vector<std::string> sample_frames() {
-  const PoolId pool{"board", "target"};
-  const auto exchange = [&](JobKind kind, const Parcel& work, const Parcel& result) {
-    const JobId id{1, 0};
-    return framed(2, RunnerStatus{{pool, "first"}}) + framed(3, RunnerStatus{{pool, "second"}}) +
-           framed(1, Job{.id = id, .kind = kind, .pool = pool, .parcel = work}) +
-           framed(1, ClientStatus{.pool = pool, .open = {0}, .next = 1}) +
-           framed(2, Report{.job = id, .parcel = result});
+  const auto runner = [](const std::string& name, JobId job = {}) {
+    RunnerStatus status = first_status({.key = "board", .name = name});
+    status.job = job;
+    return status;
   };
+  const auto exchange = [&](Job job, Report report) {
+    job.id = report.job = {1, 0};
+    job.key = "board";
+    return framed(2, runner("first")) + framed(3, runner("second")) + framed(1, job) +
+           framed(1, ClientStatus{.key = "board", .open = {0}, .next = 1}) + framed(2, report);
+  };
+  DeviceStatus listed;
+  listed.device = std::make_unique<Device>();
   const TrialTask task{.kernel = "kernel",
                        .target = host_target(),
                        .sizes = {{"n", 3}},
@@ -77,12 +82,13 @@ std::vector<std::string> sample_frames() {
   const TrialJob trials{{.task = task, .candidates = {{"schedule"}}}, "name"};
   const Tensor tensor(DType::f32, {2, 3});
   const ModuleJob modules{{{attach(copy_bytes("module")), 1, {tensor}}}};
-  return {exchange(JobKind::trials, pack(trials), pack(BatchResult{{{.samples = {1e-3}}}})),
-          exchange(JobKind::modules, pack(modules), pack(std::vector<CallResult>{{{tensor}}})),
-          framed(2, RunnerStatus{{pool, "first"}, JobId{1, 4}}) +
-              framed(1, Query{1, Topic::drain, "first"}) + framed(1, ChunkRequest{2}) +
-              framed(2, Chunk{.peer = 1, .bytes = "bytes"}) + framed(0, Pulse{.missing = {1}}) +
-              framed(0, Answer{.devices = {{}}}) + framed(0, Stop{}) + framed(2, Goodbye{})};
+  return {exchange(pack(trials), pack(BatchResult{{{.samples = {1e-3}}}})),
+          exchange(pack(modules), pack(std::vector<CallResult>{{.outputs = {tensor}}})),
+          framed(2, runner("first", {1, 4})) +
+              framed(1, Query{.number = 1, .topic = Topic::drain, .text = "first"}) +
+              framed(1, ChunkRequest{.peer = 2}) + framed(2, Chunk{.peer = 1, .bytes = "bytes"}) +
+              framed(0, Pulse{.missing = {1}}) + framed(0, Answer{.devices = {listed}}) +
+              framed(0, Stop{}) + framed(2, Goodbye{})};
 }
 
 }  // namespace hone::fuzz

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "rpc/attachment.h"
+#include "rpc/clock.h"
+#include "rpc/ids.h"
+
+namespace hone::rpc::wire {
+struct Attachment;
+struct Duration;
+struct Hash;
+struct JobId;
+}  // namespace hone::rpc::wire
+
+/// The generated code calls these, by these names, for the structs that messages.fbs gives a
+/// `native_type`.
+namespace flatbuffers {
+
+// NOLINTBEGIN(readability-identifier-naming)
+hone::rpc::wire::Attachment Pack(const hone::rpc::Attachment& attachment);
+hone::rpc::wire::Duration Pack(const hone::rpc::Duration& duration);
+hone::rpc::wire::Hash Pack(const hone::ContentHash& hash);
+hone::rpc::wire::JobId Pack(const hone::rpc::JobId& id);
+
+hone::rpc::Attachment UnPack(const hone::rpc::wire::Attachment& attachment);
+hone::rpc::Duration UnPack(const hone::rpc::wire::Duration& duration);
+hone::ContentHash UnPack(const hone::rpc::wire::Hash& hash);
+hone::rpc::JobId UnPack(const hone::rpc::wire::JobId& id);
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace flatbuffers
