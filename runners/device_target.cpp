@@ -2,7 +2,8 @@
 
 #include "runners/trial/fork_server.h"
 #include "runners/trial/worker.h"
-#include "runtime/devices/driver.h"
+#include "runtime/base/error.h"
+#include "runtime/devices/table.h"
 #include "runtime/target/identity.h"
 #include "runtime/target/json.h"
 

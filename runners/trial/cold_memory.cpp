@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runners/trial/inputs.h"
+#include "runtime/devices/table.h"
 
 namespace hone {
 namespace {

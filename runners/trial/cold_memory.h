@@ -4,7 +4,7 @@
 
 #include "runtime/base/bytes.h"
 #include "runtime/base/tensor.h"
-#include "runtime/devices/array.h"
+#include "runtime/devices/gpu/array.h"
 #include "runtime/target/target.h"
 
 namespace hone {

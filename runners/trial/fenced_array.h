@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/devices/array.h"
+#include "runtime/devices/gpu/array.h"
 
 namespace hone {
 

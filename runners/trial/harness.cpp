@@ -7,11 +7,12 @@
 #include "runners/trial/fenced_array.h"
 #include "runners/trial/inputs.h"
 #include "runtime/base/error.h"
+#include "runtime/devices/table.h"
 
 namespace hone {
 namespace {
 
-/// A GPU's driver compiles code as it is loaded, and OpenCL's may finish in its first call.
+/// A GPU's driver compiles code as it is loaded, and some finish in its first call.
 constexpr Seconds driver_allowance{30};
 
 /// Raises SIGALRM unless it is destroyed in time.
@@ -113,7 +114,7 @@ void Harness::call(const LoadedCode& code, const std::vector<Tensor>& inputs) {
     return;
   }
   const Watchdog watchdog(code.call_limit +
-                          (task_.target.gpu->api == "opencl" ? driver_allowance : Seconds()));
+                          (device_->compiles_lazily() ? driver_allowance : Seconds()));
   for (size_t i = 0; i < results_.size(); ++i) gpu_results_[i].upload(results_[i]);
   executor_->enqueue(code.module, "main", gpu_arguments, gpu_results_);
   executor_->wait();

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "runtime/base/out_of_memory.h"
-#include "runtime/devices/device.h"
+#include "runtime/devices/table.h"
 #include "runtime/target/json.h"
 
 namespace hone {

@@ -1,9 +1,12 @@
 #include "runtime/vm/executor.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "runtime/base/error.h"
+#include "runtime/vm/cpu_launcher.h"
+#include "runtime/vm/gpu_launcher.h"
 #include "runtime/vm/machine.h"
 
 namespace hone {
@@ -16,9 +19,33 @@ const vm::Function& function_giving(const Module& module, std::string_view name,
   return code;
 }
 
+void require_on(const gpu::Device& device, std::span<const gpu::Array> arrays) {
+  for (const gpu::Array& array : arrays) {
+    if (array.device != &device) throw InputError("a tensor is not on the module's GPU");
+    if (array.memory.address.offset % 16 != 0)
+      throw InputError("a tensor on a GPU must be aligned to 16 bytes");
+  }
+}
+
 }  // namespace
 
-Executor::Executor(int threads) : machine_(std::make_unique<vm::Machine>(threads)) {}
+struct Executor::State {
+  explicit State(int threads) : cpu(threads), machine(cpu.pool()) {}
+
+  vm::GpuLauncher& launcher_of(gpu::Device& device) {
+    return gpus.try_emplace(&device, device).first->second;
+  }
+  vm::Launcher& launcher_of(const Module& module) {
+    if (gpu::Device* device = module.device()) return launcher_of(*device);
+    return cpu;
+  }
+
+  vm::CpuLauncher cpu;
+  std::map<gpu::Device*, vm::GpuLauncher> gpus;
+  vm::Machine machine;
+};
+
+Executor::Executor(int threads) : state_(std::make_unique<State>(threads)) {}
 Executor::Executor(Executor&&) noexcept = default;
 Executor& Executor::operator=(Executor&&) noexcept = default;
 Executor::~Executor() = default;
@@ -26,37 +53,58 @@ Executor::~Executor() = default;
 std::vector<Tensor> Executor::run(const Module& module, std::string_view function,
                                   std::span<const Tensor> inputs) {
   const vm::Function& code = module.loaded().find_function(function);
-  vm::Outputs outputs(code.results.size());
-  machine_->run(module.loaded(), code, inputs, outputs);
+  vm::Launcher& launcher = state_->launcher_of(module);
+  vm::HostOutputs outputs(launcher, code.results.size());
+  state_->machine.run({module.loaded(), code, launcher, outputs}, inputs);
+  launcher.end_call();
   return outputs.take();
 }
 
 void Executor::run_into(const Module& module, std::string_view function,
                         std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
   const vm::Function& code = function_giving(module, function, outputs.size());
-  vm::Outputs given(outputs);
-  machine_->run(module.loaded(), code, inputs, given);
+  vm::Launcher& launcher = state_->launcher_of(module);
+  vm::HostOutputs given(launcher, outputs);
+  state_->machine.run({module.loaded(), code, launcher, given}, inputs);
+  launcher.end_call();
 }
 
 void Executor::enqueue(const Module& module, std::string_view function,
                        std::span<const gpu::Array> inputs, std::span<const gpu::Array> outputs) {
-  machine_->enqueue(module.loaded(), function_giving(module, function, outputs.size()), inputs,
-                    outputs);
+  const vm::Function& code = function_giving(module, function, outputs.size());
+  gpu::Device* device = module.device();
+  if (device == nullptr) throw InputError("the module is not for a GPU");
+  require_on(*device, inputs);
+  require_on(*device, outputs);
+  vm::GpuLauncher& launcher = state_->launcher_of(*device);
+  vm::GpuOutputs given(launcher, outputs);
+  state_->machine.run({module.loaded(), code, launcher, given}, inputs);
 }
 
-std::chrono::nanoseconds Executor::wait() { return machine_->wait(); }
+std::chrono::nanoseconds Executor::wait() {
+  std::chrono::nanoseconds time{};
+  for (auto& [device, launcher] : state_->gpus) {
+    time += launcher.wait();
+    if (!state_->machine.is_running()) launcher.end_call();
+  }
+  return time;
+}
 
 void Executor::register_function(const std::string& name, HostFunction function) {
-  machine_->host_functions[name] = std::move(function);
+  state_->machine.host_functions[name] = std::move(function);
 }
 
 void Executor::set_profiler(std::function<void(const KernelEvent&)> profiler) {
-  machine_->profiler = std::move(profiler);
+  state_->machine.profiler = std::move(profiler);
 }
 
-void Executor::poison_scratch(bool on) { machine_->poisons_scratch = on; }
+void Executor::poison_scratch(bool on) { state_->machine.poisons_scratch = on; }
 
-int64_t Executor::peak_bytes() const { return machine_->peak_bytes(); }
+int64_t Executor::peak_bytes() const {
+  int64_t bytes = state_->cpu.peak_bytes();
+  for (const auto& [device, launcher] : state_->gpus) bytes += launcher.peak_bytes();
+  return bytes;
+}
 
 SavedCall::SavedCall(Executor& executor, Module module, std::string function,
                      std::vector<Tensor> inputs)

@@ -9,14 +9,10 @@
 #include <vector>
 
 #include "runtime/base/tensor.h"
-#include "runtime/devices/array.h"
+#include "runtime/devices/gpu/array.h"
 #include "runtime/vm/module.h"
 
 namespace hone {
-
-namespace vm {
-class Machine;
-}
 
 /// A function of the embedding program that modules call by name. `results` arrives allocated if
 /// the call is one that fills its results, and otherwise empty, to be appended to. The tensors that
@@ -77,7 +73,8 @@ class Executor {
   int64_t peak_bytes() const;
 
  private:
-  std::unique_ptr<vm::Machine> machine_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 /// A function with its arguments bound, to be called or timed with none.

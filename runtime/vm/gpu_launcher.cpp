@@ -11,6 +11,11 @@ constexpr size_t flag_count = 1024;
 /// Recursion can launch without end.
 constexpr size_t most_pending = 1 << 14;
 
+/// One in the arena has no allocation until the launches are flushed.
+gpu::Address address_of(const Value& value) {
+  return value.block ? gpu::Address{0, value.block.offset()} : value.on_gpu;
+}
+
 }  // namespace
 
 GpuLauncher::GpuLauncher(gpu::Device& device)
@@ -24,17 +29,39 @@ void GpuLauncher::clear_flags() {
   device_->upload(flags_.address, std::vector<std::byte>(flag_count * sizeof(int32_t)));
 }
 
-void GpuLauncher::enqueue(const KernelCode& kernel, std::span<const gpu::Function> functions,
-                          std::span<const int64_t> sizes, std::vector<gpu::Address> addresses,
-                          bool poisons_scratch) {
-  if (checking_.size() == flag_count || pending_.size() >= most_pending) flush();
+gpu::Address GpuLauncher::settle(const Value& value) {
+  flush();
+  return resolve(address_of(value));
+}
+
+Tensor GpuLauncher::view(const Value& value) {
+  Tensor tensor(value.dtype, value.shape);
+  read(value, tensor.bytes());
+  return tensor;
+}
+
+void GpuLauncher::read(const Value& from, std::span<std::byte> to) {
+  const gpu::Address address = settle(from);
+  if (!to.empty()) device_->download(to, address);
+}
+
+void GpuLauncher::write(const Value& to, std::span<const std::byte> from) {
+  const gpu::Address address = settle(to);
+  if (!from.empty()) device_->upload(address, from);
+}
+
+std::vector<gpu::Address> GpuLauncher::prepare_buffers(const KernelCode& kernel,
+                                                       const KernelCall& call) {
   const GpuCode& code = kernel.gpu.value();
+  std::vector<gpu::Address> addresses;
+  for (const auto& [value, offset] : call.buffers) addresses.push_back(address_of(*value) + offset);
+  // Launches run in order, so the blocks need only be kept apart from one another.
   std::vector<Arena::Block> scratch;
   for (const SizeId size : code.scratch_bytes) {
-    const int64_t bytes = code.sizes.evaluate(size, sizes);
+    const int64_t bytes = code.sizes.evaluate(size, call.sizes);
     scratch.push_back(allocate(bytes));
     addresses.push_back({0, scratch.back().offset()});
-    if (!poisons_scratch) continue;
+    if (!call.poisons_scratch) continue;
     flush();
     device_->upload(resolve(addresses.back()), std::vector(gpu::padded(bytes), poison));
   }
@@ -42,21 +69,31 @@ void GpuLauncher::enqueue(const KernelCode& kernel, std::span<const gpu::Functio
     addresses.push_back(flags_.address + std::ssize(checking_) * int64_t{sizeof(int32_t)});
     checking_.push_back(kernel.name);
   }
+  return addresses;
+}
+
+std::chrono::nanoseconds GpuLauncher::launch(const Module::Loaded& module, const KernelCall& call) {
+  if (checking_.size() == flag_count || pending_.size() >= most_pending) flush();
+  const KernelCode& kernel = module.executable.kernels[call.kernel];
+  const GpuCode& code = kernel.gpu.value();
+  const std::vector<gpu::Function>& functions = module.gpu_functions[call.kernel];
+  const std::vector<gpu::Address> addresses = prepare_buffers(kernel, call);
   const auto require_within_limit = [&](int64_t count, const char* what) {
     if (count <= Gpu::most_blocks) return;
     throw InputError("the kernel {} has {} {}; on a GPU the limit is {}", kernel.name, what, count,
                      Gpu::most_blocks);
   };
-  for (const int64_t size : sizes) require_within_limit(size, "a symbolic size of");
+  for (const int64_t size : call.sizes) require_within_limit(size, "a symbolic size of");
   for (size_t i = 0; i < code.launches.size(); ++i) {
     const GpuLaunch& shape = code.launches[i];
-    gpu::Launch launch{functions[i], code.sizes.evaluate(shape.blocks, sizes), shape.threads};
+    gpu::Launch launch{functions[i], code.sizes.evaluate(shape.blocks, call.sizes), shape.threads};
     if (launch.blocks <= 0) continue;
     require_within_limit(launch.blocks, "a grid of");
     for (const int32_t buffer : shape.buffers) launch.buffers.push_back(addresses.at(buffer));
-    launch.sizes.assign(sizes.begin(), sizes.end());
+    launch.sizes.assign(call.sizes.begin(), call.sizes.end());
     pending_.push_back(std::move(launch));
   }
+  return call.is_timed ? flush() : std::chrono::nanoseconds();
 }
 
 void GpuLauncher::grow_arena() {
@@ -91,21 +128,22 @@ std::chrono::nanoseconds GpuLauncher::flush() {
   throw InputError("an index is out of range in the kernel {}", checking[failed - flags.begin()]);
 }
 
+std::chrono::nanoseconds GpuLauncher::wait() {
+  flush();
+  return std::exchange(time_, {});
+}
+
 void GpuLauncher::end_call() {
+  wait();
   if (!plan_.end_call()) return;
   arena_ = {};
   arena_bytes_ = 0;
 }
 
-void GpuLauncher::discard() {
+void GpuLauncher::abandon_call() {
   pending_.clear();
   checking_.clear();
   time_ = {};
-}
-
-gpu::Array GpuLauncher::settle(const Value& value) {
-  flush();
-  return {device_, value.dtype, value.shape, {resolve(address_of(value))}};
 }
 
 }  // namespace hone::vm

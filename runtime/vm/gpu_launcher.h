@@ -6,48 +6,41 @@
 #include <string>
 #include <vector>
 
-#include "runtime/devices/array.h"
-#include "runtime/vm/bytecode.h"
-#include "runtime/vm/value.h"
+#include "runtime/devices/gpu/array.h"
+#include "runtime/vm/launcher.h"
 
 namespace hone::vm {
 
 /// Runs GPU kernels. Their launches gather until the host needs a result, and then reach the device
 /// as one list. Calls at the same sizes give the same list, which a driver can replay.
-class GpuLauncher {
+class GpuLauncher final : public Launcher {
  public:
   explicit GpuLauncher(gpu::Device& device);
 
+  bool uses_host_memory() const override { return false; }
   /// Only plans: the device's memory grows to fit when it is next used.
-  Arena::Block allocate(int64_t bytes) { return plan_.allocate(gpu::padded(bytes)); }
+  Arena::Block allocate(int64_t bytes) override { return plan_.allocate(gpu::padded(bytes)); }
+  Tensor view(const Value& value) override;
+  void read(const Value& from, std::span<std::byte> to) override;
+  void write(const Value& to, std::span<const std::byte> from) override;
+  std::chrono::nanoseconds launch(const Module::Loaded& module, const KernelCall& call) override;
+  void end_call() override;
+  void abandon_call() override;
+
+  /// Runs what has gathered, so that the value is ready. Its address is valid until the next
+  /// `allocate`.
+  gpu::Address settle(const Value& value);
+
+  /// Runs what has gathered, and returns the device's time for all launches since the last wait.
+  std::chrono::nanoseconds wait();
+
   int64_t peak_bytes() const { return plan_.peak_bytes(); }
 
-  /// One in the arena has no allocation until the launches are flushed.
-  static gpu::Address address_of(const Value& value) {
-    return value.block ? gpu::Address{0, value.block.offset()} : value.on_gpu;
-  }
-
-  void enqueue(const KernelCode& kernel, std::span<const gpu::Function> functions,
-               std::span<const int64_t> sizes, std::vector<gpu::Address> addresses,
-               bool poisons_scratch);
-
-  /// Runs what has gathered, and returns the device's time for it. Throws `InputError` if an index
-  /// was out of range.
-  std::chrono::nanoseconds flush();
-
-  /// Frees the device's arena if calls no longer need it. Nothing may be gathered or allocated.
-  void end_call();
-
-  /// Forgets what has gathered.
-  void discard();
-
-  /// Flushes, so that the value is ready. The result is valid until the next `allocate`.
-  gpu::Array settle(const Value& value);
-
-  /// Of all flushes since it was last asked for.
-  std::chrono::nanoseconds take_time() { return std::exchange(time_, {}); }
-
  private:
+  /// The kernel's tensors, then its scratch, then its flag if it checks indices.
+  std::vector<gpu::Address> prepare_buffers(const KernelCode& kernel, const KernelCall& call);
+  /// Runs what has gathered, and returns the device's time for it.
+  std::chrono::nanoseconds flush();
   void grow_arena();
   gpu::Address resolve(gpu::Address address) const;
   void clear_flags();

@@ -1,43 +1,54 @@
 #pragma once
 
+#include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
-#include "runtime/base/bytes.h"
-#include "runtime/devices/cpu/code_image.h"
-#include "runtime/devices/cpu/thread_pool.h"
-#include "runtime/vm/arena.h"
+#include "runtime/vm/loaded_module.h"
 
 namespace hone::vm {
 
-/// Runs CPU kernels: the runtime's side of runtime/devices/cpu/kernel_abi.h.
+struct KernelCall {
+  /// A tensor that the kernel reads or writes, from `offset` bytes on.
+  struct Buffer {
+    const Value* value = nullptr;
+    int64_t offset = 0;
+  };
+
+  int32_t kernel = 0;  ///< Among the module's.
+  std::span<const int64_t> sizes;
+  std::span<const Buffer> buffers;
+  bool poisons_scratch = false;
+  bool is_timed = false;
+};
+
+/// What the machine asks of the device that a module is for: memory for its tensors, and calls of
+/// its kernels. A kernel may be put off until a tensor is read or the call ends.
 class Launcher {
  public:
-  explicit Launcher(int threads) : pool_(threads) {}
+  virtual ~Launcher() = default;
 
-  /// Provides the scratch that the next `launch` needs, for as long as the result is held. It may
-  /// move the arena, so take buffers' addresses afterwards.
-  Arena::Block reserve_scratch(const KernelEntry& kernel, std::span<const int64_t> sizes,
-                               Arena& arena, bool poisoned);
+  /// Whether kernels can read and write the host's tensors where they are.
+  virtual bool uses_host_memory() const = 0;
 
-  KernelStatus launch(const KernelEntry& kernel, std::span<const int64_t> sizes,
-                      std::span<void* const> buffers, const Arena::Block& shared_scratch);
+  /// Not cleared.
+  virtual Arena::Block allocate(int64_t bytes) = 0;
 
-  /// Frees the threads' scratch if calls no longer need it.
-  void end_call();
+  /// The value as a host's tensor: its own elements, or else a copy of them.
+  virtual Tensor view(const Value& value) = 0;
+  // These two take as many bytes as the value has, and skip elements that are in place already.
+  virtual void read(const Value& from, std::span<std::byte> to) = 0;
+  virtual void write(const Value& to, std::span<const std::byte> from) = 0;
 
-  ThreadPool& pool() { return pool_; }
-  int64_t peak_scratch_bytes() const { return peak_stride_ * pool_.threads(); }
+  /// A timed call has finished on return, and gives its time. An index that is out of range throws
+  /// `InputError`, here or from whichever function runs the kernel later.
+  virtual std::chrono::nanoseconds launch(const Module::Loaded& module, const KernelCall& call) = 0;
 
- private:
-  static KernelStatus parallel_for(const KernelContext* context, TaskFunction task, int64_t count);
-
-  ThreadPool pool_;
-  /// Outside the arena, so that each thread's part stays in its own core's cache.
-  Bytes thread_scratch_;
-  int64_t scratch_stride_ = 0;
-  int64_t peak_stride_ = 0;
-  Demand scratch_demand_;
+  /// Finishes all kernels, and frees the memory that calls no longer need. No block may be left.
+  virtual void end_call() = 0;
+  /// Drops the kernels that were put off.
+  virtual void abandon_call() = 0;
 };
 
 }  // namespace hone::vm

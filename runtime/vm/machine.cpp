@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <cstring>
 #include <limits>
 
 #include "runtime/base/error.h"
@@ -29,41 +28,53 @@ T Machine::scalar(Operand operand) {
     throw InputError("expected one element, not {}[{}]", to_string(value.dtype),
                      fmt::join(value.shape, ", "));
   }
-  if (gpu_ != nullptr) return download(operand).elements<T>()[0];
+  if (is_weight(operand)) return module_->executable.weights[weight_of(operand)].elements<T>()[0];
   T result;
-  std::memcpy(&result, value.data(), sizeof(T));
+  launcher_->read(value, std::as_writable_bytes(std::span(&result, 1)));
   return result;
 }
 
-void Machine::begin_call(const Module::Loaded& module, const Function& function, size_t inputs) {
-  if (depth_ != 0) throw InputError("an executor runs one call at a time");
-  if (inputs != function.parameters.size()) {
+template <typename Input>
+void Machine::interpret(const Call& outermost, std::span<const Input> inputs) {
+  const Function& function = outermost.function;
+  if (is_running()) throw InputError("an executor runs one call at a time");
+  if (inputs.size() != function.parameters.size()) {
     throw InputError("{} takes {} inputs, not {}", function.name, function.parameters.size(),
-                     inputs);
+                     inputs.size());
   }
-  module_ = &module;
-  gpu_ = module.device == nullptr
-             ? nullptr
-             : &gpu_launchers_.try_emplace(module.device, *module.device).first->second;
-}
-
-void Machine::run(const Module::Loaded& module, const Function& function,
-                  std::span<const Tensor> inputs, Outputs& outputs) {
-  begin_call(module, function, inputs.size());
-  outputs_ = &outputs;
-  interpret(function, [&](size_t i, Value& value) {
-    gpu_ == nullptr ? value.borrow(inputs[i]) : upload(inputs[i], value);
-  });
-  if (gpu_ != nullptr) wait();
-  arena_.end_call();
-  launcher_.end_call();
+  module_ = &outermost.module;
+  launcher_ = &outermost.launcher;
+  outputs_ = &outermost.outputs;
+  try {
+    Frame& first = push_frame(function);
+    for (size_t i = 0; i < inputs.size(); ++i)
+      take_input(inputs[i], first[function.parameters[i].place]);
+    first.match(function.parameters, "input");
+    while (depth_ > 0) execute(frame().next_instruction());
+  } catch (...) {
+    while (depth_ > 0) pop_frame();
+    launcher_->abandon_call();
+    throw;
+  }
   frames_.resize(std::min(frames_.size(), most_kept_frames));
 }
 
-int64_t Machine::peak_bytes() const {
-  int64_t bytes = arena_.peak_bytes() + launcher_.peak_scratch_bytes();
-  for (const auto& [device, launcher] : gpu_launchers_) bytes += launcher.peak_bytes();
-  return bytes;
+void Machine::run(const Call& outermost, std::span<const Tensor> inputs) {
+  interpret(outermost, inputs);
+}
+
+void Machine::run(const Call& outermost, std::span<const gpu::Array> inputs) {
+  interpret(outermost, inputs);
+}
+
+void Machine::take_input(const Tensor& input, Value& value) {
+  launcher_->uses_host_memory() ? value.borrow(input) : copy_in(input, value);
+}
+
+void Machine::copy_in(const Tensor& tensor, Value& value) {
+  value.borrow(tensor);
+  value.block = launcher_->allocate(value.byte_count());
+  launcher_->write(value, tensor.bytes());
 }
 
 Frame& Machine::push_frame(const Function& function) {
@@ -121,16 +132,9 @@ void Machine::make_results(const Instruction& instruction) {
     Value& value = frame()[result.place];
     value.dtype = result.type.dtype;
     frame().evaluate(result.type.shape, value.shape);
-    if (gpu_ != nullptr) {
-      place_on_gpu(result, value);
-      continue;
-    }
     const bool is_output = depth_ == 1 && result.output != Destination::no_output;
-    if (const Tensor* storage = is_output ? outputs_->storage_for(result.output, value) : nullptr) {
-      value.borrowed = storage->bytes().data();
-    } else {
-      value.block = arena_.allocate(value.byte_count());
-    }
+    if (is_output && outputs_->lend(result.output, value)) continue;
+    value.block = launcher_->allocate(value.byte_count());
   }
 }
 
@@ -147,30 +151,27 @@ void Machine::run_kernel(const Instruction& instruction) {
   frame().evaluate(instruction.sizes, kernel_sizes_);
   const Variant& variant = nearest_variant(instruction);
   if (!instruction.flag) make_results(instruction);
-  if (gpu_ != nullptr) return enqueue_kernel(instruction, variant);
-  const KernelEntry& entry = module_->entries[variant.kernel];
-  const KernelCode& kernel = module_->executable.kernels[variant.kernel];
-  const Arena::Block scratch =
-      launcher_.reserve_scratch(entry, kernel_sizes_, arena_, poisons_scratch);
-
-  KernelEvent event{kernel.name, kernel.source, kernel_sizes_};
   const auto add_buffer = [&](Operand operand) {
-    kernel_buffers_.push_back(read(operand).data() +
-                              frame().offset_of(variant, kernel_buffers_.size()));
-    const int64_t bytes = profiler ? read(operand).byte_count() : 0;
-    event.bytes += bytes;
-    event.weight_bytes += is_weight(operand) ? bytes : 0;
+    kernel_buffers_.push_back({&read(operand), frame().offset_of(variant, kernel_buffers_.size())});
   };
   kernel_buffers_.clear();
   for (const Operand input : variant.inputs) add_buffer(input);
   for (const Destination& result : instruction.results) add_buffer(result.place);
+  const std::chrono::nanoseconds time = launcher_->launch(
+      *module_,
+      {variant.kernel, kernel_sizes_, kernel_buffers_, poisons_scratch, profiler != nullptr});
+  if (profiler) profile_kernel(variant, time);
+}
 
-  const Clock::time_point start = profiler ? Clock::now() : Clock::time_point();
-  if (launcher_.launch(entry, kernel_sizes_, kernel_buffers_, scratch) != KernelStatus::ok) {
-    throw InputError("an index is out of range in the kernel {}", kernel.name);
+void Machine::profile_kernel(const Variant& variant, std::chrono::nanoseconds time) const {
+  const KernelCode& kernel = module_->executable.kernels[variant.kernel];
+  KernelEvent event{
+      .name = kernel.name, .source = kernel.source, .sizes = kernel_sizes_, .time = time};
+  for (const KernelCall::Buffer& buffer : kernel_buffers_)
+    event.bytes += buffer.value->byte_count();
+  for (const Operand input : variant.inputs) {
+    if (is_weight(input)) event.weight_bytes += module_->weights[weight_of(input)].byte_count();
   }
-  if (!profiler) return;
-  event.time = Clock::now() - start;
   profiler(event);
 }
 
@@ -218,32 +219,20 @@ void Machine::finish(const Instruction& instruction) {
     Frame& caller = frames_[depth_ - 2];
     assign_results(caller.last_instruction(), caller, frame(), instruction.args);
   } else {
-    for (size_t i = 0; i < instruction.args.size(); ++i) {
-      const Value& value = read(instruction.args[i]);
-      const std::string& name = frame().function().results[i].name;
-      gpu_ == nullptr ? outputs_->deliver(i, value, name) : deliver_from_gpu(i, value, name);
-    }
+    for (size_t i = 0; i < instruction.args.size(); ++i)
+      outputs_->deliver(i, read(instruction.args[i]), frame().function().results[i].name);
   }
   pop_frame();
 }
 
 Tensor Machine::view(Operand operand) {
-  if (gpu_ != nullptr) return download(operand);
-  const Value& value = read(operand);
-  return {value.dtype, value.shape, {arena_.pages(), value.data()}};
+  if (is_weight(operand)) return module_->executable.weights[weight_of(operand)];
+  return launcher_->view(read(operand));
 }
 
 void Machine::take_results(const Instruction& instruction, std::span<const Tensor> tensors) {
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    Value& value = frame()[instruction.results[i].place];
-    if (gpu_ != nullptr) {
-      upload(tensors[i], value);
-      continue;
-    }
-    value.borrow(tensors[i]);
-    value.block = arena_.allocate(value.byte_count());
-    std::copy_n(tensors[i].bytes().data(), value.byte_count(), value.data());
-  }
+  for (size_t i = 0; i < tensors.size(); ++i)
+    copy_in(tensors[i], frame()[instruction.results[i].place]);
   frame().match(instruction.results, "value");
 }
 
@@ -281,10 +270,9 @@ void Machine::run_routine(const Instruction& instruction) {
   if (sorts) {
     make_results(instruction);
     const std::array sorted{view(instruction.results[0].place), view(instruction.results[1].place)};
-    sort_along(view(args[0]), instruction.index, instruction.flag, sorted[0], sorted[1],
-               launcher_.pool());
-    for (size_t i = 0; gpu_ != nullptr && i < sorted.size(); ++i)
-      gpu_->settle(read(instruction.results[i].place)).upload(sorted[i]);
+    sort_along(view(args[0]), instruction.index, instruction.flag, sorted[0], sorted[1], *pool_);
+    for (size_t i = 0; i < sorted.size(); ++i)
+      launcher_->write(read(instruction.results[i].place), sorted[i].bytes());
   } else {
     const SuppressionLimits limits{scalar<int64_t>(args[2]), scalar<float>(args[3]),
                                    scalar<float>(args[4])};

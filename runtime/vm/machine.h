@@ -7,50 +7,46 @@
 #include <string>
 #include <vector>
 
+#include "runtime/devices/cpu/thread_pool.h"
 #include "runtime/vm/executor.h"
 #include "runtime/vm/frame.h"
-#include "runtime/vm/gpu_launcher.h"
 #include "runtime/vm/launcher.h"
 #include "runtime/vm/loaded_module.h"
 #include "runtime/vm/outputs.h"
 
 namespace hone::vm {
 
-/// Runs bytecode. Frames are on the heap, so deep recursion is an error and not a crash.
+/// Runs bytecode, on whichever device its launcher stands for. Frames are on the heap, so deep
+/// recursion is an error and not a crash.
 class Machine {
  public:
-  explicit Machine(int threads) : launcher_(threads) {}
+  /// One call of a module's function.
+  struct Call {
+    const Module::Loaded& module;
+    const Function& function;
+    Launcher& launcher;
+    Outputs& outputs;
+  };
 
-  void run(const Module::Loaded& module, const Function& function, std::span<const Tensor> inputs,
-           Outputs& outputs);
+  /// The pool's threads sort, whatever the device.
+  explicit Machine(ThreadPool& pool) : pool_(&pool) {}
 
-  /// As `Executor` describes them.
-  void enqueue(const Module::Loaded& module, const Function& function,
-               std::span<const gpu::Array> inputs, std::span<const gpu::Array> outputs);
-  std::chrono::nanoseconds wait();
-  int64_t peak_bytes() const;
+  // Kernels that the launcher has put off are left to the caller.
+  void run(const Call& outermost, std::span<const Tensor> inputs);
+  void run(const Call& outermost, std::span<const gpu::Array> inputs);
+
+  bool is_running() const { return depth_ > 0; }
 
   std::map<std::string, HostFunction> host_functions;
   std::function<void(const KernelEvent&)> profiler;
   bool poisons_scratch = false;
 
  private:
-  void begin_call(const Module::Loaded& module, const Function& function, size_t inputs);
-
-  /// `set_input` gives a parameter's register its value.
-  void interpret(const Function& function, const auto& set_input) {
-    try {
-      Frame& first = push_frame(function);
-      for (size_t i = 0; i < function.parameters.size(); ++i)
-        set_input(i, first[function.parameters[i].place]);
-      first.match(function.parameters, "input");
-      while (depth_ > 0) execute(frame().next_instruction());
-    } catch (...) {
-      while (depth_ > 0) pop_frame();
-      if (gpu_ != nullptr) gpu_->discard();
-      throw;
-    }
-  }
+  template <typename Input>
+  void interpret(const Call& outermost, std::span<const Input> inputs);
+  void take_input(const Tensor& input, Value& value);
+  static void take_input(const gpu::Array& input, Value& value) { value.borrow(input); }
+  void copy_in(const Tensor& tensor, Value& value);
 
   Frame& frame() { return frames_[depth_ - 1]; }
   Frame& push_frame(const Function& function);
@@ -60,7 +56,7 @@ class Machine {
     return is_weight(operand) ? module_->weights[weight_of(operand)] : from[operand];
   }
   const Value& read(Operand operand) { return read(frame(), operand); }
-  /// On a GPU, these wait for the value and download it.
+  /// These wait for the value, and copy it to the host if it is elsewhere.
   Tensor view(Operand operand);
   template <typename T>
   T scalar(Operand operand);
@@ -70,6 +66,7 @@ class Machine {
   void take_results(const Instruction& instruction, std::span<const Tensor> tensors);
   const Variant& nearest_variant(const Instruction& instruction);
   void run_kernel(const Instruction& instruction);
+  void profile_kernel(const Variant& variant, std::chrono::nanoseconds time) const;
   void reshape(const Instruction& instruction);
   void assign_results(const Instruction& instruction, Frame& to, Frame& from,
                       std::span<const Operand> values);
@@ -79,25 +76,19 @@ class Machine {
   void run_routine(const Instruction& instruction);
   void finish(const Instruction& instruction);
 
-  // machine_gpu.cpp
-  void upload(const Tensor& tensor, Value& value);
-  Tensor download(Operand operand);
-  void place_on_gpu(const Destination& result, Value& value);
-  void enqueue_kernel(const Instruction& instruction, const Variant& variant);
-  void deliver_from_gpu(size_t output, const Value& value, const std::string& name);
-
-  Launcher launcher_;
-  Arena arena_;
-  std::map<gpu::Device*, GpuLauncher> gpu_launchers_;
-  GpuLauncher* gpu_ = nullptr;  ///< That of the running module, if it is a GPU's.
-  std::deque<Frame> frames_;    ///< The first `depth_` are running.
+  ThreadPool* pool_;
+  std::deque<Frame> frames_;  ///< The first `depth_` are running.
   size_t depth_ = 0;
+
+  // Of the running call.
   const Module::Loaded* module_ = nullptr;
-  Outputs* outputs_ = nullptr;  ///< Null when the results go to `gpu_outputs_`.
-  std::span<const gpu::Array> gpu_outputs_;
+  Launcher* launcher_ = nullptr;
+  Outputs* outputs_ = nullptr;
+
+  // Kept for their capacity.
   std::vector<int64_t> kernel_sizes_;
   std::vector<int64_t> kernel_extents_;
-  std::vector<void*> kernel_buffers_;
+  std::vector<KernelCall::Buffer> kernel_buffers_;
 };
 
 }  // namespace hone::vm

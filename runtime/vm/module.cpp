@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "runtime/base/error.h"
+#include "runtime/devices/table.h"
 #include "runtime/target/cpu.h"
 #include "runtime/target/json.h"
 #include "runtime/vm/loaded_module.h"

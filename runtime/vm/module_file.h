@@ -6,7 +6,7 @@
 #include "runtime/base/bytes.h"
 #include "runtime/vm/bytecode.h"
 
-/// The `.hmod` format, which docs/runtime.md describes.
+/// The `.hmod` format, which docs/internals/runtime.md describes.
 namespace hone::vm {
 
 /// Goes up when an older runtime could not run what is written.

@@ -6,32 +6,54 @@
 #include <vector>
 
 #include "runtime/base/tensor.h"
-#include "runtime/vm/value.h"
+#include "runtime/vm/gpu_launcher.h"
 
 namespace hone::vm {
 
-/// Throws `InputError` unless the tensor given for an output has the value's type and shape.
-void require_output_fits(const Value& value, const std::string& name, DType dtype,
-                         const std::vector<int64_t>& shape);
-
-/// Where the results of the outermost function go: the caller's tensors, or new ones.
+/// Where the results of the outermost function go.
 class Outputs {
  public:
-  explicit Outputs(std::span<const Tensor> given) : given_(given) {}
-  explicit Outputs(size_t count) : made_(count) {}
+  virtual ~Outputs() = default;
 
-  /// The tensor in which to compute `value`, which is to become that output, if one fits.
-  const Tensor* storage_for(size_t output, const Value& value);
+  /// Lends `value`, which is to become that output, the output's own memory to be computed in.
+  /// Returns false if it cannot.
+  virtual bool lend(size_t output, Value& value) = 0;
 
-  /// Copies `value` unless it is already in place. Throws `InputError` if it does not fit.
-  void deliver(size_t output, const Value& value, const std::string& name);
+  /// Copies `value` unless it is already there. Throws `InputError` if it does not fit.
+  virtual void deliver(size_t output, const Value& value, const std::string& name) = 0;
+};
+
+/// The caller's tensors, or new ones.
+class HostOutputs final : public Outputs {
+ public:
+  HostOutputs(Launcher& launcher, std::span<const Tensor> given)
+      : launcher_(&launcher), given_(given) {}
+  HostOutputs(Launcher& launcher, size_t count) : launcher_(&launcher), made_(count) {}
+
+  bool lend(size_t output, Value& value) override;
+  void deliver(size_t output, const Value& value, const std::string& name) override;
 
   /// The new tensors.
   std::vector<Tensor> take();
 
  private:
+  Launcher* launcher_;
   std::span<const Tensor> given_;
   std::vector<std::optional<Tensor>> made_;
+};
+
+/// The caller's arrays on a GPU.
+class GpuOutputs final : public Outputs {
+ public:
+  GpuOutputs(GpuLauncher& launcher, std::span<const gpu::Array> given)
+      : launcher_(&launcher), given_(given) {}
+
+  bool lend(size_t output, Value& value) override;
+  void deliver(size_t output, const Value& value, const std::string& name) override;
+
+ private:
+  GpuLauncher* launcher_;
+  std::span<const gpu::Array> given_;
 };
 
 }  // namespace hone::vm

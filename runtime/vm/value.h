@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "runtime/base/tensor.h"
-#include "runtime/devices/array.h"
+#include "runtime/devices/gpu/array.h"
 #include "runtime/vm/arena.h"
 
 namespace hone::vm {

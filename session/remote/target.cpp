@@ -5,7 +5,7 @@
 #include "runners/device_target.h"
 #include "runtime/base/error.h"
 #include "runtime/base/file.h"
-#include "runtime/devices/device.h"
+#include "runtime/devices/table.h"
 #include "runtime/target/json.h"
 #include "session/remote/pools.h"
 #include "session/remote/sync.h"

@@ -1,3 +1,5 @@
+#include "runtime/devices/cuda/cuda.h"
+
 #include <algorithm>
 #include <array>
 #include <list>
@@ -5,6 +7,7 @@
 
 #include "runtime/base/out_of_memory.h"
 #include "runtime/devices/cuda/cuda_calls.h"
+#include "runtime/devices/gpu/driver.h"
 #include "runtime/target/cpu.h"
 
 namespace hone::gpu {
@@ -14,7 +17,7 @@ namespace {
 [[noreturn]] void fail(const char* function, int status);
 
 struct Calls {
-#define HONE_DECLARE(name, ...) DriverCall<fail, __VA_ARGS__> name{#name};
+#define HONE_DECLARE(name, ...) DriverCall<fail, int(__VA_ARGS__)> name{#name};
   HONE_CUDA_CALLS(HONE_DECLARE)
 #undef HONE_DECLARE
 };
@@ -189,6 +192,7 @@ class CudaDevice : public Device {
   explicit CudaDevice(int device) : device_(device), target_(target_of(device)) {}
 
   const Target& target() const override { return target_; }
+  bool compiles_lazily() const override { return false; }
 
   Memory allocate(int64_t bytes) override {
     const Current current(context());
@@ -200,7 +204,7 @@ class CudaDevice : public Device {
     return {{pointer}, own(context(), pointer, driver().cuMemFree_v2.unchecked)};
   }
 
-  // The forms without a stream may return before the bytes have arrived.
+  // The functions without a stream may return before the bytes have arrived.
   void upload(Address to, std::span<const std::byte> from) override {
     transfer(driver().cuMemcpyHtoDAsync_v2, pointer_to(to), from.data(), from.size());
   }

@@ -3,8 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "runtime/devices/driver.h"
-
 /// The part of the CUDA driver API that Hone uses; all of it is in CUDA 11.4. Where the toolkit is
 /// installed, a test compares it with cuda.h.
 namespace hone::gpu::cuda {

@@ -15,7 +15,7 @@
 #include "runtime/base/file.h"
 #include "runtime/base/hash.h"
 #include "runtime/base/npy.h"
-#include "runtime/devices/device.h"
+#include "runtime/devices/table.h"
 #include "runtime/vm/executor.h"
 #include "tests/compiler/random/random_kernels.h"
 #include "tests/compiler/random/run_kernel.h"

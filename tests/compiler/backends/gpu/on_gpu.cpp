@@ -7,6 +7,7 @@
 #include "compiler/kernel/interpret.h"
 #include "compiler/module/kernel_function.h"
 #include "runners/trial/fenced_array.h"
+#include "runtime/devices/table.h"
 #include "runtime/vm/executor.h"
 #include "runtime/vm/module_file.h"
 

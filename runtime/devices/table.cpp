@@ -1,4 +1,4 @@
-#include "runtime/devices/device.h"
+#include "runtime/devices/table.h"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,8 @@
 #include <mutex>
 
 #include "runtime/base/error.h"
-#include "runtime/devices/driver.h"
+#include "runtime/devices/cuda/cuda.h"
+#include "runtime/devices/opencl/opencl.h"
 
 namespace hone::gpu {
 namespace {
@@ -19,8 +20,11 @@ struct Api {
   int chosen = 0;
 };
 
-/// Another kind of GPU needs a row here, and one in compiler/backends/gpu/compile_gpu.cpp.
-std::array apis{Api{"cuda", open_cuda}, Api{"opencl", open_opencl}};
+/// A row for each folder beside this file that implements `Device`.
+std::array apis{
+    Api{"cuda", open_cuda},
+    Api{"opencl", open_opencl},
+};
 std::mutex apis_mutex;
 std::atomic<bool> is_any_open = false;
 
@@ -30,7 +34,10 @@ Api* find_api(std::string_view device) {
 }
 
 [[noreturn]] void refuse(std::string_view name) {
-  throw InputError("unknown device {}; name one as cpu, cuda:0 or opencl:0", name);
+  std::string examples = "cpu";
+  for (const Api& api : apis)
+    examples += fmt::format("{}{}:0", &api == &apis.back() ? " or " : ", ", api.name);
+  throw InputError("unknown device {}; name one as {}", name, examples);
 }
 
 }  // namespace

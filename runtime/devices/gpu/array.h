@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "runtime/base/tensor.h"
-#include "runtime/devices/device.h"
+#include "runtime/devices/gpu/device.h"
 
 namespace hone::gpu {
 

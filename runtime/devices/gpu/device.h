@@ -6,7 +6,6 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "runtime/target/target.h"
@@ -22,7 +21,7 @@ constexpr int64_t padded(int64_t bytes) {
   return bytes <= 0 ? alignment : (bytes + alignment - 1) / alignment * alignment;
 }
 
-/// A byte of device memory. OpenCL has no pointers, so the offset stays apart.
+/// A byte of device memory. Some APIs have no pointers, so the offset stays apart.
 struct Address {
   uint64_t allocation = 0;
   int64_t offset = 0;
@@ -66,6 +65,9 @@ class Device {
 
   virtual const Target& target() const = 0;
 
+  /// Whether the driver may leave part of the compiling to a function's first launch.
+  virtual bool compiles_lazily() const = 0;
+
   /// Not cleared. `bytes` is positive, here and in the three transfers.
   virtual Memory allocate(int64_t bytes) = 0;
   virtual void upload(Address to, std::span<const std::byte> from) = 0;
@@ -78,20 +80,5 @@ class Device {
 
   virtual std::unique_ptr<Stream> make_stream() = 0;
 };
-
-/// Whether the name is an API's, such as "cuda", or starts with one and a colon.
-bool is_device_name(std::string_view name);
-
-/// Makes "cuda:1" the device that "cuda" means in this process and those that it forks. It loads no
-/// driver. Throws `InputError` for a name that is malformed.
-void choose_device(std::string_view name);
-
-/// The name with its number, such as "cuda:1", of the device that an API means.
-std::string chosen_device(std::string_view api);
-
-/// The chosen device of an API, by default its first, which stays open until the process ends. No
-/// driver works in a process that was forked after this. Throws `InputError` when the driver or the
-/// device is missing.
-Device& open_device(const std::string& api);
 
 }  // namespace hone::gpu

@@ -1,4 +1,4 @@
-#include "runtime/devices/array.h"
+#include "runtime/devices/gpu/array.h"
 
 #include <utility>
 

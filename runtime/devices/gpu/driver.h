@@ -2,22 +2,12 @@
 
 #include <dlfcn.h>
 
-#include <memory>
 #include <string_view>
 
 #include "runtime/base/error.h"
-#include "runtime/devices/device.h"
 
-/// What the drivers share. Their libraries are loaded at run time, and their functions are declared
-/// here, so that building Hone needs neither.
+/// Calling a driver that is loaded at run time, so that Hone builds and runs without it.
 namespace hone::gpu {
-
-/// These throw `InputError` when the driver or the device is missing.
-std::unique_ptr<Device> open_cuda(int number);
-std::unique_ptr<Device> open_opencl(int number);
-
-/// Whether `open_device` has succeeded in this process.
-bool has_open_device();
 
 /// Loads a driver for good. Its symbols become global, so a preloaded tool can stand in for them.
 inline void load_driver(const char* file, std::string_view advice) {
@@ -33,8 +23,11 @@ Signature* find_in_driver(const char* name) {
 }
 
 /// A driver's function that returns a status, which is 0 for success. `fail` throws for any other.
+template <void (*fail)(const char* function, int status), typename Signature>
+struct DriverCall;
+
 template <void (*fail)(const char* function, int status), typename... Args>
-struct DriverCall {
+struct DriverCall<fail, int(Args...)> {
   explicit DriverCall(const char* symbol)
       : name(symbol), unchecked(find_in_driver<int(Args...)>(symbol)) {}
 
