@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from bench.harness.figures import PAGE
+from bench.harness.markdown import split_at_region
 from bench.studies.peer_tables import TABLES, Result
 
 BENCHMARK = ["-m", "bench.studies.peers", ".", "--threads=1", "--dim=batch=3"]
@@ -72,3 +74,9 @@ RESULTS = [
 )
 def test_tables_have_the_worked_values(name, expected):
     assert expected in "\n".join(TABLES[name](RESULTS, ["onnxruntime", "tvm"]))
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_the_page_has_a_region_for_each_table(name):
+    _, after = split_at_region(PAGE, name)
+    assert after.startswith(f"<!-- end {name} -->")
