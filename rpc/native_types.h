@@ -15,7 +15,6 @@ struct JobId;
 /// `native_type`.
 namespace flatbuffers {
 
-// NOLINTBEGIN(readability-identifier-naming)
 hone::rpc::wire::Attachment Pack(const hone::rpc::Attachment& attachment);
 hone::rpc::wire::Duration Pack(const hone::rpc::Duration& duration);
 hone::rpc::wire::Hash Pack(const hone::ContentHash& hash);
@@ -25,6 +24,5 @@ hone::rpc::Attachment UnPack(const hone::rpc::wire::Attachment& attachment);
 hone::rpc::Duration UnPack(const hone::rpc::wire::Duration& duration);
 hone::ContentHash UnPack(const hone::rpc::wire::Hash& hash);
 hone::rpc::JobId UnPack(const hone::rpc::wire::JobId& id);
-// NOLINTEND(readability-identifier-naming)
 
 }  // namespace flatbuffers

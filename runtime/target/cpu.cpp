@@ -29,7 +29,7 @@ struct X86Feature {
   std::string_view name;
   uint32_t leaf;
   uint32_t subleaf;
-  CpuidRegister place;
+  CpuidRegister output;
   int bit;
   uint32_t state = 0;
 };
@@ -97,7 +97,7 @@ std::array<uint32_t, 4> cpuid(uint32_t leaf, uint32_t subleaf = 0) {
 bool is_present(const X86Feature& feature) {
   uint32_t saved_state = 0;
   if ((cpuid(1)[ecx] & bit_OSXSAVE) != 0) asm("xgetbv" : "=a"(saved_state) : "c"(0) : "edx");
-  return (cpuid(feature.leaf, feature.subleaf)[feature.place] >> feature.bit & 1) != 0 &&
+  return (cpuid(feature.leaf, feature.subleaf)[feature.output] >> feature.bit & 1) != 0 &&
          (saved_state & feature.state) == feature.state;
 }
 

@@ -59,11 +59,12 @@ std::string SizeTable::to_text(SizeId id) const {
   const SizeNode& node = nodes[id];
   if (node.op == SizeOp::constant) return std::to_string(node.a);
   if (node.op == SizeOp::variable) return variables[node.a];
-  constexpr std::array<std::string_view, 10> forms{
+  constexpr std::array<std::string_view, 10> patterns{
       "({} + {})",         "({} - {})",   "({} * {})",   "({} / {})",  "({} % {})",
       "trunc_div({}, {})", "min({}, {})", "max({}, {})", "({} == {})", "({} < {})"};
-  const std::string_view form = forms.at(static_cast<int>(node.op) - static_cast<int>(SizeOp::add));
-  return fmt::format(fmt::runtime(form), to_text(static_cast<SizeId>(node.a)),
+  const std::string_view pattern =
+      patterns.at(static_cast<int>(node.op) - static_cast<int>(SizeOp::add));
+  return fmt::format(fmt::runtime(pattern), to_text(static_cast<SizeId>(node.a)),
                      to_text(static_cast<SizeId>(node.b)));
 }
 

@@ -55,10 +55,10 @@ class KeptBoxes {
         const float across =
             std::min(box.right, block.right[i]) - std::max(box.left, block.left[i]);
         const float down = std::min(box.bottom, block.bottom[i]) - std::max(box.top, block.top[i]);
-        const float shared = across * down;
+        const float overlap = across * down;
         const float area = (block.right[i] - block.left[i]) * (block.bottom[i] - block.top[i]);
         hiding += static_cast<int>(across > 0) & static_cast<int>(down > 0) &
-                  static_cast<int>(shared / (box.area() + area - shared) > limit);
+                  static_cast<int>(overlap / (box.area() + area - overlap) > limit);
       }
       if (hiding > 0) return true;
     }
