@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "compiler/loops/math/arithmetic.h"
 #include "compiler/loops/vector_expr.h"
 #include "runtime/target/cpu.h"
 
@@ -18,8 +19,8 @@ Expr call_on(const Call& call, std::vector<Expr> arguments) {
 
 /// The intrinsic takes the sums, then each operand as a vector of its elements.
 Expr emit_directly(const Call& call) {
-  return call_on(call, {call.sum, regroup(call.types[0], call.operands[0]),
-                        regroup(call.types[1], call.operands[1])});
+  return call_on(call, {call.sum, regroup(storage_type(call.types[0]), call.operands[0]),
+                        regroup(storage_type(call.types[1]), call.operands[1])});
 }
 
 Expr emit_unsigned_first(const Call& call) {
