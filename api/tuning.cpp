@@ -92,7 +92,7 @@ TuneOptions internal_options(const Search& search, const Options& options) {
   if (search.trials && *search.trials < 1) throw InputError("trials must be at least 1");
   TuneOptions internal{.compile = internal_options(options),
                        .trials = search.trials,
-                       .strategy = parse_strategy(search.strategy),
+                       .strategy = tuner::parse_strategy(search.strategy),
                        .seed = search.seed,
                        .retune = search.retune,
                        .stop = options.stop,

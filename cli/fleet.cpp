@@ -15,8 +15,8 @@
 #include "runners/this_device.h"
 #include "runtime/base/error.h"
 #include "runtime/target/json.h"
+#include "session/problems/kinds.h"
 #include "session/remote/pools.h"
-#include "session/remote/trial_builder.h"
 #include "tracker/tracker.h"
 
 namespace hone::cli {
@@ -167,7 +167,7 @@ void add_tracker(Command hone) {
 void add_runner(Command hone) {
   describe_runner(hone.subcommand("runner", "Serve this machine to a tracker",
                                   "hone runner --tracker lab:7463 --key pi5"),
-                  {.builder = trial_builder(), .compiler = compiler_identity()});
+                  {.builder = build_trial, .compiler = compiler_identity()});
 }
 
 void add_devices(Command hone) {

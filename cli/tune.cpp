@@ -37,7 +37,7 @@ TuneOptions options_of(const Flags& flags) {
   TuneOptions options{.compile = {.target = flags.target,
                                   .sizes = parse_dims(flags.dims),
                                   .allow_winograd = !flags.no_winograd},
-                      .strategy = parse_strategy(flags.strategy),
+                      .strategy = tuner::parse_strategy(flags.strategy),
                       .seed = flags.seed,
                       .retune = flags.retune,
                       .inputs = flags.inputs};

@@ -129,8 +129,10 @@ std::string summarize(const TuneReport& report) {
     if (count > 0) text += fmt::format("failed trials: {} {}\n", count, cause);
   }
   if (report.model_correlation) {
-    text += fmt::format("rank correlation on unseen trials: {:.2f}; analytic model alone, {:.2f}\n",
-                        *report.model_correlation, report.analytic_correlation.value());
+    text += fmt::format("rank correlation on unseen trials: {:.2f}", *report.model_correlation);
+    if (report.analytic_correlation)
+      text += fmt::format("; analytic model alone, {:.2f}", *report.analytic_correlation);
+    text += "\n";
   }
   if (report.comparison) {
     constexpr std::array outcomes{"", "; compile keeps the earlier schedules",

@@ -11,6 +11,7 @@
 #include "database/upkeep.h"
 #include "runtime/target/json.h"
 #include "session/model/stored_task.h"
+#include "session/problems/kinds.h"
 #include "session/timing/profile.h"
 #include "tuner/cost_model.h"
 
@@ -77,14 +78,14 @@ std::vector<Milestone> progress_of(const std::vector<TaskDigest>& tasks,
 class Predictor {
  public:
   /// Takes about `count` of the trials. Throws `InputError` for an illegal schedule.
-  void add_task(size_t index, const TaskDigest& task, const Space& space,
+  void add_task(size_t index, const TaskDigest& task, const tuner::Problem& problem,
                 const std::vector<DatedTrial>& trials, size_t count) {
-    std::vector<Observation> seen;
+    std::vector<tuner::Observation> seen;
     for (size_t i = 0; i < trials.size(); i += 1 + trials.size() / count) {
       const StoredTrial& trial = trials[i].trial;
       if (trial.generator == generator_version && trial.measurement.failure == Failure::none &&
           trial.measurement.ratio > 0) {
-        seen.push_back({space.estimate(parse_schedule(trial.schedule)), trial.measurement.ratio});
+        seen.push_back({problem.estimate_candidate(trial.schedule), trial.measurement.ratio});
       }
     }
     if (seen.size() < 2) return;
@@ -94,7 +95,7 @@ class Predictor {
   }
 
   std::vector<Prediction> predict() const {
-    CostModel model;
+    tuner::CostModel model;
     model.train(earlier_);
     std::vector<Prediction> predictions;
     for (size_t i = 0; i < later_.size(); ++i) {
@@ -106,7 +107,7 @@ class Predictor {
       const std::vector<double> learned = scores(model, trials);
       for (size_t j = 0; j < trials.size(); ++j) {
         predictions.push_back({task, default_seconds * trials[j].ratio,
-                               std::max(trials[j].estimate.seconds, 1e-9),
+                               std::max(trials[j].estimate.seconds.value_or(default_seconds), 1e-9),
                                default_seconds * std::exp(learned[j] - offset)});
       }
     }
@@ -117,17 +118,18 @@ class Predictor {
   struct HeldBack {
     size_t task = 0;
     double default_seconds = 0;
-    std::vector<Observation> trials;
+    std::vector<tuner::Observation> trials;
   };
 
-  static std::vector<double> scores(const CostModel& model, const std::vector<Observation>& seen) {
-    std::vector<const Estimate*> estimates;
+  static std::vector<double> scores(const tuner::CostModel& model,
+                                    const std::vector<tuner::Observation>& seen) {
+    std::vector<const tuner::Estimate*> estimates;
     estimates.reserve(seen.size());
-    for (const Observation& each : seen) estimates.push_back(&each.estimate);
+    for (const tuner::Observation& each : seen) estimates.push_back(&each.estimate);
     return model.predict(estimates);
   }
 
-  std::vector<std::vector<Observation>> earlier_;
+  std::vector<std::vector<tuner::Observation>> earlier_;
   std::vector<HeldBack> later_;
 };
 
@@ -176,11 +178,10 @@ ModelDigest digest_model(const Database& database, StoredModel model, const Task
     std::ranges::move(arrivals_of(trials, task, index), std::back_inserter(arrivals));
     if (!task.best) continue;
     try {
-      const Kernel kernel = parse_kernel(its.kernel);
-      const SpaceOptions options = space_options(its);
-      std::tie(task.operations, task.bytes) = operations_and_bytes(kernel, options.sizes);
-      predictor.add_task(index, task, Space(kernel, its.target, options), trials,
+      predictor.add_task(index, task, *problem_of(its), trials,
                          4 + predicted_trials / model.parts.size());
+      std::tie(task.operations, task.bytes) =
+          operations_and_bytes(parse_kernel(its.kernel), space_options(its).sizes);
     } catch (const InputError&) {
       continue;  // Another version stored it.
     }

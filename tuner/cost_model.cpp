@@ -7,7 +7,7 @@
 
 #include "runtime/base/error.h"
 
-namespace hone {
+namespace hone::tuner {
 namespace {
 
 struct Regimen {
@@ -29,7 +29,9 @@ void check(int status) {
   if (status != 0) throw Error("XGBoost failed: {}", XGBGetLastError());
 }
 
-double log_seconds(const Estimate& estimate) { return std::log(std::max(estimate.seconds, 1e-12)); }
+double log_seconds(const Estimate& estimate) {
+  return std::log(std::max(estimate.seconds.value_or(1), 1e-12));
+}
 
 std::shared_ptr<void> make_matrix(std::span<const Estimate* const> estimates) {
   const size_t columns = estimates.front()->features.size() + 1;
@@ -59,7 +61,7 @@ struct Labels {
   std::vector<float> weights;
 
   /// `scores` starts with what was predicted for the observations. Only the order within a task
-  /// matters, so its errors are centred. The order of its fast schedules matters most, so they
+  /// matters, so its errors are centred. The order of its fast candidates matters most, so they
   /// weigh more.
   void add_task(const std::vector<Observation>& observations, std::span<const double> scores) {
     double best = INFINITY;
@@ -141,4 +143,4 @@ std::vector<double> CostModel::predict(std::span<const Estimate* const> estimate
   return scores;
 }
 
-}  // namespace hone
+}  // namespace hone::tuner

@@ -4,18 +4,19 @@
 #include <span>
 #include <vector>
 
-#include "compiler/schedule/space.h"
+#include "tuner/problem.h"
 
-namespace hone {
+namespace hone::tuner {
 
-/// A schedule's estimate, beside its measured time over that of its task's default.
+/// A candidate's estimate, beside its measured time over that of its task's default.
 struct Observation {
   Estimate estimate;
   double ratio = 1;
 };
 
-/// Corrects the analytic model with boosted trees that learn its error, across all tasks of a
-/// target. Until it is trained, it is the analytic model.
+/// Corrects the analytic model with boosted trees that learn its error, across all tasks of one
+/// feature set. Until it is trained, it is the analytic model. Where there is none, the trees learn
+/// the times themselves.
 class CostModel {
  public:
   /// Learns afresh from each task's observations.
@@ -33,4 +34,4 @@ class CostModel {
   std::shared_ptr<void> recent_;  ///< From the last `update` since `train`.
 };
 
-}  // namespace hone
+}  // namespace hone::tuner

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-namespace hone {
+namespace hone::tuner {
 
 Coverage::Coverage(std::span<const Family> families) {
   std::map<std::pair<std::string_view, std::string_view>, size_t> by_name;
@@ -32,4 +32,4 @@ double Coverage::novelty(const Point& point) const {
   return most;
 }
 
-}  // namespace hone
+}  // namespace hone::tuner

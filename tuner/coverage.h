@@ -3,9 +3,9 @@
 #include <span>
 #include <vector>
 
-#include "compiler/schedule/space.h"
+#include "tuner/problem.h"
 
-namespace hone {
+namespace hone::tuner {
 
 /// How often each option of a space has been tried. A model knows nothing of an option that it has
 /// never seen, so a point that holds one is worth more than its prediction says.
@@ -25,4 +25,4 @@ class Coverage {
   std::vector<int> uses_;                                ///< By slot.
 };
 
-}  // namespace hone
+}  // namespace hone::tuner

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace hone {
+namespace hone::tuner {
 
 size_t pick(size_t count, Random& random) { return static_cast<size_t>(random() % count); }
 
@@ -16,7 +16,10 @@ Point random_point_in(std::span<const Family> families, size_t family, Random& r
 
 Point random_point(std::span<const Family> families, Random& random) {
   std::vector<double> sizes;
-  for (const Family& family : families) sizes.push_back(family.size());
+  for (const Family& family : families) {
+    double& size = sizes.emplace_back(1);
+    for (const Choice& choice : family.choices) size *= static_cast<double>(choice.options.size());
+  }
   std::discrete_distribution<size_t> by_size(sizes.begin(), sizes.end());
   return random_point_in(families, by_size(random), random);
 }
@@ -66,18 +69,4 @@ Point cross(std::span<const Family> families, Point first, const Point& second, 
   return first;
 }
 
-std::vector<Point> neighbours(std::span<const Family> families, const Point& point, size_t reach) {
-  std::vector<Point> found;
-  const std::vector<Choice>& choices = families[point.family].choices;
-  for (size_t i = 0; i < choices.size(); ++i) {
-    const size_t present = point.options[i];
-    for (size_t option = 0; option < choices[i].options.size(); ++option) {
-      const size_t distance = std::max(option, present) - std::min(option, present);
-      if (distance == 0 || distance > reach) continue;
-      found.emplace_back(point).options[i] = option;
-    }
-  }
-  return found;
-}
-
-}  // namespace hone
+}  // namespace hone::tuner

@@ -4,10 +4,10 @@
 #include <span>
 #include <vector>
 
-#include "compiler/schedule/space.h"
+#include "tuner/problem.h"
 
-/// Ways to get from points of a space to others.
-namespace hone {
+/// Ways to get from points of a space to others, without regard to constraints.
+namespace hone::tuner {
 
 using Random = std::mt19937_64;
 
@@ -30,7 +30,4 @@ Point cross(std::span<const Family> families, Point first, const Point& second, 
 /// choice and an option of the same names, and with `fallback` elsewhere.
 Point translate(std::span<const Family> families, const Point& point, Point fallback);
 
-/// The points that differ from `point` in one choice, by at most `reach` places in its list.
-std::vector<Point> neighbours(std::span<const Family> families, const Point& point, size_t reach);
-
-}  // namespace hone
+}  // namespace hone::tuner

@@ -4,12 +4,17 @@
 #include <cmath>
 #include <utility>
 
-namespace hone {
+#include "tuner/constraints.h"
+
+namespace hone::tuner {
 namespace {
 
 constexpr size_t most_opening_families = 12;
-/// A family whose best point is predicted to be this much slower is left to exploration.
+/// A family whose starting point is predicted to be this much slower is left to exploration.
 constexpr double unlikely_slowdown = 1.5;
+/// With no analytic model, nothing says that the default is near the best. Random points show the
+/// cost model the rest of the space.
+constexpr size_t blind_samples = 16;
 constexpr size_t population_size = 96;
 constexpr size_t parents_of_each_kind = 12;
 constexpr size_t generations = 3;
@@ -24,23 +29,42 @@ constexpr size_t neighbours_reach = 8;
 
 }  // namespace
 
-Search::Search(Space space, const std::vector<Schedule>& suggestions, Strategy strategy,
-               uint64_t seed)
-    : space_(std::move(space)),
+Search::Search(const Problem& problem, const std::vector<std::string>& suggestions,
+               Strategy strategy, uint64_t seed)
+    : problem_(&problem),
       strategy_(strategy),
       random_(seed),
-      coverage_(space_.families()),
-      family_bests_(space_.best_points()) {
-  default_schedule_ = to_text(space_.schedule_at(family_bests_.front()));
-  openings_.push_back(family_bests_.front());
+      coverage_(problem.families()),
+      default_candidate_(problem.default_candidate()),
+      starts_(problem.starting_points()),
+      openings_{starts_.front()} {
   if (strategy == Strategy::random) return;
-  for (const Schedule& schedule : suggestions) openings_.push_back(space_.nearest_point(schedule));
-  const auto seconds_of = [&](const Point& point) { return estimate_of(point)->seconds; };
-  for (size_t i = 1; i < std::min(family_bests_.size(), most_opening_families); ++i) {
-    if (seconds_of(family_bests_[i]) > unlikely_slowdown * seconds_of(family_bests_[0])) break;
-    likely_bests_.push_back(family_bests_[i]);
+  for (const std::string& candidate : suggestions) add_suggestion(candidate);
+  add_likely_starts();
+  population_ = starts_;
+}
+
+void Search::add_suggestion(const std::string& candidate) try {
+  if (const std::optional<Point> point = repair(*problem_, problem_->nearest_point(candidate)))
+    openings_.push_back(*point);
+} catch (const InputError&) {  // NOLINT(bugprone-empty-catch): another version stored it.
+}
+
+void Search::add_likely_starts() {
+  const auto seconds_of = [&](const Point& point) {
+    const Estimate* estimate = estimate_of(point);
+    return estimate != nullptr ? estimate->seconds : std::nullopt;
+  };
+  const std::optional<double> usual = seconds_of(starts_.front());
+  for (size_t i = 1; i < std::min(starts_.size(), most_opening_families); ++i) {
+    if (usual && seconds_of(starts_[i]) > unlikely_slowdown * *usual) break;
+    if (const std::optional<Point> point = repair(*problem_, starts_[i]))
+      likely_starts_.push_back(*point);
   }
-  population_ = family_bests_;
+  for (size_t i = 0; !usual && i < blind_samples; ++i) {
+    if (const std::optional<Point> point = random_allowed_point(*problem_, random_))
+      likely_starts_.push_back(*point);
+  }
 }
 
 std::vector<Proposal> Search::propose(size_t count, size_t effort, const CostModel& model) {
@@ -51,7 +75,7 @@ std::vector<Proposal> Search::propose(size_t count, size_t effort, const CostMod
   }
   // With results to build on, half of the batch is left for that.
   const size_t room = count - proposals.size();
-  take(rank(likely_bests_, model), fastest_first().empty() ? count : count - room / 2, proposals);
+  take(rank(likely_starts_, model), fastest_first().empty() ? count : count - room / 2, proposals);
   if (strategy_ != Strategy::random && proposals.size() < count) {
     size_t nearby = 0;
     for (size_t rest = count - proposals.size(); rest > 0; --rest) {
@@ -60,8 +84,8 @@ std::vector<Proposal> Search::propose(size_t count, size_t effort, const CostMod
       if (dice == 9) take(explore(model), proposals.size() + 1, proposals);
     }
     for (const Point& fastest : fastest_points(1)) {
-      take(rank(neighbours(space_.families(), fastest, neighbours_reach), model),
-           proposals.size() + nearby, proposals);
+      take(rank(neighbours(*problem_, fastest, neighbours_reach), model), proposals.size() + nearby,
+           proposals);
     }
     take(evolve(effort, model), count, proposals);
   }
@@ -73,13 +97,13 @@ std::vector<Proposal> Search::descend(size_t count, const CostModel& model) {
   std::vector<Proposal> proposals;
   if (strategy_ == Strategy::random) return proposals;
   for (const Point& fastest : fastest_points(1)) {
-    take(rank(neighbours(space_.families(), fastest, 1), model), count, proposals);
+    take(rank(neighbours(*problem_, fastest, 1), model), count, proposals);
   }
   return proposals;
 }
 
-void Search::tell(const std::string& schedule, std::optional<double> ratio) {
-  tried_[schedule].ratio = ratio;
+void Search::tell(const std::string& candidate, std::optional<double> ratio) {
+  tried_[candidate].ratio = ratio;
 }
 
 std::vector<Observation> Search::observations(size_t most) {
@@ -88,11 +112,11 @@ std::vector<Observation> Search::observations(size_t most) {
   const size_t head = count / 2;
   std::vector<Observation> found;
   for (size_t i = 0; i < count; ++i) {
-    const size_t place =
+    const size_t index =
         i < head ? i : head + (i - head) * (results.size() - head) / (count - head);
-    auto& [schedule, tried] = *results[place];
+    auto& [candidate, tried] = *results[index];
     try {
-      if (!tried.estimate) tried.estimate = space_.estimate(parse_schedule(schedule));
+      if (!tried.estimate) tried.estimate = problem_->estimate_candidate(candidate);
       found.push_back({*tried.estimate, *tried.ratio});
     } catch (const InputError&) {  // Another version stored it.
       tried.ratio.reset();
@@ -116,9 +140,9 @@ std::vector<Point> Search::fastest_points(size_t most) {
   std::vector<Point> points;
   for (Result* result : fastest_first()) {
     if (points.size() == most) break;
-    auto& [schedule, tried] = *result;
+    auto& [candidate, tried] = *result;
     try {
-      if (!tried.point) tried.point = space_.nearest_point(parse_schedule(schedule));
+      if (!tried.point) tried.point = problem_->nearest_point(candidate);
       points.push_back(*tried.point);
     } catch (const InputError&) {  // Another version stored it.
       tried.ratio.reset();
@@ -129,9 +153,10 @@ std::vector<Point> Search::fastest_points(size_t most) {
 
 const Estimate* Search::estimate_of(const Point& point) {
   if (const auto known = estimates_.find(point); known != estimates_.end()) return &known->second;
+  if (!problem_->allows(point)) return nullptr;
   try {
-    return &estimates_.emplace(point, space_.estimate(space_.schedule_at(point))).first->second;
-  } catch (const IllegalSchedule&) {
+    return &estimates_.emplace(point, problem_->estimate(point)).first->second;
+  } catch (const InputError&) {
     spent_.insert(point);
     return nullptr;
   }
@@ -158,7 +183,7 @@ std::vector<Search::Ranked> Search::rank(const std::vector<Point>& points, const
 }
 
 Point Search::breed(const std::vector<Point>& parents) {
-  const std::vector<Family>& families = space_.families();
+  const std::vector<Family>& families = problem_->families();
   // The lower of two draws favours the front of the list.
   const auto parent = [&] {
     const size_t first = pick(parents.size(), random_);
@@ -166,8 +191,7 @@ Point Search::breed(const std::vector<Point>& parents) {
   };
   const Point first = parent();
   const size_t dice = pick(10, random_);
-  if (dice == 0)
-    return translate(families, first, family_bests_[pick(family_bests_.size(), random_)]);
+  if (dice == 0) return translate(families, first, starts_[pick(starts_.size(), random_)]);
   if (dice <= 2) return cross(families, first, parent(), random_);
   return mutate(families, first, random_);
 }
@@ -181,8 +205,11 @@ std::vector<Search::Ranked> Search::evolve(size_t effort, const CostModel& model
       if (i < measured.size()) parents.push_back(measured[i]);
       if (i < population_.size()) parents.push_back(population_[i]);
     }
-    if (parents.empty()) parents = family_bests_;
-    for (size_t i = 0; i < effort / generations; ++i) population_.push_back(breed(parents));
+    if (parents.empty()) parents = starts_;
+    for (size_t i = 0; i < effort / generations; ++i) {
+      if (std::optional<Point> child = repair(*problem_, breed(parents)))
+        population_.push_back(std::move(*child));
+    }
     ranked = rank(population_, model);
     population_.clear();
     for (size_t i = 0; i < std::min(ranked.size(), population_size); ++i) {
@@ -192,14 +219,15 @@ std::vector<Search::Ranked> Search::evolve(size_t effort, const CostModel& model
   return ranked;
 }
 
-/// Looks where evolution does not: in any one family, near its best point and anywhere.
+/// Looks where evolution does not: in any one family, near its starting point and anywhere.
 std::vector<Search::Ranked> Search::explore(const CostModel& model) {
-  const Point& start = family_bests_[pick(family_bests_.size(), random_)];
+  const Point& start = starts_[pick(starts_.size(), random_)];
   std::vector<Point> points;
   for (int i = 0; i < 8; ++i) {
-    points.push_back(random_point_in(space_.families(), start.family, random_));
-    points.push_back(cross(space_.families(), start, points.back(), random_));
+    points.push_back(random_point_in(problem_->families(), start.family, random_));
+    points.push_back(cross(problem_->families(), start, points.back(), random_));
   }
+  for (Point& point : points) point = repair(*problem_, point).value_or(point);
   return rank(points, model);
 }
 
@@ -212,7 +240,7 @@ void Search::take(std::vector<Ranked> ranked, size_t count, std::vector<Proposal
     const auto [point, predicted, score] = std::move(*best);
     ranked.erase(best);
     spent_.insert(point);
-    const auto [entry, is_new] = tried_.try_emplace(to_text(space_.schedule_at(point)));
+    const auto [entry, is_new] = tried_.try_emplace(problem_->candidate_at(point));
     if (!is_new) continue;
     coverage_.add(point);
     const Estimate& estimate = estimates_.at(point);
@@ -225,9 +253,10 @@ void Search::take_random(size_t count, const CostModel& model, std::vector<Propo
   // When this many draws in a row give nothing new, next to nothing is left.
   for (int misses = 0; proposals.size() < count && misses < 500;) {
     const size_t before = proposals.size();
-    take(rank({random_point(space_.families(), random_)}, model), count, proposals);
+    if (const std::optional<Point> point = random_allowed_point(*problem_, random_))
+      take(rank({*point}, model), count, proposals);
     misses = proposals.size() == before ? misses + 1 : 0;
   }
 }
 
-}  // namespace hone
+}  // namespace hone::tuner

@@ -3,22 +3,22 @@
 #include <algorithm>
 #include <utility>
 
-namespace hone {
+namespace hone::tuner {
 namespace {
 
 constexpr size_t recent_measurements = 64;
 
 double quantile(std::vector<double> values, double share) {
-  const auto place =
+  const auto nth =
       values.begin() + static_cast<ptrdiff_t>(share * static_cast<double>(values.size() - 1));
-  std::nth_element(values.begin(), place, values.end());
-  return *place;
+  std::nth_element(values.begin(), nth, values.end());
+  return *nth;
 }
 
 }  // namespace
 
-void Standings::record(const std::string& schedule, const Measurement& measurement) {
-  Entry& entry = entries_[schedule];
+void Standings::record(const std::string& candidate, const Measurement& measurement) {
+  Entry& entry = entries_[candidate];
   if (entry.barred) return;
   if (measurement.failure == Failure::wrong_result) {
     entry = {.barred = true};
@@ -37,20 +37,20 @@ void Standings::record(const std::string& schedule, const Measurement& measureme
   }
 }
 
-bool Standings::withdraw(const std::string& schedule) {
-  return !std::exchange(entries_[schedule], {.barred = true}).barred;
+bool Standings::withdraw(const std::string& candidate) {
+  return !std::exchange(entries_[candidate], {.barred = true}).barred;
 }
 
-std::optional<double> Standings::ratio_of(const std::string& schedule) const {
-  const auto found = entries_.find(schedule);
+std::optional<double> Standings::ratio_of(const std::string& candidate) const {
+  const auto found = entries_.find(candidate);
   return found == entries_.end() ? std::nullopt : found->second.ratio;
 }
 
 std::optional<Standings::Leader> Standings::leader() const {
   std::optional<Leader> best;
-  for (const auto& [schedule, entry] : entries_) {
+  for (const auto& [candidate, entry] : entries_) {
     if (!entry.confirmed.empty() && (!best || entry.ratio < best->ratio))
-      best = {schedule, *entry.ratio};
+      best = {candidate, *entry.ratio};
   }
   return best;
 }
@@ -58,14 +58,14 @@ std::optional<Standings::Leader> Standings::leader() const {
 std::vector<std::string> Standings::challengers(double factor, size_t most) const {
   const std::optional<Leader> best = leader();
   std::multimap<double, const std::string*> close;
-  for (const auto& [schedule, entry] : entries_) {
+  for (const auto& [candidate, entry] : entries_) {
     if (best && entry.ratio && entry.confirmed.empty() && *entry.ratio < factor * best->ratio) {
-      close.emplace(*entry.ratio, &schedule);
+      close.emplace(*entry.ratio, &candidate);
     }
   }
   std::vector<std::string> found;
-  for (const auto& [ratio, schedule] : close) {
-    if (found.size() < most) found.push_back(*schedule);
+  for (const auto& [ratio, candidate] : close) {
+    if (found.size() < most) found.push_back(*candidate);
   }
   return found;
 }
@@ -76,4 +76,4 @@ std::optional<double> Standings::leader_seconds() const {
   return quantile(default_seconds_, 0.25) * best->ratio;
 }
 
-}  // namespace hone
+}  // namespace hone::tuner

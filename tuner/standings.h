@@ -7,30 +7,30 @@
 
 #include "runtime/base/measurement.h"
 
-namespace hone {
+namespace hone::tuner {
 
-/// How one task's schedules stand against each other. Ratios are times over the default's.
+/// How one task's candidates stand against each other. Ratios are times over the default's.
 class Standings {
  public:
   struct Leader {
-    std::string schedule;
+    std::string candidate;
     double ratio = 1;
   };
 
-  /// As in the database, a schedule stands at the median of its confirmed measurements, if it has
+  /// As in the database, a candidate stands at the median of its confirmed measurements, if it has
   /// any. A wrong result is final.
-  void record(const std::string& schedule, const Measurement& measurement);
+  void record(const std::string& candidate, const Measurement& measurement);
 
-  /// Takes a schedule out of the running. Returns false if it was out already.
-  bool withdraw(const std::string& schedule);
+  /// Takes a candidate out of the running. Returns false if it was out already.
+  bool withdraw(const std::string& candidate);
 
-  /// Nothing for a schedule that failed or is unknown.
-  std::optional<double> ratio_of(const std::string& schedule) const;
+  /// Nothing for a candidate that failed or is unknown.
+  std::optional<double> ratio_of(const std::string& candidate) const;
 
-  /// The best confirmed schedule.
+  /// The best confirmed candidate.
   std::optional<Leader> leader() const;
 
-  /// Up to `most` schedules that have yet to be re-timed and seemed to take less than `factor`
+  /// Up to `most` candidates that have yet to be re-timed and seemed to take less than `factor`
   /// times the leader's time, best first.
   std::vector<std::string> challengers(double factor, size_t most) const;
 
@@ -48,4 +48,4 @@ class Standings {
   std::vector<double> default_seconds_;  ///< As each measurement implies it.
 };
 
-}  // namespace hone
+}  // namespace hone::tuner

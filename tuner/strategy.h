@@ -5,12 +5,12 @@
 
 #include "runtime/base/error.h"
 
-namespace hone {
+namespace hone::tuner {
 
-/// What picks the next schedules to try. Each starts from the default.
+/// What picks the next candidates to try. Each starts from the default.
 enum class Strategy : uint8_t {
   model,     ///< Evolution, ranked by the learned cost model.
-  analytic,  ///< The same evolution, ranked by the analytic model alone.
+  analytic,  ///< The same evolution, ranked by the analytic model alone, if there is one.
   random,    ///< Uniform samples of the space.
 };
 
@@ -21,4 +21,4 @@ inline Strategy parse_strategy(std::string_view name) {
   throw InputError("unknown strategy {}; choose from model, analytic and random", name);
 }
 
-}  // namespace hone
+}  // namespace hone::tuner

@@ -5,9 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "compiler/schedule/plain.h"
-
-namespace hone {
+namespace hone::tuner {
 namespace {
 
 using namespace std::chrono_literals;
@@ -16,7 +14,7 @@ using namespace std::chrono_literals;
 constexpr double least_gain = 0.01;
 constexpr int64_t trials_before_descent = 64;
 constexpr int64_t trials_before_rematch = 8;
-/// A neighbour's load moves the ratio of two schedules by less than this.
+/// A neighbour's load moves the ratio of two candidates by less than this.
 constexpr double beyond_doubt = 0.15;
 constexpr int64_t least_patience = 240;
 /// Loads, stores and tails keep the best code this far above the roofline's time.
@@ -27,18 +25,22 @@ constexpr double usual_operations_per_second = 3e10;
 
 }  // namespace
 
-TaskTuner::TaskTuner(TuningTask task, Strategy strategy, uint64_t seed)
-    : task_(std::move(task)), strategy_(strategy), seed_(seed), queue_(task_.to_recheck) {
+TaskTuner::TaskTuner(TuningTask task, Strategy strategy, uint64_t search_seed, uint64_t input_seed)
+    : task_(std::move(task)),
+      trial_(task_.problem->trial_task(input_seed)),
+      strategy_(strategy),
+      seed_(search_seed),
+      queue_(task_.to_recheck) {
   // A trial that timed out or was cut short may be tried again.
   std::erase_if(task_.earlier,
                 [](const EarlierTrial& trial) { return !is_verdict(trial.measurement.failure); });
-  std::set<std::string_view> schedules;
-  for (const auto& [schedule, measurement] : task_.earlier) {
-    standings_.record(schedule, measurement);
-    schedules.insert(schedule);
+  std::set<std::string_view> tried;
+  for (const auto& [candidate, measurement] : task_.earlier) {
+    standings_.record(candidate, measurement);
+    tried.insert(candidate);
   }
-  earlier_trials_ = std::ssize(schedules);
-  std::erase_if(queue_, [&](const std::string& schedule) { return schedules.contains(schedule); });
+  earlier_trials_ = std::ssize(tried);
+  std::erase_if(queue_, [&](const std::string& candidate) { return tried.contains(candidate); });
   if (!task_.given.empty()) queue_ = {task_.given};
   leader_seconds_ = standings_.leader_seconds();
   if (const auto leader = standings_.leader()) ratio_at_gain_ = leader->ratio;
@@ -46,18 +48,17 @@ TaskTuner::TaskTuner(TuningTask task, Strategy strategy, uint64_t seed)
 
 Search& TaskTuner::search() {
   if (search_) return *search_;
-  search_.emplace(Space(task_.kernel, task_.trial.target, task_.options), task_.suggestions,
-                  strategy_, seed_);
+  search_.emplace(*task_.problem, task_.suggestions, strategy_, seed_);
   for (const EarlierTrial& trial : std::exchange(task_.earlier, {})) {
-    search_->tell(trial.schedule, standings_.ratio_of(trial.schedule));
+    search_->tell(trial.candidate, standings_.ratio_of(trial.candidate));
   }
-  plain_schedule_ = to_text(plain_schedule(task_.kernel, task_.trial.target));
-  baseline_ = search_->default_schedule();
+  reference_ = task_.problem->reference();
+  baseline_ = search_->default_candidate();
   if (!standings_.leader()) {
     std::erase(queue_, baseline_);
     queue_.insert(queue_.begin(), baseline_);
   }
-  for (const std::string& schedule : queue_) search_->tell(schedule, std::nullopt);
+  for (const std::string& candidate : queue_) search_->tell(candidate, std::nullopt);
   return *search_;
 }
 
@@ -65,13 +66,13 @@ Assignment TaskTuner::start_assignment() {
   search();
   const auto leader = standings_.leader().value_or(Standings::Leader{baseline_});
   const std::chrono::duration<double> slowest(task_.operations / slow_operations_per_second);
-  return {.batch = {.task = task_.trial,
-                    .plain = {plain_schedule_},
-                    .incumbent = {leader.schedule},
+  return {.batch = {.task = trial_,
+                    .plain = {reference_},
+                    .incumbent = {leader.candidate},
                     .incumbent_ratio = leader.ratio,
                     .call_limit = 1s,
                     .reference_limit = 10s + std::chrono::ceil<std::chrono::milliseconds>(slowest)},
-          .default_schedule = search_->default_schedule()};
+          .default_candidate = search_->default_candidate()};
 }
 
 std::optional<Assignment> TaskTuner::explore(size_t count, bool closing, size_t effort,
@@ -89,7 +90,7 @@ std::optional<Assignment> TaskTuner::explore(size_t count, bool closing, size_t 
   if (room > 0 && assignment.proposals.empty()) {
     assignment.proposals = search_->propose(room, effort, model);
   }
-  for (const Proposal& proposal : assignment.proposals) candidates.push_back({proposal.schedule});
+  for (const Proposal& proposal : assignment.proposals) candidates.push_back({proposal.candidate});
   is_exhausted_ = candidates.empty();
   if (is_exhausted_) return std::nullopt;
   trials_out_ += std::ssize(candidates);
@@ -97,7 +98,7 @@ std::optional<Assignment> TaskTuner::explore(size_t count, bool closing, size_t 
 }
 
 std::optional<Assignment> TaskTuner::confirm(bool close_calls) {
-  if (is_confirming_ || !problem_.empty()) return std::nullopt;
+  if (is_confirming_ || !error_.empty()) return std::nullopt;
   if (dethroned_) {
     if (!close_calls && new_trials_ < trials_at_takeover_ + trials_before_rematch)
       return std::nullopt;
@@ -107,24 +108,25 @@ std::optional<Assignment> TaskTuner::confirm(bool close_calls) {
   std::vector<std::string> finalists = standings_.challengers(close_calls ? 1.005 : 0.975, 2);
   if (!task_.given.empty()) {  // Its author wants a good timing even of a loser.
     finalists = standings_.challengers(INFINITY, SIZE_MAX);
-    std::erase_if(finalists, [&](const std::string& schedule) { return schedule != task_.given; });
+    std::erase_if(finalists,
+                  [&](const std::string& candidate) { return candidate != task_.given; });
   }
   if (finalists.empty()) return std::nullopt;
   Assignment assignment = start_assignment();
   assignment.batch.confirm = true;
-  for (const std::string& schedule : finalists) assignment.batch.candidates.push_back({schedule});
+  for (const std::string& candidate : finalists) assignment.batch.candidates.push_back({candidate});
   is_confirming_ = true;
   return assignment;
 }
 
-/// What else runs on a device changes how two schedules compare, for seconds at a time. Picking the
-/// winner of each moment would ratchet the ratios down, so a new leader must win again later.
+/// What else runs on a device changes how two candidates compare, for seconds at a time. Picking
+/// the winner of each moment would ratchet the ratios down, so a new leader must win again later.
 Assignment TaskTuner::rematch() {
   Assignment assignment = start_assignment();
   TrialBatch& batch = assignment.batch;
   batch.confirm = true;
   batch.candidates = {batch.incumbent};
-  batch.incumbent = {dethroned_.value().schedule};
+  batch.incumbent = {dethroned_.value().candidate};
   batch.incumbent_ratio = dethroned_.value().ratio;
   dethroned_.reset();
   is_confirming_ = is_rematch_ = true;
@@ -141,17 +143,17 @@ int64_t TaskTuner::tell(const Assignment& assignment, const BatchResult& result,
   if (result.incumbent_failed) {
     replace_incumbent(batch.incumbent.schedule, result.problem);
   } else if (!result.problem.empty()) {
-    problem_ = result.problem;
+    error_ = result.problem;
   }
 
   const int64_t before = new_trials_;
   for (size_t i = 0; i < batch.candidates.size(); ++i) {
-    const std::string& schedule = batch.candidates[i].schedule;
+    const std::string& candidate = batch.candidates[i].schedule;
     if (i < result.measurements.size() && result.measurements[i].failure != Failure::interrupted) {
-      record(schedule, result.measurements[i]);
+      record(candidate, result.measurements[i]);
       if (!batch.confirm) ++new_trials_;
     } else if (!batch.confirm) {
-      if (std::count(queue_.begin(), queue_.end(), schedule) == 0) queue_.push_back(schedule);
+      if (std::count(queue_.begin(), queue_.end(), candidate) == 0) queue_.push_back(candidate);
       is_exhausted_ = false;
     }
   }
@@ -183,26 +185,26 @@ void TaskTuner::follow_leader(const TrialBatch& batch) {
   ratio_at_gain_ = leader->ratio;
 }
 
-void TaskTuner::record(const std::string& schedule, const Measurement& measurement) {
-  standings_.record(schedule, measurement);
-  search().tell(schedule, standings_.ratio_of(schedule));
+void TaskTuner::record(const std::string& candidate, const Measurement& measurement) {
+  standings_.record(candidate, measurement);
+  search().tell(candidate, standings_.ratio_of(candidate));
 }
 
-/// The runner-up takes over, and in the last resort the plain schedule. The failed one is queued as
-/// a candidate, so that its cause is stored.
-void TaskTuner::replace_incumbent(const std::string& schedule, const std::string& problem) {
-  if (schedule == plain_schedule_) {
-    problem_ = problem;
+/// The runner-up takes over, and in the last resort the reference. The failed one is queued for a
+/// trial, so that its cause is stored.
+void TaskTuner::replace_incumbent(const std::string& candidate, const std::string& error) {
+  if (candidate == reference_) {
+    error_ = error;
     return;
   }
-  if (!standings_.withdraw(schedule)) return;
+  if (!standings_.withdraw(candidate)) return;
   const auto enqueue = [&](const std::string& text) {
     std::erase(queue_, text);
     queue_.insert(queue_.begin(), text);
   };
-  enqueue(schedule);
-  search().tell(schedule, std::nullopt);
-  if (schedule == baseline_) baseline_ = plain_schedule_;
+  enqueue(candidate);
+  search().tell(candidate, std::nullopt);
+  if (candidate == baseline_) baseline_ = reference_;
   if (!standings_.leader()) enqueue(baseline_);
 }
 
@@ -227,4 +229,4 @@ double TaskTuner::seconds() const {
   return leader_seconds_.value_or(1e-6 + task_.operations / usual_operations_per_second);
 }
 
-}  // namespace hone
+}  // namespace hone::tuner

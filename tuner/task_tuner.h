@@ -1,34 +1,34 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "rpc/trial.h"
+#include "tuner/problem.h"
 #include "tuner/search.h"
 #include "tuner/standings.h"
 
-namespace hone {
+namespace hone::tuner {
 
-/// A stored measurement of a schedule.
+/// A stored measurement of a candidate.
 struct EarlierTrial {
-  std::string schedule;
+  std::string candidate;
   Measurement measurement;
 };
 
-/// A task, and what is known about it at the start.
+/// A problem, and what is known about it at the start.
 struct TuningTask {
-  Kernel kernel;  ///< In canonical form.
-  SpaceOptions options;
-  TrialTask trial;
+  std::shared_ptr<const Problem> problem;
   double calls = 1;          ///< In one run of the model.
-  double operations = 0;     ///< In one call.
+  double operations = 0;     ///< In one call, if they can be counted.
   double least_seconds = 0;  ///< That the device's roofline allows a call, if it was measured.
   std::vector<EarlierTrial> earlier;
   /// Winners whose measurements no longer count, as under an older code generator.
   std::vector<std::string> to_recheck;
-  std::vector<Schedule> suggestions;  ///< The winners of similar tasks.
-  /// A user's schedule. If there is one, it is all that is tried, apart from the default.
+  std::vector<std::string> suggestions;  ///< The winners of similar tasks.
+  /// A user's candidate. If there is one, it is all that is tried, apart from the default.
   std::string given;
 };
 
@@ -36,20 +36,20 @@ struct TuningTask {
 struct Assignment {
   size_t task = 0;
   TrialBatch batch;
-  std::string default_schedule;
+  std::string default_candidate;
   std::vector<Proposal> proposals;  ///< For the last of the candidates, those the search chose.
 };
 
 /// Decides what to try next on one task.
 class TaskTuner {
  public:
-  TaskTuner(TuningTask task, Strategy strategy, uint64_t seed);
+  TaskTuner(TuningTask task, Strategy strategy, uint64_t search_seed, uint64_t input_seed);
 
   /// Up to `count` new trials. `closing` says that time is short, so only small steps pay.
   std::optional<Assignment> explore(size_t count, bool closing, size_t effort,
                                     const CostModel& model);
 
-  /// Re-times at length the schedules that seem to beat the leader, or with `close_calls` also
+  /// Re-times at length the candidates that seem to beat the leader, or with `close_calls` also
   /// those that seem about as fast.
   std::optional<Assignment> confirm(bool close_calls);
 
@@ -60,13 +60,11 @@ class TaskTuner {
 
   const TuningTask& task() const { return task_; }
   const Standings& standings() const { return standings_; }
-  /// Empty until the first batch.
-  std::string default_schedule() const { return search_ ? search_->default_schedule() : ""; }
   /// Why the task cannot be tuned; empty if it can.
-  const std::string& problem() const { return problem_; }
+  const std::string& error() const { return error_; }
   /// Whether it has a leader, or a batch is out that will give it one.
   bool is_reached() const { return trials_out_ > 0 || leader_seconds_.has_value(); }
-  bool is_exhausted() const { return is_exhausted_ || !problem_.empty(); }
+  bool is_exhausted() const { return is_exhausted_ || !error_.empty(); }
   bool is_at_roofline() const;
   /// The leader is a local minimum, and is at the roofline or has survived a long search.
   bool has_converged() const;
@@ -86,18 +84,19 @@ class TaskTuner {
   Assignment start_assignment();
   Assignment rematch();
   void follow_leader(const TrialBatch& batch);
-  void record(const std::string& schedule, const Measurement& measurement);
-  void replace_incumbent(const std::string& schedule, const std::string& problem);
+  void record(const std::string& candidate, const Measurement& measurement);
+  void replace_incumbent(const std::string& candidate, const std::string& error);
 
   TuningTask task_;
+  TrialTask trial_;
   Strategy strategy_;
   uint64_t seed_;
   std::optional<Search> search_;  ///< Made when first needed, since ranking a space takes a while.
   Standings standings_;
-  std::string plain_schedule_;
+  std::string reference_;
   std::string baseline_;            ///< The incumbent while there is no leader.
   std::vector<std::string> queue_;  ///< To be tried before any proposal.
-  std::string problem_;
+  std::string error_;
   std::optional<double> leader_seconds_;
   std::optional<double> trial_seconds_;
   std::optional<Standings::Leader> dethroned_;  ///< Until its rematch.
@@ -113,4 +112,4 @@ class TaskTuner {
   bool is_exhausted_ = false;
 };
 
-}  // namespace hone
+}  // namespace hone::tuner

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-namespace hone {
+namespace hone::tuner {
 namespace {
 
 constexpr int64_t first_batch = 4;
@@ -26,16 +26,23 @@ double promise(const TaskTuner& task) {
   return latency(task) / ((trials + 8) * (1 + fruitless / 64) * task.trial_seconds());
 }
 
-double sign(double value) { return value > 0 ? 1 : value < 0 ? -1 : 0; }
+void add_pair(RankCorrelation& correlation, double predicted_gap, double measured_gap) {
+  const double product = predicted_gap * measured_gap;
+  ++correlation.pairs;
+  correlation.agreement += product > 0 ? 1 : product < 0 ? -1 : 0;
+}
 
 }  // namespace
 
-Tuner::Tuner(std::vector<TuningTask> tasks, std::vector<std::vector<Observation>> background,
-             const TunerOptions& options)
-    : options_(options), background_(std::move(background)) {
+Tuner::Tuner(std::vector<TuningTask> tasks, Background background, const TunerOptions& options)
+    : options_(options) {
   for (TuningTask& task : tasks) {
-    tasks_.emplace_back(std::move(task), options.strategy, options.seed * 7919 + tasks_.size());
+    learners_[task.problem->feature_set()].tasks.push_back(tasks_.size());
+    tasks_.emplace_back(std::move(task), options.strategy, options.seed * 7919 + tasks_.size(),
+                        options.seed);
   }
+  for (auto& [feature_set, learner] : learners_)
+    learner.background = std::move(background[feature_set]);
 }
 
 std::optional<Assignment> Tuner::next(Phase phase) {
@@ -69,13 +76,15 @@ std::optional<Assignment> Tuner::next_exploration(bool closing) {
   while (trials_left() > 0) {
     const std::optional<size_t> index = most_promising();
     if (!index) break;
-    train_if_due();
     TaskTuner& task = tasks_[*index];
+    Learner& learner = learners_.at(task.task().problem->feature_set());
+    train_if_due(learner);
     const size_t count = batch_size(task);
     const double points = share_for_search * static_cast<double>(count) * task.trial_seconds() /
                           (seconds_for_a_point * devices_);
     const auto effort = static_cast<size_t>(std::clamp(points, 48.0, 1500.0));
-    if (auto assignment = task.explore(count, closing && task.is_reached(), effort, model_)) {
+    if (auto assignment =
+            task.explore(count, closing && task.is_reached(), effort, learner.model)) {
       assignment->task = *index;
       trials_out_ += std::ssize(assignment->batch.candidates);
       return assignment;
@@ -116,12 +125,17 @@ int64_t Tuner::trials_left() const {
   return options_.trials.value_or(INT64_MAX) - trials_done_ - trials_out_;
 }
 
-void Tuner::train_if_due() {
-  if (options_.strategy != Strategy::model || trials_done_ < trials_at_next_update_) return;
-  std::vector<std::vector<Observation>> observations = background_;
+void Tuner::train_if_due(Learner& learner) {
+  int64_t new_trials = 0;
   int64_t all_trials = 1;
-  for (const TaskTuner& task : tasks_) all_trials += task.all_trials();
-  for (TaskTuner& task : tasks_) {
+  for (const size_t index : learner.tasks) {
+    new_trials += tasks_[index].new_trials();
+    all_trials += tasks_[index].all_trials();
+  }
+  if (options_.strategy != Strategy::model || new_trials < learner.trials_at_next_update) return;
+  std::vector<std::vector<Observation>> observations = learner.background;
+  for (const size_t index : learner.tasks) {
+    TaskTuner& task = tasks_[index];
     const auto share = static_cast<size_t>(task.all_trials()) * most_training_rows /
                        static_cast<size_t>(all_trials);
     observations.push_back(task.observations(std::max<size_t>(share, 16)));
@@ -129,12 +143,12 @@ void Tuner::train_if_due() {
   // Learning takes time in proportion to the rows, so this holds its share of the run steady.
   int64_t rows = 0;
   for (const std::vector<Observation>& task : observations) rows += std::ssize(task);
-  trials_at_next_update_ = trials_done_ + (4 + rows / 60) * devices_;
-  if (trials_done_ < trials_at_next_training_) {
-    model_.update(observations);
+  learner.trials_at_next_update = new_trials + (4 + rows / 60) * devices_;
+  if (new_trials < learner.trials_at_next_training) {
+    learner.model.update(observations);
   } else {
-    model_.train(observations);
-    trials_at_next_training_ = trials_done_ + (12 + rows / 4) * devices_;
+    learner.model.train(observations);
+    learner.trials_at_next_training = new_trials + (12 + rows / 4) * devices_;
   }
 }
 
@@ -152,16 +166,11 @@ void Tuner::score_predictions(const Assignment& assignment, const BatchResult& r
     for (size_t j = 0; j < i; ++j) {
       if (measured[i].failure != Failure::none || measured[j].failure != Failure::none) continue;
       const double truth = measured[i].ratio - measured[j].ratio;
-      ++agreement_.pairs;
-      agreement_.model += sign(truth * (proposals[i].predicted - proposals[j].predicted));
-      agreement_.analytic += sign(truth * (proposals[i].analytic - proposals[j].analytic));
+      add_pair(model_correlation_, proposals[i].predicted - proposals[j].predicted, truth);
+      if (proposals[i].analytic && proposals[j].analytic)
+        add_pair(analytic_correlation_, *proposals[i].analytic - *proposals[j].analytic, truth);
     }
   }
 }
 
-RankCorrelation Tuner::rank_correlation() const {
-  const auto pairs = static_cast<double>(std::max<int64_t>(agreement_.pairs, 1));
-  return {agreement_.pairs, agreement_.model / pairs, agreement_.analytic / pairs};
-}
-
-}  // namespace hone
+}  // namespace hone::tuner

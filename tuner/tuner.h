@@ -1,13 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "tuner/cost_model.h"
 #include "tuner/task_tuner.h"
 
-namespace hone {
+namespace hone::tuner {
 
 struct TunerOptions {
   Strategy strategy = Strategy::model;
@@ -16,15 +18,20 @@ struct TunerOptions {
   std::optional<int64_t> trials;
 };
 
-/// How well predictions ordered trials that had not been run yet: Kendall's tau over the pairs
-/// within each batch, from -1 to 1.
+/// Results of earlier runs on the same target, for the cost models to start from. For each feature
+/// set, it has the observations of some tasks.
+using Background = std::map<std::string, std::vector<std::vector<Observation>>>;
+
+/// How well predictions ordered trials that had not been run yet, over the pairs within each batch.
 struct RankCorrelation {
   int64_t pairs = 0;
-  double model = 0;
-  double analytic = 0;
+  double agreement = 0;  ///< The pairs in the right order, less those in the wrong one.
+
+  /// Kendall's, from -1 to 1. There must be a pair.
+  double tau() const { return agreement / static_cast<double>(pairs); }
 };
 
-/// Shares a budget among a model's tasks. It does no I/O: it hands out batches, any number at once,
+/// Divides a budget among tasks. It does no I/O: it hands out batches, any number at once,
 /// and is told their results.
 class Tuner {
  public:
@@ -33,10 +40,7 @@ class Tuner {
     closing,  ///< Time is short: settle the close calls, then take small steps.
   };
 
-  /// `background` holds results of other tasks on the same target, for the cost model to start
-  /// from.
-  Tuner(std::vector<TuningTask> tasks, std::vector<std::vector<Observation>> background,
-        const TunerOptions& options);
+  Tuner(std::vector<TuningTask> tasks, Background background, const TunerOptions& options);
 
   /// Nothing, while no batch is out, means that tuning is over.
   std::optional<Assignment> next(Phase phase);
@@ -47,27 +51,36 @@ class Tuner {
   void set_devices(int devices) { devices_ = devices; }
 
   const std::vector<TaskTuner>& tasks() const { return tasks_; }
-  RankCorrelation rank_correlation() const;
+  const RankCorrelation& model_correlation() const { return model_correlation_; }
+  /// Over the problems that have an analytic model.
+  const RankCorrelation& analytic_correlation() const { return analytic_correlation_; }
 
  private:
+  /// The cost model of one feature set, and what it learns from.
+  struct Learner {
+    CostModel model;
+    std::vector<size_t> tasks;
+    std::vector<std::vector<Observation>> background;
+    int64_t trials_at_next_training = 0;  ///< This and the next count those of its own tasks.
+    int64_t trials_at_next_update = 0;
+  };
+
   std::optional<Assignment> next_confirmation(bool close_calls);
   std::optional<Assignment> next_exploration(bool closing);
   std::optional<size_t> most_promising() const;
   size_t batch_size(const TaskTuner& task) const;
   int64_t trials_left() const;
-  void train_if_due();
+  void train_if_due(Learner& learner);
   void score_predictions(const Assignment& assignment, const BatchResult& result);
 
   TunerOptions options_;
-  std::vector<TaskTuner> tasks_;  ///< In the order given.
-  std::vector<std::vector<Observation>> background_;
-  CostModel model_;
+  std::vector<TaskTuner> tasks_;             ///< In the order given.
+  std::map<std::string, Learner> learners_;  ///< By feature set.
   int devices_ = 1;
   int64_t trials_done_ = 0;
   int64_t trials_out_ = 0;
-  int64_t trials_at_next_training_ = 0;
-  int64_t trials_at_next_update_ = 0;
-  RankCorrelation agreement_;  ///< As sums over the pairs.
+  RankCorrelation model_correlation_;
+  RankCorrelation analytic_correlation_;
 };
 
-}  // namespace hone
+}  // namespace hone::tuner

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <utility>
 
 #include "compiler/backends/compile_kernel.h"
@@ -16,8 +15,6 @@
 
 namespace hone {
 namespace {
-
-constexpr size_t most_near_winners = 4;
 
 /// The flags that would give, in place of `target`, one that the task counts for.
 std::string flags_for(const Database& database, const StoredTask& task, const Target& target) {
@@ -51,27 +48,6 @@ bool is_legal(const Kernel& kernel, const Schedule& schedule, const Target& targ
   return true;
 } catch (const InputError&) {
   return false;
-}
-
-std::vector<Schedule> near_winners(const Database& database, const StoredTask& task) {
-  const std::string own_key = task_key(task);
-  std::multimap<double, Schedule> by_distance;
-  for (const TaskSummary& other : database.tasks_of_kernel(task.kernel, generator_version)) {
-    const std::optional<double> distance = identity_distance(other.task.target, task.target);
-    if (!distance || !other.best || other.key == own_key || other.task.sizes != task.sizes)
-      continue;
-    try {
-      by_distance.emplace(*distance, parse_schedule(other.best->schedule));
-    } catch (const InputError&) {
-      continue;  // Another version stored it.
-    }
-  }
-  std::vector<Schedule> winners;
-  for (auto& [distance, winner] : by_distance) {
-    if (winners.size() < most_near_winners && std::ranges::count(winners, winner) == 0)
-      winners.push_back(std::move(winner));
-  }
-  return winners;
 }
 
 std::string explain_other_target(const Database& database, const std::vector<TaskSummary>& tasks,

@@ -14,11 +14,6 @@ namespace hone {
 /// from the same GPU under a driver with higher limits.
 bool is_legal(const Kernel& kernel, const Schedule& schedule, const Target& target);
 
-/// The winners of the task's kernel and sizes on a near identity, such as another thread count, or
-/// under other conditions. The nearest is first. They are unmeasured here, so they only seed a
-/// search.
-std::vector<Schedule> near_winners(const Database& database, const StoredTask& task);
-
 /// Names the nearest of the targets on which `tasks` are tuned, and says how to use their records.
 /// There must be a task, and none may count for `target`.
 std::string explain_other_target(const Database& database, const std::vector<TaskSummary>& tasks,

@@ -2,16 +2,11 @@
 
 #include <algorithm>
 
-#include "compiler/kernel/text.h"
-#include "compiler/schedule/plain.h"
-#include "compiler/schedule/space.h"
 #include "runners/device_target.h"
 #include "runtime/base/error.h"
 #include "runtime/target/json.h"
-#include "session/model/stored_task.h"
+#include "session/problems/kinds.h"
 #include "session/remote/fleet.h"
-#include "session/remote/trial_builder.h"
-#include "tuner/trial_task.h"
 
 namespace hone {
 namespace {
@@ -41,17 +36,14 @@ Measurement replay(const Record& record, const FleetRequest& request) {
   devices.device = device_for(task.target);
   devices.target = task.target;
   devices.threads = task.target.threads;
-  Fleet fleet(devices, trial_builder());
+  Fleet fleet(devices, build_trial);
   task.target = target_for(task, fleet.target(), !request.key.empty());
-  const Kernel kernel = parse_kernel(task.kernel);
-  const SpaceOptions options = space_options(task);
-  const std::string baseline = to_text(default_schedule(kernel, task.target, options));
-  TrialBatch batch{
-      .task = describe_task(kernel, task.sizes, task.target, options.cold_constants, 0),
-      .plain = {to_text(plain_schedule(kernel, task.target))},
-      .incumbent = {baseline},
-      .candidates = {{record.trials.at(0).schedule}},
-      .confirm = true};
+  const std::unique_ptr<tuner::Problem> problem = problem_of(task);
+  TrialBatch batch{.task = problem->trial_task(0),
+                   .plain = {problem->reference()},
+                   .incumbent = {problem->default_candidate()},
+                   .candidates = {{record.trials.at(0).schedule}},
+                   .confirm = true};
   fleet.submit({std::move(batch)});
   std::optional<FinishedOrder> finished;
   while (!finished) finished = fleet.wait(std::chrono::seconds(1));

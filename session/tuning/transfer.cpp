@@ -1,15 +1,19 @@
 #include "session/tuning/transfer.h"
 
+#include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "compiler/backends/compile_kernel.h"
 #include "compiler/kernel/canonical.h"
 #include "compiler/kernel/text.h"
+#include "runtime/target/identity.h"
 #include "session/model/stored_task.h"
 
 namespace hone {
 namespace {
 
+constexpr size_t most_near_winners = 4;
 constexpr size_t most_neighbours = 3;
 
 std::vector<double> log_extents(const Kernel& kernel, const Bindings& sizes) {
@@ -25,6 +29,22 @@ std::vector<double> log_extents(const Kernel& kernel, const Bindings& sizes) {
 }
 
 }  // namespace
+
+std::vector<std::string> near_winners(const Database& database, const StoredTask& task) {
+  const std::string own_key = task_key(task);
+  std::multimap<double, std::string> by_distance;
+  for (const TaskSummary& other : database.tasks_of_kernel(task.kernel, generator_version)) {
+    const std::optional<double> distance = identity_distance(other.task.target, task.target);
+    if (distance && other.best && other.key != own_key && other.task.sizes == task.sizes)
+      by_distance.emplace(*distance, other.best->schedule);
+  }
+  std::vector<std::string> winners;
+  for (auto& [distance, winner] : by_distance) {
+    if (winners.size() < most_near_winners && std::ranges::count(winners, winner) == 0)
+      winners.push_back(std::move(winner));
+  }
+  return winners;
+}
 
 std::vector<Schedule> nearest_winners(const Database& database, const Kernel& kernel,
                                       const SpaceOptions& options, const Target& target) {

@@ -1,22 +1,18 @@
 #include "session/tuning/tune.h"
 
 #include <algorithm>
-#include <cmath>
+#include <set>
 #include <utility>
 
-#include "compiler/backends/compile_kernel.h"
 #include "database/models.h"
-#include "runtime/base/file.h"
 #include "session/base/deadline.h"
 #include "session/model/stored_task.h"
-#include "session/planning/plan_kernels.h"
 #include "session/planning/sync_model.h"
-#include "session/planning/verdict.h"
+#include "session/problems/kinds.h"
 #include "session/remote/pools.h"
-#include "session/remote/trial_builder.h"
 #include "session/running/inputs.h"
 #include "session/timing/profile.h"
-#include "session/tuning/model_check.h"
+#include "session/tuning/judge.h"
 #include "session/tuning/tuning_run.h"
 #include "session/tuning/tuning_tasks.h"
 
@@ -29,40 +25,11 @@ using namespace std::chrono_literals;
 
 /// The most of a time limit that checking the whole model may take.
 constexpr double share_for_check = 0.6;
-/// How far the check may overrun the time limit. With sharing its verdict, that stays under 2 s.
+/// How far the check may overrun the time limit. With syncing its verdict, that stays under 2 s.
 constexpr auto overrun = 1200ms;
 
 /// Measuring the roofline takes a second, which a shorter run would not win back.
 constexpr auto least_time_for_roofline = 30s;
-
-/// The canonical text of the schedule that the user gave for each task; empty where there is none.
-std::vector<std::string> read_given(const Model& model, const std::vector<ModelTask>& tasks,
-                                    const std::vector<GivenSchedule>& schedules) {
-  std::vector<std::string> given(tasks.size());
-  for (const auto& [kernel, file] : schedules) {
-    const std::string text = read_file(file, limits::small_file_bytes);
-    bool found = false;
-    for (size_t i = 0; i < tasks.size(); ++i) {
-      const ModelTask& task = tasks[i];
-      if (kernel.empty() ? model.kernels.size() > 1 : task.kernel->name != kernel) continue;
-      found = true;
-      try {
-        const Schedule schedule = parse_schedule(text);
-        Space(task.kernel->kernel, model.target, space_options(model, *task.kernel, task.sizes))
-            .estimate(schedule);
-        given[i] = to_text(schedule);
-      } catch (const InputError& error) {
-        throw InputError("{} is no schedule of {}: {}", file.string(), task.name, error.what());
-      }
-    }
-    if (found) continue;
-    std::string names;
-    for (const ModelKernel& each : model.kernels) names += "\n  " + each.name;
-    throw InputError("say which kernel {} is for, as KERNEL=FILE with one of:{}", file.string(),
-                     names);
-  }
-  return given;
-}
 
 /// One call of `tune`, from the loaded model to the verdict.
 class Job {
@@ -75,8 +42,9 @@ class Job {
         check_(model_, options.compile, options.inputs),
         tasks_(tasks_of(model_, check_.runs())),
         given_(read_given(model_, tasks_, options.schedules)),
-        database_(Database::open(options.compile.target.database,
-                                 {deadline_, options.stop, [this](auto& text) { warn(text); }})) {}
+        database_(Database::open(
+            options.compile.target.database,
+            {deadline_, options.stop, [this](auto& text) { options_.warn(text); }})) {}
 
   void remember_as(const std::string& name) {
     name_ = name;
@@ -94,36 +62,24 @@ class Job {
     sync_until(deadline_);
     const auto untunable = std::ranges::count(model_.kernels, false, &ModelKernel::tunable);
     if (untunable > 0 && options_.inputs.empty()) {
-      warn(
+      options_.warn(
           fmt::format("the sizes of {} kernels depend on data; to tune them, give a sample with "
                       "--input",
                       untunable));
     }
-    const std::optional<Roofline> roofline = roofline_to_stop_at();
-    std::vector<StoredTask> stored;
-    std::vector<TuningTask> loaded;
-    for (size_t i = 0; i < tasks_.size(); ++i) {
-      if (!options_.schedules.empty() && given_[i].empty()) continue;
-      const ModelTask& task = tasks_[i];
-      stored.push_back(stored_task(model_, task));
-      keys_.push_back(task_key(stored.back()));
-      runs_.push_back(task.runs);
-      loaded.push_back(load_task(database_, model_, task, options_.seed, options_.retune));
-      TuningTask& added = loaded.back();
-      added.given = given_[i];
-      if (roofline)
-        added.least_seconds = least_time(added.kernel, added.options, *roofline).count();
-    }
-    hold_choices();
+    std::vector<tuner::TuningTask> loaded = load_tasks();
+    judge_.emplace(model_, tuned_, check_, database_, options_);
+    // A pool's trials reach the tracker at once, so what the judge holds back must be there first.
+    if (!model_.is_one_call() && !request().key.empty()) sync_until(deadline_);
 
-    std::vector<std::vector<Observation>> background;
-    if (options_.strategy == Strategy::model)
-      background = load_background(database_, model_, keys_);
-    Tuner tuner(std::move(loaded), std::move(background),
-                {options_.strategy, options_.seed, options_.trials});
-    TuningRun run(std::move(tuner), std::move(stored), fleet, database_, options_, start_);
+    tuner::Background background;
+    if (options_.strategy == tuner::Strategy::model)
+      background = load_background(database_, model_.target, loaded);
+    tuner::Tuner tuner(std::move(loaded), std::move(background),
+                       {options_.strategy, options_.seed, options_.trials});
+    TuningRun run(std::move(tuner), fleet, database_, options_, start_);
     run.run_until(deadline_, [&](Seconds run_time) {
-      const Seconds needed = time_to_check(run_time) - overrun / 2;
+      const Seconds needed = judge_->time_needed(run_time) - overrun / 2;
       const bool fits = needed.count() > 0 && needed <= share_for_check * (deadline_ - start_);
       return fits ? std::chrono::duration_cast<Clock::duration>(needed) : 0s;
     });
@@ -131,33 +87,8 @@ class Job {
     return run.report();
   }
 
-  /// Times the whole model with the old and the new choices, and stores which to compile with.
   std::optional<ModelComparison> judge() {
-    if (options_.stop.stop_requested()) return std::nullopt;
-    const Clock::time_point began = Clock::now();
-    const Deadline limit(deadline_ + overrun, options_.stop);
-    try {
-      if (time_to_check(run_time_) < 2 * (deadline_ + overrun - began))
-        return compare(limit.token());
-    } catch (const InputError& error) {
-      warn(
-          fmt::format("cannot run the whole model, so compiling keeps the earlier schedules; if it "
-                      "refuses random inputs, give `hone tune` a sample with --input: {}",
-                      error.what()));
-      return std::nullopt;
-    } catch (const Error&) {
-      if (!limit.has_passed()) throw;
-      if (options_.stop.stop_requested()) return std::nullopt;
-      verdict_->time_to_check =
-          std::max<Seconds>(verdict_->time_to_check, 1.5 * (Clock::now() - began));
-    }
-    if (model_.is_one_call()) return std::nullopt;
-    verdict_->store(database_);
-    warn(
-        fmt::format("there was no time to check the whole model, so compiling keeps the earlier "
-                    "schedules; run `hone tune` again with --time {:.0f}s or more",
-                    std::ceil(2 * time_to_check(run_time_).count())));
-    return std::nullopt;
+    return judge_.value().decide(run_time_, deadline_ + overrun);
   }
 
   /// Leaves the results and the verdict where others find them.
@@ -169,8 +100,21 @@ class Job {
  private:
   const FleetRequest& request() const { return options_.compile.target.fleet; }
 
-  void warn(const std::string& message) const {
-    if (options_.on_warning) options_.on_warning(message);
+  /// Those that are to be tuned, which it also notes in `tuned_`.
+  std::vector<tuner::TuningTask> load_tasks() {
+    const std::optional<Roofline> roofline = roofline_to_stop_at();
+    std::vector<tuner::TuningTask> loaded;
+    for (size_t i = 0; i < tasks_.size(); ++i) {
+      if (!options_.schedules.empty() && given_[i].empty()) continue;
+      const ModelTask& task = tuned_.emplace_back(tasks_[i]);
+      tuner::TuningTask& added =
+          loaded.emplace_back(load_task(database_, model_, task, options_.retune));
+      added.given = given_[i];
+      if (!roofline) continue;
+      const SpaceOptions options = space_options(model_, *task.kernel, task.sizes);
+      added.least_seconds = least_time(task.kernel->kernel, options, *roofline).count();
+    }
+    return loaded;
   }
 
   void sync_until(Clock::time_point time) {
@@ -181,10 +125,11 @@ class Job {
     } catch (const DatabaseBusy&) {
       throw;
     } catch (const Error& error) {
-      warn(fmt::format("results are stored here, but not with the tracker: {}", error.what()));
+      options_.warn(
+          fmt::format("results are stored here, but not with the tracker: {}", error.what()));
     }
     if (deadline.has_passed() && !options_.stop.stop_requested()) {
-      warn(
+      options_.warn(
           "time ran out while catching up with the tracker; the next command will go on with that");
     }
   }
@@ -206,65 +151,6 @@ class Job {
     }
   }
 
-  /// However the run ends, no winner is compiled with until the whole model has been timed.
-  void hold_choices() {
-    verdict_.emplace(database_, model_);
-    for (const std::string& key : keys_) {
-      has_old_winners_ = has_old_winners_ || database_.best(key, generator_version);
-      verdict_->hold(database_, key);
-    }
-    if (model_.is_one_call()) return;
-    verdict_->store(database_);
-    if (!request().key.empty())
-      sync_until(deadline_);  // A pool's trials reach the tracker at once.
-  }
-
-  Seconds time_to_check(Seconds run_time) const {
-    return std::max(check_.time_to_compare(run_time, has_old_winners_), verdict_->time_to_check);
-  }
-
-  /// Whether a default schedule has failed a trial, so that the untuned module is no yardstick.
-  bool has_broken_default() const {
-    return std::ranges::any_of(keys_, [&](const std::string& key) {
-      return std::ranges::any_of(database_.trials(key), [](const StoredTrial& trial) {
-        return trial.is_default && trial.generator == generator_version &&
-               trial.measurement.failure != Failure::none && is_verdict(trial.measurement.failure);
-      });
-    });
-  }
-
-  std::optional<ModelComparison> compare(const std::stop_token& stop) {
-    CompileOptions options = options_.compile;
-    options.target.fleet.stop = stop;
-    Verdict accepting = *verdict_;
-    for (const std::string& key : keys_) accepting.accept(database_, key);
-    std::optional<ModelComparison> comparison;
-    if (!has_broken_default()) {
-      comparison =
-          check_.compare(has_old_winners_ ? plan_kernels(model_, options, database_, *verdict_)
-                                          : std::vector<KernelPlan>{},
-                         plan_kernels(model_, options, database_, accepting), stop);
-    }
-    settle(comparison.value_or(ModelComparison{}));
-    return comparison;
-  }
-
-  /// A task goes back as far as any run that calls it must.
-  void settle(const ModelComparison& comparison) {
-    for (size_t i = 0; i < keys_.size(); ++i) {
-      KeptSchedules kept = KeptSchedules::fresh;
-      for (size_t run = 0; run < comparison.runs.size(); ++run) {
-        if (runs_[i].contains(run)) kept = std::max(kept, comparison.runs[run].kept);
-      }
-      if (kept == KeptSchedules::fresh) {
-        verdict_->accept(database_, keys_[i]);
-      } else {
-        verdict_->reject(database_, keys_[i], kept == KeptSchedules::untuned);
-      }
-    }
-    verdict_->store(database_);
-  }
-
   const TuneOptions& options_;
   Clock::time_point start_;
   Clock::time_point deadline_;
@@ -275,10 +161,8 @@ class Job {
   Database database_;
   std::string name_;
   std::set<std::string> own_keys_;  ///< Of all the model's tasks.
-  std::vector<std::string> keys_;   ///< Of the tasks being tuned, as `runs_` are.
-  std::vector<std::set<size_t>> runs_;
-  std::optional<Verdict> verdict_;
-  bool has_old_winners_ = false;
+  std::vector<ModelTask> tuned_;
+  std::optional<Judge> judge_;
   Seconds run_time_{};
 };
 
@@ -290,8 +174,7 @@ TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) 
   if (!request.key.empty() && !exists(model)) read_program(model);  // Before a long wait, say so.
   std::optional<Fleet> fleet;
   try {
-    fleet.emplace(request, trial_builder(), options.stop,
-                  options.time.value_or(Fleet::usual_patience));
+    fleet.emplace(request, build_trial, options.stop, options.time.value_or(Fleet::usual_patience));
   } catch (const Interrupted&) {
     return {.interrupted = true};
   }

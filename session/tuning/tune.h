@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "session/planning/compile_options.h"
+#include "session/tuning/given_schedules.h"
 #include "session/tuning/tune_report.h"
 #include "tuner/strategy.h"
 
@@ -18,19 +19,13 @@ namespace hone {
 /// What a user gets who gives no limit.
 inline constexpr std::chrono::seconds default_tuning_time{90};
 
-/// A schedule that a user wrote or edited.
-struct GivenSchedule {
-  std::string kernel;  ///< Its name; may be empty if the model has only one.
-  std::filesystem::path file;
-};
-
 struct TuneOptions {
   CompileOptions compile;  ///< The target, the database and the sizes to tune at.
 
   /// The wall time of the whole call. With neither limit, tuning goes on until it has converged.
   std::optional<std::chrono::milliseconds> time;
   std::optional<int64_t> trials;  ///< New ones, over all tasks.
-  Strategy strategy = Strategy::model;
+  tuner::Strategy strategy = tuner::Strategy::model;
   uint64_t seed = 0;
   bool retune = false;  ///< Measure the stored winners again, and ignore the other records.
   /// If there are any, they are checked, timed and stored, and there is no search.
@@ -43,6 +38,10 @@ struct TuneOptions {
   /// Both are called on the calling thread, and may be empty.
   std::function<void(const TuneReport&)> on_progress;
   std::function<void(const std::string&)> on_warning;
+
+  void warn(const std::string& message) const {
+    if (on_warning) on_warning(message);
+  }
 };
 
 /// Tunes a model's kernels, and commits each batch of results to the database as it arrives. It

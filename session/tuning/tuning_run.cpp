@@ -16,14 +16,19 @@ constexpr auto poll_interval = 50ms;
 constexpr auto grace = 700ms;
 constexpr int64_t least_pairs_to_report = 50;
 
-TaskReport report_on(const TaskTuner& task, const std::string& name) {
-  TaskReport report{.name = name,
+std::optional<double> tau_to_report(const tuner::RankCorrelation& correlation) {
+  if (correlation.pairs < least_pairs_to_report) return std::nullopt;
+  return correlation.tau();
+}
+
+TaskReport report_on(const tuner::TaskTuner& task) {
+  TaskReport report{.name = task.task().problem->key().name,
                     .calls = task.task().calls,
                     .operations = task.task().operations,
                     .trials = task.new_trials(),
                     .earlier_trials = task.earlier_trials(),
                     .has_converged = task.has_converged(),
-                    .problem = task.problem()};
+                    .problem = task.error()};
   if (const auto leader = task.standings().leader()) {
     report.best_seconds = task.seconds();
     report.default_seconds = task.seconds() / leader->ratio;
@@ -36,10 +41,9 @@ TaskReport report_on(const TaskTuner& task, const std::string& name) {
 
 }  // namespace
 
-TuningRun::TuningRun(Tuner tuner, std::vector<StoredTask> tasks, Fleet& fleet, Database& database,
+TuningRun::TuningRun(tuner::Tuner tuner, Fleet& fleet, Database& database,
                      const TuneOptions& options, Clock::time_point start)
     : tuner_(std::move(tuner)),
-      tasks_(std::move(tasks)),
       fleet_(&fleet),
       database_(&database),
       options_(&options),
@@ -62,7 +66,8 @@ void TuningRun::run_until(Clock::time_point deadline, const Reserve& reserve) {
     if (Clock::now() >= end) break;
     if (has_news) {
       const bool is_closing = Clock::now() >= end - (end - began) / 8;
-      hand_out(is_closing ? Tuner::Phase::closing : Tuner::Phase::searching, over.token());
+      hand_out(is_closing ? tuner::Tuner::Phase::closing : tuner::Tuner::Phase::searching,
+               over.token());
     }
     if (out_.empty() && !over.has_passed()) return;
     if (options_->on_progress) options_->on_progress(report());
@@ -74,16 +79,16 @@ void TuningRun::run_until(Clock::time_point deadline, const Reserve& reserve) {
 
 Seconds TuningRun::model_time() const {
   double seconds = 0;
-  for (const TaskTuner& task : tuner_.tasks()) seconds += task.task().calls * task.seconds();
+  for (const tuner::TaskTuner& task : tuner_.tasks()) seconds += task.task().calls * task.seconds();
   return Seconds(seconds);
 }
 
 /// Spare batches wait at the tracker, so that no runner is idle while the search thinks.
-void TuningRun::hand_out(Tuner::Phase phase, const std::stop_token& stop) {
+void TuningRun::hand_out(tuner::Tuner::Phase phase, const std::stop_token& stop) {
   const int devices = fleet_->devices();
   tuner_.set_devices(devices);
   while (std::ssize(out_) < devices + (devices + 1) / 2) {
-    std::optional<Assignment> assignment;
+    std::optional<tuner::Assignment> assignment;
     {  // Submitting may build for a thin runner, which takes the lock again.
       const HostLock lock(HostLock::Purpose::work, stop);
       if (stop.stop_requested()) return;
@@ -92,9 +97,9 @@ void TuningRun::hand_out(Tuner::Phase phase, const std::stop_token& stop) {
       search_time_ += Clock::now() - began;
     }
     if (!assignment) return;
-    const StoredTask& task = tasks_[assignment->task];
+    const StoredTask& task = task_of(*assignment).task().problem->key();
     const uint64_t number = fleet_->submit({assignment->batch, task.name, task.structure,
-                                            assignment->default_schedule, task.conditions});
+                                            assignment->default_candidate, task.conditions});
     out_.emplace(number, std::move(*assignment));
   }
 }
@@ -104,7 +109,7 @@ bool TuningRun::take_result() {
   database_->follow_file();
   if (!finished) return false;
   if (!finished->trials.empty()) database_->add(finished->task, finished->trials);
-  const Assignment assignment = std::move(out_.at(finished->number));
+  const tuner::Assignment assignment = std::move(out_.at(finished->number));
   out_.erase(finished->number);
   for (const Measurement& measurement : finished->result.measurements) {
     if (measurement.failure != Failure::none && measurement.failure != Failure::interrupted) {
@@ -117,18 +122,17 @@ bool TuningRun::take_result() {
   return true;
 }
 
-void TuningRun::warn_of_failures(const Assignment& assignment,
+void TuningRun::warn_of_failures(const tuner::Assignment& assignment,
                                  const FinishedOrder& finished) const {
-  const std::string& name = tasks_[assignment.task].name;
+  const tuner::TaskTuner& task = task_of(assignment);
+  const std::string& name = task.task().problem->key().name;
   const BatchResult& result = finished.result;
-  if (!result.problem.empty() && !result.incumbent_failed &&
-      tuner_.tasks()[assignment.task].problem().empty()) {
+  if (!result.problem.empty() && !result.incumbent_failed && task.error().empty()) {
     options_->on_warning(fmt::format("cannot tune {}: {}", name, result.problem));
   }
   for (const StoredTrial& trial : finished.trials) {
     const Failure failure = trial.measurement.failure;
-    if (failure != Failure::none &&
-        trial.schedule == tuner_.tasks()[assignment.task].task().given) {
+    if (failure != Failure::none && trial.schedule == task.task().given) {
       options_->on_warning(fmt::format("your schedule of {} failed ({}): {}", name,
                                        to_string(failure), trial.measurement.detail));
     }
@@ -149,13 +153,10 @@ TuneReport TuningRun::report() const {
                     .search_seconds = Seconds(search_time_).count(),
                     .failed = failed_,
                     .ran_out_of_time = ran_out_of_time_};
-  for (size_t i = 0; i < tasks_.size(); ++i) {
-    report.trials += report.tasks.emplace_back(report_on(tuner_.tasks()[i], tasks_[i].name)).trials;
-  }
-  if (const RankCorrelation tau = tuner_.rank_correlation(); tau.pairs >= least_pairs_to_report) {
-    report.model_correlation = tau.model;
-    report.analytic_correlation = tau.analytic;
-  }
+  for (const tuner::TaskTuner& task : tuner_.tasks())
+    report.trials += report.tasks.emplace_back(report_on(task)).trials;
+  report.model_correlation = tau_to_report(tuner_.model_correlation());
+  report.analytic_correlation = tau_to_report(tuner_.analytic_correlation());
   return report;
 }
 

@@ -12,14 +12,15 @@
 
 namespace hone {
 
-/// Carries batches from the tuner to the fleet, and results back to the tuner and the database.
+/// Carries batches from the tuner to the fleet, and results back to the tuner and the database. It
+/// serves every kind of problem.
 class TuningRun {
  public:
   using Clock = std::chrono::steady_clock;
 
   /// `start` is when the user's time began.
-  TuningRun(Tuner tuner, std::vector<StoredTask> tasks, Fleet& fleet, Database& database,
-            const TuneOptions& options, Clock::time_point start);
+  TuningRun(tuner::Tuner tuner, Fleet& fleet, Database& database, const TuneOptions& options,
+            Clock::time_point start);
 
   /// Is given the time of one run of the model, as far as that is known.
   using Reserve = std::function<Clock::duration(std::chrono::duration<double>)>;
@@ -32,20 +33,21 @@ class TuningRun {
   std::chrono::duration<double> model_time() const;
 
   TuneReport report() const;
-  const Tuner& tuner() const { return tuner_; }
 
  private:
-  void hand_out(Tuner::Phase phase, const std::stop_token& stop);
+  void hand_out(tuner::Tuner::Phase phase, const std::stop_token& stop);
   bool take_result();
-  void warn_of_failures(const Assignment& assignment, const FinishedOrder& finished) const;
+  const tuner::TaskTuner& task_of(const tuner::Assignment& assignment) const {
+    return tuner_.tasks()[assignment.task];
+  }
+  void warn_of_failures(const tuner::Assignment& assignment, const FinishedOrder& finished) const;
 
-  Tuner tuner_;
-  std::vector<StoredTask> tasks_;
+  tuner::Tuner tuner_;
   Fleet* fleet_;
   Database* database_;
   const TuneOptions* options_;
   Clock::time_point start_;
-  std::map<uint64_t, Assignment> out_;  ///< By order number.
+  std::map<uint64_t, tuner::Assignment> out_;  ///< By order number.
   std::map<std::string, int64_t> failed_;
   Clock::time_point last_result_ = Clock::now();
   Clock::duration search_time_{};

@@ -1,14 +1,15 @@
 #include "session/tuning/tuning_tasks.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "compiler/backends/compile_kernel.h"
-#include "compiler/kernel/text.h"
 #include "session/model/stored_task.h"
-#include "session/planning/other_targets.h"
+#include "session/problems/kernel/kernel_problem.h"
+#include "session/problems/kinds.h"
 #include "session/timing/profile.h"
 #include "session/tuning/transfer.h"
-#include "tuner/trial_task.h"
 
 namespace hone {
 namespace {
@@ -17,43 +18,28 @@ constexpr int winners_to_recheck = 3;
 constexpr size_t background_tasks = 16;
 constexpr size_t rows_from_each = 32;
 
-std::vector<Observation> sample_task(const Database& database, const TaskSummary& summary) {
+void add_sample(const Database& database, const TaskSummary& summary,
+                tuner::Background& background) try {
   std::vector<StoredTrial> trials = database.trials(summary.key);
   std::erase_if(trials, [](const StoredTrial& trial) {
     return trial.generator != generator_version || trial.measurement.failure != Failure::none;
   });
-  const StoredTask& task = summary.task;
-  std::vector<Observation> observations;
-  try {
-    const Space space(parse_kernel(task.kernel), task.target, space_options(task));
-    for (size_t i = 0; i < trials.size(); i += 1 + trials.size() / rows_from_each) {
-      observations.push_back(
-          {space.estimate(parse_schedule(trials[i].schedule)), trials[i].measurement.ratio});
-    }
-  } catch (const InputError&) {
-    return {};  // Another version stored it.
-  }
-  return observations;
+  const std::unique_ptr<tuner::Problem> problem = problem_of(summary.task);
+  std::vector<tuner::Observation> sample;
+  for (size_t i = 0; i < trials.size(); i += 1 + trials.size() / rows_from_each)
+    sample.push_back(
+        {problem->estimate_candidate(trials[i].schedule), trials[i].measurement.ratio});
+  background[problem->feature_set()].push_back(std::move(sample));
+} catch (const InputError&) {  // NOLINT(bugprone-empty-catch): another version stored it.
 }
 
 }  // namespace
 
-TuningTask load_task(const Database& database, const Model& model, const ModelTask& task,
-                     uint64_t seed, bool retune) {
-  const Kernel& kernel = task.kernel->kernel;
-  const SpaceOptions options = space_options(model, *task.kernel, task.sizes);
-  TuningTask loaded{
-      .kernel = kernel,
-      .options = options,
-      .trial = describe_task(kernel, task.sizes, model.target, options.cold_constants, seed),
-      .calls = task.calls,
-      .operations = operations_and_bytes(kernel, options.sizes).first};
-  const StoredTask stored = stored_task(model, task);
-  loaded.suggestions = near_winners(database, stored);
-  std::ranges::copy(nearest_winners(database, kernel, options, model.target),
-                    std::back_inserter(loaded.suggestions));
-
-  const std::string key = task_key(stored);
+tuner::TuningTask load_task(const Database& database, std::shared_ptr<const tuner::Problem> problem,
+                            bool retune) {
+  const std::string key = task_key(problem->key());
+  tuner::TuningTask loaded{.suggestions = near_winners(database, problem->key())};
+  loaded.problem = std::move(problem);
   for (StoredTrial& trial : database.trials(key)) {
     const bool bars = trial.measurement.failure == Failure::wrong_result;
     if (trial.generator == generator_version && (!retune || bars)) {
@@ -66,19 +52,30 @@ TuningTask load_task(const Database& database, const Model& model, const ModelTa
   return loaded;
 }
 
-std::vector<std::vector<Observation>> load_background(
-    const Database& database, const Model& model, const std::vector<std::string>& preferred_keys) {
-  std::vector<TaskSummary> tasks = database.tasks_on(model.target, generator_version);
-  const auto worth = [&](const TaskSummary& task) {
-    return std::pair{std::count(preferred_keys.begin(), preferred_keys.end(), task.key),
-                     task.records};
-  };
-  std::stable_sort(tasks.begin(), tasks.end(),
-                   [&](const TaskSummary& a, const TaskSummary& b) { return worth(a) > worth(b); });
-  std::vector<std::vector<Observation>> background;
-  for (size_t i = 0; i < std::min(tasks.size(), background_tasks); ++i) {
-    background.push_back(sample_task(database, tasks[i]));
-  }
+tuner::TuningTask load_task(const Database& database, const Model& model, const ModelTask& task,
+                            bool retune) {
+  const Kernel& kernel = task.kernel->kernel;
+  const SpaceOptions options = space_options(model, *task.kernel, task.sizes);
+  tuner::TuningTask loaded = load_task(
+      database, std::make_shared<KernelProblem>(stored_task(model, task), kernel), retune);
+  loaded.calls = task.calls;
+  loaded.operations = operations_and_bytes(kernel, options.sizes).first;
+  for (const Schedule& winner : nearest_winners(database, kernel, options, model.target))
+    loaded.suggestions.push_back(to_text(winner));
+  return loaded;
+}
+
+tuner::Background load_background(const Database& database, const Target& target,
+                                  const std::vector<tuner::TuningTask>& tasks) {
+  std::set<std::string> preferred;
+  for (const tuner::TuningTask& task : tasks) preferred.insert(task_key(task.problem->key()));
+  std::vector<TaskSummary> stored = database.tasks_on(target, generator_version);
+  std::ranges::stable_sort(stored, std::greater(), [&](const TaskSummary& task) {
+    return std::pair{preferred.contains(task.key), task.records};
+  });
+  tuner::Background background;
+  for (size_t i = 0; i < std::min(stored.size(), background_tasks); ++i)
+    add_sample(database, stored[i], background);
   return background;
 }
 

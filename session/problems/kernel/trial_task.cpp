@@ -1,4 +1,4 @@
-#include "tuner/trial_task.h"
+#include "session/problems/kernel/trial_task.h"
 
 #include <algorithm>
 #include <cmath>

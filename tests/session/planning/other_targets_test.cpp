@@ -143,8 +143,8 @@ TEST_F(OtherTargets, AnotherThreadCountSeedsTheSearchButIsNotCompiledUnmeasured)
   const Schedule near = tune(floats, fewer);
   tune(floats, gpu);
   const Model model = prepare_model(parse_program(floats), cpu);
-  EXPECT_THAT(load_task(database, model, tasks_of(model, {{}}).at(0), 0, false).suggestions,
-              testing::ElementsAre(near, far));
+  EXPECT_THAT(load_task(database, model, tasks_of(model, {{}}).at(0), false).suggestions,
+              testing::ElementsAre(to_text(near), to_text(far)));
   const KernelPlan planned = plan(floats, cpu);
   EXPECT_EQ(planned.origin, ScheduleOrigin::analytic);
   EXPECT_THAT(planned.reason, testing::AllOf(HasSubstr("pass --threads 3, or run `hone tune`"),

@@ -58,8 +58,8 @@ class StoredResults : public testing::Test {
 
   KernelPlan plan(const Model& model) const { return plan_kernels(model, options).at(0); }
 
-  TuningTask start_of(const Model& model, bool retune) const {
-    return load_task(database, model, tasks_of(model, {{}}).at(0), 0, retune);
+  tuner::TuningTask start_of(const Model& model, bool retune) const {
+    return load_task(database, model, tasks_of(model, {{}}).at(0), retune);
   }
 
   ScratchFolder folder;
@@ -77,9 +77,10 @@ TEST_F(StoredResults, ANeighboursWinnerIsNeverUsedUnmeasured) {
 TEST_F(StoredResults, TuningStartsFromTheNearestShapesAndLearnsFromAll) {
   record(matmul(24), 1, 0.9);
   record(matmul(200), 2, 0.9);
-  EXPECT_THAT(start_of(matmul(240), false).suggestions,
-              testing::ElementsAre(variation(matmul(200), 2), variation(matmul(24), 1)));
-  EXPECT_THAT(load_background(database, matmul(240), {}),
+  EXPECT_THAT(
+      start_of(matmul(240), false).suggestions,
+      testing::ElementsAre(to_text(variation(matmul(200), 2)), to_text(variation(matmul(24), 1))));
+  EXPECT_THAT(load_background(database, matmul(240).target, {}).at("kernel"),
               testing::ElementsAre(testing::SizeIs(1), testing::SizeIs(1)));
 }
 

@@ -1,0 +1,85 @@
+#include "session/problems/kernel/kernel_problem.h"
+
+#include <utility>
+
+#include "compiler/emit/llvm/contain_crash.h"
+#include "compiler/kernel/text.h"
+#include "compiler/module/trial_module.h"
+#include "compiler/schedule/plain.h"
+#include "session/model/stored_task.h"
+#include "session/problems/kernel/trial_task.h"
+
+namespace hone {
+namespace {
+
+tuner::Point for_tuner(Point point) { return {point.family, std::move(point.options)}; }
+
+tuner::Estimate for_tuner(Estimate estimate) {
+  return {estimate.seconds, std::move(estimate.features)};
+}
+
+}  // namespace
+
+KernelProblem::KernelProblem(StoredTask key, Kernel kernel)
+    : key_(std::move(key)), kernel_(std::move(kernel)) {}
+
+KernelProblem::KernelProblem(const StoredTask& key)
+    : KernelProblem(key, parse_kernel(key.kernel)) {}
+
+const Space& KernelProblem::space() const {
+  if (!space_) space_.emplace(kernel_, key_.target, space_options(key_));
+  return *space_;
+}
+
+TrialTask KernelProblem::trial_task(uint64_t seed) const {
+  return describe_task(kernel_, key_.sizes, key_.target, space_options(key_).cold_constants, seed);
+}
+
+const std::vector<tuner::Family>& KernelProblem::families() const {
+  if (!families_.empty()) return families_;
+  for (const Family& family : space().families()) {
+    std::vector<tuner::Choice>& choices = families_.emplace_back().choices;
+    for (const Choice& choice : family.choices) choices.push_back({choice.name, choice.options});
+  }
+  return families_;
+}
+
+std::string KernelProblem::candidate_at(const tuner::Point& point) const {
+  return to_text(space().schedule_at({point.family, point.options}));
+}
+
+tuner::Point KernelProblem::nearest_point(const std::string& candidate) const {
+  return for_tuner(space().nearest_point(parse_schedule(candidate)));
+}
+
+std::string KernelProblem::reference() const {
+  return to_text(plain_schedule(kernel_, key_.target));
+}
+
+std::vector<tuner::Point> KernelProblem::starting_points() const {
+  std::vector<tuner::Point> points;
+  for (const Point& point : space().best_points()) points.push_back(for_tuner(point));
+  return points;
+}
+
+tuner::Estimate KernelProblem::estimate(const tuner::Point& point) const {
+  return for_tuner(space().estimate(space().schedule_at({point.family, point.options})));
+}
+
+tuner::Estimate KernelProblem::estimate_candidate(const std::string& candidate) const {
+  return for_tuner(space().estimate(parse_schedule(candidate)));
+}
+
+std::string build_kernel_trial(const TrialTask& task, const std::string& candidate) {
+  const Kernel kernel = parse_kernel(task.kernel);
+  const Schedule schedule = parse_schedule(candidate);
+  try {
+    return build_trial_module(kernel, schedule, task.target, task.sizes);
+  } catch (const LlvmCrash& crash) {
+    if (schedule != plain_schedule(kernel, task.target)) throw BrokenInvariant(crash.what());
+  }
+  // Losing the reference would cost every schedule of the task.
+  return build_trial_module(kernel, scalar_schedule(kernel, task.target), task.target, task.sizes);
+}
+
+}  // namespace hone

@@ -1,0 +1,101 @@
+#include "session/tuning/judge.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/backends/compile_kernel.h"
+#include "session/base/deadline.h"
+#include "session/model/stored_task.h"
+
+namespace hone {
+
+Judge::Judge(const Model& model, const std::vector<ModelTask>& tasks, ModelCheck& check,
+             Database& database, const TuneOptions& options)
+    : model_(model),
+      check_(check),
+      database_(database),
+      options_(options),
+      verdict_(database, model) {
+  for (const ModelTask& task : tasks) {
+    const std::string key = task_key(stored_task(model, task));
+    tasks_.push_back({key, task.runs});
+    has_old_winners_ = has_old_winners_ || database.best(key, generator_version);
+    verdict_.hold(database, key);
+  }
+  if (!model.is_one_call()) verdict_.store(database);
+}
+
+Judge::Seconds Judge::time_needed(Seconds run_time) const {
+  return std::max(check_.time_to_compare(run_time, has_old_winners_), verdict_.time_to_check);
+}
+
+std::optional<ModelComparison> Judge::decide(Seconds run_time, Clock::time_point deadline) {
+  if (options_.stop.stop_requested()) return std::nullopt;
+  const Clock::time_point began = Clock::now();
+  const Deadline limit(deadline, options_.stop);
+  try {
+    if (time_needed(run_time) < 2 * (deadline - began)) return compare(limit.token());
+  } catch (const InputError& error) {
+    options_.warn(
+        fmt::format("cannot run the whole model, so compiling keeps the earlier schedules; if it "
+                    "refuses random inputs, give `hone tune` a sample with --input: {}",
+                    error.what()));
+    return std::nullopt;
+  } catch (const Error&) {
+    if (!limit.has_passed()) throw;
+    if (options_.stop.stop_requested()) return std::nullopt;
+    verdict_.time_to_check =
+        std::max<Seconds>(verdict_.time_to_check, 1.5 * (Clock::now() - began));
+  }
+  if (model_.is_one_call()) return std::nullopt;
+  verdict_.store(database_);
+  options_.warn(
+      fmt::format("there was no time to check the whole model, so compiling keeps the earlier "
+                  "schedules; run `hone tune` again with --time {:.0f}s or more",
+                  std::ceil(2 * time_needed(run_time).count())));
+  return std::nullopt;
+}
+
+/// Whether a default schedule has failed a trial, so that the untuned module is no yardstick.
+bool Judge::has_broken_default() const {
+  return std::ranges::any_of(tasks_, [&](const Task& task) {
+    return std::ranges::any_of(database_.trials(task.key), [](const StoredTrial& trial) {
+      return trial.is_default && trial.generator == generator_version &&
+             trial.measurement.failure != Failure::none && is_verdict(trial.measurement.failure);
+    });
+  });
+}
+
+std::optional<ModelComparison> Judge::compare(const std::stop_token& stop) {
+  CompileOptions options = options_.compile;
+  options.target.fleet.stop = stop;
+  Verdict accepting = verdict_;
+  for (const Task& task : tasks_) accepting.accept(database_, task.key);
+  std::optional<ModelComparison> comparison;
+  if (!has_broken_default()) {
+    comparison =
+        check_.compare(has_old_winners_ ? plan_kernels(model_, options, database_, verdict_)
+                                        : std::vector<KernelPlan>{},
+                       plan_kernels(model_, options, database_, accepting), stop);
+  }
+  settle(comparison.value_or(ModelComparison{}));
+  return comparison;
+}
+
+/// A task goes back as far as any run that calls it must.
+void Judge::settle(const ModelComparison& comparison) {
+  for (const Task& task : tasks_) {
+    KeptSchedules kept = KeptSchedules::fresh;
+    for (size_t run = 0; run < comparison.runs.size(); ++run) {
+      if (task.runs.contains(run)) kept = std::max(kept, comparison.runs[run].kept);
+    }
+    if (kept == KeptSchedules::fresh) {
+      verdict_.accept(database_, task.key);
+    } else {
+      verdict_.reject(database_, task.key, kept == KeptSchedules::untuned);
+    }
+  }
+  verdict_.store(database_);
+}
+
+}  // namespace hone
