@@ -12,7 +12,7 @@
 #include "cli/json.h"
 #include "cli/runner_command.h"
 #include "cli/table.h"
-#include "runners/this_device.h"
+#include "runners/base/this_device.h"
 #include "runtime/base/error.h"
 #include "runtime/target/json.h"
 #include "session/problems/kinds.h"

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "runners/sign_test.h"
+#include "runners/base/sign_test.h"
 #include "runners/trial/inputs.h"
 #include "runtime/base/error.h"
 #include "runtime/base/measurement.h"

@@ -1,10 +1,10 @@
 #include "runners/service.h"
 
+#include "runners/base/this_device.h"
 #include "runners/device_target.h"
 #include "runners/module_runner.h"
 #include "runners/runner.h"
 #include "runners/runner_slot.h"
-#include "runners/this_device.h"
 #include "runners/trial/fork_server.h"
 #include "runners/trial_jobs.h"
 #include "runtime/base/error.h"

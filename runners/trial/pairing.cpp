@@ -1,5 +1,5 @@
 #include "runners/trial/pairing.h"
-#include "runners/sign_test.h"
+#include "runners/base/sign_test.h"
 
 #include <algorithm>
 #include <cmath>

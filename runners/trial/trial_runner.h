@@ -6,7 +6,7 @@
 #include <string>
 
 #include "rpc/trial.h"
-#include "runners/this_device.h"
+#include "runners/base/this_device.h"
 #include "runners/trial/sandbox.h"
 
 namespace hone {

@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "runners/base/this_device.h"
 #include "runners/module_calls.h"
-#include "runners/this_device.h"
 #include "runtime/base/error.h"
 #include "runtime/base/host_lock.h"
 #include "session/base/stop.h"

@@ -5,8 +5,8 @@
 #include <map>
 
 #include "compiler/backends/compile_kernel.h"
+#include "runners/base/this_device.h"
 #include "runners/device_target.h"
-#include "runners/this_device.h"
 #include "runners/trial/cold_memory.h"
 #include "runners/trial/module_cache.h"
 #include "runtime/base/error.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "runners/base/this_device.h"
 #include "runners/module_calls.h"
-#include "runners/this_device.h"
 #include "runners/time_kernels.h"
 #include "runtime/base/host_lock.h"
 #include "runtime/vm/executor.h"

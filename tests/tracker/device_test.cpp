@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "runners/attachment_cache.h"
-#include "runners/this_device.h"
+#include "runners/base/this_device.h"
 #include "runtime/base/file.h"
 #include "runtime/target/topology.h"
 #include "tests/fixtures/refusal.h"

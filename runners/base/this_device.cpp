@@ -1,4 +1,4 @@
-#include "runners/this_device.h"
+#include "runners/base/this_device.h"
 
 #include <sched.h>
 #include <unistd.h>
