@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <iterator>
 
+#include "compiler/backends/space.h"
 #include "compiler/loops/layout.h"
-#include "compiler/schedule/rewrites.h"
-#include "compiler/schedule/space.h"
+#include "compiler/schedule/rewrites/rewrites.h"
 
 namespace hone {
 namespace {

@@ -78,7 +78,7 @@ CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lo
     executable.kernels.insert(executable.kernels.end(), descriptions[i].begin(),
                               descriptions[i].end());
   }
-  if (!objects.empty() && !executable.target.gpu) executable.image = link_image(objects);
+  executable.image = backend_for(executable.target).link(objects);
   return kernels;
 }
 

@@ -19,7 +19,7 @@ struct SizeVariant {
   bool is_exact = false;  ///< It serves only those sizes.
 };
 
-/// Gives a kernel in canonical form at least one variant that is not exact. A call takes the one
+/// Gives a canonical kernel at least one variant that is not exact. A call takes the one
 /// whose sizes are nearest to its own. It is asked once for each distinct kernel, from several
 /// threads at once.
 using ScheduleLookup = std::function<std::vector<SizeVariant>(const Kernel& canonical)>;

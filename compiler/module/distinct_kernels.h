@@ -13,9 +13,9 @@ namespace hone {
 
 struct DistinctKernel {
   std::string name;  ///< For people; distinct within the program.
-  Kernel kernel;     ///< In canonical form.
+  Kernel kernel;     ///< Canonical.
   std::string text;  ///< `canonical_text(kernel)`, by which the database knows it.
-  /// For each place that calls it, what the caller names each of `sizes_of(kernel)`.
+  /// For each call of it, what the caller names each of `sizes_of(kernel)`.
   std::vector<std::vector<std::string>> calls;
   /// The distinct layouts that its calls write in, each of which needs its own code.
   std::vector<std::optional<Slot>> slots;
@@ -25,7 +25,7 @@ struct DistinctKernel {
 /// their inputs, merged.
 struct DistinctKernels {
   /// `kernels[kernel].calls[call]`, which writes to `slots[slot]`.
-  struct Place {
+  struct Callee {
     size_t kernel = 0;
     size_t call = 0;
     size_t slot = 0;
@@ -34,9 +34,9 @@ struct DistinctKernels {
     std::optional<Expr> condition;
   };
 
-  std::vector<DistinctKernel> kernels;        ///< In order of first call.
-  std::map<const KernelCall*, Place> places;  ///< Points into the program.
-  Joins joins;                                ///< Its concatenations are in neither.
+  std::vector<DistinctKernel> kernels;          ///< In order of first call.
+  std::map<const KernelCall*, Callee> callees;  ///< Points into the program.
+  Joins joins;                                  ///< Its concatenations are in neither.
 };
 
 DistinctKernels find_distinct_kernels(const Program& program, const Target& target);

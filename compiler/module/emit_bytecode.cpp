@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "compiler/backends/size_scope.h"
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/rename.h"
 #include "compiler/kernel/simplify.h"
@@ -12,7 +13,6 @@
 #include "compiler/module/kernel_function.h"
 #include "compiler/module/liveness.h"
 #include "compiler/module/offsets.h"
-#include "compiler/module/size_scope.h"
 
 namespace hone {
 namespace {
@@ -103,10 +103,10 @@ class Emitter {
     const Joins& joins = kernels_.distinct.joins;
     if (joins.concatenations.contains(&call)) return;
     require_extents(call.kernel, node);
-    const DistinctKernels::Place& place = kernels_.distinct.places.at(&call);
-    const DistinctKernel& distinct = kernels_.distinct.kernels[place.kernel];
-    if (place.condition) {
-      emit(Require{*place.condition, "an index is out of range in the kernel " + distinct.name},
+    const DistinctKernels::Callee& callee = kernels_.distinct.callees.at(&call);
+    const DistinctKernel& distinct = kernels_.distinct.kernels[callee.kernel];
+    if (callee.condition) {
+      emit(Require{*callee.condition, "an index is out of range in the kernel " + distinct.name},
            node);
     }
     Instruction instruction{.opcode = Opcode::kernel};
@@ -122,17 +122,17 @@ class Emitter {
     const std::vector<std::string> sizes = sizes_of(distinct.kernel);
     Bindings as_called;
     for (size_t i = 0; i < sizes.size(); ++i) {
-      const Expr size = as_called[sizes[i]] = variable(distinct.calls[place.call][i]);
+      const Expr size = as_called[sizes[i]] = variable(distinct.calls[callee.call][i]);
       instruction.sizes.push_back(sizes_.translate(size));
     }
-    for (const Expr& extent : kernels_.extents[place.kernel])
+    for (const Expr& extent : kernels_.extents[callee.kernel])
       instruction.extents.push_back(sizes_.translate(substitute(extent, as_called)));
-    for (const CompiledVariant& variant : kernels_.variants[place.kernel]) {
-      if (variant.slot != place.slot) continue;
+    for (const CompiledVariant& variant : kernels_.variants[callee.kernel]) {
+      if (variant.slot != callee.slot) continue;
       const std::vector<vm::Operand> inputs =
-          kernel_inputs(distinct.kernel, variant.compiled, node.args, place.offsets);
+          kernel_inputs(distinct.kernel, variant.compiled, node.args, callee.offsets);
       const std::vector<vm::SizeId> offsets =
-          buffer_offsets(distinct.kernel, variant.compiled, place.offsets, result_offsets);
+          buffer_offsets(distinct.kernel, variant.compiled, callee.offsets, result_offsets);
       for (const auto& [extents, is_exact] : variant.extents)
         instruction.variants.push_back({variant.index, inputs, extents, offsets, is_exact});
     }

@@ -28,7 +28,7 @@ struct CompiledKernels {
 };
 
 /// Translates one function. Each value has a register, released after its last use; results are
-/// made in the caller's tensors; and a constant enters `weights` only in the form that code reads.
+/// made in the caller's tensors; and a constant enters `weights` only as its code reads it.
 vm::Function emit_bytecode(const Function& function, const Program& program,
                            const CompiledKernels& kernels, WeightTable& weights);
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <vector>
 
+#include "compiler/backends/plain.h"
+#include "compiler/backends/space.h"
 #include "compiler/emit/llvm/contain_crash.h"
 #include "compiler/kernel/text.h"
-#include "compiler/schedule/plain.h"
-#include "compiler/schedule/space.h"
 
 namespace hone {
 namespace {

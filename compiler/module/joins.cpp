@@ -6,8 +6,7 @@
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/simplify.h"
 #include "compiler/loops/layout.h"
-#include "compiler/schedule/family_sketch.h"
-#include "compiler/schedule/rewrites.h"
+#include "compiler/schedule/rewrites/rewrites.h"
 
 namespace hone {
 namespace {
@@ -65,9 +64,10 @@ bool can_fill(const Kernel& kernel, const Slot& slot) {
   const std::string& output = kernel.outputs[0];
   // A rewrite can remove the access that kept two axes apart.
   std::vector<std::vector<std::string>> starts(1);
-  if (split_reductions(apply_rewrites(kernel, {}))) starts.push_back({"split_reductions"});
+  for (const Rewrite* row : matching_rewrites(kernel, Rewrite::Purpose::parallelism))
+    starts.push_back({row->name});
   return std::ranges::all_of(starts, [&](std::vector<std::string> rewrites) {
-    const Shape merged = apply_with_sure_rewrites(kernel, rewrites).type_of(output).shape;
+    const Shape merged = apply_with_cleanups(kernel, rewrites).type_of(output).shape;
     return slot_layout(merged, kernel.type_of(output).shape, slot).has_value();
   });
 }

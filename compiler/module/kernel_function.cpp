@@ -2,10 +2,10 @@
 
 #include <utility>
 
+#include "compiler/backends/plain.h"
+#include "compiler/backends/size_scope.h"
 #include "compiler/kernel/simplify.h"
 #include "compiler/module/fallback.h"
-#include "compiler/module/size_scope.h"
-#include "compiler/schedule/plain.h"
 
 namespace hone {
 

@@ -31,12 +31,12 @@ bool is_size_only(const Expr& expr, const std::vector<Axis>& axes) {
 }
 
 /// Such as the index of one step in a sequence of symbolic length.
-bool is_checked_place(const Expr& index, const std::vector<Axis>& axes) {
+bool is_checked_position(const Expr& index, const std::vector<Axis>& axes) {
   return index->op == Op::checked && is_size_only(index[0], axes) && is_size_only(index[1], axes);
 }
 
 std::optional<SplitIndex> split_index(const Expr& index, const std::vector<Axis>& axes) {
-  const Polynomial sum(is_checked_place(index, axes) ? index[0] : index);
+  const Polynomial sum(is_checked_position(index, axes) ? index[0] : index);
   SplitIndex parts{Polynomial(sum.constant()), {}};
   for (const Polynomial::Term& term : sum.terms()) {
     const Polynomial part(term);
@@ -62,7 +62,7 @@ bool is_under_select(const StageLoad& access) {
 }
 
 /// Code may read wherever an index is within the input's declared extent: it drops the guards that
-/// only keep it there, and Winograd's last tiles run on past the result's edge.
+/// only keep it there, and a rewrite that tiles a window may run on past the result's edge.
 bool may_stray(const StageLoad& access, size_t dim, const Expr& extent) {
   const Expr& index = access.load[dim];
   return is_window({access.stage, access.load.with_args({index})}) ||
@@ -100,7 +100,7 @@ Stage shifted_stage(const Stage& stage, const Shifts& shifts, Expr& condition) {
       const Polynomial& shift = shifts.at(node->name)[dim];
       Expr& index = indices[dim];
       if (shift == Polynomial(0)) continue;
-      if (is_checked_place(index, axes)) {
+      if (is_checked_position(index, axes)) {
         Expr is_harmless = less_equal(0, index[0]) & less(index[0], index[1]);
         for (const Axis& axis : axes) is_harmless = is_harmless | equal(axis.extent, 0);
         condition = simplify(condition & is_harmless);

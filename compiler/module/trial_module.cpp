@@ -48,7 +48,7 @@ std::string build_trial_module(const Kernel& kernel, const Schedule& schedule, c
     add_kernel_function(executable, "prepare", *compiled.prepare, preparation);
     objects.push_back(std::move(preparation.object));
   }
-  if (!target.gpu) executable.image = link_image(objects);
+  executable.image = backend_for(target).link(objects);
   return std::string(vm::write_module(std::move(executable)).view());
 }
 

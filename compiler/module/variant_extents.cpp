@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/schedule/rewrites.h"
+#include "compiler/schedule/rewrites/merge_axes.h"
 
 namespace hone {
 

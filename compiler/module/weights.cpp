@@ -25,7 +25,7 @@ Module build_preparations(const std::vector<Kernel>& kernels, const Target& host
     add_kernel_function(executable, function_name(i), kernels[i], compiled[i]);
     objects.push_back(std::move(compiled[i].object));
   }
-  if (!objects.empty()) executable.image = link_image(objects);
+  executable.image = backend_for(host).link(objects);
   return Module::from_bytes(vm::write_module(std::move(executable)));
 }
 

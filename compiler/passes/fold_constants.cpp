@@ -55,7 +55,7 @@ bool is_cheaper_than_a_copy(const Node& node, const Block& block) {
          static_shape(stage.type().shape) && count_points(stage.axes) > max_folded_points;
 }
 
-/// Cheaper forms of operations whose second operand has turned out to be a literal.
+/// Cheaper equivalents of operations whose second operand has turned out to be a literal.
 Expr reduce_strength(const Expr& expr) {
   if (!is_binary(expr->op) || !is_float(expr->dtype) || expr[1]->op != Op::constant) return expr;
   const Expr& x = expr[0];

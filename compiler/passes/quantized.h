@@ -4,7 +4,7 @@
 
 #include "compiler/kernel/kernel.h"
 
-/// The forms that quantisation takes in expressions, whichever operators wrote them.
+/// The patterns by which quantisation shows in expressions, whichever operators wrote them.
 namespace hone {
 
 constexpr bool is_8_bit(DType dtype) { return dtype == DType::i8 || dtype == DType::u8; }

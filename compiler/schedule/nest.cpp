@@ -4,7 +4,7 @@
 #include <iterator>
 
 #include "compiler/kernel/polynomial.h"
-#include "compiler/schedule/rewrites.h"
+#include "compiler/schedule/edit_kernel.h"
 
 namespace hone {
 namespace {

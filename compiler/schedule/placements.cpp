@@ -20,7 +20,7 @@ struct Readers {
 };
 
 bool has_cases(const Profile& profile) {
-  return std::ranges::any_of(profile.granules, [](int64_t granule) { return granule > 1; });
+  return std::ranges::any_of(profile.case_counts, [](int64_t cases) { return cases > 1; });
 }
 
 Readers readers_of(const Structure& structure, const Stage& stage, double elements,

@@ -12,7 +12,7 @@
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/verify.h"
 #include "compiler/passes/optimize.h"
-#include "compiler/schedule/rewrites.h"
+#include "compiler/schedule/rewrites/rewrites.h"
 #include "runtime/base/file.h"
 #include "session/model/likely_sizes.h"
 
@@ -128,8 +128,8 @@ Model prepare_model(const Program& program, const Target& target) {
     model.kernels.push_back({std::move(kernel), tunable});
   }
   for (const KernelCall* call : calls_before_steps(model.program)) {
-    if (const auto place = distinct.places.find(call); place != distinct.places.end())
-      model.kernels[place->second.kernel].feeds_a_step = true;
+    if (const auto callee = distinct.callees.find(call); callee != distinct.callees.end())
+      model.kernels[callee->second.kernel].feeds_a_step = true;
   }
   return model;
 }
@@ -170,8 +170,8 @@ SpaceOptions space_options(const Model& model, const ModelKernel& kernel, const 
   const bool has_constants = std::ranges::any_of(kernel.kernel.inputs, &Input::is_constant);
   return {.sizes = likely_sizes(model, kernel, sizes),
           .cold_constants = model.cold_constants && has_constants,
-          .allow_winograd =
-              (model.allow_winograd && !kernel.feeds_a_step) || !has_winograd_form(kernel.kernel)};
+          .allow_winograd = (model.allow_winograd && !kernel.feeds_a_step) ||
+                            !has_rewrite(kernel.kernel, Accuracy::guarded)};
 }
 
 }  // namespace hone

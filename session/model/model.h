@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "compiler/backends/space.h"
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/graph/graph.h"
 #include "compiler/module/distinct_kernels.h"
-#include "compiler/schedule/space.h"
 #include "rpc/timed_kernel.h"
 #include "runtime/target/target.h"
 #include "runtime/vm/module.h"

@@ -7,8 +7,6 @@
 #include <utility>
 
 #include "compiler/backends/compile_kernel.h"
-#include "compiler/backends/cpu/lower/lower.h"
-#include "compiler/backends/gpu/lower/lower.h"
 #include "compiler/emit/llvm/described_target.h"
 #include "runtime/target/identity.h"
 #include "runtime/target/json.h"
@@ -40,11 +38,7 @@ std::string flags_for(const Database& database, const StoredTask& task, const Ta
 }  // namespace
 
 bool is_legal(const Kernel& kernel, const Schedule& schedule, const Target& target) try {
-  if (target.gpu) {
-    gpu::lower(kernel, schedule, target);
-  } else {
-    lower(kernel, schedule, target);
-  }
+  backend_for(target).check(kernel, schedule, target);
   return true;
 } catch (const InputError&) {
   return false;

@@ -129,8 +129,8 @@ class PlanBuilder {
           std::any_of(schedule.rewrites.begin(), schedule.rewrites.end(), is_winograd)) {
         return std::nullopt;
       }
-      // Of the capabilities that differ within one identity, only a GPU's limits forbid schedules.
-      const bool is_doubtful = generator != generator_version || model_.target.gpu;
+      const bool is_doubtful =
+          generator != generator_version || capabilities_of(model_.target).limits_vary;
       if (is_doubtful && !is_legal(kernel_.kernel, schedule, model_.target)) return std::nullopt;
       return schedule;
     } catch (const InputError&) {

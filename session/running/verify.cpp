@@ -5,8 +5,8 @@
 #include <cmath>
 #include <span>
 
+#include "compiler/backends/plain.h"
 #include "compiler/graph/walk.h"
-#include "compiler/schedule/plain.h"
 #include "runners/trial/expectation.h"
 #include "runners/trial/inputs.h"
 #include "session/compiling/compile.h"

@@ -6,7 +6,7 @@
 #include "compiler/kernel/sizes.h"
 #include "compiler/kernel/text.h"
 #include "compiler/passes/access.h"
-#include "compiler/schedule/rewrites.h"
+#include "compiler/schedule/rewrites/rewrites.h"
 
 namespace hone {
 namespace {
@@ -111,12 +111,11 @@ std::pair<double, double> operations_and_bytes(const Kernel& kernel, const Bindi
 }
 
 Seconds least_time(const Kernel& kernel, const SpaceOptions& options, const Roofline& roofline) {
-  constexpr double winograd_saving = 4;  // F(4x4, 3x3) makes 36 products in place of 144.
   const Work work = work_of(kernel, options.sizes);
-  const bool has_winograd = options.allow_winograd && has_winograd_form(kernel);
+  const Accuracy loosest = options.allow_winograd ? Accuracy::guarded : Accuracy::reorders;
   return std::max(
       reading_time(work, roofline, options.cold_constants ? INT64_MAX : work.weight_bytes),
-      arithmetic_time(work, roofline) / (has_winograd ? winograd_saving : 1));
+      arithmetic_time(work, roofline) / most_saving(kernel, loosest));
 }
 
 ModelProfile profile_of(const std::vector<TimedKernel>& kernels, const Roofline& roofline) {

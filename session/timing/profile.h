@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "compiler/backends/space.h"
 #include "compiler/kernel/kernel.h"
-#include "compiler/schedule/space.h"
 #include "rpc/timed_kernel.h"
 #include "runners/benchmark.h"
 #include "session/timing/roofline.h"

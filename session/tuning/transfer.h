@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/schedule/space.h"
+#include "compiler/backends/space.h"
 #include "database/database.h"
 
 /// What tuning one task says about another.

@@ -1,3 +1,5 @@
+#include "compiler/emit/llvm/link_image.h"
+
 #include <lld/Common/Driver.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/raw_ostream.h>
@@ -7,7 +9,6 @@
 #include <system_error>
 #include <tuple>
 
-#include "compiler/backends/compile_kernel.h"
 #include "compiler/emit/llvm/contain_crash.h"
 #include "runtime/base/file.h"
 

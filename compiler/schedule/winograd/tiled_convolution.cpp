@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "compiler/kernel/steps.h"
+#include "compiler/schedule/edit_kernel.h"
 #include "compiler/schedule/nest.h"
-#include "compiler/schedule/rewrites.h"
 
 namespace hone {
 namespace {

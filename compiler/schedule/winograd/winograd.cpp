@@ -1,7 +1,9 @@
+#include "compiler/schedule/winograd/winograd.h"
+
 #include <cmath>
 #include <functional>
 
-#include "compiler/schedule/rewrites.h"
+#include "compiler/schedule/edit_kernel.h"
 #include "compiler/schedule/winograd/tiled_convolution.h"
 
 namespace hone {

@@ -2,10 +2,10 @@
 
 #include <utility>
 
+#include "compiler/backends/plain.h"
 #include "compiler/emit/llvm/contain_crash.h"
 #include "compiler/kernel/text.h"
 #include "compiler/module/trial_module.h"
-#include "compiler/schedule/plain.h"
 #include "session/model/stored_task.h"
 #include "session/problems/kernel/trial_task.h"
 

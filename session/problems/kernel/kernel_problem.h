@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/schedule/space.h"
+#include "compiler/backends/space.h"
 #include "tuner/problem.h"
 
 namespace hone {

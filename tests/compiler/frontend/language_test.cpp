@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include "compiler/backends/plain.h"
+#include "compiler/backends/space.h"
 #include "compiler/frontend/builder.h"
 #include "compiler/frontend/parse_program.h"
 #include "compiler/graph/equal.h"
@@ -12,8 +14,6 @@
 #include "compiler/kernel/text.h"
 #include "compiler/module/build_module.h"
 #include "compiler/passes/optimize.h"
-#include "compiler/schedule/plain.h"
-#include "compiler/schedule/space.h"
 #include "runtime/base/file.h"
 #include "runtime/vm/executor.h"
 #include "tests/compiler/programs.h"

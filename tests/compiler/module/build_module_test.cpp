@@ -4,14 +4,14 @@
 
 #include <random>
 
+#include "compiler/backends/size_scope.h"
+#include "compiler/backends/space.h"
 #include "compiler/frontend/parse_program.h"
 #include "compiler/kernel/sizes.h"
 #include "compiler/kernel/text.h"
 #include "compiler/loops/edit_loops.h"
-#include "compiler/module/size_scope.h"
 #include "compiler/module/trial_module.h"
 #include "compiler/passes/optimize.h"
-#include "compiler/schedule/space.h"
 #include "runtime/vm/executor.h"
 #include "runtime/vm/module_file.h"
 #include "tests/fixtures/refusal.h"

@@ -6,9 +6,9 @@
 
 #include "compiler/backends/compile_kernel.h"
 #include "compiler/backends/cpu/space/plan.h"
+#include "compiler/backends/space.h"
 #include "compiler/kernel/text.h"
-#include "compiler/schedule/rewrites.h"
-#include "compiler/schedule/space.h"
+#include "compiler/schedule/rewrites/rewrites.h"
 
 namespace hone {
 namespace {

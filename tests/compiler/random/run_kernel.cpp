@@ -9,8 +9,9 @@
 #include <memory>
 
 #include "compiler/backends/compile_kernel.h"
+#include "compiler/backends/plain.h"
+#include "compiler/emit/llvm/link_image.h"
 #include "compiler/kernel/polynomial.h"
-#include "compiler/schedule/plain.h"
 #include "runtime/devices/cpu/code_image.h"
 
 namespace hone {

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <random>
 
+#include "compiler/backends/space.h"
 #include "compiler/kernel/text.h"
-#include "compiler/schedule/space.h"
 
 namespace hone {
 namespace {

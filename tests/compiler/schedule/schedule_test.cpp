@@ -5,9 +5,10 @@
 #include <random>
 
 #include "compiler/backends/cpu/lower/lower.h"
+#include "compiler/backends/space.h"
 #include "compiler/kernel/text.h"
-#include "compiler/schedule/rewrites.h"
-#include "compiler/schedule/space.h"
+#include "compiler/schedule/rewrites/merge_axes.h"
+#include "compiler/schedule/rewrites/rewrites.h"
 
 namespace hone {
 namespace {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "compiler/backends/space.h"
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/graph/interpret.h"
 #include "compiler/graph/text.h"
@@ -10,7 +11,6 @@
 #include "compiler/kernel/text.h"
 #include "compiler/module/build_module.h"
 #include "compiler/passes/optimize.h"
-#include "compiler/schedule/space.h"
 #include "runtime/base/error.h"
 #include "runtime/base/file.h"
 #include "runtime/base/hash.h"

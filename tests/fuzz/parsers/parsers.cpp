@@ -8,13 +8,13 @@
 #include <sstream>
 
 #include "compiler/backends/cpu/lower/lower.h"
+#include "compiler/backends/space.h"
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/frontend/parse_program.h"
 #include "compiler/graph/json.h"
 #include "compiler/graph/text.h"
 #include "compiler/kernel/text.h"
 #include "compiler/passes/optimize.h"
-#include "compiler/schedule/space.h"
 #include "database/exchange.h"
 #include "runtime/base/error.h"
 #include "runtime/base/file.h"

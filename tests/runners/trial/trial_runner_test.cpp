@@ -7,9 +7,9 @@
 #include <map>
 #include <thread>
 
+#include "compiler/backends/plain.h"
 #include "compiler/kernel/text.h"
 #include "compiler/module/trial_module.h"
-#include "compiler/schedule/plain.h"
 #include "runners/device_target.h"
 #include "runtime/base/error.h"
 

@@ -10,7 +10,7 @@
 #include "compiler/backends/cpu/lower/register_tile.h"
 #include "compiler/loops/math/arithmetic.h"
 #include "compiler/loops/vector_expr.h"
-#include "compiler/schedule/rewrites.h"
+#include "compiler/schedule/rewrites/rewrites.h"
 #include "runtime/base/tensor.h"
 
 namespace hone {

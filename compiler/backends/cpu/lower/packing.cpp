@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/backends/cpu/space/simple_loops.h"
 #include "compiler/loops/span.h"
 #include "compiler/loops/vector_expr.h"
-#include "compiler/schedule/plain.h"
-#include "compiler/schedule/rewrites.h"
+#include "compiler/schedule/edit_kernel.h"
 
 namespace hone {
 namespace {
@@ -124,7 +124,7 @@ PackedKernel pack_operands(Structure structure, std::vector<StageSchedule> stage
         continue;
       }
       structure.nests.push_back({copy.stage, copy.stage.name});
-      stages.push_back(quick_loops(structure, structure.nests.back(), target, pack->location));
+      stages.push_back(cpu::quick_loops(structure, structure.nests.back(), target, pack->location));
     }
     structure.nests.push_back(nest);
   }

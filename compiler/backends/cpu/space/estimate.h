@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "compiler/backends/cpu/space/plan.h"
+#include "compiler/backends/space.h"
 #include "compiler/schedule/profile.h"
-#include "compiler/schedule/space.h"
 
 namespace hone {
 

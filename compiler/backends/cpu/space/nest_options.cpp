@@ -21,7 +21,7 @@ class TileMaker {
   TileMaker(const Profile& profile, const Target& target) : profile_(profile), target_(target) {}
 
   std::vector<RegisterTile> make() {
-    RegisterTile base{profile_.granules};
+    RegisterTile base{profile_.case_counts};
     for (size_t axis = 0; axis < base.sizes.size(); ++axis)
       base.sizes[axis] = clip(axis, base.sizes[axis]);
     tiles_.push_back(base);
@@ -51,7 +51,7 @@ class TileMaker {
              access.axes >> profile_.stored_axes != 0;
     };
     const bool is_long =
-        !has(profile_.symbolic, last) && profile_.granules[last] == 1 &&
+        !has(profile_.symbolic, last) && profile_.case_counts[last] == 1 &&
         profile_.extents[last] >= least_vectors * lanes_for(profile_, last, target_);
     return is_long && std::ranges::any_of(profile_.accesses, is_weight) ? std::optional(last)
                                                                         : std::nullopt;
@@ -66,7 +66,7 @@ class TileMaker {
   /// Lanes would compute every case of a select, and reduce as far as the longest ragged row. Two
   /// cases that alternate along a row are the exception, since a shuffle serves both.
   bool can_be_vector(size_t axis) const {
-    const int64_t cases = profile_.granules[axis];
+    const int64_t cases = profile_.case_counts[axis];
     return profile_.scanned_axis != axis && (cases == 1 || (cases == 2 && is_walked(axis))) &&
            (!has(profile_.ragged, axis) || profile_.is_reduced(axis));
   }
@@ -126,9 +126,9 @@ class TileMaker {
     for (size_t i = 0; i < axes.size(); ++i) {
       const size_t inner = axes[i];
       RegisterTile rows = tile;
-      const int64_t granule = profile_.granules[inner];
-      while (rows.sizes[inner] < clip(inner, rows.sizes[inner] + granule)) {
-        rows.sizes[inner] = clip(inner, rows.sizes[inner] + granule);
+      const int64_t cases = profile_.case_counts[inner];
+      while (rows.sizes[inner] < clip(inner, rows.sizes[inner] + cases)) {
+        rows.sizes[inner] = clip(inner, rows.sizes[inner] + cases);
         if (!add(rows)) break;
         if (i == 0 || !profile_.reduces() || profile_.extents[inner] % rows.sizes[inner] != 0)
           continue;

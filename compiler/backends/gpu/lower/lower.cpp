@@ -13,7 +13,8 @@
 #include "compiler/loops/edit_loops.h"
 #include "compiler/loops/span.h"
 #include "compiler/loops/vector_expr.h"
-#include "compiler/schedule/rewrites.h"
+#include "compiler/schedule/edit_kernel.h"
+#include "compiler/schedule/rewrites/rewrites.h"
 
 namespace hone::gpu {
 namespace {

@@ -54,14 +54,16 @@ struct Pass {
 using Extents = std::vector<double>;
 
 /// The pieces of `unit` bytes that a box of positions touches, `spacing` apart along each axis.
-double pieces_touched(const Walk& walk, const Extents& box, const Extents& spacing, double unit) {
+double pieces_touched(const FlatAccess& access, const Extents& box, const Extents& spacing,
+                      double unit) {
   std::vector<std::pair<double, double>> moves;  // Bytes between neighbours, and their count.
   for (size_t axis = 0; axis < box.size(); ++axis) {
-    if (walk.strides[axis] == 0 || box[axis] <= 1) continue;
-    moves.emplace_back(real(walk.strides[axis] * walk.element_bytes) * spacing[axis], box[axis]);
+    if (access.strides[axis] == 0 || box[axis] <= 1) continue;
+    moves.emplace_back(real(access.strides[axis] * access.element_bytes) * spacing[axis],
+                       box[axis]);
   }
   std::ranges::sort(moves);
-  double length = real(walk.element_bytes);
+  double length = real(access.element_bytes);
   double rows = 1;
   for (const auto& [stride, count] : moves) {
     if (rows == 1 && stride <= std::max(length, unit)) {
@@ -124,24 +126,25 @@ class NestModel {
     return count;
   }
 
-  void add_access(const Walk& walk, const Extents& points, const Extents& spans, Pass& pass) const {
+  void add_access(const FlatAccess& access, const Extents& points, const Extents& spans,
+                  Pass& pass) const {
     double vector = 1;
     for (size_t axis = 0; axis < points.size(); ++axis) {
       if (points[axis] > 1)
-        vector = std::max(vector, real(std::gcd(walk.vectors[axis], grid_.axes[axis].run)));
+        vector = std::max(vector, real(std::gcd(access.vectors[axis], grid_.axes[axis].run)));
     }
     // Neighbouring windows overlap, and a thread loads each element once.
-    const double elements = pieces_touched(walk, points, ones_, real(walk.element_bytes));
+    const double elements = pieces_touched(access, points, ones_, real(access.element_bytes));
     const double loads = std::max(elements / vector, 1.0);
-    pass.instructions += loads * (walk.is_guarded ? 5 : 1) + (walk.is_guarded ? elements : 0) +
-                         (2 + 4 * walk.divisions) * std::sqrt(loads);
-    pass.wavefronts += loads * pieces_touched(walk, lanes_, runs_, line_bytes);
-    pass.live_values += std::min(elements, 96.0) + (walk.is_guarded ? std::min(loads, 32.0) : 0);
+    pass.instructions += loads * (access.is_guarded ? 5 : 1) + (access.is_guarded ? elements : 0) +
+                         (2 + 4 * access.divisions) * std::sqrt(loads);
+    pass.wavefronts += loads * pieces_touched(access, lanes_, runs_, line_bytes);
+    pass.live_values += std::min(elements, 96.0) + (access.is_guarded ? std::min(loads, 32.0) : 0);
     // A checked index is no fixed distance from its neighbour's, so each has its own address.
-    pass.instructions += 4 * walk.checks * elements;
-    pass.live_values += walk.checks > 0 ? 3 * elements : 0;
-    if (in_shared_.contains(walk.tensor)) return;
-    pass.bytes += sector_bytes * pieces_touched(walk, spans, ones_, sector_bytes);
+    pass.instructions += 4 * access.checks * elements;
+    pass.live_values += access.checks > 0 ? 3 * elements : 0;
+    if (in_shared_.contains(access.tensor)) return;
+    pass.bytes += sector_bytes * pieces_touched(access, spans, ones_, sector_bytes);
     pass.waits = load_latency;
   }
 
@@ -149,7 +152,7 @@ class NestModel {
                    Pass& pass) const {
     for (const Work& work : summary.work)
       pass.instructions += work.instructions * points_along(work.axes, points);
-    for (const Walk& read : summary.reads) add_access(read, points, spans, pass);
+    for (const FlatAccess& read : summary.reads) add_access(read, points, spans, pass);
   }
 
   Pass direct_step() const {
@@ -160,7 +163,7 @@ class NestModel {
     pass.instructions +=
         points_along(~AxisSet{0}, points_) * ((is_sum ? 1 : 4) + (has_tail_ ? 1 : 0));
     if (!nest_.is_scan()) return pass;
-    add_access(nest_.result_walk, points_, spans_, pass);
+    add_access(nest_.result_access, points_, spans_, pass);
     if (grid_.combining_threads > 1) {
       pass.instructions += 4 * real(grid_.combining_threads * grid_.results);
       pass.waits += 2 * barrier_latency;
@@ -182,7 +185,7 @@ class NestModel {
       lanes[along] = std::min(warp_, spans_[along] / run);
       spacing[along] = run;
       if (tile.axis) lanes[tile.transposes ? *tile.axis : reduced] = warp_ / lanes[along];
-      for (const Walk& read : nest_.terms[factor].reads) {
+      for (const FlatAccess& read : nest_.terms[factor].reads) {
         pass.instructions += pieces * (2 + read.divisions + (read.is_guarded ? 6 + run : 0) +
                                        (has_tail_ ? 3 + run : 0));
         pass.wavefronts += pieces * pieces_touched(read, lanes, spacing, line_bytes);
@@ -220,7 +223,7 @@ class NestModel {
       points[axis] = spans[axis] = 1;
     if (!grid_.split_axis) add_summary(nest_.epilogue_summary, points, spans, pass);
     const double waits = pass.waits;  // Nothing waits for a store.
-    add_access(nest_.result_walk, points, spans, pass);
+    add_access(nest_.result_access, points, spans, pass);
     pass.waits = waits + (grid_.shared_buffers == 2 ? load_latency : 0);
     pass.live_values = 0;
     for (double left = real(grid_.combining_threads); left > 1; left /= 16) {
@@ -286,7 +289,7 @@ double combining_cycles(const Grid& grid, const Gpu& gpu) {
   const FusedNest& nest = *grid.nest;
   const double parts =
       real(ceil_div(nest.extents[*grid.split_axis], grid.axes[*grid.split_axis].block_step));
-  double bytes = real(nest.result_walk.element_bytes) * (parts + 1);
+  double bytes = real(nest.result_access.element_bytes) * (parts + 1);
   for (size_t axis = 0; axis < nest.parallel_axes; ++axis) bytes *= real(nest.extents[axis]);
   return launch_cycles + load_latency * (1 + std::min(parts, 32.0) / 4) +
          bytes / (memory_bytes_per_cycle * gpu.units);

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "compiler/backends/gpu/space/grid.h"
-#include "compiler/schedule/space.h"
+#include "compiler/backends/space.h"
 
 namespace hone::gpu {
 

@@ -7,7 +7,7 @@
 #include "compiler/backends/gpu/space/summary.h"
 #include "compiler/loops/layout.h"
 #include "compiler/loops/vector_expr.h"
-#include "compiler/schedule/rewrites.h"
+#include "compiler/schedule/edit_kernel.h"
 #include "runtime/base/limits.h"
 
 namespace hone::gpu {
@@ -125,10 +125,11 @@ FusedNest fuse_nest(const Structure& structure, const Nest& nest,
   if (nest.epilogue) fused.epilogue = flat(*nest.epilogue, nest.stage.name);
   fused.result = flat(load(nest.tensor, nest.dtype(), variables_for(nest.stage.axes)));
 
+  AccessAnalysis analysis(fused.axes, fused.extents, sizes);
   for (const Expr& term : is_sum_of_products(nest.stage) ? fused.value->args : Shape{fused.value})
-    fused.terms.push_back(summarize(term, fused.axes, sizes));
-  if (nest.epilogue) fused.epilogue_summary = summarize(*fused.epilogue, fused.axes, sizes);
-  fused.result_walk = summarize(fused.result, fused.axes, sizes).reads.at(0);
+    fused.terms.push_back(summarize(term, analysis));
+  if (nest.epilogue) fused.epilogue_summary = summarize(*fused.epilogue, analysis);
+  fused.result_access = summarize(fused.result, analysis).reads.at(0);
   return fused;
 }
 

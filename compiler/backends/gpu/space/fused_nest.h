@@ -31,7 +31,7 @@ struct FusedNest {
 
   std::vector<Summary> terms;  ///< The two factors of a sum of products, or else `value`.
   Summary epilogue_summary;
-  Walk result_walk;
+  FlatAccess result_access;
 
   bool is_sum_of_products() const { return terms.size() == 2; }
   bool is_scan() const { return source.stage.kind == Stage::Kind::scan; }

@@ -97,12 +97,12 @@ SharedTile tile_of(const Grid& grid, const Summary& factor, int64_t element_byte
   // Neighbouring threads fetch along whichever axis is the more nearly contiguous.
   const auto stride = [&](size_t axis) {
     int64_t widest = 0;
-    for (const Walk& read : factor.reads) widest = std::max(widest, read.strides[axis]);
-    return widest == 0 ? Walk::unknown_stride : widest;
+    for (const FlatAccess& read : factor.reads) widest = std::max(widest, read.strides[axis]);
+    return widest == 0 ? FlatAccess::unknown_stride : widest;
   };
   tile.transposes = !tile.axis || stride(reduced) < stride(*tile.axis);
   const size_t along = tile.transposes ? reduced : *tile.axis;
-  for (const Walk& read : factor.reads) tile.run = std::max(tile.run, read.vectors[along]);
+  for (const FlatAccess& read : factor.reads) tile.run = std::max(tile.run, read.vectors[along]);
   const int64_t elements = tile.width * grid.axes[reduced].span;
   while (tile.run > 1 &&
          (grid.axes[along].span % tile.run != 0 || elements < tile.run * grid.threads))

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "compiler/kernel/polynomial.h"
 #include "compiler/loops/gpu_program.h"
 
 namespace hone::gpu {
@@ -35,16 +34,31 @@ double instructions_for(const Expr& node) {
   }
 }
 
+FlatAccess access_of(const Expr& read, AccessAnalysis& analysis) {
+  FlatAccess access{read->name, byte_size(read->dtype)};
+  access.is_guarded = read[1].as_integer() != 1;
+  for (const std::optional<int64_t> step : analysis.first_steps(read[0])) {
+    const size_t axis = access.strides.size();
+    const int64_t stride = std::abs(step.value_or(FlatAccess::unknown_stride));
+    int64_t lanes =
+        stride == 1 ? std::min<int64_t>(widest_vector_bytes / access.element_bytes, 4) : 1;
+    while (lanes > 1 && !analysis.is_aligned_run(read[0], read[1], axis, lanes)) lanes /= 2;
+    access.strides.push_back(stride);
+    access.vectors.push_back(lanes);
+  }
+  for_each_node(read[0], [&](const Expr& node) {
+    if (node->op == Op::div || node->op == Op::mod) ++access.divisions;
+    if (node->op == Op::checked) ++access.checks;
+  });
+  return access;
+}
+
 class Summarizer {
  public:
-  Summarizer(const std::vector<Axis>& axes, const Bindings& sizes)
-      : axes_(axes), sizes_(sizes), ranges_(ranges_of(axes)) {}
+  explicit Summarizer(AccessAnalysis& analysis) : analysis_(analysis) {}
 
   Summary run(const Expr& expr) {
-    const std::set<std::string> used = variables_of(expr);
-    for (size_t axis = 0; axis < axes_.size(); ++axis) {
-      if (used.contains(axes_[axis].name)) summary_.axes |= only(axis);
-    }
+    summary_.axes = analysis_.axes_of(expr);
     visit(expr);
     return summary_;
   }
@@ -55,77 +69,27 @@ class Summarizer {
     if (const auto found = visited_.find(expr); found != visited_.end()) return found->second;
     AxisSet moving = expr->op == Op::load ? ~AxisSet{0} : 0;
     if (is_data_free(expr)) {
-      for (size_t axis = 0; axis < axes_.size(); ++axis) {
-        if (stride_of(expr, axis) != 0) moving |= only(axis);
+      const std::vector<std::optional<int64_t>> steps = analysis_.first_steps(expr);
+      for (size_t axis = 0; axis < steps.size(); ++axis) {
+        if (steps[axis] != 0) moving |= only(axis);
       }
       return visited_[expr] = moving;
     }
     for (const Expr& arg : expr->args) moving |= visit(arg);
-    if (expr->op == Op::read) summary_.reads.push_back(walk_of(expr));
-    auto same = std::ranges::find(summary_.work, moving, &Work::axes);
-    if (same == summary_.work.end()) same = summary_.work.insert(same, {moving, 0});
-    same->instructions += instructions_for(expr);
+    if (expr->op == Op::read) summary_.reads.push_back(access_of(expr, analysis_));
+    add_work(summary_.work, moving, instructions_for(expr));
     return visited_[expr] = moving;
   }
 
-  int64_t stride_of(const Expr& index, size_t axis) const {
-    const std::set<std::string> used = variables_of(index);
-    if (!used.contains(axes_[axis].name)) return 0;
-    Bindings place;
-    for (const std::string& name : used) place[name] = planned_extent(variable(name), sizes_);
-    for (const Axis& each : axes_) place[each.name] = 0;
-    const Expr first = cast(DType::i64, substitute(index, place));
-    place[axes_[axis].name] = 1;
-    const Expr step = simplify(cast(DType::i64, substitute(index, place)) - first);
-    return std::abs(step.as_integer().value_or(Walk::unknown_stride));
-  }
-
-  /// Whether every aligned run of `lanes` along the axis is one aligned vector under one guard.
-  bool is_vector(const Expr& read, size_t axis, int64_t lanes) const {
-    const std::string& name = axes_[axis].name;
-    if (simplify(axes_[axis].extent % lanes) != 0) return false;
-    Ranges ranges = ranges_;
-    if (ranges.contains(name)) ranges[name].high /= lanes;
-    const auto at = [&](const Expr& expr, int64_t lane) {
-      return simplify(substitute(expr, {{name, variable(name) * lanes + lane}}), ranges);
-    };
-    const Polynomial first(at(read[0], 0));
-    const auto is_aligned = [&](const Polynomial::Term& term) {
-      return term.coefficient % lanes == 0;
-    };
-    return first.constant() % lanes == 0 && std::ranges::all_of(first.terms(), is_aligned) &&
-           Polynomial(at(read[0], lanes - 1)) - first == Polynomial(lanes - 1) &&
-           at(read[1], 0) == at(read[1], lanes - 1);
-  }
-
-  Walk walk_of(const Expr& read) const {
-    Walk walk{read->name, byte_size(read->dtype)};
-    walk.is_guarded = read[1].as_integer() != 1;
-    for (size_t axis = 0; axis < axes_.size(); ++axis) {
-      walk.strides.push_back(stride_of(read[0], axis));
-      int64_t lanes = walk.strides.back() == 1 ? widest_vector_bytes / walk.element_bytes : 1;
-      for (lanes = std::min<int64_t>(lanes, 4); lanes > 1 && !is_vector(read, axis, lanes);)
-        lanes /= 2;
-      walk.vectors.push_back(lanes);
-    }
-    for_each_node(read[0], [&](const Expr& node) {
-      if (node->op == Op::div || node->op == Op::mod) ++walk.divisions;
-      if (node->op == Op::checked) ++walk.checks;
-    });
-    return walk;
-  }
-
-  const std::vector<Axis>& axes_;
-  const Bindings& sizes_;
-  Ranges ranges_;
+  AccessAnalysis& analysis_;
   Summary summary_;
   std::unordered_map<Expr, AxisSet, ExprHash> visited_;
 };
 
 }  // namespace
 
-Summary summarize(const Expr& expr, const std::vector<Axis>& axes, const Bindings& sizes) {
-  return Summarizer(axes, sizes).run(expr);
+Summary summarize(const Expr& expr, AccessAnalysis& analysis) {
+  return Summarizer(analysis).run(expr);
 }
 
 }  // namespace hone::gpu

@@ -3,12 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "compiler/schedule/profile.h"
+#include "compiler/schedule/access.h"
 
 namespace hone::gpu {
 
-/// How one read or write moves along the fused axes, at the sizes planned for.
-struct Walk {
+/// How one read or write of a flat buffer moves along the fused axes, at the sizes planned for.
+struct FlatAccess {
   std::string tensor;
   int64_t element_bytes = 0;
   /// For each axis, the elements between its first two positions; `unknown_stride` if data decides.
@@ -25,11 +25,11 @@ struct Walk {
 /// An expression in numbers, for the analytic model and for choosing how to load it.
 struct Summary {
   AxisSet axes = 0;  ///< All that it depends on.
-  std::vector<Walk> reads;
+  std::vector<FlatAccess> reads;
   std::vector<Work> work;
 };
 
-/// `expr` is flat. A size that `sizes` lacks is taken to be moderate.
-Summary summarize(const Expr& expr, const std::vector<Axis>& axes, const Bindings& sizes);
+/// `expr` is flat, and `analysis` is over the fused axes.
+Summary summarize(const Expr& expr, AccessAnalysis& analysis);
 
 }  // namespace hone::gpu

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
 #include "compiler/backends/compile_kernel.h"
+#include "compiler/backends/space.h"
 #include "compiler/kernel/interpret.h"
 #include "compiler/kernel/text.h"
-#include "compiler/schedule/space.h"
 #include "tests/compiler/random/run_kernel.h"
 
 namespace hone {

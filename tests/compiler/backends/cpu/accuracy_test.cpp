@@ -1,7 +1,7 @@
+#include "compiler/backends/space.h"
 #include "compiler/kernel/interpret.h"
 #include "compiler/kernel/text.h"
-#include "compiler/schedule/rewrites.h"
-#include "compiler/schedule/space.h"
+#include "compiler/schedule/rewrites/rewrites.h"
 #include "tests/compiler/random/run_kernel.h"
 #include "tests/compiler/random/winograd_cases.h"
 
@@ -37,11 +37,12 @@ TEST(Winograd, IsGuardedAgainstAnOutlierInThePadding) {
 
 TEST(Winograd, IsLeftOutWhereTheResultFeedsAStep) {
   const auto applies = [](const char* type, const char* value) {
-    return has_winograd_form(parse_kernel(fmt::format(
+    const Kernel kernel = parse_kernel(fmt::format(
         R"(kernel k(x: f32[10, 10, 32], const w: f32[8, 3, 3, 32]) -> (y: {}[8, 8, 8]) {{
           s[h < 8, v < 8, o < 8] = sum(x[h + r, v + t, c] * w[o, r, t, c] for r < 3, t < 3, c < 32)
           y[h, v, o] = let a = s[h, v, o]; {} }})",
-        type, value)));
+        type, value));
+    return has_rewrite(kernel, Accuracy::guarded);
   };
   EXPECT_TRUE(applies("f32", "select(a < 0.0, a * 0.125, a)"));
   EXPECT_TRUE(applies("f32", "a + floor(x[h, v, o])"));

@@ -6,9 +6,9 @@
 #include <numeric>
 
 #include "compiler/backends/cpu/space/prices.h"
+#include "compiler/backends/space.h"
 #include "compiler/emit/llvm/described_target.h"
 #include "compiler/kernel/text.h"
-#include "compiler/schedule/space.h"
 #include "runtime/base/file.h"
 #include "runtime/base/json.h"
 #include "runtime/target/json.h"

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <limits>
 
+#include "compiler/backends/space.h"
 #include "compiler/kernel/interpret.h"
 #include "compiler/kernel/text.h"
-#include "compiler/schedule/space.h"
 #include "tests/compiler/random/run_kernel.h"
 
 namespace hone {

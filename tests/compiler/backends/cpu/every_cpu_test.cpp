@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "compiler/backends/compile_kernel.h"
+#include "compiler/backends/space.h"
 #include "compiler/emit/llvm/described_target.h"
 #include "compiler/kernel/text.h"
-#include "compiler/schedule/space.h"
 #include "runtime/target/cpu.h"
 #include "tests/compiler/random/random_kernels.h"
 

@@ -5,10 +5,10 @@
 
 #include "compiler/backends/compile_kernel.h"
 #include "compiler/backends/cpu/instructions/table.h"
+#include "compiler/backends/space.h"
 #include "compiler/emit/llvm/described_target.h"
 #include "compiler/kernel/interpret.h"
 #include "compiler/kernel/text.h"
-#include "compiler/schedule/space.h"
 #include "runtime/target/cpu.h"
 #include "tests/compiler/random/run_kernel.h"
 

@@ -5,9 +5,10 @@
 #include <thread>
 
 #include "compiler/backends/compile_kernel.h"
+#include "compiler/backends/space.h"
 #include "compiler/emit/llvm/described_target.h"
+#include "compiler/emit/llvm/link_image.h"
 #include "compiler/kernel/text.h"
-#include "compiler/schedule/space.h"
 
 namespace hone {
 namespace {

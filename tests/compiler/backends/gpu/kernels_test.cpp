@@ -1,10 +1,10 @@
 #include <cmath>
 #include <limits>
 
+#include "compiler/backends/plain.h"
+#include "compiler/backends/space.h"
 #include "compiler/kernel/interpret.h"
 #include "compiler/kernel/text.h"
-#include "compiler/schedule/plain.h"
-#include "compiler/schedule/space.h"
 #include "tests/compiler/backends/gpu/on_gpu.h"
 #include "tests/compiler/random/run_kernel.h"
 #include "tests/fixtures/refusal.h"

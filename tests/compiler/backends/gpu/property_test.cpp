@@ -1,8 +1,8 @@
 #include <functional>
 
+#include "compiler/backends/plain.h"
+#include "compiler/backends/space.h"
 #include "compiler/kernel/text.h"
-#include "compiler/schedule/plain.h"
-#include "compiler/schedule/space.h"
 #include "tests/compiler/backends/gpu/on_gpu.h"
 #include "tests/compiler/random/odd_inputs.h"
 #include "tests/compiler/random/random_kernels.h"

@@ -2,9 +2,9 @@
 #include <fstream>
 
 #include "compiler/backends/compile_kernel.h"
+#include "compiler/backends/space.h"
 #include "compiler/emit/llvm/described_target.h"
 #include "compiler/kernel/text.h"
-#include "compiler/schedule/space.h"
 #include "runtime/base/file.h"
 #include "tests/compiler/backends/gpu/on_gpu.h"
 #include "tests/compiler/random/random_kernels.h"

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "compiler/backends/backend.h"
+#include "compiler/backends/gpu/space/grid.h"
+
+/// The shapes of loops in a GPU's space. Each adds its choices to the list, and turns any selection
+/// into legal loops, shrinking what would not fit the extents or the device.
+namespace hone::gpu {
+
+/// Each thread reads what it needs from global memory. Threads may divide a reduction, as may
+/// blocks.
+Scheduler direct_scheduler(const Fuser& fuser, const Nest& nest, const Gpu& gpu, ChoiceList& list);
+
+/// Whether each factor of the nest's sum has a stored axis that the other lacks.
+bool is_matrix_product(const Nest& nest);
+
+/// Tiles for the block, the warp and the thread, with both factors passing through shared memory.
+Scheduler shared_scheduler(const Fuser& fuser, const Nest& nest, const Gpu& gpu, ChoiceList& list);
+
+bool can_take_rows(const Fuser& fuser, const Nest& nest);
+
+/// One launch for the nests from `first` to `last`, in which each block takes whole rows.
+Scheduler rows_scheduler(const Fuser& fuser, size_t first, size_t last, const Gpu& gpu,
+                         ChoiceList& list);
+
+}  // namespace hone::gpu

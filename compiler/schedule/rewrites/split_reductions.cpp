@@ -1,0 +1,77 @@
+#include "compiler/schedule/rewrites/split_reductions.h"
+
+#include <algorithm>
+
+#include "compiler/kernel/polynomial.h"
+#include "compiler/kernel/simplify.h"
+#include "compiler/schedule/edit_kernel.h"
+#include "compiler/schedule/nest.h"
+
+namespace hone {
+namespace {
+
+/// The product of the extents that are not symbolic.
+double known_points(const std::vector<Axis>& axes) {
+  double points = 1;
+  for (const Axis& axis : axes) points *= static_cast<double>(axis.extent.as_integer().value_or(1));
+  return points;
+}
+
+bool has_known_extents(const Stage& stage) {
+  const auto is_known = [](const Axis& axis) { return axis.extent.as_integer().has_value(); };
+  return std::ranges::all_of(stage.axes, is_known) &&
+         std::ranges::all_of(stage.inner_axes, is_known);
+}
+
+std::vector<Stage> split_reduction(const Kernel& kernel, const Stage& stage) {
+  constexpr int64_t parts = 16;
+  constexpr double few_results = 64;
+  constexpr int64_t long_reduction = 16384;
+  const DType dtype = stage.value->dtype;
+  if (stage.kind != Stage::Kind::reduce || stage.inner_axes.empty() || is_half(dtype) ||
+      known_points(stage.axes) >= few_results) {
+    return {};
+  }
+  // Of symbolic extents, the later is the likelier to be long.
+  std::vector<int64_t> lengths;
+  for (const Axis& axis : stage.inner_axes)
+    lengths.push_back(axis.extent.as_integer().value_or(long_reduction + std::ssize(lengths)));
+  const size_t cut = std::ranges::max_element(lengths) - lengths.begin();
+  const Expr extent = stage.inner_axes[cut].extent;
+  const bool is_known = extent.as_integer().has_value();
+  if (is_known && known_points(stage.inner_axes) < long_reduction) return {};
+  const Expr length = simplify((extent + (parts - 1)) / parts);
+  const Axis part{fresh_name(kernel, "part"),
+                  is_known ? ceil_div(extent->integer, length->integer) : parts};
+
+  Stage partial = stage;
+  partial.name = fresh_name(kernel, stage.name + "_parts");
+  partial.axes.insert(partial.axes.begin(), part);
+  Axis& inner = partial.inner_axes[cut];
+  inner.extent = length;
+  const Expr position = variable(part.name) * length + variable(inner.name);
+  std::vector<Axis> axes = partial.axes;
+  axes.insert(axes.end(), partial.inner_axes.begin(), partial.inner_axes.end());
+  const Expr term =
+      at_overshooting(kernel, stage.value, stage.inner_axes, {{inner.name, position}}, axes);
+  partial.value = select(less(position, extent), term, identity_of(stage.combiner, dtype));
+  Stage total = stage;
+  total.inner_axes = {part};
+  total.value = load(partial.name, dtype, variables_for(partial.axes));
+  return {partial, total};
+}
+
+}  // namespace
+
+std::optional<Kernel> split_reductions(const Kernel& kernel) {
+  const auto split_if = [&](bool is_known) {
+    return expand_stages(kernel, [&](const Stage& stage) {
+      return has_known_extents(stage) == is_known ? split_reduction(kernel, stage)
+                                                  : std::vector<Stage>{};
+    });
+  };
+  const std::optional<Kernel> surely_long = split_if(true);
+  return surely_long ? surely_long : split_if(false);
+}
+
+}  // namespace hone
