@@ -67,7 +67,7 @@ CompileOptions internal_options(const Options& options) {
                      .fleet = fleet},
           .sizes = sizes_of(options),
           .untuned = options.untuned,
-          .allow_winograd = options.winograd};
+          .accuracy = options.winograd ? Accuracy::guarded : Accuracy::reorders};
 }
 
 std::chrono::milliseconds checked_time(Seconds time) {

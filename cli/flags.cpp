@@ -107,7 +107,8 @@ void CompileFlags::add_to(Command command) {
 }
 
 CompileOptions CompileFlags::options() const {
-  return {target_, parse_dims(dims_), untuned_, !no_winograd_};
+  return {target_, parse_dims(dims_), untuned_,
+          no_winograd_ ? Accuracy::reorders : Accuracy::guarded};
 }
 
 void add_dim_flag(Command command, std::vector<std::string>& dims) {

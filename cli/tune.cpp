@@ -34,13 +34,14 @@ GivenSchedule parse_given(const std::string& text) {
 }
 
 TuneOptions options_of(const Flags& flags) {
-  TuneOptions options{.compile = {.target = flags.target,
-                                  .sizes = parse_dims(flags.dims),
-                                  .allow_winograd = !flags.no_winograd},
-                      .strategy = tuner::parse_strategy(flags.strategy),
-                      .seed = flags.seed,
-                      .retune = flags.retune,
-                      .inputs = flags.inputs};
+  TuneOptions options{
+      .compile = {.target = flags.target,
+                  .sizes = parse_dims(flags.dims),
+                  .accuracy = flags.no_winograd ? Accuracy::reorders : Accuracy::guarded},
+      .strategy = tuner::parse_strategy(flags.strategy),
+      .seed = flags.seed,
+      .retune = flags.retune,
+      .inputs = flags.inputs};
   if (flags.trials > 0) {
     options.trials = flags.trials;
   } else {

@@ -32,7 +32,7 @@ std::vector<GuardedPart> guarded_parts(const Kernel& kernel, const Schedule& sch
                                        const Target& target) {
   const std::optional<Kernel> guard = guard_of(kernel, schedule.rewrites);
   if (!guard) return {};
-  const SpaceOptions direct{.allow_winograd = false};
+  const SpaceOptions direct{.accuracy = Accuracy::reorders};
   return {{*guard, default_schedule(*guard, target, direct)},
           {kernel, schedule, true},
           {kernel, default_schedule(kernel, target, direct), false}};

@@ -85,7 +85,7 @@ struct Space::State {
 
   /// Whether the rewrite has families of its own here. `plain` is the kernel as rewrites see it.
   bool offers(const Rewrite& row, const Kernel& plain) const {
-    if (row.accuracy == Accuracy::guarded && !options.allow_winograd) return false;
+    if (row.accuracy > options.accuracy) return false;
     if (row.purpose == Rewrite::Purpose::arithmetic) return row.apply(plain).has_value();
     // Threads must also be short of results at the planned sizes.
     return row.purpose == Rewrite::Purpose::parallelism &&
@@ -99,7 +99,7 @@ struct Space::State {
       return known->second;
     const std::optional<Kernel> guard = guard_of(kernel, rewrites);
     if (!guard) return guard_times[rewrites] = 0;
-    const Space space(*guard, target, {.sizes = options.sizes, .allow_winograd = false});
+    const Space space(*guard, target, {.sizes = options.sizes, .accuracy = Accuracy::reorders});
     return guard_times[rewrites] =
                space.estimate(space.schedule_at(space.best_points().front())).seconds +
                backend.skipped_part_seconds(target);

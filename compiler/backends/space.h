@@ -41,7 +41,7 @@ struct SpaceOptions {
   Bindings sizes;
   /// The model's weights do not fit in cache, so each call finds its constants in memory.
   bool cold_constants = false;
-  bool allow_winograd = true;
+  Accuracy accuracy = Accuracy::guarded;  ///< The loosest class of rewrite that may be used.
 };
 
 /// The schedules worth trying for a kernel on a target. Use one from one thread at a time.

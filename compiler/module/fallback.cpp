@@ -14,7 +14,7 @@ namespace {
 /// Fastest first.
 std::vector<Schedule> alternatives(const Kernel& kernel, const Target& target,
                                    const Bindings& sizes) {
-  const Space space(kernel, target, {.sizes = sizes, .allow_winograd = false});
+  const Space space(kernel, target, {.sizes = sizes, .accuracy = Accuracy::reorders});
   std::vector<Schedule> schedules;
   for (const Point& point : space.best_points()) schedules.push_back(space.schedule_at(point));
   schedules.push_back(quick_schedule(kernel, target));

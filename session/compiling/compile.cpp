@@ -38,7 +38,7 @@ Bytes compile_and_amend(Model model, std::vector<KernelPlan>& plans, const LoopP
 Model load_model(const std::filesystem::path& path, const CompileOptions& options) {
   if (!options.untuned) learn_pool(options.target);
   Model model = load_model(path, resolve_target(options.target), options.is_given);
-  model.allow_winograd = options.allow_winograd;
+  model.accuracy = options.accuracy;
   model.warn = options.target.fleet.notify;
   if (!options.untuned) sync_model(model, path, options.target);
   return model;

@@ -168,10 +168,10 @@ std::vector<ModelTask> tasks_of(const Model& model, const std::vector<ModelRun>&
 SpaceOptions space_options(const Model& model, const ModelKernel& kernel, const Dimensions& sizes) {
   // An option that means nothing to this kernel must not make it another task.
   const bool has_constants = std::ranges::any_of(kernel.kernel.inputs, &Input::is_constant);
+  const Accuracy allowed = kernel.feeds_a_step ? Accuracy::reorders : model.accuracy;
   return {.sizes = likely_sizes(model, kernel, sizes),
           .cold_constants = model.cold_constants && has_constants,
-          .allow_winograd = (model.allow_winograd && !kernel.feeds_a_step) ||
-                            !has_rewrite(kernel.kernel, Accuracy::guarded)};
+          .accuracy = has_rewrite(kernel.kernel, Accuracy::guarded) ? allowed : Accuracy::guarded};
 }
 
 }  // namespace hone

@@ -33,8 +33,8 @@ struct Model {
   std::vector<ModelKernel> kernels;     ///< In order of first call.
   std::vector<std::string> dimensions;  ///< The symbolic ones of its inputs.
   int64_t weight_bytes = 0;
-  bool cold_constants = false;  ///< Its weights exceed half the last-level cache.
-  bool allow_winograd = true;
+  bool cold_constants = false;            ///< Its weights exceed half the last-level cache.
+  Accuracy accuracy = Accuracy::guarded;  ///< The loosest class of rewrite that may be used.
   /// Is told when LLVM crashes on a schedule. It may be empty.
   std::function<void(const std::string&)> warn;
 

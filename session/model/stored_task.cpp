@@ -17,7 +17,7 @@ constexpr const char* no_winograd = "no_winograd";
 std::string conditions_of(const SpaceOptions& options) {
   std::vector<const char*> words;
   if (options.cold_constants) words.push_back(cold_constants);
-  if (!options.allow_winograd) words.push_back(no_winograd);
+  if (options.accuracy == Accuracy::reorders) words.push_back(no_winograd);
   return fmt::to_string(fmt::join(words, " "));
 }
 
@@ -33,7 +33,8 @@ StoredTask stored_task(const Model& model, const ModelTask& task) {
 SpaceOptions space_options(const StoredTask& task) {
   return {.sizes = {task.sizes.begin(), task.sizes.end()},
           .cold_constants = task.conditions.find(cold_constants) != std::string::npos,
-          .allow_winograd = task.conditions.find(no_winograd) == std::string::npos};
+          .accuracy = task.conditions.find(no_winograd) == std::string::npos ? Accuracy::guarded
+                                                                             : Accuracy::reorders};
 }
 
 }  // namespace hone

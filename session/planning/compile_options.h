@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/schedule/rewrites/rewrites.h"
 #include "session/model/model.h"
 #include "session/remote/target.h"
 
@@ -9,7 +10,7 @@ struct CompileOptions {
   TargetRequest target;  ///< Its database also gives the schedules. A missing one is not created.
   DimensionSizes sizes;  ///< For a dimension that it leaves out, every recorded size is used.
   bool untuned = false;  ///< Ignore the database.
-  bool allow_winograd = true;
+  Accuracy accuracy = Accuracy::guarded;  ///< The loosest class of rewrite that may be used.
   IsGiven is_given;  ///< Keeps the weights that the caller will replace as inputs.
 };
 

@@ -49,7 +49,7 @@ class PlanBuilder {
   void consult(const Database& database, const Verdict& verdict,
                const std::filesystem::path& file) {
     const SpaceOptions options = space_options(model_, kernel_, {});
-    allow_winograd_ = options.allow_winograd;
+    accuracy_ = options.accuracy;
     std::vector<TaskSummary> tasks = database.tasks_of_kernel(kernel_.text, generator_version);
     std::ranges::stable_partition(tasks, [&](const TaskSummary& task) {
       return task.task.conditions == conditions_of(options);
@@ -60,7 +60,7 @@ class PlanBuilder {
     for (const TaskSummary& task : tasks) {
       if (!counts_for(task.task, model_.target)) {
         if (task.best) elsewhere.push_back(task);
-      } else if (options.allow_winograd && !space_options(task.task).allow_winograd) {
+      } else if (space_options(task.task).accuracy < options.accuracy) {
         was_held_back = true;  // Its best may be far slower than our default.
       } else {
         read_task(database, verdict, task);
@@ -124,11 +124,7 @@ class PlanBuilder {
   std::optional<Schedule> usable(const std::string& text, int generator) const {
     try {
       const Schedule schedule = parse_schedule(text);
-      const auto is_winograd = [](const std::string& name) { return name.starts_with("winograd"); };
-      if (!allow_winograd_ &&
-          std::any_of(schedule.rewrites.begin(), schedule.rewrites.end(), is_winograd)) {
-        return std::nullopt;
-      }
+      if (accuracy_of(schedule.rewrites) > accuracy_) return std::nullopt;
       const bool is_doubtful =
           generator != generator_version || capabilities_of(model_.target).limits_vary;
       if (is_doubtful && !is_legal(kernel_.kernel, schedule, model_.target)) return std::nullopt;
@@ -162,7 +158,7 @@ class PlanBuilder {
   std::vector<WantedSize> tuned_;
   bool awaits_check_ = false;
   bool awaits_first_check_ = false;
-  bool allow_winograd_ = true;
+  Accuracy accuracy_ = Accuracy::guarded;
 };
 
 std::vector<PlanBuilder> builders_for(const Model& model, const CompileOptions& options) {

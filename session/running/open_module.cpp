@@ -17,7 +17,7 @@ void refuse_idle_options(const std::vector<std::filesystem::path>& modules,
                          const CompileOptions& options) {
   if (std::ranges::any_of(modules, is_model_file)) return;
   for (const std::filesystem::path& path : modules) {
-    if (options.untuned || !options.allow_winograd) {
+    if (options.untuned || options.accuracy == Accuracy::reorders) {
       throw InputError("{} is already compiled; {} needs an .onnx or .hone file", path.string(),
                        options.untuned ? "--untuned" : "--no-winograd");
     }

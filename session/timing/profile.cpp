@@ -112,10 +112,9 @@ std::pair<double, double> operations_and_bytes(const Kernel& kernel, const Bindi
 
 Seconds least_time(const Kernel& kernel, const SpaceOptions& options, const Roofline& roofline) {
   const Work work = work_of(kernel, options.sizes);
-  const Accuracy loosest = options.allow_winograd ? Accuracy::guarded : Accuracy::reorders;
   return std::max(
       reading_time(work, roofline, options.cold_constants ? INT64_MAX : work.weight_bytes),
-      arithmetic_time(work, roofline) / most_saving(kernel, loosest));
+      arithmetic_time(work, roofline) / most_saving(kernel, options.accuracy));
 }
 
 ModelProfile profile_of(const std::vector<TimedKernel>& kernels, const Roofline& roofline) {

@@ -179,7 +179,7 @@ TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) 
     return {.interrupted = true};
   }
   Model loaded = load_model(model, fleet->target_to_time(), inputs_named_by(options.inputs));
-  loaded.allow_winograd = options.compile.allow_winograd;
+  loaded.accuracy = options.compile.accuracy;
   loaded.warn = options.on_warning;
   Job job(std::move(loaded), options, start);
   job.remember_as(model.filename());

@@ -174,7 +174,7 @@ void check_winograd(const WinogradForm& form, const Target& target,
   SCOPED_TRACE(to_text(schedule));
   const Computation guarded = compile(kernel, schedule);
   const Computation direct =
-      compile(kernel, default_schedule(kernel, target, {.allow_winograd = false}));
+      compile(kernel, default_schedule(kernel, target, {.accuracy = Accuracy::reorders}));
   for (const Case& each : cases()) {
     SCOPED_TRACE(each.name);
     const std::vector inputs{tensor_of(images, side, each.image),

@@ -166,7 +166,8 @@ TEST(Space, OffersWinogradWhereItAppliesUnlessForbidden) {
   EXPECT_THAT(family_names(Space(convolution(28, 2), target)),
               testing::AllOf(HasSubstr("winograd_2"), Not(HasSubstr("winograd_4"))));
   EXPECT_THAT(family_names(Space(convolution(28, 3), target)), Not(HasSubstr("winograd")));
-  EXPECT_EQ(family_names(Space(convolution(28, 1), target, {.allow_winograd = false})), "staged\n");
+  EXPECT_EQ(family_names(Space(convolution(28, 1), target, {.accuracy = Accuracy::reorders})),
+            "staged\n");
 }
 
 TEST(Space, EveryPointIsLegalAndHasTheSameFeatures) {
