@@ -255,11 +255,13 @@ Schedule draw_legal_schedule(const Kernel& kernel, Random& random) {
     }
   };
   Kernel rewritten = apply_rewrites(kernel, {});
-  for (const std::string name :
-       {"winograd_2", "winograd_4", "split_reductions", "factor_sums", "merge_axes"}) {
-    if (chance(random, 3))
-      attempt([&] { schedule.rewrites.push_back(name); },
+  using enum Rewrite::Purpose;
+  for (const Rewrite::Purpose purpose : {arithmetic, parallelism, cleanup}) {
+    for (const Rewrite& row : all_rewrites()) {
+      if (row.purpose != purpose || !chance(random, 3)) continue;
+      attempt([&] { schedule.rewrites.push_back(row.name); },
               [&] { rewritten = apply_rewrites(kernel, schedule.rewrites); });
+    }
   }
   for (const Stage& stage : rewritten.stages) {
     if (!constants_of(rewritten).contains(stage.name)) schedule.stages.push_back({stage.name});

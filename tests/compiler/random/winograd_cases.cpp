@@ -18,37 +18,38 @@ constexpr int channels = 32;
 constexpr int filters = 4;
 
 /// Of a pixel in the images, or of a weight in the filters.
-struct Place {
+struct Position {
   int outer, row, column, channel;
 
-  bool is(const Place& other) const {
+  bool is(const Position& other) const {
     return outer == other.outer && row == other.row && column == other.column &&
            channel == other.channel;
   }
 };
 
-/// Gives an element from its place and a normal number.
-using Pattern = std::function<double(const Place&, double)>;
+/// Gives an element from its position and a normal number.
+using Pattern = std::function<double(const Position&, double)>;
 
-double normal(const Place& /*place*/, double value) { return value; }
+double normal(const Position& /*position*/, double value) { return value; }
 
-Pattern one(const Place& place, double odd) {
-  return [=](const Place& at, double value) { return at.is(place) ? odd : value; };
+Pattern one(const Position& position, double odd) {
+  return [=](const Position& at, double value) { return at.is(position) ? odd : value; };
 }
 
 Pattern corner(double odd) {
-  return [=](const Place& at, double value) { return at.row < 6 && at.column < 7 ? odd : value; };
+  return
+      [=](const Position& at, double value) { return at.row < 6 && at.column < 7 ? odd : value; };
 }
 
 Pattern times(double factor) {
-  return [=](const Place&, double value) { return value * factor; };
+  return [=](const Position&, double value) { return value * factor; };
 }
 
 Pattern channel_times(double factor) {
-  return [=](const Place& at, double value) { return at.channel == 3 ? value * factor : value; };
+  return [=](const Position& at, double value) { return at.channel == 3 ? value * factor : value; };
 }
 
-double whole(const Place& /*place*/, double value) { return std::round(3 * value); }
+double whole(const Position& /*position*/, double value) { return std::round(3 * value); }
 
 struct Case {
   const char* name;
@@ -61,10 +62,10 @@ struct Case {
 std::vector<Case> cases() {
   return {
       {"normal", normal, normal, true},
-      {"after a Relu", [](const Place&, double v) { return std::max(v - 0.25, 0.0); }, normal,
+      {"after a Relu", [](const Position&, double v) { return std::max(v - 0.25, 0.0); }, normal,
        true},
       {"images of unlike scales",
-       [](const Place& at, double v) { return at.outer == 0 ? 1e6 * v : v; }, normal, true},
+       [](const Position& at, double v) { return at.outer == 0 ? 1e6 * v : v; }, normal, true},
       {"a large channel with small weights", channel_times(1e6), channel_times(1e-6), true},
       {"NaN", one({1, 4, 5, 3}, NAN)},
       {"infinity in the last pixel", one({1, side - 1, side - 1, channels - 1}, INFINITY)},
@@ -73,22 +74,22 @@ std::vector<Case> cases() {
       {"no data", corner(-9999)},
       {"zeros", corner(0)},
       {"an outlier that a large channel hides",
-       [](const Place& at, double v) {
+       [](const Position& at, double v) {
          return at.is({0, 4, 4, 5}) ? 1e5 : channel_times(1e6)(at, v);
        },
        channel_times(1e-6)},
       {"a channel that one filter ignores",
-       [](const Place& at, double v) {
+       [](const Position& at, double v) {
          return at.is({0, 4, 4, 5}) ? 1e5 : channel_times(1e6)(at, v);
        },
-       [](const Place& at, double v) { return at.outer == 1 && at.channel == 3 ? 0 : v; }},
+       [](const Position& at, double v) { return at.outer == 1 && at.channel == 3 ? 0 : v; }},
       {"huge pixels", times(3e37), times(1e-3)},
       {"huge weights", times(1e-3), times(3e37)},
       {"an outlier among the weights", normal, one({2, 0, 0, 3}, 1e8)},
       {"NaN among the weights", normal, one({2, 1, 2, 3}, NAN)},
       {"infinity among the weights", normal, one({2, 1, 1, 3}, INFINITY)},
       {"small integers", whole, whole, false, 0},
-      {"a box filter", whole, [](const Place&, double) { return 0.0625; }, false, 0},
+      {"a box filter", whole, [](const Position&, double) { return 0.0625; }, false, 0},
   };
 }
 
@@ -98,39 +99,39 @@ Tensor tensor_of(int outer, int extent, const Pattern& pattern) {
   const Tensor tensor(DType::f32, {outer, extent, extent, channels});
   for (int i = 0; i < tensor.element_count(); ++i) {
     const int pixel = i / channels;
-    const Place place{pixel / extent / extent, pixel / extent % extent, pixel % extent,
-                      i % channels};
-    tensor.set_float(i, pattern(place, draw(random)));
+    const Position position{pixel / extent / extent, pixel / extent % extent, pixel % extent,
+                            i % channels};
+    tensor.set_float(i, pattern(position, draw(random)));
   }
   return tensor;
 }
 
-int results_along(const WinogradForm& form) { return (side - 1) / form.stride + 1; }
+int results_along(const WinogradShape& shape) { return (side - 1) / shape.stride + 1; }
 
-Kernel convolution(const WinogradForm& form) {
+Kernel convolution(const WinogradShape& shape) {
   return parse_kernel(fmt::format(
       R"(kernel k(x: f32[{0}, {1}, {1}, {2}], const w: f32[{3}, {4}, {4}, {2}]) -> (y: f32[{0}, {5}, {5}, {3}]) {{
         pad[n < {0}, h < {1} + 2 * {6}, v < {1} + 2 * {6}, c < {2}] =
             select({6} <= h & h < {1} + {6} & {6} <= v & v < {1} + {6}, x[n, h - {6}, v - {6}, c], 0.0)
         y[n, h, v, o] = sum(pad[n, h * {7} + r, v * {7} + s, c] * w[o, r, s, c] for r < {4}, s < {4}, c < {2}) }})",
-      images, side, channels, filters, form.window, results_along(form), form.window / 2,
-      form.stride));
+      images, side, channels, filters, shape.window, results_along(shape), shape.window / 2,
+      shape.stride));
 }
 
 /// The sum of one result's terms, and that of their magnitudes.
-std::pair<double, double> sums_at(const WinogradForm& form, const float* x, const float* w,
-                                  const Place& result) {
+std::pair<double, double> sums_at(const WinogradShape& shape, const float* x, const float* w,
+                                  const Position& result) {
   double sum = 0;
   double magnitudes = 0;
-  for (int tap = 0; tap < form.window * form.window; ++tap) {
-    const int row = result.row * form.stride + tap / form.window - form.window / 2;
-    const int column = result.column * form.stride + tap % form.window - form.window / 2;
+  for (int tap = 0; tap < shape.window * shape.window; ++tap) {
+    const int row = result.row * shape.stride + tap / shape.window - shape.window / 2;
+    const int column = result.column * shape.stride + tap % shape.window - shape.window / 2;
     const bool is_inside = row >= 0 && row < side && column >= 0 && column < side;
     for (int c = 0; c < channels; ++c) {
       const double pixel =
           is_inside ? x[((result.outer * side + row) * side + column) * channels + c] : 0;
       const double term =
-          pixel * w[(result.channel * form.window * form.window + tap) * channels + c];
+          pixel * w[(result.channel * shape.window * shape.window + tap) * channels + c];
       sum += term;
       magnitudes += std::abs(term);
     }
@@ -138,13 +139,13 @@ std::pair<double, double> sums_at(const WinogradForm& form, const float* x, cons
   return {sum, magnitudes};
 }
 
-testing::AssertionResult is_exact(const WinogradForm& form, const std::vector<Tensor>& inputs,
+testing::AssertionResult is_exact(const WinogradShape& shape, const std::vector<Tensor>& inputs,
                                   const Tensor& y, double tolerance) {
-  const int extent = results_along(form);
+  const int extent = results_along(shape);
   for (int i = 0; i < y.element_count(); ++i) {
     const int pixel = i / filters;
     const auto [sum, magnitudes] =
-        sums_at(form, inputs[0].elements<float>().data(), inputs[1].elements<float>().data(),
+        sums_at(shape, inputs[0].elements<float>().data(), inputs[1].elements<float>().data(),
                 {pixel / extent / extent, pixel / extent % extent, pixel % extent, i % filters});
     const double value = y.get_float(i);
     const bool agrees = std::isfinite(sum) ? std::abs(value - sum) <= tolerance * magnitudes
@@ -162,15 +163,15 @@ Schedule winograd_schedule(const Kernel& kernel, const Target& target, int tile)
     if (std::ranges::count(schedule.rewrites, fmt::format("winograd_{}", tile)) > 0)
       return schedule;
   }
-  throw Error("the space has no such form");
+  throw Error("the space has no such shape");
 }
 
 }  // namespace
 
-void check_winograd(const WinogradForm& form, const Target& target,
+void check_winograd(const WinogradShape& shape, const Target& target,
                     const std::function<Computation(const Kernel&, const Schedule&)>& compile) {
-  const Kernel kernel = convolution(form);
-  const Schedule schedule = winograd_schedule(kernel, target, form.tile);
+  const Kernel kernel = convolution(shape);
+  const Schedule schedule = winograd_schedule(kernel, target, shape.tile);
   SCOPED_TRACE(to_text(schedule));
   const Computation guarded = compile(kernel, schedule);
   const Computation direct =
@@ -178,9 +179,9 @@ void check_winograd(const WinogradForm& form, const Target& target,
   for (const Case& each : cases()) {
     SCOPED_TRACE(each.name);
     const std::vector inputs{tensor_of(images, side, each.image),
-                             tensor_of(filters, form.window, each.weights)};
+                             tensor_of(filters, shape.window, each.weights)};
     const Tensor y = guarded(inputs)[0];
-    EXPECT_TRUE(is_exact(form, inputs, y, each.tolerance));
+    EXPECT_TRUE(is_exact(shape, inputs, y, each.tolerance));
     // The two algorithms round differently.
     EXPECT_FALSE(each.is_fast && std::ranges::equal(y.bytes(), direct(inputs)[0].bytes()));
   }

@@ -9,15 +9,15 @@
 
 namespace hone {
 
-struct WinogradForm {
+struct WinogradShape {
   int window;
   int stride;
   int tile;
 };
 
-/// Runs a convolution under a schedule with that form, on images and weights of many kinds. Each
+/// Runs a convolution under a schedule with that shape, on images and weights of many kinds. Each
 /// result must be as exact as its own terms allow, and ordinary data must take the fast path.
-void check_winograd(const WinogradForm& form, const Target& target,
+void check_winograd(const WinogradShape& shape, const Target& target,
                     const std::function<Computation(const Kernel&, const Schedule&)>& compile);
 
 }  // namespace hone

@@ -10,10 +10,11 @@ namespace {
 
 TEST(Winograd, KeepsEachErrorToTheResultsOwnTerms) {
   Target target = host_target();
-  for (const WinogradForm form : {WinogradForm{3, 1, 4}, {3, 1, 2}, {3, 2, 2}, {5, 1, 2}}) {
-    SCOPED_TRACE(fmt::format("window {}, stride {}, tile {}", form.window, form.stride, form.tile));
-    target.threads = form.tile - 1;
-    check_winograd(form, target, [&](const Kernel& kernel, const Schedule& schedule) {
+  for (const WinogradShape shape : {WinogradShape{3, 1, 4}, {3, 1, 2}, {3, 2, 2}, {5, 1, 2}}) {
+    SCOPED_TRACE(
+        fmt::format("window {}, stride {}, tile {}", shape.window, shape.stride, shape.tile));
+    target.threads = shape.tile - 1;
+    check_winograd(shape, target, [&](const Kernel& kernel, const Schedule& schedule) {
       return compiled_function(kernel, schedule, target);
     });
   }
