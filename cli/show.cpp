@@ -12,8 +12,7 @@ namespace {
 
 struct Flags {
   std::filesystem::path module;
-  std::string stage = "graph";
-  std::string kernel;
+  ShowRequest request;
   CompileFlags compile;
   bool json = false;
 };
@@ -21,18 +20,20 @@ struct Flags {
 int show_stage(const Flags& flags) {
   const CompileOptions options = flags.compile.options();
   refuse_idle_options({flags.module}, options);
-  const std::vector<ShownPart> parts = show(flags.module, flags.stage, flags.kernel, options);
+  const std::vector<ShownPart> parts = show(flags.module, flags.request, options);
   Json all = Json::array();
   for (const ShownPart& part : parts) {
     all.push_back({{"kernel", part.kernel}, {"note", part.note}, {"text", part.text}});
+    if (!part.pass.empty()) all.back()["pass"] = part.pass;
     if (flags.json) continue;
     if (all.size() > 1) fmt::print("\n");
     if (!part.kernel.empty()) {
-      fmt::print("{} {}: {}\n", flags.stage == "llvm" ? ";" : "#", part.kernel, part.note);
+      fmt::print("{} {}: {}{}\n", flags.request.stage == "llvm" ? ";" : "#", part.kernel, part.note,
+                 part.pass.empty() ? "" : ", after " + part.pass);
     }
     fmt::print("{}", part.text);
   }
-  if (flags.json) print_json({{"stage", flags.stage}, {"parts", all}});
+  if (flags.json) print_json({{"stage", flags.request.stage}, {"parts", all}});
   return done;
 }
 
@@ -43,9 +44,12 @@ void add_show(Command hone) {
                                           "hone show resnet50.onnx --stage schedule");
   const auto flags = std::make_shared<Flags>();
   command.option("MODULE", "FILE", flags->module, "An .hmod, .onnx or .hone file").required();
-  command.option("--stage", "STAGE", flags->stage, "What to print; by default, the graph")
+  command.option("--stage", "STAGE", flags->request.stage, "What to print; by default, the graph")
       .one_of(stage_names());
-  command.option("--kernel", "NAME", flags->kernel, "Print only this kernel");
+  command.option("--kernel", "NAME", flags->request.kernel, "Print only this kernel");
+  command.option(
+      "--pass", "NAME", flags->request.pass,
+      "With --stage loops: print them after this pass of lowering, or after `all` in turn");
   flags->compile.add_to(command);
   add_json_flag(command, flags->json);
   command.action([flags] { return show_stage(*flags); });

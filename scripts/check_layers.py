@@ -28,7 +28,7 @@ MAY_USE: dict[str, list[str]] = {
 
 # For the start of a library's header names, the only folders that may include them.
 LIBRARY_HOMES = {
-    "llvm": ["compiler/emit", "compiler/backends"],
+    "llvm": ["compiler/emit"],
     "lld/": ["compiler/emit"],
     "onnx/": ["compiler/frontend"],
     "google/protobuf/": ["compiler/frontend"],

@@ -32,7 +32,7 @@ target_link_libraries(fixture_kernels PRIVATE hone_options)
 add_dependencies(test_runtime fixture_kernels)
 target_compile_definitions(test_runtime PRIVATE FIXTURE_KERNELS="$<TARGET_FILE:fixture_kernels>")
 
-foreach(folder kernel ops frontend passes schedule module)
+foreach(folder kernel ops frontend passes schedule loops module)
   hone_tests(compiler/${folder} hone_compiler)
 endforeach()
 
@@ -58,7 +58,7 @@ hone_tests(compiler/backends/gpu hone_runners random_kernels)
 # with 0 either way.
 set(oclgrind oclgrind --data-races --check-api $<TARGET_FILE:test_compiler_backends_gpu>)
 add_test(NAME Oclgrind.FindsNoFault
-  COMMAND ${oclgrind} --gtest_filter=*ThreadsCooperate:*OutOfRange*:RandomGpu*)
+  COMMAND ${oclgrind} --gtest_filter=*ThreadsCooperate:*DoubleBuffers*:*OutOfRange*:RandomGpu*)
 set_tests_properties(Oclgrind.FindsNoFault PROPERTIES ENVIRONMENT "HONE_FIRST_SEED=100;HONE_SEEDS=12"
   FAIL_REGULAR_EXPRESSION "data race|Invalid |divergence|[Ee]rror|ERROR")
 add_test(NAME Oclgrind.FindsALostBarrier

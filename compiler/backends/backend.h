@@ -91,6 +91,10 @@ class Backend {
   virtual void check(const Kernel& kernel, const Schedule& schedule,
                      const Target& target) const = 0;
 
+  /// Lowers the kernel, and shows `observer` the loops after each pass.
+  virtual void observe_lowering(const Kernel& kernel, const Schedule& schedule,
+                                const Target& target, const LoopObserver& observer) const = 0;
+
   /// How the schedule has its constants prepared, far sooner than `compile` would say. It may leave
   /// out what a guard adds, which is the same for every schedule of those rewrites.
   virtual std::optional<Kernel> preparation(const Kernel& kernel, const Schedule& schedule,

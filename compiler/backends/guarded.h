@@ -1,11 +1,9 @@
 #pragma once
 
 #include <optional>
-#include <set>
-#include <string>
 #include <vector>
 
-#include "compiler/kernel/rename.h"
+#include "compiler/kernel/kernel.h"
 #include "compiler/schedule/schedule.h"
 #include "runtime/target/target.h"
 
@@ -25,25 +23,5 @@ struct GuardedPart {
 /// are none if no rewrite has a guard.
 std::vector<GuardedPart> guarded_parts(const Kernel& kernel, const Schedule& schedule,
                                        const Target& target);
-
-/// Gathers the arguments and the prepared constants of a kernel's parts.
-class JointArguments {
- public:
-  explicit JointArguments(const Kernel& kernel);
-
-  /// Takes in a part that has these buffers, and says what to call those that are its own.
-  Renaming add(const Kernel& part, const std::vector<std::string>& buffers,
-               const std::optional<Kernel>& prepare);
-
-  /// The inputs that some part reads, the outputs of `prepare()`, then the kernel's outputs.
-  std::vector<std::string> arguments() const;
-  std::optional<Kernel> prepare() const;
-
- private:
-  const Kernel& kernel_;
-  NameSupply names_;
-  std::set<std::string> read_;
-  Kernel prepare_;
-};
 
 }  // namespace hone

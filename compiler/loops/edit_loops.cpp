@@ -1,17 +1,12 @@
 #include "compiler/loops/edit_loops.h"
 
-#include <algorithm>
 #include <utility>
-
-#include "runtime/base/error.h"
 
 namespace hone {
 namespace {
 
-/// LLVM takes seconds for a body of this many copies.
-constexpr int64_t most_copies = 4096;
+// In these two, the first argument may be const.
 
-/// `body` may be const.
 void visit_statements(auto& body, const auto& visitor) {
   for (auto& statement : body) {
     if (auto* loop = std::get_if<For>(&statement.is)) visit_statements(loop->body, visitor);
@@ -23,145 +18,72 @@ void visit_statements(auto& body, const auto& visitor) {
   }
 }
 
-/// Copies statements, giving every value and counter that they define a new name.
-class Unroller {
- public:
-  Body copy(const Body& body) {
-    Body outer = std::exchange(body_, {});
-    append(body);
-    return std::exchange(body_, std::move(outer));
+void visit_operands(auto& statement, const auto& visitor) {
+  if (auto* let = std::get_if<Let>(&statement.is)) visitor(let->value);
+  if (auto* assign = std::get_if<Assign>(&statement.is)) visitor(assign->value);
+  if (auto* write = std::get_if<Write>(&statement.is)) {
+    visitor(write->index);
+    visitor(write->value);
+    if (write->mask) visitor(*write->mask);
   }
+  if (auto* hint = std::get_if<Prefetch>(&statement.is)) visitor(hint->offset);
+  if (auto* check = std::get_if<FailIf>(&statement.is)) visitor(check->condition);
+  if (auto* loop = std::get_if<For>(&statement.is)) visitor(loop->count);
+  if (auto* branch = std::get_if<Branch>(&statement.is)) visitor(branch->condition);
+}
 
-  void operator()(const Let& let) { define(let.variable, renamed(let.value)); }
-  void operator()(Assign assign) {
-    assign.value = renamed(assign.value);
-    body_.push_back({std::move(assign)});
-  }
-  void operator()(Write write) {
-    write.index = renamed(write.index);
-    write.value = renamed(write.value);
-    if (write.mask) write.mask = renamed(*write.mask);
-    body_.push_back({std::move(write)});
-  }
-  void operator()(Prefetch hint) {
-    hint.offset = renamed(hint.offset);
-    body_.push_back({std::move(hint)});
-  }
-  void operator()(const FailIf& check) { body_.push_back({FailIf{renamed(check.condition)}}); }
-  void operator()(const Barrier& barrier) { body_.push_back({barrier}); }
-  void operator()(const Branch& branch) {
-    Branch copied{renamed(branch.condition), copy(branch.then), copy(branch.otherwise)};
-    body_.push_back({std::move(copied)});
-  }
+bool names_buffer(const Expr& expr) { return expr->op == Op::read || expr->op == Op::gather; }
 
-  void operator()(const For& loop) {
-    const std::optional<int64_t> known = loop.count.as_integer();
-    const int64_t copies = std::min(loop.unroll, std::max<int64_t>(known.value_or(loop.unroll), 1));
-    if (copies < 1 || copies > most_copies) {
-      throw InputError("the loop {} cannot be unrolled {} times; the most is {}",
-                       loop.counter->name, loop.unroll, most_copies);
-    }
-    if (loop.unroll == 1) {
-      repeat(loop, renamed(loop.count), 1, 0);
-    } else if (known) {
-      const int64_t trips = *known / copies;
-      if (trips > 1) repeat(loop, trips, copies, 0);
-      for (int64_t i = trips > 1 ? trips * copies : 0; i < *known; ++i) iterate(loop, i);
-    } else {
-      // The count may read a register that the body sets.
-      const Expr count = define(loop.counter, maximum(renamed(loop.count), 0));
-      repeat(loop, count / copies, copies, 0);
-      repeat(loop, count % copies, 1, count - count % copies);
-    }
-  }
-
- private:
-  void append(const Body& body) {
-    for (const Statement& statement : body) std::visit(*this, statement.is);
-  }
-
-  /// A loop that runs `copies` iterations of `loop` in each trip, from the iteration `first` on.
-  void repeat(const For& loop, const Expr& trips, int64_t copies, const Expr& first) {
-    const Expr trip = new_name(loop.counter);
-    Body outer = std::exchange(body_, {});
-    for (int64_t i = 0; i < copies; ++i) iterate(loop, first + trip * copies + i);
-    Body inner = std::exchange(body_, std::move(outer));
-    body_.push_back({For{trip, trips, std::move(inner)}});
-  }
-
-  void iterate(const For& loop, const Expr& counter) {
-    define(loop.counter, counter);
-    append(loop.body);
-  }
-
-  Expr define(const Expr& variable, const Expr& value) {
-    Expr name = new_name(variable);
-    body_.push_back({Let{name, value}});
-    return names_[variable->name] = name;
-  }
-
-  Expr new_name(const Expr& variable) {
-    return Expr({.op = Op::variable,
-                 .dtype = variable->dtype,
-                 .lanes = variable->lanes,
-                 .name = fmt::format("{}.{}", variable->name, names_made_++)});
-  }
-
-  Expr renamed(const Expr& expr) const { return substitute(expr, names_); }
-
-  Body body_;
-  Bindings names_;
-  int64_t names_made_ = 0;
-};
-
-struct BufferRenamer {
-  void operator()(Let& let) const { in(let.value); }
-  void operator()(Assign& assign) const { in(assign.value); }
-  void operator()(Write& write) const {
-    rename(write.buffer, names);
-    in(write.index);
-    in(write.value);
-    if (write.mask) in(*write.mask);
-  }
-  void operator()(Prefetch& hint) const {
-    rename(hint.buffer, names);
-    in(hint.offset);
-  }
-  void operator()(FailIf& check) const { in(check.condition); }
-  void operator()(Barrier&) const {}
-  void operator()(For& loop) const { in(loop.count); }
-  void operator()(Branch& branch) const { in(branch.condition); }
-
-  void in(Expr& expr) const {
-    expr = rewrite(expr, [&](const Expr& node) {
-      if (node->op != Op::read && node->op != Op::gather) return node;
-      Expr::Node renamed = *node.operator->();
-      rename(renamed.name, names);
-      return Expr(std::move(renamed));
-    });
-  }
-
-  const Renaming& names;
-};
+void note_reads(const Expr& expr, std::map<std::string, bool>& used) {
+  if (names_buffer(expr)) used.try_emplace(expr->name, false);
+  for (const Expr& arg : expr->args) note_reads(arg, used);
+}
 
 }  // namespace
 
-void rename_buffers(Body& body, const Renaming& names) {
-  visit_statements(body, [&](Statement& each) { std::visit(BufferRenamer{names}, each.is); });
+void for_each_statement(LoopKernel& kernel, const std::function<void(Statement&)>& visitor) {
+  for (Phase& phase : kernel.phases) visit_statements(phase.body, visitor);
+}
+
+void for_each_statement(Body& body, const std::function<void(Statement&)>& visitor) {
+  visit_statements(body, visitor);
 }
 
 void for_each_statement(const Body& body, const std::function<void(const Statement&)>& visitor) {
   visit_statements(body, visitor);
 }
 
-void for_each_statement(LoopKernel& kernel, const std::function<void(Statement&)>& visitor) {
-  for (Phase& phase : kernel.phases) visit_statements(phase.body, visitor);
+void change_operands(Statement& statement, const std::function<Expr(const Expr&)>& change) {
+  visit_operands(statement, [&](Expr& operand) { operand = change(operand); });
 }
 
-LoopKernel unroll_loops(LoopKernel kernel) {
-  Unroller unroller;
-  for (Phase& phase : kernel.phases) phase.body = unroller.copy(phase.body);
-  return kernel;
+std::map<std::string, bool> buffers_used(const Body& body) {
+  std::map<std::string, bool> used;
+  visit_statements(body, [&](const Statement& statement) {
+    visit_operands(statement, [&](const Expr& operand) { note_reads(operand, used); });
+    if (const auto* write = std::get_if<Write>(&statement.is)) used[write->buffer] = true;
+    if (const auto* hint = std::get_if<Prefetch>(&statement.is))
+      used.try_emplace(hint->buffer, false);
+  });
+  return used;
+}
+
+void rename_buffers(Body& body, const Renaming& names) {
+  const auto renamed = [&](const Expr& node) {
+    const auto found = names_buffer(node) ? names.find(node->name) : names.end();
+    return found == names.end() ? node : with_name(node, found->second);
+  };
+  visit_statements(body, [&](Statement& statement) {
+    change_operands(statement, [&](const Expr& operand) { return rewrite(operand, renamed); });
+    if (auto* write = std::get_if<Write>(&statement.is)) rename(write->buffer, names);
+    if (auto* hint = std::get_if<Prefetch>(&statement.is)) rename(hint->buffer, names);
+  });
+}
+
+Expr with_name(const Expr& expr, std::string name) {
+  Expr::Node node = *expr.operator->();
+  node.name = std::move(name);
+  return Expr(std::move(node));
 }
 
 }  // namespace hone

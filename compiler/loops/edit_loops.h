@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <string>
 
 #include "compiler/kernel/rename.h"
 #include "compiler/loops/loop_ir.h"
@@ -9,16 +11,20 @@ namespace hone {
 
 /// Visits every statement, those inside a loop or branch before it. `visitor` may change it.
 void for_each_statement(LoopKernel& kernel, const std::function<void(Statement&)>& visitor);
+void for_each_statement(Body& body, const std::function<void(Statement&)>& visitor);
 void for_each_statement(const Body& body, const std::function<void(const Statement&)>& visitor);
+
+/// Replaces each expression that `statement` itself evaluates, but none in the bodies that it
+/// holds.
+void change_operands(Statement& statement, const std::function<Expr(const Expr&)>& change);
+
+/// For each buffer that `body` reads, writes or prefetches, whether it writes it.
+std::map<std::string, bool> buffers_used(const Body& body);
 
 /// Renames the buffers that `body` reads, writes or prefetches.
 void rename_buffers(Body& body, const Renaming& names);
 
-/// Carries out each `For::unroll`. The copies of a body have names of their own, and share its
-/// registers.
-///
-///     for i < 7, unroll 3 { f(i) }
-///     ->  for j < 2 { f(3 * j); f(3 * j + 1); f(3 * j + 2) }; f(6)
-LoopKernel unroll_loops(LoopKernel kernel);
+/// A variable of the same type with another name, or the same access to another buffer.
+Expr with_name(const Expr& expr, std::string name);
 
 }  // namespace hone

@@ -74,7 +74,7 @@ Expr LoopBuilder::new_index(const std::string& hint, Interval range) {
 }
 
 void LoopBuilder::loop(const std::string& hint, const Expr& count,
-                       const std::function<void(const Expr&)>& body) {
+                       const std::function<void(const Expr&)>& body, bool double_buffers) {
   const Expr trips = simplify(count);
   const int64_t most = bounds(trips).high;
   if (most < 1) return;
@@ -83,7 +83,11 @@ void LoopBuilder::loop(const std::string& hint, const Expr& count,
     return;
   }
   const Expr counter = new_index(hint, {0, most == Interval{}.high ? most : most - 1});
-  add({For{counter, trips, collect([&] { body(counter); })}});
+  Body steps = collect([&] { body(counter); });
+  add({For{.counter = counter,
+           .count = trips,
+           .body = std::move(steps),
+           .double_buffers = double_buffers}});
 }
 
 void LoopBuilder::branch(const Expr& condition, const std::function<void()>& then,

@@ -53,7 +53,7 @@ class LoopBuilder {
 
   /// Runs `body` for counters from 0 to `count` - 1, with no loop when `count` is at most 1.
   void loop(const std::string& hint, const Expr& count,
-            const std::function<void(const Expr&)>& body);
+            const std::function<void(const Expr&)>& body, bool double_buffers = false);
 
   /// Emits only the arm that is taken when the ranges settle the `condition` on indices.
   void branch(

@@ -2,78 +2,116 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
+
 #include "compiler/kernel/text.h"
+#include "compiler/loops/vector_expr.h"
 
 namespace hone {
 namespace {
 
-class Printer {
- public:
-  std::string text;
+/// As a kernel's text has it, but with bare names, and with no guard that always holds.
+std::string text_of(const Expr& expr) {
+  std::string text = to_text(rewrite(expr, [](const Expr& node) {
+    std::vector<Expr> args = node->args;
+    if (node->op == Op::read && !args.empty())
+      args.erase(std::remove(args.begin() + 1, args.end(), boolean(true)), args.end());
+    return node.with_args(std::move(args));
+  }));
+  std::erase(text, '`');
+  return text;
+}
 
-  void block(const std::string& head, const Body& body) {
-    line(head + " {");
-    ++depth_;
-    for (const Statement& statement : body) std::visit(*this, statement.is);
-    --depth_;
-    line("}");
+struct Heading {
+  std::string operator()(const Let& let) const {
+    return "let " + definition(let.variable, let.value);
   }
+  std::string operator()(const Assign& assign) const {
+    return "set " + definition(assign.variable, assign.value);
+  }
+  std::string operator()(const Write& write) const {
+    return fmt::format("{}[{}] = {}{}", write.buffer, text_of(write.index), text_of(write.value),
+                       write.mask ? " where " + text_of(*write.mask) : "");
+  }
+  std::string operator()(const Prefetch& hint) const {
+    return fmt::format("prefetch {} at byte {} into L{}", hint.buffer, text_of(hint.offset),
+                       hint.cache);
+  }
+  std::string operator()(const FailIf& check) const {
+    return "fail if " + text_of(check.condition);
+  }
+  std::string operator()(const Barrier& barrier) const {
+    return barrier.orders_global_memory ? "barrier, for global memory too" : "barrier";
+  }
+  std::string operator()(const For& loop) const {
+    return fmt::format("for {} < {}{}{}", loop.counter->name, text_of(loop.count),
+                       loop.unroll == 1 ? "" : fmt::format(", unroll {}", loop.unroll),
+                       loop.double_buffers ? ", double buffer" : "");
+  }
+  std::string operator()(const Branch& branch) const { return "if " + text_of(branch.condition); }
 
-  void operator()(const Let& let) { line("let " + definition(let.variable, let.value)); }
-  void operator()(const Assign& assign) {
-    line("set " + definition(assign.variable, assign.value));
-  }
-  void operator()(const Write& write) {
-    line(fmt::format("{}[{}] = {}{}", write.buffer, to_text(write.index), to_text(write.value),
-                     write.mask ? " where " + to_text(*write.mask) : ""));
-  }
-  void operator()(const Prefetch& hint) {
-    line(fmt::format("prefetch {} at byte {} into L{}", hint.buffer, to_text(hint.offset),
-                     hint.cache));
-  }
-  void operator()(const FailIf& check) { line("fail if " + to_text(check.condition)); }
-  void operator()(const Barrier&) { line("barrier"); }
-  void operator()(const For& loop) {
-    block(fmt::format("for {} < {}", loop.counter->name, to_text(loop.count)), loop.body);
-  }
-  void operator()(const Branch& branch) {
-    block("if " + to_text(branch.condition), branch.then);
-    if (!branch.otherwise.empty()) block("else", branch.otherwise);
-  }
-
- private:
   static std::string definition(const Expr& variable, const Expr& value) {
     const std::string lanes = variable->lanes > 1 ? fmt::format("x{}", variable->lanes) : "";
     return fmt::format("{}: {}{} = {}", variable->name, to_string(variable->dtype), lanes,
-                       to_text(value));
+                       text_of(value));
   }
-
-  void line(const std::string& content) { text += std::string(2 * depth_, ' ') + content + "\n"; }
-
-  size_t depth_ = 0;
 };
+
+std::string block_text(const std::string& heading, const Body& body, const std::string& indent) {
+  const std::string inner = indent + "  ";
+  std::string text = indent + heading + " {\n";
+  for (const Statement& statement : body) {
+    if (const auto* loop = std::get_if<For>(&statement.is)) {
+      text += block_text(heading_of(statement), loop->body, inner);
+    } else if (const auto* branch = std::get_if<Branch>(&statement.is)) {
+      text += block_text(heading_of(statement), branch->then, inner);
+      if (!branch->otherwise.empty()) text += block_text("else", branch->otherwise, inner);
+    } else {
+      text += inner + heading_of(statement) + "\n";
+    }
+  }
+  return text + indent + "}\n";
+}
+
+std::string declaration(const Buffer& buffer) {
+  constexpr std::array scopes{"input", "output", "scratch", "thread scratch", "shared"};
+  return fmt::format("{} {}: {}[{}]{}\n", scopes.at(static_cast<size_t>(buffer.scope)), buffer.name,
+                     to_string(buffer.dtype), text_of(buffer.elements),
+                     buffer.offset ? " at byte " + text_of(*buffer.offset) : "");
+}
+
+std::string phase_text(const Phase& phase) {
+  std::string text;
+  std::string heading = fmt::format("{} {} < {}", phase.block ? "launch" : "parallel",
+                                    phase.task->name, text_of(phase.count));
+  if (phase.block) {
+    for (const Buffer& buffer : phase.block->shared) text += declaration(buffer);
+    heading += fmt::format(", {} < {}", phase.block->thread->name, phase.block->threads);
+  }
+  if (phase.runs_if)
+    heading +=
+        fmt::format(", {} {}", phase.runs_if->is_set ? "if" : "unless", phase.runs_if->buffer);
+  return text + block_text(heading, phase.body, "");
+}
 
 }  // namespace
 
-std::string to_text(const std::string& head, const Body& body) {
-  Printer printer;
-  printer.block(head, body);
-  return printer.text;
+std::vector<std::string> arguments_of(const LoopKernel& kernel) {
+  std::vector<std::string> names;
+  for (const Buffer& buffer : kernel.buffers) {
+    if (buffer.is_argument()) names.push_back(buffer.name);
+  }
+  return names;
 }
 
+std::string heading_of(const Statement& statement) { return std::visit(Heading(), statement.is); }
+
 std::string to_text(const LoopKernel& kernel) {
-  Printer printer;
-  for (const Buffer& buffer : kernel.buffers) {
-    const char* where = buffer.scope == Buffer::Scope::argument ? "argument"
-                        : buffer.scope == Buffer::Scope::shared ? "shared scratch at byte"
-                                                                : "thread scratch at byte";
-    printer.text += fmt::format("buffer {}: {} {}\n", buffer.name, where, to_text(buffer.position));
-  }
-  for (const Phase& phase : kernel.phases) {
-    printer.block(fmt::format("parallel {} < {}", phase.task->name, to_text(phase.count)),
-                  phase.body);
-  }
-  return printer.text;
+  std::string text;
+  for (const Buffer& buffer : kernel.buffers) text += declaration(buffer);
+  for (const Phase& phase : kernel.phases) text += phase_text(phase);
+  return text;
 }
 
 }  // namespace hone

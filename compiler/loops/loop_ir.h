@@ -7,7 +7,8 @@
 
 #include "compiler/kernel/expr.h"
 
-/// Loops over flat buffers, with explicit vectors and masks. Emitters only translate it.
+/// Loops over flat buffers, with explicit vectors and masks, for CPUs and GPUs alike. Emitters only
+/// translate it, and verify_loops.h checks it.
 ///
 /// Its expressions are a kernel's, with lanes and the operations of vector_expr.h, and without
 /// `load`, `checked`, `pow`, float `min`, `max` and `mod`, and the functions from `exp` on that
@@ -19,13 +20,14 @@ namespace hone {
 struct Statement;
 using Body = std::vector<Statement>;
 
-/// Names a value for the rest of the body.
+/// Names a value for the rest of the body. No other statement of the phase defines that name.
 struct Let {
   Expr variable;
   Expr value;
 };
 
-/// Sets a register, which unlike a `Let` may be set again.
+/// Sets a register, which unlike a `Let` may be set again. It lasts to the end of the body that
+/// first sets it.
 struct Assign {
   Expr variable;
   Expr value;
@@ -62,6 +64,7 @@ struct For {
   Expr count;
   Body body;
   int64_t unroll = 1;  ///< A `LoopPass` may raise it, to have the body copied so many times.
+  bool double_buffers = false;  ///< On a GPU: `double_buffer` is to overlap its steps.
 };
 
 /// A condition with lanes holds if any of them does.
@@ -76,31 +79,68 @@ struct Statement {
 };
 
 struct Buffer {
-  enum class Scope : uint8_t { argument, shared, thread };
+  enum class Scope : uint8_t {
+    input,    ///< An argument that is only read.
+    output,   ///< An argument.
+    scratch,  ///< Lasts for the call, and every task sees it.
+    thread,   ///< On a CPU: scratch of which each thread has its own.
+    shared,   ///< On a GPU: a block's shared memory.
+  };
 
   std::string name;
   Scope scope;
-  Expr position;  ///< An argument's number, or scratch's offset in bytes.
+  DType dtype;
+  Expr elements;
+  std::optional<Expr> offset;  ///< On a CPU: the byte at which `allocate_scratch` has put it.
+
+  bool is_argument() const { return scope == Scope::input || scope == Scope::output; }
 };
 
-/// Tasks that may run at the same time. Phases run one after another.
+/// On a GPU, the threads that run one task together. Each of them runs the phase's body. In it:
+///
+/// - reads have no guards and writes no masks, and there is no `Prefetch` or `gather`;
+/// - vectors are only read, shuffled and written, and are aligned to their size;
+/// - a buffer holds `bool` as `u8`.
+struct ThreadBlock {
+  Expr thread;  ///< The variable that holds a thread's number within the block.
+  int64_t threads = 1;
+  std::vector<Buffer> shared;
+};
+
+/// Whether the one `i32` of a scratch buffer, which an earlier phase wrote, is or is not zero.
+struct FlagTest {
+  std::string buffer;
+  bool is_set = true;
+
+  bool operator==(const FlagTest&) const = default;
+};
+
+/// Tasks that may run at the same time. Phases run one after another. On a GPU, a phase is a launch
+/// and a task is a block.
 struct Phase {
-  Expr task;
-  Expr count;  ///< It may read shared scratch that an earlier phase wrote.
+  Expr task;   ///< The variable that holds a task's number.
+  Expr count;  ///< On a CPU, it may read scratch that an earlier phase wrote.
   Body body;
+  std::optional<ThreadBlock> block;
+  std::optional<FlagTest> runs_if;  ///< `skip_tasks` or `skip_blocks` carries it out.
 };
 
 struct LoopKernel {
   std::vector<std::string> sizes;
-  std::vector<Buffer> buffers;
-  Expr shared_bytes;
-  Expr thread_bytes;
+  std::vector<Buffer> buffers;  ///< The arguments come first, in the order of the call.
   std::vector<Phase> phases;
+
+  /// On a CPU: the room that `allocate_scratch` needs for the two scopes of scratch.
+  Expr scratch_bytes;
+  Expr thread_bytes;
 };
+
+/// The names of the kernel's arguments.
+std::vector<std::string> arguments_of(const LoopKernel& kernel);
 
 std::string to_text(const LoopKernel& kernel);
 
-/// The body in braces, after `head`.
-std::string to_text(const std::string& head, const Body& body);
+/// One line, which for a loop or a branch leaves out what is inside.
+std::string heading_of(const Statement& statement);
 
 }  // namespace hone

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 #include <utility>
@@ -9,6 +11,7 @@
 #include "compiler/backends/compile_kernel.h"
 #include "compiler/graph/text.h"
 #include "compiler/kernel/text.h"
+#include "compiler/loops/loop_ir.h"
 #include "compiler/module/fallback.h"
 #include "runtime/vm/module_file.h"
 #include "session/base/model_file.h"
@@ -102,15 +105,38 @@ ShownPart show_kernel(Subject subject, const std::string& stage, const Target& t
   return part;
 }
 
-std::vector<ShownPart> show_kernels(const std::vector<Subject>& subjects, const std::string& stage,
-                                    const std::string& wanted, const Target& target) {
+std::vector<ShownPart> show_passes(Subject subject, const std::string& wanted,
+                                   const Target& target) {
+  std::vector<ShownPart> parts;
+  std::vector<std::string> names;
+  const auto observe = [&](std::string_view pass, const LoopKernel& loops) {
+    names.emplace_back(pass);
+    if (wanted == "all" || wanted == pass)
+      parts.push_back({subject.name, subject.note, to_text(loops), names.back()});
+  };
+  subject.kernel.name = subject.name;
+  backend_for(target).observe_lowering(subject.kernel, subject.schedule, target, observe);
+  if (parts.empty()) {
+    throw InputError("this target has no pass {}; choose from {}, or all", wanted,
+                     fmt::join(names, ", "));
+  }
+  return parts;
+}
+
+std::vector<ShownPart> show_kernels(const std::vector<Subject>& subjects,
+                                    const ShowRequest& request, const Target& target) {
+  const auto& [stage, wanted, pass] = request;
   std::vector<ShownPart> parts;
   std::set<std::string> names;
   for (const Subject& subject : subjects) {
     const bool is_first_variant = names.insert(subject.name).second;
     if (!wanted.empty() && subject.name != wanted) continue;
     if (stage == "kernels" && !is_first_variant) continue;
-    parts.push_back(show_kernel(subject, stage, target));
+    if (pass.empty()) {
+      parts.push_back(show_kernel(subject, stage, target));
+    } else {
+      std::ranges::move(show_passes(subject, pass, target), std::back_inserter(parts));
+    }
   }
   if (!wanted.empty() && parts.empty()) {
     throw InputError("there is no kernel {}; choose from {}", wanted, fmt::join(names, ", "));
@@ -126,23 +152,25 @@ const std::vector<std::string>& stage_names() {
   return names;
 }
 
-std::vector<ShownPart> show(const std::filesystem::path& path, const std::string& stage,
-                            const std::string& kernel, const CompileOptions& options) {
-  if (!kernel.empty() && (stage == "graph" || stage == "bytecode"))
+std::vector<ShownPart> show(const std::filesystem::path& path, const ShowRequest& request,
+                            const CompileOptions& options) {
+  const std::string& stage = request.stage;
+  if (!request.pass.empty() && stage != "loops")
+    throw InputError("--pass names a pass over the loops; add --stage loops");
+  if (!request.kernel.empty() && (stage == "graph" || stage == "bytecode"))
     throw InputError("the stage {} shows the whole program; for one kernel, add --stage kernels",
                      stage);
   if (!is_model_file(path)) {
     const vm::Executable executable = vm::read_module(path);
     if (stage == "graph" || stage == "bytecode") return {{.text = vm::disassemble(executable)}};
-    return show_kernels(subjects_of(executable), stage, kernel, executable.target);
+    return show_kernels(subjects_of(executable), request, executable.target);
   }
   Model model = load_model(path, options);
   require_dimensions(model.dimensions, options.sizes);
   if (stage == "graph") return {{.text = to_text(model.program, Constants::abbreviated)}};
   const std::vector<KernelPlan> plans = plan_kernels(model, options);
   if (stage != "bytecode")
-    return show_kernels(subjects_of(model, plans, !options.sizes.empty()), stage, kernel,
-                        model.target);
+    return show_kernels(subjects_of(model, plans, !options.sizes.empty()), request, model.target);
   return {{.text = vm::disassemble(vm::read_module(compile(std::move(model), plans)))}};
 }
 

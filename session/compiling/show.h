@@ -11,16 +11,24 @@ namespace hone {
 /// "graph", "kernels", "space", "schedule", "loops", "llvm", "asm" and "bytecode".
 const std::vector<std::string>& stage_names();
 
+struct ShowRequest {
+  std::string stage = "graph";
+  std::string kernel;  ///< Empty for every kernel.
+  /// For the stage "loops": the pass of lowering to stop after, or "all" for a part after each.
+  std::string pass;
+};
+
 struct ShownPart {
   std::string kernel;  ///< Empty for the stages that show the whole program.
   std::string note;
   std::string text;
+  std::string pass;  ///< Empty unless the request names one.
 };
 
-/// One stage of compiling a model or module, for each kernel or only for the one named `kernel`.
+/// One stage of compiling a model or module, for each kernel that `request` asks for.
 /// A module holds no graph, so its bytecode stands in; its listings are made anew from the kernels
 /// and schedules that it stores. Throws `InputError`.
-std::vector<ShownPart> show(const std::filesystem::path& path, const std::string& stage,
-                            const std::string& kernel, const CompileOptions& options);
+std::vector<ShownPart> show(const std::filesystem::path& path, const ShowRequest& request,
+                            const CompileOptions& options);
 
 }  // namespace hone

@@ -161,6 +161,30 @@ def test_shows_every_stage_of_a_model_and_its_module(hone, dense, stage, expecte
     assert stage == "graph" or of_module["text"] == of_model["text"]
 
 
+@pytest.mark.parametrize(
+    ("target", "passes", "made_by_last"),
+    [
+        ("x86_64-linux-gnu:haswell", ["unroll_loops", "allocate_scratch", "skip_tasks"], None),
+        (
+            "x86_64-linux-gnu:sm_90",
+            ["double_buffer", "flag_failures", "skip_blocks", "narrow_indices"],
+            ": i32 = ",
+        ),
+    ],
+)
+def test_shows_the_loops_after_each_pass(hone, dense, target, passes, made_by_last):
+    show = ("show", "dense.onnx", "--target", target, "--stage", "loops")
+    parts = hone.json(*show, "--pass", "all")["parts"]
+    assert [part["pass"] for part in parts] == ["build_loops", *passes]
+    assert parts[-1]["text"] == hone.json(*show)["parts"][0]["text"]
+    if made_by_last:
+        assert made_by_last in parts[-1]["text"] and made_by_last not in parts[-2]["text"]
+    assert hone.json(*show, "--pass", passes[0])["parts"] == [parts[1]]
+    assert ", after build_loops\n" in hone(*show, "--pass", "build_loops").stdout
+    hone.refuses(*show, "--pass", "magic", saying=["no pass magic", ", ".join(passes)])
+    hone.refuses("show", "dense.onnx", "--pass", "all", saying="--stage loops")
+
+
 def test_a_described_target_takes_nothing_from_this_machine(hone):
     arm = hone.json("target", "--target", "aarch64-linux-gnu:cortex-a76", "--threads", "3")
     assert {"neon", "dotprod"} <= set(arm["features"]) and "i8mm" not in arm["features"]

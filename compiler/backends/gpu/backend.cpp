@@ -8,35 +8,38 @@
 #include "compiler/emit/opencl/emit_opencl.h"
 #include "compiler/emit/ptx/emit_ptx.h"
 #include "compiler/kernel/syntax/tokens.h"
+#include "compiler/loops/gpu_launch.h"
 
 namespace hone::gpu {
 namespace {
 
 /// Another API needs a line here, and a row in runtime/devices/device.cpp.
-std::string emit(const Program& program, const Gpu& gpu, const std::string& symbol,
+std::string emit(const LoopKernel& loops, const Gpu& gpu, const std::string& symbol,
                  Listing listing) {
-  if (gpu.api == "cuda") return emit_ptx(program, gpu, symbol, listing == Listing::llvm);
-  if (gpu.api == "opencl") return emit_opencl(program, symbol);
+  if (gpu.api == "cuda") return emit_ptx(loops, gpu, symbol, listing == Listing::llvm);
+  if (gpu.api == "opencl") return emit_opencl(loops, symbol);
   throw InputError("Hone compiles for cuda and opencl, not {}", gpu.api);
 }
 
-CompiledKernel artefact_of(Program program, const Gpu& gpu, const std::string& symbol) {
-  vm::GpuCode code{.code = emit(program, gpu, symbol, Listing::assembly),
-                   .checks_indices = program.checks_indices};
+CompiledKernel artefact_of(LoweredKernel lowered, const Gpu& gpu, const std::string& symbol) {
+  const LoopKernel& loops = lowered.loops;
+  vm::GpuCode code{.code = emit(loops, gpu, symbol, Listing::assembly)};
   SizeScope scope(code.sizes);
-  for (const std::string& size : program.sizes) scope.declare(size);
-  CompiledKernel compiled{.prepare = std::move(program.prepare)};
-  for (const Storage& buffer : program.buffers) {
-    if (compiled.buffers.size() < program.arguments) {
-      compiled.buffers.push_back(buffer.name);
-    } else if (buffer.name != failure_flag) {
+  for (const std::string& size : loops.sizes) scope.declare(size);
+  CompiledKernel compiled{.buffers = arguments_of(loops), .prepare = std::move(lowered.prepare)};
+  for (const Buffer& buffer : loops.buffers) {
+    if (buffer.is_argument()) continue;
+    if (buffer.name == failure_flag) {
+      code.checks_indices = true;
+    } else {
       code.scratch_bytes.push_back(scope.translate(buffer.elements * byte_size(buffer.dtype)));
     }
   }
-  for (const GridCode& launch : program.launches) {
+  for (const Phase& launch : loops.phases) {
     code.launches.push_back({entry_name(symbol, code.launches.size()),
-                             scope.translate(launch.blocks), static_cast<int32_t>(launch.threads)});
-    for (const GridCode::Parameter& parameter : launch.parameters)
+                             scope.translate(launch.count),
+                             static_cast<int32_t>(launch.block.value().threads)});
+    for (const Parameter& parameter : parameters_of(loops, launch))
       code.launches.back().buffers.push_back(static_cast<int32_t>(parameter.buffer));
   }
   compiled.gpu = std::move(code);
@@ -77,6 +80,11 @@ class GpuBackend final : public Backend {
     lower(kernel, schedule, target);
   }
 
+  void observe_lowering(const Kernel& kernel, const Schedule& schedule, const Target& target,
+                        const LoopObserver& observer) const override {
+    lower(kernel, schedule, target, observer);
+  }
+
   std::optional<Kernel> preparation(const Kernel& kernel, const Schedule& schedule,
                                     const Target& target) const override {
     return lower(kernel, schedule, target).prepare;
@@ -93,9 +101,9 @@ class GpuBackend final : public Backend {
 
   std::string list(const Kernel& kernel, const Schedule& schedule, const Target& target,
                    const std::string& symbol, Listing listing) const override {
-    const Program program = lower(kernel, schedule, target);
-    if (listing == Listing::loops) return to_text(program);
-    return emit(program, target.gpu.value(), is_identifier(symbol) ? symbol : "kernel", listing);
+    const LoopKernel loops = lower(kernel, schedule, target).loops;
+    if (listing == Listing::loops) return to_text(loops);
+    return emit(loops, target.gpu.value(), is_identifier(symbol) ? symbol : "kernel", listing);
   }
 };
 

@@ -30,13 +30,13 @@ class FunctionEmitter : public BodyEmitter {
     define_sizes(load_pointer(context, offsetof(KernelContext, sizes)));
     values_[phase.task->name] = function_->getArg(1);
     Value* arguments = load_pointer(context, offsetof(KernelContext, buffers));
-    Value* shared = load_pointer(context, offsetof(KernelContext, shared_scratch));
-    for (const Buffer& buffer : kernel_.buffers) {
-      Value* scratch = buffer.scope == Buffer::Scope::shared ? shared : function_->getArg(2);
-      buffers_[buffer.name] =
-          buffer.scope == Buffer::Scope::argument
-              ? load_pointer(arguments, buffer.position->integer * sizeof(void*))
-              : ir_.CreatePtrAdd(scratch, emit(buffer.position));
+    Value* scratch = load_pointer(context, offsetof(KernelContext, shared_scratch));
+    for (size_t i = 0; i < kernel_.buffers.size(); ++i) {
+      const Buffer& buffer = kernel_.buffers[i];
+      Value* base = buffer.scope == Buffer::Scope::scratch ? scratch : function_->getArg(2);
+      buffers_[buffer.name] = buffer.is_argument()
+                                  ? load_pointer(arguments, i * sizeof(void*))
+                                  : ir_.CreatePtrAdd(base, emit(buffer.offset.value()));
     }
     for_each_statement(phase.body, [&](const Statement& statement) {
       if (const auto* write = std::get_if<Write>(&statement.is)) written_.insert(write->buffer);
@@ -52,10 +52,10 @@ class FunctionEmitter : public BodyEmitter {
     define_sizes(load_pointer(context, offsetof(KernelContext, sizes)));
     auto* type = llvm::FunctionType::get(ir_.getInt32Ty(),
                                          {ir_.getPtrTy(), ir_.getPtrTy(), ir_.getInt64Ty()}, false);
-    Value* shared = load_pointer(context, offsetof(KernelContext, shared_scratch));
+    Value* scratch = load_pointer(context, offsetof(KernelContext, shared_scratch));
     for (const Buffer& buffer : kernel_.buffers) {
-      if (buffer.scope != Buffer::Scope::shared) continue;
-      buffers_[buffer.name] = ir_.CreatePtrAdd(shared, emit(buffer.position));
+      if (buffer.scope != Buffer::Scope::scratch) continue;
+      buffers_[buffer.name] = ir_.CreatePtrAdd(scratch, emit(buffer.offset.value()));
       written_.insert(buffer.name);
     }
     Value* parallel_for = load_pointer(context, offsetof(KernelContext, parallel_for));
@@ -70,7 +70,7 @@ class FunctionEmitter : public BodyEmitter {
   void emit_scratch_sizes(const std::string& name) {
     begin(name, ir_.getVoidTy(), {ir_.getPtrTy(), ir_.getPtrTy()});
     define_sizes(function_->getArg(0));
-    ir_.CreateStore(emit(kernel_.shared_bytes),
+    ir_.CreateStore(emit(kernel_.scratch_bytes),
                     field(function_->getArg(1), offsetof(ScratchSizes, shared_bytes)));
     ir_.CreateStore(emit(kernel_.thread_bytes),
                     field(function_->getArg(1), offsetof(ScratchSizes, thread_bytes)));

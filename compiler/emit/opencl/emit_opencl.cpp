@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "compiler/loops/gpu_launch.h"
 #include "compiler/loops/vector_expr.h"
 #include "runtime/base/error.h"
 
@@ -101,31 +102,33 @@ class SourceWriter {
   std::string text;
   std::set<std::pair<Op, DType>> divisions;
 
-  void write_function(const Program& program, const GridCode& launch, const std::string& name) {
+  void write_function(const LoopKernel& kernel, const Phase& launch, const std::string& name) {
+    const ThreadBlock& group = launch.block.value();
+    const std::vector<Parameter> used = parameters_of(kernel, launch);
     names_.clear();
     std::vector<std::string> parameters;
-    for (const auto& [number, is_written] : launch.parameters) {
-      const Storage& buffer = program.buffers[number];
+    for (const auto& [number, is_written] : used) {
+      const Buffer& buffer = kernel.buffers[number];
       // `restrict` would let a read of another thread's result move above the barrier.
       parameters.push_back(fmt::format("__global {0}{1}* {3}{2}, long {2}_at",
                                        is_written ? "" : "const ", type_name(buffer.dtype),
                                        declare_buffer(buffer.name, "__global"),
                                        is_written ? "" : "restrict "));
     }
-    for (const std::string& size : program.sizes) parameters.push_back("long " + declare(size));
-    line(fmt::format("__kernel __attribute__((reqd_work_group_size({}, 1, 1)))", launch.threads));
+    for (const std::string& size : kernel.sizes) parameters.push_back("long " + declare(size));
+    line(fmt::format("__kernel __attribute__((reqd_work_group_size({}, 1, 1)))", group.threads));
     block(fmt::format("void {}({})", name, fmt::join(parameters, ", ")), [&] {
-      for (const Storage& shared : launch.shared) {
+      for (const Buffer& shared : group.shared) {
         line(fmt::format("__local {} {}[{}] __attribute__((aligned(16)));", type_name(shared.dtype),
                          declare_buffer(shared.name, "__local"), shared_elements(shared)));
       }
-      for (const GridCode::Parameter& parameter : launch.parameters) {
-        const Storage& buffer = program.buffers[parameter.buffer];
+      for (const Parameter& parameter : used) {
+        const Buffer& buffer = kernel.buffers[parameter.buffer];
         line(fmt::format("{0} += (ulong){0}_at / {1};", buffers_.at(buffer.name).name,
                          byte_size(buffer.dtype)));
       }
-      line(fmt::format("const int {} = get_group_id(0);", declare(launch.block->name)));
-      line(fmt::format("const int {} = get_local_id(0);", declare(launch.thread->name)));
+      line(fmt::format("const int {} = get_group_id(0);", declare(launch.task->name)));
+      line(fmt::format("const int {} = get_local_id(0);", declare(group.thread->name)));
       write(launch.body);
     });
   }
@@ -265,10 +268,10 @@ class SourceWriter {
 
 }  // namespace
 
-std::string emit_opencl(const Program& program, const std::string& symbol) {
+std::string emit_opencl(const LoopKernel& kernel, const std::string& symbol) {
   SourceWriter writer;
-  for (size_t i = 0; i < program.launches.size(); ++i)
-    writer.write_function(program, program.launches[i], entry_name(symbol, i));
+  for (size_t i = 0; i < kernel.phases.size(); ++i)
+    writer.write_function(kernel, kernel.phases[i], entry_name(symbol, i));
   std::string source(preamble);
   for (const auto& [op, dtype] : writer.divisions) source += division_function(op, dtype);
   return source + writer.text;

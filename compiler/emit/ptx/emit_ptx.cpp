@@ -8,6 +8,7 @@
 
 #include "compiler/emit/llvm/llvm_body.h"
 #include "compiler/emit/llvm/llvm_driver.h"
+#include "compiler/loops/gpu_launch.h"
 #include "runtime/base/error.h"
 
 namespace hone::gpu {
@@ -22,29 +23,31 @@ class EntryEmitter : public BodyEmitter {
  public:
   using BodyEmitter::BodyEmitter;
 
-  void emit_entry(const Program& program, const GridCode& launch, const std::string& name) {
-    std::vector<llvm::Type*> parameters(launch.parameters.size(), ir_.getPtrTy(global_space));
-    parameters.insert(parameters.end(), program.sizes.size(), ir_.getInt64Ty());
+  void emit_entry(const LoopKernel& kernel, const Phase& launch, const std::string& name) {
+    const ThreadBlock& block = launch.block.value();
+    const std::vector<Parameter> used = parameters_of(kernel, launch);
+    std::vector<llvm::Type*> parameters(used.size(), ir_.getPtrTy(global_space));
+    parameters.insert(parameters.end(), kernel.sizes.size(), ir_.getInt64Ty());
     begin(name, ir_.getVoidTy(), parameters);
     function_->setConvergent();
     function_->setCallingConv(llvm::CallingConv::PTX_Kernel);
-    declare_threads(launch.threads);
+    declare_threads(block.threads);
 
     llvm::Argument* argument = function_->arg_begin();
-    for (const auto& [number, is_written] : launch.parameters) {
+    for (const auto& [number, is_written] : used) {
       // These can come through the read-only cache. What is written is not `noalias`, which would
       // let a read of another thread's result move above the barrier.
       if (!is_written) {
         argument->addAttr(llvm::Attribute::NoAlias);
         argument->addAttr(llvm::Attribute::ReadOnly);
       }
-      buffers_[program.buffers[number].name] = argument++;
+      buffers_[kernel.buffers[number].name] = argument++;
     }
-    for (const std::string& size : program.sizes) values_[size] = argument++;
-    for (const Storage& shared : launch.shared) buffers_[shared.name] = declare_shared(shared);
-    values_[launch.block->name] =
+    for (const std::string& size : kernel.sizes) values_[size] = argument++;
+    for (const Buffer& shared : block.shared) buffers_[shared.name] = declare_shared(shared);
+    values_[launch.task->name] =
         ir_.CreateIntrinsic(ir_.getInt32Ty(), llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x, {});
-    values_[launch.thread->name] =
+    values_[block.thread->name] =
         ir_.CreateIntrinsic(ir_.getInt32Ty(), llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x, {});
     emit(launch.body);
     ir_.CreateRetVoid();
@@ -74,7 +77,7 @@ class EntryEmitter : public BodyEmitter {
 #endif
   }
 
-  Value* declare_shared(const Storage& shared) {
+  Value* declare_shared(const Buffer& shared) {
     llvm::Type* type = llvm::ArrayType::get(memory_type(shared.dtype), shared_elements(shared));
     auto* variable = new llvm::GlobalVariable(
         module_, type, false, llvm::GlobalValue::InternalLinkage, llvm::UndefValue::get(type),
@@ -131,11 +134,11 @@ LlvmTarget llvm_target_for(const Gpu& gpu) {
 
 }  // namespace
 
-std::string emit_ptx(const Program& program, const Gpu& gpu, const std::string& symbol,
+std::string emit_ptx(const LoopKernel& kernel, const Gpu& gpu, const std::string& symbol,
                      bool stops_early) {
   const auto generate = [&](llvm::Module& module, llvm::TargetMachine& machine) {
-    for (size_t i = 0; i < program.launches.size(); ++i)
-      EntryEmitter(module).emit_entry(program, program.launches[i], entry_name(symbol, i));
+    for (size_t i = 0; i < kernel.phases.size(); ++i)
+      EntryEmitter(module).emit_entry(kernel, kernel.phases[i], entry_name(symbol, i));
 
     // The driver's assembler schedules the instructions and allocates the registers.
     return run_llvm(

@@ -10,6 +10,7 @@
 #include "compiler/kernel/sizes.h"
 #include "compiler/kernel/text.h"
 #include "compiler/loops/edit_loops.h"
+#include "compiler/loops/passes/unroll_loops.h"
 #include "compiler/module/trial_module.h"
 #include "compiler/passes/optimize.h"
 #include "runtime/vm/executor.h"
@@ -210,6 +211,18 @@ TEST_F(Compiled, RunsTheHostsOwnPassOverTheLoops) {
   bytes = build_module(parse_program("fn main(x: f32[n]) { return -x }"), host_target(),
                        default_variant, store_doubled);
   EXPECT_THAT(numbers_of(run({floats({1, 2, 3})})[0]), ElementsAre(-2, -4, -6));
+}
+
+TEST_F(Compiled, RefusesAPassThatBreaksTheLoops) {
+  const auto store_to_input = [](const Kernel&, LoopKernel loops) {
+    for_each_statement(loops, [&](Statement& statement) {
+      if (auto* write = std::get_if<Write>(&statement.is)) write->buffer = loops.buffers[0].name;
+    });
+    return loops;
+  };
+  EXPECT_REFUSED(build_module(parse_program("fn main(x: f32[n]) { return -x }"), host_target(),
+                              default_variant, store_to_input),
+                 "is an input, so it cannot be written");
 }
 
 TEST_F(Compiled, UnrollsTheLoopsThatAPassMarks) {

@@ -89,9 +89,9 @@ TEST(Legality, SaysWhyAScheduleIsRefused) {
 
 TEST(Lowering, PacksConstantsAheadOfTimeAndKeepsProducersInScratch) {
   const LoweredKernel lowered = lower(padded_dense(), parse_schedule(legal), target);
-  EXPECT_THAT(lowered.arguments, testing::ElementsAre("x", "w_packed", "y"));
+  EXPECT_THAT(arguments_of(lowered.loops), testing::ElementsAre("x", "w_packed", "y"));
   EXPECT_EQ(to_text(lowered.prepare.value().type_of("w_packed")), "f32[7, 64, 16]");
-  EXPECT_EQ(lowered.loops.shared_bytes, 0);
+  EXPECT_EQ(lowered.loops.scratch_bytes, 0);
   EXPECT_EQ(lowered.loops.thread_bytes, 24 * 64 * 4);
   EXPECT_THAT(to_text(lowered.loops), HasSubstr("prefetch w_packed"));
   EXPECT_THAT(to_text(lowered.loops), HasSubstr("prefetch y"));

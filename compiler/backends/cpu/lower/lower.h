@@ -1,32 +1,23 @@
 #pragma once
 
 #include <optional>
-#include <string>
-#include <vector>
 
-#include "compiler/kernel/kernel.h"
-#include "compiler/loops/loop_ir.h"
+#include "compiler/loops/lower/lowered_kernel.h"
+#include "compiler/loops/passes/run_passes.h"
 #include "compiler/loops/slot.h"
 #include "compiler/schedule/schedule.h"
 #include "runtime/target/target.h"
 
 namespace hone {
 
-struct LoweredKernel {
-  LoopKernel loops;
-  /// The inputs that are still read, the outputs of `prepare`, then the kernel's outputs.
-  std::vector<std::string> arguments;
-  std::optional<Kernel> prepare;  ///< What is computed from constants alone.
+struct LowerOptions {
+  std::optional<Slot> slot;
+  LoopPass user_pass;
+  LoopObserver observer;
 };
 
-struct Structure;
-
-/// What `LoweredKernel::arguments` lists.
-std::vector<std::string> arguments_of(const Structure& structure,
-                                      const std::optional<Kernel>& prepare);
-
-/// Builds the loops that a schedule describes. Throws `IllegalSchedule`.
+/// The loops of a schedule for a CPU, verified and ready to emit. Throws `IllegalSchedule`.
 LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target,
-                    const std::optional<Slot>& slot = {});
+                    const LowerOptions& options = {});
 
 }  // namespace hone

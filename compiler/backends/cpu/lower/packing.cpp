@@ -136,29 +136,4 @@ PackedKernel pack_operands(Structure structure, std::vector<StageSchedule> stage
   return {std::move(structure), std::move(plan), std::move(prefetched)};
 }
 
-std::optional<Kernel> constant_part(const Structure& structure) {
-  Kernel part{structure.kernel.name + "_prepare"};
-  for (const Stage& stage : structure.kernel.stages) {
-    if (structure.constants.contains(stage.name)) part.stages.push_back(stage);
-  }
-  for (const Nest& nest : structure.nests) {
-    for (const Expr& access : nest.loads()) {
-      if (part.find_stage(access->name) != nullptr && !part.is_output(access->name))
-        part.outputs.push_back(access->name);
-    }
-  }
-  if (part.outputs.empty()) return std::nullopt;
-  part = remove_unused_stages(part);
-  std::set<std::string> used;
-  for (const Stage& stage : part.stages) {
-    for (const Expr& expr : stage.expressions()) {
-      for (const Expr& access : loads_of(expr)) used.insert(access->name);
-    }
-  }
-  for (const Input& input : structure.kernel.inputs) {
-    if (used.contains(input.name)) part.inputs.push_back({input.name, input.type});
-  }
-  return part;
-}
-
 }  // namespace hone

@@ -25,8 +25,4 @@ struct PackedKernel {
 PackedKernel pack_operands(Structure structure, std::vector<StageSchedule> stages,
                            const Target& target);
 
-/// The stages that are computed from constants alone, as a kernel that outputs those that nests
-/// read.
-std::optional<Kernel> constant_part(const Structure& structure);
-
 }  // namespace hone

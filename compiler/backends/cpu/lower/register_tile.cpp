@@ -8,8 +8,8 @@
 #include <set>
 #include <span>
 
-#include "compiler/backends/cpu/lower/shared_tests.h"
 #include "compiler/backends/cpu/lower/tile_evaluator.h"
+#include "compiler/backends/cpu/lower/uniform_tests.h"
 #include "compiler/kernel/polynomial.h"
 
 namespace hone {

@@ -25,15 +25,4 @@ int Tile::lanes_at(const TilePoint& point) const {
       std::min<int64_t>(lanes, size[*point.lane_axis] - point.offsets[*point.lane_axis]));
 }
 
-int64_t Tile::number_of(const TilePoint& point, uint64_t varying) const {
-  int64_t number = 0;
-  int64_t lane_code = 0;
-  for (size_t axis = 0; axis < axes.size(); ++axis) {
-    if ((varying >> axis & 1) == 0) continue;
-    number = number * size[axis] + point.offsets[axis];
-    if (point.lane_axis == axis) lane_code = static_cast<int64_t>(axis) + 1;
-  }
-  return number * static_cast<int64_t>(axes.size() + 1) + lane_code;
-}
-
 }  // namespace hone

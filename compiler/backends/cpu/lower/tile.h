@@ -5,15 +5,9 @@
 #include <vector>
 
 #include "compiler/kernel/expr.h"
+#include "compiler/loops/lower/tile_point.h"
 
 namespace hone {
-
-/// One scalar or one vector of a register tile.
-struct TilePoint {
-  std::vector<int64_t> offsets;
-  /// The axis that the lanes run along. It is the tile's vector axis, except while transposing.
-  std::optional<size_t> lane_axis;
-};
 
 /// A block of a nest's iterations whose extents are constants, so that it can be unrolled.
 struct Tile {
@@ -30,9 +24,6 @@ struct Tile {
 
   /// How many of the point's lanes lie in the tile, leaving `live_lanes` aside.
   int lanes_at(const TilePoint& point) const;
-
-  /// The point's number among those that differ along the axes in the bit set `varying`.
-  int64_t number_of(const TilePoint& point, uint64_t varying) const;
 };
 
 }  // namespace hone

@@ -7,16 +7,16 @@
 #include "compiler/backends/cpu/space/core_cost.h"
 #include "compiler/kernel/polynomial.h"
 
-// Each access takes the cheapest form that its stride across the lanes allows: a scalar, a row,
+// Each access takes the cheapest way that its stride across the lanes allows: a scalar, a row,
 // a shuffle of a few neighbouring rows, a transposed block of rows, and last of all a gather or
 // scatter.
 namespace hone {
 
-std::optional<Expr> TileEvaluator::scalar_form(const Expr& index, const TilePoint& point) {
+std::optional<Expr> TileEvaluator::as_scalar(const Expr& index, const TilePoint& point) {
   if (dependence(index).is_index) return index_at(index, point);
   if (is_arithmetic(index) && !is_unary(index->op)) {
-    const std::optional<Expr> a = scalar_form(index[0], point);
-    const std::optional<Expr> b = scalar_form(index[1], point);
+    const std::optional<Expr> a = as_scalar(index[0], point);
+    const std::optional<Expr> b = as_scalar(index[1], point);
     return a && b ? std::optional(binary(index->op, *a, *b)) : std::nullopt;
   }
   const Expr loaded = value(index, point);
@@ -25,12 +25,12 @@ std::optional<Expr> TileEvaluator::scalar_form(const Expr& index, const TilePoin
 
 std::optional<TileEvaluator::Address> TileEvaluator::address_of(const Expr& index,
                                                                 const TilePoint& point) {
-  const std::optional<Expr> scalar = scalar_form(index, point);
+  const std::optional<Expr> scalar = as_scalar(index, point);
   return scalar ? split_lanes(*scalar) : std::nullopt;
 }
 
 /// Neighbouring accesses then differ by a constant alone, which addressing modes add for free.
-Expr TileEvaluator::shared_base(const Expr& index) {
+Expr TileEvaluator::common_base(const Expr& index) {
   const Polynomial sum(index);
   const Expr base = builder_.bind_sum(sum.without_constant());
   return sum.constant() == 0 ? base : base + sum.constant();
@@ -94,18 +94,18 @@ Expr TileEvaluator::load(const Expr& access, const TilePoint& point) {
   }
   const Guard guard = guard_of(access[1], point);
   if (address && stride == 0 && !guard.vector) {
-    return builder_.bind(read(access->name, dtype, 1, shared_base(address->first), guard));
+    return builder_.bind(read(access->name, dtype, 1, common_base(address->first), guard));
   }
   if (address && stride == 1) {
     const Guard live = within_tile(guard, point);
-    return builder_.bind(read(access->name, dtype, tile_.lanes, shared_base(address->first), live));
+    return builder_.bind(read(access->name, dtype, tile_.lanes, common_base(address->first), live));
   }
   return load_unevenly(access, point, guard);
 }
 
 Expr TileEvaluator::load_unevenly(const Expr& access, const TilePoint& point, const Guard& guard) {
   const DType dtype = storage_type(access->dtype);
-  const std::optional<Expr> index = scalar_form(access[0], point);
+  const std::optional<Expr> index = as_scalar(access[0], point);
   if (const auto nearby = index ? load_nearby(access, *index, point, guard) : std::nullopt)
     return *nearby;
   const Guard live = within_tile(guard, point);
@@ -121,7 +121,7 @@ Expr TileEvaluator::load_unevenly(const Expr& access, const TilePoint& point, co
   builder_.branch(
       walk->holds,
       [&] {
-        const Expr row = read(access->name, dtype, tile_.lanes, shared_base(walk->first), live);
+        const Expr row = read(access->name, dtype, tile_.lanes, common_base(walk->first), live);
         builder_.add({Assign{result, row}});
       },
       [&] { builder_.add({Assign{result, gathered(vectorize(*index))}}); });
@@ -170,7 +170,7 @@ std::optional<Expr> TileEvaluator::load_nearby(const Expr& access, const Expr& i
           builder_.bind(shuffle_lanes(*guard.vector, broadcast(boolean(false), lanes), owners));
     }
     rows.push_back(builder_.bind(read(access->name, storage_type(access->dtype), width,
-                                      shared_base(first + start), row_guard)));
+                                      common_base(first + start), row_guard)));
   }
   return width == 1 ? rows[0] : pick_lanes(rows, places, builder_);
 }
@@ -206,7 +206,7 @@ std::optional<Expr> TileEvaluator::runs(const Expr& access, const TilePoint& poi
         math_.apply(Op::less, lane_index(DType::i32, length), integer_constant(DType::i32, count));
   }
   const int elements = address->stride == 0 ? length : length * tile_.lanes;
-  return read(access->name, storage_type(access->dtype), elements, shared_base(address->first),
+  return read(access->name, storage_type(access->dtype), elements, common_base(address->first),
               guard);
 }
 
@@ -225,7 +225,7 @@ void TileEvaluator::store(const Expr& place, const std::vector<TilePoint>& point
     }
     const Expr result = stored(point);
     const Expr index =
-        is_row ? shared_base(address->first) : math_.spread(value(place[0], point), result->lanes);
+        is_row ? common_base(address->first) : math_.spread(value(place[0], point), result->lanes);
     builder_.add({Write{place->name, index, result, tail_mask(point, tile_.lanes)}});
   }
 }
@@ -247,7 +247,7 @@ void TileEvaluator::store_transposed(const Expr& place, const TilePoint& point, 
   for (int lane = 0; lane < tile_.lanes_at(point); ++lane) {
     const TilePoint row = row_of(point, along, lane);
     const Expr column = block.column(lane);
-    const Expr index = shared_base(address_of(place[0], row).value().first);
+    const Expr index = common_base(address_of(place[0], row).value().first);
     builder_.add({Write{place->name, index, column, tail_mask(row, width)}});
   }
 }
@@ -267,7 +267,7 @@ void TileEvaluator::store_interleaved(const Expr& place, const Expr& first, cons
                          integer_constant(DType::i32, total - start));
     }
     const Expr row = pick_lanes(vectors, places, builder_);
-    builder_.add({Write{place->name, shared_base(first + start), row, mask}});
+    builder_.add({Write{place->name, common_base(first + start), row, mask}});
   }
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/loops/gpu_program.h"
+#include "compiler/loops/gpu_launch.h"
 #include "compiler/loops/math/arithmetic.h"
 #include "compiler/loops/vector_expr.h"
 
@@ -14,7 +14,7 @@ namespace {
 struct Cluster {
   Polynomial base;
   Expr guard;
-  std::map<int64_t, std::vector<size_t>> places;  ///< By constant: which elements lie there.
+  std::map<int64_t, std::vector<size_t>> by_offset;  ///< Which elements lie there.
 };
 
 /// Neighbours that one instruction reads or writes.
@@ -34,32 +34,33 @@ std::vector<Cluster> clusters_of(std::span<const Element> elements) {
       return cluster.guard == elements[i].guard && cluster.base == base;
     });
     if (found == clusters.end()) found = clusters.insert(found, {base, elements[i].guard});
-    found->places[index.constant()].push_back(i);
+    found->by_offset[index.constant()].push_back(i);
   }
   return clusters;
 }
 
-int64_t lanes_at(const Cluster& cluster, int64_t offset, DType dtype) {
-  for (int64_t lanes = std::min<int64_t>(4, widest_vector_bytes / byte_size(dtype));; lanes /= 2) {
+int64_t lanes_at(const Cluster& cluster, int64_t offset, int64_t most_lanes) {
+  for (int64_t lanes = most_lanes;; lanes /= 2) {
     bool fits = offset % lanes == 0;
     for (const Polynomial::Term& term : cluster.base.terms())
       fits = fits && term.coefficient % lanes == 0;
     for (int64_t lane = 0; lane < lanes; ++lane)
-      fits = fits && cluster.places.contains(offset + lane);
+      fits = fits && cluster.by_offset.contains(offset + lane);
     if (fits) return lanes;
   }
 }
 
 std::vector<Transfer> transfers_of(LoopBuilder& builder, std::span<const Element> elements,
-                                   DType dtype) {
+                                   DType dtype, int64_t most_lanes) {
+  const int64_t widest = std::min<int64_t>(most_lanes, widest_vector_bytes / byte_size(dtype));
   std::vector<Transfer> transfers;
   for (const Cluster& cluster : clusters_of(elements)) {
     const Expr base = builder.bind_sum_and_quotients(cluster.base);
-    for (auto place = cluster.places.begin(); place != cluster.places.end();) {
-      const int64_t offset = place->first;
+    for (auto next = cluster.by_offset.begin(); next != cluster.by_offset.end();) {
+      const int64_t offset = next->first;
       transfers.push_back({offset == 0 ? base : base + offset, cluster.guard});
-      for (int64_t lanes = lanes_at(cluster, offset, dtype); lanes > 0; --lanes)
-        transfers.back().lanes.push_back(place++->second);
+      for (int64_t lanes = lanes_at(cluster, offset, widest); lanes > 0; --lanes)
+        transfers.back().lanes.push_back(next++->second);
     }
   }
   return transfers;
@@ -78,11 +79,11 @@ Expr vector_of(LoopBuilder& builder, std::span<const Expr> lanes) {
 DType buffer_type(DType dtype) { return dtype == DType::boolean ? DType::u8 : storage_type(dtype); }
 
 std::vector<Expr> read_elements(LoopBuilder& builder, const std::string& buffer, DType dtype,
-                                std::span<const Element> elements) {
+                                std::span<const Element> elements, int64_t most_lanes) {
   const Arithmetic math(builder);
   const Expr zero = integer_constant(register_type(dtype), 0);
   std::vector<Expr> values(elements.size(), zero);
-  for (const auto& [index, guard, lanes] : transfers_of(builder, elements, dtype)) {
+  for (const auto& [index, guard, lanes] : transfers_of(builder, elements, dtype, most_lanes)) {
     // Every buffer has a first vector. Reading that instead keeps a loop's body free of branches,
     // so that all of its loads can be in flight at once.
     const bool is_guarded = guard != boolean(true);
@@ -101,9 +102,10 @@ std::vector<Expr> read_elements(LoopBuilder& builder, const std::string& buffer,
 }
 
 void write_elements(LoopBuilder& builder, const std::string& buffer, DType dtype,
-                    std::span<const Element> elements, std::span<const Expr> values) {
+                    std::span<const Element> elements, std::span<const Expr> values,
+                    int64_t most_lanes) {
   const Arithmetic math(builder);
-  const std::vector<Transfer> transfers = transfers_of(builder, elements, dtype);
+  const std::vector<Transfer> transfers = transfers_of(builder, elements, dtype, most_lanes);
   const auto write = [&](const Transfer& transfer) {
     std::vector<Expr> lanes;
     for (const std::vector<size_t>& lane : transfer.lanes) {

@@ -17,14 +17,18 @@ struct Element {
 /// The type that a buffer holds for `dtype`.
 DType buffer_type(DType dtype);
 
-// Both use one vector for each aligned run of neighbours under one guard. Values are in the
-// register type of `dtype`.
+inline constexpr int64_t most_vector_lanes = 4;
+
+// Both use one vector, of up to `most_lanes`, for each aligned run of neighbours under one guard.
+// Values are in the register type of `dtype`.
 
 /// An element whose guard fails is 0.
 std::vector<Expr> read_elements(LoopBuilder& builder, const std::string& buffer, DType dtype,
-                                std::span<const Element> elements);
+                                std::span<const Element> elements,
+                                int64_t most_lanes = most_vector_lanes);
 
 void write_elements(LoopBuilder& builder, const std::string& buffer, DType dtype,
-                    std::span<const Element> elements, std::span<const Expr> values);
+                    std::span<const Element> elements, std::span<const Expr> values,
+                    int64_t most_lanes = most_vector_lanes);
 
 }  // namespace hone::gpu

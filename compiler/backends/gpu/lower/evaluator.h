@@ -1,13 +1,11 @@
 #pragma once
 
-#include <map>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "compiler/backends/gpu/lower/buffers.h"
-#include "compiler/loops/math/arithmetic.h"
+#include "compiler/loops/lower/expression_lowering.h"
 
 namespace hone::gpu {
 
@@ -15,7 +13,7 @@ namespace hone::gpu {
 /// exists, so it can be computed like any other, and only its result is dropped.
 struct Positions {
   std::string axis;
-  std::vector<Expr> places;
+  std::vector<Expr> indices;
   std::vector<Expr> exist;  ///< For each, whether it is where it was meant to be.
 };
 
@@ -30,12 +28,17 @@ struct Launching {
   Expr thread;
   int64_t threads = 1;
   Bindings origins;  ///< For a buffer that holds part of a tensor, the flat index of its start.
+  std::vector<Buffer> shared;
+
+  void add_shared(const std::string& name, DType dtype, int64_t elements) {
+    shared.push_back({name, Buffer::Scope::shared, buffer_type(dtype), elements});
+  }
 };
 
-/// Emits straight-line code for flat expressions at every combination of some positions, numbered
-/// with the last axis changing fastest. What points have in common is computed once, and a select
-/// that the point settles costs nothing. Use it within one scope of the builder.
-class Evaluator {
+/// Lowers expressions for a GPU's thread, at every combination of some positions. Each point is a
+/// scalar, and they are listed with the last axis changing fastest. It reaches memory for all
+/// points at once, so that neighbours share a vector.
+class Evaluator : public ExpressionLowering {
  public:
   /// `accumulators` gives, for each point, the value of the one load that is left.
   Evaluator(Launching& launch, std::vector<Positions> axes, std::vector<Expr> accumulators = {});
@@ -46,33 +49,21 @@ class Evaluator {
   /// For each point, whether it exists along all axes from `first_axis` on.
   std::vector<Expr> exist(size_t first_axis = 0) const;
 
-  /// Writes to where the `read` expression `place` would find them, at the points that exist.
-  void store(const Expr& place, std::span<const Expr> values, const Expr& condition);
+  /// Writes to where the `read` expression `destination` would find them, at the points that exist.
+  void store(const Expr& destination, std::span<const Expr> values, const Expr& condition);
 
  private:
-  using Points = std::vector<size_t>;
-  struct Node {
-    uint64_t axes = 0;
-    bool is_index = true;  ///< Computed from axes and sizes alone.
-    std::map<size_t, Expr> values;
-  };
+  Expr lower_index(const Expr& index, const TilePoint& point) override;
+  std::vector<Expr> lower_read(const Expr& access, const Points& points) override;
 
-  Node& node_of(const Expr& expr);
-  size_t digit(size_t point, size_t axis) const;
-  std::vector<Expr> at(const Expr& expr, const Points& points);
-  std::vector<Expr> compute(const Expr& expr, const Points& points);
-  std::vector<Expr> compute_select(const Expr& expr, const Points& points);
-  Expr apply(const Expr& expr, const std::vector<Expr>& args) const;
+  Points all_points() const;
   std::vector<Expr> indices(const Expr& index, const Points& points);
-  std::vector<Element> elements(const Expr& read, const Points& points);
+  std::vector<Element> elements(const Expr& access, const Points& points);
 
-  Launching& launch_;
-  Arithmetic math_;
-  std::vector<Positions> axes_;
-  std::vector<size_t> strides_;
-  Points all_;
+  const Bindings& origins_;
+  std::vector<Positions> positions_;
+  std::vector<TilePoint> points_;
   std::vector<Expr> accumulators_;
-  std::unordered_map<Expr, Node, ExprHash> nodes_;
 };
 
 }  // namespace hone::gpu

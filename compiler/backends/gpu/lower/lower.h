@@ -1,15 +1,15 @@
 #pragma once
 
-#include "compiler/loops/gpu_program.h"
+#include "compiler/loops/lower/lowered_kernel.h"
+#include "compiler/loops/passes/run_passes.h"
 #include "compiler/schedule/schedule.h"
 #include "runtime/target/target.h"
 
 namespace hone::gpu {
 
-/// Builds the launches that a schedule describes. Throws `IllegalSchedule`, and `InputError` for a
-/// type that the device lacks.
-Program lower(const Kernel& kernel, const Schedule& schedule, const Target& target);
-
-std::string to_text(const Program& program);
+/// The launches of a schedule, verified and ready to emit. Throws `IllegalSchedule`, and
+/// `InputError` for a kernel that the device cannot run.
+LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target,
+                    const LoopObserver& observer = {});
 
 }  // namespace hone::gpu

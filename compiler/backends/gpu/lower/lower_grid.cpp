@@ -27,21 +27,20 @@ class GridLowering {
         combiner_(nest_.source.stage.combiner),
         dtype_(register_type(nest_.value->dtype)),
         exchange_(nest_.source.stage.name + ".exchange"),
-        place_{&grid, std::vector<Expr>(grid.axes.size(), 0)},
+        coordinates_{&grid, std::vector<Expr>(grid.axes.size(), 0)},
         is_active_(builder_.simplify(less(launch.thread, grid.threads))) {}
 
-  std::vector<Storage> run() {
-    place_block();
-    place_thread();
+  void run() {
+    locate_block();
+    locate_thread();
     if (grid_.combining_threads > 1)
-      shared_.push_back({exchange_, buffer_type(dtype_), grid_.threads * grid_.results});
+      launch_.add_shared(exchange_, dtype_, grid_.threads * grid_.results);
     walk(0, nest_.parallel_axes, [&] { emit_results(); });
-    return shared_;
   }
 
  private:
   /// The last axis changes fastest, and the parts of a reduction slowest.
-  void place_block() {
+  void locate_block() {
     std::vector<size_t> order;
     if (grid_.split_axis) order.push_back(*grid_.split_axis);
     for (size_t axis = 0; axis < nest_.parallel_axes; ++axis) {
@@ -53,20 +52,20 @@ class GridLowering {
       const Expr number =
           builder_.bind_index(builder_.simplify(i == 0 ? rest : rest % count),
                               {0, std::min(builder_.bounds(count).high, Gpu::most_blocks) - 1});
-      place_.begins[order[i]] = number * grid_.axes[order[i]].block_step;
+      coordinates_.begins[order[i]] = number * grid_.axes[order[i]].block_step;
       if (order[i] == grid_.split_axis) part_ = number;
       rest = rest / count;
     }
   }
 
-  void place_thread() {
-    place_.runs.assign(grid_.axes.size(), {0});
+  void locate_thread() {
+    coordinates_.runs.assign(grid_.axes.size(), {0});
     std::optional<bool> combining_is_fastest;
     Expr group = 0;  // Among those that have results of their own.
     int64_t groups = 1;
     int64_t ranks = 1;
     for (auto loop = grid_.inner.rbegin(); loop != grid_.inner.rend(); ++loop) {
-      std::vector<Expr>& runs = place_.runs[loop->axis];
+      std::vector<Expr>& runs = coordinates_.runs[loop->axis];
       if (!loop->is_threads) {
         const size_t inside = runs.size();
         for (size_t i = inside; i < inside * loop->count; ++i)
@@ -93,7 +92,7 @@ class GridLowering {
     const Expr& extent = nest_.axes[axis].extent;
     if (loops.block_step == 0) return builder_.simplify(steps_in(extent, loops.span));
     return builder_.simplify(
-        steps_in(minimum(loops.block_step, extent - place_.begins[axis]), loops.span));
+        steps_in(minimum(loops.block_step, extent - coordinates_.begins[axis]), loops.span));
   }
 
   /// Runs `body` inside the loops that are not unrolled, of the axes from `axis` to `end`.
@@ -101,17 +100,18 @@ class GridLowering {
     if (axis == end) return body();
     if (axis < nest_.parallel_axes && grid_.axes[axis].block_step > 0)
       return walk(axis + 1, end, body);
-    const Expr begin = place_.begins[axis];
+    const Expr begin = coordinates_.begins[axis];
     builder_.loop("step", steps_along(axis), [&](const Expr& step) {
-      place_.begins[axis] = begin + step * grid_.axes[axis].span;
+      coordinates_.begins[axis] = begin + step * grid_.axes[axis].span;
       walk(axis + 1, end, body);
     });
-    place_.begins[axis] = begin;
+    coordinates_.begins[axis] = begin;
   }
 
   std::vector<Positions> positions(size_t count) const {
     std::vector<Positions> all;
-    for (size_t axis = 0; axis < count; ++axis) all.push_back(place_.positions(axis, builder_));
+    for (size_t axis = 0; axis < count; ++axis)
+      all.push_back(coordinates_.positions(axis, builder_));
     return all;
   }
 
@@ -127,9 +127,7 @@ class GridLowering {
     for (int64_t i = 0; i < grid_.results; ++i)
       registers_.push_back(builder_.new_register(identity()));
     if (grid_.shared_buffers > 0) {
-      const Expr count = steps_along(nest_.parallel_axes);
-      for (Storage& tile : lower_shared_product(place_, count, registers_, launch_))
-        shared_.push_back(std::move(tile));
+      lower_shared_product(coordinates_, steps_along(nest_.parallel_axes), registers_, launch_);
     } else {
       walk(nest_.parallel_axes, grid_.axes.size(),
            [&] { nest_.is_scan() ? emit_scan_step() : emit_reduction_step(); });
@@ -269,19 +267,18 @@ class GridLowering {
   Combiner combiner_;
   DType dtype_;
   std::string exchange_;  ///< The shared buffer through which threads combine their results.
-  ThreadPlace place_;
+  ThreadCoordinates coordinates_;
   Expr is_active_;  ///< A launch may have more threads than this nest uses.
   Expr part_;
   Expr rank_;  ///< Among the threads that share its results.
   Expr first_slot_;
   int64_t rank_stride_ = 1;
   std::vector<Expr> registers_;
-  std::vector<Storage> shared_;
 };
 
 }  // namespace
 
-Positions ThreadPlace::positions(size_t axis, const LoopBuilder& builder) const {
+Positions ThreadCoordinates::positions(size_t axis, const LoopBuilder& builder) const {
   const Axis& fused = grid->nest->axes[axis];
   Positions positions{fused.name};
   for (const Expr& run : runs[axis])
@@ -289,8 +286,8 @@ Positions ThreadPlace::positions(size_t axis, const LoopBuilder& builder) const 
   return positions;
 }
 
-std::vector<Storage> lower_grid(const Grid& grid, Launching& launch, const std::string& parts) {
-  return GridLowering(grid, launch, parts).run();
+void lower_grid(const Grid& grid, Launching& launch, const std::string& parts) {
+  GridLowering(grid, launch, parts).run();
 }
 
 }  // namespace hone::gpu

@@ -1,21 +1,23 @@
 #include <array>
+#include <numeric>
+#include <utility>
 
 #include "compiler/backends/gpu/lower/lower_grid.h"
 #include "compiler/loops/vector_expr.h"
 
-// With two buffers, a step's loads from global memory are in flight while the step before it
-// multiplies, and a step takes one barrier:
+// The threads of a block copy a tile of each factor to shared memory together, and then each
+// multiplies its own part. With two buffers, `double_buffer` later overlaps the steps.
 //
-//     fetch 0; put 0; barrier
-//     for step:  fetch step + 1;  multiply step;  put step + 1;  barrier
+//     for step:  fetch;  put;  barrier;  multiply;  barrier
 namespace hone::gpu {
 namespace {
 
 class SharedProduct {
  public:
-  SharedProduct(const ThreadPlace& place, const std::vector<Expr>& registers, Launching& launch)
-      : place_(place),
-        grid_(*place.grid),
+  SharedProduct(const ThreadCoordinates& coordinates, const std::vector<Expr>& registers,
+                Launching& launch)
+      : coordinates_(coordinates),
+        grid_(*coordinates.grid),
         nest_(*grid_.nest),
         registers_(registers),
         launch_(launch),
@@ -25,40 +27,37 @@ class SharedProduct {
         depth_(grid_.axes[reduced_].span),
         dtype_(register_type(nest_.value->dtype)) {}
 
-  std::vector<Storage> run(const Expr& count) {
-    if (grid_.shared_buffers == 1) {
-      builder_.loop("step", count, [&](const Expr& step) {
-        put(fetch(step), 0);
-        multiply(0);
-        builder_.add({Barrier{}});
-      });
-    } else {
-      builder_.branch(less(0, count), [&] { put(fetch(0), 0); });
-      builder_.loop("step", count, [&](const Expr& step) {
-        // The last step fetches its own tiles again, which is cheaper than a branch in every step.
-        const Fetched next = fetch(minimum(step + 1, maximum(count - 1, 0)));
-        multiply(step % 2);
-        put(next, (step + 1) % 2);
-      });
-    }
-    std::vector<Storage> buffers;
+  void run(const Expr& count) {
     for (const size_t factor : {0, 1})
-      buffers.push_back(
-          {buffer_of(factor), buffer_type(dtype_), grid_.shared_buffers * size_of(factor)});
-    return buffers;
+      launch_.add_shared(buffer_of(factor), dtype_, size_of(factor));
+    const auto emit_step = [&](const Expr& step) {
+      // In a scope of its own, since `double_buffer` needs the product to use none of its names.
+      for (Statement& each : builder_.collect([&] { put(fetch(step)); }))
+        builder_.add(std::move(each));
+      builder_.add({Barrier{}});
+      multiply();
+      builder_.add({Barrier{}});
+    };
+    builder_.loop("step", count, emit_step, /*double_buffers=*/grid_.shared_buffers == 2);
   }
 
  private:
-  /// A thread's share of the two tiles, with each element's place in its tile.
+  /// A thread's share of the two tiles, and where in them it goes.
   struct Fetched {
     std::array<std::vector<Expr>, 2> values;
-    std::array<std::vector<Element>, 2> places;
+    std::array<std::vector<Element>, 2> elements;
   };
 
   std::string buffer_of(size_t factor) const {
     return fmt::format("{}.tile{}", nest_.source.stage.name, factor);
   }
   int64_t size_of(size_t factor) const { return depth_ * grid_.tiles[factor].pitch; }
+
+  /// A vector must be aligned in the second buffer too.
+  int64_t most_lanes(size_t factor) const {
+    return grid_.shared_buffers == 1 ? most_vector_lanes
+                                     : std::gcd(most_vector_lanes, size_of(factor));
+  }
 
   Fetched fetch(const Expr& step) {
     Fetched fetched;
@@ -84,8 +83,9 @@ class SharedProduct {
     for (size_t axis = 0; axis <= reduced_; ++axis) {
       const Expr offset = axis == reduced_ ? step * depth_ + row : axis == tile.axis ? column : 0;
       const bool has_run = tile.transposes ? axis == reduced_ : axis == tile.axis;
-      add_run(axes.emplace_back(Positions{nest_.axes[axis].name}), place_.begins[axis] + offset,
-              has_run ? tile.run : 1, nest_.axes[axis].extent, builder_);
+      add_run(axes.emplace_back(Positions{nest_.axes[axis].name}),
+              coordinates_.begins[axis] + offset, has_run ? tile.run : 1, nest_.axes[axis].extent,
+              builder_);
     }
     Evaluator evaluator(launch_, std::move(axes));
     const std::vector<Expr> values = evaluator.values(nest_.value[factor]);
@@ -96,27 +96,24 @@ class SharedProduct {
           exist[i] == boolean(true)
               ? values[i]
               : math_.choose(builder_.bind(exist[i]), values[i], integer_constant(dtype_, 0)));
-      fetched.places[factor].push_back(
-          {row * tile.pitch + column + i * (tile.transposes ? tile.pitch : 1),
+      fetched.elements[factor].push_back(
+          {builder_.simplify(row * tile.pitch + column + i * (tile.transposes ? tile.pitch : 1)),
            builder_.simplify(is_own)});
     }
   }
 
-  void put(Fetched fetched, const Expr& buffer) {
+  void put(const Fetched& fetched) {
     for (const size_t factor : {0, 1}) {
-      for (Element& place : fetched.places[factor])
-        place.index = builder_.simplify(buffer * size_of(factor) + place.index);
-      write_elements(builder_, buffer_of(factor), dtype_, fetched.places[factor],
-                     fetched.values[factor]);
+      write_elements(builder_, buffer_of(factor), dtype_, fetched.elements[factor],
+                     fetched.values[factor], most_lanes(factor));
     }
-    builder_.add({Barrier{}});
   }
 
   /// The thread's positions within the span.
   std::vector<Expr> offsets(std::optional<size_t> axis) const {
     if (!axis) return {0};
     std::vector<Expr> all;
-    for (const Expr& run : place_.runs[*axis]) {
+    for (const Expr& run : coordinates_.runs[*axis]) {
       for (int64_t i = 0; i < grid_.axes[*axis].run; ++i) all.push_back(run + i);
     }
     return all;
@@ -130,18 +127,19 @@ class SharedProduct {
     return result % grid_.axes[*axis].points;
   }
 
-  void multiply(const Expr& buffer) {
+  void multiply() {
     std::vector<Expr> sums;
     for (const Expr& each : registers_) sums.push_back(builder_.snapshot(each));
     for (const Expr& row : offsets(reduced_)) {
       std::array<std::vector<Expr>, 2> factors;
       for (const size_t factor : {0, 1}) {
         const SharedTile& tile = grid_.tiles[factor];
-        const Expr start = buffer * size_of(factor) + row * tile.pitch;
+        const Expr start = row * tile.pitch;
         std::vector<Element> elements;
         for (const Expr& column : offsets(tile.axis))
           elements.push_back({builder_.simplify(start + column), boolean(true)});
-        factors[factor] = read_elements(builder_, buffer_of(factor), dtype_, elements);
+        factors[factor] =
+            read_elements(builder_, buffer_of(factor), dtype_, elements, most_lanes(factor));
       }
       for (size_t i = 0; i < sums.size(); ++i) {
         const Expr& a = factors[0][offset_of(i, 0)];
@@ -152,7 +150,7 @@ class SharedProduct {
     for (size_t i = 0; i < sums.size(); ++i) builder_.add({Assign{registers_[i], sums[i]}});
   }
 
-  const ThreadPlace& place_;
+  const ThreadCoordinates& coordinates_;
   const Grid& grid_;
   const FusedNest& nest_;
   const std::vector<Expr>& registers_;
@@ -166,9 +164,9 @@ class SharedProduct {
 
 }  // namespace
 
-std::vector<Storage> lower_shared_product(const ThreadPlace& place, const Expr& count,
-                                          const std::vector<Expr>& registers, Launching& launch) {
-  return SharedProduct(place, registers, launch).run(count);
+void lower_shared_product(const ThreadCoordinates& coordinates, const Expr& count,
+                          const std::vector<Expr>& registers, Launching& launch) {
+  SharedProduct(coordinates, registers, launch).run(count);
 }
 
 }  // namespace hone::gpu

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "compiler/loops/gpu_program.h"
+#include "compiler/loops/gpu_launch.h"
 #include "compiler/loops/math/arithmetic.h"
 #include "compiler/loops/span.h"
 

@@ -2,7 +2,7 @@
 #include "compiler/backends/gpu/space/plain.h"
 #include "compiler/backends/gpu/space/schedulers.h"
 #include "compiler/kernel/polynomial.h"
-#include "compiler/loops/gpu_program.h"
+#include "compiler/loops/gpu_launch.h"
 #include "compiler/loops/math/arithmetic.h"
 
 // A thread's 8 by 8 tile is four pieces of 4 by 4, a warp's width apart, so that a warp reads

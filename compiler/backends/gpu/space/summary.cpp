@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "compiler/loops/gpu_program.h"
+#include "compiler/loops/gpu_launch.h"
 
 namespace hone::gpu {
 namespace {

@@ -67,6 +67,20 @@ TEST(GpuKernels, ThreadsCooperate) {
   }
 }
 
+TEST(GpuKernels, DoubleBuffersAnyNumberOfStepsAndAnySizeOfTile) {
+  const Kernel kernel = parse_kernel(R"(kernel k(x: f32[9, d], w: f32[d, 12]) -> (y: f32[9, 12]) {
+    y[i, j] = sum(x[i, r] * w[r, j] for r < d) })");
+  // The second's tiles have 18 elements, so their second halves are not aligned for four.
+  for (const char* schedule : {"stage y loops block i/8, j/8, r/4, thread i/2, thread j/4 shared 2",
+                               "stage y loops block i/6, block j/6, r/3, thread i/3 shared 2"}) {
+    for (const int64_t depth : {0, 1, 8, 11}) {
+      const Bindings sizes{{"d", depth}};
+      EXPECT_TRUE(is_right({kernel, parse_schedule(schedule), tested_gpu(), sizes}, sizes))
+          << schedule << ", for d = " << depth;
+    }
+  }
+}
+
 // Only a race detector can see that this fails. CMake runs it under one, and expects a report.
 TEST(GpuKernels, DISABLED_LoseABarrier) {
   const auto& [kernel, schedule] = cooperative[1];

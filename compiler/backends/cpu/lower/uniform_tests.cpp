@@ -1,4 +1,4 @@
-#include "compiler/backends/cpu/lower/shared_tests.h"
+#include "compiler/backends/cpu/lower/uniform_tests.h"
 
 #include <algorithm>
 
@@ -10,7 +10,7 @@ namespace hone {
 namespace {
 
 /// Whether `bound` is the same at every point of the tile, and in every step of its reduction.
-bool is_shared(const Expr& bound, const Tile& tile, size_t stored_axes) {
+bool is_uniform(const Expr& bound, const Tile& tile, size_t stored_axes) {
   const std::set<std::string> used = variables_of(bound);
   for (size_t axis = 0; axis < tile.axes.size(); ++axis) {
     const bool moves = axis >= stored_axes || tile.size[axis] > 1 || tile.vector_axis == axis;
@@ -29,14 +29,14 @@ Expr assuming(const Expr& test, const Expr& expr) {
   });
 }
 
-bool is_shared_case(const Expr& value, const Tile& tile) {
+bool is_uniform_case(const Expr& value, const Tile& tile) {
   return value->op == Op::select && is_data_free(value[0]) &&
-         is_shared(value[0], tile, tile.axes.size());
+         is_uniform(value[0], tile, tile.axes.size());
 }
 
 void emit_cases(const Expr& value, const Tile& tile, LoopBuilder& builder,
                 const std::function<void(const Expr&)>& emit) {
-  if (!is_shared_case(value, tile)) return emit(value);
+  if (!is_uniform_case(value, tile)) return emit(value);
   Bindings place;
   for (size_t axis = 0; axis < tile.axes.size(); ++axis)
     place.emplace(tile.axes[axis], tile.begin[axis]);
@@ -67,7 +67,7 @@ Expr stop_at_bounds(const Stage& stage, const Expr& term, const Tile& tile, Regi
                     LoopBuilder& builder) {
   Expr rest = term;
   for (const Expr& test : ragged_tests(stage, term)) {
-    if (!is_shared(test[1], tile, stage.axes.size())) continue;
+    if (!is_uniform(test[1], tile, stage.axes.size())) continue;
     const auto axis =
         static_cast<size_t>(std::ranges::find(tile.axes, test[0]->name) - tile.axes.begin());
     region[axis] = cut_at(test[1], tile, region, axis, builder);
@@ -78,7 +78,7 @@ Expr stop_at_bounds(const Stage& stage, const Expr& term, const Tile& tile, Regi
 
 void branch_on_cases(const Expr& value, const Tile& tile, LoopBuilder& builder,
                      const std::function<void(const Expr&)>& emit) {
-  const bool is_chain = is_shared_case(value, tile) && is_shared_case(value[2], tile);
+  const bool is_chain = is_uniform_case(value, tile) && is_uniform_case(value[2], tile);
   is_chain ? emit_cases(value, tile, builder, emit) : emit(value);
 }
 

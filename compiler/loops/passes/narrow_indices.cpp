@@ -1,9 +1,12 @@
-#include "compiler/backends/gpu/lower/narrow.h"
+#include "compiler/loops/passes/narrow_indices.h"
 
 #include <algorithm>
 #include <set>
 
-namespace hone::gpu {
+#include "compiler/kernel/simplify.h"
+#include "runtime/target/target.h"
+
+namespace hone {
 namespace {
 
 bool fits(Interval range) { return range.low >= INT32_MIN && range.high <= INT32_MAX; }
@@ -118,13 +121,19 @@ class Narrower {
 
 }  // namespace
 
-void narrow_indices(GridCode& code, Ranges ranges) {
-  const Interval block = ranges.at(code.block->name);
-  const Interval thread = ranges.at(code.thread->name);
-  Narrower narrower(std::move(ranges));
-  narrower.declare(code.block, block);
-  narrower.declare(code.thread, thread);
-  narrower.change(code.body);
+LoopKernel narrow_indices(const LoopKernel& kernel) {
+  Ranges sizes;
+  for (const std::string& size : kernel.sizes) sizes[size] = {0, Gpu::most_blocks};
+  LoopKernel result = kernel;
+  for (Phase& phase : result.phases) {
+    const int64_t blocks = std::min(bounds_of(phase.count, sizes).high, Gpu::most_blocks);
+    ThreadBlock& block = phase.block.value();
+    Narrower narrower(sizes);
+    narrower.declare(phase.task, {0, blocks - 1});
+    narrower.declare(block.thread, {0, block.threads - 1});
+    narrower.change(phase.body);
+  }
+  return result;
 }
 
-}  // namespace hone::gpu
+}  // namespace hone

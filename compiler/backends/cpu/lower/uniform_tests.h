@@ -5,7 +5,7 @@
 #include "compiler/backends/cpu/lower/tile.h"
 #include "compiler/loops/span.h"
 
-/// Turns the selects whose tests a whole register tile shares into control flow.
+/// Turns the selects whose tests are uniform across a register tile into control flow.
 namespace hone {
 
 /// Ends a reduction's loops where the data says that no terms are left:
@@ -13,8 +13,8 @@ namespace hone {
 ///     sum(select(r < length[i], x[i, r], 0) for r < longest)
 ///     sum(x[i, r] for r < min(length[i], longest))
 ///
-/// It applies to each bound that all of `tile` shares. It shortens the reduced axes of `region`,
-/// and returns the flat `term` without the tests that then always hold.
+/// It applies to each bound that is the same for all of `tile`. It shortens the reduced axes of
+/// `region`, and returns the flat `term` without the tests that then always hold.
 Expr stop_at_bounds(const Stage& stage, const Expr& term, const Tile& tile, Region& region,
                     LoopBuilder& builder);
 

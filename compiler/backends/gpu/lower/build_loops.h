@@ -1,0 +1,13 @@
+#pragma once
+
+#include "compiler/loops/lower/lowered_kernel.h"
+#include "compiler/schedule/schedule.h"
+#include "runtime/target/target.h"
+
+namespace hone::gpu {
+
+/// The launches that a schedule describes. It leaves aside a rewrite's guard. Throws
+/// `IllegalSchedule`, and `InputError` for a type that the device lacks.
+LoweredKernel build_loops(const Kernel& kernel, const Schedule& schedule, const Gpu& gpu);
+
+}  // namespace hone::gpu
