@@ -125,8 +125,13 @@ class PlanBuilder {
     try {
       const Schedule schedule = parse_schedule(text);
       if (accuracy_of(schedule.rewrites) > accuracy_) return std::nullopt;
-      const bool is_doubtful =
-          generator != generator_version || capabilities_of(model_.target).limits_vary;
+      // An instruction may need a feature that is no part of the target's identity.
+      const auto names_instruction = [](const StageSchedule& stage) {
+        return !stage.instruction.empty();
+      };
+      const bool is_doubtful = generator != generator_version ||
+                               capabilities_of(model_.target).limits_vary ||
+                               std::ranges::any_of(schedule.stages, names_instruction);
       if (is_doubtful && !is_legal(kernel_.kernel, schedule, model_.target)) return std::nullopt;
       return schedule;
     } catch (const InputError&) {

@@ -108,6 +108,18 @@ TEST_F(OtherTargets, ARecordThatNeedsAMissingLimitIsPassedOver) {
   EXPECT_EQ(plan(floats, limited).variants.at(0).schedule, with_threads(32));
 }
 
+TEST_F(OtherTargets, ARecordWhoseInstructionIsMissingIsPassedOver) {
+  const Model model = prepare_model(parse_program(bytes), cpu);
+  const auto naming = [](const char* instruction) {
+    return parse_schedule(fmt::format(
+        "stage sum0 loops i1/16, i0/4, r0/4 vector i1/16 using {} pack x1", instruction));
+  };
+  record(model, naming("pmaddwd"), 0.5);
+  record(model, naming("vpdpbusd"), 0.9);
+  EXPECT_EQ(plan(bytes, cpu).variants.at(0).schedule, naming("pmaddwd"));
+  EXPECT_EQ(plan(bytes, without(cpu, "avx512bw")).variants.at(0).schedule, naming("vpdpbusd"));
+}
+
 TEST_F(OtherTargets, VectorWidthsAreRankedApart) {
   const Target masked = without(cpu, "avx512");
   const Schedule narrow = tune(floats, masked, 0.3);
