@@ -52,7 +52,7 @@ class LoopNestBuilder {
 
   LoopKernel run() {
     for (size_t index = 0; index < plan_.size(); ++index) {
-      if (plan_[index].place.host) continue;
+      if (plan_[index].location.host) continue;
       const Nest& nest = structure_.nests[index];
       const Region region = whole_region(nest.axes());
       if (!structure_.kernel.is_output(nest.tensor)) {
@@ -151,7 +151,7 @@ class LoopNestBuilder {
     return at.depth + 1 == plan.loops.size() && structure_.nests[at.nest].is_scanned(axis) &&
            std::ranges::count(plan.loops, axis, &NestPlan::Level::axis) == 1 && !plan.vector_axis &&
            std::ranges::max(plan.tile) == 1 &&
-           std::ranges::count(plan_, Place{at.nest, at.depth + 1}, &NestPlan::place) == 0;
+           std::ranges::count(plan_, NestLocation{at.nest, at.depth + 1}, &NestPlan::location) == 0;
   }
 
   void emit_loop(Position at) {
@@ -186,7 +186,7 @@ class LoopNestBuilder {
   bool can_stretch(size_t nest, size_t depth, const Span& span) const {
     const auto loops = std::span(plan_[nest].loops).subspan(depth);
     const size_t axis = loops.front().axis;
-    const auto is_guest = [&](const NestPlan& plan) { return plan.place.host == nest; };
+    const auto is_guest = [&](const NestPlan& plan) { return plan.location.host == nest; };
     return !span.capacity.as_integer() && !structure_.nests[nest].is_reduced(axis) &&
            std::ranges::count(loops, axis, &NestPlan::Level::axis) > 1 &&
            std::ranges::none_of(plan_, is_guest);
@@ -215,8 +215,8 @@ class LoopNestBuilder {
   std::vector<Expr> fetched_by_map(const std::vector<Axis>& axes, const NestPlan& plan) const {
     std::vector<Expr> reads;
     for (const std::string& tensor : plan.fetches) {
-      const size_t host = plan.place.host.value();
-      const NestPlan::Level& loop = plan_[host].loops[plan.place.depth - 1];
+      const size_t host = plan.location.host.value();
+      const NestPlan::Level& loop = plan_[host].loops[plan.location.depth - 1];
       const int64_t ahead = tensor == structure_.nests[host].tensor ? 0 : loop.step;
       const std::string& axis = axes[loop.axis].name;
       const Expr element =

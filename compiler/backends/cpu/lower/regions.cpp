@@ -122,21 +122,22 @@ Span satisfy(const Demand& demand, const Expr& extent, LoopBuilder& builder) {
 }  // namespace
 
 std::map<size_t, Region> regions_at(const Structure& structure, const Plan& plan,
-                                    const Place& place, const Region& host, LoopBuilder& builder) {
+                                    const NestLocation& location, const Region& host,
+                                    LoopBuilder& builder) {
   std::map<size_t, Region> placed;
-  if (!place.host || std::ranges::count(plan, place, &NestPlan::place) == 0) return placed;
+  if (!location.host || std::ranges::count(plan, location, &NestPlan::location) == 0) return placed;
   Demands demands;
-  add_demands(structure, structure.nests[*place.host], host, builder, demands);
-  for (size_t index = *place.host; index-- > 0;) {
+  add_demands(structure, structure.nests[*location.host], host, builder, demands);
+  for (size_t index = *location.host; index-- > 0;) {
     const Nest& nest = structure.nests[index];
     const auto asked = demands.find(nest.tensor);
-    if (asked == demands.end() || !runs_within(plan, index, place)) continue;
+    if (asked == demands.end() || !runs_within(plan, index, location)) continue;
     Region region = whole_region(nest.axes());
     for (size_t d = 0; d < nest.stage.axes.size(); ++d) {
       region[d] = satisfy(asked->second[d], nest.stage.axes[d].extent, builder);
     }
     add_demands(structure, nest, region, builder, demands);
-    if (plan[index].place == place) placed.emplace(index, std::move(region));
+    if (plan[index].location == location) placed.emplace(index, std::move(region));
   }
   return placed;
 }

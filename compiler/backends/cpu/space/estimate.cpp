@@ -70,7 +70,7 @@ double footprint(const Access& access, const Extents& extents, bool is_packed) {
 
 /// The inside of one loop, or of the whole kernel.
 struct Scope {
-  Place place;
+  NestLocation location;
   double runs = 1;
   std::vector<Extents> regions;  ///< For each nest; empty for one that does not run here.
   double working_set = 0;
@@ -92,7 +92,7 @@ class Estimator {
     enter(std::move(kernel));
     double cycles = 0;
     for (size_t nest = 0; nest < plan_.size(); ++nest) {
-      if (!plan_[nest].place.host) cycles += on_threads(nest, visit(nest));
+      if (!plan_[nest].location.host) cycles += on_threads(nest, visit(nest));
     }
     return {cycles / prices_.cycles_per_second,
             features_of(analysis_.profiles, plan_, costs_, cycles, target_, cold_constants_)};
@@ -121,8 +121,8 @@ class Estimator {
     scopes_.push_back(std::move(scope));
   }
 
-  /// What runs inside `place`, given what is left of its host.
-  std::vector<Extents> regions_within(const Place& place, size_t host,
+  /// What runs inside `location`, given what is left of its host.
+  std::vector<Extents> regions_within(const NestLocation& location, size_t host,
                                       const Extents& extents) const {
     std::vector<Extents> regions(plan_.size());
     regions[host] = extents;
@@ -130,7 +130,7 @@ class Estimator {
       if (regions[reader].empty()) continue;
       for (const Access& access : analysis_.profiles[reader].accesses) {
         const auto producer = analysis_.structure.find_producer(access.tensor);
-        if (!producer || *producer == reader || !runs_within(plan_, *producer, place)) continue;
+        if (!producer || *producer == reader || !runs_within(plan_, *producer, location)) continue;
         Extents& region = regions[*producer];
         if (region.empty()) {
           region = analysis_.profiles[*producer].extents;
@@ -165,10 +165,10 @@ class Estimator {
         extents[loop.axis] = std::min(extents[loop.axis], loop.step);
         runs *= trips;
       }
-      const Place place{nest, depth};
-      enter({place, runs, regions_within(place, nest, extents)});
+      const NestLocation location{nest, depth};
+      enter({location, runs, regions_within(location, nest, extents)});
       for (size_t other = 0; other < nest; ++other) {
-        if (plan_[other].place == place && !scopes_.back().regions[other].empty())
+        if (plan_[other].location == location && !scopes_.back().regions[other].empty())
           cycles += visit(other);
       }
       if (depth == plan.register_depth) cost.tile_working_set = scopes_.back().working_set;
@@ -178,8 +178,8 @@ class Estimator {
     return cycles + cost.cycles;
   }
 
-  size_t scope_of(const Place& place) const {
-    return std::ranges::find(scopes_, place, &Scope::place) - scopes_.begin();
+  size_t scope_of(const NestLocation& location) const {
+    return std::ranges::find(scopes_, location, &Scope::location) - scopes_.begin();
   }
 
   /// Adds what an access brings into each cache, as seen from scopes `first` to `last`. Data is
@@ -229,7 +229,7 @@ class Estimator {
   double share_waited_for(size_t nest, const Access& access) const {
     const NestPlan::Packing* packing = packing_of(nest, access);
     if (packing == nullptr || !packing->prefetch) return 0.8;
-    const Extents& region = scopes_[scope_of(plan_[nest].place)].regions[nest];
+    const Extents& region = scopes_[scope_of(plan_[nest].location)].regions[nest];
     for (size_t axis = 0; axis < region.size(); ++axis) {
       if (has(access.axes, axis) && region[axis] < analysis_.profiles[nest].extents[axis])
         return 0.7;
@@ -244,7 +244,7 @@ class Estimator {
     const Profile& profile = analysis_.profiles[nest];
     if (!profile.reduces()) {
       // The cache must hold this piece's operand, map and result beside the next piece's operand.
-      const Extents& piece = scopes_[scope_of(plan_[nest].place)].regions[nest];
+      const Extents& piece = scopes_[scope_of(plan_[nest].location)].regions[nest];
       const bool fits =
           4 * footprint(access, piece, false) <= static_cast<double>(target_.l2_bytes);
       return fits ? 0.3 / static_cast<double>(plan_[nest].fetches.size()) : -0.005;
@@ -260,7 +260,7 @@ class Estimator {
   void add_access(size_t nest, const Access& access) {
     const NestPlan::Packing* packing = packing_of(nest, access);
     const auto producer = analysis_.structure.find_producer(access.tensor);
-    const size_t born = producer ? scope_of(plan_[*producer].place) : 0;
+    const size_t born = producer ? scope_of(plan_[*producer].location) : 0;
     const size_t last = access.role == Access::Role::operand
                             ? scopes_.size() - 1
                             : scope_of({nest, plan_[nest].register_depth});
@@ -268,7 +268,7 @@ class Estimator {
       add_traffic(nest, access, packing != nullptr, born, last);
       return;
     }
-    const size_t copied = scope_of(packing->place);
+    const size_t copied = scope_of(packing->location);
     add_traffic(nest, access, false, born, copied);
     add_traffic(nest, access, true, copied, last);
     const std::optional<size_t> vector_axis = plan_[nest].vector_axis;
@@ -298,8 +298,8 @@ class Estimator {
   double hop_cycles(size_t nest, const Access& access) const {
     const NestPlan& plan = plan_[nest];
     const Profile& profile = analysis_.profiles[nest];
-    const auto is_guest = [&](const NestPlan& other) { return other.place.host == nest; };
-    if (profile.reduces() || plan.place.host || std::ranges::any_of(plan_, is_guest) ||
+    const auto is_guest = [&](const NestPlan& other) { return other.location.host == nest; };
+    if (profile.reduces() || plan.location.host || std::ranges::any_of(plan_, is_guest) ||
         footprint(access, profile.extents, false) <= static_cast<double>(target_.l1_bytes))
       return 0;
     double hops = 0;

@@ -89,8 +89,8 @@ std::vector<float> features_of(const std::vector<Profile>& profiles, const Plan&
     all_cycles += cost.cycles;
     tasks = std::max(tasks, cost.tasks);
   }
-  const auto placed =
-      std::ranges::count_if(plan, [](const NestPlan& nest) { return nest.place.host.has_value(); });
+  const auto placed = std::ranges::count_if(
+      plan, [](const NestPlan& nest) { return nest.location.host.has_value(); });
   std::vector<double> features{log_of(cycles),
                                cycles / all_cycles,
                                log_of(tasks),

@@ -112,9 +112,9 @@ class TileMaker {
                    return dimension.terms.size() > 1 &&
                           std::ranges::count(dimension.terms, axis, &Access::Term::axis) > 0;
                  });
-             const bool is_shared = !has(access.axes, axis) &&
+             const bool is_reused = !has(access.axes, axis) &&
                                     access.role == Access::Role::operand && profile_.reduces();
-             return is_shared || slides ||
+             return is_reused || slides ||
                     (has(access.axes, vector_axis) && access.strides[axis] == 1);
            });
   }

@@ -69,7 +69,8 @@ void complete_tile(const Nest& nest, const std::vector<Axis>& axes, NestPlan& pl
   }
 }
 
-Place place_of(const Structure& structure, const Plan& plan, const Location& location) {
+NestLocation resolve_location(const Structure& structure, const Plan& plan,
+                              const Location& location) {
   if (location.host.empty()) return {};
   const std::optional<size_t> host = structure.find_nest(location.host);
   if (!host) throw IllegalSchedule("`{}` is no stage with loops of its own", location.host);
@@ -96,7 +97,7 @@ void check_placed(const Structure& structure, const Plan& plan, size_t index) {
         nest.stage.name);
   }
   for (size_t reader = index + 1; reader < plan.size(); ++reader) {
-    if (runs_within(plan, reader, plan[index].place)) continue;
+    if (runs_within(plan, reader, plan[index].location)) continue;
     for (const Expr& access : structure.nests[reader].loads()) {
       if (access->name != nest.tensor) continue;
       throw IllegalSchedule("`{}` reads `{}` outside the location where that is computed",
@@ -121,9 +122,9 @@ NestPlan::Packing packing_of(const Structure& structure, const Plan& plan, size_
     throw IllegalSchedule("`{}` cannot pack `{}`: a reduction packs its own operands, once each",
                           stage.name, pack.tensor);
   }
-  const Place place = place_of(structure, plan, pack.location);
-  if (place.host &&
-      (structure.constants.contains(pack.tensor) || !runs_within(plan, index, place))) {
+  const NestLocation location = resolve_location(structure, plan, pack.location);
+  if (location.host &&
+      (structure.constants.contains(pack.tensor) || !runs_within(plan, index, location))) {
     throw IllegalSchedule(
         "`{}` cannot be packed there: the location must enclose `{}`, and a constant has none",
         pack.tensor, stage.name);
@@ -131,28 +132,28 @@ NestPlan::Packing packing_of(const Structure& structure, const Plan& plan, size_
   if (pack.in_panels && !structure.constants.contains(pack.tensor))
     throw IllegalSchedule("`{}` cannot be packed in panels: it is no constant", pack.tensor);
   if (const auto producer = structure.find_producer(pack.tensor);
-      producer && plan[*producer].place.host) {
-    const Place& source = plan[*producer].place;
-    const bool inside = place.host == source.host
-                            ? place.depth >= source.depth
-                            : place.host && runs_within(plan, *place.host, source);
+      producer && plan[*producer].location.host) {
+    const NestLocation& source = plan[*producer].location;
+    const bool inside = location.host == source.host
+                            ? location.depth >= source.depth
+                            : location.host && runs_within(plan, *location.host, source);
     if (!inside)
       throw IllegalSchedule("`{}` is packed outside the location where it is computed",
                             pack.tensor);
   }
-  return {pack.tensor, place, pack.prefetch};
+  return {pack.tensor, location, pack.prefetch};
 }
 
 void check_fetch(const Structure& structure, const Nest& nest, const StageSchedule& schedule,
-                 const Place& place, const std::string& tensor) {
+                 const NestLocation& location, const std::string& tensor) {
   const auto is_direct = [&](const Expr& access) {
     return access->name == tensor && std::ranges::all_of(access->args, is_data_free);
   };
   const bool reduces = nest.stage.kind == Stage::Kind::reduce;
-  const Nest& writer = reduces || !place.host ? nest : structure.nests[*place.host];
+  const Nest& writer = reduces || !location.host ? nest : structure.nests[*location.host];
   const bool is_touched = tensor == writer.tensor || std::ranges::any_of(nest.loads(), is_direct);
   if (is_touched && std::ranges::count(schedule.packs, tensor, &Pack::tensor) == 0 &&
-      (reduces || (place.host && can_fetch_for(structure, nest, writer, tensor)))) {
+      (reduces || (location.host && can_fetch_for(structure, nest, writer, tensor)))) {
     return;
   }
   throw IllegalSchedule(
@@ -202,15 +203,15 @@ Plan plan_of(const Structure& structure, const std::vector<StageSchedule>& stage
     plan.push_back(plan_loops(structure.nests[i], entry(i)));
   }
   for (size_t i = 0; i < plan.size(); ++i) {
-    plan[i].place = place_of(structure, plan, entry(i).location);
-    if (plan[i].place.host && *plan[i].place.host <= i) {
+    plan[i].location = resolve_location(structure, plan, entry(i).location);
+    if (plan[i].location.host && *plan[i].location.host <= i) {
       throw IllegalSchedule("`{}` can only be computed inside a later stage", entry(i).stage);
     }
   }
   for (size_t i = 0; i < plan.size(); ++i) {
-    if (plan[i].place.host) check_placed(structure, plan, i);
+    if (plan[i].location.host) check_placed(structure, plan, i);
     for (const std::string& tensor : plan[i].fetches)
-      check_fetch(structure, structure.nests[i], entry(i), plan[i].place, tensor);
+      check_fetch(structure, structure.nests[i], entry(i), plan[i].location, tensor);
     for (const Pack& pack : entry(i).packs)
       plan[i].packs.push_back(packing_of(structure, plan, i, pack));
   }
@@ -235,11 +236,12 @@ std::optional<InstructionUse> instruction_of(const Nest& nest,
   return named_instruction(name, nest.stage.name, *product, tile, target);
 }
 
-bool runs_within(const Plan& plan, size_t nest, const Place& place) {
-  if (place.host == nest) return true;
-  const Place& own = plan[nest].place;
+bool runs_within(const Plan& plan, size_t nest, const NestLocation& location) {
+  if (location.host == nest) return true;
+  const NestLocation& own = plan[nest].location;
   if (!own.host) return false;
-  return own.host == place.host ? own.depth >= place.depth : runs_within(plan, *own.host, place);
+  return own.host == location.host ? own.depth >= location.depth
+                                   : runs_within(plan, *own.host, location);
 }
 
 }  // namespace hone

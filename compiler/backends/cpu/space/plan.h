@@ -12,11 +12,11 @@
 namespace hone {
 
 /// A `Location` by nest number.
-struct Place {
+struct NestLocation {
   std::optional<size_t> host;
   size_t depth = 0;
 
-  bool operator==(const Place&) const = default;
+  bool operator==(const NestLocation&) const = default;
 };
 
 /// A `StageSchedule` that has been checked against its nest, with numbers for names.
@@ -27,11 +27,11 @@ struct NestPlan {
   };
   struct Packing {
     std::string tensor;
-    Place place;
+    NestLocation location;
     bool prefetch;
   };
 
-  Place place;
+  NestLocation location;
   std::vector<Level> loops;
   size_t parallel_loops = 0;
   /// The loops from here on are all reduced, and run with the accumulators in registers.
@@ -64,7 +64,7 @@ std::optional<InstructionUse> instruction_of(const Nest& nest,
 bool can_fetch_for(const Structure& structure, const Nest& nest, const Nest& host,
                    const std::string& tensor);
 
-/// Whether `nest` is the host of `place` or runs within it.
-bool runs_within(const Plan& plan, size_t nest, const Place& place);
+/// Whether `nest` is the host of `location` or runs within it.
+bool runs_within(const Plan& plan, size_t nest, const NestLocation& location);
 
 }  // namespace hone
