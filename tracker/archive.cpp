@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "tracker/sharing.h"
+#include "tracker/sync.h"
 
 namespace hone {
 namespace {

@@ -9,9 +9,9 @@
 #include "compiler/graph/hex.h"
 #include "compiler/graph/rename.h"
 #include "compiler/graph/walk.h"
+#include "compiler/kernel/literal.h"
 #include "compiler/kernel/sizes.h"
-#include "compiler/kernel/syntax/literal.h"
-#include "compiler/kernel/syntax/tokens.h"
+#include "compiler/kernel/spelling.h"
 #include "compiler/kernel/text.h"
 
 namespace hone {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "compiler/kernel/rename.h"
-#include "compiler/kernel/syntax/syntax.h"
+#include "compiler/kernel/spelling.h"
 #include "compiler/kernel/text.h"
 
 namespace hone {

@@ -4,9 +4,10 @@
 #include <set>
 #include <unordered_map>
 
+#include "compiler/kernel/literal.h"
 #include "compiler/kernel/nearest_code.h"
-#include "compiler/kernel/syntax/literal.h"
-#include "compiler/kernel/syntax/syntax.h"
+#include "compiler/kernel/spelling.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 namespace {

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "compiler/kernel/syntax/syntax.h"
+#include "compiler/kernel/spelling.h"
 #include "compiler/kernel/text.h"
 #include "runtime/base/error.h"
 

@@ -5,7 +5,7 @@
 #include "session/planning/verdict.h"
 #include "session/remote/pools.h"
 #include "session/remote/sync.h"
-#include "tracker/sharing.h"
+#include "tracker/sync.h"
 
 namespace hone {
 namespace {

@@ -3,7 +3,7 @@
 #include "database/upkeep.h"
 #include "session/base/stop.h"
 #include "session/remote/pools.h"
-#include "tracker/sharing.h"
+#include "tracker/sync.h"
 
 namespace hone {
 namespace {

@@ -9,7 +9,7 @@
 #include "runtime/target/json.h"
 #include "session/remote/pools.h"
 #include "session/remote/sync.h"
-#include "tracker/sharing.h"
+#include "tracker/sync.h"
 
 namespace hone {
 namespace {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/frontend/onnx/file/read_tensor.h"
 #include "runtime/base/file.h"
 #include "runtime/base/npy.h"
 #include "session/running/npz.h"

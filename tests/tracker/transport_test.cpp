@@ -10,7 +10,7 @@
 #include "runtime/target/json.h"
 #include "tests/fixtures/refusal.h"
 #include "tests/fixtures/scratch_folder.h"
-#include "tracker/sharing.h"
+#include "tracker/sync.h"
 #include "tracker/tracker.h"
 
 namespace hone {

@@ -7,7 +7,7 @@
 #include "compiler/backends/size_scope.h"
 #include "compiler/emit/opencl/emit_opencl.h"
 #include "compiler/emit/ptx/emit_ptx.h"
-#include "compiler/kernel/syntax/tokens.h"
+#include "compiler/kernel/spelling.h"
 #include "compiler/loops/gpu_launch.h"
 
 namespace hone::gpu {

@@ -5,10 +5,10 @@
 
 #include "compiler/graph/builtins.h"
 #include "compiler/graph/text.h"
+#include "compiler/kernel/literal.h"
 #include "compiler/kernel/simplify.h"
 #include "compiler/kernel/sizes.h"
 #include "compiler/kernel/syntax/elaborate.h"
-#include "compiler/kernel/syntax/literal.h"
 #include "compiler/ops/known_elements.h"
 
 namespace hone::language {

@@ -4,8 +4,8 @@
 #include <map>
 #include <optional>
 
+#include "compiler/frontend/onnx/file/order.h"
 #include "compiler/frontend/onnx/operators/table.h"
-#include "compiler/frontend/onnx/order.h"
 #include "runtime/base/error.h"
 #include "runtime/base/limits.h"
 

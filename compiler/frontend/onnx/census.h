@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "compiler/frontend/onnx/model.h"
+#include "compiler/frontend/onnx/file/model.h"
 
 namespace hone::onnx {
 

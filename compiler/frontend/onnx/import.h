@@ -5,7 +5,6 @@
 #include <string>
 
 #include "compiler/graph/graph.h"
-#include "runtime/base/tensor.h"
 
 namespace hone {
 
@@ -17,8 +16,5 @@ using IsGiven = std::function<bool(const std::string& input)>;
 /// optional, or a constant if it is one of the weights and is not given. Throws `InputError` for a
 /// file that is no model, and lists every unsupported operator at once.
 Program import_onnx(const std::filesystem::path& path, const IsGiven& is_given = {});
-
-/// Reads a file that holds one `TensorProto`. Throws `InputError` for any other file.
-Tensor read_onnx_tensor(const std::filesystem::path& path);
 
 }  // namespace hone

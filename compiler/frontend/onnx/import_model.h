@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/frontend/onnx/model.h"
+#include "compiler/frontend/onnx/file/model.h"
 #include "compiler/graph/graph.h"
 
 namespace hone::onnx {

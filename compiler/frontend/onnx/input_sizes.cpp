@@ -6,7 +6,7 @@
 #include <cctype>
 
 #include "compiler/kernel/simplify.h"
-#include "compiler/kernel/syntax/tokens.h"
+#include "compiler/kernel/spelling.h"
 
 namespace hone::onnx {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/frontend/onnx/model.h"
+#include "compiler/frontend/onnx/file/model.h"
 #include "compiler/kernel/rename.h"
 
 namespace hone::onnx {

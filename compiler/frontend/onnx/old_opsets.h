@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "compiler/frontend/onnx/model.h"
+#include "compiler/frontend/onnx/file/model.h"
 #include "compiler/ops/emitter.h"
 
 namespace hone::onnx {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "compiler/frontend/onnx/file/model.h"
 #include "compiler/frontend/onnx/import.h"
-#include "compiler/frontend/onnx/model.h"
 
 namespace hone::onnx {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <variant>
 
-#include "compiler/frontend/onnx/model.h"
+#include "compiler/frontend/onnx/file/model.h"
 #include "compiler/frontend/onnx/unrounded.h"
 #include "compiler/graph/graph.h"
 #include "runtime/base/error.h"

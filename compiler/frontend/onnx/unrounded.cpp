@@ -4,7 +4,7 @@
 #include <array>
 #include <string_view>
 
-#include "compiler/frontend/onnx/order.h"
+#include "compiler/frontend/onnx/file/order.h"
 #include "compiler/ops/composite.h"
 #include "compiler/ops/formulas.h"
 

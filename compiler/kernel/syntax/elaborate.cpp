@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/kernel/literal.h"
 #include "compiler/kernel/nearest_code.h"
 #include "compiler/kernel/simplify.h"
-#include "compiler/kernel/syntax/literal.h"
 #include "compiler/kernel/text.h"
 
 namespace hone {

@@ -11,31 +11,6 @@ namespace {
 
 using Kind = Syntax::Kind;
 
-constexpr auto infixes = std::to_array<Infix>({
-    {"|", Op::bit_or, Precedence::bit_or},
-    {"or", Op::bit_or, Precedence::bit_or},
-    {"^", Op::bit_xor, Precedence::bit_xor},
-    {"&", Op::bit_and, Precedence::bit_and},
-    {"and", Op::bit_and, Precedence::bit_and},
-    {"==", Op::equal, Precedence::comparison},
-    {"!=", Op::not_equal, Precedence::comparison},
-    {"<", Op::less, Precedence::comparison},
-    {"<=", Op::less_equal, Precedence::comparison},
-    {">", Op::less, Precedence::comparison, true},
-    {">=", Op::less_equal, Precedence::comparison, true},
-    {"<<", Op::shift_left, Precedence::shift},
-    {">>", Op::shift_right, Precedence::shift},
-    {"+", Op::add, Precedence::sum},
-    {"-", Op::sub, Precedence::sum},
-    {"*", Op::mul, Precedence::product},
-    {"/", Op::div, Precedence::product},
-    {"//", Op::div, Precedence::product},
-    {"%", Op::mod, Precedence::product},
-});
-
-constexpr auto combiner_names =
-    std::to_array<std::string_view>({"sum", "prod", "min", "max", "replace"});
-
 template <typename... Parts>
 std::vector<Syntax> parts_of(Parts... parts) {
   std::vector<Syntax> all;
@@ -199,26 +174,6 @@ Syntax parse_syntax(Tokens& tokens) { return Parser(tokens).expression(); }
 
 Syntax parse_arithmetic(Tokens& tokens) {
   return Parser(tokens).operators_above(Precedence::comparison);
-}
-
-const Infix* find_infix(std::string_view spelling) {
-  const auto* found = std::ranges::find(infixes, spelling, &Infix::spelling);
-  return found == infixes.end() ? nullptr : found;
-}
-
-const Infix* find_infix(Op op) {
-  const auto* found = std::ranges::find(infixes, op, &Infix::op);
-  return found == infixes.end() ? nullptr : found;
-}
-
-std::string_view to_string(Combiner combiner) {
-  return combiner_names.at(static_cast<size_t>(combiner));
-}
-
-std::optional<Combiner> parse_combiner(std::string_view name) {
-  const auto* found = std::ranges::find(combiner_names, name);
-  if (found == combiner_names.end()) return std::nullopt;
-  return static_cast<Combiner>(found - combiner_names.begin());
 }
 
 }  // namespace hone

@@ -4,8 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/kernel/expr.h"
-#include "compiler/kernel/kernel.h"
+#include "compiler/kernel/spelling.h"
 #include "compiler/kernel/syntax/tokens.h"
 
 namespace hone {
@@ -43,35 +42,5 @@ Syntax parse_syntax(Tokens& tokens);
 
 /// An expression with no comparison or logic outside parentheses, such as an extent.
 Syntax parse_arithmetic(Tokens& tokens);
-
-/// How tightly each class of operator binds.
-enum class Precedence : uint8_t {
-  lowest,
-  bit_or,
-  bit_xor,
-  bit_and,
-  comparison,
-  shift,
-  sum,
-  product,
-  prefix,
-  atom
-};
-
-struct Infix {
-  std::string_view spelling;
-  Op op;
-  Precedence precedence;
-  bool swaps = false;  ///< `a > b` is `b < a`.
-};
-
-const Infix* find_infix(std::string_view spelling);
-
-/// The usual spelling of `op`, or null if it is written as a call.
-const Infix* find_infix(Op op);
-
-/// "sum", "prod", "min", "max" and "replace".
-std::string_view to_string(Combiner combiner);
-std::optional<Combiner> parse_combiner(std::string_view name);
 
 }  // namespace hone

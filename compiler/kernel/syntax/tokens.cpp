@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 
+#include "compiler/kernel/spelling.h"
 #include "compiler/kernel/text.h"
 #include "runtime/base/file.h"
 #include "runtime/base/limits.h"
@@ -11,20 +12,11 @@
 namespace hone {
 namespace {
 
-constexpr auto keywords = std::to_array<std::string_view>(
-    {"along", "and", "at", "const", "else", "false", "fn", "for", "if", "inf", "kernel", "let",
-     "nan", "not", "or", "return", "then", "true"});
 constexpr auto long_symbols =
     std::to_array<std::string_view>({"->", "==", "!=", "<=", ">=", "<<", ">>", "//"});
 constexpr std::string_view short_symbols = "()[]{}<>=+-*/%&|^~,:;.";
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_word_part(char c) {
-  return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
-}
-bool is_keyword(std::string_view word) { return std::ranges::count(keywords, word) != 0; }
 bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
-bool is_control(char c) { return static_cast<unsigned char>(c) < ' ' || c == '\x7f'; }
 
 size_t skip_blanks(std::string_view text, size_t offset) {
   while (true) {
@@ -70,15 +62,6 @@ std::string excerpt(std::string_view text, size_t line_start, size_t offset) {
     if (i < offset && !continues_character(text[i])) margin += text[i] == '\t' ? '\t' : ' ';
   }
   return fmt::format("  {}\n  {}^", line, margin);
-}
-
-std::string quote(std::string_view text, char mark) {
-  std::string quoted(1, mark);
-  for (const char c : text) {
-    if (c == mark || c == '\\') quoted += '\\';
-    quoted += is_control(c) ? fmt::format("\\x{:02x}", static_cast<int>(c)) : std::string(1, c);
-  }
-  return quoted + mark;
 }
 
 }  // namespace
@@ -224,15 +207,5 @@ void Tokens::fail_expecting(std::string_view what) const {
                           found.kind == Token::Kind::keyword ? "the keyword " : "",
                           quote(found.text.substr(0, 40), '\''), advice));
 }
-
-bool is_identifier(std::string_view name) {
-  return !name.empty() && !is_digit(name[0]) && std::ranges::all_of(name, is_word_part);
-}
-
-std::string quote_name(std::string_view name) {
-  return is_identifier(name) && !is_keyword(name) ? std::string(name) : quote(name, '`');
-}
-
-std::string quote_string(std::string_view text) { return quote(text, '"'); }
 
 }  // namespace hone

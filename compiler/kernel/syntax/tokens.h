@@ -97,13 +97,4 @@ class Tokens {
   int depth_ = 0;
 };
 
-/// ASCII letters, digits and underscores, not starting with a digit.
-bool is_identifier(std::string_view name);
-
-/// Text that scans as the name: in backticks, unless it is an identifier and no keyword.
-std::string quote_name(std::string_view name);
-
-/// Text that scans as the string.
-std::string quote_string(std::string_view text);
-
 }  // namespace hone

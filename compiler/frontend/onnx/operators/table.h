@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "compiler/frontend/onnx/node_import.h"
+#include "compiler/frontend/onnx/operators/node_import.h"
 
 namespace hone::onnx {
 

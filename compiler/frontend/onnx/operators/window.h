@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/frontend/onnx/node_import.h"
+#include "compiler/frontend/onnx/operators/node_import.h"
 #include "compiler/ops/convolution.h"
 
 namespace hone::onnx {

@@ -1,4 +1,4 @@
-#include "compiler/frontend/onnx/order.h"
+#include "compiler/frontend/onnx/file/order.h"
 
 #include <map>
 #include <utility>

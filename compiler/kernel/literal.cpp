@@ -1,4 +1,4 @@
-#include "compiler/kernel/syntax/literal.h"
+#include "compiler/kernel/literal.h"
 
 #include <charconv>
 #include <cmath>

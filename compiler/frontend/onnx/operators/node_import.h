@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/frontend/onnx/model.h"
+#include "compiler/frontend/onnx/file/model.h"
 #include "compiler/ops/emitter.h"
 
 namespace hone::onnx {

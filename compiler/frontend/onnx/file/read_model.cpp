@@ -10,9 +10,9 @@
 #include <set>
 #include <utility>
 
-#include "compiler/frontend/onnx/import.h"
-#include "compiler/frontend/onnx/model.h"
-#include "compiler/frontend/onnx/order.h"
+#include "compiler/frontend/onnx/file/model.h"
+#include "compiler/frontend/onnx/file/order.h"
+#include "compiler/frontend/onnx/file/read_tensor.h"
 #include "runtime/base/error.h"
 #include "runtime/base/file.h"
 

@@ -1,4 +1,4 @@
-#include "compiler/frontend/onnx/node_import.h"
+#include "compiler/frontend/onnx/operators/node_import.h"
 
 #include <cctype>
 

@@ -1,4 +1,4 @@
-#include "tracker/sharing.h"
+#include "tracker/sync.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
