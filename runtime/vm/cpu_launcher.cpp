@@ -54,9 +54,9 @@ Arena::Block CpuLauncher::reserve_scratch(const KernelEntry& kernel, const Kerne
   }
   for (int thread = 0; call.poisons_scratch && thread < pool_.threads(); ++thread)
     std::fill_n(thread_scratch_.data.get() + thread * scratch_stride_, needed.thread_bytes, poison);
-  if (needed.shared_bytes <= 0) return {};
-  Arena::Block common = arena_.allocate(needed.shared_bytes);
-  if (call.poisons_scratch) std::fill_n(common.data(), needed.shared_bytes, poison);
+  if (needed.common_bytes <= 0) return {};
+  Arena::Block common = arena_.allocate(needed.common_bytes);
+  if (call.poisons_scratch) std::fill_n(common.data(), needed.common_bytes, poison);
   return common;
 }
 
@@ -75,7 +75,7 @@ std::chrono::nanoseconds CpuLauncher::launch(const Module::Loaded& module, const
   for (const auto& [value, offset] : call.buffers) addresses_.push_back(value->data() + offset);
   const KernelContext context{.buffers = addresses_.data(),
                               .sizes = call.sizes.data(),
-                              .shared_scratch = scratch ? scratch.data() : nullptr,
+                              .common_scratch = scratch ? scratch.data() : nullptr,
                               .parallel_for = parallel_for,
                               .executor = this};
   const Clock::time_point start = call.is_timed ? Clock::now() : Clock::time_point();

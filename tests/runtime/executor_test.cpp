@@ -95,7 +95,7 @@ TEST(Executor, SteadyStateAllocatesNothing) {
   for (int i = 0; i < 10; ++i) call();
   EXPECT_EQ(allocations - before, 0);
   expect_counts_from(call.outputs()[0], 20, 1024);
-  // A kernel's input, output and shared scratch, and a page for each thread.
+  // A kernel's input, output and common scratch, and a page for each thread.
   EXPECT_EQ(executor.peak_bytes(), 3 * 4096 + 2 * 4096);
   executor.run(module, "main", {{count_up(1024)}});
   EXPECT_GT(allocations, before);

@@ -30,7 +30,7 @@ class FunctionEmitter : public BodyEmitter {
     define_sizes(load_pointer(context, offsetof(KernelContext, sizes)));
     values_[phase.task->name] = function_->getArg(1);
     Value* arguments = load_pointer(context, offsetof(KernelContext, buffers));
-    Value* scratch = load_pointer(context, offsetof(KernelContext, shared_scratch));
+    Value* scratch = load_pointer(context, offsetof(KernelContext, common_scratch));
     for (size_t i = 0; i < kernel_.buffers.size(); ++i) {
       const Buffer& buffer = kernel_.buffers[i];
       Value* base = buffer.scope == Buffer::Scope::scratch ? scratch : function_->getArg(2);
@@ -52,7 +52,7 @@ class FunctionEmitter : public BodyEmitter {
     define_sizes(load_pointer(context, offsetof(KernelContext, sizes)));
     auto* type = llvm::FunctionType::get(ir_.getInt32Ty(),
                                          {ir_.getPtrTy(), ir_.getPtrTy(), ir_.getInt64Ty()}, false);
-    Value* scratch = load_pointer(context, offsetof(KernelContext, shared_scratch));
+    Value* scratch = load_pointer(context, offsetof(KernelContext, common_scratch));
     for (const Buffer& buffer : kernel_.buffers) {
       if (buffer.scope != Buffer::Scope::scratch) continue;
       buffers_[buffer.name] = ir_.CreatePtrAdd(scratch, emit(buffer.offset.value()));
@@ -71,7 +71,7 @@ class FunctionEmitter : public BodyEmitter {
     begin(name, ir_.getVoidTy(), {ir_.getPtrTy(), ir_.getPtrTy()});
     define_sizes(function_->getArg(0));
     ir_.CreateStore(emit(kernel_.scratch_bytes),
-                    field(function_->getArg(1), offsetof(ScratchSizes, shared_bytes)));
+                    field(function_->getArg(1), offsetof(ScratchSizes, common_bytes)));
     ir_.CreateStore(emit(kernel_.thread_bytes),
                     field(function_->getArg(1), offsetof(ScratchSizes, thread_bytes)));
     ir_.CreateRetVoid();

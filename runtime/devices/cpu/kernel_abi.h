@@ -23,8 +23,8 @@ struct KernelContext {
   void* const* buffers;
   /// The values of the kernel's symbolic sizes.
   const int64_t* sizes;
-  /// Aligned to `buffer_alignment`, as each thread's scratch is. Contents need not be kept.
-  std::byte* shared_scratch;
+  /// For all threads. Like their own, it is aligned to `buffer_alignment` and need not be kept.
+  std::byte* common_scratch;
   /// Runs tasks 0 to `count` - 1 in any order and waits. Returns a failed task's status, or `ok`.
   /// Calls never nest, and `count` may be 0.
   KernelStatus (*parallel_for)(const KernelContext* context, TaskFunction task, int64_t count);
@@ -35,7 +35,7 @@ struct KernelContext {
 using KernelFunction = KernelStatus (*)(const KernelContext* context);
 
 struct ScratchSizes {
-  int64_t shared_bytes;
+  int64_t common_bytes;
   int64_t thread_bytes;
 };
 

@@ -68,9 +68,9 @@ std::function<void(Tensors&)> load_kernel(const Kernel& kernel, const Schedule& 
     const KernelEntry entry = image->find_kernel("tested");
     ScratchSizes scratch{};
     entry.scratch_sizes(values.data(), &scratch);
-    const Tensor shared = fenced_tensor(DType::u8, {scratch.shared_bytes});
+    const Tensor common = fenced_tensor(DType::u8, {scratch.common_bytes});
     Tensor own = fenced_tensor(DType::u8, {scratch.thread_bytes});
-    const KernelContext context{buffers.data(), values.data(), shared.bytes().data(), run_backwards,
+    const KernelContext context{buffers.data(), values.data(), common.bytes().data(), run_backwards,
                                 &own};
     if (entry.run(&context) != KernelStatus::ok) throw InputError("an index is out of range");
   };
