@@ -178,10 +178,10 @@ ModelDigest digest_model(const Database& database, StoredModel model, const Task
     std::ranges::move(arrivals_of(trials, task, index), std::back_inserter(arrivals));
     if (!task.best) continue;
     try {
-      predictor.add_task(index, task, *problem_of(its), trials,
-                         4 + predicted_trials / model.parts.size());
       std::tie(task.operations, task.bytes) =
           operations_and_bytes(parse_kernel(its.kernel), space_options(its).sizes);
+      predictor.add_task(index, task, *problem_of(its), trials,
+                         4 + predicted_trials / model.parts.size());
     } catch (const InputError&) {
       continue;  // Another version stored it.
     }

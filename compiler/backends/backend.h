@@ -26,6 +26,10 @@ struct Capabilities {
   bool divides_only_results = false;
   /// Targets of one identity have different limits, so a stored schedule may be illegal here.
   bool limits_vary = false;
+  /// How quantised activations are stored. Records are keyed by kernels that hold this type.
+  DType quantized_activations = DType::i8;
+  /// How many 8-bit multiply-adds take the time of one in `f32`.
+  int byte_products = 1;
 };
 
 /// The loops that a selection gives to some nests.

@@ -15,7 +15,7 @@ namespace hone {
 struct GuardedPart {
   Kernel kernel;
   Schedule schedule;
-  /// It runs only if the guard's verdict is this. The guard itself always runs.
+  /// It runs only if the guard's result is this. The guard itself always runs.
   std::optional<bool> runs_if;
 };
 

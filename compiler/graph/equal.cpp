@@ -80,11 +80,11 @@ struct Labeller {
 };
 
 /// Turns one function into a term.
-class Outliner {
+class TermBuilder {
  public:
-  explicit Outliner(Terms& terms) : terms_(terms) {}
+  explicit TermBuilder(Terms& terms) : terms_(terms) {}
 
-  size_t outline(const Function& function, const Renaming& functions) {
+  size_t term_of(const Function& function, const Renaming& functions) {
     Substitution neutral{.functions = functions};
     for (const std::string& size : sizes_of(function)) {
       neutral.sizes.emplace(size, variable(fmt::format("size{}", neutral.sizes.size())));
@@ -97,7 +97,7 @@ class Outliner {
           terms_.add({fmt::format("parameter {}: {}", i, type_text(parameter))});
       add_part(term, "parameters", i, values_[parameter.name]);
     }
-    return outline(renamed.body, std::move(term));
+    return term_of(renamed.body, std::move(term));
   }
 
  private:
@@ -105,10 +105,10 @@ class Outliner {
     term.parts.emplace_back(fmt::format("{}[{}]", list, index), part);
   }
 
-  size_t outline(const Block& block, Term term) {
+  size_t term_of(const Block& block, Term term) {
     size_t steps = 0;
     for (const Node& node : block.nodes) {
-      Term operation = outline(node);
+      Term operation = term_of(node);
       if (!is_pure(node)) {
         // Running such a node twice is not running it once, so its place is part of it.
         operation.label += fmt::format(" (step {})", total_steps_++);
@@ -125,22 +125,22 @@ class Outliner {
     return terms_.add(std::move(term));
   }
 
-  Term outline(const Node& node) {
+  Term term_of(const Node& node) {
     Term term{std::visit(Labeller(), node.operation)};
     for (size_t i = 0; i < node.args.size(); ++i)
       add_part(term, "args", i, values_.at(node.args[i]));
     if (const auto* call = std::get_if<KernelCall>(&node.operation)) {
-      term.parts.emplace_back("kernel", outline(call->kernel));
+      term.parts.emplace_back("kernel", term_of(call->kernel));
     } else if (const auto* choice = std::get_if<If>(&node.operation)) {
-      term.parts.emplace_back("then", outline(choice->then_branch, {"branch"}));
-      term.parts.emplace_back("else", outline(choice->else_branch, {"branch"}));
+      term.parts.emplace_back("then", term_of(choice->then_branch, {"branch"}));
+      term.parts.emplace_back("else", term_of(choice->else_branch, {"branch"}));
     }
     for (size_t i = 0; i < node.results.size(); ++i)
       add_part(term, "types", i, terms_.add({type_text(node.results[i])}));
     return term;
   }
 
-  size_t outline(const Kernel& original) {
+  size_t term_of(const Kernel& original) {
     const CanonicalKernel canonical = canonicalize(original);
     const Kernel& kernel = canonical.kernel;
     Term term{"kernel"};
@@ -177,8 +177,8 @@ std::optional<Difference> compare(const Functions& left, const Functions& right)
   const Renaming right_names = numbering(right);
   Terms terms;
   for (size_t i = 0; i < std::min(left.size(), right.size()); ++i) {
-    const size_t a = Outliner(terms).outline(*left[i], left_names);
-    const size_t b = Outliner(terms).outline(*right[i], right_names);
+    const size_t a = TermBuilder(terms).term_of(*left[i], left_names);
+    const size_t b = TermBuilder(terms).term_of(*right[i], right_names);
     if (auto difference = terms.compare(a, b, left[i]->name)) return difference;
   }
   if (left.size() == right.size()) return std::nullopt;

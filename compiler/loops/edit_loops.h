@@ -9,6 +9,10 @@
 
 namespace hone {
 
+inline bool is_barrier(const Statement& statement) {
+  return std::holds_alternative<Barrier>(statement.is);
+}
+
 /// Visits every statement, those inside a loop or branch before it. `visitor` may change it.
 void for_each_statement(LoopKernel& kernel, const std::function<void(Statement&)>& visitor);
 void for_each_statement(Body& body, const std::function<void(Statement&)>& visitor);

@@ -25,39 +25,38 @@ void collect_calls(const Block& block, std::vector<const KernelCall*>& calls) {
 }
 
 /// A kernel that can serve a call.
-struct Candidate {
+struct KernelWithText {
   CanonicalKernel canonical;
   std::string text;
 
-  explicit Candidate(const Kernel& kernel)
+  explicit KernelWithText(const Kernel& kernel)
       : canonical(canonicalize(kernel)), text(to_text(canonical.kernel)) {}
 };
 
 /// A call, with its own kernel and the one that it could have in common with others.
-struct CallCandidates {
+struct CallKernels {
   const KernelCall* call;
-  Candidate own;
+  KernelWithText own;
   std::optional<ShiftedKernel> shifted;
-  std::optional<Candidate> without_offsets;
+  std::optional<KernelWithText> without_offsets;
 
   const std::string& group() const { return (without_offsets ? *without_offsets : own).text; }
 };
 
 /// A kernel with no relative stays as it is, so that its offsets remain constants in its code.
-std::vector<CallCandidates> calls_of(const Program& program, const Joins& joins,
-                                     int64_t alignment) {
+std::vector<CallKernels> calls_of(const Program& program, const Joins& joins, int64_t alignment) {
   std::vector<const KernelCall*> calls;
   for (const Function& function : program.functions) collect_calls(function.body, calls);
-  std::vector<CallCandidates> all;
+  std::vector<CallKernels> all;
   std::map<std::string, std::set<std::string>> groups;
   for (const KernelCall* call : calls) {
     if (joins.concatenations.contains(call)) continue;
-    CallCandidates each{call, Candidate(call->kernel), without_offsets(call->kernel, alignment)};
+    CallKernels each{call, KernelWithText(call->kernel), without_offsets(call->kernel, alignment)};
     if (each.shifted) each.without_offsets.emplace(each.shifted->kernel);
     groups[each.group()].insert(each.own.text);
     all.push_back(std::move(each));
   }
-  for (CallCandidates& each : all) {
+  for (CallKernels& each : all) {
     if (groups.at(each.group()).size() == 1) each.without_offsets.reset();
   }
   return all;
@@ -72,9 +71,9 @@ DistinctKernels find_distinct_kernels(const Program& program, const Target& targ
   std::map<std::string, size_t> by_text;
   std::set<std::string> names;
   std::map<std::string, int> repeats;
-  for (CallCandidates& each : calls_of(program, found.joins, capabilities.offset_alignment)) {
+  for (CallKernels& each : calls_of(program, found.joins, capabilities.offset_alignment)) {
     const KernelCall* call = each.call;
-    Candidate& chosen = each.without_offsets ? *each.without_offsets : each.own;
+    KernelWithText& chosen = each.without_offsets ? *each.without_offsets : each.own;
     const auto [entry, is_new] = by_text.try_emplace(chosen.text, found.kernels.size());
     if (is_new) {
       std::string name = call->kernel.name;

@@ -164,10 +164,10 @@ bool is_permutation(const StageLoad& access, const Shape& shape) {
 }
 
 bool is_identity(const StageLoad& access, const Shape& shape) {
-  return shape.size() == access.stage->axes.size() && shared_rows(access, shape) == shape.size();
+  return shape.size() == access.stage->axes.size() && common_rows(access, shape) == shape.size();
 }
 
-size_t shared_rows(const StageLoad& access, const Shape& shape) {
+size_t common_rows(const StageLoad& access, const Shape& shape) {
   const std::vector<Axis>& axes = access.stage->axes;
   size_t dim = 0;
   while (dim < std::min(shape.size(), axes.size()) &&

@@ -53,7 +53,7 @@ bool is_permutation(const StageLoad& access, const Shape& shape);
 bool is_identity(const StageLoad& access, const Shape& shape);
 
 /// How many leading indices are the stage's leading axes, with the extents of `shape`.
-size_t shared_rows(const StageLoad& access, const Shape& shape);
+size_t common_rows(const StageLoad& access, const Shape& shape);
 
 /// Whether an index adds an inner axis to an outer one, as in `x[2 * i + r]`.
 bool is_window(const StageLoad& access);

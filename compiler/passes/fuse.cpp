@@ -73,7 +73,7 @@ bool maps_in_place(const Kernel& consumer, const std::string& input) {
 
 bool reads_by_rows(const Kernel& consumer, const std::string& input, size_t leading_axes) {
   return std::ranges::all_of(accesses_to(consumer, input), [&](const StageLoad& access) {
-    return shared_rows(access, consumer.type_of(input).shape) >= leading_axes;
+    return common_rows(access, consumer.type_of(input).shape) >= leading_axes;
   });
 }
 

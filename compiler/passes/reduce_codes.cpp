@@ -4,7 +4,7 @@
 #include <limits>
 #include <utility>
 
-#include "compiler/backends/cpu/instructions/table.h"
+#include "compiler/backends/backend.h"
 #include "compiler/graph/walk.h"
 #include "compiler/passes/access.h"
 #include "compiler/passes/choose_signedness.h"
@@ -173,7 +173,7 @@ bool has_quantized_contraction(const Function& function) {
 }  // namespace
 
 Function reduce_codes(const Function& function, const Target& target) {
-  const DType activations = quantized_activation_type(target);
+  const DType activations = capabilities_of(target).quantized_activations;
   const auto rewrite_block = [&](Block block) {
     for (Node& node : block.nodes) {
       auto* call = std::get_if<KernelCall>(&node.operation);

@@ -76,9 +76,9 @@ std::vector<StageSchedule> place_stages(Kernel kernel, const Bindings& sizes, un
   }
   unsigned optional = 0;
   for (StageSchedule& entry : stages) {
-    const Inlining verdict = judge(kernel, *kernel.find_stage(entry.stage), sizes);
-    if (verdict == Inlining::never ||
-        (verdict == Inlining::optional && (choices >> std::min(optional++, bits - 1) & 1) == 0))
+    const Inlining inlining = judge(kernel, *kernel.find_stage(entry.stage), sizes);
+    if (inlining == Inlining::never ||
+        (inlining == Inlining::optional && (choices >> std::min(optional++, bits - 1) & 1) == 0))
       continue;
     entry.placement = Placement::inlined;
     kernel = simplify(inline_stage(kernel, entry.stage));

@@ -1,7 +1,8 @@
 /// Building, inspecting and compiling programs, with your own pass over their loops.
 /// docs/compiler-api.md has an example, and lists the names that later releases keep.
 ///
-/// Bad input throws `hone::InputError`, and any other failure `hone::Error`.
+/// Bad input throws `hone::InputError`, which is an `Error`, as other failures are. A bug in Hone
+/// throws `BrokenInvariant`, which is not.
 #pragma once
 
 #include "compiler/frontend/builder.h"

@@ -18,9 +18,9 @@ std::vector<Winner> all_winners(const Database& database, const std::string& tas
   return database.winners(task_key, generator_version, INT_MAX);
 }
 
-std::string measured_default(const Database& database, const std::string& task_key) {
+std::string measured_default(const Database& database, const std::string& task_key, int generator) {
   for (StoredTrial& trial : database.trials(task_key)) {
-    if (trial.is_default && trial.generator == generator_version) return std::move(trial.schedule);
+    if (trial.is_default && trial.generator == generator) return std::move(trial.schedule);
   }
   return "";
 }
@@ -42,7 +42,8 @@ Verdict::Verdict(const Database& database, const Model& model)
   try {
     const nlohmann::json verdict = parse_json(*text);
     verdict.at("rejections").get_to(rejections_);
-    time_to_check = std::chrono::duration<double>(verdict.value("seconds_to_check", 0.0));
+    stored_time_ = time_to_check =
+        std::chrono::duration<double>(verdict.value("seconds_to_check", 0.0));
   } catch (const nlohmann::json::exception& error) {
     throw InputError("the database's verdict on this model is damaged: {}", error.what());
   }
@@ -84,11 +85,15 @@ Verdict::Choice Verdict::choose(const Database& database, const std::string& tas
     return outcomes.empty() || (!needs_check_ && &winner == winners.data());
   };
   if (may_be_used(winners[0])) return choice;
-  const std::string fallback = measured_default(database, task_key);
+  const std::string fallback = measured_default(database, task_key, winners[0].generator);
   const auto first = std::ranges::find_if(winners, [&](const Winner& winner) {
     return winner.schedule == fallback || may_be_used(winner);
   });
-  if (first == winners.end()) return choice;
+  if (first == winners.end()) {
+    // With no default on record, an unchecked winner may be all that runs. A rejected one is not.
+    if (outcomes.contains(winners[0].record)) winners.clear();
+    return choice;
+  }
   choice.awaits_check = first != winners.begin() && !outcomes.contains(winners[0].record);
   choice.is_default = first->schedule == fallback;
   winners.erase(winners.begin(), first);
@@ -120,7 +125,7 @@ void Verdict::reject(const Database& database, const std::string& task_key, bool
 
 void Verdict::store(Database& database) {
   database.set_checks(std::exchange(unstored_, {}));
-  if (time_to_check.count() == 0) return;
+  if (time_to_check == std::exchange(stored_time_, time_to_check)) return;
   const nlohmann::json verdict{{"rejections", rejections_},
                                {"seconds_to_check", time_to_check.count()}};
   database.set_verdict(key_, verdict.dump());

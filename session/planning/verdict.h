@@ -55,6 +55,7 @@ class Verdict {
   std::string key_;
   bool needs_check_;
   std::vector<Check> unstored_;
+  std::chrono::duration<double> stored_time_{};
   /// From version 1 of the database. For a task's key, the schedule that was rejected, and the one
   /// that was kept or nothing for the default.
   std::map<std::string, std::pair<std::string, std::string>> rejections_;

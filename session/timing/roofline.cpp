@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "compiler/backends/backend.h"
 #include "compiler/kernel/text.h"
 #include "compiler/module/fallback.h"
 #include "compiler/module/trial_module.h"
@@ -120,9 +121,7 @@ std::string Roofline::level_name(size_t level) const {
 Roofline measure_roofline(const Target& target, const FleetRequest& fleet) {
   if (target.gpu) return measure_gpu(target, fleet);
   Roofline roofline{.flops_per_second = measure_flops(target, fleet)};
-  if (target.has("avx512vnni") || target.has("avxvnni") || target.has("dotprod")) {
-    roofline.integer_speedup = 4;
-  }
+  roofline.integer_speedup = capabilities_of(target).byte_products;
   int64_t capacity = target.l2_bytes * target.threads;
   roofline.levels.push_back({capacity, measure_bandwidth(target, fleet, capacity / 2)});
   if (target.l3_bytes > 2 * capacity) {

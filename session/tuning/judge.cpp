@@ -95,6 +95,7 @@ void Judge::settle(const ModelComparison& comparison) {
       verdict_.reject(database_, task.key, kept == KeptSchedules::untuned);
     }
   }
+  verdict_.time_to_check = {};
   verdict_.store(database_);
 }
 

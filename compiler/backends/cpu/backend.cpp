@@ -1,5 +1,6 @@
 #include "compiler/backends/cpu/backend.h"
 
+#include "compiler/backends/cpu/instructions/table.h"
 #include "compiler/backends/cpu/lower/lower.h"
 #include "compiler/backends/cpu/lower/packing.h"
 #include "compiler/backends/cpu/space/families.h"
@@ -17,8 +18,11 @@ class CpuBackend final : public Backend {
   bool serves(const Target& target) const override { return !target.gpu; }
 
   Capabilities capabilities(const Target& target) const override {
-    return {
-        .writes_slots = true, .runs_loop_passes = true, .divides_only_results = target.threads > 1};
+    return {.writes_slots = true,
+            .runs_loop_passes = true,
+            .divides_only_results = target.threads > 1,
+            .quantized_activations = quantized_activation_type(target),
+            .byte_products = byte_products_at_once(target)};
   }
 
   std::vector<std::vector<StageSchedule>> placements(const Kernel& rewritten,

@@ -13,7 +13,7 @@
 namespace hone::gpu {
 namespace {
 
-/// Another API needs a line here, and a row in runtime/devices/device.cpp.
+/// Another API needs a line here, and a row in runtime/devices/table.cpp.
 std::string emit(const LoopKernel& loops, const Gpu& gpu, const std::string& symbol,
                  Listing listing) {
   if (gpu.api == "cuda") return emit_ptx(loops, gpu, symbol, listing == Listing::llvm);
@@ -53,7 +53,8 @@ class GpuBackend final : public Backend {
   Capabilities capabilities(const Target& target) const override {
     return {.offset_alignment = widest_vector_bytes,
             .has_f64 = target.gpu.value().has_f64,
-            .limits_vary = true};
+            .limits_vary = true,
+            .quantized_activations = target.is_x86() ? DType::u8 : DType::i8};
   }
 
   std::vector<std::vector<StageSchedule>> placements(const Kernel& rewritten,

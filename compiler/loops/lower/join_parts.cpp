@@ -36,10 +36,10 @@ class Joiner {
   void add(LoweredPart part) {
     const Renaming names = own_names(part);
     if (part.lowered.prepare) add_prepare(rename_tensors(*part.lowered.prepare, names));
-    if (!part.runs_if) verdict_ = names.at(part.kernel.outputs[0]);
+    if (!part.runs_if) flag_ = names.at(part.kernel.outputs[0]);
     for (Buffer& buffer : part.lowered.loops.buffers) {
       rename(buffer.name, names);
-      if (buffer.name == verdict_) buffer.scope = Buffer::Scope::scratch;
+      if (buffer.name == flag_) buffer.scope = Buffer::Scope::scratch;
       (buffer.is_argument() ? arguments_ : scratch_).push_back(buffer);
     }
     for (Phase& phase : part.lowered.loops.phases) {
@@ -47,7 +47,7 @@ class Joiner {
       if (phase.block) {
         for (Buffer& buffer : phase.block->shared) rename(buffer.name, names);
       }
-      if (part.runs_if) phase.runs_if = FlagTest{verdict_, *part.runs_if};
+      if (part.runs_if) phase.runs_if = FlagTest{flag_, *part.runs_if};
       phases_.push_back(std::move(phase));
     }
   }
@@ -98,7 +98,7 @@ class Joiner {
 
   const Kernel& kernel_;
   NameSupply names_;
-  std::string verdict_;
+  std::string flag_;
   std::vector<Buffer> arguments_;  ///< Once for each part that has them.
   std::vector<Buffer> scratch_;
   std::vector<Phase> phases_;

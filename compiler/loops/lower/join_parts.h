@@ -10,11 +10,12 @@ namespace hone {
 struct LoweredPart {
   Kernel kernel;
   LoweredKernel lowered;
-  std::optional<bool> runs_if;  ///< The verdict under which it runs. The guard itself always runs.
+  std::optional<bool>
+      runs_if;  ///< The guard's result under which it runs. The guard itself always runs.
 };
 
 /// Makes one kernel of the loops of a guard, which comes first, and of the parts that it chooses
-/// between. The guard's one output, its verdict, becomes scratch. No pass has run on the parts yet.
+/// between. The guard's one output, a flag, becomes scratch. No pass has run on the parts yet.
 ///
 ///     passes = guard(x);  if (passes) y = rewritten(x);  if (!passes) y = direct(x)
 LoweredKernel join_parts(const Kernel& kernel, std::vector<LoweredPart> parts);

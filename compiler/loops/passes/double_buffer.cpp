@@ -16,10 +16,6 @@ struct Step {
   Body use;
 };
 
-bool is_barrier(const Statement& statement) {
-  return std::holds_alternative<Barrier>(statement.is);
-}
-
 bool writes(const Statement& statement) {
   return std::ranges::any_of(buffers_used({statement}), [](const auto& use) { return use.second; });
 }

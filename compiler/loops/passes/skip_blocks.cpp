@@ -8,10 +8,6 @@
 namespace hone {
 namespace {
 
-bool is_barrier(const Statement& statement) {
-  return std::holds_alternative<Barrier>(statement.is);
-}
-
 /// All the threads of a launch take the same branch, so `body` may hold barriers.
 Body only_if(const FlagTest& test, Body body) {
   // PoCL 3.1 gives every thread the first one's path through what follows a branch's last barrier.

@@ -3,7 +3,7 @@
 #include "compiler/schedule/rewrites/rewrites.h"
 #include "compiler/schedule/rewrites/split_reductions.h"
 #include "compiler/schedule/rewrites/widen.h"
-#include "compiler/schedule/winograd/winograd.h"
+#include "compiler/schedule/rewrites/winograd/winograd.h"
 
 namespace hone {
 namespace {

@@ -54,7 +54,7 @@ std::vector<Kernel> kernels_of(const Program& program) {
 }
 
 /// A letter for each stage of each kernel: m for a map, and r for any other.
-std::vector<std::string> outline(const Program& program) {
+std::vector<std::string> stage_kinds(const Program& program) {
   std::vector<std::string> all;
   for (const Kernel& kernel : kernels_of(program)) {
     std::string& letters = all.emplace_back();
@@ -75,7 +75,7 @@ TEST(Folding, LeavesOnlyWhatDependsOnInputs) {
     dead = exp(unused)
     return x * reshape(exp(w) + 1, shape=[4]) / 4
   })");
-  ASSERT_THAT(outline(program), ElementsAre("m"));
+  ASSERT_THAT(stage_kinds(program), ElementsAre("m"));
   const Kernel kernel = kernels_of(program)[0];
   ASSERT_THAT(kernel.inputs, SizeIs(2));
   EXPECT_NE(kernel.inputs[0].is_constant, kernel.inputs[1].is_constant);
@@ -86,7 +86,7 @@ TEST(Folding, LeavesALargeAndSimpleResultToItsKernel) {
   const Program program = optimized(R"(
     kernel eye() -> (y: f32[257, 257]) { y[i, j] = f32(i == j) }
     fn main() { return eye() })");
-  EXPECT_THAT(outline(program), ElementsAre("m"));
+  EXPECT_THAT(stage_kinds(program), ElementsAre("m"));
 }
 
 TEST(Folding, TakesConstantArithmeticOutOfElementwiseWork) {
@@ -104,7 +104,7 @@ TEST(Folding, HandsLargeWeightsToTheirReaderUncopied) {
     return matmul(x, permute_dims(w)), matmul(x, reshape(exp(w2), shape=[300, 300]))
   })");
   const Program after = optimize(before, {});
-  EXPECT_THAT(outline(after), ElementsAre("r", "mr"));
+  EXPECT_THAT(stage_kinds(after), ElementsAre("r", "mr"));
   for (const size_t i : {0, 1}) {
     EXPECT_EQ(
         std::get<Constant>(after.functions[0].body.nodes[i].operation).tensor.bytes().data(),
@@ -118,7 +118,7 @@ TEST(Folding, TurnsWeightsFromAFormulaIntoConstants) {
   const Program program = optimized(R"(
     kernel waves() -> (w: f32[50, 40]) { w[i, j] = sin(f32(i * 3 + j)) }
     fn main(x: f32[2, 50]) { return matmul(x, waves()) })");
-  ASSERT_THAT(outline(program), ElementsAre("r"));
+  ASSERT_THAT(stage_kinds(program), ElementsAre("r"));
   EXPECT_TRUE(kernels_of(program)[0].inputs.at(0).is_constant !=
               kernels_of(program)[0].inputs.at(1).is_constant);
 }
@@ -133,7 +133,7 @@ TEST(Folding, HandsOverEachResultOfALargeConstantKernel) {
       w, b = outer(w1, w2)
       return matmul(x, w) + b
     })");
-  EXPECT_THAT(outline(program), ElementsAre("mrm"));
+  EXPECT_THAT(stage_kinds(program), ElementsAre("mrm"));
 }
 
 TEST(Folding, TakesTheBranchOfAConstantCondition) {
@@ -167,8 +167,9 @@ TEST(Folding, KeepsABranchWhoseExtentIsChecked) {
 }
 
 TEST(Folding, MergesRepeatsButNotHostCalls) {
-  EXPECT_THAT(outline(optimized("fn main(x: f32[3, 3]) { return matmul(x, x) + matmul(x, x) }")),
-              ElementsAre("rm"));
+  EXPECT_THAT(
+      stage_kinds(optimized("fn main(x: f32[3, 3]) { return matmul(x, x) + matmul(x, x) }")),
+      ElementsAre("rm"));
   const Program program = optimize(parse_program(R"(fn main(x: f32[2]) {
     debug("log", x + 1)
     debug("log", x + 1)
@@ -186,24 +187,25 @@ TEST(Fusion, GivesAContractionOneEpilogue) {
     h = matmul(x, w) + wb
     return permute_dims(h * (erf(h / 1.414) + 1) * 0.5 + skip)
   })");
-  EXPECT_THAT(outline(program), ElementsAre("rm"));
+  EXPECT_THAT(stage_kinds(program), ElementsAre("rm"));
   EXPECT_THAT(kernels_of(program)[0].name, testing::StartsWith("matmul_add_"));
 }
 
 TEST(Fusion, NeverRepeatsWork) {
   EXPECT_THAT(
-      outline(optimized("fn main(x: f32[4, 8], w: f32[8, 6]) { return matmul(exp(x), w) }")),
+      stage_kinds(optimized("fn main(x: f32[4, 8], w: f32[8, 6]) { return matmul(exp(x), w) }")),
       ElementsAre("mr"));
-  EXPECT_THAT(outline(optimized("fn main(x: f32[4, 8], s: f32[8]) { return x * exp(s) }")),
+  EXPECT_THAT(stage_kinds(optimized("fn main(x: f32[4, 8], s: f32[8]) { return x * exp(s) }")),
               ElementsAre("mm"));
-  EXPECT_THAT(outline(optimized("fn main(x: f32[4, 4]) { h = matmul(x, x)\n return h, exp(h) }")),
-              ElementsAre("r", "m"));
-  EXPECT_THAT(outline(optimized("fn main(x: f32[4, 8]) { return sum(sqrt(exp(x)), axis=1) }")),
+  EXPECT_THAT(
+      stage_kinds(optimized("fn main(x: f32[4, 4]) { h = matmul(x, x)\n return h, exp(h) }")),
+      ElementsAre("r", "m"));
+  EXPECT_THAT(stage_kinds(optimized("fn main(x: f32[4, 8]) { return sum(sqrt(exp(x)), axis=1) }")),
               ElementsAre("r"));
 }
 
 TEST(Fusion, KeepsPaddingAStageWithItsOwnFill) {
-  EXPECT_THAT(outline(optimized(R"(fn main(x: f32[1, 2, 4, 4]) {
+  EXPECT_THAT(stage_kinds(optimized(R"(fn main(x: f32[1, 2, 4, 4]) {
     return pool(pad(-abs(x), before=[0, 0, 1, 1], after=[0, 0, 1, 1]), kind="max", window=2)
   })")),
               ElementsAre("mr"));
@@ -215,7 +217,7 @@ TEST(Fusion, JoinsALayerNormWrittenAsOperators) {
     centred = h - mean(h, axis=-1, keepdims=true)
     return centred / sqrt(mean(pow(centred, 2), axis=-1, keepdims=true) + 0.001) * wg
   })");
-  EXPECT_THAT(outline(program), ElementsAre("rm", "rmmrmm"));
+  EXPECT_THAT(stage_kinds(program), ElementsAre("rm", "rmmrmm"));
 }
 
 TEST(Fusion, MakesAttentionOneKernel) {
@@ -227,7 +229,7 @@ TEST(Fusion, MakesAttentionOneKernel) {
     merged = reshape(permute_dims(mixed, axes=[0, 2, 1, 3]), shape=[b, s, 8])
     return matmul(softmax(matmul(merged, wo), axis=-1), wq)
   })");
-  EXPECT_THAT(outline(program), ElementsAre("r", "r", "rmrmrmmrm", "r", "rmrmm", "r"));
+  EXPECT_THAT(stage_kinds(program), ElementsAre("r", "r", "rmrmrmmrm", "r", "rmrmm", "r"));
 }
 
 TEST(Fusion, ReachesAcrossReshapesWithAffineAccesses) {
@@ -238,7 +240,7 @@ TEST(Fusion, ReachesAcrossReshapesWithAffineAccesses) {
         "relu(expand_dims(matmul(x, w), axis=1))"}) {
     const Program program = optimized(fmt::format(
         "fn main(x: f32[4, 5], w: f32[5, 6], wb: f32[6], wc: f32[3]) {{ return {} }}", body));
-    ASSERT_THAT(outline(program), ElementsAre("rm")) << body;
+    ASSERT_THAT(stage_kinds(program), ElementsAre("rm")) << body;
     const Kernel kernel = kernels_of(program)[0];
     for (const Stage& stage : kernel.stages) {
       for (const Expr& loaded : loads_of(stage)) EXPECT_TRUE(is_affine({&stage, loaded})) << body;
@@ -262,7 +264,7 @@ TEST(Fusion, WorksInsideBranchesAndAcrossCalls) {
       return if flag { twice(relu(outer)) } else { twice(twice(x)) }
     })");
   EXPECT_THAT(program.functions, SizeIs(1));
-  EXPECT_THAT(outline(program), ElementsAre("m", "m", "m"));
+  EXPECT_THAT(stage_kinds(program), ElementsAre("m", "m", "m"));
 }
 
 TEST(Fusion, BoundsTheSizeOfKernels) {
@@ -282,7 +284,7 @@ TEST(Layout, PutsChannelsLastBetweenConvolutions) {
   })");
   EXPECT_THAT(result_types(program), ElementsAre("f32[n, 8, 8, 5]", "f32[n, 4, 4, 5]",
                                                  "f32[n, 4, 4, 5]", "f32[n, 7, 4, 4]"));
-  EXPECT_THAT(outline(program), ElementsAre("mrm", "r", "rm", "mrm"));
+  EXPECT_THAT(stage_kinds(program), ElementsAre("mrm", "r", "rm", "mrm"));
   EXPECT_EQ(to_text(kernels_of(program).front().stages[0].type()), "f32[n, 3, 10, 10]");
   EXPECT_EQ(to_text(kernels_of(program).back().stages[0].type()), "f32[n, 6, 6, 5]");
 }
@@ -317,7 +319,7 @@ TEST(Layout, PassesThroughGroupsAndFusesDepthwise) {
   })");
   EXPECT_THAT(result_types(program),
               ElementsAre("f32[1, 5, 5, 2, 3]", "f32[1, 5, 5, 8]", "f32[1, 2, 5, 5]"));
-  EXPECT_THAT(outline(program), ElementsAre("mrm", "rmmrm", "r"));
+  EXPECT_THAT(stage_kinds(program), ElementsAre("mrm", "rmmrm", "r"));
 }
 
 /// Every statement maps f32[n, 4, 4, 4] values to another, so any can follow any.

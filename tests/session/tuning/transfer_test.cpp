@@ -154,6 +154,24 @@ TEST_F(Checks, TuningAnotherModelLeavesACheckedOneAsItIs) {
   EXPECT_TRUE(uses(other, 2));
 }
 
+TEST_F(Checks, ARejectionOutlastsTheGeneratorThatItWasMadeUnder) {
+  record(model, 0, 1, generator_version - 1);
+  record(model, 1, 0.9, generator_version - 1);
+  Verdict verdict(database, model);
+  verdict.reject(database, key, true);
+  verdict.store(database);
+  EXPECT_TRUE(uses(model, 0));
+}
+
+TEST_F(Checks, TheTimeThatACheckNeededCanBeForgotten) {
+  for (const double seconds : {30, 0}) {
+    Verdict verdict(database, model);
+    verdict.time_to_check = std::chrono::duration<double>(seconds);
+    verdict.store(database);
+    EXPECT_EQ(Verdict(database, model).time_to_check.count(), seconds);
+  }
+}
+
 TEST_F(Checks, MergingAndPruningKeepEveryOutcome) {
   tune(model, 1, 0.5, KeptSchedules::untuned);
   Database first = std::exchange(database, Database::open(folder / "second.db"));

@@ -132,4 +132,15 @@ DType quantized_activation_type(const Target& target) {
   return DType::i8;
 }
 
+int byte_products_at_once(const Target& target) {
+  int depth = 1;
+  for (const MatrixInstruction& row : matrix_instructions()) {
+    if (byte_size(row.operand_types[0][0]) != 1 || row.cost.conversions > 0) continue;
+    for (const MatrixInstruction::Encoding& encoding : row.encodings) {
+      if (row.encoding_for(target, encoding.lanes) != nullptr) depth = std::max(depth, row.depth);
+    }
+  }
+  return depth;
+}
+
 }  // namespace hone

@@ -67,4 +67,7 @@ bool is_implied(const MatrixInstruction& instruction);
 /// weights. Features play no part, so all of its CPUs get the same kernels.
 DType quantized_activation_type(const Target& target);
 
+/// The depth of the target's deepest row that takes bytes with no conversion, or else 1.
+int byte_products_at_once(const Target& target);
+
 }  // namespace hone

@@ -255,7 +255,7 @@ std::string instruction_name(const Profile& profile, const RegisterTile& tile,
       packed |= only(factor);
   }
   const std::optional<InstructionUse> use = instruction_for(profile, tile, packed, target);
-  return use ? std::string(use->row->name) : "";
+  return use && !is_implied(*use->row) ? std::string(use->row->name) : "";
 }
 
 std::vector<int64_t> piece_options(int64_t extent, int64_t smallest) {

@@ -25,7 +25,8 @@ std::vector<ReductionShape> reduction_options(const Profile& profile, const Targ
 /// `tile` with its reduced axes unrolled, as far as the code stays a reasonable size.
 RegisterTile unroll_reduction(RegisterTile tile, const ReductionShape& shape);
 
-/// The name of the best matrix instruction for an unrolled tile with these packs, or nothing.
+/// The name of the best matrix instruction for an unrolled tile with these packs. It is empty for
+/// an implied one, so that the schedule has the same text as its stored records.
 std::string instruction_name(const Profile& profile, const RegisterTile& tile,
                              const std::vector<Pack>& packs, const Target& target);
 

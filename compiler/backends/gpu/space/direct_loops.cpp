@@ -201,7 +201,7 @@ Scheduler rows_scheduler(const Fuser& fuser, size_t first, size_t last, const Gp
     Knob<int64_t> points;
   };
   const std::vector<Nest>& nests = fuser.structure().nests;
-  const size_t count = shared_row_axes(fuser.structure(), first, last);
+  const size_t count = common_row_axes(fuser.structure(), first, last);
   const std::string host = nests[last].stage.name;
   int64_t most_threads = gpu.block_threads;
   std::vector<Member> members;

@@ -38,7 +38,7 @@ size_t end_of_rows(const Fuser& fuser, size_t first) {
     const Nest& nest = structure.nests[end];
     points += planned_count(nest.axes(), fuser.sizes());
     if (!can_take_rows(fuser, nest) ||
-        (shared_row_axes(structure, first, end) == 0 && points > most_points_without_rows))
+        (common_row_axes(structure, first, end) == 0 && points > most_points_without_rows))
       break;
   }
   return std::max(end, first + 1);

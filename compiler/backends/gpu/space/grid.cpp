@@ -153,7 +153,7 @@ void join_launch(const Structure& structure, std::vector<Grid>& grids, size_t fi
   const int64_t step = host.axes.empty() ? 0 : host.axes[0].block_step;
   const size_t count = step == 0 ? 0 : members_of(host.nest->axes[0].name).size();
   for (size_t i = first; i <= last; ++i) {
-    if (count > shared_row_axes(structure, first, last) || !takes_rows(grids[i], count, step)) {
+    if (count > common_row_axes(structure, first, last) || !takes_rows(grids[i], count, step)) {
       throw IllegalSchedule(
           "`{}` cannot share the launch of `{}`: the only block loop of each must take the same "
           "rows, along its first axes, and a row must read no other",
@@ -260,7 +260,7 @@ std::vector<Axis> row_axes(const Nest& nest, size_t count) {
   return axes;
 }
 
-size_t shared_row_axes(const Structure& structure, size_t first, size_t last) {
+size_t common_row_axes(const Structure& structure, size_t first, size_t last) {
   std::vector<Axis> common = row_axes(structure.nests[last], SIZE_MAX);
   for (size_t i = first; i <= last; ++i) {
     const std::vector<Axis> rows = row_axes(structure.nests[i], SIZE_MAX);

@@ -64,7 +64,7 @@ std::vector<Grid> plan_grids(Fuser& fuser, const std::vector<StageSchedule>& sta
 
 /// How many leading axes the nests from `first` to `last` share as rows: they have equal extents,
 /// and each row reads only the same row of the others.
-size_t shared_row_axes(const Structure& structure, size_t first, size_t last);
+size_t common_row_axes(const Structure& structure, size_t first, size_t last);
 
 /// The first `count` stored axes that are longer than 1.
 std::vector<Axis> row_axes(const Nest& nest, size_t count);

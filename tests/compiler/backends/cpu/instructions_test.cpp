@@ -138,15 +138,23 @@ TEST(Instructions, ARowThatDoesNotFitIsRefusedWithTheReason) {
       IllegalSchedule);
 }
 
-TEST(Instructions, TheSpaceNamesItsRows) {
-  const auto named = [](const std::string& activations, const Target& target) {
-    const Schedule schedule = default_schedule(byte_product(activations), target);
-    return parse_schedule(to_text(schedule)).stages.at(0).instruction;
+TEST(Instructions, TheSpaceUsesAnImpliedRowWithoutNamingIt) {
+  const auto default_loops = [](const std::string& activations, const Target& target) {
+    const Kernel kernel = byte_product(activations);
+    const Schedule schedule = default_schedule(kernel, target);
+    EXPECT_EQ(schedule.stages.at(0).instruction, "");
+    return list_kernel(kernel, schedule, target, "k", Listing::loops);
   };
-  EXPECT_EQ(named("u8", x86("cascadelake")), "vpdpbusd");
-  EXPECT_EQ(named("i8", x86("cascadelake")), "pmaddwd");
-  EXPECT_EQ(named("i8", arm("cortex-a76")), "sdot");
-  EXPECT_EQ(named("i8", arm("cortex-a72")), "");
+  EXPECT_THAT(default_loops("u8", x86("cascadelake")), HasSubstr("vpdpbusd"));
+  EXPECT_THAT(default_loops("i8", x86("cascadelake")), HasSubstr("pmadd"));
+  EXPECT_THAT(default_loops("i8", arm("cortex-a76")), HasSubstr("sdot"));
+  EXPECT_THAT(default_loops("i8", arm("cortex-a72")), testing::Not(HasSubstr("sdot")));
+}
+
+TEST(Instructions, OnlyRowsThatTakeBytesAsTheyAreRaiseThePeak) {
+  EXPECT_EQ(byte_products_at_once(x86("cascadelake")), 4);
+  EXPECT_EQ(byte_products_at_once(arm("cortex-a76")), 4);
+  EXPECT_EQ(byte_products_at_once(x86("haswell")), 1);
 }
 
 TEST(Instructions, TheSpaceNamesNoRowThatFitsOnlyAtThePlannedSize) {

@@ -128,6 +128,30 @@ TEST(Targets, RowsThatShareACacheSetAreNotFetched) {
   EXPECT_THAT(schedule.stages.at(0).fetches, Not(testing::Contains("x")));
 }
 
+// No Intel core has recorded timings, so these two check what its prices are for.
+TEST(Targets, IntelsAvx2GetsFewerLoadsBetweenItsMultiplyAddsThanAmds) {
+  const auto loads_for_each = [](const std::string& cpu) {
+    const std::string loop = hottest_loop(matmul, "x86_64-linux-gnu:" + cpu, "vfmadd");
+    return static_cast<double>(occurrences(loop, "(%")) /
+           static_cast<double>(occurrences(loop, "vfmadd"));
+  };
+  EXPECT_LT(loads_for_each("skylake"), loads_for_each("znver3"));
+}
+
+TEST(Targets, AXeonPrefetchesWeightsThatOnlyItsL3Holds) {
+  const Kernel dense = parse_kernel(
+      R"(kernel k(x: f32[128, 768], const w: f32[768, 3072]) -> (y: f32[128, 3072]) {
+           y[i, j] = sum(x[i, r] * w[r, j] for r < 768) })");
+  const auto schedule_on = [&](const std::string& cpu) {
+    Target target = target_named("x86_64-linux-gnu:" + cpu);
+    target.l2_bytes = 1 << 20;
+    target.l3_bytes = 32 << 20;
+    return to_text(default_schedule(dense, target));
+  };
+  EXPECT_THAT(schedule_on("icelake-server"), HasSubstr("pack w prefetch"));
+  EXPECT_THAT(schedule_on("znver4"), Not(HasSubstr("prefetch")));
+}
+
 TEST(Targets, LinkingLeavesAThreadsSignalStackAsItWas) {
   std::jthread([] {
     const Kernel kernel = parse_kernel("kernel k(x: f32[4]) -> (y: f32[4]) { y[i] = x[i] }");

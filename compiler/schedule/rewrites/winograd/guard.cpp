@@ -3,8 +3,8 @@
 
 #include "compiler/kernel/simplify.h"
 #include "compiler/schedule/edit_kernel.h"
-#include "compiler/schedule/winograd/tiled_convolution.h"
-#include "compiler/schedule/winograd/winograd.h"
+#include "compiler/schedule/rewrites/winograd/tiled_convolution.h"
+#include "compiler/schedule/rewrites/winograd/winograd.h"
 
 // Winograd's algorithm mixes all the pixels of a tile and all the taps of a filter, so a result's
 // error is in proportion to the norm of its whole tile times that of its filter. A direct sum's is

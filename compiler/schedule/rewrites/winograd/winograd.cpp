@@ -1,10 +1,10 @@
-#include "compiler/schedule/winograd/winograd.h"
+#include "compiler/schedule/rewrites/winograd/winograd.h"
 
 #include <cmath>
 #include <functional>
 
 #include "compiler/schedule/edit_kernel.h"
-#include "compiler/schedule/winograd/tiled_convolution.h"
+#include "compiler/schedule/rewrites/winograd/tiled_convolution.h"
 
 namespace hone {
 namespace {

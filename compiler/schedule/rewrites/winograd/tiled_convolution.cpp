@@ -1,4 +1,4 @@
-#include "compiler/schedule/winograd/tiled_convolution.h"
+#include "compiler/schedule/rewrites/winograd/tiled_convolution.h"
 
 #include <algorithm>
 
