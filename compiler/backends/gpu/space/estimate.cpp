@@ -140,6 +140,12 @@ class NestModel {
                          (2 + 4 * access.divisions) * std::sqrt(loads);
     pass.wavefronts += loads * pieces_touched(access, lanes_, runs_, line_bytes);
     pass.live_values += std::min(elements, 96.0) + (access.is_guarded ? std::min(loads, 32.0) : 0);
+    // In a loop over a padded window's fused axes, each load has its own address, in two registers.
+    // ptxas's counts show that for dense convolutions, and not for a 3x3 depthwise one's short
+    // loop.
+    constexpr double short_loop_steps = 9;
+    if (steps > short_loop_steps && access.is_guarded && access.divisions > 0)
+      pass.live_values += 2 * std::min(loads, 32.0);
     // A checked index is no fixed distance from its neighbour's, so each has its own address.
     pass.instructions += 4 * access.checks * elements;
     pass.live_values += access.checks > 0 ? 3 * elements : 0;
