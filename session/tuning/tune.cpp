@@ -25,6 +25,9 @@ using namespace std::chrono_literals;
 
 /// The most of a time limit that checking the whole model may take.
 constexpr double share_for_check = 0.6;
+/// A busy machine slows the check, and a late check wastes the whole run. So up to this share more
+/// is set aside for it.
+constexpr double share_for_margin = 0.1;
 /// How far the check may overrun the time limit. With syncing its verdict, that stays under 2 s.
 constexpr auto overrun = 1200ms;
 
@@ -79,9 +82,12 @@ class Job {
                        {options_.strategy, options_.seed, options_.trials});
     TuningRun run(std::move(tuner), fleet, database_, options_, start_);
     run.run_until(deadline_, [&](Seconds run_time) {
-      const Seconds needed = judge_->time_needed(run_time) - overrun / 2;
-      const bool fits = needed.count() > 0 && needed <= share_for_check * (deadline_ - start_);
-      return fits ? std::chrono::duration_cast<Clock::duration>(needed) : 0s;
+      const Seconds whole = deadline_ - start_;
+      const Seconds expected = judge_->time_needed(run_time);
+      const Seconds needed = expected - overrun / 2;
+      if (needed > share_for_check * whole) return Clock::duration::zero();
+      const Seconds margin = std::min(2 * expected, share_for_margin * whole);
+      return std::chrono::duration_cast<Clock::duration>(std::max(needed + margin, Seconds{}));
     });
     run_time_ = run.model_time();
     return run.report();
