@@ -101,9 +101,10 @@ Body overlap_steps(const For& loop, std::vector<Buffer>& shared) {
     buffer->elements = 2 * buffer->elements->integer;
   }
 
-  // The last step fetches itself again, which is cheaper than a branch in every step.
+  // The last step fetches itself again, which is cheaper than a branch in every step. Of two steps,
+  // both fetch the second, so LLVM can move that out of the loop.
   const Expr last = simplify(maximum(loop.count - 1, 0));
-  Body body{{Let{next, minimum(counter + 1, last)}}};
+  Body body{{Let{next, last.as_integer() == 1 ? last : minimum(counter + 1, last)}}};
   for (const Body* part : {&step.fetch, &step.use, &step.put}) append(body, *part);
   body.push_back({Barrier{}});
   result.push_back({For{counter, loop.count, std::move(body)}});
