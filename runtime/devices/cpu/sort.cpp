@@ -139,7 +139,7 @@ class Selector {
     for (int i = 0; i < count; ++i) {
       int before = 0;
       for (int j = 0; j < count; ++j)
-        before += (keys[j] < keys[i]) | ((keys[j] == keys[i]) & (j < i));
+        before += int{keys[j] < keys[i]} | (int{keys[j] == keys[i]} & int{j < i});
       order_[before] = i;
     }
   }
