@@ -15,14 +15,15 @@ namespace hone {
 namespace {
 
 constexpr auto op_names = std::to_array<std::string_view>(
-    {"constant",    "variable",  "load",      "cast",       "bitcast",    "select",    "checked",
-     "add",         "sub",       "mul",       "div",        "mod",        "trunc_div", "trunc_mod",
-     "min",         "max",       "pow",       "bit_and",    "bit_or",     "bit_xor",   "shift_left",
-     "shift_right", "equal",     "not_equal", "less",       "less_equal", "neg",       "abs",
-     "bit_not",     "popcount",  "floor",     "ceil",       "round",      "sqrt",      "exp",
-     "log",         "tanh",      "erf",       "sin",        "cos",        "tan",       "asin",
-     "acos",        "atan",      "sinh",      "cosh",       "asinh",      "acosh",     "atanh",
-     "fma",         "intrinsic", "broadcast", "lane_index", "shuffle",    "read",      "gather"});
+    {"constant",    "variable", "load",      "cast",      "bitcast",    "select",    "checked",
+     "add",         "sub",      "mul",       "div",       "mod",        "trunc_div", "trunc_mod",
+     "min",         "max",      "pow",       "bit_and",   "bit_or",     "bit_xor",   "shift_left",
+     "shift_right", "equal",    "not_equal", "less",      "less_equal", "neg",       "abs",
+     "bit_not",     "popcount", "floor",     "ceil",      "round",      "sqrt",      "exp",
+     "log",         "tanh",     "erf",       "sin",       "cos",        "tan",       "asin",
+     "acos",        "atan",     "sinh",      "cosh",      "asinh",      "acosh",     "atanh",
+     "tuple",       "fma",      "intrinsic", "broadcast", "lane_index", "shuffle",   "read",
+     "gather"});
 static_assert(op_names.size() == static_cast<size_t>(Op::gather) + 1);
 
 uint64_t mix(uint64_t hash, uint64_t word) {

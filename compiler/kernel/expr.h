@@ -70,6 +70,10 @@ enum class Op : uint8_t {
   acosh,
   atanh,
 
+  /// The terms of a reduction with several accumulators, of any types; see kernel/tuple.h. It is
+  /// only ever the whole value of such a stage, and has the type of the stage's result.
+  tuple,
+
   // Only the loop IR has these; loops/vector_expr.h makes and describes them.
   fma,
   intrinsic,

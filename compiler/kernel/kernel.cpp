@@ -83,6 +83,7 @@ Expr identity_of(Combiner combiner, DType dtype) {
     case Combiner::max:
       return is_float(dtype) ? float_constant(dtype, -infinity) : min_value(dtype);
     case Combiner::replace:
+    case Combiner::tuple:
       break;
   }
   HONE_UNREACHABLE();
@@ -100,6 +101,8 @@ Expr combine(Combiner combiner, const Expr& so_far, const Expr& next) {
       return maximum(so_far, next);
     case Combiner::replace:
       return next;
+    case Combiner::tuple:
+      break;
   }
   HONE_UNREACHABLE();
 }

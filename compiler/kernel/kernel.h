@@ -39,12 +39,29 @@ struct Axis {
 std::vector<Expr> variables_for(const std::vector<Axis>& axes);
 
 /// On `bool`, `min` is "all" and `max` is "any". `replace` keeps the last value; only scatters use
-/// it.
-enum class Combiner : uint8_t { sum, prod, min, max, replace };
+/// it. `tuple` stands for the stage's own `TupleCombiner`; only reductions use it.
+enum class Combiner : uint8_t { sum, prod, min, max, replace, tuple };
 
 /// The result of combining no values. For floats, `min` and `max` start from an infinity.
 Expr identity_of(Combiner combiner, DType dtype);
 Expr combine(Combiner combiner, const Expr& so_far, const Expr& next);
+
+struct Accumulator {
+  std::string name;
+  Expr identity;  ///< A constant, which also gives the type.
+  Expr merged;    ///< Its value once two tuples are combined, from the accumulators of both.
+
+  bool operator==(const Accumulator&) const = default;
+};
+
+/// How a reduction with several accumulators combines its terms, which must be associative and
+/// commutative up to rounding. Its expressions name nothing but accumulators; see kernel/tuple.h.
+struct TupleCombiner {
+  std::vector<Accumulator> accumulators;
+  Expr result;  ///< From the finished accumulators.
+
+  bool operator==(const TupleCombiner&) const = default;
+};
 
 /// Defines each element of the tensor `name`, whose shape is the extents of `axes` and whose type
 /// is that of `value`. `f16` and `bf16` reductions and scans accumulate in `f32`.
@@ -66,6 +83,7 @@ struct Stage {
   size_t scan_axis = 0;
   std::vector<Expr> positions;  ///< With `update`, in terms of `inner_axes`.
   Expr update;
+  TupleCombiner tuple;  ///< For `Combiner::tuple`. `value` then has a term for each accumulator.
 
   bool operator==(const Stage&) const = default;
 

@@ -43,6 +43,7 @@ class KernelBuilder {
  public:
   using Element = std::function<Expr(const Index&)>;
   using Term = std::function<Expr(const Index& outer, const Index& inner)>;
+  using Terms = std::function<std::vector<Expr>(const Index& outer, const Index& inner)>;
 
   struct Update {
     Index position;
@@ -59,6 +60,8 @@ class KernelBuilder {
   Operand map(std::string name, const Shape& shape, const Element& element);
   Operand reduce(std::string name, const Shape& shape, Combiner combiner, const Shape& inner,
                  const Term& term);
+  Operand reduce(std::string name, const Shape& shape, const TupleCombiner& combiner,
+                 const Shape& inner, const Terms& terms);
   Operand sum(std::string name, const Shape& shape, const Shape& inner, const Term& term);
   Operand scan(std::string name, const Shape& shape, Combiner combiner, size_t axis,
                const Element& element);
