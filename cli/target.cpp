@@ -30,8 +30,8 @@ void print_gpu(const Target& target) {
   const Gpu& gpu = *target.gpu;
   fmt::print("host      {}\n", target.triple);
   if (gpu.ptx > 0) fmt::print("driver    PTX up to {}.{}\n", gpu.ptx / 10, gpu.ptx % 10);
-  fmt::print("blocks    up to {} threads and {} KiB of shared memory, of which Hone uses {}\n",
-             gpu.block_threads, gpu.shared_bytes >> 10, gpu.shared_limit() >> 10);
+  fmt::print("blocks    up to {} threads and {} KiB of shared memory\n", gpu.block_threads,
+             gpu.shared_bytes >> 10);
   fmt::print("caches    L2 {} KiB\n", target.l2_bytes >> 10);
   fmt::print("f64       {}\n", gpu.has_f64 ? "yes" : "no");
 }

@@ -35,6 +35,9 @@ struct Estimate {
   std::vector<float> features;  ///< As many, and with the same meaning, for every kernel.
 };
 
+/// The narrowest type that the factors of an `f32` product may be rounded to.
+enum class Precision : uint8_t { full, tf32 };
+
 /// The circumstances of a task that its kernel and target do not show.
 struct SpaceOptions {
   /// The sizes to plan for. The schedules stay legal at every size.
@@ -42,6 +45,7 @@ struct SpaceOptions {
   /// The model's weights do not fit in cache, so each call finds its constants in memory.
   bool cold_constants = false;
   Accuracy accuracy = Accuracy::guarded;  ///< The loosest class of rewrite that may be used.
+  Precision precision = Precision::full;
 };
 
 /// The schedules worth trying for a kernel on a target. Use one from one thread at a time.

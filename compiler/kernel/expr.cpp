@@ -23,8 +23,8 @@ constexpr auto op_names = std::to_array<std::string_view>(
      "log",         "tanh",     "erf",       "sin",       "cos",        "tan",       "asin",
      "acos",        "atan",     "sinh",      "cosh",      "asinh",      "acosh",     "atanh",
      "tuple",       "fma",      "intrinsic", "broadcast", "lane_index", "shuffle",   "read",
-     "gather"});
-static_assert(op_names.size() == static_cast<size_t>(Op::gather) + 1);
+     "gather",      "address"});
+static_assert(op_names.size() == static_cast<size_t>(Op::address) + 1);
 
 uint64_t mix(uint64_t hash, uint64_t word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15;  // 2^64 divided by the golden ratio.

@@ -82,6 +82,7 @@ enum class Op : uint8_t {
   shuffle,
   read,
   gather,
+  address,
 };
 
 /// The enumerator's spelling.

@@ -28,11 +28,16 @@ void visit_operands(auto& statement, const auto& visitor) {
   }
   if (auto* hint = std::get_if<Prefetch>(&statement.is)) visitor(hint->offset);
   if (auto* check = std::get_if<FailIf>(&statement.is)) visitor(check->condition);
+  if (auto* assembly = std::get_if<Assembly>(&statement.is)) {
+    for (auto& operand : assembly->operands) visitor(operand);
+  }
   if (auto* loop = std::get_if<For>(&statement.is)) visitor(loop->count);
   if (auto* branch = std::get_if<Branch>(&statement.is)) visitor(branch->condition);
 }
 
-bool names_buffer(const Expr& expr) { return expr->op == Op::read || expr->op == Op::gather; }
+bool names_buffer(const Expr& expr) {
+  return expr->op == Op::read || expr->op == Op::gather || expr->op == Op::address;
+}
 
 void note_reads(const Expr& expr, std::map<std::string, bool>& used) {
   if (names_buffer(expr)) used.try_emplace(expr->name, false);

@@ -22,11 +22,19 @@ struct Parameter {
   bool is_written;
 };
 
-/// The buffers that a launch uses. Its function takes these, and then the kernel's sizes.
+/// The buffers that a launch uses. Its function takes these, the kernel's sizes, and then the
+/// block's tensor maps.
 std::vector<Parameter> parameters_of(const LoopKernel& kernel, const Phase& launch);
 
 /// How many elements to declare for a shared buffer: whole vectors, since a guarded read may take
 /// the first one instead.
 int64_t shared_elements(const Buffer& shared);
+
+/// Where each of a block's shared buffers starts if they lie in one piece, and last where that
+/// ends.
+std::vector<int64_t> shared_offsets(const ThreadBlock& block);
+
+/// The shared memory that the host must ask for at a launch. It is 0 if the code can declare it.
+int64_t dynamic_shared_bytes(const ThreadBlock& block);
 
 }  // namespace hone::gpu

@@ -46,6 +46,9 @@ class LoopBuilder {
   /// A register's present value.
   Expr snapshot(const Expr& reg);
 
+  /// A variable of the same type as `like`, which the caller defines.
+  Expr new_variable(const std::string& hint, const Expr& like);
+
   /// An `i64` variable in `range` that the caller defines.
   Expr new_index(const std::string& hint, Interval range);
 
@@ -73,7 +76,6 @@ class LoopBuilder {
     std::unordered_map<Expr, Expr, ExprHash> bound;
   };
 
-  Expr new_variable(const std::string& hint, const Expr& like);
   size_t newest_in(const Expr& expr) const;
   Expr oldest_first(const Polynomial& sum) const;
 

@@ -1,6 +1,6 @@
 #include "compiler/loops/loop_ir.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -15,6 +15,8 @@ namespace {
 std::string text_of(const Expr& expr) {
   std::string text = to_text(rewrite(expr, [](const Expr& node) {
     std::vector<Expr> args = node->args;
+    if (node->op == Op::address && !args.empty())
+      return load("&" + node->name, node->dtype, {cast(DType::i64, args[0])});
     if (node->op == Op::read && !args.empty())
       args.erase(std::remove(args.begin() + 1, args.end(), boolean(true)), args.end());
     return node.with_args(std::move(args));
@@ -43,6 +45,18 @@ struct Heading {
   }
   std::string operator()(const Barrier& barrier) const {
     return barrier.orders_global_memory ? "barrier, for global memory too" : "barrier";
+  }
+  std::string operator()(const Assembly& assembly) const {
+    std::vector<Expr> all = assembly.results;
+    all.insert(all.end(), assembly.registers.begin(), assembly.registers.end());
+    all.insert(all.end(), assembly.operands.begin(), assembly.operands.end());
+    std::string text = assembly.text;
+    for (size_t i = all.size(); i-- > 0;) {
+      const std::string mark = fmt::format("${}", i);
+      for (size_t at = text.find(mark); at != std::string::npos; at = text.find(mark))
+        text.replace(at, mark.size(), text_of(all[i]));
+    }
+    return "asm " + text;
   }
   std::string operator()(const For& loop) const {
     return fmt::format("for {} < {}{}{}", loop.counter->name, text_of(loop.count),
@@ -81,12 +95,22 @@ std::string declaration(const Buffer& buffer) {
                      buffer.offset ? " at byte " + text_of(*buffer.offset) : "");
 }
 
+std::string declaration(const TensorMap& map) {
+  std::vector<std::string> axes;
+  for (size_t i = 0; i < map.extents.size(); ++i) {
+    axes.push_back(fmt::format("{} of {} every {} bytes", map.box[i], text_of(map.extents[i]),
+                               text_of(i == 0 ? map.element_bytes : map.strides[i - 1])));
+  }
+  return fmt::format("map {}: {}[{}]\n", map.name, map.buffer, fmt::join(axes, ", "));
+}
+
 std::string phase_text(const Phase& phase) {
   std::string text;
   std::string heading = fmt::format("{} {} < {}", phase.block ? "launch" : "parallel",
                                     phase.task->name, text_of(phase.count));
   if (phase.block) {
     for (const Buffer& buffer : phase.block->shared) text += declaration(buffer);
+    for (const TensorMap& map : phase.block->tensor_maps) text += declaration(map);
     heading += fmt::format(", {} < {}", phase.block->thread->name, phase.block->threads);
   }
   if (phase.runs_if)

@@ -58,6 +58,16 @@ struct Barrier {
   bool orders_global_memory = false;  ///< Their other writes too.
 };
 
+/// On a GPU: instructions in the device's own assembly language. They stay in order with each other
+/// and with accesses to memory. They write no buffer outside shared memory.
+struct Assembly {
+  /// `$0`, `$1` and so on stand for `results`, then `registers`, then `operands`. All are scalars.
+  std::string text;
+  std::vector<Expr> results;    ///< It names these, as a `Let` would.
+  std::vector<Expr> registers;  ///< It reads and sets these.
+  std::vector<Expr> operands;
+};
+
 /// Counts from 0. A count below 1 runs nothing.
 struct For {
   Expr counter;
@@ -75,7 +85,7 @@ struct Branch {
 };
 
 struct Statement {
-  std::variant<Let, Assign, Write, Prefetch, FailIf, Barrier, For, Branch> is;
+  std::variant<Let, Assign, Write, Prefetch, FailIf, Barrier, Assembly, For, Branch> is;
 };
 
 struct Buffer {
@@ -92,8 +102,20 @@ struct Buffer {
   DType dtype;
   Expr elements;
   std::optional<Expr> offset;  ///< On a CPU: the byte at which `allocate_scratch` has put it.
+  int64_t alignment = 16;      ///< Of a shared buffer, in bytes.
 
   bool is_argument() const { return scope == Scope::input || scope == Scope::output; }
+};
+
+/// Describes a buffer as a tensor, so that a GPU's copy engine can bring a box of it into shared
+/// memory. Elements outside the extents arrive as zeros. Each list starts at the contiguous axis.
+struct TensorMap {
+  std::string name;
+  std::string buffer;
+  int64_t element_bytes = 0;
+  std::vector<Expr> extents;
+  std::vector<Expr> strides;  ///< In bytes, of each axis but the first.
+  std::vector<int64_t> box;   ///< A row of it has 32, 64 or 128 bytes, and is swizzled.
 };
 
 /// On a GPU, the threads that run one task together. Each of them runs the phase's body. In it:
@@ -105,6 +127,7 @@ struct ThreadBlock {
   Expr thread;  ///< The variable that holds a thread's number within the block.
   int64_t threads = 1;
   std::vector<Buffer> shared;
+  std::vector<TensorMap> tensor_maps;
 };
 
 /// Whether the one `i32` of a scratch buffer, which an earlier phase wrote, is or is not zero.

@@ -80,6 +80,22 @@ Expr gather(std::string buffer, DType dtype, const Expr& indices, const Expr& ma
                .args = {indices, mask}});
 }
 
+Expr global_address(std::string buffer, DType dtype, const Expr& index) {
+  return Expr({.op = Op::address,
+               .dtype = DType::u64,
+               .integer = byte_size(dtype),
+               .name = std::move(buffer),
+               .args = {index}});
+}
+
+Expr shared_address(std::string buffer) {
+  return Expr({.op = Op::address,
+               .dtype = DType::u32,
+               .integer = 1,
+               .name = std::move(buffer),
+               .args = {0}});
+}
+
 Expr boolean(bool value) {
   static const Expr yes = integer_constant(DType::boolean, 1);
   static const Expr no = integer_constant(DType::boolean, 0);

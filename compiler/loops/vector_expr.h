@@ -46,6 +46,12 @@ Expr read(std::string buffer, DType dtype, int lanes, const Expr& index, const G
 /// One element from each lane's index where `mask` holds, and 0 elsewhere.
 Expr gather(std::string buffer, DType dtype, const Expr& indices, const Expr& mask);
 
+/// For `Assembly`: the `u64` address of an element of `dtype` in a buffer, or of a tensor map.
+Expr global_address(std::string buffer, DType dtype, const Expr& index);
+
+/// For `Assembly`: the `u32` address at which a shared buffer starts.
+Expr shared_address(std::string buffer);
+
 Expr boolean(bool value);
 
 }  // namespace hone

@@ -113,6 +113,20 @@ class Verifier {
     require(!is_divergent_, "some of the block's threads may not reach this barrier");
   }
 
+  void operator()(const Assembly& assembly) {
+    require(is_gpu_, "only a GPU has assembly");
+    for (const Expr& operand : assembly.operands) {
+      check(operand);
+      require(operand->lanes == 1, "an operand of assembly is a vector");
+    }
+    for (const Expr& each : assembly.registers) {
+      check(each);
+      require(each->op == Op::variable && names_.at(each->name).is_register,
+              "`{}` is no register, so it cannot be set", each->name);
+    }
+    for (const Expr& result : assembly.results) define(result, true);
+  }
+
   void operator()(const For& loop) {
     const bool varies = check_count(loop.count);
     require_same_type(loop.counter, loop.count);
@@ -144,6 +158,12 @@ class Verifier {
       require(buffer.scope == Buffer::Scope::shared && buffer.elements.as_integer(),
               "the block's `{}` is not shared memory of a fixed size", buffer.name);
       declare(buffer);
+    }
+    for (const TensorMap& map : block.tensor_maps) {
+      require(find(map.buffer).scope != Buffer::Scope::shared &&
+                  map.box.size() == map.extents.size() && map.box.size() == map.strides.size() + 1,
+              "the tensor map `{}` is not of one rank, over global memory", map.name);
+      buffers_.emplace(map.name, &find(map.buffer));
     }
   }
 
@@ -236,6 +256,11 @@ class Verifier {
       const bool is_plain =
           expr->op == Op::read && expr[1] == boolean(true) && expr[2] == boolean(true);
       require(!is_gpu_ || is_plain, "a GPU has no guarded read or gather");
+    }
+    if (expr->op == Op::address) {
+      const bool is_shared = find(expr->name).scope == Buffer::Scope::shared;
+      require(is_gpu_ && expr->dtype == (is_shared ? DType::u32 : DType::u64),
+              "the address of `{}` is for another kind of memory", expr->name);
     }
     bool varies = false;
     for (const Expr& arg : expr->args) varies = check(arg) || varies;

@@ -73,6 +73,8 @@ bool operands_fit(const Expr& expr) {
     case Op::gather:
       return count == 2 && is_index_type(expr[0], lanes) &&
              has_type(expr[1], DType::boolean, lanes);
+    case Op::address:
+      return count == 1 && is_index_type(expr[0]) && lanes == 1;
     default:  // Only LLVM knows what an intrinsic takes.
       return expr->op == Op::intrinsic;
   }

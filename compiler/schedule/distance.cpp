@@ -42,6 +42,9 @@ double unmatched(const StageSchedule& a, const StageSchedule& b) {
 double stage_distance(const StageSchedule& a, const StageSchedule& b) {
   return 4 * differs(a.vector_axis, b.vector_axis) + differs(a.location, b.location) +
          differs(a.location.host, b.location.host) + differs(a.shared_buffers, b.shared_buffers) +
+         differs(a.copies_in_bulk, b.copies_in_bulk) + differs(a.is_persistent, b.is_persistent) +
+         0.2 * differs(a.band, b.band) +
+         (a.shared_buffers > 0 ? 8 : 0) * differs(a.instruction, b.instruction) +
          0.1 * differs(a.fetches, b.fetches) + unmatched(a, b) + unmatched(b, a);
 }
 

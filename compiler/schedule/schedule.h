@@ -10,8 +10,9 @@ namespace hone {
 
 /// Walks what the enclosing loops leave of `axis` in pieces of `step`; the last may be shorter.
 struct Loop {
-  /// `parallel` is a CPU's; `block` and `thread` are a GPU's.
-  enum class Role : uint8_t { serial, parallel, block, thread };
+  /// `parallel` is a CPU's; the rest are a GPU's. `warp` deals pieces to the groups of threads that
+  /// run a matrix instruction together.
+  enum class Role : uint8_t { serial, parallel, block, thread, warp };
 
   std::string axis;  ///< On a GPU, it may be several that are walked as one: "n*h*w".
   int64_t step = 1;
@@ -63,8 +64,14 @@ struct StageSchedule {
   /// register tile's part of an operand, and the present one's of anything else.
   std::vector<std::string> fetches;
   std::vector<Pack> packs;
-  /// On a GPU: a product's factors pass through this many buffers in shared memory; 0, 1 or 2.
+  /// On a GPU: a product's factors pass through this many buffers in shared memory.
   int64_t shared_buffers = 0;
+  /// On a GPU: a warp of its own has the copy engine fill those buffers.
+  bool copies_in_bulk = false;
+  /// On a GPU: only as many blocks start as the device holds at once, and each takes many tiles.
+  bool is_persistent = false;
+  /// On a GPU: blocks walk down this many rows of tiles before they move to the next column.
+  int64_t band = 1;
 
   bool operator==(const StageSchedule&) const = default;
 };

@@ -13,7 +13,7 @@
 namespace hone {
 namespace {
 
-constexpr std::array<std::string_view, 4> role_names{"", "parallel", "block", "thread"};
+constexpr std::array<std::string_view, 5> role_names{"", "parallel", "block", "thread", "warp"};
 
 std::string location_text(const Location& location) {
   return location.host.empty() ? "" : fmt::format(" at {}:{}", location.host, location.depth);
@@ -40,6 +40,9 @@ std::string stage_text(const StageSchedule& stage) {
     if (pack.reuses != 0) text += fmt::format("/{}", pack.reuses);
   }
   if (stage.shared_buffers != 0) text += fmt::format(" shared {}", stage.shared_buffers);
+  if (stage.copies_in_bulk) text += " bulk";
+  if (stage.is_persistent) text += " persistent";
+  if (stage.band != 1) text += fmt::format(" band {}", stage.band);
   return text;
 }
 
@@ -80,6 +83,9 @@ class Parser {
     while (accept("fetch")) stage.fetches.push_back(name());
     while (accept("pack")) stage.packs.push_back(pack());
     if (token_ == "shared") stage.shared_buffers = number_after("shared");
+    stage.copies_in_bulk = accept("bulk");
+    stage.is_persistent = accept("persistent");
+    if (token_ == "band") stage.band = number_after("band");
     return stage;
   }
 

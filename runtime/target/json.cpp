@@ -45,6 +45,9 @@ void for_each_gpu_field(const auto& visit) {
 std::string gpu_json(const Target& target) {
   nlohmann::json gpu;
   for_each_gpu_field([&](const char* field, auto member) { gpu[field] = *target.gpu.*member; });
+  if (target.gpu->has_wgmma) gpu["has_wgmma"] = true;
+  if (!target.gpu->failed_instructions.empty())
+    gpu["failed_instructions"] = target.gpu->failed_instructions;
   // A driver may give its device's name in any encoding.
   return nlohmann::json{{"triple", target.triple}, {"l2_bytes", target.l2_bytes}, {"gpu", gpu}}
       .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
@@ -55,6 +58,9 @@ void read_gpu(const nlohmann::json& object, Target& target) {
   Gpu& gpu = target.gpu.emplace();
   for_each_gpu_field(
       [&](const char* field, auto member) { read_field(object["gpu"], field, gpu.*member); });
+  if (object["gpu"].contains("has_wgmma")) read_field(object["gpu"], "has_wgmma", gpu.has_wgmma);
+  if (object["gpu"].contains("failed_instructions"))
+    read_field(object["gpu"], "failed_instructions", gpu.failed_instructions);
   if (gpu.units < 1 || gpu.warp < 1 || gpu.block_threads < 1 || gpu.shared_bytes < 1024) {
     throw InputError("a GPU needs a unit, a thread and 1024 shared bytes at the least");
   }

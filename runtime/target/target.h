@@ -13,11 +13,13 @@ namespace hone {
 struct Gpu {
   /// Of one launch. No symbolic size may be larger either, so that most indices fit in 32 bits.
   static constexpr int64_t most_blocks = INT32_MAX;
-  /// Generated code needs nothing newer than these, and drivers compile it for later GPUs.
+  /// Generated code needs nothing newer than these, and drivers compile it for later GPUs. Only
+  /// code with `wgmma` differs.
   static constexpr int newest_capability_used = 90;
   static constexpr int newest_ptx_used = 78;
-  /// Drivers give a kernel no more without being asked.
-  static constexpr int64_t most_shared_bytes_used = 48 << 10;
+  static constexpr int wgmma_ptx = 80;
+  /// Code can declare no more. The host asks for anything larger when it launches.
+  static constexpr int64_t most_static_shared_bytes = 48 << 10;
 
   std::string api;  ///< "cuda" or "opencl".
   std::string name;
@@ -28,8 +30,12 @@ struct Gpu {
   int block_threads = 256;          ///< The most in one block.
   int64_t shared_bytes = 48 << 10;  ///< Likewise.
   bool has_f64 = true;
+  /// It is an sm_90a, with `wgmma` and bulk copies. Code that uses them runs on no other GPU.
+  bool has_wgmma = false;
+  /// Matrix instructions that gave wrong results on this device. No search space offers them.
+  std::vector<std::string> failed_instructions;
 
-  int64_t shared_limit() const { return std::min(shared_bytes, most_shared_bytes_used); }
+  int64_t shared_limit() const { return std::min(shared_bytes, most_static_shared_bytes); }
   bool operator==(const Gpu&) const = default;
 };
 
@@ -64,7 +70,8 @@ struct Target {
 /// This machine, with as many threads as it has physical cores within affinity and cgroup quota.
 Target host_target();
 
-/// Whether `device` can run what was compiled for `code`.
+/// Whether `device` can run what was compiled for `code`. A GPU's kernels may also need `wgmma` or
+/// more than static shared memory, and each says so itself.
 bool can_run(const Target& device, const Target& code);
 
 }  // namespace hone

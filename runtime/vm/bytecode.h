@@ -89,6 +89,15 @@ struct Function {
   std::vector<Instruction> code;
 };
 
+/// A `gpu::TensorMap` whose buffer and sizes each call decides.
+struct GpuTensorMap {
+  int32_t buffer = 0;  ///< Numbered as in `GpuLaunch::buffers`.
+  int32_t element_bytes = 0;
+  std::vector<SizeId> extents;
+  std::vector<SizeId> strides;
+  std::vector<int32_t> box;
+};
+
 struct GpuLaunch {
   std::string function;
   SizeId blocks = 0;
@@ -96,6 +105,8 @@ struct GpuLaunch {
   /// Numbers among the kernel's buffers, then its scratch, then the flag that it sets to 1 when an
   /// index is out of range. The function takes these, then all of the kernel's sizes.
   std::vector<int32_t> buffers;
+  int32_t shared_bytes = 0;               ///< Beyond what the code declares.
+  std::vector<GpuTensorMap> tensor_maps;  ///< The function takes these last.
 };
 
 /// A kernel as grids that run one after another.
@@ -105,6 +116,7 @@ struct GpuCode {
   std::vector<SizeId> scratch_bytes;
   bool checks_indices = false;
   std::vector<GpuLaunch> launches;
+  bool needs_wgmma = false;
 };
 
 /// One kernel under one schedule.

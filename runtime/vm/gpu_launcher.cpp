@@ -16,6 +16,15 @@ gpu::Address address_of(const Value& value) {
   return value.block ? gpu::Address{0, value.block.offset()} : value.on_gpu;
 }
 
+gpu::TensorMap tensor_map_of(const GpuTensorMap& map, gpu::Address start, const SizeTable& table,
+                             std::span<const int64_t> sizes) {
+  gpu::TensorMap made{start, map.element_bytes};
+  for (const SizeId extent : map.extents) made.extents.push_back(table.evaluate(extent, sizes));
+  for (const SizeId stride : map.strides) made.strides.push_back(table.evaluate(stride, sizes));
+  made.box.assign(map.box.begin(), map.box.end());
+  return made;
+}
+
 }  // namespace
 
 GpuLauncher::GpuLauncher(gpu::Device& device)
@@ -91,6 +100,10 @@ std::chrono::nanoseconds GpuLauncher::launch(const Module::Loaded& module, const
     require_within_limit(launch.blocks, "a grid of");
     for (const int32_t buffer : shape.buffers) launch.buffers.push_back(addresses.at(buffer));
     launch.sizes.assign(call.sizes.begin(), call.sizes.end());
+    launch.shared_bytes = shape.shared_bytes;
+    for (const GpuTensorMap& map : shape.tensor_maps)
+      launch.tensor_maps.push_back(
+          tensor_map_of(map, addresses.at(map.buffer), code.sizes, call.sizes));
     pending_.push_back(std::move(launch));
   }
   return call.is_timed ? flush() : std::chrono::nanoseconds();
@@ -116,6 +129,7 @@ std::chrono::nanoseconds GpuLauncher::flush() {
   if (launches.empty()) return {};
   for (gpu::Launch& launch : launches) {
     for (gpu::Address& buffer : launch.buffers) buffer = resolve(buffer);
+    for (gpu::TensorMap& map : launch.tensor_maps) map.start = resolve(map.start);
   }
   const std::chrono::nanoseconds time = stream_->run(launches);
   time_ += time;

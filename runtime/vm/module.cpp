@@ -70,6 +70,23 @@ auto find_signature(const std::vector<FunctionSignature>& signatures, std::strin
                       [&](const FunctionSignature& each) { return each.name == name; });
 }
 
+void require_runnable(const vm::KernelCode& kernel, const Gpu& gpu) {
+  const vm::GpuCode& code = kernel.gpu.value();
+  if (code.needs_wgmma && !gpu.has_wgmma) {
+    throw InputError(
+        "the kernel {} uses wgmma, which needs an sm_90 GPU and CUDA 12; compile the module again "
+        "here",
+        kernel.name);
+  }
+  for (const vm::GpuLaunch& launch : code.launches) {
+    if (launch.shared_bytes <= gpu.shared_bytes) continue;
+    throw InputError(
+        "the kernel {} needs {} bytes of shared memory, and this GPU has {}; compile the module "
+        "again here",
+        kernel.name, launch.shared_bytes, gpu.shared_bytes);
+  }
+}
+
 }  // namespace
 
 Module::Loaded::Loaded(vm::Executable contents, bool with_code) : executable(std::move(contents)) {
@@ -101,6 +118,7 @@ void Module::Loaded::load_on_gpu() {
         unlike);
   }
   for (const vm::KernelCode& kernel : executable.kernels) {
+    require_runnable(kernel, device->target().gpu.value());
     std::vector<std::string> names;
     for (const vm::GpuLaunch& launch : kernel.gpu.value().launches)
       names.push_back(launch.function);

@@ -105,9 +105,17 @@ auto store_function(FlatBufferBuilder& builder, const Function& function) {
                                 function.register_count, code);
 }
 
+auto store_tensor_map(FlatBufferBuilder& builder, const GpuTensorMap& map) {
+  return stored::CreateGpuTensorMapDirect(builder, map.buffer, map.element_bytes, &map.extents,
+                                          &map.strides, &map.box);
+}
+
 auto store_launch(FlatBufferBuilder& builder, const GpuLaunch& launch) {
-  return stored::CreateGpuLaunchDirect(builder, launch.function.c_str(), launch.blocks,
-                                       launch.threads, &launch.buffers);
+  const auto function = builder.CreateString(launch.function);
+  const auto buffers = builder.CreateVector(launch.buffers);
+  const auto maps = store_each(builder, launch.tensor_maps, store_tensor_map);
+  return stored::CreateGpuLaunch(builder, function, launch.blocks, launch.threads, buffers,
+                                 launch.shared_bytes, maps);
 }
 
 auto store_gpu_code(FlatBufferBuilder& builder, const GpuCode& gpu) {
@@ -117,7 +125,7 @@ auto store_gpu_code(FlatBufferBuilder& builder, const GpuCode& gpu) {
   const auto scratch = builder.CreateVector(gpu.scratch_bytes);
   const auto launches = store_each(builder, gpu.launches, store_launch);
   return stored::CreateGpuCode(builder, code, variables, nodes, scratch, gpu.checks_indices,
-                               launches);
+                               launches, gpu.needs_wgmma);
 }
 
 auto store_kernel(FlatBufferBuilder& builder, const KernelCode& kernel) {
@@ -212,14 +220,27 @@ Function read_function(const stored::Function& function, const std::vector<Kerne
           read_each(function.code(), read_code)};
 }
 
+GpuTensorMap read_tensor_map(const stored::GpuTensorMap& map) {
+  return {map.buffer(), map.element_bytes(), to_vector(map.extents()), to_vector(map.strides()),
+          to_vector(map.box())};
+}
+
+GpuLaunch read_launch(const stored::GpuLaunch& stored) {
+  GpuLaunch launch{stored.function()->str(), stored.blocks(), stored.threads(),
+                   to_vector(stored.buffers()), stored.shared_bytes()};
+  if (stored.tensor_maps() != nullptr)
+    launch.tensor_maps = read_each(stored.tensor_maps(), read_tensor_map);
+  return launch;
+}
+
 std::optional<GpuCode> read_gpu_code(const stored::GpuCode* gpu) {
   if (gpu == nullptr) return std::nullopt;
-  const auto read_launch = [](const stored::GpuLaunch& launch) {
-    return GpuLaunch{launch.function()->str(), launch.blocks(), launch.threads(),
-                     to_vector(launch.buffers())};
-  };
-  return GpuCode{gpu->code()->str(), read_sizes(*gpu), to_vector(gpu->scratch_bytes()),
-                 gpu->checks_indices(), read_each(gpu->launches(), read_launch)};
+  return GpuCode{gpu->code()->str(),
+                 read_sizes(*gpu),
+                 to_vector(gpu->scratch_bytes()),
+                 gpu->checks_indices(),
+                 read_each(gpu->launches(), read_launch),
+                 gpu->needs_wgmma()};
 }
 
 KernelCode read_kernel(const stored::KernelCode& kernel) {

@@ -32,9 +32,14 @@ bool are_sizes_of(const SizeTable& sizes, const std::vector<SizeId>& ids) {
 bool is_well_formed(const KernelCode& kernel, const Target& target) {
   if (!kernel.gpu || !target.gpu) return !kernel.gpu && !target.gpu;
   const GpuCode& gpu = *kernel.gpu;
+  const auto is_of_one_rank = [&](const GpuTensorMap& map) {
+    return map.box.size() == map.extents.size() && map.box.size() == map.strides.size() + 1 &&
+           are_sizes_of(gpu.sizes, map.extents) && are_sizes_of(gpu.sizes, map.strides);
+  };
   return is_well_formed(gpu.sizes) && are_sizes_of(gpu.sizes, gpu.scratch_bytes) &&
          std::ranges::all_of(gpu.launches, [&](const GpuLaunch& launch) {
-           return are_sizes_of(gpu.sizes, {launch.blocks});
+           return are_sizes_of(gpu.sizes, {launch.blocks}) &&
+                  std::ranges::all_of(launch.tensor_maps, is_of_one_rank);
          });
 }
 

@@ -48,10 +48,21 @@ TEST(CudaCalls, MatchTheToolkitsHeader) {
               std::string(#name) == "cuEventElapsedTime")                                     \
       << #name;
   HONE_CUDA_CALLS(HONE_COMPARE)
+  HONE_CUDA_12_CALLS(HONE_COMPARE)
+  EXPECT_EQ(sizeof(EncodedTensorMap), sizeof(CUtensorMap));
 
   for (const auto& [ours, theirs] : std::initializer_list<std::pair<int, int>>{
            {max_threads_per_block, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK},
-           {max_shared_memory_per_block, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK},
+           {max_shared_memory_per_block_optin,
+            CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN},
+           {max_dynamic_shared_size_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES},
+           {map_of_u8, CU_TENSOR_MAP_DATA_TYPE_UINT8},
+           {map_of_u16, CU_TENSOR_MAP_DATA_TYPE_UINT16},
+           {map_of_u32, CU_TENSOR_MAP_DATA_TYPE_UINT32},
+           {swizzle_32, CU_TENSOR_MAP_SWIZZLE_32B},
+           {swizzle_64, CU_TENSOR_MAP_SWIZZLE_64B},
+           {swizzle_128, CU_TENSOR_MAP_SWIZZLE_128B},
+           {promote_128_bytes_to_l2, CU_TENSOR_MAP_L2_PROMOTION_L2_128B},
            {warp_size, CU_DEVICE_ATTRIBUTE_WARP_SIZE},
            {multiprocessor_count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT},
            {l2_cache_size, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE},

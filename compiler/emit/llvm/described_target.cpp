@@ -6,6 +6,7 @@
 #include <llvm/TargetParser/X86TargetParser.h>
 
 #include <charconv>
+#include <map>
 
 #include "runtime/base/error.h"
 #include "runtime/target/cpu.h"
@@ -37,15 +38,27 @@ std::vector<std::string> arm_features(const std::string& cpu) {
   return features;
 }
 
+/// The most shared memory that a block can ask for, from CUDA's table of compute capabilities.
+int64_t shared_bytes_of(int capability) {
+  static const std::map<int, int64_t> kibibytes{
+      {70, 96},  {72, 96},   {75, 64},   {80, 163},  {86, 99},  {87, 163}, {89, 99},
+      {90, 227}, {100, 227}, {103, 227}, {110, 227}, {120, 99}, {121, 99}};
+  const auto known = kibibytes.find(capability);
+  return known == kibibytes.end() ? Gpu::most_static_shared_bytes : known->second << 10;
+}
+
 Gpu nvidia_gpu(const std::string& name) {
+  const bool has_wgmma = name == "sm_90a";
   Gpu gpu{.api = "cuda",
           .name = "generic",
-          .ptx = Gpu::newest_ptx_used,
-          .units = 40,
-          .block_threads = 1024};
-  const char* end = name.data() + name.size();
+          .ptx = has_wgmma ? Gpu::wgmma_ptx : Gpu::newest_ptx_used,
+          .units = has_wgmma ? 132 : 40,
+          .block_threads = 1024,
+          .has_wgmma = has_wgmma};
+  const char* end = name.data() + name.size() - (has_wgmma ? 1 : 0);
   if (std::from_chars(name.data() + 3, end, gpu.capability).ptr != end || gpu.capability < 50)
-    throw InputError("unknown GPU {}; name a compute capability, from sm_50 on", name);
+    throw InputError("unknown GPU {}; name a compute capability from sm_50 on, or sm_90a", name);
+  gpu.shared_bytes = shared_bytes_of(gpu.capability);
   return gpu;
 }
 

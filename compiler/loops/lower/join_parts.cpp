@@ -46,6 +46,7 @@ class Joiner {
       rename_buffers(phase.body, names);
       if (phase.block) {
         for (Buffer& buffer : phase.block->shared) rename(buffer.name, names);
+        for (TensorMap& map : phase.block->tensor_maps) rename(map.buffer, names);
       }
       if (part.runs_if) phase.runs_if = FlagTest{flag_, *part.runs_if};
       phases_.push_back(std::move(phase));

@@ -52,6 +52,9 @@ class Narrower {
     write.index = narrow(write.index);
     write.value = same_type(write.value);
   }
+  void operator()(Assembly& assembly) {
+    for (Expr& operand : assembly.operands) operand = same_type(operand);
+  }
   void operator()(For& loop) {
     const Interval count = bounds_of(loop.count, ranges_);
     if (fits(count)) {
@@ -86,6 +89,7 @@ class Narrower {
   Expr narrow_operands(const Expr& expr) {
     if (expr->args.empty()) return expr;
     if (expr->op == Op::read) return expr.with_args({narrow(expr[0]), expr[1], expr[2]});
+    if (expr->op == Op::address) return expr.with_args({narrow(expr[0])});
     const bool divides = expr->op == Op::div || expr->op == Op::mod;
     const bool is_plain = expr->op == Op::add || expr->op == Op::sub || expr->op == Op::mul ||
                           expr->op == Op::min || expr->op == Op::max || divides;

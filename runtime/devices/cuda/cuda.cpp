@@ -16,11 +16,14 @@ namespace {
 
 [[noreturn]] void fail(const char* function, int status);
 
-struct Calls {
 #define HONE_DECLARE(name, ...) DriverCall<fail, int(__VA_ARGS__)> name{#name};
+struct Calls {
   HONE_CUDA_CALLS(HONE_DECLARE)
-#undef HONE_DECLARE
 };
+struct Cuda12Calls {
+  HONE_CUDA_12_CALLS(HONE_DECLARE)
+};
+#undef HONE_DECLARE
 
 const Calls& driver() {
   static const Calls calls = [] {
@@ -72,6 +75,24 @@ std::shared_ptr<void> own(Handle context, Resource resource, int (*destroy)(Reso
 }
 
 Pointer pointer_to(Address address) { return address.allocation + address.offset; }
+
+EncodedTensorMap encode(const TensorMap& map) {
+  static const Cuda12Calls calls;
+  const TensorMapType type = map.element_bytes == 1   ? map_of_u8
+                             : map.element_bytes == 2 ? map_of_u16
+                                                      : map_of_u32;
+  const uint32_t row_bytes = map.box[0] * map.element_bytes;
+  const TensorMapSwizzle swizzle = row_bytes == 32   ? swizzle_32
+                                   : row_bytes == 64 ? swizzle_64
+                                                     : swizzle_128;
+  const std::vector<uint32_t> steps(map.box.size(), 1);
+  EncodedTensorMap encoded{};
+  calls.cuTensorMapEncodeTiled(
+      &encoded, type, map.box.size(), reinterpret_cast<void*>(pointer_to(map.start)),
+      map.extents.data(), map.strides.data(), map.box.data(), steps.data(),
+      /*interleave*/ 0, swizzle, promote_128_bytes_to_l2, /*fill with zeros*/ 0);
+  return encoded;
+}
 
 std::shared_ptr<void> new_stream(Handle context) {
   Handle stream = nullptr;
@@ -145,8 +166,15 @@ class GraphStream : public Stream {
     values.insert(values.end(), launch.sizes.begin(), launch.sizes.end());
     std::vector<void*> parameters;
     for (uint64_t& value : values) parameters.push_back(&value);
+    std::vector<EncodedTensorMap> maps;
+    for (const TensorMap& map : launch.tensor_maps) maps.push_back(encode(map));
+    for (EncodedTensorMap& map : maps) parameters.push_back(&map);
+    if (launch.shared_bytes > 0)
+      driver().cuFuncSetAttribute(launch.function.get(), max_dynamic_shared_size_bytes,
+                                  launch.shared_bytes);
     driver().cuLaunchKernel(launch.function.get(), static_cast<unsigned>(launch.blocks), 1, 1,
-                            launch.threads, 1, 1, 0, stream_.get(), parameters.data(), nullptr);
+                            launch.threads, 1, 1, launch.shared_bytes, stream_.get(),
+                            parameters.data(), nullptr);
   }
 
   std::shared_ptr<void> instantiate(Handle graph) const {
@@ -175,16 +203,18 @@ Target target_of(int device) {
   driver().cuDeviceGetName(name.data(), name.size() - 1, device);
   int version = 0;
   driver().cuDriverGetVersion(&version);
+  const int capability = 10 * attribute(capability_major) + attribute(capability_minor);
   return {.triple = std::string(host_triple()),
           .l2_bytes = attribute(l2_cache_size),
           .gpu = Gpu{.api = "cuda",
                      .name = name.data(),
-                     .capability = 10 * attribute(capability_major) + attribute(capability_minor),
+                     .capability = capability,
                      .ptx = newest_ptx(version),
                      .units = attribute(multiprocessor_count),
                      .warp = attribute(warp_size),
                      .block_threads = attribute(max_threads_per_block),
-                     .shared_bytes = attribute(max_shared_memory_per_block)}};
+                     .shared_bytes = attribute(max_shared_memory_per_block_optin),
+                     .has_wgmma = capability == 90 && newest_ptx(version) >= Gpu::wgmma_ptx}};
 }
 
 class CudaDevice : public Device {

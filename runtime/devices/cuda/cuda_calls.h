@@ -1,10 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
-/// The part of the CUDA driver API that Hone uses; all of it is in CUDA 11.4. Where the toolkit is
-/// installed, a test compares it with cuda.h.
+/// The part of the CUDA driver API that Hone uses. Where the toolkit is installed, a test compares
+/// it with cuda.h.
 namespace hone::gpu::cuda {
 
 using Handle = void*;
@@ -12,19 +13,28 @@ using Pointer = uint64_t;
 
 enum Attribute : int {
   max_threads_per_block = 1,
-  max_shared_memory_per_block = 8,
   warp_size = 10,
   multiprocessor_count = 16,
   l2_cache_size = 38,
   capability_major = 75,
   capability_minor = 76,
+  max_shared_memory_per_block_optin = 97,
 };
 enum JitOption : int { error_log_buffer = 5, error_log_buffer_size = 6 };
+enum FunctionAttribute : int { max_dynamic_shared_size_bytes = 8 };
+enum TensorMapType : int { map_of_u8 = 0, map_of_u16 = 1, map_of_u32 = 2 };
+enum TensorMapSwizzle : int { swizzle_32 = 1, swizzle_64 = 2, swizzle_128 = 3 };
+inline constexpr int promote_128_bytes_to_l2 = 2;
+
+struct alignas(64) EncodedTensorMap {
+  std::array<uint64_t, 16> opaque;
+};
+
 inline constexpr int error_no_device = 100;
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr int capture_relaxed = 2;
 
-/// Each function's exported name, then its parameters.
+/// Each function's exported name, then its parameters. All are in CUDA 11.4.
 #define HONE_CUDA_CALLS(X)                                                                        \
   X(cuInit, unsigned)                                                                             \
   X(cuDriverGetVersion, int*)                                                                     \
@@ -44,6 +54,7 @@ inline constexpr int capture_relaxed = 2;
   X(cuModuleLoadDataEx, Handle*, const void*, unsigned, JitOption*, void**)                       \
   X(cuModuleGetFunction, Handle*, Handle, const char*)                                            \
   X(cuModuleUnload, Handle)                                                                       \
+  X(cuFuncSetAttribute, Handle, FunctionAttribute, int)                                           \
   X(cuStreamCreate, Handle*, unsigned)                                                            \
   X(cuStreamSynchronize, Handle)                                                                  \
   X(cuStreamDestroy_v2, Handle)                                                                   \
@@ -60,5 +71,10 @@ inline constexpr int capture_relaxed = 2;
   X(cuEventRecord, Handle, Handle)                                                                \
   X(cuEventElapsedTime, float*, Handle, Handle)                                                   \
   X(cuEventDestroy_v2, Handle)
+
+/// These came with CUDA 12, and only code for sm_90a needs them.
+#define HONE_CUDA_12_CALLS(X)                                                       \
+  X(cuTensorMapEncodeTiled, void*, TensorMapType, uint32_t, void*, const uint64_t*, \
+    const uint64_t*, const uint32_t*, const uint32_t*, int, TensorMapSwizzle, int, int)
 
 }  // namespace hone::gpu::cuda

@@ -39,13 +39,27 @@ struct Memory {
 /// An entry point of loaded code, which it keeps loaded.
 using Function = std::shared_ptr<void>;
 
-/// A one-dimensional grid, which is not empty. The function takes the buffers, then the sizes.
+/// A tensor as a copy engine sees it. Each list starts at the contiguous axis.
+struct TensorMap {
+  Address start;
+  int element_bytes = 0;
+  std::vector<uint64_t> extents;
+  std::vector<uint64_t> strides;  ///< In bytes, of each axis but the first.
+  std::vector<uint32_t> box;      ///< What one copy takes. Its rows are swizzled.
+
+  bool operator==(const TensorMap&) const = default;
+};
+
+/// A one-dimensional grid, which is not empty. The function takes the buffers, the sizes, and then
+/// the tensor maps.
 struct Launch {
   Function function;
   int64_t blocks = 1;
   int threads = 1;
   std::vector<Address> buffers;
   std::vector<int64_t> sizes;
+  int shared_bytes = 0;  ///< Beyond what the code declares.
+  std::vector<TensorMap> tensor_maps;
 
   bool operator==(const Launch&) const = default;
 };

@@ -165,8 +165,10 @@ void check_fetch(const Structure& structure, const Nest& nest, const StageSchedu
 
 NestPlan plan_loops(const Nest& nest, const StageSchedule& schedule) {
   const std::vector<Axis> axes = nest.axes();
-  if (schedule.shared_buffers != 0)
+  if (schedule.shared_buffers != 0 || schedule.copies_in_bulk)
     throw IllegalSchedule("`{}` uses shared memory, which needs a GPU", nest.stage.name);
+  if (schedule.is_persistent || schedule.band != 1)
+    throw IllegalSchedule("`{}` orders its blocks, which needs a GPU", nest.stage.name);
   NestPlan plan{.tile = std::vector<int64_t>(axes.size(), 0)};
   for (const Loop& loop : schedule.loops) add_loop(nest, loop, plan);
   if (!schedule.vector_axis.empty()) {
