@@ -36,7 +36,7 @@ struct Estimate {
 };
 
 /// The narrowest type that the factors of an `f32` product may be rounded to.
-enum class Precision : uint8_t { full, tf32 };
+enum class ProductPrecision : uint8_t { full, tf32 };
 
 /// The circumstances of a task that its kernel and target do not show.
 struct SpaceOptions {
@@ -45,7 +45,7 @@ struct SpaceOptions {
   /// The model's weights do not fit in cache, so each call finds its constants in memory.
   bool cold_constants = false;
   Accuracy accuracy = Accuracy::guarded;  ///< The loosest class of rewrite that may be used.
-  Precision precision = Precision::full;
+  ProductPrecision precision = ProductPrecision::full;
 };
 
 /// The schedules worth trying for a kernel on a target. Use one from one thread at a time.
