@@ -1,9 +1,12 @@
 #include "compiler/backends/gpu/backend.h"
 
+#include <algorithm>
+
+#include "compiler/backends/gpu/instructions/table.h"
 #include "compiler/backends/gpu/lower/lower.h"
-#include "compiler/backends/gpu/space/estimate.h"
 #include "compiler/backends/gpu/space/families.h"
 #include "compiler/backends/gpu/space/plain.h"
+#include "compiler/backends/gpu/space/prices.h"
 #include "compiler/backends/size_scope.h"
 #include "compiler/emit/opencl/emit_opencl.h"
 #include "compiler/emit/ptx/emit_ptx.h"
@@ -21,9 +24,45 @@ std::string emit(const LoopKernel& loops, const Gpu& gpu, const std::string& sym
   throw InputError("Hone compiles for cuda and opencl, not {}", gpu.api);
 }
 
+/// The device, less `wgmma` if the schedule has no use for it. Its code then runs on later GPUs
+/// too.
+Gpu needed_part(const Target& target, const Schedule& schedule) {
+  Gpu gpu = target.gpu.value();
+  gpu.has_wgmma = std::ranges::any_of(schedule.stages, [](const StageSchedule& stage) {
+    const MatrixInstruction* row = find_instruction(stage.instruction);
+    return row != nullptr && row->is_wgmma();
+  });
+  return gpu;
+}
+
+vm::GpuTensorMap tensor_map_of(const TensorMap& map, const LoopKernel& loops, SizeScope& scope) {
+  const auto buffer = std::ranges::find(loops.buffers, map.buffer, &Buffer::name);
+  vm::GpuTensorMap made{static_cast<int32_t>(buffer - loops.buffers.begin()),
+                        static_cast<int32_t>(map.element_bytes)};
+  for (const Expr& extent : map.extents) made.extents.push_back(scope.translate(extent));
+  for (const Expr& stride : map.strides) made.strides.push_back(scope.translate(stride));
+  for (const int64_t extent : map.box) made.box.push_back(static_cast<int32_t>(extent));
+  return made;
+}
+
+vm::GpuLaunch launch_of(const Phase& phase, std::string function, const LoopKernel& loops,
+                        SizeScope& scope) {
+  const ThreadBlock& block = phase.block.value();
+  vm::GpuLaunch launch{.function = std::move(function),
+                       .blocks = scope.translate(phase.count),
+                       .threads = static_cast<int32_t>(block.threads),
+                       .shared_bytes = static_cast<int32_t>(dynamic_shared_bytes(block))};
+  for (const Parameter& parameter : parameters_of(loops, phase))
+    launch.buffers.push_back(static_cast<int32_t>(parameter.buffer));
+  for (const TensorMap& map : block.tensor_maps)
+    launch.tensor_maps.push_back(tensor_map_of(map, loops, scope));
+  return launch;
+}
+
 CompiledKernel artefact_of(LoweredKernel lowered, const Gpu& gpu, const std::string& symbol) {
   const LoopKernel& loops = lowered.loops;
-  vm::GpuCode code{.code = emit(loops, gpu, symbol, Listing::assembly)};
+  vm::GpuCode code{.code = emit(loops, gpu, symbol, Listing::assembly),
+                   .needs_wgmma = gpu.has_wgmma};
   SizeScope scope(code.sizes);
   for (const std::string& size : loops.sizes) scope.declare(size);
   CompiledKernel compiled{.buffers = arguments_of(loops), .prepare = std::move(lowered.prepare)};
@@ -35,13 +74,9 @@ CompiledKernel artefact_of(LoweredKernel lowered, const Gpu& gpu, const std::str
       code.scratch_bytes.push_back(scope.translate(buffer.elements * byte_size(buffer.dtype)));
     }
   }
-  for (const Phase& launch : loops.phases) {
-    code.launches.push_back({entry_name(symbol, code.launches.size()),
-                             scope.translate(launch.count),
-                             static_cast<int32_t>(launch.block.value().threads)});
-    for (const Parameter& parameter : parameters_of(loops, launch))
-      code.launches.back().buffers.push_back(static_cast<int32_t>(parameter.buffer));
-  }
+  for (const Phase& phase : loops.phases)
+    code.launches.push_back(
+        launch_of(phase, entry_name(symbol, code.launches.size()), loops, scope));
   compiled.gpu = std::move(code);
   return compiled;
 }
@@ -68,8 +103,9 @@ class GpuBackend final : public Backend {
   }
 
   /// The part is launched all the same, and its threads find that they have no work.
-  double skipped_part_seconds(const Target& /*target*/) const override {
-    return empty_launch_seconds();
+  double skipped_part_seconds(const Target& target) const override {
+    const GpuPrices prices = prices_of(target.gpu.value());
+    return prices.launch / prices.cycles_per_second;
   }
 
   StageSchedule simple_loops(const Structure& /*structure*/, const Nest& nest, const Target& target,
@@ -94,7 +130,7 @@ class GpuBackend final : public Backend {
   CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const Target& target,
                          const std::string& symbol, const LoopPass& /*pass*/,
                          const std::optional<Slot>& /*slot*/) const override {
-    return artefact_of(lower(kernel, schedule, target), target.gpu.value(), symbol);
+    return artefact_of(lower(kernel, schedule, target), needed_part(target, schedule), symbol);
   }
 
   /// Each kernel holds its own code, so there is no image.
@@ -104,7 +140,8 @@ class GpuBackend final : public Backend {
                    const std::string& symbol, Listing listing) const override {
     const LoopKernel loops = lower(kernel, schedule, target).loops;
     if (listing == Listing::loops) return to_text(loops);
-    return emit(loops, target.gpu.value(), is_identifier(symbol) ? symbol : "kernel", listing);
+    return emit(loops, needed_part(target, schedule), is_identifier(symbol) ? symbol : "kernel",
+                listing);
   }
 };
 

@@ -28,7 +28,7 @@ void BodyEmitter::emit(const Body& body) {
     if (const auto* let = std::get_if<Let>(&statement.is)) {
       values_[let->variable->name] = emit(let->value);
     } else if (const auto* assign = std::get_if<Assign>(&statement.is)) {
-      emit_assign(*assign);
+      set_register(assign->variable, emit(assign->value));
     } else if (const auto* loop = std::get_if<For>(&statement.is)) {
       emit_loop(*loop);
     } else if (const auto* branch = std::get_if<Branch>(&statement.is)) {
@@ -39,9 +39,8 @@ void BodyEmitter::emit(const Body& body) {
   }
 }
 
-void BodyEmitter::emit_assign(const Assign& assign) {
-  Value* value = emit(assign.value);
-  llvm::AllocaInst*& slot = registers_[assign.variable->name];
+void BodyEmitter::set_register(const Expr& variable, Value* value) {
+  llvm::AllocaInst*& slot = registers_[variable->name];
   if (slot == nullptr) {
     BasicBlock& entry = function_->getEntryBlock();
     slot = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(value->getType());
@@ -94,7 +93,7 @@ Value* BodyEmitter::emit(const Expr& expr) {
                ? values_.at(expr->name)
                : ir_.CreateLoad(slot->second->getAllocatedType(), slot->second);
   }
-  if (expr->op == Op::read || expr->op == Op::gather) {
+  if (expr->op == Op::read || expr->op == Op::gather || expr->op == Op::address) {
     Value* loaded = emit_load(expr);
     return expr->dtype == DType::boolean ? ir_.CreateIsNotNull(loaded) : loaded;
   }

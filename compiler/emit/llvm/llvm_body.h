@@ -22,8 +22,9 @@ class BodyEmitter {
 
   void emit(const Body& body);
   llvm::Value* emit(const Expr& expr);
+  void set_register(const Expr& variable, llvm::Value* value);
 
-  /// A `read` or a `gather`.
+  /// A `read`, a `gather` or an `address`.
   virtual llvm::Value* emit_load(const Expr& expr) = 0;
   /// Any statement but `Let`, `Assign`, `For` and `Branch`.
   virtual void emit_effect(const Statement& statement) = 0;
@@ -38,7 +39,6 @@ class BodyEmitter {
   std::unordered_map<std::string, llvm::Value*> buffers_;
 
  private:
-  void emit_assign(const Assign& assign);
   void emit_loop(const For& loop);
   void emit_branch(const Branch& branch);
 

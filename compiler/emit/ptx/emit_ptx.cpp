@@ -1,6 +1,8 @@
 #include "compiler/emit/ptx/emit_ptx.h"
 
+#include <fmt/format.h>
 #include <llvm/Config/llvm-config.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include <algorithm>
@@ -8,6 +10,7 @@
 
 #include "compiler/emit/llvm/llvm_body.h"
 #include "compiler/emit/llvm/llvm_driver.h"
+#include "compiler/emit/llvm/llvm_values.h"
 #include "compiler/loops/gpu_launch.h"
 #include "runtime/base/error.h"
 
@@ -19,6 +22,14 @@ using llvm::Value;
 constexpr unsigned global_space = 1;
 constexpr unsigned shared_space = 3;
 
+/// LLVM's letter for the kind of register that holds a value in inline assembly.
+char constraint_of(const Expr& value) {
+  if (value->dtype == DType::boolean) return 'b';
+  if (value->dtype == DType::f32) return 'f';
+  HONE_CHECK(is_integer(value->dtype) && byte_size(value->dtype) >= 4);
+  return byte_size(value->dtype) == 8 ? 'l' : 'r';
+}
+
 class EntryEmitter : public BodyEmitter {
  public:
   using BodyEmitter::BodyEmitter;
@@ -28,6 +39,7 @@ class EntryEmitter : public BodyEmitter {
     const std::vector<Parameter> used = parameters_of(kernel, launch);
     std::vector<llvm::Type*> parameters(used.size(), ir_.getPtrTy(global_space));
     parameters.insert(parameters.end(), kernel.sizes.size(), ir_.getInt64Ty());
+    parameters.insert(parameters.end(), block.tensor_maps.size(), ir_.getPtrTy());
     begin(name, ir_.getVoidTy(), parameters);
     function_->setConvergent();
     function_->setCallingConv(llvm::CallingConv::PTX_Kernel);
@@ -44,7 +56,9 @@ class EntryEmitter : public BodyEmitter {
       buffers_[kernel.buffers[number].name] = argument++;
     }
     for (const std::string& size : kernel.sizes) values_[size] = argument++;
-    for (const Buffer& shared : block.shared) buffers_[shared.name] = declare_shared(shared);
+    for (const TensorMap& map : block.tensor_maps)
+      buffers_[map.name] = take_tensor_map(*argument++);
+    declare_shared(block);
     values_[launch.task->name] =
         ir_.CreateIntrinsic(ir_.getInt32Ty(), llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x, {});
     values_[block.thread->name] =
@@ -77,14 +91,45 @@ class EntryEmitter : public BodyEmitter {
 #endif
   }
 
-  Value* declare_shared(const Buffer& shared) {
-    llvm::Type* type = llvm::ArrayType::get(memory_type(shared.dtype), shared_elements(shared));
+  /// The copy engine reads the parameter where it is. LLVM would copy it if it saw its address
+  /// taken.
+  Value* take_tensor_map(llvm::Argument& argument) {
+    llvm::LLVMContext& context = ir_.getContext();
+    argument.addAttr(
+        llvm::Attribute::getWithByValType(context, llvm::ArrayType::get(ir_.getInt8Ty(), 128)));
+    argument.addAttr(llvm::Attribute::getWithAlignment(context, llvm::Align(64)));
+    const std::string text = fmt::format("mov.b64 $0, {}_param_{}; cvta.param.u64 $0, $0;",
+                                         function_->getName().str(), argument.getArgNo());
+    llvm::FunctionType* type = llvm::FunctionType::get(ir_.getInt64Ty(), false);
+    return ir_.CreateIntToPtr(ir_.CreateCall(llvm::InlineAsm::get(type, text, "=l", false)),
+                              ir_.getPtrTy());
+  }
+
+  /// With no elements, it is the dynamic shared memory that the host asks for.
+  Value* new_shared(llvm::Type* element, int64_t count, int64_t alignment) {
+    llvm::Type* type = llvm::ArrayType::get(element, count);
     auto* variable = new llvm::GlobalVariable(
-        module_, type, false, llvm::GlobalValue::InternalLinkage, llvm::UndefValue::get(type),
+        module_, type, false,
+        count == 0 ? llvm::GlobalValue::ExternalLinkage : llvm::GlobalValue::InternalLinkage,
+        count == 0 ? nullptr : llvm::UndefValue::get(type),
         fmt::format("shared_{}", module_.global_size()), nullptr, llvm::GlobalValue::NotThreadLocal,
         shared_space);
-    variable->setAlignment(llvm::Align(16));
+    variable->setAlignment(llvm::Align(alignment));
     return variable;
+  }
+
+  void declare_shared(const ThreadBlock& block) {
+    if (dynamic_shared_bytes(block) == 0) {
+      for (const Buffer& shared : block.shared)
+        buffers_[shared.name] =
+            new_shared(memory_type(shared.dtype), shared_elements(shared), shared.alignment);
+      return;
+    }
+    Value* all = new_shared(ir_.getInt8Ty(), 0,
+                            std::ranges::max(block.shared, {}, &Buffer::alignment).alignment);
+    const std::vector<int64_t> offsets = shared_offsets(block);
+    for (size_t i = 0; i < block.shared.size(); ++i)
+      buffers_[block.shared[i].name] = ir_.CreateConstGEP1_64(ir_.getInt8Ty(), all, offsets[i]);
   }
 
   static llvm::Align alignment_of(const Expr& value) {
@@ -92,11 +137,60 @@ class EntryEmitter : public BodyEmitter {
   }
 
   Value* emit_load(const Expr& read) override {
+    if (read->op == Op::address) {
+      Value* element =
+          ir_.CreateGEP(ir_.getIntNTy(8 * read->integer), buffers_.at(read->name), emit(read[0]));
+      return ir_.CreatePtrToInt(element, memory_type(read->dtype));
+    }
     return ir_.CreateAlignedLoad(memory_type(read->dtype, read->lanes),
                                  address(read->name, read->dtype, read[0]), alignment_of(read));
   }
 
+  void emit_assembly(const Assembly& assembly) {
+    std::vector<Expr> outputs = assembly.results;
+    outputs.insert(outputs.end(), assembly.registers.begin(), assembly.registers.end());
+    std::vector<std::string> constraints;
+    std::vector<llvm::Type*> output_types;
+    for (const Expr& output : outputs) {
+      constraints.push_back({'=', constraint_of(output)});
+      output_types.push_back(llvm_type(ir_.getContext(), output->dtype));
+    }
+    std::vector<Value*> inputs;
+    for (const Expr& operand : assembly.operands) {
+      constraints.push_back({constraint_of(operand)});
+      inputs.push_back(emit(operand));
+    }
+    for (size_t i = assembly.results.size(); i < outputs.size(); ++i) {
+      constraints.push_back(std::to_string(i));  // It is the same register as that output.
+      inputs.push_back(emit(outputs[i]));
+    }
+    constraints.emplace_back("~{memory}");
+
+    std::vector<llvm::Type*> input_types;
+    for (const Value* input : inputs) input_types.push_back(input->getType());
+    llvm::Type* result = outputs.empty() ? ir_.getVoidTy()
+                         : outputs.size() == 1
+                             ? output_types[0]
+                             : llvm::StructType::get(ir_.getContext(), output_types);
+    llvm::CallInst* call = ir_.CreateCall(
+        llvm::InlineAsm::get(llvm::FunctionType::get(result, input_types, false), assembly.text,
+                             fmt::to_string(fmt::join(constraints, ",")), /*hasSideEffects=*/true),
+        inputs);
+    call->setConvergent();
+    call->setDoesNotThrow();
+    for (unsigned i = 0; i < outputs.size(); ++i) {
+      Value* value = outputs.size() == 1 ? call : ir_.CreateExtractValue(call, i);
+      if (i < assembly.results.size()) {
+        values_[outputs[i]->name] = value;
+      } else {
+        set_register(outputs[i], value);
+      }
+    }
+  }
+
   void emit_effect(const Statement& statement) override {
+    if (const auto* assembly = std::get_if<Assembly>(&statement.is))
+      return emit_assembly(*assembly);
     if (std::holds_alternative<Barrier>(statement.is)) return emit_barrier();
     const auto& write = std::get<Write>(statement.is);
     Value* value = emit(write.value);
@@ -106,6 +200,8 @@ class EntryEmitter : public BodyEmitter {
 };
 
 LlvmTarget llvm_target_for(const Gpu& gpu) {
+  if (gpu.has_wgmma)
+    return {"nvptx64-nvidia-cuda", "sm_90a", fmt::format("+ptx{}", Gpu::wgmma_ptx)};
   // Each with the first PTX that has it. A driver compiles the code of one for all later ones.
   constexpr std::array<std::pair<int, int>, 13> architectures{{{90, 78},
                                                                {89, 78},

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "compiler/backends/gpu/lower/lower_grid.h"
+#include "compiler/backends/gpu/lower/matrix_product.h"
 #include "compiler/backends/gpu/space/plain.h"
 #include "compiler/loops/span.h"
 #include "compiler/loops/vector_expr.h"
@@ -68,16 +69,19 @@ class LaunchBuilder {
     launch.thread = builder.new_index("thread", {0, threads - 1});
     Body body = builder.collect([&] { emit(launch); });
     result_.phases.push_back({launch.block, blocks, std::move(body),
-                              ThreadBlock{launch.thread, threads, std::move(launch.shared)}});
+                              ThreadBlock{launch.thread, threads, std::move(launch.shared),
+                                          std::move(launch.tensor_maps)}});
   }
 
   void add_launch(std::span<const Grid> grids, const std::string& parts = {}) {
     if (std::ranges::all_of(grids, is_empty)) return;
-    Shape counts;
-    for (size_t axis = 0; axis < grids.back().axes.size(); ++axis)
-      counts.push_back(grids.back().block_count(axis));
+    if (grids[0].matrix) {
+      return emit_launch(matrix_blocks(grids[0], gpu_), grids[0].threads, [&](Launching& launch) {
+        lower_matrix_product(grids[0], gpu_, launch, parts);
+      });
+    }
     const int64_t threads = std::ranges::max(grids, {}, &Grid::threads).threads;
-    emit_launch(element_count(counts), threads, [&](Launching& launch) {
+    emit_launch(grids.back().tile_count(), threads, [&](Launching& launch) {
       for (const Grid& grid : grids) {
         const Nest& nest = grid.nest->source;
         if (grid.kept_elements > 0) {
@@ -110,7 +114,7 @@ class LaunchBuilder {
     Structure structure{kernel_};
     structure.kernel.stages.push_back(parts);
     Fuser fuser(std::move(structure));
-    const Grid combined = plan_grid(fuser, ending, simple_loops(ending, gpu_));
+    const Grid combined = plan_grid(fuser, ending, simple_loops(ending, gpu_), gpu_);
     add_launch({&combined, 1});
   }
 

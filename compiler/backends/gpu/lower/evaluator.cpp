@@ -86,7 +86,7 @@ std::vector<Expr> Evaluator::exist(size_t first_axis) const {
 
 void Evaluator::store(const Expr& destination, std::span<const Expr> values,
                       const Expr& condition) {
-  std::vector<Element> stored = elements(destination, all_points());
+  std::vector<Element> stored = locate(destination);
   const std::vector<Expr> existing = exist();
   for (size_t i = 0; i < stored.size(); ++i)
     stored[i].guard = builder_.simplify(condition & existing[i] & stored[i].guard);

@@ -29,6 +29,7 @@ struct Launching {
   int64_t threads = 1;
   Bindings origins;  ///< For a buffer that holds part of a tensor, the flat index of its start.
   std::vector<Buffer> shared;
+  std::vector<TensorMap> tensor_maps;
 
   void add_shared(const std::string& name, DType dtype, int64_t elements) {
     shared.push_back({name, Buffer::Scope::shared, buffer_type(dtype), elements});
@@ -45,6 +46,9 @@ class Evaluator : public ExpressionLowering {
 
   /// In the register type.
   std::vector<Expr> values(const Expr& expr);
+
+  /// Where the `read` expression finds each point's element.
+  std::vector<Element> locate(const Expr& read) { return elements(read, all_points()); }
 
   /// For each point, whether it exists along all axes from `first_axis` on.
   std::vector<Expr> exist(size_t first_axis = 0) const;

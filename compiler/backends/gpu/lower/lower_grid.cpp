@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/backends/gpu/instructions/assembler.h"
 #include "compiler/loops/span.h"
 #include "compiler/loops/vector_expr.h"
 
@@ -33,7 +34,7 @@ class GridLowering {
   void run() {
     locate_block();
     locate_thread();
-    if (grid_.combining_threads > 1)
+    if (grid_.combining_threads > grid_.shuffling_threads())
       launch_.add_shared(exchange_, dtype_, grid_.threads * grid_.results);
     walk(0, nest_.parallel_axes, [&] { emit_results(); });
   }
@@ -134,7 +135,9 @@ class GridLowering {
     }
     if (nest_.is_scan()) return;
     combine_across_threads();
-    builder_.branch(is_active_ & equal(rank_, 0), [&] { store_reduction(); });
+    builder_.branch(is_active_ & equal(rank_, 0), [&] {
+      store_results(grid_, launch_, positions(nest_.parallel_axes), snapshots(), parts_, part_);
+    });
   }
 
   std::vector<Expr> snapshots() {
@@ -179,19 +182,33 @@ class GridLowering {
     return elements;
   }
 
+  /// Leaves in each thread the whole of its warp's part.
+  void combine_within_warps() {
+    std::vector<Expr> results = snapshots();
+    for (int64_t bit = 1; bit < warp_threads; bit *= 2) {
+      if ((grid_.shuffled_lanes & bit) == 0) continue;
+      for (Expr& result : results)
+        result = math_.combine(combiner_, result, Assembler(builder_).swap_lanes(result, bit));
+    }
+    assign(results);
+  }
+
   /// Leaves the whole in the registers of rank 0.
   void combine_across_threads() {
-    if (grid_.combining_threads == 1) return;
-    write_elements(builder_, exchange_, dtype_, slots(rank_, is_active_), snapshots());
-    for (int64_t remaining = grid_.combining_threads; remaining > 1;) {
+    const int64_t in_warp = grid_.shuffling_threads();
+    if (in_warp > 1) combine_within_warps();
+    if (grid_.combining_threads == in_warp) return;
+    const Expr leads = builder_.simplify(is_active_ & equal(rank_ % in_warp, 0));
+    write_elements(builder_, exchange_, dtype_, slots(rank_, leads), snapshots());
+    for (int64_t remaining = grid_.combining_threads / in_warp; remaining > 1;) {
       const int64_t count = fan_in(remaining);
       remaining /= count;
       builder_.add({Barrier{}});
-      builder_.branch(is_active_ & less(rank_, remaining), [&] {
+      builder_.branch(leads & less(rank_, remaining * in_warp), [&] {
         std::vector<Expr> results = snapshots();
         for (int64_t other = 1; other < count; ++other) {
-          const std::vector<Expr> theirs =
-              read_elements(builder_, exchange_, dtype_, slots(rank_ + other * remaining));
+          const std::vector<Expr> theirs = read_elements(
+              builder_, exchange_, dtype_, slots(rank_ + other * remaining * in_warp));
           for (size_t i = 0; i < results.size(); ++i)
             results[i] = math_.combine(combiner_, results[i], theirs[i]);
         }
@@ -202,17 +219,6 @@ class GridLowering {
     const auto repeats = [](const AxisLoops& axis) { return axis.serial_step > 0; };
     if (std::any_of(grid_.axes.begin(), grid_.axes.begin() + nest_.parallel_axes, repeats))
       builder_.add({Barrier{}});
-  }
-
-  void store_reduction() {
-    const std::vector<Expr> results = snapshots();
-    Evaluator evaluator(launch_, positions(nest_.parallel_axes), results);
-    if (grid_.split_axis) {
-      launch_.origins[parts_] = -part_ * element_count(nest_.source.stage.type().shape);
-      return evaluator.store(read(parts_, dtype_, 1, nest_.result[0]), results, boolean(true));
-    }
-    evaluator.store(nest_.result, nest_.epilogue ? evaluator.values(*nest_.epilogue) : results,
-                    boolean(true));
   }
 
   /// Each thread scans its own run, then starts it from all that came before. The registers hold
@@ -284,6 +290,23 @@ Positions ThreadCoordinates::positions(size_t axis, const LoopBuilder& builder) 
   for (const Expr& run : runs[axis])
     add_run(positions, begins[axis] + run, grid->axes[axis].run, fused.extent, builder);
   return positions;
+}
+
+void store_results(const Grid& grid, Launching& launch, std::vector<Positions> positions,
+                   const std::vector<Expr>& results, const std::string& parts, const Expr& part) {
+  const FusedNest& nest = *grid.nest;
+  Evaluator evaluator(launch, std::move(positions), results);
+  if (grid.split_axis) {
+    launch.origins[parts] = -part * element_count(nest.source.stage.type().shape);
+    return evaluator.store(read(parts, register_type(nest.value->dtype), 1, nest.result[0]),
+                           results, boolean(true));
+  }
+  if (!nest.epilogue) return evaluator.store(nest.result, results, boolean(true));
+  // Storing a 16-bit float rounds it.
+  const Expr& value = *nest.epilogue;
+  const bool only_rounds =
+      value->op == Op::cast && is_half(value->dtype) && value[0]->dtype == DType::f32;
+  evaluator.store(nest.result, evaluator.values(only_rounds ? value[0] : value), boolean(true));
 }
 
 void lower_grid(const Grid& grid, Launching& launch, const std::string& parts) {

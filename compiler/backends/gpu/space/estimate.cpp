@@ -4,51 +4,15 @@
 #include <cmath>
 #include <numeric>
 
+#include "compiler/backends/gpu/space/matrix_cost.h"
 #include "compiler/kernel/polynomial.h"
 #include "compiler/loops/math/arithmetic.h"
 
 namespace hone::gpu {
 namespace {
 
-constexpr double cycles_per_second = 1.5e9;
-constexpr double launch_cycles = 3000;
-constexpr double load_latency = 400;
-constexpr double barrier_latency = 40;
-constexpr double lone_warp_cycles = 2;  ///< For each instruction, with no other warp to fill in.
 constexpr double sector_bytes = 32;
 constexpr double line_bytes = 128;
-// What one unit has.
-constexpr double schedulers = 4;
-constexpr double unit_registers = 65536;
-constexpr double unit_threads = 1536;
-constexpr double unit_blocks = 16;
-constexpr double unit_shared_bytes = 96 << 10;
-constexpr double l2_bytes_per_cycle = 24;
-constexpr double memory_bytes_per_cycle = 10;
-/// The count of registers is rough, so it keeps well clear of the 255 that a thread can have.
-constexpr double safe_registers = 200;
-
-double real(int64_t value) { return static_cast<double>(value); }
-
-/// The larger of two limits, a little more when they are close, since overlap is never perfect.
-double overlapped(double a, double b) { return std::pow(std::pow(a, 4) + std::pow(b, 4), 0.25); }
-
-/// One pass through some part of a nest's code.
-struct Pass {
-  double instructions = 0;  ///< Of a thread.
-  double wavefronts = 0;    ///< Of a warp, through the load unit.
-  double bytes = 0;         ///< That a block draws from the L2 cache.
-  double waits = 0;         ///< Cycles that a thread stalls, unless other warps have work.
-  double live_values = 0;
-
-  void add(const Pass& other, double times) {
-    instructions += times * other.instructions;
-    wavefronts += times * other.wavefronts;
-    bytes += times * other.bytes;
-    waits += times * other.waits;
-    live_values = std::max(live_values, other.live_values);
-  }
-};
 
 /// Counts along each axis.
 using Extents = std::vector<double>;
@@ -77,8 +41,10 @@ double pieces_touched(const FlatAccess& access, const Extents& box, const Extent
 
 class NestModel {
  public:
-  NestModel(const Grid& grid, const Gpu& gpu, const std::set<std::string>& in_shared)
+  NestModel(const Grid& grid, const Gpu& gpu, const GpuPrices& prices,
+            const std::set<std::string>& in_shared)
       : grid_(grid),
+        prices_(prices),
         nest_(*grid.nest),
         in_shared_(in_shared),
         ones_(grid.axes.size(), 1),
@@ -100,24 +66,18 @@ class NestModel {
       const AxisLoops& loops = grid.axes[axis];
       const int64_t extent = nest_.extents[axis];
       const int64_t piece = loops.block_step > 0 ? std::min(loops.block_step, extent) : extent;
-      blocks *= real(ceil_div(extent, piece));
-      (axis < nest_.parallel_axes ? repeats : steps) *= real(ceil_div(piece, loops.span));
+      blocks_ *= real(ceil_div(extent, piece));
+      (axis < nest_.parallel_axes ? repeats_ : steps_) *= real(ceil_div(piece, loops.span));
       has_tail_ = has_tail_ || (axis >= nest_.parallel_axes && extent % loops.span != 0);
     }
-    step = grid.shared_buffers > 0 ? shared_step() : direct_step();
-    total.add(step, repeats * steps);
-    total.add(ending(), repeats);
-    total.instructions += 20 + 8 * real(std::ssize(grid.axes));
+    total_.add(grid.shared_buffers > 0 ? shared_step() : direct_step(), repeats_ * steps_);
+    total_.add(ending(), repeats_);
+    total_.instructions += 20 + 8 * real(std::ssize(grid.axes));
     const bool accumulates = nest_.axes.size() > nest_.parallel_axes;
-    registers = 20 + words_ * ((accumulates ? real(grid.results) : 0) + total.live_values);
+    registers_ = 20 + words_ * ((accumulates ? real(grid.results) : 0) + total_.live_values);
   }
 
-  double blocks = 1;
-  double repeats = 1;  ///< Of the loops over results.
-  double steps = 1;    ///< Of the loops over values.
-  double registers = 0;
-  Pass step;
-  Pass total;
+  NestCost cost() const { return {total_, blocks_, steps_ * repeats_, registers_}; }
 
  private:
   double points_along(AxisSet axes, const Extents& points) const {
@@ -144,14 +104,14 @@ class NestModel {
     // ptxas's counts show that for dense convolutions, and not for a 3x3 depthwise one's short
     // loop.
     constexpr double short_loop_steps = 9;
-    if (steps > short_loop_steps && access.is_guarded && access.divisions > 0)
+    if (steps_ > short_loop_steps && access.is_guarded && access.divisions > 0)
       pass.live_values += 2 * std::min(loads, 32.0);
     // A checked index is no fixed distance from its neighbour's, so each has its own address.
     pass.instructions += 4 * access.checks * elements;
     pass.live_values += access.checks > 0 ? 3 * elements : 0;
     if (in_shared_.contains(access.tensor)) return;
     pass.bytes += sector_bytes * pieces_touched(access, spans, ones_, sector_bytes);
-    pass.waits = load_latency;
+    pass.waits = prices_.load_latency;
   }
 
   void add_summary(const Summary& summary, const Extents& points, const Extents& spans,
@@ -172,7 +132,7 @@ class NestModel {
     add_access(nest_.result_access, points_, spans_, pass);
     if (grid_.combining_threads > 1) {
       pass.instructions += 4 * real(grid_.combining_threads * grid_.results);
-      pass.waits += 2 * barrier_latency;
+      pass.waits += 2 * prices_.barrier_latency;
     }
     return pass;
   }
@@ -213,9 +173,10 @@ class NestModel {
           reads * std::max(vector * words_ / 2, std::ceil(distinct * vector * words_ / 32));
       pass.live_values += 2 * points;
     }
-    const double hidden = grid_.shared_buffers == 2 ? lone_warp_cycles * pass.instructions : 0;
-    pass.waits =
-        std::max(load_latency - hidden, 0.0) + barrier_latency * real(3 - grid_.shared_buffers);
+    const double hidden =
+        grid_.shared_buffers == 2 ? prices_.lone_warp_instruction * pass.instructions : 0;
+    pass.waits = std::max(prices_.load_latency - hidden, 0.0) +
+                 prices_.barrier_latency * real(3 - grid_.shared_buffers);
     return pass;
   }
 
@@ -230,18 +191,23 @@ class NestModel {
     if (!grid_.split_axis) add_summary(nest_.epilogue_summary, points, spans, pass);
     const double waits = pass.waits;  // Nothing waits for a store.
     add_access(nest_.result_access, points, spans, pass);
-    pass.waits = waits + (grid_.shared_buffers == 2 ? load_latency : 0);
+    pass.waits = waits + (grid_.shared_buffers == 2 ? prices_.load_latency : 0);
     pass.live_values = 0;
-    for (double left = real(grid_.combining_threads); left > 1; left /= 16) {
+    const double shuffles = std::log2(real(grid_.shuffling_threads()));
+    pass.instructions += 2 * shuffles * real(grid_.results);
+    pass.waits += shuffles * prices_.barrier_latency / 2;
+    for (double left = real(grid_.combining_threads / grid_.shuffling_threads()); left > 1;
+         left /= 16) {
       const double reads = real(grid_.results) * std::min(left, 16.0);
       pass.instructions += real(grid_.results) +
                            reads * 2 / std::max(1.0, std::min(left, real(grid_.threads) / warp_));
-      pass.waits += barrier_latency + 4 * reads;
+      pass.waits += prices_.barrier_latency + 4 * reads;
     }
     return pass;
   }
 
   const Grid& grid_;
+  const GpuPrices& prices_;
   const FusedNest& nest_;
   const std::set<std::string>& in_shared_;
   Extents ones_;
@@ -250,60 +216,27 @@ class NestModel {
   double words_;  ///< Registers for each value.
   double warp_ = 1;
   bool has_tail_ = false;
+  double blocks_ = 1;
+  double repeats_ = 1;  ///< Of the loops over results.
+  double steps_ = 1;    ///< Of the loops over values.
+  double registers_ = 0;
+  Pass total_;
 };
-
-/// One launch: what it does, and where its cycles go.
-struct LaunchCost {
-  const Grid* costliest = nullptr;
-  Pass total;
-  double steps = 0;
-  double blocks = 1;
-  double threads = 1;
-  double registers = 0;
-  double shared_bytes = 0;
-  double memory_bytes = 0;
-  double resident = 1;  ///< Blocks that share a unit at once.
-  double issuing = 0, loading = 0, waiting = 0, fetching = 0, combining = 0;
-  double cycles = 0;
-};
-
-void price(LaunchCost& cost, const Gpu& gpu) {
-  const double warps = std::ceil(cost.threads / gpu.warp);
-  const double available = std::min(safe_registers, unit_registers / cost.threads);
-  const double spilling =
-      1 + 8 * std::max(cost.registers / available - 1, 0.0) + (cost.registers > available ? 1 : 0);
-  const double in_turn = std::ceil(cost.blocks / gpu.units);
-  cost.resident = std::max(
-      1.0, std::floor(
-               std::min({in_turn, unit_blocks, unit_threads / (warps * gpu.warp),
-                         unit_registers / (std::min(cost.registers, available) * warps * gpu.warp),
-                         unit_shared_bytes / std::max(cost.shared_bytes, 1.0)})));
-  const Pass& total = cost.total;
-  cost.issuing = in_turn * warps * total.instructions / schedulers * spilling;
-  cost.loading = in_turn * warps * total.wavefronts;
-  cost.waiting = std::ceil(in_turn / cost.resident) *
-                 (total.waits + lone_warp_cycles * total.instructions * spilling);
-  cost.fetching = std::max(in_turn * total.bytes / l2_bytes_per_cycle,
-                           cost.memory_bytes / (memory_bytes_per_cycle * gpu.units));
-  cost.cycles =
-      launch_cycles + cost.combining +
-      overlapped(overlapped(cost.issuing, cost.loading), overlapped(cost.waiting, cost.fetching));
-}
 
 /// The launch that ends a split reduction.
-double combining_cycles(const Grid& grid, const Gpu& gpu) {
+double combining_cycles(const Grid& grid, const Gpu& gpu, const GpuPrices& prices) {
   const FusedNest& nest = *grid.nest;
   const double parts =
       real(ceil_div(nest.extents[*grid.split_axis], grid.axes[*grid.split_axis].block_step));
   double bytes = real(nest.result_access.element_bytes) * (parts + 1);
   for (size_t axis = 0; axis < nest.parallel_axes; ++axis) bytes *= real(nest.extents[axis]);
-  return launch_cycles + load_latency * (1 + std::min(parts, 32.0) / 4) +
-         bytes / (memory_bytes_per_cycle * gpu.units);
+  return prices.launch + prices.load_latency * (1 + std::min(parts, 32.0) / 4) +
+         bytes / (prices.memory_bytes * gpu.units);
 }
 
 /// What the nest must bring from memory, or leave there.
-double memory_bytes_of(const Fuser& fuser, const Nest& nest, const Target& target,
-                       bool cold_constants) {
+double memory_bytes_of(const Fuser& fuser, const Nest& nest, const NestCost& cost,
+                       const Target& target, bool cold_constants) {
   const Structure& structure = fuser.structure();
   std::set<std::string> tensors{nest.tensor};
   for (const Expr& access : nest.loads()) tensors.insert(access->name);
@@ -316,7 +249,9 @@ double memory_bytes_of(const Fuser& fuser, const Nest& nest, const Target& targe
     all += bytes;
     constant += structure.constants.contains(tensor) ? bytes : 0;
   }
-  return all > real(target.l2_bytes) / 2 ? all : cold_constants ? constant : 0;
+  if (all <= real(target.l2_bytes) / 2) return cold_constants ? constant : 0;
+  // The cache keeps some of what one wave of blocks has read for the next.
+  return std::max(all, cost.wave_bytes * (1 - real(target.l2_bytes) / 2 / all));
 }
 
 /// Shares and logarithms, so that what the tuner learns on one task carries over to others.
@@ -329,8 +264,8 @@ void add_features(const LaunchCost& cost, double all_cycles, const Gpu& gpu,
   const AxisLoops values = grid.axes.size() > parallel ? grid.axes.back() : AxisLoops{};
   const auto inner =
       std::ranges::find(grid.inner.rbegin(), grid.inner.rend(), true, &InnerLoop::is_threads);
-  for (const double share :
-       {cost.cycles, cost.issuing, cost.loading, cost.waiting, cost.fetching, cost.combining})
+  for (const double share : {cost.cycles, cost.issuing, cost.loading, cost.multiplying,
+                             cost.waiting, cost.fetching, cost.combining})
     features.push_back(static_cast<float>(share / all_cycles));
   for (const double count :
        {cost.blocks / gpu.units, cost.threads, cost.resident, cost.resident * cost.threads,
@@ -344,6 +279,10 @@ void add_features(const LaunchCost& cost, double all_cycles, const Gpu& gpu,
     const SharedTile tile = grid.tiles.empty() ? SharedTile{} : grid.tiles[factor];
     features.push_back(static_cast<float>(tile.transposes ? -tile.run : tile.run));
   }
+  const MatrixTiling matrix = grid.matrix.value_or(MatrixTiling{});
+  for (const int64_t count : {matrix.block[0], matrix.piece[0], matrix.piece[1], matrix.band,
+                              int64_t{matrix.copies_in_bulk} + int64_t{matrix.is_persistent}})
+    features.push_back(static_cast<float>(std::log2(1 + real(count))));
 }
 
 }  // namespace
@@ -351,6 +290,7 @@ void add_features(const LaunchCost& cost, double all_cycles, const Gpu& gpu,
 Estimate estimate_grids(const Fuser& fuser, const std::vector<Grid>& grids, const Target& target,
                         bool cold_constants) {
   const Gpu& gpu = *target.gpu;
+  const GpuPrices prices = prices_of(gpu);
   std::vector<LaunchCost> launches(1);
   std::set<std::string> in_shared;
   double cycles = 1;
@@ -358,33 +298,32 @@ Estimate estimate_grids(const Fuser& fuser, const std::vector<Grid>& grids, cons
   for (size_t i = 0; i < grids.size(); ++i) {
     const Grid& grid = grids[i];
     if (grid.kept_elements > 0) in_shared.insert(grid.nest->source.tensor);
-    const NestModel model(grid, gpu, in_shared);
+    const NestCost model = grid.matrix ? matrix_cost(grid, gpu, prices)
+                                       : NestModel(grid, gpu, prices, in_shared).cost();
     LaunchCost& cost = launches.back();
     if (cost.costliest == nullptr || model.total.instructions > most_instructions)
       std::tie(cost.costliest, most_instructions, cost.steps) =
-          std::tuple(&grid, model.total.instructions, model.steps * model.repeats);
+          std::tuple(&grid, model.total.instructions, model.steps);
     cost.total.add(model.total, 1);
-    cost.total.waits += grid.joins_next ? barrier_latency : 0;
+    cost.total.waits += grid.joins_next ? prices.barrier_latency : 0;
     cost.blocks = model.blocks;
     cost.threads = std::max(cost.threads, real(grid.threads));
     cost.registers = std::max(cost.registers, model.registers);
     cost.shared_bytes += real(grid.shared_bytes);
     cost.memory_bytes =
         std::max(cost.memory_bytes,
-                 memory_bytes_of(fuser, fuser.structure().nests[i], target, cold_constants));
+                 memory_bytes_of(fuser, fuser.structure().nests[i], model, target, cold_constants));
     if (grid.joins_next) continue;
-    if (grid.split_axis) cost.combining = combining_cycles(grid, gpu);
-    price(cost, gpu);
+    if (grid.split_axis) cost.combining = combining_cycles(grid, gpu, prices);
+    price(cost, gpu, prices);
     cycles += cost.cycles;
     launches.emplace_back();
   }
-  Estimate estimate{cycles / cycles_per_second, {static_cast<float>(launches.size() - 1)}};
+  Estimate estimate{cycles / prices.cycles_per_second, {static_cast<float>(launches.size() - 1)}};
   std::ranges::stable_sort(launches, std::greater(), &LaunchCost::cycles);
   launches.resize(2);
   for (const LaunchCost& cost : launches) add_features(cost, cycles, gpu, estimate.features);
   return estimate;
 }
-
-double empty_launch_seconds() { return launch_cycles / cycles_per_second; }
 
 }  // namespace hone::gpu

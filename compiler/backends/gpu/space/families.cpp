@@ -1,6 +1,7 @@
 #include "compiler/backends/gpu/space/families.h"
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 
 #include "compiler/backends/gpu/space/estimate.h"
@@ -44,27 +45,39 @@ size_t end_of_rows(const Fuser& fuser, size_t first) {
   return std::max(end, first + 1);
 }
 
-/// Gives nothing if a shape that is asked for applies to no nest.
-std::optional<LoopFamily> family_of(const Fuser& fuser, const Gpu& gpu, bool uses_shared,
-                                    bool joins_rows) {
+/// What a family's matrix products run on. A product that cannot use that takes the next that it
+/// can.
+enum class Products : uint8_t { wgmma, mma, shared, direct };
+
+/// Gives nothing if the products or the rows that are asked for apply to no nest.
+std::optional<LoopFamily> family_of(Fuser& fuser, const Gpu& gpu, ProductPrecision precision,
+                                    Products products, bool joins_rows) {
+  constexpr std::array names{"wgmma", "mma", "shared", "direct"};
   const std::vector<Nest>& nests = fuser.structure().nests;
-  LoopFamily family{std::string(uses_shared ? "shared" : "direct") + (joins_rows ? ", rows" : "")};
+  LoopFamily family{std::string(names.at(static_cast<size_t>(products))) +
+                    (joins_rows ? ", rows" : "")};
   std::vector<Scheduler> launches;
-  bool has_shared = false;
+  Products best = Products::direct;
   bool has_rows = false;
+  const auto scheduler_for = [&](const Nest& nest) {
+    for (const Products kind : {Products::wgmma, Products::mma}) {
+      const MatrixInstruction* row = instruction_for(nest, gpu, precision, kind == Products::wgmma);
+      if (kind < products || row == nullptr) continue;
+      best = std::min(best, kind);
+      return matrix_scheduler(fuser, nest, *row, gpu, family.choices);
+    }
+    if (products == Products::direct || !is_matrix_product(nest))
+      return direct_scheduler(fuser, nest, gpu, family.choices);
+    best = std::min(best, Products::shared);
+    return shared_scheduler(fuser, nest, gpu, family.choices);
+  };
   for (size_t first = 0, end = 0; first < nests.size(); first = end) {
     end = joins_rows ? end_of_rows(fuser, first) : first + 1;
-    if (end > first + 1) {
-      has_rows = true;
-      launches.push_back(rows_scheduler(fuser, first, end - 1, gpu, family.choices));
-    } else if (uses_shared && is_matrix_product(nests[first])) {
-      has_shared = true;
-      launches.push_back(shared_scheduler(fuser, nests[first], gpu, family.choices));
-    } else {
-      launches.push_back(direct_scheduler(fuser, nests[first], gpu, family.choices));
-    }
+    has_rows = has_rows || end > first + 1;
+    launches.push_back(end > first + 1 ? rows_scheduler(fuser, first, end - 1, gpu, family.choices)
+                                       : scheduler_for(nests[first]));
   }
-  if (has_shared != uses_shared || has_rows != joins_rows) return std::nullopt;
+  if (best != products || has_rows != joins_rows) return std::nullopt;
   family.loops = [launches = std::move(launches)](const Selection& selection) {
     std::vector<StageSchedule> stages;
     for (const Scheduler& launch : launches)
@@ -79,15 +92,17 @@ class GpuSubspace final : public Subspace {
   GpuSubspace(Structure structure, Target target, const SpaceOptions& options)
       : fuser_(std::move(structure), options.sizes),
         target_(std::move(target)),
-        cold_constants_(options.cold_constants) {}
+        cold_constants_(options.cold_constants),
+        precision_(options.precision) {}
 
   /// Arithmetic is the limit only of products that pass through shared memory.
   std::vector<LoopFamily> families(bool only_compute_bound) override {
     std::vector<LoopFamily> found;
     for (const bool joins_rows : {false, true}) {
-      for (const bool uses_shared : {false, true}) {
-        if (only_compute_bound && (!uses_shared || joins_rows)) continue;
-        if (auto family = family_of(fuser_, target_.gpu.value(), uses_shared, joins_rows))
+      for (const Products products :
+           {Products::direct, Products::shared, Products::mma, Products::wgmma}) {
+        if (only_compute_bound && (products == Products::direct || joins_rows)) continue;
+        if (auto family = family_of(fuser_, target_.gpu.value(), precision_, products, joins_rows))
           found.push_back(std::move(*family));
       }
     }
@@ -103,6 +118,7 @@ class GpuSubspace final : public Subspace {
   Fuser fuser_;
   Target target_;
   bool cold_constants_;
+  ProductPrecision precision_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "compiler/backends/gpu/space/summary.h"
 #include "compiler/loops/layout.h"
+#include "compiler/loops/math/arithmetic.h"
 #include "compiler/loops/vector_expr.h"
 #include "compiler/schedule/edit_kernel.h"
 #include "runtime/base/limits.h"
@@ -54,14 +55,17 @@ std::vector<Group> groups_of(const Nest& nest, const std::vector<std::string>& n
 }
 
 /// A copy of what `access` reads, in which neighbouring threads find neighbouring elements: the
-/// reduced axes lie just outside the last group of other axes that it uses.
-Stage packed_copy(const std::string& name, const Expr& access, std::vector<Group> groups) {
+/// reduced axes lie just outside the last group of other axes that it uses. Every matrix
+/// instruction can read along the reduction, so for those the reduced axes come last.
+Stage packed_copy(const std::string& name, const Expr& access, std::vector<Group> groups,
+                  bool is_for_instruction) {
   const std::set<std::string> used = variables_of(access);
   for (Group& group : groups)
     std::erase_if(group.members, [&](const Axis& axis) { return !used.contains(axis.name); });
   std::erase_if(groups, [](const Group& group) { return group.members.empty(); });
   const auto reduced = std::ranges::find(groups, false, &Group::is_parallel);
-  if (reduced != groups.begin()) std::rotate(reduced - 1, reduced, groups.end());
+  if (reduced != groups.begin() && !is_for_instruction)
+    std::rotate(reduced - 1, reduced, groups.end());
   Stage copy{name, {}, access};
   for (const Group& group : groups) std::ranges::copy(group.members, std::back_inserter(copy.axes));
   return copy;
@@ -79,8 +83,51 @@ Expr substitute_axes(const Expr& expr, const Bindings& axes, const Ranges& range
   });
 }
 
+/// The axes of the `warp` loops.
+std::vector<std::string> warp_axes(const StageSchedule& schedule) {
+  std::vector<std::string> names;
+  for (const Loop& loop : schedule.loops) {
+    if (loop.role == Loop::Role::warp) names.push_back(loop.axis);
+  }
+  return names;
+}
+
+MatrixProduct matrix_product_of(const FusedNest& nest, const StageSchedule& schedule,
+                                AccessAnalysis& analysis) {
+  const auto require = [&](bool holds, std::string_view rule) {
+    if (!holds)
+      throw IllegalSchedule("`{}` cannot use `{}`: {}", schedule.stage, schedule.instruction, rule);
+  };
+  MatrixProduct product{find_instruction(schedule.instruction)};
+  require(product.row != nullptr, "a GPU has no such instruction");
+  require(nest.is_sum_of_products() && nest.axes.size() == nest.parallel_axes + 1,
+          "it needs a sum of products, with all of its reduced axes in one loop");
+  const std::vector<std::string> names = warp_axes(schedule);
+  constexpr std::string_view needs_sides =
+      "it needs two `warp` loops, over the result's rows and then its columns";
+  require(names.size() == 2 && names[0] != names[1], needs_sides);
+  for (const size_t side : {0, 1}) {
+    product.sides[side] =
+        std::ranges::find(nest.axes, names[side], &Axis::name) - nest.axes.begin();
+    require(product.sides[side] < nest.parallel_axes, needs_sides);
+  }
+  const bool swaps =
+      has(nest.terms[0].axes, product.sides[1]) || has(nest.terms[1].axes, product.sides[0]);
+  for (const size_t side : {0, 1}) {
+    const size_t factor = swaps ? 1 - side : side;
+    require(!has(nest.terms[factor].axes, product.sides[1 - side]),
+            "one factor must not vary along the rows, and the other not along the columns");
+    const std::optional<Expr> value = as_operand(nest.value[factor], *product.row);
+    require(value && register_type(nest.value->dtype) == product.row->sum_type,
+            "it takes other types");
+    product.operands[side] = matrix_operand(*value, *product.row, nest.axes, product.sides[side],
+                                            nest.parallel_axes, analysis);
+  }
+  return product;
+}
+
 FusedNest fuse_nest(const Structure& structure, const Nest& nest,
-                    const std::vector<std::string>& names, const std::vector<Pack>& packs,
+                    const std::vector<std::string>& names, const StageSchedule& schedule,
                     const Bindings& sizes) {
   const std::vector<Group> groups = groups_of(nest, names);
   if (groups.size() > limits::stage_axes)
@@ -88,7 +135,7 @@ FusedNest fuse_nest(const Structure& structure, const Nest& nest,
   FusedNest fused{nest};
   Kernel kernel = structure.kernel;
   std::vector<std::string> packable = packable_tensors(structure, nest);
-  for (const Pack& pack : packs) {
+  for (const Pack& pack : schedule.packs) {
     if (std::erase(packable, pack.tensor) == 0 || pack != Pack{pack.tensor}) {
       throw IllegalSchedule(
           "`{}` cannot pack `{}`: on a GPU, a reduction packs only constants that it reads in one "
@@ -99,7 +146,8 @@ FusedNest fuse_nest(const Structure& structure, const Nest& nest,
     value = rewrite(value, [&](const Expr& node) {
       if (node->op != Op::load || node->name != pack.tensor) return node;
       const std::string name = fresh_name(kernel, pack.tensor + "_for_" + nest.stage.name);
-      const Stage& copy = fused.packed.emplace_back(packed_copy(name, node, groups));
+      const Stage& copy =
+          fused.packed.emplace_back(packed_copy(name, node, groups, !schedule.instruction.empty()));
       kernel.stages.push_back(copy);
       return load(name, node->dtype, variables_for(copy.axes));
     });
@@ -130,6 +178,7 @@ FusedNest fuse_nest(const Structure& structure, const Nest& nest,
     fused.terms.push_back(summarize(term, analysis));
   if (nest.epilogue) fused.epilogue_summary = summarize(*fused.epilogue, analysis);
   fused.result_access = summarize(fused.result, analysis).reads.at(0);
+  if (!schedule.instruction.empty()) fused.matrix = matrix_product_of(fused, schedule, analysis);
   return fused;
 }
 
@@ -214,9 +263,11 @@ std::shared_ptr<const FusedNest> Fuser::fuse(const Nest& nest, const StageSchedu
   }
   for (const Pack& pack : schedule.packs)
     key += "," + pack.tensor + (pack == Pack{pack.tensor} ? "" : "!");
+  key += ";" + schedule.instruction;
+  for (const std::string& axis : warp_axes(schedule)) key += " " + axis;
   std::shared_ptr<const FusedNest>& fused = known_[key];
   if (!fused)
-    fused = std::make_shared<FusedNest>(fuse_nest(structure_, nest, names, schedule.packs, sizes_));
+    fused = std::make_shared<FusedNest>(fuse_nest(structure_, nest, names, schedule, sizes_));
   return fused;
 }
 

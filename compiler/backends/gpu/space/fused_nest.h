@@ -1,15 +1,24 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "compiler/backends/gpu/space/summary.h"
+#include "compiler/backends/gpu/space/matrix_operand.h"
 #include "compiler/schedule/nest.h"
 
 namespace hone::gpu {
+
+/// A sum of products as a matrix instruction takes it. Each pair is for the result's rows, and then
+/// for its columns.
+struct MatrixProduct {
+  const MatrixInstruction* row;
+  std::array<size_t, 2> sides;  ///< Among the fused axes.
+  std::array<MatrixOperand, 2> operands;
+};
 
 /// A nest over the axes that its loops name, with flat buffers in place of tensors. Walking several
 /// axes as one is what makes a convolution a matrix product:
@@ -32,6 +41,7 @@ struct FusedNest {
   std::vector<Summary> terms;  ///< The two factors of a sum of products, or else `value`.
   Summary epilogue_summary;
   FlatAccess result_access;
+  std::optional<MatrixProduct> matrix;  ///< If its schedule names an instruction.
 
   bool is_sum_of_products() const { return terms.size() == 2; }
   bool is_scan() const { return source.stage.kind == Stage::Kind::scan; }
@@ -64,7 +74,8 @@ class Fuser {
   const Structure& structure() const { return structure_; }
   const Bindings& sizes() const { return sizes_; }
 
-  /// Only the schedule's packs and the names in its loops count. Throws `IllegalSchedule`.
+  /// Only the schedule's packs, instruction and the names in its loops count. Throws
+  /// `IllegalSchedule`.
   std::shared_ptr<const FusedNest> fuse(const Nest& nest, const StageSchedule& schedule);
 
  private:

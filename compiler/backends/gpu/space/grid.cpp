@@ -1,6 +1,7 @@
 #include "compiler/backends/gpu/space/grid.h"
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 
 #include "compiler/loops/gpu_launch.h"
@@ -32,6 +33,7 @@ void add_loop(const Loop& loop, Grid& grid) {
                           rule);
   };
   require(loop.role != Role::parallel, "a GPU has `block` and `thread` loops, not `parallel`");
+  require(loop.role != Role::warp, "a `warp` loop needs a matrix instruction, named with `using`");
   require(loop.step >= 1 && loop.step <= max_step && (is_first || axis.run % loop.step == 0),
           "a step is at least 1, and divides the step of the loop around it");
   if (loop.role == Role::block) {
@@ -95,12 +97,8 @@ SharedTile tile_of(const Grid& grid, const Summary& factor, int64_t element_byte
     tile.width = grid.axes[axis].span;
   }
   // Neighbouring threads fetch along whichever axis is the more nearly contiguous.
-  const auto stride = [&](size_t axis) {
-    int64_t widest = 0;
-    for (const FlatAccess& read : factor.reads) widest = std::max(widest, read.strides[axis]);
-    return widest == 0 ? FlatAccess::unknown_stride : widest;
-  };
-  tile.transposes = !tile.axis || stride(reduced) < stride(*tile.axis);
+  tile.transposes =
+      !tile.axis || widest_stride(factor, reduced) < widest_stride(factor, *tile.axis);
   const size_t along = tile.transposes ? reduced : *tile.axis;
   for (const FlatAccess& read : factor.reads) tile.run = std::max(tile.run, read.vectors[along]);
   const int64_t elements = tile.width * grid.axes[reduced].span;
@@ -111,6 +109,33 @@ SharedTile tile_of(const Grid& grid, const Summary& factor, int64_t element_byte
   tile.pitch =
       tile.width + (tile.transposes && tile.width >= 8 ? widest_vector_bytes / element_bytes : 0);
   return tile;
+}
+
+/// The loops must give each of a lane's bits to one axis, and the block must be whole warps.
+int64_t shuffled_lanes_of(const Grid& grid, const Gpu& gpu) {
+  if (gpu.api != "cuda" || grid.nest->is_scan() || grid.threads % warp_threads != 0) return 0;
+  int64_t lanes = 0;
+  int64_t stride = 1;
+  for (auto loop = grid.inner.rbegin(); loop != grid.inner.rend() && stride < warp_threads;
+       ++loop) {
+    if (!loop->is_threads) continue;
+    const int64_t count = std::gcd(loop->count, warp_threads / stride);
+    if (loop->axis >= grid.nest->parallel_axes) lanes |= (count - 1) * stride;
+    if (count != loop->count) break;
+    stride *= count;
+  }
+  return lanes;
+}
+
+/// A block's span is its tile, which `MatrixTiling` divides further.
+void plan_matrix(Grid& grid, const StageSchedule& schedule, const Gpu& gpu) {
+  const MatrixTiling& tiling = grid.matrix.emplace(matrix_tiling_of(*grid.nest, schedule, gpu));
+  for (const Loop& loop : schedule.loops) {
+    if (loop.role != Role::warp) add_loop(loop, grid);
+  }
+  grid.threads = tiling.threads();
+  grid.results = tiling.sums();
+  grid.shared_bytes = tiling.shared_bytes();
 }
 
 void add_shared_memory(Grid& grid) {
@@ -142,7 +167,7 @@ bool takes_rows(const Grid& grid, size_t count, int64_t step) {
     if (is_rows && nest.axes[0].name != rows) return false;
     if (grid.axes[axis].block_step != (is_rows ? step : 0)) return false;
   }
-  return !nest.is_scan() && nest.source.stage.kind != Stage::Kind::scatter;
+  return !grid.matrix && !nest.is_scan() && nest.source.stage.kind != Stage::Kind::scatter;
 }
 
 /// Checks the nests that share the launch of `last`, and keeps what fits of theirs in shared
@@ -153,6 +178,11 @@ void join_launch(const Structure& structure, std::vector<Grid>& grids, size_t fi
   const int64_t step = host.axes.empty() ? 0 : host.axes[0].block_step;
   const size_t count = step == 0 ? 0 : members_of(host.nest->axes[0].name).size();
   for (size_t i = first; i <= last; ++i) {
+    // A shuffle takes whole warps.
+    if (std::ranges::max(std::span(grids).subspan(first), {}, &Grid::threads).threads %
+            warp_threads !=
+        0)
+      grids[i].shuffled_lanes = 0;
     if (count > common_row_axes(structure, first, last) || !takes_rows(grids[i], count, step)) {
       throw IllegalSchedule(
           "`{}` cannot share the launch of `{}`: the only block loop of each must take the same "
@@ -182,16 +212,14 @@ void join_launch(const Structure& structure, std::vector<Grid>& grids, size_t fi
 
 /// Returns the shared memory that is left.
 int64_t check_limits(std::span<const Grid> launch, const Gpu& gpu) {
-  int64_t room = gpu.shared_limit();
+  int64_t room = launch[0].matrix ? gpu.shared_bytes : gpu.shared_limit();
   for (const Grid& grid : launch) {
     const auto require_within = [&](int64_t needed, int64_t limit, std::string_view what) {
       if (needed <= limit) return;
       throw IllegalSchedule("`{}` needs {} {}, and this GPU has room for {}",
                             grid.nest->source.stage.name, needed, what, limit);
     };
-    Shape counts;
-    for (size_t axis = 0; axis < grid.axes.size(); ++axis) counts.push_back(grid.block_count(axis));
-    require_within(element_count(counts).as_integer().value_or(0), Gpu::most_blocks, "blocks");
+    require_within(grid.tile_count().as_integer().value_or(0), Gpu::most_blocks, "blocks");
     require_within(grid.threads, gpu.block_threads, "threads in a block");
     require_within(grid.shared_bytes, room, "bytes of shared memory");
     room -= grid.shared_bytes;
@@ -208,11 +236,15 @@ Expr Grid::block_count(size_t axis) const {
   return extent.as_integer() ? ceil_div(extent->integer, step) : simplify(steps_in(extent, step));
 }
 
-Grid plan_grid(Fuser& fuser, const Nest& nest, const StageSchedule& schedule) {
+Expr Grid::tile_count() const {
+  Shape counts;
+  for (size_t axis = 0; axis < axes.size(); ++axis) counts.push_back(block_count(axis));
+  return element_count(counts);
+}
+
+Grid plan_grid(Fuser& fuser, const Nest& nest, const StageSchedule& schedule, const Gpu& gpu) {
   if (!schedule.fetches.empty())
     throw IllegalSchedule("`{}` has a `fetch`, which needs a CPU", schedule.stage);
-  if (!schedule.instruction.empty())
-    throw IllegalSchedule("a GPU has no instruction `{}`", schedule.instruction);
   if (!schedule.vector_axis.empty()) {
     throw IllegalSchedule(
         "`{}` names a vector axis; on a GPU, a thread's neighbours are its vectors",
@@ -220,8 +252,16 @@ Grid plan_grid(Fuser& fuser, const Nest& nest, const StageSchedule& schedule) {
   }
   Grid grid{.nest = fuser.fuse(nest, schedule), .shared_buffers = schedule.shared_buffers};
   grid.axes.resize(grid.nest->axes.size());
+  if (grid.nest->matrix) {
+    plan_matrix(grid, schedule, gpu);
+    return grid;
+  }
+  if (schedule.copies_in_bulk || schedule.is_persistent || schedule.band != 1)
+    throw IllegalSchedule("`bulk`, `persistent` and `band` in `{}` need a matrix instruction",
+                          schedule.stage);
   for (const Loop& loop : schedule.loops) add_loop(loop, grid);
   complete_axes(grid);
+  grid.shuffled_lanes = shuffled_lanes_of(grid, gpu);
   add_shared_memory(grid);
   return grid;
 }
@@ -233,7 +273,7 @@ std::vector<Grid> plan_grids(Fuser& fuser, const std::vector<StageSchedule>& sta
   std::vector<Location> waiting;  // Of the nests since the last launch.
   for (const Nest& nest : structure.nests) {
     const StageSchedule& entry = *std::ranges::find(stages, nest.stage.name, &StageSchedule::stage);
-    grids.push_back(plan_grid(fuser, nest, entry));
+    grids.push_back(plan_grid(fuser, nest, entry, gpu));
     if (!entry.location.host.empty()) {
       grids.back().joins_next = true;
       waiting.push_back(entry.location);

@@ -1,10 +1,11 @@
 #pragma once
 
+#include <bit>
 #include <memory>
 #include <optional>
 #include <vector>
 
-#include "compiler/backends/gpu/space/fused_nest.h"
+#include "compiler/backends/gpu/space/matrix_tiling.h"
 #include "runtime/target/target.h"
 
 namespace hone::gpu {
@@ -46,17 +47,26 @@ struct Grid {
   int64_t results = 1;               ///< Of each thread, at once.
   std::optional<size_t> split_axis;  ///< Blocks share the reduction, and another launch ends it.
   int64_t shared_buffers = 0;
-  std::vector<SharedTile> tiles;  ///< For each factor, if there are shared buffers.
+  std::vector<SharedTile> tiles;       ///< For each factor, if there are shared buffers.
+  std::optional<MatrixTiling> matrix;  ///< In place of `inner` and `tiles`.
+  /// The bits of a lane's number in which combining threads differ. Shuffles combine those.
+  int64_t shuffled_lanes = 0;
 
   bool joins_next = false;    ///< It is in the same launch as the next nest.
   int64_t kept_elements = 0;  ///< Unless 0, the block's results stay in shared memory.
   int64_t shared_bytes = 0;   ///< All that this nest takes.
 
   Expr block_count(size_t axis) const;
+  /// The product of those counts.
+  Expr tile_count() const;
+  /// The combining threads of one warp, where they shuffle.
+  int64_t shuffling_threads() const {
+    return int64_t{1} << std::popcount(static_cast<uint64_t>(shuffled_lanes));
+  }
 };
 
 /// One nest by itself. It checks the loops, and none of the device's limits.
-Grid plan_grid(Fuser& fuser, const Nest& nest, const StageSchedule& schedule);
+Grid plan_grid(Fuser& fuser, const Nest& nest, const StageSchedule& schedule, const Gpu& gpu);
 
 /// A grid for each nest, with every check of the schedule. Throws `IllegalSchedule`.
 std::vector<Grid> plan_grids(Fuser& fuser, const std::vector<StageSchedule>& stages,

@@ -21,6 +21,40 @@ Knob<int64_t> add_counts(ChoiceList& list, const std::string& name, std::vector<
   return list.add(name, counts, describe, {nearest(large), nearest(small)});
 }
 
+Matrices matrices_of(const Nest& nest) {
+  const std::set<std::string> in_first = variables_of(nest.stage.value[0]);
+  const std::set<std::string> in_second = variables_of(nest.stage.value[1]);
+  Matrices matrices;
+  bool first_is_last = false;
+  for (const Axis& axis : long_axes_of(nest).parallel) {
+    if (in_first.contains(axis.name) && in_second.contains(axis.name)) {
+      matrices.batch.push_back(axis);
+      continue;
+    }
+    first_is_last = !in_second.contains(axis.name);
+    matrices.sides[first_is_last ? 0 : 1].push_back(axis);
+  }
+  if (first_is_last) std::swap(matrices.sides[0], matrices.sides[1]);
+  return matrices;
+}
+
+Knob<Pair> add_pairs(ChoiceList& list, const std::string& name, std::vector<Pair> wanted, Pair most,
+                     const std::array<Pair, 2>& guesses) {
+  const auto fitted = [&](Pair pair) {
+    return Pair{std::min(pair[0], most[0]), std::min(pair[1], most[1])};
+  };
+  std::vector<Pair> pairs;
+  for (Pair& pair : wanted) {
+    pair = fitted(pair);
+    if (std::ranges::count(pairs, pair) == 0) pairs.push_back(pair);
+  }
+  const auto number_of = [&](Pair guess) -> size_t {
+    return std::ranges::find(pairs, fitted(guess)) - pairs.begin();
+  };
+  const auto describe = [](const Pair& pair) { return fmt::format("{}x{}", pair[0], pair[1]); };
+  return list.add(name, pairs, describe, {number_of(guesses[0]), number_of(guesses[1])});
+}
+
 Knob<std::string> add_reduction_order(ChoiceList& list, const Nest& nest, const Bindings& sizes) {
   std::vector<Axis> axes = long_axes_of(nest).combined;
   std::vector<std::string> orders{joined(axes)};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <string>
 #include <vector>
@@ -30,6 +31,20 @@ int64_t most_parts(const Nest& nest, const Bindings& sizes);
 /// counts nearest to `large` and `small`.
 Knob<int64_t> add_counts(ChoiceList& list, const std::string& name, std::vector<int64_t> counts,
                          int64_t most, int64_t large, int64_t small);
+
+using Pair = std::array<int64_t, 2>;  ///< Rows, then columns.
+
+/// The stored axes of a sum of products, by which factors vary along them.
+struct Matrices {
+  std::vector<Axis> batch;
+  std::array<std::vector<Axis>, 2> sides;  ///< The columns are the nearer to being contiguous.
+};
+
+Matrices matrices_of(const Nest& nest);
+
+/// Offers the pairs, each cut down to `most`. The guesses are among them.
+Knob<Pair> add_pairs(ChoiceList& list, const std::string& name, std::vector<Pair> wanted, Pair most,
+                     const std::array<Pair, 2>& guesses);
 
 /// The order in which to join the nest's reduced axes.
 Knob<std::string> add_reduction_order(ChoiceList& list, const Nest& nest, const Bindings& sizes);

@@ -17,6 +17,15 @@ bool is_matrix_product(const Nest& nest);
 /// Tiles for the block, the warp and the thread, with both factors passing through shared memory.
 Scheduler shared_scheduler(const Fuser& fuser, const Nest& nest, const Gpu& gpu, ChoiceList& list);
 
+/// The first row of the table, among those of `wgmma` or the others, that a space may use for the
+/// nest.
+const MatrixInstruction* instruction_for(const Nest& nest, const Gpu& gpu,
+                                         ProductPrecision precision, bool is_wgmma);
+
+/// Tiles for the block and for a warp or warpgroup, and the pipeline that feeds the instruction.
+Scheduler matrix_scheduler(Fuser& fuser, const Nest& nest, const MatrixInstruction& row,
+                           const Gpu& gpu, ChoiceList& list);
+
 bool can_take_rows(const Fuser& fuser, const Nest& nest);
 
 /// One launch for the nests from `first` to `last`, in which each block takes whole rows.

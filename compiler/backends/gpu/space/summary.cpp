@@ -92,4 +92,10 @@ Summary summarize(const Expr& expr, AccessAnalysis& analysis) {
   return Summarizer(analysis).run(expr);
 }
 
+int64_t widest_stride(const Summary& summary, size_t axis) {
+  int64_t widest = 0;
+  for (const FlatAccess& read : summary.reads) widest = std::max(widest, read.strides[axis]);
+  return widest == 0 ? FlatAccess::unknown_stride : widest;
+}
+
 }  // namespace hone::gpu

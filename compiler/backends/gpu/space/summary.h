@@ -32,4 +32,7 @@ struct Summary {
 /// `expr` is flat, and `analysis` is over the fused axes.
 Summary summarize(const Expr& expr, AccessAnalysis& analysis);
 
+/// The longest step that a read takes along the axis. If none moves, that counts as unknown.
+int64_t widest_stride(const Summary& summary, size_t axis);
+
 }  // namespace hone::gpu
