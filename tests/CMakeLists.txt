@@ -68,10 +68,33 @@ set_tests_properties(Oclgrind.FindsALostBarrier PROPERTIES PASS_REGULAR_EXPRESSI
 add_library(fake_sysfs MODULE fixtures/fake_sysfs.cpp)
 target_link_libraries(fake_sysfs PRIVATE ${CMAKE_DL_LIBS})
 
-add_library(fake_cuda MODULE fixtures/fake_cuda.cpp)
-target_link_libraries(fake_cuda PRIVATE hone_options)
+# The PTX interpreter runs whole models, so it is optimised in every build.
+file(GLOB sources CONFIGURE_DEPENDS ptx/machine/*.cpp ptx/instructions/*.cpp ptx/text/*.cpp)
+add_library(ptx_interpreter STATIC ${sources})
+target_link_libraries(ptx_interpreter PUBLIC hone_options fmt::fmt)
+target_compile_options(ptx_interpreter PRIVATE -O2 -ffp-contract=off -fvisibility=hidden)
+
+file(GLOB sources CONFIGURE_DEPENDS fixtures/fake_cuda/*.cpp)
+add_library(fake_cuda SHARED ${sources})
+target_link_libraries(fake_cuda PRIVATE ptx_interpreter)
+target_compile_options(fake_cuda PRIVATE -O0 -fvisibility=hidden)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fake_cuda)
+add_dependencies(test_compiler_backends_gpu fake_cuda)
+set_source_files_properties(compiler/backends/gpu/on_gpu.cpp PROPERTIES
+  COMPILE_DEFINITIONS FAKE_CUDA="$<TARGET_FILE:fake_cuda>")
+
+# The tests of any GPU again, on interpreted ones. Each draws other random cases.
+function(hone_interpreted_tests capability filter)
+  add_test(NAME Interpreted.sm_${capability}
+    COMMAND test_compiler_backends_gpu --gtest_filter=${filter})
+  set_tests_properties(Interpreted.sm_${capability} PROPERTIES TIMEOUT 120
+    ENVIRONMENT "HONE_TEST_DEVICE=sm_${capability};HONE_FIRST_SEED=${capability}000")
+endfunction()
+hone_interpreted_tests(75 GpuKernels.*:RandomGpu*)
+hone_interpreted_tests(80 GpuWinograd.*)
+hone_interpreted_tests(90 GpuKernels.*:RandomGpu*)
+
 find_path(CUDA_HEADER_FOLDER cuda.h HINTS /usr/local/cuda/include)
 if(CUDA_HEADER_FOLDER)
   set_source_files_properties(runtime/cuda_calls_test.cpp PROPERTIES

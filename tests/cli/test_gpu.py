@@ -102,10 +102,11 @@ def test_cuda_launches_a_static_model_as_one_graph(hone, fake_cuda):
 def test_cuda_reports_what_fails_and_what_is_missing(hone, fake_cuda, dense):
     run = ["run", "m.hmod", "x.npy", "shift.npy", "--output-dir", "out"]
     hone("compile", "dense.onnx", "--target", "x86_64-linux-gnu:sm_90", "-o", "m.hmod")
-    hone.refuses(*run, saying="capability: 90, and here 87")
+    hone.refuses(*run, saying="capability: 90, and here 80")
     Path("gpu.json").write_text(json.dumps(hone.json("target", "--target", "cuda")))
     hone("compile", "dense.onnx", "--target", "gpu.json", "-o", "m.hmod")
     hone(*run)
+    dense.check()
     for call in (name for name in fake_cuda() if not any(w in name for w in ["Destroy", "Free"])):
         if call != "cuModuleUnload":
             hone.env["FAKE_CUDA_FAULT"] = call

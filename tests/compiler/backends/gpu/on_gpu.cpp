@@ -7,17 +7,39 @@
 #include "compiler/kernel/interpret.h"
 #include "compiler/module/kernel_function.h"
 #include "runners/trial/fenced_array.h"
+#include "runtime/devices/gpu/driver.h"
 #include "runtime/devices/table.h"
 #include "runtime/vm/executor.h"
 #include "runtime/vm/module_file.h"
 
 namespace hone {
+namespace {
+
+std::string tested_name() {
+  const char* given = std::getenv("HONE_TEST_DEVICE");
+  return given == nullptr ? "opencl" : given;
+}
+
+Target choose(const std::string& device) {
+  gpu::choose_device(device);
+  return gpu::open_device(device).target();
+}
+
+}  // namespace
 
 Target tested_gpu() {
-  const char* given = std::getenv("HONE_TEST_DEVICE");
-  const std::string name = given == nullptr ? "opencl" : given;
-  gpu::choose_device(name);
-  return gpu::open_device(name).target();
+  const std::string name = tested_name();
+  return name.starts_with("sm_") ? cuda_gpu(std::stoi(name.substr(3))) : choose(name);
+}
+
+Target cuda_gpu(int capability) {
+  if (tested_name().starts_with("cuda")) return choose(tested_name());
+  // It has the real one's name, so the runtime then finds it loaded.
+  gpu::load_driver(FAKE_CUDA, "build the target fake_cuda");
+  for (int number = 0;; ++number) {
+    const Target target = choose(fmt::format("cuda:{}", number));
+    if (target.gpu->capability == capability) return target;
+  }
 }
 
 GpuKernel::GpuKernel(const Kernel& source, const Schedule& schedule, const Target& target,
@@ -41,6 +63,7 @@ std::vector<Tensor> GpuKernel::run(const std::vector<Tensor>& inputs) const {
     const std::vector<Tensor> packed = interpret(*prepare, constants);
     for (size_t i = 0; i < packed.size(); ++i) tensors.emplace(prepare->outputs[i], packed[i]);
   }
+  if (executable.target.gpu->api == "cuda") cuda_gpu(executable.target.gpu->capability);
   const Module module = Module::from_bytes(vm::write_module(executable));
   std::vector<gpu::Array> arguments;
   for (const TensorSignature& input : module.function("main").inputs)
