@@ -7,6 +7,7 @@
 #include "compiler/kernel/text.h"
 #include "runtime/base/file.h"
 #include "tests/compiler/backends/gpu/on_gpu.h"
+#include "tests/compiler/backends/gpu/random_products.h"
 #include "tests/compiler/random/random_kernels.h"
 #include "tests/fixtures/refusal.h"
 #include "tests/fixtures/scratch_folder.h"
@@ -78,22 +79,44 @@ TEST(Ptx, SuitsTheGpuAndItsDriver) {
   EXPECT_REFUSED(default_ptx(copy, jetson), "PTX 7.4 or later");
 }
 
-TEST(Ptx, OfRandomSchedulesAssembles) {
-  if (std::system("command -v ptxas >/dev/null") != 0) GTEST_SKIP() << "ptxas is not installed";
+bool has_ptxas() { return std::system("command -v ptxas >/dev/null") == 0; }
+
+/// ptxas only remarks that it has made each `wgmma` wait for the last.
+void expect_to_assemble(const Kernel& kernel, const Schedule& schedule,
+                        const std::string& architecture) {
+  SCOPED_TRACE(to_text(kernel) + to_text(schedule));
   const ScratchFolder folder;
+  std::ofstream(folder / "k.ptx") << ptx_of(kernel, schedule, nvidia(architecture));
+  const std::string command =
+      fmt::format("cd '{}' && ptxas -v -arch={} k.ptx 2>log", (folder / "").string(), architecture);
+  EXPECT_EQ(std::system(command.c_str()), 0) << read_file(folder / "log");
+  EXPECT_THAT(read_file(folder / "log"), Not(HasSubstr("wgmma")));
+}
+
+TEST(Ptx, OfRandomSchedulesAssembles) {
+  if (!has_ptxas()) GTEST_SKIP() << "ptxas is not installed";
   const uint64_t first = setting("HONE_FIRST_SEED", 0);
   for (uint64_t seed = first; seed < first + setting("HONE_SEEDS", 24); ++seed) {
+    SCOPED_TRACE(seed);
     std::mt19937_64 random(seed);
     const KernelCase drawn = random_kernel(random);
     const std::string architecture = seed % 2 == 0 ? "sm_75" : "sm_90";
-    const Target target = nvidia(architecture);
-    const Schedule schedule = random_point(drawn, target, random);
-    std::ofstream(folder / "k.ptx") << ptx_of(drawn.kernel, schedule, target);
-    const std::string command =
-        fmt::format("cd '{}' && ptxas -arch={} k.ptx 2>log", (folder / "").string(), architecture);
-    EXPECT_EQ(std::system(command.c_str()), 0)
-        << "seed " << seed << "\n"
-        << to_text(drawn.kernel) << to_text(schedule) << read_file(folder / "log");
+    expect_to_assemble(drawn.kernel, random_point(drawn, nvidia(architecture), random),
+                       architecture);
+  }
+}
+
+TEST(Ptx, OfEachMatrixInstructionAssembles) {
+  if (!has_ptxas()) GTEST_SKIP() << "ptxas is not installed";
+  const auto rows = gpu::matrix_instructions();
+  for (uint64_t seed = 0; seed < setting("HONE_SEEDS", rows.size()); ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937_64 random(seed);
+    const gpu::MatrixInstruction& row = rows[seed % rows.size()];
+    const std::string architecture =
+        fmt::format("sm_{}{}", row.capability, row.is_wgmma() ? "a" : "");
+    const auto [drawn, schedule] = random_matrix_case(row, nvidia(architecture), random);
+    expect_to_assemble(drawn.kernel, schedule, architecture);
   }
 }
 

@@ -64,8 +64,6 @@ Bindings draw_sizes(Random& random) {
   }
 }
 
-}  // namespace
-
 KernelCase random_product(const gpu::MatrixInstruction& row, Random& random) {
   std::string text = one_of(random, products);
   const auto fill = [&](const char* mark, std::string_view value) {
@@ -95,6 +93,7 @@ KernelCase random_product(const gpu::MatrixInstruction& row, Random& random) {
   return drawn;
 }
 
+/// Empty if an extent of 1 leaves the kernel no matrix product.
 Schedule random_matrix_schedule(const KernelCase& drawn, const gpu::MatrixInstruction& row,
                                 const Target& target, Random& random) {
   Target alone = target;
@@ -114,7 +113,7 @@ Schedule random_matrix_schedule(const KernelCase& drawn, const gpu::MatrixInstru
   Point point{one_of(random, families)};
   for (const Choice& choice : space.families()[point.family].choices)
     point.options.push_back(random() % choice.options.size());
-  const Schedule listed = space.schedule_at(point);
+  Schedule listed = space.schedule_at(point);
   if (random() % 2 == 0) return listed;
 
   Schedule schedule = listed;
@@ -139,6 +138,17 @@ Schedule random_matrix_schedule(const KernelCase& drawn, const gpu::MatrixInstru
     return schedule;
   } catch (const IllegalSchedule&) {
     return listed;
+  }
+}
+
+}  // namespace
+
+std::pair<KernelCase, Schedule> random_matrix_case(const gpu::MatrixInstruction& row,
+                                                   const Target& target, Random& random) {
+  for (;;) {
+    const KernelCase drawn = random_product(row, random);
+    const Schedule schedule = random_matrix_schedule(drawn, row, target, random);
+    if (!schedule.stages.empty()) return {drawn, schedule};
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <random>
+#include <utility>
 
 #include "compiler/backends/gpu/instructions/table.h"
 #include "runtime/base/tensor.h"
@@ -8,14 +9,11 @@
 
 namespace hone {
 
-/// A kernel with a sum of products that `row` takes. Its extents are aligned or not, and some are
-/// symbolic. On `exact_inputs` its sums are exact in any order.
-KernelCase random_product(const gpu::MatrixInstruction& row, std::mt19937_64& random);
-
-/// A schedule that uses `row`, as a user might write it: tiles and depths that are no powers of
-/// two.
-Schedule random_matrix_schedule(const KernelCase& drawn, const gpu::MatrixInstruction& row,
-                                const Target& target, std::mt19937_64& random);
+/// A kernel with a sum of products, and a schedule that uses `row` for it. The extents are aligned
+/// or not, and some are symbolic. The schedule is a point of the space, or has tiles and depths
+/// that are no powers of two. On `exact_inputs` the sums are exact in any order.
+std::pair<KernelCase, Schedule> random_matrix_case(const gpu::MatrixInstruction& row,
+                                                   const Target& target, std::mt19937_64& random);
 
 /// Floats are small multiples of a quarter, and bytes take every value.
 std::vector<Tensor> exact_inputs(const KernelCase& drawn, std::mt19937_64& random);
