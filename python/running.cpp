@@ -6,8 +6,11 @@
 
 #include <algorithm>
 #include <hone/runtime.hpp>
+#include <memory>
 #include <optional>
 #include <span>
+#include <tuple>
+#include <utility>
 
 #include "python/bindings.h"
 
@@ -43,6 +46,12 @@ std::vector<DLTensor> views_of(const hone_function& function, const Inputs& inpu
     if (!input && value == nullptr) throw nb::type_error("only an optional input may be None");
     views.push_back(input ? view_of(*input) : *value);
   }
+  return views;
+}
+
+std::vector<DLTensor> views_of(const std::vector<Output>& outputs) {
+  std::vector<DLTensor> views(outputs.size());
+  std::ranges::transform(outputs, views.begin(), view_of<Output>);
   return views;
 }
 
@@ -96,16 +105,84 @@ void run_into(Executor& executor, const Module& module, const std::string& funct
               const Inputs& inputs, const std::vector<Output>& outputs) {
   const nb::gil_scoped_release unlocked;
   const hone_function& callee = module.function(function);
-  std::vector<DLTensor> places(outputs.size());
-  std::ranges::transform(outputs, places.begin(), view_of<Output>);
-  executor.run_into(callee, views_of(callee, inputs), places);
+  executor.run_into(callee, views_of(callee, inputs), views_of(outputs));
+}
+
+/// An output on a GPU. Capsules share it, so any number of libraries may take it.
+class GpuOutput {
+ public:
+  explicit GpuOutput(runtime::Tensor tensor)
+      : tensor_(std::make_shared<runtime::Tensor>(std::move(tensor))) {}
+
+  std::vector<int64_t> shape() const { return {view().shape, view().shape + view().ndim}; }
+  int gpu() const { return view().device.device_id; }
+  void use_on(uintptr_t stream) const {
+    runtime::use_on_stream(*tensor_, reinterpret_cast<void*>(stream));
+  }
+
+  /// A consumer renames the capsule when it takes over the duty to call the deleter.
+  nb::object capsule() const {
+    auto shared = std::make_unique<Shared>(Shared{{view(), nullptr, Shared::release}, tensor_});
+    PyObject* made =
+        PyCapsule_New(static_cast<DLManagedTensor*>(shared.get()), "dltensor", [](PyObject* self) {
+          if (PyCapsule_IsValid(self, "dltensor") == 0) return;
+          Shared::release(static_cast<DLManagedTensor*>(PyCapsule_GetPointer(self, "dltensor")));
+        });
+    if (made == nullptr) throw nb::python_error();
+    std::ignore = shared.release();
+    return nb::steal(made);
+  }
+
+ private:
+  struct Shared : DLManagedTensor {
+    static void release(DLManagedTensor* self) { delete static_cast<Shared*>(self); }
+
+    std::shared_ptr<runtime::Tensor> owner;
+  };
+
+  const DLTensor& view() const { return (*tensor_)->dl_tensor; }
+
+  std::shared_ptr<runtime::Tensor> tensor_;
+};
+
+/// Makes new outputs if there is no `outputs`. `held` has the numbers, among the inputs and then
+/// the outputs, of the tensors that the executor must keep while the work is in flight.
+std::vector<GpuOutput> run_on_stream(Executor& executor, const Module& module,
+                                     const std::string& function, const Inputs& inputs,
+                                     const std::optional<std::vector<Output>>& outputs,
+                                     uintptr_t stream, const std::vector<size_t>& held) {
+  std::pair<Inputs, std::vector<Output>> kept;
+  for (const size_t i : held) {
+    if (i < inputs.size()) {
+      kept.first.push_back(inputs[i]);
+    } else {
+      kept.second.push_back(outputs.value().at(i - inputs.size()));
+    }
+  }
+  const nb::gil_scoped_release unlocked;
+  const hone_function& callee = module.function(function);
+  auto* const handle = reinterpret_cast<void*>(stream);
+  std::vector<GpuOutput> made;
+  try {
+    if (outputs) {
+      executor.run_into_on_stream(callee, views_of(callee, inputs), views_of(*outputs), handle);
+    } else {
+      for (auto& output : executor.run_on_stream(callee, views_of(callee, inputs), handle))
+        made.emplace_back(std::move(output));
+    }
+  } catch (...) {  // Some of the work may be in flight.
+    executor.keep(std::move(kept));
+    throw;
+  }
+  executor.keep(std::move(kept));
+  return made;
 }
 
 }  // namespace
 
 void bind_running(nb::module_& core) {
   nb::class_<Module>(core, "Module")
-      .def_static("load", &Module::load, nb::call_guard<nb::gil_scoped_release>())
+      .def_static("load", &Module::load_on, nb::call_guard<nb::gil_scoped_release>())
       .def_prop_ro("threads", &Module::threads)
       .def("describe", [](const Module& module, const std::string& name) {
         const hone_function& function = module.function(name);
@@ -115,7 +192,15 @@ void bind_running(nb::module_& core) {
   nb::class_<Executor>(core, "Executor")
       .def(nb::init<int>())
       .def("run", run)
-      .def("run_into", run_into);
+      .def("run_into", run_into)
+      .def("run_on_stream", run_on_stream, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::arg(), nb::arg())
+      .def("wait", &Executor::wait, nb::call_guard<nb::gil_scoped_release>());
+  nb::class_<GpuOutput>(core, "GpuOutput")
+      .def_prop_ro("shape", &GpuOutput::shape)
+      .def_prop_ro("gpu", &GpuOutput::gpu)
+      .def("use_on", &GpuOutput::use_on)
+      .def("capsule", &GpuOutput::capsule);
 }
 
 }  // namespace hone::python

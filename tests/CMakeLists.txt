@@ -108,7 +108,7 @@ hone_tests(session hone_session)
 add_executable(fleet_load stress/fleet_load.cpp)
 target_link_libraries(fleet_load PRIVATE hone_session)
 
-hone_tests(public hone_options hone::runtime hone::tuning)
+hone_tests(public hone_options hone::runtime hone::tuning fake_cuda)
 # The tests build these against an installed Hone. This only tells clang-tidy their flags.
 add_executable(tune_and_run EXCLUDE_FROM_ALL ../examples/embed/tune_and_run.cpp)
 target_link_libraries(tune_and_run PRIVATE hone::runtime hone::tuning)

@@ -34,8 +34,16 @@ typedef struct hone_module hone_module;
 hone_status hone_module_load(const char* path, hone_module** module);
 /* Copies the bytes. */
 hone_status hone_module_from_bytes(const void* bytes, size_t size, hone_module** module);
-/* No call of its functions may be running. Null is allowed. */
+/* The same, on a device such as "cuda:1". Null or "" means the first of the module's kind. */
+hone_status hone_module_load_on(const char* path, const char* device, hone_module** module);
+hone_status hone_module_from_bytes_on(const void* bytes, size_t size, const char* device,
+                                      hone_module** module);
+/* No call of its functions may be running, though their work may be on a stream. Null is allowed.
+ */
 void hone_module_free(hone_module* module);
+
+/* Where its weights are, and its kernels run. */
+DLDevice hone_module_device(const hone_module* module);
 
 /* The threads that it was compiled for, or this machine's cores if they are fewer. It gives right
  * results on any number. */
@@ -71,7 +79,8 @@ typedef struct hone_executor hone_executor;
 
 /* Kernels run on the calling thread and `threads` - 1 workers. */
 hone_status hone_executor_create(int threads, hone_executor** executor);
-/* Null is allowed. A forked process may free an executor that it inherits, but not use it. */
+/* Waits for the work that it put on streams. Null is allowed. A forked process may free an executor
+ * that it inherits, but not use it. */
 void hone_executor_free(hone_executor* executor);
 
 /* Tensors are in host memory, dense, row-major and aligned to their elements. They come in the
@@ -87,6 +96,44 @@ hone_status hone_run(hone_executor* executor, const hone_function* function, con
 hone_status hone_run_into(hone_executor* executor, const hone_function* function,
                           const DLTensor* inputs, size_t input_count, const DLTensor* outputs,
                           size_t output_count);
+
+/* Calls on a stream, for a module that was compiled for CUDA.
+ *
+ * `stream` is a `CUstream` or `cudaStream_t` of the module's GPU; null is the legacy default
+ * stream. The work follows what is on that stream, and the executor's earlier calls on any stream.
+ * The call returns without waiting for it, unless the host needs a value that it computes.
+ *
+ * A tensor may be on the module's GPU, where it must last until the work has finished. It is used
+ * in place if it starts at a multiple of 16 bytes, and else through a copy on the GPU. A tensor may
+ * also be in host memory, and has then been read or written on return.
+ *
+ * An index that is out of range fails `hone_executor_wait`, or the executor's first call after the
+ * kernel has run.
+ *
+ * The stream may be capturing, unless the call needs host memory or a value on the host. The graph
+ * is valid until the executor is freed. */
+
+/* As `hone_run`, but the outputs are on the GPU. One may be freed while work that uses it is still
+ * on `stream`. */
+hone_status hone_run_on_stream(hone_executor* executor, const hone_function* function,
+                               const DLTensor* inputs, size_t input_count,
+                               DLManagedTensor** outputs, size_t output_count, void* stream);
+
+hone_status hone_run_into_on_stream(hone_executor* executor, const hone_function* function,
+                                    const DLTensor* inputs, size_t input_count,
+                                    const DLTensor* outputs, size_t output_count, void* stream);
+
+/* Makes another stream wait for an output of `hone_run_on_stream`, which may then be freed while
+ * work on that stream uses it too. For the output of a captured call it does nothing. */
+hone_status hone_output_use_on_stream(const DLManagedTensor* output, void* stream);
+
+/* Waits for the executor's calls on streams, and fails if an index was out of range in one. */
+hone_status hone_executor_wait(hone_executor* executor);
+
+/* Keeps an object, such as an input, for the calls on streams so far. `release(object)` is called
+ * once: by whichever function of the executor first finds them finished, or at once on failure.
+ * After a captured call, that is `hone_executor_free`. It may not use the executor. */
+hone_status hone_executor_keep(hone_executor* executor, void* object, void (*release)(void*));
 
 /* A call of the program's own function, from `host`, `host_fill` or `debug` in a .hone file. Its
  * tensors are valid only during the call. */

@@ -66,8 +66,18 @@ View<T> view(T* data, std::vector<int64_t>&& shape) {
   return {data, std::move(shape)};
 }
 
+/// Says that the view's elements are on a CUDA GPU, as in `on_cuda(view(pixels, shape), 0)`.
+inline DLTensor on_cuda(DLTensor tensor, int gpu) {
+  tensor.device = {kDLCUDA, gpu};
+  return tensor;
+}
+
 /// A result. `release()` hands it to any library that takes DLPack.
 using Tensor = std::unique_ptr<DLManagedTensor, detail::Free>;
+
+inline void use_on_stream(const Tensor& output, void* stream) {
+  detail::check(hone_output_use_on_stream(output.get(), stream));
+}
 
 /// Copies are cheap, and threads may share one.
 class Module {
@@ -84,6 +94,19 @@ class Module {
     return Module(module);
   }
 
+  /// `device` is a name such as "cuda:1".
+  static Module load_on(const std::filesystem::path& path, const std::string& device) {
+    hone_module* module = nullptr;
+    detail::check(hone_module_load_on(path.c_str(), device.c_str(), &module));
+    return Module(module);
+  }
+
+  static Module from_bytes_on(std::string_view bytes, const std::string& device) {
+    hone_module* module = nullptr;
+    detail::check(hone_module_from_bytes_on(bytes.data(), bytes.size(), device.c_str(), &module));
+    return Module(module);
+  }
+
   /// It lives as long as any copy of the module.
   const hone_function& function(const std::string& name = "main") const {
     const hone_function* found = nullptr;
@@ -92,6 +115,7 @@ class Module {
   }
 
   int threads() const { return hone_module_threads(module_.get()); }
+  DLDevice device() const { return hone_module_device(module_.get()); }
 
  private:
   explicit Module(hone_module* module) : module_(module, hone_module_free) {}
@@ -121,6 +145,31 @@ class Executor {
                 const std::vector<DLTensor>& outputs) {
     detail::check(hone_run_into(executor_.get(), &function, inputs.data(), inputs.size(),
                                 outputs.data(), outputs.size()));
+  }
+
+  std::vector<Tensor> run_on_stream(const hone_function& function,
+                                    const std::vector<DLTensor>& inputs, void* stream) {
+    std::vector<DLManagedTensor*> made(function.output_count);
+    std::vector<Tensor> outputs(made.size());
+    detail::check(hone_run_on_stream(executor_.get(), &function, inputs.data(), inputs.size(),
+                                     made.data(), made.size(), stream));
+    for (size_t i = 0; i < made.size(); ++i) outputs[i].reset(made[i]);
+    return outputs;
+  }
+
+  void run_into_on_stream(const hone_function& function, const std::vector<DLTensor>& inputs,
+                          const std::vector<DLTensor>& outputs, void* stream) {
+    detail::check(hone_run_into_on_stream(executor_.get(), &function, inputs.data(), inputs.size(),
+                                          outputs.data(), outputs.size(), stream));
+  }
+
+  void wait() { detail::check(hone_executor_wait(executor_.get())); }
+
+  /// Holds `object` until the calls on streams so far have finished.
+  template <typename T>
+  void keep(T object) {
+    detail::check(hone_executor_keep(executor_.get(), new T(std::move(object)),
+                                     [](void* kept) { delete static_cast<T*>(kept); }));
   }
 
   /// For `hone_executor_register`.

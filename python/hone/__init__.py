@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from hone import _core
+from hone._gpu import GpuTensor
 from hone._module import Module
 from hone._request import File, OnnxModel, Options, Time, as_file, as_files, call, seconds_of
 from hone.errors import Error, InputError
@@ -27,6 +28,7 @@ __version__ = _core.version
 __all__ = [
     "Best",
     "Error",
+    "GpuTensor",
     "InputError",
     "Kernel",
     "Module",
@@ -81,11 +83,13 @@ def compile(
     output: File | None = None,
     *,
     require_tuned: bool = False,
+    device: object = None,
     **options: Unpack[Options],
 ) -> Module:
     """Compiles a model with its best known schedules, into `output` or else a temporary file.
 
-    With `require_tuned`, it writes nothing and raises `Error` if a kernel is not tuned.
+    With `require_tuned`, it writes nothing and raises `Error` if a kernel is not tuned. `device`
+    is as for `load`.
     """
     with ExitStack() as temporary, as_file(model) as path:
         if output is None:
@@ -94,7 +98,7 @@ def compile(
             output = Path(folder, path.stem + ".hmod")
         file = Path(output)
         kernels = call(options, lambda request: request.compile(path, file, require_tuned))
-        module = Module(file, options.get("threads") or 0, kernels)
+        module = Module(file, options.get("threads") or 0, kernels, device)
         weakref.finalize(module, temporary.pop_all().close)
     # Loading now holds on to this file. One for another machine is refused when it is called.
     with suppress(InputError):
@@ -102,15 +106,18 @@ def compile(
     return module
 
 
-def load(module: File | OnnxModel, **options: Unpack[Options]) -> Module:
-    """Loads an `.hmod` file, or compiles a model on the spot."""
+def load(module: File | OnnxModel, *, device: object = None, **options: Unpack[Options]) -> Module:
+    """Loads an `.hmod` file, or compiles a model on the spot.
+
+    `device`, such as "cuda:1" or a `torch.device`, picks the GPU. The default is the first.
+    """
     with as_file(module) as path:
         if path.suffix.lower() in (".onnx", ".hone"):
-            loaded = compile(path, **options)
+            loaded = compile(path, device=device, **options)
         else:
             if unused := sorted(name for name in options if name != "threads"):
                 raise InputError(f"{path} is already compiled, so `{unused[0]}` has no effect")
-            loaded = Module(path, options.get("threads") or 0)
+            loaded = Module(path, options.get("threads") or 0, device=device)
     _ = loaded.inputs
     return loaded
 

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <map>
 #include <mutex>
+#include <optional>
 
 #include "runtime/base/error.h"
 #include "runtime/devices/cuda/cuda.h"
@@ -17,13 +18,14 @@ namespace {
 struct Api {
   std::string_view name;
   std::unique_ptr<Device> (*open)(int number);
+  DLDeviceType dlpack_type;
   int chosen = 0;
 };
 
 /// A row for each folder beside this file that implements `Device`.
 std::array apis{
-    Api{"cuda", open_cuda},
-    Api{"opencl", open_opencl},
+    Api{"cuda", open_cuda, kDLCUDA},
+    Api{"opencl", open_opencl, kDLOpenCL},
 };
 std::mutex apis_mutex;
 std::atomic<bool> is_any_open = false;
@@ -40,20 +42,36 @@ Api* find_api(std::string_view device) {
   throw InputError("unknown device {}; name one as {}", name, examples);
 }
 
+struct ParsedName {
+  Api* api;
+  std::optional<int> number;
+};
+
+ParsedName parse(std::string_view name) {
+  Api* api = find_api(name);
+  if (api == nullptr) refuse(name);
+  if (name == api->name) return {api};
+  int number = -1;
+  const char* end = name.data() + name.size();
+  if (std::from_chars(name.data() + api->name.size() + 1, end, number).ptr != end || number < 0)
+    refuse(name);
+  return {api, number};
+}
+
+/// Never destroyed, since a driver may have shut down by the time that statics are.
+auto& opened_devices() {
+  static auto& opened = *new std::map<std::pair<const Api*, int>, std::unique_ptr<Device>>;
+  return opened;
+}
+
 }  // namespace
 
 bool is_device_name(std::string_view name) { return find_api(name) != nullptr; }
 
 void choose_device(std::string_view name) {
-  Api* api = find_api(name);
-  if (api == nullptr) refuse(name);
-  if (name == api->name) return;
-  int number = -1;
-  const char* end = name.data() + name.size();
-  if (std::from_chars(name.data() + api->name.size() + 1, end, number).ptr != end || number < 0)
-    refuse(name);
+  const auto [api, number] = parse(name);
   const std::lock_guard lock(apis_mutex);
-  api->chosen = number;
+  api->chosen = number.value_or(api->chosen);
 }
 
 std::string chosen_device(std::string_view api) {
@@ -63,16 +81,22 @@ std::string chosen_device(std::string_view api) {
   return fmt::format("{}:{}", found->name, found->chosen);
 }
 
-Device& open_device(const std::string& api) {
-  const Api* found = find_api(api);
-  if (found == nullptr) refuse(api);
-  // Never destroyed, since a driver may have shut down by the time that statics are.
-  static auto& opened = *new std::map<std::pair<std::string_view, int>, std::unique_ptr<Device>>;
+Device& open_device(const std::string& name) {
+  const auto [api, given] = parse(name);
   const std::lock_guard lock(apis_mutex);
-  std::unique_ptr<Device>& device = opened[{found->name, found->chosen}];
-  if (!device) device = found->open(found->chosen);
+  const int number = given.value_or(api->chosen);
+  std::unique_ptr<Device>& device = opened_devices()[{api, number}];
+  if (!device) device = api->open(number);
   is_any_open = true;
   return *device;
+}
+
+DLDevice dlpack_device_of(const Device& device) {
+  const std::lock_guard lock(apis_mutex);
+  for (const auto& [place, opened] : opened_devices()) {
+    if (opened.get() == &device) return {place.first->dlpack_type, place.second};
+  }
+  HONE_UNREACHABLE();
 }
 
 bool has_open_device() { return is_any_open; }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <dlpack/dlpack.h>
+
 #include <string>
 #include <string_view>
 
@@ -18,10 +20,13 @@ void choose_device(std::string_view name);
 /// The name with its number, such as "cuda:1", of the device that an API means.
 std::string chosen_device(std::string_view api);
 
-/// The chosen device of an API, by default its first, which stays open until the process ends. No
-/// driver works in a process that was forked after this. Throws `InputError` when the driver or the
-/// device is missing.
-Device& open_device(const std::string& api);
+/// A name without a number means the API's chosen device, by default its first. The device stays
+/// open until the process ends. No driver works in a process that was forked after this. Throws
+/// `InputError` when the driver or the device is missing.
+Device& open_device(const std::string& name);
+
+/// What DLPack calls a device that `open_device` gave.
+DLDevice dlpack_device_of(const Device& device);
 
 /// Whether `open_device` has succeeded in this process.
 bool has_open_device();

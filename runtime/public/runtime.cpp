@@ -8,6 +8,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/limits.h"
+#include "runtime/public/arguments.h"
 #include "runtime/public/dlpack.h"
 #include "runtime/target/topology.h"
 #include "runtime/vm/executor.h"
@@ -85,43 +86,24 @@ const DescribedFunction& described(const hone_function* function) {
   return *static_cast<const DescribedFunction*>(required(function, "the function"));
 }
 
-void require_count(const void* array, size_t count, const std::vector<TensorSignature>& tensors,
-                   std::string_view role) {
-  const auto required_count = std::ranges::count_if(
-      tensors, [](const TensorSignature& tensor) { return !tensor.default_value; });
-  if (count > tensors.size() || std::cmp_less(count, required_count)) {
-    throw InputError("the function has {} {}s, not {}", tensors.size(), role, count);
+/// Sets each of `outputs` to a tensor that `run` gives, or on failure to null.
+template <typename Run>
+hone_status give_outputs(const hone_function* function, DLManagedTensor** outputs, size_t count,
+                         const Run& run) {
+  const std::span places(outputs, outputs == nullptr ? 0 : count);
+  std::ranges::fill(places, nullptr);
+  const hone_status status = guard([&] {
+    const DescribedFunction& callee = described(function);
+    require_count(outputs, count, callee.signature->outputs, "output");
+    auto results = run(callee.module, *callee.signature);
+    for (size_t i = 0; i < places.size(); ++i) places[i] = to_dlpack(std::move(results[i]));
+  });
+  for (DLManagedTensor*& made : places) {
+    if (status == HONE_OK || made == nullptr) continue;
+    made->deleter(made);
+    made = nullptr;
   }
-  if (count > 0 && array == nullptr) throw InputError("the array of {}s is null", role);
-}
-
-std::vector<Tensor> view_all(const DLTensor* given, size_t count,
-                             const std::vector<TensorSignature>& tensors, std::string_view role) {
-  require_count(given, count, tensors, role);
-  std::vector<Tensor> views;
-  views.reserve(tensors.size());
-  for (size_t i = 0; i < tensors.size(); ++i) {
-    const std::optional<Tensor>& default_value = tensors[i].default_value;
-    views.push_back(i >= count && default_value ? *default_value
-                                                : view_dlpack(given[i], role, tensors[i].name));
-  }
-  return views;
-}
-
-bool overlap(const Tensor& first, const Tensor& second) {
-  const std::span a = first.bytes();
-  const std::span b = second.bytes();
-  return std::max(a.data(), b.data()) < std::min(a.data() + a.size(), b.data() + b.size());
-}
-
-void require_apart(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
-                   const FunctionSignature& function) {
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const auto overlaps = [&](const Tensor& other) { return overlap(outputs[i], other); };
-    if (std::ranges::any_of(inputs, overlaps) || std::ranges::any_of(outputs.first(i), overlaps)) {
-      throw InputError("the output \"{}\" overlaps another tensor", function.outputs[i].name);
-    }
-  }
+  return status;
 }
 
 struct HostCall : hone_host_call {
@@ -168,21 +150,36 @@ const char* hone_last_error() { return hone::last_error.c_str(); }
 const char* hone_version() { return HONE_VERSION; }
 
 hone_status hone_module_load(const char* path, hone_module** module) {
+  return hone_module_load_on(path, nullptr, module);
+}
+
+hone_status hone_module_load_on(const char* path, const char* device, hone_module** module) {
   return guard([&] {
     *required(module, "the place for the module") = nullptr;
-    *module = new hone_module(hone::Module::load(required(path, "the path")));
+    *module = new hone_module(
+        hone::Module::load(required(path, "the path"), device == nullptr ? "" : device));
   });
 }
 
 hone_status hone_module_from_bytes(const void* bytes, size_t size, hone_module** module) {
+  return hone_module_from_bytes_on(bytes, size, nullptr, module);
+}
+
+hone_status hone_module_from_bytes_on(const void* bytes, size_t size, const char* device,
+                                      hone_module** module) {
   return guard([&] {
     *required(module, "the place for the module") = nullptr;
     const auto* start = static_cast<const char*>(required(bytes, "the pointer to the bytes"));
-    *module = new hone_module(hone::Module::from_bytes(std::string_view(start, size)));
+    *module = new hone_module(
+        hone::Module::from_bytes(hone::copy_bytes({start, size}), device == nullptr ? "" : device));
   });
 }
 
 void hone_module_free(hone_module* module) { delete module; }
+
+DLDevice hone_module_device(const hone_module* module) {
+  return module == nullptr ? DLDevice{kDLCPU, 0} : hone::dlpack_device_of(module->module);
+}
 
 int hone_module_threads(const hone_module* module) {
   return module == nullptr ? 0 : module->threads;
@@ -216,22 +213,11 @@ void hone_executor_free(hone_executor* executor) {
 
 hone_status hone_run(hone_executor* executor, const hone_function* function, const DLTensor* inputs,
                      size_t input_count, DLManagedTensor** outputs, size_t output_count) {
-  const std::span places(outputs, outputs == nullptr ? 0 : output_count);
-  std::ranges::fill(places, nullptr);
-  const hone_status status = guard([&] {
-    const hone::DescribedFunction& callee = hone::described(function);
-    const hone::FunctionSignature& signature = *callee.signature;
-    hone::require_count(outputs, output_count, signature.outputs, "output");
+  const auto run = [&](const hone::Module& module, const hone::FunctionSignature& signature) {
     const auto given = hone::view_all(inputs, input_count, signature.inputs, "input");
-    auto results = required(executor, "the executor")->run(callee.module, signature.name, given);
-    for (size_t i = 0; i < places.size(); ++i) places[i] = hone::to_dlpack(std::move(results[i]));
-  });
-  for (DLManagedTensor*& made : places) {
-    if (status == HONE_OK || made == nullptr) continue;
-    made->deleter(made);
-    made = nullptr;
-  }
-  return status;
+    return required(executor, "the executor")->run(module, signature.name, given);
+  };
+  return hone::give_outputs(function, outputs, output_count, run);
 }
 
 hone_status hone_run_into(hone_executor* executor, const hone_function* function,
@@ -244,6 +230,44 @@ hone_status hone_run_into(hone_executor* executor, const hone_function* function
     const auto results = hone::view_all(outputs, output_count, signature.outputs, "output");
     hone::require_apart(given, results, signature);
     required(executor, "the executor")->run_into(callee.module, signature.name, given, results);
+  });
+}
+
+hone_status hone_run_on_stream(hone_executor* executor, const hone_function* function,
+                               const DLTensor* inputs, size_t input_count,
+                               DLManagedTensor** outputs, size_t output_count, void* stream) {
+  const auto run = [&](const hone::Module& module, const hone::FunctionSignature& signature) {
+    const auto given = hone::view_all(inputs, input_count, signature.inputs, "input", module);
+    return required(executor, "the executor")->run_on(stream, module, signature.name, given);
+  };
+  return hone::give_outputs(function, outputs, output_count, run);
+}
+
+hone_status hone_run_into_on_stream(hone_executor* executor, const hone_function* function,
+                                    const DLTensor* inputs, size_t input_count,
+                                    const DLTensor* outputs, size_t output_count, void* stream) {
+  return guard([&] {
+    const hone::Module& module = hone::described(function).module;
+    const hone::FunctionSignature& signature = *hone::described(function).signature;
+    const auto given = hone::view_all(inputs, input_count, signature.inputs, "input", module);
+    const auto results = hone::view_all(outputs, output_count, signature.outputs, "output", module);
+    hone::require_apart(given, results, signature);
+    required(executor, "the executor")->run_into_on(stream, module, signature.name, given, results);
+  });
+}
+
+hone_status hone_output_use_on_stream(const DLManagedTensor* output, void* stream) {
+  return guard([&] { hone::stream_memory_of(*required(output, "the output")).use_on(stream); });
+}
+
+hone_status hone_executor_wait(hone_executor* executor) {
+  return guard([&] { required(executor, "the executor")->wait(); });
+}
+
+hone_status hone_executor_keep(hone_executor* executor, void* object, void (*release)(void*)) {
+  return guard([&] {
+    const std::shared_ptr<void> owner(object, required(release, "the function to release it"));
+    required(executor, "the executor")->keep(owner);
   });
 }
 

@@ -19,12 +19,29 @@ const vm::Function& function_giving(const Module& module, std::string_view name,
   return code;
 }
 
-void require_on(const gpu::Device& device, std::span<const gpu::Array> arrays) {
-  for (const gpu::Array& array : arrays) {
-    if (array.device != &device) throw InputError("a tensor is not on the module's GPU");
-    if (array.memory.address.offset % 16 != 0)
-      throw InputError("a tensor on a GPU must be aligned to 16 bytes");
+gpu::Device& device_of(const Module& module) {
+  if (module.device() == nullptr)
+    throw InputError("the module is for a CPU; call it with tensors in host memory and no stream");
+  return *module.device();
+}
+
+void require_on(const gpu::Device& device, std::span<const AnyTensor> tensors) {
+  for (const AnyTensor& tensor : tensors) {
+    const auto* array = std::get_if<gpu::Array>(&tensor);
+    if (array != nullptr && array->device != &device)
+      throw InputError("a tensor is not on the module's GPU");
   }
+}
+
+/// The GPU's copy of a parameter's default, if that is what the input is.
+const vm::Value* default_on_gpu(const Module::Loaded& module, const vm::Destination& parameter,
+                                const AnyTensor& input) {
+  const auto* given = std::get_if<Tensor>(&input);
+  if (given == nullptr || parameter.default_weight == vm::Destination::no_default) return nullptr;
+  const Tensor& weight = module.executable.weights[parameter.default_weight];
+  const bool is_same = given->bytes().data() == weight.bytes().data() &&
+                       given->dtype() == weight.dtype() && given->shape() == weight.shape();
+  return is_same ? &module.weights[parameter.default_weight] : nullptr;
 }
 
 }  // namespace
@@ -38,6 +55,31 @@ struct Executor::State {
   vm::Launcher& launcher_of(const Module& module) {
     if (gpu::Device* device = module.device()) return launcher_of(*device);
     return cpu;
+  }
+
+  void run_on_gpu(const Module& module, const vm::Function& code, std::span<const AnyTensor> inputs,
+                  vm::Outputs& outputs) {
+    require_on(device_of(module), inputs);
+    vm::GpuLauncher& launcher = launcher_of(device_of(module));
+    std::vector<vm::Value> values;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const vm::Value* weight = i < code.parameters.size()
+                                    ? default_on_gpu(module.loaded(), code.parameters[i], inputs[i])
+                                    : nullptr;
+      const auto take = [&](const auto& input) { return launcher.value_of(input); };
+      values.push_back(weight != nullptr ? *weight : std::visit(take, inputs[i]));
+    }
+    machine.run({module.loaded(), code, launcher, outputs}, std::move(values));
+  }
+
+  void run_on(gpu::StreamHandle stream, const Module& module, const vm::Function& code,
+              std::span<const AnyTensor> inputs, vm::Outputs& outputs) {
+    machine.require_idle();
+    vm::GpuLauncher& launcher = launcher_of(device_of(module));
+    launcher.call_on(stream, [&] {
+      launcher.keep(std::make_shared<Module>(module));
+      run_on_gpu(module, code, inputs, outputs);
+    });
   }
 
   vm::CpuLauncher cpu;
@@ -72,13 +114,35 @@ void Executor::run_into(const Module& module, std::string_view function,
 void Executor::enqueue(const Module& module, std::string_view function,
                        std::span<const gpu::Array> inputs, std::span<const gpu::Array> outputs) {
   const vm::Function& code = function_giving(module, function, outputs.size());
-  gpu::Device* device = module.device();
-  if (device == nullptr) throw InputError("the module is not for a GPU");
-  require_on(*device, inputs);
-  require_on(*device, outputs);
-  vm::GpuLauncher& launcher = state_->launcher_of(*device);
-  vm::GpuOutputs given(launcher, outputs);
-  state_->machine.run({module.loaded(), code, launcher, given}, inputs);
+  const std::vector<AnyTensor> places(outputs.begin(), outputs.end());
+  require_on(device_of(module), places);
+  state_->machine.require_idle();
+  vm::GpuLauncher& launcher = state_->launcher_of(device_of(module));
+  vm::GpuOutputs given(launcher, places);
+  launcher.start_timing();
+  state_->run_on_gpu(module, code, std::vector<AnyTensor>(inputs.begin(), inputs.end()), given);
+}
+
+std::vector<gpu::StreamArray> Executor::run_on(gpu::StreamHandle stream, const Module& module,
+                                               std::string_view function,
+                                               std::span<const AnyTensor> inputs) {
+  const vm::Function& code = module.loaded().find_function(function);
+  vm::NewGpuOutputs made(state_->launcher_of(device_of(module)), code.results.size());
+  state_->run_on(stream, module, code, inputs, made);
+  return made.take();
+}
+
+void Executor::run_into_on(gpu::StreamHandle stream, const Module& module,
+                           std::string_view function, std::span<const AnyTensor> inputs,
+                           std::span<const AnyTensor> outputs) {
+  const vm::Function& code = function_giving(module, function, outputs.size());
+  require_on(device_of(module), outputs);
+  vm::GpuOutputs given(state_->launcher_of(device_of(module)), outputs);
+  state_->run_on(stream, module, code, inputs, given);
+}
+
+void Executor::keep(const std::shared_ptr<void>& owner) {
+  for (auto& [device, launcher] : state_->gpus) launcher.keep(owner);
 }
 
 std::chrono::nanoseconds Executor::wait() {

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "runtime/base/tensor.h"
@@ -19,6 +20,9 @@ namespace hone {
 /// it is given are valid only during the call, and it may not use the executor that called it.
 using HostFunction =
     std::function<void(std::span<const Tensor> args, std::vector<Tensor>& results)>;
+
+/// A tensor in host memory, or on the GPU of the module that it is given to.
+using AnyTensor = std::variant<Tensor, gpu::Array>;
 
 /// One call of a kernel or routine, as a profiler sees it.
 struct KernelEvent {
@@ -57,7 +61,20 @@ class Executor {
   void enqueue(const Module& module, std::string_view function, std::span<const gpu::Array> inputs,
                std::span<const gpu::Array> outputs);
 
-  /// Finishes the calls that were enqueued, and returns their time by the GPU's clock.
+  /// For a GPU's module. Puts the work on a stream of the caller's, after that of the executor's
+  /// earlier calls, and waits only where the host needs a value. It keeps the module meanwhile, and
+  /// has read the host's tensors on return. An index that is out of range fails a later call, or
+  /// `wait`. If the stream is capturing, what it records is valid while the executor lasts.
+  std::vector<gpu::StreamArray> run_on(gpu::StreamHandle stream, const Module& module,
+                                       std::string_view function,
+                                       std::span<const AnyTensor> inputs);
+  void run_into_on(gpu::StreamHandle stream, const Module& module, std::string_view function,
+                   std::span<const AnyTensor> inputs, std::span<const AnyTensor> outputs);
+
+  /// Holds `owner` until the calls on streams so far have finished.
+  void keep(const std::shared_ptr<void>& owner);
+
+  /// Finishes all calls, and returns the time of those that were enqueued by the GPU's clock.
   std::chrono::nanoseconds wait();
 
   void register_function(const std::string& name, HostFunction function);

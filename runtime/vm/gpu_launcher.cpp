@@ -1,15 +1,17 @@
 #include "runtime/vm/gpu_launcher.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/base/error.h"
 
 namespace hone::vm {
 namespace {
 
-constexpr size_t flag_count = 1024;
 /// Recursion can launch without end.
 constexpr size_t most_pending = 1 << 14;
+/// A caller whose stream is never idle waits once it has so many.
+constexpr size_t most_retired_arenas = 8;
 
 /// One in the arena has no allocation until the launches are flushed.
 gpu::Address address_of(const Value& value) {
@@ -28,15 +30,7 @@ gpu::TensorMap tensor_map_of(const GpuTensorMap& map, gpu::Address start, const 
 }  // namespace
 
 GpuLauncher::GpuLauncher(gpu::Device& device)
-    : device_(&device),
-      stream_(device.make_stream()),
-      flags_(device.allocate(flag_count * sizeof(int32_t))) {
-  clear_flags();
-}
-
-void GpuLauncher::clear_flags() {
-  device_->upload(flags_.address, std::vector<std::byte>(flag_count * sizeof(int32_t)));
-}
+    : device_(&device), flags_(device), stream_(device.make_stream()) {}
 
 gpu::Address GpuLauncher::settle(const Value& value) {
   flush();
@@ -51,12 +45,39 @@ Tensor GpuLauncher::view(const Value& value) {
 
 void GpuLauncher::read(const Value& from, std::span<std::byte> to) {
   const gpu::Address address = settle(from);
-  if (!to.empty()) device_->download(to, address);
+  if (to.empty()) return;
+  synchronize();
+  stream_->download(to, address);
 }
 
 void GpuLauncher::write(const Value& to, std::span<const std::byte> from) {
   const gpu::Address address = settle(to);
-  if (!from.empty()) device_->upload(address, from);
+  if (!from.empty()) stream_->upload(address, from);
+}
+
+bool GpuLauncher::is_usable(const gpu::Array& array) {
+  return array.byte_count() > 0 && array.memory.address.offset % gpu::vector_alignment == 0;
+}
+
+Value GpuLauncher::value_of(const gpu::Array& array) {
+  Value value;
+  value.borrow(array);
+  if (is_usable(array)) return value;
+  value.block = allocate(value.byte_count());
+  if (value.byte_count() > 0)
+    stream_->copy(settle(value), array.memory.address, value.byte_count());
+  return value;
+}
+
+Value GpuLauncher::value_of(const Tensor& tensor) {
+  Value value{tensor.dtype(), tensor.shape(), allocate(std::ssize(tensor.bytes()))};
+  write(value, tensor.bytes());
+  return value;
+}
+
+void GpuLauncher::copy(const Value& from, gpu::Address to) {
+  const bool is_in_place = !from.block && from.on_gpu == to;
+  if (!is_in_place && from.byte_count() > 0) stream_->copy(to, settle(from), from.byte_count());
 }
 
 std::vector<gpu::Address> GpuLauncher::prepare_buffers(const KernelCode& kernel,
@@ -72,17 +93,14 @@ std::vector<gpu::Address> GpuLauncher::prepare_buffers(const KernelCode& kernel,
     addresses.push_back({0, scratch.back().offset()});
     if (!call.poisons_scratch) continue;
     flush();
-    device_->upload(resolve(addresses.back()), std::vector(gpu::padded(bytes), poison));
+    stream_->upload(resolve(addresses.back()), std::vector(gpu::padded(bytes), poison));
   }
-  if (code.checks_indices) {
-    addresses.push_back(flags_.address + std::ssize(checking_) * int64_t{sizeof(int32_t)});
-    checking_.push_back(kernel.name);
-  }
+  if (code.checks_indices) addresses.push_back(flags_.address_for(kernel.name));
   return addresses;
 }
 
 std::chrono::nanoseconds GpuLauncher::launch(const Module::Loaded& module, const KernelCall& call) {
-  if (checking_.size() == flag_count || pending_.size() >= most_pending) flush();
+  if (pending_.size() >= most_pending) flush();
   const KernelCode& kernel = module.executable.kernels[call.kernel];
   const GpuCode& code = kernel.gpu.value();
   const std::vector<gpu::Function>& functions = module.gpu_functions[call.kernel];
@@ -106,58 +124,127 @@ std::chrono::nanoseconds GpuLauncher::launch(const Module::Loaded& module, const
           tensor_map_of(map, addresses.at(map.buffer), code.sizes, call.sizes));
     pending_.push_back(std::move(launch));
   }
-  return call.is_timed ? flush() : std::chrono::nanoseconds();
+  return call.is_timed ? flush(true) : std::chrono::nanoseconds();
 }
 
 void GpuLauncher::grow_arena() {
-  if (plan_.held_bytes() <= arena_bytes_) return;
-  const int64_t bytes = std::max(plan_.held_bytes(), gpu::padded(arena_bytes_ + arena_bytes_ / 4));
-  const gpu::Memory larger = device_->allocate(bytes);
-  if (arena_bytes_ > 0) device_->copy(larger.address, arena_.address, arena_bytes_);
-  arena_ = larger;
-  arena_bytes_ = bytes;
+  if (plan_.held_bytes() <= arena_.bytes) return;
+  const int64_t bytes = std::max(plan_.held_bytes(), gpu::padded(arena_.bytes + arena_.bytes / 4));
+  Backing larger{device_->allocate(bytes), bytes};
+  if (arena_has_values_) stream_->copy(larger.memory.address, arena_.memory.address, arena_.bytes);
+  retire_arena();
+  arena_ = std::move(larger);
+  if (borrower_ != nullptr && borrower_->is_capturing()) keep(arena_.memory.owner);
+}
+
+void GpuLauncher::retire_arena() {
+  if (arena_.bytes > 0) retired_.push_back(std::exchange(arena_, {}).memory);
 }
 
 gpu::Address GpuLauncher::resolve(gpu::Address address) const {
-  return address.allocation == 0 ? arena_.address + address.offset : address;
+  return address.allocation == 0 ? arena_.memory.address + address.offset : address;
 }
 
-std::chrono::nanoseconds GpuLauncher::flush() {
+std::chrono::nanoseconds GpuLauncher::flush(bool is_timed) {
   std::vector<gpu::Launch> launches = std::exchange(pending_, {});
-  const std::vector<std::string> checking = std::exchange(checking_, {});
   grow_arena();
+  arena_has_values_ = arena_.bytes > 0;
   if (launches.empty()) return {};
   for (gpu::Launch& launch : launches) {
     for (gpu::Address& buffer : launch.buffers) buffer = resolve(buffer);
     for (gpu::TensorMap& map : launch.tensor_maps) map.start = resolve(map.start);
   }
-  const std::chrono::nanoseconds time = stream_->run(launches);
+  if (!is_timed && !is_timing_) {
+    stream_->launch(launches);
+    return {};
+  }
+  const std::chrono::nanoseconds time = stream_->time(launches);
   time_ += time;
-  if (checking.empty()) return time;
-  std::vector<int32_t> flags(checking.size());
-  device_->download(std::as_writable_bytes(std::span(flags)), flags_.address);
-  const auto failed = std::ranges::find(flags, 1);
-  if (failed == flags.end()) return time;
-  clear_flags();
-  throw InputError("an index is out of range in the kernel {}", checking[failed - flags.begin()]);
+  synchronize();
+  return time;
+}
+
+void GpuLauncher::synchronize() {
+  stream_->wait();
+  retired_.clear();
+  if (const std::optional<std::string> kernel = flags_.take_failure()) {
+    throw InputError("an index is out of range in the kernel {}{}", *kernel,
+                     borrower_ != nullptr ? ", perhaps in an earlier call on a stream" : "");
+  }
 }
 
 std::chrono::nanoseconds GpuLauncher::wait() {
-  flush();
+  try {
+    flush();
+    synchronize();
+  } catch (...) {
+    abandon_call();
+    throw;
+  }
+  is_timing_ = false;
   return std::exchange(time_, {});
 }
 
 void GpuLauncher::end_call() {
   wait();
-  if (!plan_.end_call()) return;
-  arena_ = {};
-  arena_bytes_ = 0;
+  arena_has_values_ = false;
+  if (plan_.end_call()) arena_ = {};
 }
 
 void GpuLauncher::abandon_call() {
   pending_.clear();
-  checking_.clear();
+  arena_has_values_ = false;
+  is_timing_ = false;
   time_ = {};
+  if (is_on_callers_stream_) return;
+  stream_->wait();
+  // The flags of calls on streams have yet to be reported.
+  if (borrower_ == nullptr) flags_.take_failure();
+}
+
+void GpuLauncher::call_on(gpu::StreamHandle stream, const std::function<void()>& call) {
+  borrower_ = dynamic_cast<gpu::BorrowingStream*>(stream_.get());
+  if (borrower_ == nullptr) {
+    throw InputError("a module for {} cannot run on a stream; call it with tensors in host memory",
+                     device_->target().gpu.value().api);
+  }
+  if (is_timing_) end_call();
+  borrower_->begin_call(stream);
+  is_on_callers_stream_ = true;
+  // A captured call may be replayed beside any other, so it has an arena of its own.
+  const bool is_captured = borrower_->is_capturing();
+  Backing set_aside = is_captured ? std::exchange(arena_, {}) : Backing();
+  try {
+    if (!is_captured) {
+      // To free memory the driver may wait for the whole GPU, so that is left for an idle moment.
+      if (borrower_->began_idle()) retired_.clear();
+      if (retired_.size() >= most_retired_arenas || flags_.shows_a_failure()) synchronize();
+    }
+    call();
+    flush();
+  } catch (...) {
+    end_call_on_stream(std::move(set_aside));
+    throw;
+  }
+  end_call_on_stream(std::move(set_aside));
+}
+
+void GpuLauncher::end_call_on_stream(Backing set_aside) {
+  abandon_call();
+  is_on_callers_stream_ = false;
+  if (borrower_->is_capturing()) arena_ = std::move(set_aside);
+  if (plan_.end_call()) retire_arena();
+  borrower_->end_call();
+}
+
+gpu::StreamArray GpuLauncher::new_output(const Value& like) {
+  HONE_CHECK(is_on_callers_stream_);
+  const std::shared_ptr<gpu::StreamMemory> memory = borrower_->allocate(like.byte_count());
+  return {{device_, like.dtype, like.shape, {memory->address(), memory}}, memory};
+}
+
+void GpuLauncher::keep(std::shared_ptr<void> owner) {
+  if (borrower_ != nullptr) borrower_->keep(std::move(owner));
 }
 
 }  // namespace hone::vm

@@ -12,7 +12,7 @@ namespace hone {
 
 struct Module::Loaded {
   /// Throws `InputError` when this machine cannot run it.
-  explicit Loaded(vm::Executable contents, bool with_code = true);
+  Loaded(vm::Executable contents, const std::string& device_name, bool with_code = true);
 
   /// One of those in `signatures`. Throws `InputError` when there is none.
   const vm::Function& find_function(std::string_view name) const;
@@ -28,7 +28,7 @@ struct Module::Loaded {
   std::vector<gpu::Array> gpu_weights;
 
  private:
-  void load_on_gpu();
+  void load_on_gpu(const std::string& device_name);
 };
 
 }  // namespace hone

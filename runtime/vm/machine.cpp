@@ -35,9 +35,9 @@ T Machine::scalar(Operand operand) {
 }
 
 template <typename Input>
-void Machine::interpret(const Call& outermost, std::span<const Input> inputs) {
+void Machine::interpret(const Call& outermost, std::span<Input> inputs) {
   const Function& function = outermost.function;
-  if (is_running()) throw InputError("an executor runs one call at a time");
+  require_idle();
   if (inputs.size() != function.parameters.size()) {
     throw InputError("{} takes {} inputs, not {}", function.name, function.parameters.size(),
                      inputs.size());
@@ -63,8 +63,12 @@ void Machine::run(const Call& outermost, std::span<const Tensor> inputs) {
   interpret(outermost, inputs);
 }
 
-void Machine::run(const Call& outermost, std::span<const gpu::Array> inputs) {
-  interpret(outermost, inputs);
+void Machine::run(const Call& outermost, std::vector<Value> inputs) {
+  interpret(outermost, std::span(inputs));
+}
+
+void Machine::require_idle() const {
+  if (is_running()) throw InputError("an executor runs one call at a time");
 }
 
 void Machine::take_input(const Tensor& input, Value& value) {

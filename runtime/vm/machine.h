@@ -33,9 +33,11 @@ class Machine {
 
   // Kernels that the launcher has put off are left to the caller.
   void run(const Call& outermost, std::span<const Tensor> inputs);
-  void run(const Call& outermost, std::span<const gpu::Array> inputs);
+  void run(const Call& outermost, std::vector<Value> inputs);
 
   bool is_running() const { return depth_ > 0; }
+  /// Throws `InputError` if it is running.
+  void require_idle() const;
 
   std::map<std::string, HostFunction> host_functions;
   std::function<void(const KernelEvent&)> profiler;
@@ -43,9 +45,9 @@ class Machine {
 
  private:
   template <typename Input>
-  void interpret(const Call& outermost, std::span<const Input> inputs);
+  void interpret(const Call& outermost, std::span<Input> inputs);
   void take_input(const Tensor& input, Value& value);
-  static void take_input(const gpu::Array& input, Value& value) { value.borrow(input); }
+  static void take_input(Value& input, Value& value) { value = std::move(input); }
   void copy_in(const Tensor& tensor, Value& value);
 
   Frame& frame() { return frames_[depth_ - 1]; }

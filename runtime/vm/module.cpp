@@ -89,13 +89,17 @@ void require_runnable(const vm::KernelCode& kernel, const Gpu& gpu) {
 
 }  // namespace
 
-Module::Loaded::Loaded(vm::Executable contents, bool with_code) : executable(std::move(contents)) {
+Module::Loaded::Loaded(vm::Executable contents, const std::string& device_name, bool with_code)
+    : executable(std::move(contents)) {
   for (const vm::Function& each : executable.functions) {
     if (has_only_tensors(each)) signatures.push_back(signature_of(each, executable.weights));
   }
   if (!with_code) return;
+  const std::string kind = executable.target.gpu ? executable.target.gpu->api : "cpu";
+  if (!device_name.empty() && device_name.substr(0, device_name.find(':')) != kind)
+    throw InputError("the module was compiled for {}, so it cannot go on {}", kind, device_name);
   if (executable.target.gpu) {
-    load_on_gpu();
+    load_on_gpu(device_name.empty() ? kind : device_name);
     return;
   }
   require_runnable(executable.target);
@@ -106,9 +110,9 @@ Module::Loaded::Loaded(vm::Executable contents, bool with_code) : executable(std
   for (const Tensor& weight : executable.weights) weights.emplace_back().borrow(weight);
 }
 
-void Module::Loaded::load_on_gpu() {
+void Module::Loaded::load_on_gpu(const std::string& device_name) {
   const Target& target = executable.target;
-  device = &gpu::open_device(target.gpu->api);
+  device = &gpu::open_device(device_name);
   if (!can_run(device->target(), target)) {
     std::string unlike;
     for (const auto& [field, wanted, found] : differences(target, device->target()))
@@ -136,16 +140,16 @@ const vm::Function& Module::Loaded::find_function(std::string_view name) const {
   throw InputError("the module has no function \"{}\" of tensors", name);
 }
 
-Module Module::load(const std::filesystem::path& path) {
-  return Module(std::make_shared<Loaded>(vm::read_module(path)));
+Module Module::load(const std::filesystem::path& path, const std::string& device) {
+  return Module(std::make_shared<Loaded>(vm::read_module(path), device));
 }
 
-Module Module::from_bytes(const Bytes& bytes) {
-  return Module(std::make_shared<Loaded>(vm::read_module(bytes)));
+Module Module::from_bytes(const Bytes& bytes, const std::string& device) {
+  return Module(std::make_shared<Loaded>(vm::read_module(bytes), device));
 }
 
 Module Module::inspect(const Bytes& bytes) {
-  return Module(std::make_shared<Loaded>(vm::read_module(bytes), false));
+  return Module(std::make_shared<Loaded>(vm::read_module(bytes), "", false));
 }
 
 const Target& Module::target() const { return loaded_->executable.target; }

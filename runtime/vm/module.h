@@ -49,9 +49,10 @@ struct FunctionSignature {
 /// what this CPU or GPU lacks. A module holds machine code: load only those that you trust.
 class Module {
  public:
-  /// Maps the file; its weights are not copied.
-  static Module load(const std::filesystem::path& path);
-  static Module from_bytes(const Bytes& bytes);
+  /// Maps the file; its weights are not copied. `device` is a name such as "cuda:1". Without one, a
+  /// GPU's module goes to the chosen device of its API.
+  static Module load(const std::filesystem::path& path, const std::string& device = "");
+  static Module from_bytes(const Bytes& bytes, const std::string& device = "");
   static Module from_bytes(std::string_view bytes) { return from_bytes(copy_bytes(bytes)); }
 
   /// Reads a module for any machine, for its target and signatures. No executor may run it.

@@ -52,18 +52,37 @@ std::vector<Tensor> HostOutputs::take() {
 }
 
 bool GpuOutputs::lend(size_t output, Value& value) {
-  const gpu::Array& array = given_[output];
-  if (array.dtype != value.dtype || array.byte_count() != value.byte_count()) return false;
-  value.on_gpu = array.memory.address;
+  const auto* array = std::get_if<gpu::Array>(&given_[output]);
+  if (array == nullptr || !GpuLauncher::is_usable(*array)) return false;
+  if (array->dtype != value.dtype || array->byte_count() != value.byte_count()) return false;
+  value.on_gpu = array->memory.address;
   return true;
 }
 
 void GpuOutputs::deliver(size_t output, const Value& value, const std::string& name) {
-  const gpu::Array& array = given_[output];
-  require_output_fits(value, name, array.dtype, array.shape);
-  const bool is_in_place = !value.block && value.on_gpu == array.memory.address;
-  if (is_in_place || value.byte_count() == 0) return;
-  array.device->copy(array.memory.address, launcher_->settle(value), value.byte_count());
+  if (const auto* array = std::get_if<gpu::Array>(&given_[output])) {
+    require_output_fits(value, name, array->dtype, array->shape);
+    launcher_->copy(value, array->memory.address);
+    return;
+  }
+  const auto& tensor = std::get<Tensor>(given_[output]);
+  require_output_fits(value, name, tensor.dtype(), tensor.shape());
+  launcher_->read(value, tensor.bytes());
+}
+
+bool NewGpuOutputs::lend(size_t output, Value& value) {
+  if (made_[output].order) return false;
+  made_[output] = launcher_->new_output(value);
+  value.on_gpu = made_[output].memory.address;
+  return true;
+}
+
+void NewGpuOutputs::deliver(size_t output, const Value& value, const std::string&) {
+  gpu::StreamArray& made = made_[output];
+  if (!made.order) made = launcher_->new_output(value);
+  HONE_CHECK(made.dtype == value.dtype && made.byte_count() == value.byte_count());
+  made.shape = value.shape;
+  launcher_->copy(value, made.memory.address);
 }
 
 }  // namespace hone::vm

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/base/tensor.h"
+#include "runtime/vm/executor.h"
 #include "runtime/vm/gpu_launcher.h"
 
 namespace hone::vm {
@@ -42,10 +43,10 @@ class HostOutputs final : public Outputs {
   std::vector<std::optional<Tensor>> made_;
 };
 
-/// The caller's arrays on a GPU.
+/// The caller's tensors, each on a GPU or in host memory.
 class GpuOutputs final : public Outputs {
  public:
-  GpuOutputs(GpuLauncher& launcher, std::span<const gpu::Array> given)
+  GpuOutputs(GpuLauncher& launcher, std::span<const AnyTensor> given)
       : launcher_(&launcher), given_(given) {}
 
   bool lend(size_t output, Value& value) override;
@@ -53,7 +54,22 @@ class GpuOutputs final : public Outputs {
 
  private:
   GpuLauncher* launcher_;
-  std::span<const gpu::Array> given_;
+  std::span<const AnyTensor> given_;
+};
+
+/// New arrays on a GPU, for a call on a stream.
+class NewGpuOutputs final : public Outputs {
+ public:
+  NewGpuOutputs(GpuLauncher& launcher, size_t count) : launcher_(&launcher), made_(count) {}
+
+  bool lend(size_t output, Value& value) override;
+  void deliver(size_t output, const Value& value, const std::string& name) override;
+
+  std::vector<gpu::StreamArray> take() { return std::move(made_); }
+
+ private:
+  GpuLauncher* launcher_;
+  std::vector<gpu::StreamArray> made_;
 };
 
 }  // namespace hone::vm

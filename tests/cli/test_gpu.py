@@ -76,7 +76,7 @@ def fake_cuda(hone):
     return calls
 
 
-def test_cuda_launches_a_static_model_as_one_graph(hone, fake_cuda):
+def test_cuda_makes_a_graph_only_of_what_recurs(hone, fake_cuda):
     Path("m.hone").write_text("""
         fn main(x: f32[64, 64]) -> f32[64, 64] {
           return softmax(matmul(matmul(x, x), x), axis=0)
@@ -88,7 +88,7 @@ def test_cuda_launches_a_static_model_as_one_graph(hone, fake_cuda):
     hone("run", "m.hmod", "x.npy", "--output-dir", "out")
     calls = fake_cuda()
     assert calls["cuLaunchKernel"] >= 3
-    assert (calls["cuGraphLaunch"], calls["cuMemcpyDtoHAsync_v2"]) == (1, 1)
+    assert (calls["cuGraphCreate"], calls["cuMemcpyDtoHAsync_v2"]) == (0, 1)
     assert calls["cuMemAlloc_v2"] == calls["cuMemFree_v2"]
     assert calls["cuModuleLoadDataEx"] == calls["cuModuleUnload"]
 
@@ -96,7 +96,7 @@ def test_cuda_launches_a_static_model_as_one_graph(hone, fake_cuda):
     calls = fake_cuda()
     assert result["median_ms"] == 2  # What the fake events say.
     assert calls["cuGraphLaunch"] > result["runs"]
-    assert (calls["cuGraphInstantiateWithFlags"], calls["cuMemcpyDtoHAsync_v2"]) == (2, 1)
+    assert (calls["cuGraphInstantiateWithFlags"], calls["cuMemcpyDtoHAsync_v2"]) == (1, 1)
 
 
 def test_cuda_reports_what_fails_and_what_is_missing(hone, fake_cuda, dense):

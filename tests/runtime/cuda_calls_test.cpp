@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <set>
 #include <type_traits>
 
 #if __has_include(<cuda.h>)
@@ -16,7 +17,9 @@ namespace {
 /// Whether a function that takes `Theirs` can be passed `Ours`. A handle is a pointer to anything.
 template <typename Ours, typename Theirs>
 constexpr bool matches() {
-  if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>) {
+  if constexpr (std::is_same_v<Ours, KernelNode>) {
+    return std::is_same_v<Theirs, CUDA_KERNEL_NODE_PARAMS>;
+  } else if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>) {
     using Our = std::remove_cv_t<std::remove_pointer_t<Ours>>;
     using Their = std::remove_cv_t<std::remove_pointer_t<Theirs>>;
     if constexpr (std::is_void_v<Our>) {
@@ -38,18 +41,26 @@ constexpr bool takes(std::type_identity<void(Ours...)>, std::type_identity<CUres
 #define HONE_TEXT_OF(name) #name
 
 TEST(CudaCalls, MatchTheToolkitsHeader) {
-  // The header renames a function when its parameters change. It did so to the last for the sake of
-  // errors that Hone has already waited for, and drivers keep both.
+  // The header renames a function when its parameters change, and drivers keep both. It renamed the
+  // first for errors that Hone has already waited for, and the others when their structure grew.
+  const std::set<std::string> renamed{"cuEventElapsedTime", "cuGraphAddKernelNode",
+                                      "cuGraphExecKernelNodeSetParams"};
 #define HONE_COMPARE(name, ...)                                                               \
   EXPECT_TRUE(                                                                                \
       takes(std::type_identity<void(__VA_ARGS__)>(), std::type_identity<decltype(::name)>())) \
       << #name;                                                                               \
-  EXPECT_TRUE(std::string(#name) == HONE_TEXT_OF(name) ||                                     \
-              std::string(#name) == "cuEventElapsedTime")                                     \
-      << #name;
+  EXPECT_TRUE(std::string(#name) == HONE_TEXT_OF(name) || renamed.contains(#name)) << #name;
   HONE_CUDA_CALLS(HONE_COMPARE)
   HONE_CUDA_12_CALLS(HONE_COMPARE)
   EXPECT_EQ(sizeof(EncodedTensorMap), sizeof(CUtensorMap));
+  using TheirNode = CUDA_KERNEL_NODE_PARAMS_v1;
+  EXPECT_EQ(sizeof(KernelNode), sizeof(TheirNode));
+  EXPECT_EQ(offsetof(KernelNode, grid), offsetof(TheirNode, gridDimX));
+  EXPECT_EQ(offsetof(KernelNode, block), offsetof(TheirNode, blockDimX));
+  EXPECT_EQ(offsetof(KernelNode, shared_bytes), offsetof(TheirNode, sharedMemBytes));
+  EXPECT_EQ(offsetof(KernelNode, parameters), offsetof(TheirNode, kernelParams));
+  EXPECT_EQ(reinterpret_cast<CUstream>(legacy_stream), CU_STREAM_LEGACY);
+  EXPECT_EQ(reinterpret_cast<CUstream>(per_thread_stream), CU_STREAM_PER_THREAD);
 
   for (const auto& [ours, theirs] : std::initializer_list<std::pair<int, int>>{
            {max_threads_per_block, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK},
@@ -71,6 +82,11 @@ TEST(CudaCalls, MatchTheToolkitsHeader) {
            {error_log_buffer, CU_JIT_ERROR_LOG_BUFFER},
            {error_log_buffer_size, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES},
            {error_no_device, CUDA_ERROR_NO_DEVICE},
+           {error_out_of_memory, CUDA_ERROR_OUT_OF_MEMORY},
+           {error_not_ready, CUDA_ERROR_NOT_READY},
+           {event_without_timing, CU_EVENT_DISABLE_TIMING},
+           {host_memory_mapped, CU_MEMHOSTALLOC_DEVICEMAP},
+           {not_capturing, CU_STREAM_CAPTURE_STATUS_NONE},
            {stream_non_blocking, CU_STREAM_NON_BLOCKING},
            {capture_relaxed, CU_STREAM_CAPTURE_MODE_RELAXED}}) {
     EXPECT_EQ(ours, theirs);

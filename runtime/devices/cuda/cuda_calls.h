@@ -30,8 +30,25 @@ struct alignas(64) EncodedTensorMap {
   std::array<uint64_t, 16> opaque;
 };
 
+/// `CUDA_KERNEL_NODE_PARAMS_v1`, which the functions without a `_v2` take.
+struct KernelNode {
+  Handle function = nullptr;
+  std::array<unsigned, 3> grid{};
+  std::array<unsigned, 3> block{};
+  unsigned shared_bytes = 0;
+  void** parameters = nullptr;
+  void** extra = nullptr;
+};
+
+inline constexpr int error_out_of_memory = 2;
 inline constexpr int error_no_device = 100;
+inline constexpr int error_not_ready = 600;
+inline constexpr uintptr_t legacy_stream = 1;
+inline constexpr uintptr_t per_thread_stream = 2;
 inline constexpr unsigned stream_non_blocking = 1;
+inline constexpr unsigned event_without_timing = 2;
+inline constexpr unsigned host_memory_mapped = 2;
+inline constexpr int not_capturing = 0;
 inline constexpr int capture_relaxed = 2;
 
 /// Each function's exported name, then its parameters. All are in CUDA 11.4.
@@ -46,8 +63,11 @@ inline constexpr int capture_relaxed = 2;
   X(cuDevicePrimaryCtxRetain, Handle*, int)                                                       \
   X(cuCtxPushCurrent_v2, Handle)                                                                  \
   X(cuCtxPopCurrent_v2, Handle*)                                                                  \
+  X(cuCtxSynchronize, void)                                                                       \
   X(cuMemAlloc_v2, Pointer*, size_t)                                                              \
   X(cuMemFree_v2, Pointer)                                                                        \
+  X(cuMemHostAlloc, void**, size_t, unsigned)                                                     \
+  X(cuMemFreeHost, void*)                                                                         \
   X(cuMemcpyHtoDAsync_v2, Pointer, const void*, size_t, Handle)                                   \
   X(cuMemcpyDtoHAsync_v2, void*, Pointer, size_t, Handle)                                         \
   X(cuMemcpyDtoDAsync_v2, Pointer, Pointer, size_t, Handle)                                       \
@@ -58,17 +78,24 @@ inline constexpr int capture_relaxed = 2;
   X(cuStreamCreate, Handle*, unsigned)                                                            \
   X(cuStreamSynchronize, Handle)                                                                  \
   X(cuStreamDestroy_v2, Handle)                                                                   \
-  X(cuStreamBeginCapture_v2, Handle, int)                                                         \
-  X(cuStreamEndCapture, Handle, Handle*)                                                          \
+  X(cuStreamGetCtx, Handle, Handle*)                                                              \
+  X(cuStreamWaitEvent, Handle, Handle, unsigned)                                                  \
+  X(cuStreamIsCapturing, Handle, int*)                                                            \
+  X(cuThreadExchangeStreamCaptureMode, int*)                                                      \
   X(cuLaunchKernel, Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
     Handle, void**, void**)                                                                       \
+  X(cuGraphCreate, Handle*, unsigned)                                                             \
+  X(cuGraphAddKernelNode, Handle*, Handle, const Handle*, size_t, const KernelNode*)              \
   X(cuGraphInstantiateWithFlags, Handle*, Handle, unsigned long long)                             \
+  X(cuGraphExecKernelNodeSetParams, Handle, Handle, const KernelNode*)                            \
   X(cuGraphUpload, Handle, Handle)                                                                \
   X(cuGraphLaunch, Handle, Handle)                                                                \
   X(cuGraphDestroy, Handle)                                                                       \
   X(cuGraphExecDestroy, Handle)                                                                   \
   X(cuEventCreate, Handle*, unsigned)                                                             \
   X(cuEventRecord, Handle, Handle)                                                                \
+  X(cuEventQuery, Handle)                                                                         \
+  X(cuEventSynchronize, Handle)                                                                   \
   X(cuEventElapsedTime, float*, Handle, Handle)                                                   \
   X(cuEventDestroy_v2, Handle)
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -24,6 +25,11 @@ struct Array {
   DType dtype = DType::f32;
   std::vector<int64_t> shape;
   Memory memory;
+};
+
+/// An array that work on a stream of the embedding program's may still be computing.
+struct StreamArray : Array {
+  std::shared_ptr<StreamMemory> order;
 };
 
 std::vector<Array> copies_of(Device& device, std::span<const Tensor> tensors);

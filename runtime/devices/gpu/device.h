@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -14,8 +13,11 @@
 /// thread, and throws `Error` when the driver reports a failure.
 namespace hone::gpu {
 
-/// Buffers start at a multiple of this, and are at least this long even when they are empty.
+/// Hone's buffers start at a multiple of this, and are at least this long even when they are empty.
 inline constexpr int64_t alignment = 256;
+
+/// Kernels need each buffer to start at a multiple of this, and may read so much of an empty one.
+inline constexpr int64_t vector_alignment = 16;
 
 constexpr int64_t padded(int64_t bytes) {
   return bytes <= 0 ? alignment : (bytes + alignment - 1) / alignment * alignment;
@@ -26,6 +28,12 @@ struct Address {
   uint64_t allocation = 0;
   int64_t offset = 0;
 
+  /// For an API that has pointers. The offset shows whether it is aligned.
+  static Address at(uint64_t pointer) {
+    return {pointer - pointer % alignment, static_cast<int64_t>(pointer % alignment)};
+  }
+  uint64_t pointer() const { return allocation + offset; }
+
   Address operator+(int64_t bytes) const { return {allocation, offset + bytes}; }
   bool operator==(const Address&) const = default;
 };
@@ -34,6 +42,11 @@ struct Address {
 struct Memory {
   Address address;
   std::shared_ptr<void> owner;
+};
+
+/// Memory that kernels can write, and that the host can read at `on_host` unless that is null.
+struct MappedMemory : Memory {
+  std::byte* on_host = nullptr;
 };
 
 /// An entry point of loaded code, which it keeps loaded.
@@ -64,14 +77,11 @@ struct Launch {
   bool operator==(const Launch&) const = default;
 };
 
-/// For one thread at a time.
-class Stream {
- public:
-  virtual ~Stream() = default;
+/// A stream of the embedding program's, such as a `CUstream`.
+using StreamHandle = void*;
 
-  /// Runs at least one launch, in order. Returns how long the device took, by its own clock.
-  virtual std::chrono::nanoseconds run(const std::vector<Launch>& launches) = 0;
-};
+class Stream;
+class StreamMemory;
 
 class Device {
  public:
@@ -84,6 +94,8 @@ class Device {
 
   /// Not cleared. `bytes` is positive, here and in the three transfers.
   virtual Memory allocate(int64_t bytes) = 0;
+  /// For a few bytes that kernels seldom write. They are mapped if the API allows it.
+  virtual MappedMemory allocate_mapped(int64_t bytes) = 0;
   virtual void upload(Address to, std::span<const std::byte> from) = 0;
   virtual void download(std::span<std::byte> to, Address from) = 0;
   virtual void copy(Address to, Address from, int64_t bytes) = 0;

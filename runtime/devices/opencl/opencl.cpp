@@ -4,6 +4,7 @@
 #include <array>
 #include <mutex>
 
+#include "runtime/devices/gpu/stream.h"
 #include "runtime/devices/opencl/opencl_calls.h"
 #include "runtime/target/cpu.h"
 
@@ -52,17 +53,16 @@ class Queue : public Stream {
   Queue(cl_context context, cl_device_id device)
       : queue_(driver().clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE)) {}
 
-  std::chrono::nanoseconds run(const std::vector<Launch>& launches) override {
+  void launch(const std::vector<Launch>& launches) override {
+    for (const Launch& launch : launches) enqueue(launch);
+  }
+
+  std::chrono::nanoseconds time(const std::vector<Launch>& launches) override {
     Owned<cl_event> first;
     Owned<cl_event> last;
-    try {
-      for (const Launch& launch : launches) {
-        last = enqueue(launch);
-        if (!first) first = last;
-      }
-    } catch (...) {  // The caller is about to reuse the buffers.
-      driver().clFinish.unchecked(queue_.get());
-      throw;
+    for (const Launch& launch : launches) {
+      last = enqueue(launch);
+      if (!first) first = last;
     }
     cl_event event = last.get();
     driver().clWaitForEvents(1, &event);
@@ -72,7 +72,26 @@ class Queue : public Stream {
         ask<cl_ulong>(time_of, first.get(), CL_PROFILING_COMMAND_START));
   }
 
+  void upload(Address to, std::span<const std::byte> from) override {
+    transfer(driver().clEnqueueWriteBuffer, buffer_of(to), CL_BLOCKING, to.offset, from.size(),
+             from.data());
+  }
+  void download(std::span<std::byte> to, Address from) override {
+    transfer(driver().clEnqueueReadBuffer, buffer_of(from), CL_BLOCKING, from.offset, to.size(),
+             to.data());
+  }
+  void copy(Address to, Address from, int64_t bytes) override {
+    transfer(driver().clEnqueueCopyBuffer, buffer_of(from), buffer_of(to), from.offset, to.offset,
+             bytes);
+  }
+
+  void wait() override { driver().clFinish(queue_.get()); }
+
  private:
+  void transfer(const auto& command, auto... args) const {
+    command(queue_.get(), args..., 0, nullptr, nullptr);
+  }
+
   /// Returns the launch's event.
   Owned<cl_event> enqueue(const Launch& launch) const {
     static std::mutex arguments;  // They are kept in the kernel, which threads share.
@@ -123,7 +142,7 @@ class OpenClDevice : public Device {
       : device_(device),
         target_(target_of(device)),
         context_(driver().clCreateContext(nullptr, 1, &device_, nullptr, nullptr)),
-        transfers_(driver().clCreateCommandQueue(context_.get(), device_, 0)) {
+        transfers_(context_.get(), device_) {
     const auto f32 =
         ask<cl_device_fp_config>(driver().clGetDeviceInfo, device, CL_DEVICE_SINGLE_FP_CONFIG);
     if ((f32 & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0)
@@ -139,17 +158,17 @@ class OpenClDevice : public Device {
     return {{reinterpret_cast<uint64_t>(buffer.get())}, buffer};
   }
 
+  MappedMemory allocate_mapped(int64_t bytes) override { return {allocate(bytes)}; }
+
+  // Other queues are sure to see a command's effect only once it has finished.
   void upload(Address to, std::span<const std::byte> from) override {
-    transfer(driver().clEnqueueWriteBuffer, buffer_of(to), CL_BLOCKING, to.offset, from.size(),
-             from.data());
+    transfers_.upload(to, from);
+    transfers_.wait();
   }
-  void download(std::span<std::byte> to, Address from) override {
-    transfer(driver().clEnqueueReadBuffer, buffer_of(from), CL_BLOCKING, from.offset, to.size(),
-             to.data());
-  }
+  void download(std::span<std::byte> to, Address from) override { transfers_.download(to, from); }
   void copy(Address to, Address from, int64_t bytes) override {
-    transfer(driver().clEnqueueCopyBuffer, buffer_of(from), buffer_of(to), from.offset, to.offset,
-             bytes);
+    transfers_.copy(to, from, bytes);
+    transfers_.wait();
   }
 
   std::vector<Function> load(const std::string& code,
@@ -174,16 +193,10 @@ class OpenClDevice : public Device {
   }
 
  private:
-  /// Other queues are sure to see a command's effect only once it has finished.
-  void transfer(const auto& command, auto... args) const {
-    command(transfers_.get(), args..., 0, nullptr, nullptr);
-    driver().clFinish(transfers_.get());
-  }
-
   cl_device_id device_;
   Target target_;
   Owned<cl_context> context_;
-  Owned<cl_command_queue> transfers_;
+  Queue transfers_;
   std::string options_ = "-w";
 };
 
