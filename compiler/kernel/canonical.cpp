@@ -45,12 +45,24 @@ Renaming canonical_size_names(const Kernel& kernel) {
   return names;
 }
 
+void number_accumulators(TupleCombiner& combiner) {
+  Renaming names;
+  for (const Accumulator& each : combiner.accumulators)
+    names.emplace(each.name, fmt::format("a{}", names.size()));
+  for (Accumulator& each : combiner.accumulators) {
+    rename(each.name, names);
+    each.merged = rename_tensors(each.merged, names);
+  }
+  combiner.result = rename_tensors(combiner.result, names);
+}
+
 Stage canonical_stage(Stage stage, Renaming names) {
   for (size_t i = 0; i < stage.axes.size(); ++i) names[stage.axes[i].name] = fmt::format("i{}", i);
   for (size_t i = 0; i < stage.inner_axes.size(); ++i) {
     names[stage.inner_axes[i].name] = fmt::format("r{}", i);
   }
   if (stage.kind == Stage::Kind::map) stage.combiner = Stage().combiner;
+  if (stage.combiner == Combiner::tuple) number_accumulators(stage.tuple);
   return rename_variables(stage, names);
 }
 

@@ -5,6 +5,7 @@
 
 #include "compiler/kernel/simplify.h"
 #include "compiler/kernel/text.h"
+#include "compiler/kernel/tuple.h"
 #include "runtime/base/error.h"
 
 namespace hone {
@@ -21,6 +22,10 @@ double count_operations(const Expr& expr) {
 double count_stage(const Stage& stage, const Bindings& sizes) {
   const double elements = count_points(stage.axes, sizes);
   const double steps = count_points(stage.inner_axes, sizes);
+  if (stage.combiner == Combiner::tuple) {
+    const double step = count_operations(stage.value) + count_operations(merge_of(stage.tuple));
+    return elements * (steps * step + count_operations(stage.tuple.result));
+  }
   const bool combines = stage.kind != Stage::Kind::map && stage.combiner != Combiner::replace;
   const double combining = combines && is_float(stage.value->dtype) ? 1 : 0;
   if (stage.kind != Stage::Kind::scatter) {

@@ -23,6 +23,7 @@ bool is_load_of(const std::string& tensor, const Expr& expr) {
 struct Readers {
   int stages = 0;
   int operands = 0;  ///< The places in expressions where it is read.
+  bool any_has_tuple = false;
 };
 
 /// The kernel's caller counts as a reader of an output.
@@ -38,6 +39,7 @@ Readers readers_of(const Kernel& kernel, const std::string& tensor) {
           expr, [&](const Expr& node) { operands += std::ranges::count_if(node->args, reads); });
     }
     readers.stages += operands > 0 ? 1 : 0;
+    readers.any_has_tuple |= operands > 0 && stage.combiner == Combiner::tuple;
     readers.operands += static_cast<int>(operands);
   }
   return readers;
@@ -53,11 +55,15 @@ Expr as_stored(const Expr& value) {
 
 // All readers must see one value. One stage might store a 16-bit float that another keeps wide, and
 // a sum would fuse with a product, skipping the rounding that the product's other readers see.
+// A reduction with its own combiner may compare its terms, and rounding decides which of them tie.
 Kernel inline_stage(const Kernel& kernel, const std::string& name) {
   const Stage* inlined = kernel.find_stage(name);
   HONE_CHECK(inlined != nullptr && inlined->kind == Stage::Kind::map);
   Expr value = inlined->value;
-  if (may_be_unrounded(value) && readers_of(kernel, name).stages > 1) value = as_stored(value);
+  if (may_be_unrounded(value)) {
+    const Readers readers = readers_of(kernel, name);
+    if (readers.stages > 1 || readers.any_has_tuple) value = as_stored(value);
+  }
   const bool is_shared_product =
       value->op == Op::mul && is_float(value->dtype) && readers_of(kernel, name).operands > 1;
   if (is_shared_product && is_half(value->dtype)) value = as_stored(value);

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "compiler/kernel/evaluate.h"
 #include "compiler/kernel/sizes.h"
+#include "compiler/kernel/tuple.h"
 #include "runtime/base/error.h"
 
 namespace hone {
@@ -36,6 +38,83 @@ Op op_of(Combiner combiner) {
   return combiner == Combiner::min ? Op::min : Op::max;
 }
 
+/// Tuples of accumulators, into which further tuples are merged a batch at a time. So no slot may
+/// be given two within one batch.
+class TupleSlots {
+ public:
+  TupleSlots(const TupleCombiner& combiner, int64_t slots) : combiner_(combiner), slots_(slots) {
+    Tuple incoming;
+    for (const Accumulator& each : combiner.accumulators) {
+      const Expr& identity = each.identity;
+      const Scalar start = Evaluator(identity, {}, Precision::wide).evaluate({}, 1)[0];
+      const Tensor& column =
+          held_.emplace_back(add_column(identity->dtype, slots, "slot", held_loads_));
+      for (int64_t slot = 0; slot < slots; ++slot) set(column, slot, start);
+      incoming_.push_back(add_column(identity->dtype, Evaluator::batch, "place", incoming));
+    }
+    for (const Expr& merged : combine(combiner, held_loads_, incoming))
+      merges_.emplace_back(merged, columns_, Precision::wide);
+  }
+
+  /// `value` gives the tuple's member for each accumulator.
+  template <typename Value>
+  void add(int64_t slot, const Value& value) {
+    const auto place = std::ssize(waiting_);
+    for (size_t n = 0; n < incoming_.size(); ++n) set(incoming_[n], place, value(n));
+    waiting_.push_back(slot);
+    if (waiting_.size() == Evaluator::batch) merge_waiting();
+  }
+
+  /// Merges each slot into the one that is its number modulo the size of `results`, and writes
+  /// those slots' results.
+  void finish(const Tensor& results, Precision precision) {
+    const int64_t count = results.element_count();
+    for (int64_t slot = count; slot < slots_; ++slot) {
+      if (slot % count == 0) merge_waiting();
+      add(slot % count, [&](size_t n) { return get(held_[n], slot); });
+    }
+    merge_waiting();
+    Evaluator ending(result_of(combiner_, held_loads_), columns_, precision);
+    std::vector<int64_t> slots(Evaluator::batch);
+    for (int64_t first = 0; first < count; first += Evaluator::batch) {
+      const int64_t size = std::min<int64_t>(count - first, Evaluator::batch);
+      std::iota(slots.begin(), slots.end(), first);
+      const std::vector<Scalar>& values = ending.evaluate({{"slot", slots}}, size);
+      for (int64_t i = 0; i < size; ++i) set(results, first + i, values[i]);
+    }
+  }
+
+ private:
+  /// Also appends to `loads` the column's element at the variable `index`.
+  Tensor add_column(DType dtype, int64_t length, const std::string& index, Tuple& loads) {
+    const std::string name = std::to_string(columns_.size());
+    loads.push_back(load(name, dtype, {variable(index)}));
+    return columns_.emplace(name, Tensor(is_float(dtype) ? DType::f64 : dtype, {length}))
+        .first->second;
+  }
+
+  void merge_waiting() {
+    std::vector<int64_t> places(waiting_.size());
+    std::iota(places.begin(), places.end(), 0);
+    const std::map<std::string, std::vector<int64_t>> at{{"slot", waiting_}, {"place", places}};
+    std::vector<const Scalar*> merged;
+    for (Evaluator& merge : merges_) merged.push_back(merge.evaluate(at, places.size()).data());
+    for (size_t n = 0; n < merged.size(); ++n) {
+      for (const int64_t place : places) set(held_[n], waiting_[place], merged[n][place]);
+    }
+    waiting_.clear();
+  }
+
+  const TupleCombiner& combiner_;
+  int64_t slots_;
+  std::map<std::string, Tensor> columns_;
+  std::vector<Tensor> held_;      ///< For each accumulator, its value in each slot.
+  std::vector<Tensor> incoming_;  ///< And in each tuple that is waiting.
+  Tuple held_loads_;
+  std::vector<Evaluator> merges_;
+  std::vector<int64_t> waiting_;  ///< The slots that those tuples go to.
+};
+
 class Interpreter {
  public:
   Interpreter(Bindings sizes, Precision precision)
@@ -47,7 +126,9 @@ class Interpreter {
   void run(const Stage& stage) {
     const DType dtype = stage.value->dtype;
     const Tensor result(is_float(dtype) ? DType::f64 : dtype, extents_of(stage.axes));
-    if (stage.kind == Stage::Kind::reduce) {
+    if (stage.combiner == Combiner::tuple) {
+      reduce_tuples(stage, result);
+    } else if (stage.kind == Stage::Kind::reduce) {
       reduce(stage, result);
     } else {
       int64_t index = 0;
@@ -128,6 +209,22 @@ class Interpreter {
       total = identity;
       step = 0;
     });
+  }
+
+  /// Each result takes as many slots in turn as it needs for all results to fill a batch.
+  void reduce_tuples(const Stage& stage, const Tensor& result) const {
+    const int64_t results = result.element_count();
+    if (results == 0) return;
+    const int64_t turns = std::min<int64_t>(count_points(stage.inner_axes),
+                                            (Evaluator::batch + results - 1) / results);
+    const int64_t count = results * std::max<int64_t>(turns, 1);
+    TupleSlots slots(stage.tuple, count);
+    std::vector<Axis> axes = stage.inner_axes;
+    axes.insert(axes.end(), stage.axes.begin(), stage.axes.end());
+    int64_t point = 0;
+    for_each_point(axes, stage.value->args,
+                   [&](const auto& value) { slots.add(point++ % count, value); });
+    slots.finish(result, precision_);
   }
 
   static void scan(const Stage& stage, const Tensor& result) {

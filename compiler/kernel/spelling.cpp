@@ -35,7 +35,7 @@ constexpr auto infixes = std::to_array<Infix>({
 });
 
 constexpr auto combiner_names =
-    std::to_array<std::string_view>({"sum", "prod", "min", "max", "replace"});
+    std::to_array<std::string_view>({"sum", "prod", "min", "max", "replace", "reduce"});
 
 }  // namespace
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/kernel/tuple.h"
+
 namespace hone {
 namespace {
 
@@ -28,6 +30,17 @@ bool rounds(const Expr& node) {
          (node->op == Op::cast && !(is_float(node->dtype) && is_float(node[0]->dtype)));
 }
 
+bool combines_in_steps(const Stage& stage) {
+  if (stage.combiner != Combiner::tuple) return false;
+  bool found = false;
+  const auto look_at = [&](const Expr& node) {
+    found = found || rounds(node) || (node->op == Op::select && !is_continuous(node));
+  };
+  for_each_node(merge_of(stage.tuple), look_at);
+  for_each_node(stage.tuple.result, look_at);
+  return found;
+}
+
 bool sums_products(const Stage& stage) {
   return stage.kind == Stage::Kind::reduce && stage.combiner == Combiner::sum &&
          stage.value->op == Op::mul && stage.value[0] != stage.value[1] &&
@@ -44,8 +57,8 @@ std::set<std::string> tensors_before_steps(const Kernel& kernel, std::set<std::s
   };
   for (size_t i = kernel.stages.size(); i-- > 0;) {
     const Stage& stage = kernel.stages[i];
-    const bool hands_on =
-        !is_float(stage.value->dtype) || (found.contains(stage.name) && !sums_products(stage));
+    const bool hands_on = !is_float(stage.value->dtype) || combines_in_steps(stage) ||
+                          (found.contains(stage.name) && !sums_products(stage));
     for (const Expr& expr : stage.expressions()) {
       if (hands_on) {
         found.merge(tensors_in(expr));

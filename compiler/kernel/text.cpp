@@ -7,6 +7,7 @@
 #include "compiler/kernel/literal.h"
 #include "compiler/kernel/nearest_code.h"
 #include "compiler/kernel/spelling.h"
+#include "compiler/kernel/tuple.h"
 #include "runtime/base/error.h"
 
 namespace hone {
@@ -28,10 +29,17 @@ class ExprPrinter {
 
   /// `separator` follows each `let`.
   std::string print(std::string_view separator) {
-    const Printed body = visit(root_);
+    const std::string body = print_part(root_);
+    return lets(separator) + body;
+  }
+
+  /// A part of the root, which may need `lets` before it.
+  std::string print_part(const Expr& part) { return visit(part).text; }
+
+  std::string lets(std::string_view separator) const {
     std::string text;
     for (const std::string& let : lets_) text += fmt::format("let {};{}", let, separator);
-    return text + body.text;
+    return text;
   }
 
  private:
@@ -103,6 +111,7 @@ class ExprPrinter {
       return {fmt::format("{}({})", type,
                           expr[0]->op == Op::constant ? constant_text(expr[0], true) : list)};
     }
+    if (expr->op == Op::tuple) return {"(" + list + ")"};
     if (expr->op == Op::bitcast) return {fmt::format("bitcast({}, {})", type, list)};
     if (is_nearest_code(expr)) return {fmt::format("nearest_code({})", list)};
     if (!expr->name.empty()) return {fmt::format("{}[{}]", quote_name(expr->name), list)};
@@ -131,6 +140,17 @@ std::string ranges_text(const std::vector<Axis>& axes) {
 
 std::string body_text(const Expr& expr) { return ExprPrinter(expr).print("\n      "); }
 
+std::string combiner_text(const TupleCombiner& combiner) {
+  ExprPrinter printer(merge_of(combiner));
+  std::string lines;
+  for (const Accumulator& each : combiner.accumulators) {
+    lines += fmt::format("{} = {} then {}\n    ", quote_name(each.name), to_text(each.identity),
+                         printer.print_part(each.merged));
+  }
+  return fmt::format(" {{\n    {}{}return {}\n  }}", printer.lets("\n    "), lines,
+                     body_text(combiner.result));
+}
+
 std::string definition_text(const Stage& stage) {
   const std::string_view combiner = to_string(stage.combiner);
   std::string value = body_text(stage.value);
@@ -138,7 +158,8 @@ std::string definition_text(const Stage& stage) {
     case Stage::Kind::map:
       return value;
     case Stage::Kind::reduce:
-      return fmt::format("{}({} for {})", combiner, value, ranges_text(stage.inner_axes));
+      return fmt::format("{}({} for {}){}", combiner, value, ranges_text(stage.inner_axes),
+                         stage.combiner == Combiner::tuple ? combiner_text(stage.tuple) : "");
     case Stage::Kind::scan:
       return fmt::format("{}({} along {})", combiner, value,
                          quote_name(stage.axes.at(stage.scan_axis).name));

@@ -1,10 +1,12 @@
 #include "compiler/kernel/verify.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
 #include "compiler/kernel/spelling.h"
 #include "compiler/kernel/text.h"
+#include "compiler/kernel/tuple.h"
 #include "runtime/base/error.h"
 
 namespace hone {
@@ -14,6 +16,59 @@ using Names = std::set<std::string>;
 
 void verify_name(const std::string& name) {
   if (!is_identifier(name)) throw InputError("the name '{}' is not an identifier", name);
+}
+
+void verify_operation(const Expr& node) {
+  if (node->op == Op::tuple)
+    throw InputError("{} can only be the terms of a `reduce`", to_text(node));
+  if (node->op > Op::tuple || node->lanes != 1)
+    throw InputError("{} belongs to the loop IR", to_text(node));
+}
+
+void verify_type(std::string_view role, const Expr& value, const Accumulator& accumulator) {
+  if (value->dtype == accumulator.identity->dtype) return;
+  throw InputError("the accumulator '{}' is {}, but its {} is {}", accumulator.name,
+                   to_string(accumulator.identity->dtype), role, to_string(value->dtype));
+}
+
+/// Checks that `expr` is arithmetic on `operands` and constants.
+void verify_closed(const Expr& expr, const std::vector<Expr>& operands) {
+  for_each_node(expr, [&](const Expr& node) {
+    verify_operation(node);
+    if (node->op == Op::variable || node->op == Op::checked ||
+        (node->op == Op::load && std::ranges::count(operands, node) == 0)) {
+      throw InputError("a combiner can use only its accumulators, not {}", to_text(node));
+    }
+  });
+}
+
+void verify_tuple(const Stage& stage) {
+  constexpr size_t most_accumulators = 16;
+  const std::vector<Accumulator>& accumulators = stage.tuple.accumulators;
+  if (stage.kind != Stage::Kind::reduce) throw InputError("only a reduction has accumulators");
+  if (accumulators.empty() || accumulators.size() > most_accumulators)
+    throw InputError("a reduction has 1 to {} accumulators", most_accumulators);
+  if (stage.value != tuple_value(stage.tuple, stage.value->args) ||
+      stage.value->args.size() != accumulators.size()) {
+    throw InputError("the value must be a tuple with a term for each accumulator");
+  }
+  Names names;
+  std::vector<Expr> merging;
+  std::vector<Expr> ending;
+  for (size_t n = 0; n < accumulators.size(); ++n) {
+    const Accumulator& each = accumulators[n];
+    verify_name(each.name);
+    if (!names.insert(each.name).second)
+      throw InputError("two accumulators are called '{}'", each.name);
+    if (each.identity->op != Op::constant)
+      throw InputError("the accumulator '{}' must start from a number", each.name);
+    verify_type("term", stage.value[n], each);
+    verify_type("merged value", each.merged, each);
+    merging.insert(merging.end(), {in_first(each), in_second(each)});
+    ending.push_back(finished(each));
+  }
+  for (const Accumulator& each : accumulators) verify_closed(each.merged, merging);
+  verify_closed(stage.tuple.result, ending);
 }
 
 class Verifier {
@@ -47,7 +102,10 @@ class Verifier {
       throw InputError("there is no axis {} to scan along", stage.scan_axis);
     }
     if (stage.kind != Stage::Kind::map) verify_combiner(stage);
-    verify_expr(stage.value, is_scatter ? inner : Names());
+    const bool is_tuple = stage.combiner == Combiner::tuple;
+    if (is_tuple) verify_tuple(stage);
+    for (const Expr& term : is_tuple ? stage.value->args : Tuple{stage.value})
+      verify_expr(term, is_scatter ? inner : Names());
     if (is_scatter) verify_scatter(stage, outer);
     define(stage.name, stage.type());
   }
@@ -98,9 +156,7 @@ class Verifier {
 
   void verify_expr(const Expr& expr, const Names& out_of_scope) const {
     for_each_node(expr, [&](const Expr& node) {
-      if (node->op > Op::atanh || node->lanes != 1) {
-        throw InputError("{} belongs to the loop IR", to_text(node));
-      }
+      verify_operation(node);
       if (node->op == Op::variable && out_of_scope.contains(node->name)) {
         throw InputError("the axis '{}' is not in scope", node->name);
       }

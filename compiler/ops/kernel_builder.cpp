@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/kernel/simplify.h"
+#include "compiler/kernel/tuple.h"
 #include "compiler/ops/shapes.h"
 #include "runtime/base/error.h"
 
@@ -84,6 +85,16 @@ Operand KernelBuilder::reduce(std::string name, const Shape& shape, Combiner com
   combine(combiner, value, value);  // Refuses a type that the combiner does not take.
   if (inner.empty()) return add({.name = std::move(name), .axes = axes, .value = value});
   return add({std::move(name), axes, value, Stage::Kind::reduce, combiner, inner_axes});
+}
+
+Operand KernelBuilder::reduce(std::string name, const Shape& shape, const TupleCombiner& combiner,
+                              const Shape& inner, const Terms& terms) {
+  Stage stage{
+      .name = std::move(name), .axes = make_axes('i', shape), .inner_axes = make_axes('r', inner)};
+  const Tuple values = terms(variables_for(stage.axes), variables_for(stage.inner_axes));
+  if (!inner.empty()) return add(with_tuple(std::move(stage), combiner, values));
+  stage.value = result_of(combiner, values);
+  return add(std::move(stage));
 }
 
 Operand KernelBuilder::sum(std::string name, const Shape& shape, const Shape& inner,

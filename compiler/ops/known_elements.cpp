@@ -5,6 +5,7 @@
 #include "compiler/kernel/evaluate.h"
 #include "compiler/kernel/simplify.h"
 #include "compiler/kernel/sizes.h"
+#include "compiler/kernel/tuple.h"
 #include "compiler/ops/kernel_builder.h"
 #include "compiler/ops/shapes.h"
 
@@ -26,7 +27,7 @@ Expr fold_node(const Expr& node) {
   }
   const auto is_constant = [](const Expr& arg) { return arg->op == Op::constant; };
   if (node->args.empty() || node->op == Op::load || node->op == Op::checked ||
-      !std::ranges::all_of(node->args, is_constant)) {
+      node->op == Op::tuple || !std::ranges::all_of(node->args, is_constant)) {
     return node;
   }
   const Scalar value = Evaluator(node, {}, Precision::declared).evaluate({}, 1)[0];
@@ -96,14 +97,22 @@ std::optional<Expr> KnownElements::evaluate_stage(const Node& call, const Stage&
   if (stage.kind != Stage::Kind::map && !(is_reduction && is_small(inner))) return std::nullopt;
   Bindings axes;
   bind_axes(stage.axes, place, axes);
-  std::optional<Expr> value;
+  const bool has_tuple = stage.combiner == Combiner::tuple;
+  std::optional<Tuple> so_far;
   for (int64_t n = 0; n < element_count(inner)->integer; ++n) {
     bind_axes(stage.inner_axes, n, axes);
     const Expr term = replace_loads(call, substitute(stage.value, axes));
     if (reads_tensor(term)) return std::nullopt;
-    value = value ? fold_literals(combine(stage.combiner, *value, term)) : term;
+    if (!so_far) {
+      so_far = terms_of(term);
+      continue;
+    }
+    so_far = has_tuple ? combine(stage.tuple, *so_far, term->args)
+                       : Tuple{combine(stage.combiner, so_far->front(), term)};
+    for (Expr& each : *so_far) each = fold_literals(each);
   }
-  return value ? value : identity_of(stage.combiner, stage.value->dtype);
+  const Tuple total = so_far ? *so_far : identities_of(stage);
+  return has_tuple ? fold_literals(result_of(stage.tuple, total)) : total[0];
 }
 
 Expr KnownElements::replace_loads(const Node& call, const Expr& expr) {

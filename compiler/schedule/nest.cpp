@@ -217,7 +217,7 @@ Expr at_overshooting(const Kernel& kernel, const Expr& expr, const std::vector<A
 }
 
 bool is_data_free(const Expr& expr) {
-  if (is_unwieldy(expr)) return false;
+  if (is_unwieldy(expr) || expr->op == Op::tuple) return false;
   if (expr->dtype != DType::i64 && expr->dtype != DType::boolean) return false;
   if (expr->op == Op::load || expr->op == Op::read || expr->op == Op::checked) return false;
   return std::ranges::all_of(expr->args, is_data_free);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/kernel/tuple.h"
 #include "compiler/schedule/ragged_tests.h"
 #include "runtime/base/limits.h"
 
@@ -17,6 +18,7 @@ double instructions_for(const Expr& node) {
     case Op::variable:
     case Op::load:
     case Op::bitcast:
+    case Op::tuple:
       return 0;
     case Op::add:
       return node[0]->op == Op::mul || node[1]->op == Op::mul ? 0 : 1;
@@ -77,7 +79,9 @@ class Profiler {
     profile_.case_counts.assign(axes_.size(), 1);
     profile_.product = product_of(structure_, nest_);
     add_expression(nest_.stage.value, Access::Role::operand, profile_.body);
-    if (nest_.stage.kind == Stage::Kind::reduce) {
+    if (nest_.stage.combiner == Combiner::tuple) {
+      add_merge(nest_.stage.tuple);
+    } else if (nest_.stage.kind == Stage::Kind::reduce) {
       const Combiner combiner = nest_.stage.combiner;
       const bool fuses = combiner == Combiner::sum && nest_.stage.value->op == Op::mul;
       const bool orders = combiner == Combiner::min || combiner == Combiner::max;
@@ -99,17 +103,45 @@ class Profiler {
     });
     for_each_node(per_point, [&](const Expr& node) {
       if (node->op == Op::equal && node[1]->op == Op::constant) count_cases(node[0]);
-      if (is_data_free(node)) return;
-      if (node->dtype != DType::i64 || node == per_point) {
-        profile_.widest_bytes =
-            std::max(profile_.widest_bytes,
-                     std::max<int64_t>(byte_size(node->dtype), is_float(node->dtype) ? 4 : 1));
-      }
+      if (is_data_free(node) || node->op == Op::tuple) return;
+      if (node->dtype != DType::i64 || node == per_point) note_type(node->dtype);
       add_work(work, analysis_.axes_of(node), instructions_for(node));
     });
     for (const Expr& access : loads_of(expr)) {
       if (access->name != nest_.stage.name) add_access(access, role);
     }
+  }
+
+  void note_type(DType dtype) {
+    profile_.widest_bytes =
+        std::max<int64_t>({profile_.widest_bytes, byte_size(dtype), is_float(dtype) ? 4 : 1});
+  }
+
+  /// A tile's terms merge with each other, and only then into its accumulators. Until then, what
+  /// depends on constant terms alone costs nothing.
+  void add_merge(const TupleCombiner& combiner) {
+    std::set<std::string> constant;
+    for (size_t n = 0; n < combiner.accumulators.size(); ++n) {
+      note_type(combiner.accumulators[n].identity->dtype);
+      if (std::ranges::all_of(one_accumulator_of(nest_.stage, n).value->args,
+                              [](const Expr& term) { return term->op == Op::constant; })) {
+        constant.insert(combiner.accumulators[n].name);
+      }
+    }
+    const auto is_constant = [&](const Expr& access) { return constant.contains(access->name); };
+    const Expr merged = merge_of(combiner);
+    double of_constants = 0;
+    double of_data = 0;
+    for_each_node(merged, [&](const Expr& node) {
+      (std::ranges::all_of(loads_of(node), is_constant) ? of_constants : of_data) +=
+          instructions_for(node);
+    });
+    AxisSet stored = 0;
+    for (size_t axis = 0; axis < profile_.stored_axes; ++axis) stored |= only(axis);
+    profile_.body.push_back({stored, of_constants});
+    profile_.body.push_back({~AxisSet{0}, of_data});
+    // Neither the tuple nor a load of an accumulator is an operation.
+    profile_.merge = {std::ssize(combiner.accumulators), of_constants + of_data, merged->depth - 2};
   }
 
   void count_cases(const Expr& tested) {

@@ -13,6 +13,13 @@ namespace hone {
 
 /// A nest in numbers: all that the space and the cost model look at.
 struct Profile {
+  /// What it takes to merge two tuples of accumulators.
+  struct Merge {
+    int64_t accumulators = 1;
+    double instructions = 0;
+    int depth = 0;  ///< Of its longest chain of operations.
+  };
+
   std::vector<std::string> names;
   std::vector<int64_t> extents;  ///< At the sizes planned for; at least 1.
   AxisSet symbolic = 0;
@@ -24,6 +31,7 @@ struct Profile {
   std::vector<int64_t> case_counts;
   int64_t widest_bytes = 1;
   std::optional<Product> product;  ///< Its factors are the first two accesses.
+  std::optional<Merge> merge;      ///< For a reduction with its own combiner.
   std::vector<Access> accesses;    ///< The result is last.
   std::vector<Work> body;
   std::vector<Work> epilogue;

@@ -6,6 +6,7 @@
 #include "compiler/kernel/literal.h"
 #include "compiler/kernel/nearest_code.h"
 #include "compiler/kernel/simplify.h"
+#include "compiler/kernel/syntax/parse_combiner.h"
 #include "compiler/kernel/text.h"
 
 namespace hone {
@@ -160,7 +161,8 @@ class Elaborator {
       require_arguments(syntax, 1);
       return (name == "min_value" ? min_value : max_value)(type_named(args[0]));
     }
-    if (parse_combiner(name)) throw InputError("{0} needs axes, as in {0}(x[r] for r < n)", name);
+    if (parse_combiner(name) || is_built_in_reduction(name))
+      throw InputError("{0} needs axes, as in {0}(x[r] for r < n)", name);
     throw InputError("there is no function '{}' on elements; tensors are indexed as x[i]", name);
   }
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "compiler/kernel/syntax/elaborate.h"
+#include "compiler/kernel/syntax/parse_combiner.h"
 #include "compiler/kernel/text.h"
 #include "compiler/kernel/verify.h"
 
@@ -15,6 +17,10 @@ using Kind = Syntax::Kind;
 
 bool has_axis(const std::vector<Axis>& axes, const std::string& name) {
   return std::ranges::find(axes, name, &Axis::name) != axes.end();
+}
+
+bool is_tuple_reduction(const Syntax& syntax) {
+  return syntax.kind == Kind::reduction && parse_combiner(syntax.token.text) == Combiner::tuple;
 }
 
 class KernelParser {
@@ -99,9 +105,7 @@ class KernelParser {
         declared != nullptr ? std::optional(declared->dtype) : std::nullopt;
 
     const bool is_scatter = tokens_.accept("then");
-    Stage stage = !is_scatter && (body.kind == Kind::reduction || body.kind == Kind::scan)
-                      ? combining_stage(body, {}, expected)
-                      : Stage{.axes = axes_, .value = value_of(body, expected)};
+    Stage stage = is_scatter ? map_stage(body, expected) : stage_of(body, expected);
     if (is_scatter) add_scatter(stage, parse_syntax(tokens_));
     tokens_.accept(";");
     if (declared != nullptr && stage.type() != *declared) {
@@ -111,6 +115,16 @@ class KernelParser {
     }
     stage.name = stage_name_->text;
     add_stage(std::move(stage));
+  }
+
+  Stage map_stage(const Syntax& body, std::optional<DType> expected) {
+    return {.axes = axes_, .value = value_of(body, expected)};
+  }
+
+  Stage stage_of(const Syntax& body, std::optional<DType> expected) {
+    if (is_tuple_reduction(body) && !has_positions(body)) return tuple_stage(body, expected);
+    const bool combines = body.kind == Kind::reduction || body.kind == Kind::scan;
+    return combines ? combining_stage(body, {}, expected) : map_stage(body, expected);
   }
 
   void add_stage(Stage stage) {
@@ -168,10 +182,18 @@ class KernelParser {
 
   /// A reduction or scan over all the axes in scope, still without a name.
   Stage combining_stage(const Syntax& syntax, Bindings locals, std::optional<DType> expected) {
-    const std::optional<Combiner> combiner = parse_combiner(syntax.token.text);
+    const std::string& name = syntax.token.text;
+    const bool is_built_in = is_built_in_reduction(name);
+    const std::optional<Combiner> combiner = is_built_in ? Combiner::tuple : parse_combiner(name);
     if (!combiner || combiner == Combiner::replace || has_positions(syntax)) {
-      tokens_.fail(syntax.token, "expected sum, prod, min or max; a scatter comes after 'then'");
+      tokens_.fail(syntax.token,
+                   "expected sum, prod, min, max, argmin, argmax, variance or reduce; a scatter "
+                   "comes after 'then'");
     }
+    if (combiner == Combiner::tuple && syntax.kind == Kind::scan)
+      tokens_.fail(syntax.token, "only sum, prod, min and max can scan");
+    if (is_tuple_reduction(syntax))
+      tokens_.fail(syntax.token, "reduce must be a whole stage, with its combiner after it");
     Stage stage{.axes = axes_, .kind = Stage::Kind::reduce, .combiner = *combiner};
     if (syntax.kind == Kind::scan) {
       const Token& axis = syntax.parts[1].token;
@@ -181,14 +203,33 @@ class KernelParser {
     }
     stage.inner_axes = add_ranges(syntax);
     for (const Axis& axis : stage.inner_axes) locals.erase(axis.name);
-    stage.value = value_of(syntax.parts[0], expected, locals);
+    const bool gives_place = is_built_in && name != "variance";
+    stage.value = value_of(syntax.parts[0], gives_place ? std::nullopt : expected, locals);
     axes_ = stage.axes;
-    return stage;
+    if (!is_built_in) return stage;
+    return tokens_.blaming(syntax.token, [&] { return built_in_reduction(name, stage); });
+  }
+
+  /// Goes on to read the combiner that follows `syntax`.
+  Stage tuple_stage(const Syntax& syntax, std::optional<DType> expected) {
+    Stage stage{.axes = axes_};
+    stage.inner_axes = add_ranges(syntax);
+    const Syntax* body = syntax.parts.data();
+    Bindings lets;
+    for (; body->kind == Kind::let; body = &body->parts.back()) {
+      for (const Syntax& let : std::span(body->parts).first(body->parts.size() - 1))
+        lets.insert_or_assign(let.token.text, value_of(let.parts[0], std::nullopt, lets));
+    }
+    Tuple terms;
+    for (const Syntax& term :
+         body->kind == Kind::tuple ? std::span(body->parts) : std::span(body, 1))
+      terms.push_back(value_of(term, std::nullopt, lets));
+    return with_tuple(stage, parse_tuple_combiner(tokens_, terms, expected), terms);
   }
 
   void add_scatter(Stage& stage, const Syntax& syntax) {
     const std::optional<Combiner> combiner = parse_combiner(syntax.token.text);
-    if (!combiner || !has_positions(syntax)) {
+    if (!combiner || combiner == Combiner::tuple || !has_positions(syntax)) {
       tokens_.fail(syntax.token, "expected a scatter such as sum(u[r] at [p[r]] for r < k)");
     }
     axes_.clear();

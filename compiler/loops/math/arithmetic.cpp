@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
 
 #include "compiler/loops/math/approximate.h"
 #include "compiler/loops/vector_expr.h"
@@ -123,17 +122,6 @@ Expr Arithmetic::combine(Combiner combiner, const Expr& a, const Expr& b) const 
   if (combiner == Combiner::replace) return b;
   const Expr sample = integer_constant(a->dtype, 0);
   return apply(hone::combine(combiner, sample, sample)->op, a, b);
-}
-
-Expr Arithmetic::combine_lanes(Combiner combiner, Expr vector) const {
-  for (int half = vector->lanes / 2; half > 0; half /= 2) {
-    std::vector<int> pattern(half);
-    std::iota(pattern.begin(), pattern.end(), 0);
-    const Expr low = builder_.bind(shuffle_lanes(vector, vector, pattern));
-    std::iota(pattern.begin(), pattern.end(), half);
-    vector = combine(combiner, low, builder_.bind(shuffle_lanes(vector, vector, pattern)));
-  }
-  return vector;
 }
 
 Expr Arithmetic::saturate(DType dtype, const Expr& value) const {

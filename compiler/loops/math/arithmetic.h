@@ -32,7 +32,6 @@ class Arithmetic {
   Expr choose_rarely(const Expr& is_rare, const Expr& usual,
                      const std::function<Expr()>& rare) const;
   Expr combine(Combiner combiner, const Expr& a, const Expr& b) const;
-  Expr combine_lanes(Combiner combiner, Expr vector) const;
   Expr spread(const Expr& value, int lanes) const;
   Expr convert(DType dtype, const Expr& value) const;
   Expr reinterpret(DType dtype, const Expr& value) const;

@@ -4,6 +4,7 @@
 
 #include "compiler/kernel/polynomial.h"
 #include "compiler/kernel/simplify.h"
+#include "compiler/kernel/tuple.h"
 #include "compiler/schedule/edit_kernel.h"
 #include "compiler/schedule/nest.h"
 
@@ -23,12 +24,32 @@ bool has_known_extents(const Stage& stage) {
          std::ranges::all_of(stage.inner_axes, is_known);
 }
 
+/// A stage stores one tensor, so each accumulator's parts take a stage of their own.
+std::vector<Stage> split_tuple(const Kernel& kernel, Stage partial, const Expr& exists,
+                               Stage total) {
+  Tuple terms = partial.value->args;
+  const std::vector<Accumulator>& accumulators = total.tuple.accumulators;
+  for (size_t n = 0; n < terms.size(); ++n)
+    terms[n] = select(exists, terms[n], accumulators[n].identity);
+  partial.value = partial.value.with_args(terms);
+  std::vector<Stage> stages;
+  for (size_t n = 0; n < terms.size(); ++n) {
+    Stage& parts = stages.emplace_back(one_accumulator_of(partial, n));
+    parts.name = fresh_name(kernel, partial.name + std::to_string(n));
+    terms[n] = load(parts.name, parts.value->dtype, variables_for(parts.axes));
+  }
+  total.value = total.value.with_args(terms);
+  stages.push_back(total);
+  return stages;
+}
+
 std::vector<Stage> split_reduction(const Kernel& kernel, const Stage& stage) {
   constexpr int64_t parts = 16;
   constexpr double few_results = 64;
   constexpr int64_t long_reduction = 16384;
-  const DType dtype = stage.value->dtype;
-  if (stage.kind != Stage::Kind::reduce || stage.inner_axes.empty() || is_half(dtype) ||
+  const auto is_narrow = [](const Expr& identity) { return is_half(identity->dtype); };
+  if (stage.kind != Stage::Kind::reduce || stage.inner_axes.empty() ||
+      std::ranges::any_of(identities_of(stage), is_narrow) ||
       known_points(stage.axes) >= few_results) {
     return {};
   }
@@ -52,11 +73,14 @@ std::vector<Stage> split_reduction(const Kernel& kernel, const Stage& stage) {
   const Expr position = variable(part.name) * length + variable(inner.name);
   std::vector<Axis> axes = partial.axes;
   axes.insert(axes.end(), partial.inner_axes.begin(), partial.inner_axes.end());
-  const Expr term =
+  partial.value =
       at_overshooting(kernel, stage.value, stage.inner_axes, {{inner.name, position}}, axes);
-  partial.value = select(less(position, extent), term, identity_of(stage.combiner, dtype));
+  const Expr exists = less(position, extent);
   Stage total = stage;
   total.inner_axes = {part};
+  if (stage.combiner == Combiner::tuple) return split_tuple(kernel, partial, exists, total);
+  const DType dtype = stage.value->dtype;
+  partial.value = select(exists, partial.value, identity_of(stage.combiner, dtype));
   total.value = load(partial.name, dtype, variables_for(partial.axes));
   return {partial, total};
 }

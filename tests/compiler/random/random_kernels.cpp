@@ -8,6 +8,7 @@
 #include "compiler/backends/cpu/space/plan.h"
 #include "compiler/backends/space.h"
 #include "compiler/kernel/text.h"
+#include "compiler/kernel/tuple.h"
 #include "compiler/schedule/rewrites/rewrites.h"
 
 namespace hone {
@@ -73,6 +74,26 @@ const std::vector<std::string> usual_kernels{
          y[h, i, d] = sum(weight[h, i, r] * v[h, r, d] for r < n) })",
     R"(kernel total(x: f32[3, 5483, p]) -> (y: f32[p]) { y[i] = sum(sqrt(exp(x[r, s, i])) for r < 3, s < 5483) })",
     R"(kernel all(x: $N[m, n]) -> (y: $N[]) { y[] = min(x[r, s] for r < m, s < n) })",
+    R"(kernel best(x: $N[p, m, n + 1]) -> (y: i64[p, m], z: i64[m]) {
+         y[h, i] = argmax(x[h, i, r] for r < n + 1)
+         least[i < m] = argmin(x[s, i, r] for s < p, r < n + 1)
+         z[i] = least[i] % 1000 + i })",
+    R"(kernel spread(x: $T[p, m + 1, n + 1]) -> (y: $T[p, m + 1], z: $T[p, n + 1]) {
+         y[h, i] = variance(x[h, i, r] for r < n + 1)
+         z[h, j] = variance(x[h, r, j] for r < m + 1) })",
+    R"(kernel long_rows(x: f32[p, 16411]) -> (y: f32[p], z: i64[p]) {
+         y[i] = variance(x[i, r] for r < 16411)
+         z[i] = argmax(x[i, r] for r < 16411) })",
+    R"(kernel softmax_average(s: f32[m, k], $C v: f32[k, n]) -> (y: f32[m, n]) {
+         y[i, d] = reduce((s[i, r], 1.0, v[r, d]) for r < k) {
+           let top = max(peak[0], peak[1]);
+           let first = exp(peak[0] - top);
+           let second = exp(peak[1] - top);
+           peak = min_value(f32) then top
+           total = 0 then total[0] * first + total[1] * second
+           weighted = 0 then weighted[0] * first + weighted[1] * second
+           return weighted / max(total, 1)
+         } })",
     R"(kernel permute(x: $N[p, m, n]) -> (y: $N[n, p, m]) { y[a, b, c] = x[b, m - 1 - c, a] })",
     R"(kernel join(a: $N[m, n], b: $N[m, k]) -> (y: $N[m, n + k]) { y[i, j] = select(j < n, a[i, j], b[i, j - n]) })",
     R"(kernel take(x: $N[k + 1, n + 1], rows: i64[m], columns: i32[m, p]) -> (y: $N[m, n + 1], z: $N[m, p]) {
@@ -125,6 +146,7 @@ class StageChain {
         axes_.push_back(variable("r"));
       }
       stage.value = value(any_type(), 3);
+      if (!stage.inner_axes.empty() && chance(random_, 3)) stage = with_more_accumulators(stage);
       kernel_.stages.push_back(stage);
       tensors_.push_back(stage.name);
     }
@@ -136,6 +158,23 @@ class StageChain {
   DType any_type() {
     using enum DType;
     return one_of<DType>(random_, {i8, i16, i32, i32, u8, u16, u32, u64});
+  }
+
+  /// Adds an accumulator of another type, and a `bool` that chooses the result.
+  Stage with_more_accumulators(const Stage& stage) {
+    const Expr other = value(any_type(), 1);
+    const Tuple terms{stage.value, other, less(value(other->dtype, 0), other)};
+    TupleCombiner combiner;
+    for (const Combiner each : {stage.combiner, Combiner::sum, Combiner::max}) {
+      const size_t number = combiner.accumulators.size();
+      Accumulator made{"a" + std::to_string(number), identity_of(each, terms[number]->dtype)};
+      made.merged = combine(each, in_first(made), in_second(made));
+      combiner.accumulators.push_back(made);
+    }
+    const auto last = [&](size_t number) { return finished(combiner.accumulators[number]); };
+    const Expr first = cast(other->dtype, last(0));
+    combiner.result = select(last(2), first + last(1), first - last(1));
+    return with_tuple(stage, combiner, terms);
   }
 
   Expr element() {

@@ -7,7 +7,7 @@
 #include "compiler/backends/cpu/lower/packing.h"
 #include "compiler/backends/cpu/lower/regions.h"
 #include "compiler/backends/cpu/lower/register_tile.h"
-#include "compiler/loops/math/arithmetic.h"
+#include "compiler/loops/lower/accumulation.h"
 #include "compiler/loops/vector_expr.h"
 #include "compiler/schedule/rewrites/rewrites.h"
 
@@ -193,11 +193,16 @@ class LoopNestBuilder {
   }
 
   PartialResults start_partial_results(const Nest& nest, const Region& region) {
-    const std::string name = nest.stage.name + ".partial";
-    const TensorType type{register_type(nest.stage.value->dtype), nest.stage.type().shape};
-    add_scratch(name, type, region, Buffer::Scope::thread);
-    const Expr element = load(name, type.dtype, variables_for(nest.stage.axes));
-    return {flatten_loads(element, nest.axes(), layouts_), boolean(true), boolean(true)};
+    PartialResults partial{{}, boolean(true), boolean(true)};
+    for (const Expr& term : terms_of(nest.stage.value)) {
+      const std::string name =
+          accumulator_buffer(nest.stage.name + ".partial", partial.places.size());
+      const TensorType type{register_type(term->dtype), nest.stage.type().shape};
+      add_scratch(name, type, region, Buffer::Scope::thread);
+      const Expr element = load(name, type.dtype, variables_for(nest.stage.axes));
+      partial.places.push_back(flatten_loads(element, nest.axes(), layouts_));
+    }
+    return partial;
   }
 
   FlatNest flatten(const Nest& nest, const NestPlan& plan) const {

@@ -11,6 +11,7 @@
 #include "compiler/backends/cpu/lower/tile_evaluator.h"
 #include "compiler/backends/cpu/lower/uniform_tests.h"
 #include "compiler/kernel/polynomial.h"
+#include "compiler/loops/lower/accumulation.h"
 
 namespace hone {
 namespace {
@@ -58,6 +59,13 @@ constexpr int64_t least_long_product = 1 << 13;
 // With more accumulators than this, runs would cost a short product too much.
 constexpr size_t most_idle_accumulators = 8;
 
+bool adds_floats(const Stage& stage) {
+  if (stage.combiner == Combiner::sum) return register_type(stage.value->dtype) == DType::f32;
+  return std::ranges::any_of(stage.tuple.accumulators, [](const Accumulator& each) {
+    return each.merged->op == Op::add && register_type(each.merged->dtype) == DType::f32;
+  });
+}
+
 class TileEmitter {
  public:
   TileEmitter(const Nest& nest, const NestPlan& plan, const FlatNest& flat,
@@ -70,6 +78,7 @@ class TileEmitter {
         lookaheads_(lookaheads),
         builder_(builder),
         math_(builder),
+        accumulation_(nest.stage, builder),
         stored_axes_(nest.stage.axes.size()) {}
 
   void emit(const Region& region) {
@@ -165,19 +174,20 @@ class TileEmitter {
 
   bool reduces_lanes() const { return plan_.vector_axis && nest_.is_reduced(*plan_.vector_axis); }
 
+  bool has_tuple() const { return nest_.stage.combiner == Combiner::tuple; }
+
   void reduce(Region region, const Tile& tile) {
     term_ = stop_at_bounds(nest_.stage, flat_.value, tile, region, builder_);
-    const Expr identity = identity_of(nest_.stage.combiner, register_type(flat_.value->dtype));
+    const Tuple identity = accumulation_.identity(plan_.lanes);
     Tile widest = tile;
     std::vector<size_t> order = stored_order(tile);
-    if (reduces_lanes()) {
+    if (reduces_lanes() && !has_tuple()) {
       order.push_back(plan_.vector_axis.value());
       widest.size[order.back()] = plan_.tile[order.back()];
     }
     accumulators_.clear();
-    for (const TilePoint& point : widest.points(order)) {
-      accumulators_.emplace(point.offsets, builder_.new_register(broadcast(identity, plan_.lanes)));
-    }
+    for (const TilePoint& point : widest.points(order))
+      accumulators_.emplace(point.offsets, accumulation_.new_registers(identity));
     const auto sum = [&](bool in_runs) {
       sums_in_runs_ = in_runs;
       reduce_from(plan_.register_depth, region, tile);
@@ -200,8 +210,7 @@ class TileEmitter {
 
   Expr is_short_sum(const Region& region) const {
     const Expr& term = flat_.value;
-    if (nest_.stage.combiner != Combiner::sum || register_type(term->dtype) != DType::f32)
-      return boolean(true);
+    if (!adds_floats(nest_.stage)) return boolean(true);
     double terms = most_terms(plan_.register_depth, region);
     for (size_t axis = stored_axes_; axis < region.size(); ++axis)
       terms *= plan_.vector_axis == axis ? 1 : static_cast<double>(plan_.tile[axis]);
@@ -216,15 +225,14 @@ class TileEmitter {
 
   /// Has `emit` sum from zero, and then adds what the accumulators held.
   void sum_apart(const std::function<void()>& emit) {
-    std::vector<std::pair<Expr, Expr>> earlier;
-    for (const auto& [offsets, accumulator] : accumulators_) {
-      earlier.emplace_back(accumulator, builder_.snapshot(accumulator));
-      builder_.add({Assign{accumulator, broadcast(float_constant(DType::f32, 0), plan_.lanes)}});
+    std::vector<std::pair<Tuple, Tuple>> earlier;
+    for (const auto& [offsets, registers] : accumulators_) {
+      earlier.emplace_back(registers, accumulation_.snapshot(registers));
+      accumulation_.assign(registers, accumulation_.identity(plan_.lanes));
     }
     emit();
-    for (const auto& [accumulator, sum] : earlier)
-      builder_.add(
-          {Assign{accumulator, math_.apply(Op::add, sum, builder_.snapshot(accumulator))}});
+    for (const auto& [registers, sum] : earlier)
+      accumulation_.assign(registers, accumulation_.merge(sum, accumulation_.snapshot(registers)));
   }
 
   /// A loop that is summed in runs of each of `lengths`, the longest first.
@@ -299,16 +307,17 @@ class TileEmitter {
   void accumulate(const Tile& tile) {
     std::vector<size_t> order(tile.axes.size() - stored_axes_);
     std::iota(order.begin(), order.end(), stored_axes_);
+    for (const Lookahead& lookahead : lookaheads_) advance(lookahead, tile, builder_);
+    if (has_tuple()) return accumulate_tuples(tile, order);
     for (const size_t axis : stored_order(tile)) order.push_back(axis);
     std::vector<TilePoint> points = tile.points(order);
     order_by_window(term_, tile, points);
 
-    for (const Lookahead& lookahead : lookaheads_) advance(lookahead, tile, builder_);
     const std::optional<InstructionUse>& use = plan_.instruction;
     TileEvaluator evaluator(tile, builder_);
     for (const TilePoint& point : points) {
       if (use && point.offsets[use->depth_axis] % use->row->depth != 0) continue;
-      const Expr& accumulator = accumulators_.at(accumulator_of(point));
+      const Expr& accumulator = accumulators_.at(accumulator_of(point))[0];
       const Expr before = builder_.snapshot(accumulator);
       Expr after = use ? add_by_instruction(*use, evaluator, tile, point, before)
                        : add_point(evaluator, point, before);
@@ -317,6 +326,28 @@ class TileEmitter {
         after = math_.choose(*live, after, before);
       }
       builder_.add({Assign{accumulator, after}});
+    }
+  }
+
+  /// A result has one tuple of accumulators, and its terms merge with each other first.
+  void accumulate_tuples(const Tile& tile, const std::vector<size_t>& reduced_axes) {
+    std::vector<size_t> order = stored_order(tile);
+    order.insert(order.end(), reduced_axes.begin(), reduced_axes.end());
+    const std::vector<TilePoint> points = tile.points(order);
+    TileEvaluator evaluator(tile, builder_);
+    const auto terms_at = [&](size_t point) {
+      Tuple terms = term_->args;
+      for (Expr& term : terms) term = evaluator.value(term, points[point]);
+      const auto live =
+          reduces_lanes() ? evaluator.tail_mask(points[point], tile.lanes) : std::nullopt;
+      return live ? accumulation_.choose(*live, terms, accumulation_.identity()) : terms;
+    };
+    const size_t each = points.size() / accumulators_.size();
+    for (size_t first = 0; first < points.size(); first += each) {
+      const Tuple& registers = accumulators_.at(points[first].offsets);
+      const Tuple terms = accumulation_.merge_in_pairs(first, first + each, terms_at);
+      accumulation_.assign(registers,
+                           accumulation_.merge(accumulation_.snapshot(registers), terms));
     }
   }
 
@@ -348,44 +379,53 @@ class TileEmitter {
     return so_far;
   }
 
-  void finish(Tile tile) {
-    const Combiner combiner = nest_.stage.combiner;
-    std::map<std::vector<int64_t>, Expr> totals;
-    for (const auto& [offsets, accumulator] : accumulators_) {
+  /// For each of the tile's results, all its accumulators and their lanes in one.
+  std::map<std::vector<int64_t>, Tuple> merge_accumulators() const {
+    std::map<std::vector<int64_t>, Tuple> totals;
+    for (const auto& [offsets, registers] : accumulators_) {
       std::vector<int64_t> stored = offsets;
       std::fill(stored.begin() + static_cast<ptrdiff_t>(stored_axes_), stored.end(), 0);
-      const auto [total, is_first] = totals.emplace(stored, builder_.snapshot(accumulator));
-      if (!is_first)
-        total->second = math_.combine(combiner, total->second, builder_.snapshot(accumulator));
+      const Tuple values = accumulation_.snapshot(registers);
+      const auto [total, is_first] = totals.emplace(stored, values);
+      if (!is_first) total->second = accumulation_.merge(total->second, values);
     }
     if (reduces_lanes()) {
-      for (auto& [offsets, total] : totals) total = math_.combine_lanes(combiner, total);
-      tile.vector_axis.reset();
+      for (auto& [offsets, total] : totals) total = accumulation_.merge_lanes(total);
     }
+    return totals;
+  }
+
+  void finish(Tile tile) {
+    std::map<std::vector<int64_t>, Tuple> totals = merge_accumulators();
+    if (reduces_lanes()) tile.vector_axis.reset();
     const std::vector<TilePoint> points = stored_points(tile);
-    const auto total_at = [&](const TilePoint& point) { return totals.at(point.offsets); };
     const auto store_results = [&] {
-      TileEvaluator evaluator(tile, builder_, total_at);
+      std::map<std::vector<int64_t>, Expr> results;
+      for (const auto& [offsets, total] : totals) results[offsets] = accumulation_.result(total);
+      const auto result_at = [&](const TilePoint& point) { return results.at(point.offsets); };
+      TileEvaluator evaluator(tile, builder_, result_at);
       evaluator.store(flat_.place, points, [&](const TilePoint& point) {
-        return flat_.epilogue ? evaluator.value(*flat_.epilogue, point) : total_at(point);
+        return flat_.epilogue ? evaluator.value(*flat_.epilogue, point) : result_at(point);
       });
     };
-    if (!partial_) {
-      store_results();
-      return;
-    }
-    for (auto& [offsets, total] : totals) total = builder_.new_register(total);
+    if (!partial_) return store_results();
+    for (auto& [offsets, total] : totals) total = accumulation_.new_registers(total);
     builder_.branch(~partial_->is_first, [&] {
       TileEvaluator evaluator(tile, builder_);
       for (const TilePoint& point : points) {
-        const Expr earlier = evaluator.value(partial_->place, point);
-        builder_.add({Assign{total_at(point), math_.combine(combiner, earlier,
-                                                            builder_.snapshot(total_at(point)))}});
+        const Tuple& total = totals.at(point.offsets);
+        Tuple earlier = partial_->places;
+        for (Expr& each : earlier) each = evaluator.value(each, point);
+        accumulation_.assign(total, accumulation_.merge(earlier, accumulation_.snapshot(total)));
       }
     });
-    for (auto& [offsets, total] : totals) total = builder_.snapshot(total);
+    for (auto& [offsets, total] : totals) total = accumulation_.snapshot(total);
     builder_.branch(partial_->is_last, store_results, [&] {
-      TileEvaluator(tile, builder_).store(partial_->place, points, total_at);
+      for (size_t n = 0; n < partial_->places.size(); ++n) {
+        TileEvaluator(tile, builder_)
+            .store(partial_->places[n], points,
+                   [&](const TilePoint& point) { return totals.at(point.offsets)[n]; });
+      }
     });
   }
 
@@ -396,9 +436,10 @@ class TileEmitter {
   const std::vector<Lookahead>& lookaheads_;
   LoopBuilder& builder_;
   Arithmetic math_;
+  Accumulation accumulation_;
   size_t stored_axes_;
   Expr term_;  ///< Of the reduction, in the tile being emitted.
-  std::map<std::vector<int64_t>, Expr> accumulators_;
+  std::map<std::vector<int64_t>, Tuple> accumulators_;
   bool sums_in_runs_ = false;
 };
 

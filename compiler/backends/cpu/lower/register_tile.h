@@ -11,7 +11,7 @@ namespace hone {
 
 /// A reduction whose loops are cut into blocks keeps its results in scratch between them.
 struct PartialResults {
-  Expr place;  ///< As a `read`.
+  std::vector<Expr> places;  ///< Of each accumulator, as a `read`.
   Expr is_first;
   Expr is_last;
 };

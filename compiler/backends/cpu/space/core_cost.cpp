@@ -64,8 +64,10 @@ class TileCost {
             rate +
         0.5;
     if (has_reduction_loop) {
-      const double links = std::max(profile_.body.back().instructions * 0.5, 1.0);
-      cycles = std::max(cycles, prices_.multiply_add_latency * steps * links) * conflict_slowdown();
+      const double links = profile_.merge
+                               ? merge_links()
+                               : steps * std::max(profile_.body.back().instructions * 0.5, 1.0);
+      cycles = std::max(cycles, prices_.multiply_add_latency * links) * conflict_slowdown();
     }
     cost.arithmetic += count * arithmetic / rate;
     cost.memory += count * memory / rate;
@@ -81,13 +83,22 @@ class TileCost {
     stored += accesses(Access::Role::result);
     const double ending = instructions(profile_.epilogue, stored_) + stored.loads + stored.shuffles;
     const double across_lanes =
-        reduces_lanes()
-            ? 3 * std::log2(tile_.lanes) * static_cast<double>(tile_.points(stored_)) + 10
-            : 0;
+        reduces_lanes() ? halving_cycles() * std::log2(tile_.lanes) + 10 : 0;
     cost.finish += finishes * (ending / issue_rate() + across_lanes +
                                (has_reduction_loop ? prices_.loop_cycles : 1));
     cost.code_instructions += ending;
   }
+
+  /// To combine the two halves of each result's vector.
+  double halving_cycles() const {
+    const auto results = static_cast<double>(tile_.points(stored_));
+    if (!profile_.merge) return 3 * results;
+    return std::max(prices_.multiply_add_latency * merge_links(),
+                    (profile_.merge->instructions * results + accumulators()) / issue_rate());
+  }
+
+  /// The latency of one merge of tuples, in multiply-adds.
+  double merge_links() const { return std::max(profile_.merge->depth * 0.5, 1.0); }
 
   /// Of this tile's vectors, in a cycle.
   double issue_rate() const {
@@ -103,6 +114,8 @@ class TileCost {
   bool is_vector(AxisSet axes) const { return tile_.vector_axis && has(axes, *tile_.vector_axis); }
 
   double accumulators() const {
+    if (profile_.merge)
+      return static_cast<double>(tile_.points(stored_) * profile_.merge->accumulators);
     return static_cast<double>(
         tile_.points(stored_ | (tile_.vector_axis ? only(*tile_.vector_axis) : 0)));
   }

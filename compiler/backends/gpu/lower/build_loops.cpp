@@ -6,6 +6,7 @@
 #include "compiler/backends/gpu/lower/lower_grid.h"
 #include "compiler/backends/gpu/lower/matrix_product.h"
 #include "compiler/backends/gpu/space/plain.h"
+#include "compiler/loops/lower/accumulation.h"
 #include "compiler/loops/span.h"
 #include "compiler/loops/vector_expr.h"
 #include "compiler/schedule/edit_kernel.h"
@@ -101,18 +102,24 @@ class LaunchBuilder {
     const Nest& whole = grid.nest->source;
     const DType dtype = whole.stage.value->dtype;
     const Axis part{fresh_name(kernel_, "part"), grid.block_count(*grid.split_axis)};
-    Stage parts{whole.stage.name + ".parts", whole.stage.axes,
-                integer_constant(register_type(dtype), 0)};
-    parts.axes.insert(parts.axes.begin(), part);
-    add_scratch(parts.name, parts.type());
-    add_launch({&grid, 1}, parts.name);
+    const std::string name = whole.stage.name + ".parts";
+    Structure structure{kernel_};
+    Tuple stored;
+    for (const Expr& term : terms_of(whole.stage.value)) {
+      Stage parts{accumulator_buffer(name, stored.size()), whole.stage.axes,
+                  integer_constant(register_type(term->dtype), 0)};
+      parts.axes.insert(parts.axes.begin(), part);
+      add_scratch(parts.name, parts.type());
+      stored.push_back(load(parts.name, parts.value->dtype, variables_for(parts.axes)));
+      structure.kernel.stages.push_back(parts);
+    }
+    add_launch({&grid, 1}, name);
 
     Nest ending = whole;
     ending.stage.inner_axes = {part};
-    ending.stage.value = load(parts.name, register_type(dtype), variables_for(parts.axes));
+    ending.stage.value =
+        whole.stage.combiner == Combiner::tuple ? whole.stage.value.with_args(stored) : stored[0];
     if (!ending.epilogue) ending.epilogue = load(whole.stage.name, dtype, {});
-    Structure structure{kernel_};
-    structure.kernel.stages.push_back(parts);
     Fuser fuser(std::move(structure));
     const Grid combined = plan_grid(fuser, ending, simple_loops(ending, gpu_), gpu_);
     add_launch({&combined, 1});

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/backends/gpu/instructions/assembler.h"
+#include "compiler/loops/lower/accumulation.h"
 #include "compiler/loops/span.h"
 #include "compiler/loops/vector_expr.h"
 
@@ -16,6 +17,23 @@ int64_t fan_in(int64_t remaining) {
   return count == 1 ? remaining : count;
 }
 
+// A thread's `count` results lie in one list: the first accumulator of each, then the second, and
+// so on.
+
+Tuple tuple_at(const std::vector<Expr>& results, size_t count, size_t result) {
+  Tuple tuple;
+  for (size_t i = result; i < results.size(); i += count) tuple.push_back(results[i]);
+  return tuple;
+}
+
+void set_tuple(std::vector<Expr>& results, size_t count, size_t result, const Tuple& tuple) {
+  for (size_t n = 0; n < tuple.size(); ++n) results[n * count + result] = tuple[n];
+}
+
+std::span<const Expr> accumulator_of(std::span<const Expr> results, size_t count, size_t n) {
+  return results.subspan(n * count, count);
+}
+
 class GridLowering {
  public:
   GridLowering(const Grid& grid, Launching& launch, const std::string& parts)
@@ -24,6 +42,8 @@ class GridLowering {
         launch_(launch),
         builder_(launch.builder),
         math_(builder_),
+        accumulation_(nest_.source.stage, builder_),
+        terms_(terms_of(nest_.value)),
         parts_(parts),
         combiner_(nest_.source.stage.combiner),
         dtype_(register_type(nest_.value->dtype)),
@@ -34,8 +54,7 @@ class GridLowering {
   void run() {
     locate_block();
     locate_thread();
-    if (grid_.combining_threads > grid_.shuffling_threads())
-      launch_.add_shared(exchange_, dtype_, grid_.threads * grid_.results);
+    if (grid_.combining_threads > grid_.shuffling_threads()) add_exchange();
     walk(0, nest_.parallel_axes, [&] { emit_results(); });
   }
 
@@ -125,8 +144,10 @@ class GridLowering {
       return evaluator.store(nest_.result, evaluator.values(nest_.value), is_active_);
     }
     registers_.clear();
-    for (int64_t i = 0; i < grid_.results; ++i)
-      registers_.push_back(builder_.new_register(identity()));
+    for (const Expr& start : accumulation_.identity()) {
+      for (int64_t i = 0; i < grid_.results; ++i)
+        registers_.push_back(builder_.new_register(start));
+    }
     if (grid_.shared_buffers > 0) {
       lower_shared_product(coordinates_, steps_along(nest_.parallel_axes), registers_, launch_);
     } else {
@@ -155,7 +176,36 @@ class GridLowering {
     return math_.choose(builder_.bind(condition), a, b);
   }
 
+  std::vector<Expr> merged(std::vector<Expr> ours, const std::vector<Expr>& theirs) const {
+    for (int64_t i = 0; i < grid_.results; ++i) {
+      set_tuple(ours, grid_.results, i,
+                accumulation_.merge(tuple_at(ours, grid_.results, i),
+                                    tuple_at(theirs, grid_.results, i)));
+    }
+    return ours;
+  }
+
+  /// The terms of each result merge with each other first.
+  void emit_tuple_step() {
+    Evaluator evaluator(launch_, positions(grid_.axes.size()));
+    std::vector<std::vector<Expr>> values;
+    for (const Expr& term : terms_) values.push_back(evaluator.values(term));
+    const std::vector<Expr> exist = evaluator.exist(nest_.parallel_axes);
+    const auto terms_at = [&](size_t point) {
+      Tuple terms;
+      for (const std::vector<Expr>& each : values) terms.push_back(each[point]);
+      return accumulation_.choose(exist[point], terms, accumulation_.identity());
+    };
+    const size_t each = exist.size() / grid_.results;
+    std::vector<Expr> step(registers_.size());
+    for (int64_t i = 0; i < grid_.results; ++i)
+      set_tuple(step, grid_.results, i,
+                accumulation_.merge_in_pairs(i * each, (i + 1) * each, terms_at));
+    assign(merged(snapshots(), step));
+  }
+
   void emit_reduction_step() {
+    if (combiner_ == Combiner::tuple) return emit_tuple_step();
     Evaluator evaluator(launch_, positions(grid_.axes.size()));
     const bool fuses = nest_.is_sum_of_products() && is_float(dtype_);
     const std::vector<Expr> first = evaluator.values(fuses ? nest_.value[0] : nest_.value);
@@ -182,13 +232,38 @@ class GridLowering {
     return elements;
   }
 
+  void add_exchange() {
+    for (size_t n = 0; n < terms_.size(); ++n) {
+      launch_.add_shared(accumulator_buffer(exchange_, n), register_type(terms_[n]->dtype),
+                         grid_.threads * grid_.results);
+    }
+  }
+
+  void write_exchange(const std::vector<Element>& places, const std::vector<Expr>& results) {
+    for (size_t n = 0; n < terms_.size(); ++n) {
+      write_elements(builder_, accumulator_buffer(exchange_, n), register_type(terms_[n]->dtype),
+                     places, accumulator_of(results, grid_.results, n));
+    }
+  }
+
+  std::vector<Expr> read_exchange(const std::vector<Element>& places) {
+    std::vector<Expr> results;
+    for (size_t n = 0; n < terms_.size(); ++n) {
+      const std::vector<Expr> values = read_elements(builder_, accumulator_buffer(exchange_, n),
+                                                     register_type(terms_[n]->dtype), places);
+      results.insert(results.end(), values.begin(), values.end());
+    }
+    return results;
+  }
+
   /// Leaves in each thread the whole of its warp's part.
   void combine_within_warps() {
     std::vector<Expr> results = snapshots();
     for (int64_t bit = 1; bit < warp_threads; bit *= 2) {
       if ((grid_.shuffled_lanes & bit) == 0) continue;
-      for (Expr& result : results)
-        result = math_.combine(combiner_, result, Assembler(builder_).swap_lanes(result, bit));
+      std::vector<Expr> theirs = results;
+      for (Expr& each : theirs) each = Assembler(builder_).swap_lanes(each, bit);
+      results = merged(results, theirs);
     }
     assign(results);
   }
@@ -199,21 +274,17 @@ class GridLowering {
     if (in_warp > 1) combine_within_warps();
     if (grid_.combining_threads == in_warp) return;
     const Expr leads = builder_.simplify(is_active_ & equal(rank_ % in_warp, 0));
-    write_elements(builder_, exchange_, dtype_, slots(rank_, leads), snapshots());
+    write_exchange(slots(rank_, leads), snapshots());
     for (int64_t remaining = grid_.combining_threads / in_warp; remaining > 1;) {
       const int64_t count = fan_in(remaining);
       remaining /= count;
       builder_.add({Barrier{}});
       builder_.branch(leads & less(rank_, remaining * in_warp), [&] {
         std::vector<Expr> results = snapshots();
-        for (int64_t other = 1; other < count; ++other) {
-          const std::vector<Expr> theirs = read_elements(
-              builder_, exchange_, dtype_, slots(rank_ + other * remaining * in_warp));
-          for (size_t i = 0; i < results.size(); ++i)
-            results[i] = math_.combine(combiner_, results[i], theirs[i]);
-        }
+        for (int64_t other = 1; other < count; ++other)
+          results = merged(results, read_exchange(slots(rank_ + other * remaining * in_warp)));
         assign(results);
-        if (remaining > 1) write_elements(builder_, exchange_, dtype_, slots(rank_), results);
+        if (remaining > 1) write_exchange(slots(rank_), results);
       });
     }
     const auto repeats = [](const AxisLoops& axis) { return axis.serial_step > 0; };
@@ -269,6 +340,8 @@ class GridLowering {
   Launching& launch_;
   LoopBuilder& builder_;
   Arithmetic math_;
+  Accumulation accumulation_;
+  Tuple terms_;
   const std::string& parts_;
   Combiner combiner_;
   DType dtype_;
@@ -293,14 +366,26 @@ Positions ThreadCoordinates::positions(size_t axis, const LoopBuilder& builder) 
 }
 
 void store_results(const Grid& grid, Launching& launch, std::vector<Positions> positions,
-                   const std::vector<Expr>& results, const std::string& parts, const Expr& part) {
+                   const std::vector<Expr>& accumulated, const std::string& parts,
+                   const Expr& part) {
   const FusedNest& nest = *grid.nest;
-  Evaluator evaluator(launch, std::move(positions), results);
+  const Tuple terms = terms_of(nest.value);
+  const size_t count = accumulated.size() / terms.size();
   if (grid.split_axis) {
-    launch.origins[parts] = -part * element_count(nest.source.stage.type().shape);
-    return evaluator.store(read(parts, register_type(nest.value->dtype), 1, nest.result[0]),
-                           results, boolean(true));
+    Evaluator evaluator(launch, std::move(positions));
+    for (size_t n = 0; n < terms.size(); ++n) {
+      const std::string buffer = accumulator_buffer(parts, n);
+      launch.origins[buffer] = -part * element_count(nest.source.stage.type().shape);
+      evaluator.store(read(buffer, register_type(terms[n]->dtype), 1, nest.result[0]),
+                      accumulator_of(accumulated, count, n), boolean(true));
+    }
+    return;
   }
+  const Accumulation accumulation(nest.source.stage, launch.builder);
+  std::vector<Expr> results;
+  for (size_t i = 0; i < count; ++i)
+    results.push_back(accumulation.result(tuple_at(accumulated, count, i)));
+  Evaluator evaluator(launch, std::move(positions), results);
   if (!nest.epilogue) return evaluator.store(nest.result, results, boolean(true));
   // Storing a 16-bit float rounds it.
   const Expr& value = *nest.epilogue;

@@ -11,10 +11,11 @@ namespace hone::gpu {
 /// `parts`, one whole tensor after another.
 void lower_grid(const Grid& grid, Launching& launch, const std::string& parts);
 
-/// Applies the nest's epilogue to finished `results` at `positions`, and stores them. A nest that
-/// is split stores them as they are, as its `part` of `parts`.
+/// Turns the finished accumulators at `positions` into results, applies the nest's epilogue, and
+/// stores them. A nest that is split stores them as they are, as its `part` of `parts`.
 void store_results(const Grid& grid, Launching& launch, std::vector<Positions> positions,
-                   const std::vector<Expr>& results, const std::string& parts, const Expr& part);
+                   const std::vector<Expr>& accumulated, const std::string& parts,
+                   const Expr& part);
 
 /// Where one thread stands in a grid's loops.
 struct ThreadCoordinates {

@@ -2,7 +2,7 @@
 #include "compiler/backends/gpu/space/plain.h"
 #include "compiler/backends/gpu/space/schedulers.h"
 #include "compiler/kernel/polynomial.h"
-#include "compiler/loops/math/arithmetic.h"
+#include "compiler/loops/lower/accumulation.h"
 #include "compiler/schedule/profile.h"
 
 namespace hone::gpu {
@@ -127,8 +127,7 @@ struct DirectScheduler {
 
 /// How many values fit in shared memory, for threads to combine.
 int64_t exchange_slots_of(const Nest& nest, const Gpu& gpu) {
-  return gpu.shared_limit() /
-         std::max<int64_t>(4, byte_size(register_type(nest.stage.value->dtype)));
+  return gpu.shared_limit() / accumulator_bytes(nest.stage);
 }
 
 }  // namespace

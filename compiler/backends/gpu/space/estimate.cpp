@@ -6,7 +6,7 @@
 
 #include "compiler/backends/gpu/space/matrix_cost.h"
 #include "compiler/kernel/polynomial.h"
-#include "compiler/loops/math/arithmetic.h"
+#include "compiler/loops/lower/accumulation.h"
 
 namespace hone::gpu {
 namespace {
@@ -39,6 +39,16 @@ double pieces_touched(const FlatAccess& access, const Extents& box, const Extent
   return rows * std::ceil(length / unit);
 }
 
+/// To combine one more term with a reduction's accumulators.
+double merge_instructions(const Stage& stage) {
+  if (stage.combiner != Combiner::tuple) return stage.combiner == Combiner::sum ? 1 : 4;
+  double count = 0;
+  for_each_node(merge_of(stage.tuple), [&](const Expr& node) {
+    if (!node->args.empty() && node->op != Op::load && node->op != Op::tuple) ++count;
+  });
+  return count;
+}
+
 class NestModel {
  public:
   NestModel(const Grid& grid, const Gpu& gpu, const GpuPrices& prices,
@@ -49,7 +59,7 @@ class NestModel {
         in_shared_(in_shared),
         ones_(grid.axes.size(), 1),
         lanes_(ones_),
-        words_(real(std::max<int64_t>(byte_size(register_type(nest_.value->dtype)) / 4, 1))) {
+        words_(real(std::max<int64_t>(byte_size(terms_of(nest_.value)[0]->dtype) / 4, 1))) {
     for (const AxisLoops& axis : grid.axes) {
       points_.push_back(real(axis.points));
       spans_.push_back(real(axis.span));
@@ -74,7 +84,9 @@ class NestModel {
     total_.add(ending(), repeats_);
     total_.instructions += 20 + 8 * real(std::ssize(grid.axes));
     const bool accumulates = nest_.axes.size() > nest_.parallel_axes;
-    registers_ = 20 + words_ * ((accumulates ? real(grid.results) : 0) + total_.live_values);
+    const double result_words = real(accumulator_bytes(nest_.source.stage) / 4);
+    registers_ =
+        20 + (accumulates ? result_words * real(grid.results) : 0) + words_ * total_.live_values;
   }
 
   NestCost cost() const { return {total_, blocks_, steps_ * repeats_, registers_}; }
@@ -125,9 +137,8 @@ class NestModel {
     Pass pass{.instructions = 3};
     for (const Summary& term : nest_.terms) add_summary(term, points_, spans_, pass);
     if (nest_.axes.size() == nest_.parallel_axes) return pass;
-    const bool is_sum = nest_.source.stage.combiner == Combiner::sum;
-    pass.instructions +=
-        points_along(~AxisSet{0}, points_) * ((is_sum ? 1 : 4) + (has_tail_ ? 1 : 0));
+    pass.instructions += points_along(~AxisSet{0}, points_) *
+                         (merge_instructions(nest_.source.stage) + (has_tail_ ? 1 : 0));
     if (!nest_.is_scan()) return pass;
     add_access(nest_.result_access, points_, spans_, pass);
     if (grid_.combining_threads > 1) {
@@ -193,14 +204,17 @@ class NestModel {
     add_access(nest_.result_access, points, spans, pass);
     pass.waits = waits + (grid_.shared_buffers == 2 ? prices_.load_latency : 0);
     pass.live_values = 0;
+    const Stage& stage = nest_.source.stage;
+    const double merging = stage.combiner == Combiner::tuple ? merge_instructions(stage) : 2;
     const double shuffles = std::log2(real(grid_.shuffling_threads()));
-    pass.instructions += 2 * shuffles * real(grid_.results);
+    pass.instructions += merging * shuffles * real(grid_.results);
     pass.waits += shuffles * prices_.barrier_latency / 2;
     for (double left = real(grid_.combining_threads / grid_.shuffling_threads()); left > 1;
          left /= 16) {
       const double reads = real(grid_.results) * std::min(left, 16.0);
-      pass.instructions += real(grid_.results) +
-                           reads * 2 / std::max(1.0, std::min(left, real(grid_.threads) / warp_));
+      pass.instructions +=
+          real(grid_.results) +
+          reads * merging / std::max(1.0, std::min(left, real(grid_.threads) / warp_));
       pass.waits += prices_.barrier_latency + 4 * reads;
     }
     return pass;

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "compiler/loops/gpu_launch.h"
-#include "compiler/loops/math/arithmetic.h"
+#include "compiler/loops/lower/accumulation.h"
 #include "compiler/loops/span.h"
 
 namespace hone::gpu {
@@ -141,8 +141,11 @@ void plan_matrix(Grid& grid, const StageSchedule& schedule, const Gpu& gpu) {
 void add_shared_memory(Grid& grid) {
   const FusedNest& nest = *grid.nest;
   const int64_t element_bytes = byte_size(register_type(nest.value->dtype));
-  if (grid.combining_threads > 1)
-    grid.shared_bytes = aligned(grid.threads * grid.results * element_bytes);
+  if (grid.combining_threads > 1) {
+    for (const Expr& term : terms_of(nest.value))
+      grid.shared_bytes +=
+          aligned(grid.threads * grid.results * byte_size(register_type(term->dtype)));
+  }
   if (grid.shared_buffers == 0) return;
   if (grid.shared_buffers < 0 || grid.shared_buffers > 2 || !nest.is_sum_of_products() ||
       nest.axes.size() != nest.parallel_axes + 1 || grid.axes.back().serial_step == 0) {

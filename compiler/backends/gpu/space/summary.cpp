@@ -14,6 +14,7 @@ double instructions_for(const Expr& node) {
     case Op::load:
     case Op::read:
     case Op::bitcast:
+    case Op::tuple:
       return 0;
     case Op::add:
       return node[0]->op == Op::mul || node[1]->op == Op::mul ? 0 : 1;

@@ -31,6 +31,11 @@ const char* const softmax = R"(kernel k(x: f32[m, 70]) -> (y: f32[m, 70], top: f
 const char* const running =
     "kernel k(x: i32[m, 75]) -> (y: i32[m, 75]) { y[i, j] = sum(x[i, j] along j) }";
 
+const char* const statistics = R"(kernel k(x: f32[m, 150]) -> (y: f32[m], z: i64[m]) {
+  spread[i < m] = variance(x[i, r] for r < 150)
+  y[i] = sqrt(spread[i])
+  z[i] = argmax(floor(x[i, r]) for r < 150) })";
+
 /// Between them, these have every kind of barrier.
 const std::vector<std::pair<const char*, const char*>> cooperative{
     {dense,
@@ -50,6 +55,12 @@ const std::vector<std::pair<const char*, const char*>> cooperative{
      "stage e at total:1 loops block i/2, j/32, thread i/1, thread j/2 "
      "stage total loops block i/2, r/24, thread i/1, thread r/2 "
      "stage y loops block i/2, j/16, thread i/1, thread j/1"},
+    {statistics,
+     "stage spread loops block i/4, block r/64, r/32, thread i/2, thread r/4 epilogue y "
+     "stage z loops block i/1, r/128, thread r/2"},
+    {statistics,
+     "stage spread loops block i/1, r/96, thread r/1 epilogue y "
+     "stage z loops block i/4, block r/48, r/12, thread r/2, thread i/2"},
     {running, "stage y loops block i/2, j/32, thread i/1, thread j/4"}};
 
 testing::AssertionResult is_right(const GpuKernel& compiled, const Bindings& sizes) {
