@@ -9,8 +9,9 @@
 namespace hone::ops {
 namespace {
 
-constexpr auto reduction_names = std::to_array(
-    {"sum", "prod", "min", "max", "mean", "l1", "l2", "sum_square", "log_sum", "log_sum_exp"});
+constexpr auto reduction_names =
+    std::to_array({"sum", "prod", "min", "max", "mean", "l1", "l2", "sum_square", "log_sum",
+                   "log_sum_exp", "variance"});
 
 Expr as_real(const Expr& x) { return is_float(x->dtype) ? x : cast(DType::f64, x); }
 
@@ -41,6 +42,14 @@ Operand log_sum_exp(KernelBuilder& k, const Operand& x, const Rows& rows) {
   });
   return k.map("y", rows.outer(),
                [&](const Index& row) { return cast(x.dtype(), log(total(row)) + shift(row)); });
+}
+
+Operand variance(KernelBuilder& k, const Operand& x, const Rows& rows) {
+  return k.reduce("y", rows.outer(), variance_combiner(x.dtype()), rows.inner(),
+                  [&](const Index& row, const Index& r) {
+                    return variance_terms(x(rows.element(row, r)),
+                                          x(rows.element(row, Index(r.size(), 0))));
+                  });
 }
 
 /// No type holds a sum of 64-bit integers, so each is divided by their count first.
@@ -78,6 +87,7 @@ Kernel reduce(Reduction reduction, const TensorType& x, const Rows& rows) {
   KernelBuilder k(reduction_names.at(static_cast<size_t>(reduction)));
   const Operand in = k.input("x", x);
   if (reduction == Reduction::log_sum_exp) return k.finish({log_sum_exp(k, in, rows)});
+  if (reduction == Reduction::variance) return k.finish({variance(k, in, rows)});
   if (reduction == Reduction::mean && is_integer(x.dtype) && byte_size(x.dtype) == 8)
     return k.finish({mean_of_long_integers(k, in, rows)});
   const Operand total = rows.reduce(k, "total", combiner_of(reduction), [&](const Index& i) {
@@ -100,18 +110,16 @@ Kernel reduce(Reduction reduction, const TensorType& x, const Rows& rows) {
   }
 }
 
-Kernel arg_reduce(Combiner min_or_max, const TensorType& x, const Rows& rows, bool last_of_ties) {
-  if (element_count(rows.inner()) == 0) throw InputError("an empty row has no best element");
-  KernelBuilder k(min_or_max == Combiner::max ? "argmax" : "argmin");
+Kernel arg_reduce(const Ranking& ranking, const TensorType& x, const Rows& rows) {
+  const Expr count = element_count(rows.inner());
+  if (count == 0) throw InputError("an empty row has no best element");
+  KernelBuilder k(ranking.best == Combiner::max ? "argmax" : "argmin");
   const Operand in = k.input("x", x);
-  const Operand best = rows.reduce(k, "best", min_or_max, in);
-  const Combiner tie_break = last_of_ties ? Combiner::max : Combiner::min;
-  return k.finish({rows.reduce(k, "y", tie_break, [&](const Index& i) {
-    Expr matches = equal(in(i), best(rows.row_of(i)));
-    if (is_float(x.dtype)) matches = matches | is_nan(in(i));
-    return select(matches, flatten_index(rows.place_in_row(i), rows.inner()),
-                  identity_of(tie_break, DType::i64));
-  })});
+  return k.finish({k.reduce("y", rows.outer(), best_place_combiner(ranking, x.dtype, count),
+                            rows.inner(), [&](const Index& row, const Index& r) {
+                              return best_place_terms(in(rows.element(row, r)),
+                                                      flatten_index(r, rows.inner()), count);
+                            })});
 }
 
 Kernel collapse_sum(const TensorType& x, const Shape& shape) {

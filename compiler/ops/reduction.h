@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "compiler/kernel/tuple.h"
 #include "compiler/ops/rows.h"
 
 namespace hone::ops {
@@ -17,12 +18,13 @@ enum class Reduction : uint8_t {
   sum_square,
   log_sum,
   log_sum_exp,
+  variance,  ///< The mean square about the mean.
 };
 
 Kernel reduce(Reduction reduction, const TensorType& x, const Rows& rows);
 
-/// The `i64` row-major place in each row of its least or greatest element. A NaN wins, as in NumPy.
-Kernel arg_reduce(Combiner min_or_max, const TensorType& x, const Rows& rows, bool last_of_ties);
+/// The `i64` row-major place in each row of its best element.
+Kernel arg_reduce(const Ranking& ranking, const TensorType& x, const Rows& rows);
 
 /// Sums over what broadcasting `shape` to `x` would repeat.
 Kernel collapse_sum(const TensorType& x, const Shape& shape);

@@ -99,12 +99,13 @@ void add_reductions(OperatorTable& table) {
   for (const auto& entry :
        {std::pair{"sum", Reduction::sum}, std::pair{"prod", Reduction::prod},
         std::pair{"min", Reduction::min}, std::pair{"max", Reduction::max},
-        std::pair{"mean", Reduction::mean}, std::pair{"log_sum_exp", Reduction::log_sum_exp}}) {
+        std::pair{"mean", Reduction::mean}, std::pair{"log_sum_exp", Reduction::log_sum_exp},
+        std::pair{"variance", Reduction::variance}}) {
     table[entry.first] = [=](Call& c) { return c.run(reduce(entry.second, c.type(), rows(c))); };
   }
   for (const Combiner best : {Combiner::min, Combiner::max}) {
     table[best == Combiner::min ? "argmin" : "argmax"] = [=](Call& c) {
-      return c.run(arg_reduce(best, c.type(), rows(c), false));
+      return c.run(arg_reduce({best}, c.type(), rows(c)));
     };
   }
   for (const Combiner combiner : {Combiner::sum, Combiner::prod}) {

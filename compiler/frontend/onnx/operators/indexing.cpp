@@ -60,8 +60,16 @@ std::vector<Value> top_k(NodeImport& n) {
   const size_t axis = n.axis(-1);
   const Expr k = n.graph().size(n.opset() < 10 ? n.integer("k") : cast(DType::i64, n.scalar(1)));
   n.graph().require(less_equal(k, n.shape()[axis]), "TopK's k exceeds the extent of its axis");
+  const bool largest = n.flag("largest", true);
+  if (k == 1 && n.shape()[axis] != 0) {
+    // As in a sort, NaN is above every number.
+    const Ranking ranking{.best = largest ? Combiner::max : Combiner::min, .nan_wins = largest};
+    const Rows rows(n.shape(), std::vector{axis}, true);
+    const Value place = n.graph().call(arg_reduce(ranking, n.type(), rows), {n.input()});
+    return {n.graph().call(gather_elements(n.type(), place.type, axis), {n.input(), place}), place};
+  }
   const Shape shape = with(n.shape(), axis, k);
-  return n.graph().add(Sort{axis, n.flag("largest", true)}, {n.input()},
+  return n.graph().add(Sort{axis, largest}, {n.input()},
                        {{n.type().dtype, shape}, {DType::i64, shape}});
 }
 

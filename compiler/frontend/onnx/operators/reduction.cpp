@@ -41,7 +41,7 @@ void add_reductions(OperatorTable& table) {
   for (const Combiner best : {Combiner::min, Combiner::max}) {
     table[best == Combiner::min ? "ArgMin" : "ArgMax"] = [=](NodeImport& n) {
       const Rows rows(n.shape(), std::vector{n.axis(0)}, n.flag("keepdims", true));
-      return n.run(arg_reduce(best, n.type(), rows, n.flag("select_last_index")));
+      return n.run(arg_reduce({best, n.flag("select_last_index")}, n.type(), rows));
     };
   }
   for (const Combiner combiner : {Combiner::sum, Combiner::prod}) {
@@ -59,7 +59,7 @@ std::vector<size_t> softmax_axes(NodeImport& n) {
 
 Value hardmax(NodeImport& n) {
   const Rows rows(n.shape(), softmax_axes(n));
-  const Value best = n.run(arg_reduce(Combiner::max, n.type(), rows, false))[0];
+  const Value best = n.run(arg_reduce({Combiner::max}, n.type(), rows))[0];
   KernelBuilder k("hardmax");
   const Operand place = k.input("best", best.type);
   const Operand y = k.map("y", n.shape(), [&](const Index& i) {
