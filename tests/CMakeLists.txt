@@ -73,6 +73,7 @@ file(GLOB sources CONFIGURE_DEPENDS ptx/machine/*.cpp ptx/instructions/*.cpp ptx
 add_library(ptx_interpreter STATIC ${sources})
 target_link_libraries(ptx_interpreter PUBLIC hone_options fmt::fmt)
 target_compile_options(ptx_interpreter PRIVATE -O2 -ffp-contract=off -fvisibility=hidden)
+hone_tests(ptx/self ptx_interpreter)
 
 file(GLOB sources CONFIGURE_DEPENDS fixtures/fake_cuda/*.cpp)
 add_library(fake_cuda SHARED ${sources})

@@ -1,4 +1,4 @@
-"""Whole programs on OpenCL's first device, and CUDA's side of the runtime on a fake driver."""
+"""Whole programs on OpenCL's first device, and on the fake CUDA driver's interpreted GPUs."""
 
 import json
 import sqlite3
@@ -33,7 +33,8 @@ def test_a_symbolic_model_tunes_compiles_runs_and_is_timed(hone, make_dense):
     assert gpus == [(hone.json("target", *ON_GPU)["gpu"]["name"],)]
 
 
-def test_the_host_steers_and_sorts_between_kernels(hone):
+@pytest.mark.parametrize("target", ["opencl", "cuda"])
+def test_the_host_steers_and_sorts_between_kernels(hone, fake_cuda, target):
     Path("m.hone").write_text("""
         fn main(x: f32[n], to: i64[2]) -> (f32[3], i64[3], f32[n], f32[2], i64) {
           fn halve(v: f32[n]) -> f32[n] { return if max(v) < 1.0 { v } else { halve(v / 2.0) } }
@@ -45,7 +46,7 @@ def test_the_host_steers_and_sorts_between_kernels(hone):
     x = np.array([3, -1, 7, 0.5, -4], np.float32)
     np.save("x.npy", x)
     np.save("to.npy", [4, 0])
-    hone("compile", "m.hone", *ON_GPU, "-o", "m.hmod")
+    hone("compile", "m.hone", "--target", target, "-o", "m.hmod")
     hone("run", "m.hmod", "x.npy", "to.npy", "--output-dir", "out")
     expected = [[7 / 8, 3 / 8, 1 / 16], [2, 0, 3], x.tolist(), [-4, 3], 3]
     assert [each.tolist() for each in outputs()] == expected
@@ -97,6 +98,48 @@ def test_cuda_makes_a_graph_only_of_what_recurs(hone, fake_cuda):
     assert result["median_ms"] == 2  # What the fake events say.
     assert calls["cuGraphLaunch"] > result["runs"]
     assert (calls["cuGraphInstantiateWithFlags"], calls["cuMemcpyDtoHAsync_v2"]) == (1, 1)
+
+
+def run_on_cuda(hone, source, *inputs):
+    Path("m.hone").write_text(source)
+    files = [f"{number}.npy" for number in range(len(inputs))]
+    for file, array in zip(files, inputs, strict=True):
+        np.save(file, array)
+    hone("compile", "m.hone", "--target", "cuda", "-o", "m.hmod")
+    hone("run", "m.hmod", *files, "--output-dir", "out")
+    return outputs()[0]
+
+
+@pytest.mark.parametrize("gpu", ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_120"])
+def test_each_cuda_gpu_runs_a_classifier_in_f16(hone, fake_cuda, gpu):
+    hone.env["FAKE_CUDA_GPUS"] = gpu
+    source = """
+        fn main(x: f16[batch, 136], v: f16[136, 200], w: f16[200, 72]) -> f16[batch, 72] {
+          return softmax(matmul(relu(matmul(x, v)), w), axis=-1)
+        }"""
+    random = np.random.default_rng(0)
+    shapes = [(75, 136), (136, 200), (200, 72)]
+    x, v, w = (random.normal(0, 0.2, shape).astype(np.float16) for shape in shapes)
+    weights = np.exp(np.maximum(x.astype(float) @ v, 0) @ w)
+    expected = weights / weights.sum(-1, keepdims=True)
+    np.testing.assert_allclose(run_on_cuda(hone, source, x, v, w), expected, rtol=1e-2)
+
+
+def test_cuda_runs_a_residual_block(hone, fake_cuda):
+    source = """
+        fn main(x: f32[2, 8, 9, 11], w: f32[8, 8, 3, 3]) -> f32[2, 8, 9, 11] {
+          return relu(conv2d(relu(conv2d(x, w, padding=1)), w, padding=1) + x)
+        }"""
+    random = np.random.default_rng(0)
+    x, w = (random.standard_normal(shape, np.float32) for shape in [(2, 8, 9, 11), (8, 8, 3, 3)])
+
+    def convolve(image):
+        padded = np.pad(image.astype(float), [(0, 0), (0, 0), (1, 1), (1, 1)])
+        windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))
+        return np.einsum("nchwrs,ocrs->nohw", windows, w)
+
+    expected = np.maximum(convolve(np.maximum(convolve(x), 0)) + x, 0)
+    np.testing.assert_allclose(run_on_cuda(hone, source, x, w), expected, atol=1e-3)
 
 
 def test_cuda_reports_what_fails_and_what_is_missing(hone, fake_cuda, dense):

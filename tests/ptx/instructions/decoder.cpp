@@ -193,7 +193,6 @@ Row Decoder::members() {
 }
 
 Row Decoder::constant(uint64_t value) {
-  // Those of symbols are not here yet, so a match is a true constant.
   for (const auto& [row, known] : entry.constants)
     if (known == value) return row;
   return entry.constants.emplace_back(entry.rows++, value).first;

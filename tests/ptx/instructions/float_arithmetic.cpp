@@ -234,6 +234,23 @@ Action compare(Decoder& decoder) {
   });
 }
 
+Action classify(Decoder& decoder) {
+  const int test =
+      decoder.take_one({"finite", "infinite", "number", "notanumber", "normal", "subnormal"});
+  const Type type = decoder.take_type({"f32", "f64"});
+  const Row to = decoder.result(pred);
+  return lanewise(to, {decoder.source(type)}, [=](uint64_t a, uint64_t, uint64_t) {
+    const double x = value_of(a, type.format);
+    const bool is_subnormal = value_of(flushed(a, type.format), type.format) == 0 && x != 0;
+    return std::array{std::isfinite(x),
+                      std::isinf(x),
+                      !std::isnan(x),
+                      std::isnan(x),
+                      std::isfinite(x) && !is_subnormal,
+                      is_subnormal}[test];
+  });
+}
+
 constexpr Opcode opcodes[]{
     {"add", add},
     {"sub", subtract},
@@ -255,6 +272,7 @@ constexpr Opcode opcodes[]{
     {"abs", magnitude},
     {"copysign", copy_sign},
     {"setp", compare},
+    {"testp", classify},
 };
 
 }  // namespace

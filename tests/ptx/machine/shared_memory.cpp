@@ -79,7 +79,8 @@ void SharedMemory::write(const Observer& by, const Access& access, uint64_t addr
       continue;
     }
     // Several threads may store one value by one instruction.
-    const bool is_repeat = access.engine == Engine::plain && earlier.line == access.line &&
+    const bool is_repeat = access.engine == Engine::plain && earlier.engine == Engine::plain &&
+                           earlier.line == access.line &&
                            std::memcmp(to, data.data(), data.size()) == 0;
     if (!is_repeat) report(gap, earlier, "writes", "overwrites", address);
   }

@@ -80,7 +80,6 @@ Operand Names::find(std::string_view name) {
 void Names::finish() {
   const uint32_t dynamic = append(entry_.static_shared_bytes, dynamic_alignment_, 0);
   for (const Row row : dynamic_rows_) entry_.constants.emplace_back(row, shared_start + dynamic);
-  entry_.constants.insert(entry_.constants.end(), addresses_.begin(), addresses_.end());
   for (Instruction& instruction : entry_.code)
     for (int& target : instruction.targets) target = labels_[target];
 }
@@ -115,7 +114,7 @@ Operand Names::place(const Variable& variable) {
 }
 
 Operand Names::symbol_at(uint64_t address) {
-  return {Operand::symbol, addresses_.emplace_back(entry_.rows++, address).first};
+  return {Operand::symbol, entry_.constants.emplace_back(entry_.rows++, address).first};
 }
 
 }  // namespace ptx

@@ -31,7 +31,7 @@ class Names {
 
   Operand find(std::string_view name);
 
-  /// Gives the entry its symbols' addresses, and its branches their targets.
+  /// Places the dynamic shared memory after the static, and gives the branches their targets.
   void finish();
 
  private:
@@ -52,7 +52,6 @@ class Names {
   Entry& entry_;
   std::vector<Scope> scopes_;
   std::vector<int> labels_;  ///< The place of each in the code.
-  std::vector<std::pair<Row, uint64_t>> addresses_;
   std::vector<Row> dynamic_rows_;
   uint32_t dynamic_alignment_ = 1;
 };
