@@ -105,12 +105,14 @@ class Produced:
 
     def __init__(self, cuda, array, stream, gpu=0):
         self.cuda, self.shape, self.stream, self.gpu = cuda, array.shape, stream, gpu
-        source, self.data = (cuda.make("cuMemAlloc_v2", c_size_t(array.nbytes)) for _ in range(2))
-        peek(source, array.shape)[...] = array
-        cuda.copy(self.data, source, array.nbytes, stream)
+        self.source = cuda.make("cuMemAlloc_v2", c_size_t(array.nbytes))
+        self.data = cuda.make("cuMemAlloc_v2", c_size_t(array.nbytes))
+        peek(self.source, array.shape)[...] = array
+        cuda.copy(self.data, self.source, array.nbytes, stream)
 
     def __del__(self):
-        peek(self.data, self.shape)[...] = np.nan
+        for address in (self.source, self.data):
+            peek(address, self.shape)[...] = np.nan
 
     def __dlpack_device__(self):
         return 2, self.gpu
