@@ -5,6 +5,7 @@
 
 #include "compiler/kernel/simplify.h"
 #include "compiler/loops/edit_loops.h"
+#include "compiler/loops/index_ranges.h"
 #include "runtime/base/error.h"
 
 namespace hone {
@@ -35,11 +36,12 @@ void substitute_in(Body& body, const Bindings& bindings) {
   });
 }
 
-/// Fetches and puts the first step, under names of its own.
-Body first_step(const Step& step, const Expr& counter) {
+/// Fetches and puts the first step, if there is one, under names of its own. Most tests for the end
+/// of the reduction cannot fail in it.
+Body first_step(const Step& step, const For& loop, IndexRanges ranges) {
   Body body = step.fetch;
   append(body, step.put);
-  Bindings names{{counter->name, 0}};
+  Bindings names{{loop.counter->name, 0}};
   const auto rename = [&](Expr& variable) {
     const Expr renamed = with_name(variable, variable->name + ".first");
     names.emplace(variable->name, renamed);
@@ -48,11 +50,13 @@ Body first_step(const Step& step, const Expr& counter) {
   for_each_statement(body, [&](Statement& statement) {
     if (auto* let = std::get_if<Let>(&statement.is)) rename(let->variable);
     if (auto* assign = std::get_if<Assign>(&statement.is)) rename(assign->variable);
-    if (auto* loop = std::get_if<For>(&statement.is)) rename(loop->counter);
+    if (auto* inner = std::get_if<For>(&statement.is)) rename(inner->counter);
   });
   substitute_in(body, names);
+  ranges.settle(body);
   body.push_back({Barrier{}});
-  return body;
+  const Expr has_steps = ranges.settle(less(0, loop.count));
+  return has_steps.as_integer() == 1 ? body : Body{{Branch{has_steps, body}}};
 }
 
 /// A constant term stays outermost, where an address mode adds it.
@@ -83,11 +87,10 @@ void move_to_half(Body& body, const Buffer& buffer, const Expr& half, const std:
 }
 
 /// What takes the place of `loop`.
-Body overlap_steps(const For& loop, std::vector<Buffer>& shared) {
+Body overlap_steps(const For& loop, const IndexRanges& ranges, std::vector<Buffer>& shared) {
   Step step = split(loop.body);
   const Expr& counter = loop.counter;
-  Body result = first_step(step, counter);
-  if (loop.count.as_integer().value_or(0) < 1) result = {{Branch{less(0, loop.count), result}}};
+  Body result = first_step(step, loop, ranges);
 
   const Expr next = with_name(counter, counter->name + ".next");
   substitute_in(step.fetch, {{counter->name, next}});
@@ -111,18 +114,19 @@ Body overlap_steps(const For& loop, std::vector<Buffer>& shared) {
   return result;
 }
 
-Body overlap_marked_loops(Body body, std::vector<Buffer>& shared) {
+Body overlap_marked_loops(Body body, IndexRanges& ranges, std::vector<Buffer>& shared) {
   Body result;
   for (Statement& statement : body) {
+    ranges.declare(statement);
     auto* loop = std::get_if<For>(&statement.is);
     if (loop != nullptr && loop->double_buffers) {
-      append(result, overlap_steps(*loop, shared));
+      append(result, overlap_steps(*loop, ranges, shared));
       continue;
     }
-    if (loop != nullptr) loop->body = overlap_marked_loops(std::move(loop->body), shared);
+    if (loop != nullptr) loop->body = overlap_marked_loops(std::move(loop->body), ranges, shared);
     if (auto* branch = std::get_if<Branch>(&statement.is)) {
-      branch->then = overlap_marked_loops(std::move(branch->then), shared);
-      branch->otherwise = overlap_marked_loops(std::move(branch->otherwise), shared);
+      branch->then = overlap_marked_loops(std::move(branch->then), ranges, shared);
+      branch->otherwise = overlap_marked_loops(std::move(branch->otherwise), ranges, shared);
     }
     result.push_back(std::move(statement));
   }
@@ -133,8 +137,10 @@ Body overlap_marked_loops(Body body, std::vector<Buffer>& shared) {
 
 LoopKernel double_buffer(const LoopKernel& kernel) {
   LoopKernel result = kernel;
-  for (Phase& phase : result.phases)
-    phase.body = overlap_marked_loops(std::move(phase.body), phase.block.value().shared);
+  for (Phase& phase : result.phases) {
+    IndexRanges ranges(kernel, phase);
+    phase.body = overlap_marked_loops(std::move(phase.body), ranges, phase.block.value().shared);
+  }
   return result;
 }
 

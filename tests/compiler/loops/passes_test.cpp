@@ -59,6 +59,28 @@ launch task < 8, thread < 32 {
   EXPECT_EQ(to_text(double_buffer(unmarked)), to_text(unmarked));
 }
 
+TEST(DoubleBuffer, DropsTheTestsThatCannotFailInTheFirstStep) {
+  const Expr steps = variable("steps");
+  const Expr row = variable("row");
+  const Expr data = variable("data");
+  const Body step{{Let{row, minimum(s * 32 + thread, 40)}},
+                  {Let{data, cast(DType::i64, element("x", row / 32))}},
+                  {Let{a, element("x", maximum(data, s))}},
+                  {Write{"tile", thread, a}},
+                  {Barrier{}},
+                  {Write{"y", s, element("tile", 5)}},
+                  {Barrier{}}};
+  const LoopKernel before =
+      on_gpu({{Let{steps, 8 - task}},
+              {For{.counter = s, .count = steps, .body = step, .double_buffers = true}}});
+  EXPECT_THAT(verified_text(double_buffer(before)), HasSubstr(R"(
+  let steps: i64 = 8 - task
+  let row.first: i64 = thread
+  let data.first: i64 = i64(x[0])
+  let a.first: f32 = x[max(data.first, 0)]
+)"));
+}
+
 TEST(NarrowIndices, KeepsWideOnlyWhatMayNotFit) {
   const std::string text = verified_text(narrow_indices(
       on_gpu({{Let{variable("small"), task * 32 + thread}}, {Let{variable("large"), n * 2}}})));
