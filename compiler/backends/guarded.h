@@ -1,27 +1,23 @@
 #pragma once
 
-#include <optional>
-#include <vector>
+#include <functional>
 
-#include "compiler/kernel/kernel.h"
+#include "compiler/loops/lower/lowered_kernel.h"
 #include "compiler/schedule/schedule.h"
 #include "runtime/target/target.h"
 
-/// A schedule with a guarded rewrite is lowered as three kernels, which run as one:
-///
-///     passes = guard(x);  if (passes) y = rewritten(x);  if (!passes) y = direct(x)
 namespace hone {
 
-struct GuardedPart {
-  Kernel kernel;
-  Schedule schedule;
-  /// It runs only if the guard's result is this. The guard itself always runs.
-  std::optional<bool> runs_if;
-};
+/// A back end's loops for one part, leaving aside any guard. The guard's only output is its flag;
+/// every other part writes the kernel's outputs.
+using PartBuilder =
+    std::function<LoweredKernel(const Kernel& part, const Schedule& schedule, bool is_guard)>;
 
-/// The guard, the kernel under `schedule`, and the kernel under its default direct schedule. There
-/// are none if no rewrite has a guard.
-std::vector<GuardedPart> guarded_parts(const Kernel& kernel, const Schedule& schedule,
-                                       const Target& target);
+/// The loops of `kernel`. If a rewrite has a guard, they are built as three parts: the guard, the
+/// kernel under `schedule`, and the kernel under its default direct schedule.
+///
+///     passes = guard(x);  if (passes) y = rewritten(x);  if (!passes) y = direct(x)
+LoweredKernel build_guarded(const Kernel& kernel, const Schedule& schedule, const Target& target,
+                            const PartBuilder& build);
 
 }  // namespace hone

@@ -1,26 +1,25 @@
 #include "compiler/schedule/product.h"
 
-#include <set>
+#include <utility>
 #include <vector>
 
-#include "compiler/kernel/polynomial.h"
+#include "compiler/schedule/access.h"
 #include "runtime/base/limits.h"
 
 namespace hone {
 namespace {
 
-Product::Factor factor_of(const Expr& load, const Shape& shape, const std::vector<Axis>& axes) {
-  Polynomial offset;
-  for (size_t d = 0; d < shape.size(); ++d)
-    offset = offset * Polynomial(shape[d]) + Polynomial(load[d]);
-  const std::set<std::string> used = variables_of(load);
-  Product::Factor factor{load->name, load->dtype};
-  for (size_t axis = 0; axis < axes.size(); ++axis) {
-    const std::string& name = axes[axis].name;
-    if (!used.contains(name)) continue;
-    factor.axes |= uint64_t{1} << axis;
-    if (!variables_of((offset - Polynomial(variable(name))).to_expr()).contains(name))
-      factor.contiguous_axes |= uint64_t{1} << axis;
+Product::Factor factor_of(const Expr& load, const Shape& shape, AccessAnalysis& analysis) {
+  const Access access = analysis.access_of(load, shape);
+  Product::Factor factor{load->name, load->dtype, access.axes};
+  for (size_t axis = 0; axis < access.strides.size(); ++axis) {
+    if (access.strides[axis] == 1) factor.contiguous_axes |= only(axis);
+  }
+  // A stride over a symbolic extent holds only at the planned size.
+  AxisSet outer_axes = 0;
+  for (size_t d = 0; d < shape.size(); ++d) {
+    if (!shape[d].as_integer()) factor.contiguous_axes &= ~outer_axes;
+    outer_axes |= analysis.axes_of(load[d]);
   }
   return factor;
 }
@@ -39,8 +38,11 @@ std::optional<Product> product_of(const Structure& structure, const Nest& nest) 
   const Expr& second = unconverted_factor(stage.value, 1);
   if (first->op != Op::load || second->op != Op::load || first->name == second->name)
     return std::nullopt;
+  std::vector<int64_t> extents;
+  for (const Axis& axis : axes) extents.push_back(planned_extent(axis.extent, {}));
+  AccessAnalysis analysis(axes, std::move(extents), {});
   const auto factor = [&](const Expr& load) {
-    return factor_of(load, structure.kernel.type_of(load->name).shape, axes);
+    return factor_of(load, structure.kernel.type_of(load->name).shape, analysis);
   };
   return Product{stage.value->dtype, {factor(first), factor(second)}, stage.axes.size()};
 }

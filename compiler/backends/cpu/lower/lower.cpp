@@ -5,7 +5,6 @@
 
 #include "compiler/backends/cpu/lower/build_loops.h"
 #include "compiler/backends/guarded.h"
-#include "compiler/loops/lower/join_parts.h"
 #include "compiler/loops/passes/allocate_scratch.h"
 #include "compiler/loops/passes/skip_tasks.h"
 #include "compiler/loops/passes/unroll_loops.h"
@@ -19,22 +18,14 @@ constexpr auto passes = std::to_array<NamedPass>({
     {"skip_tasks", skip_tasks},
 });
 
-LoweredKernel build_guarded(const Kernel& kernel, const Schedule& schedule, const Target& target,
-                            const std::optional<Slot>& slot) {
-  std::vector<LoweredPart> parts;
-  for (const auto& [part, its_schedule, runs_if] : guarded_parts(kernel, schedule, target)) {
-    parts.push_back(
-        {part, build_loops(part, its_schedule, target, runs_if ? slot : std::nullopt), runs_if});
-  }
-  return parts.empty() ? build_loops(kernel, schedule, target, slot)
-                       : join_parts(kernel, std::move(parts));
-}
-
 }  // namespace
 
 LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target,
                     const LowerOptions& options) {
-  LoweredKernel result = build_guarded(kernel, schedule, target, options.slot);
+  const auto build = [&](const Kernel& part, const Schedule& its_schedule, bool is_guard) {
+    return build_loops(part, its_schedule, target, is_guard ? std::nullopt : options.slot);
+  };
+  LoweredKernel result = build_guarded(kernel, schedule, target, build);
   if (options.user_pass) result.loops = run_user_pass(options.user_pass, kernel, result.loops);
   result.loops = run_passes(std::move(result.loops), passes, options.observer);
   return result;

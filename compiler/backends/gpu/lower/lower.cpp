@@ -6,7 +6,6 @@
 #include "compiler/backends/gpu/lower/build_loops.h"
 #include "compiler/backends/guarded.h"
 #include "compiler/loops/gpu_launch.h"
-#include "compiler/loops/lower/join_parts.h"
 #include "compiler/loops/passes/double_buffer.h"
 #include "compiler/loops/passes/flag_failures.h"
 #include "compiler/loops/passes/narrow_indices.h"
@@ -22,14 +21,6 @@ constexpr auto passes = std::to_array<NamedPass>({
     {"skip_blocks", skip_blocks},
     {"narrow_indices", narrow_indices},  // Last, since the others write their indices in `i64`.
 });
-
-LoweredKernel build_guarded(const Kernel& kernel, const Schedule& schedule, const Target& target) {
-  const Gpu& gpu = target.gpu.value();
-  std::vector<LoweredPart> parts;
-  for (const auto& [part, its_schedule, runs_if] : guarded_parts(kernel, schedule, target))
-    parts.push_back({part, build_loops(part, its_schedule, gpu), runs_if});
-  return parts.empty() ? build_loops(kernel, schedule, gpu) : join_parts(kernel, std::move(parts));
-}
 
 void require_parameters_fit(const Kernel& kernel, const LoopKernel& loops, const Gpu& gpu) {
   // Each takes 8 bytes of what the API guarantees, and OpenCL's buffers come with an offset.
@@ -47,9 +38,13 @@ void require_parameters_fit(const Kernel& kernel, const LoopKernel& loops, const
 
 LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target,
                     const LoopObserver& observer) {
-  LoweredKernel result = build_guarded(kernel, schedule, target);
+  const Gpu& gpu = target.gpu.value();
+  const auto build = [&](const Kernel& part, const Schedule& its_schedule, bool /*is_guard*/) {
+    return build_loops(part, its_schedule, gpu);
+  };
+  LoweredKernel result = build_guarded(kernel, schedule, target, build);
   result.loops = run_passes(std::move(result.loops), passes, observer);
-  require_parameters_fit(kernel, result.loops, target.gpu.value());
+  require_parameters_fit(kernel, result.loops, gpu);
   return result;
 }
 
