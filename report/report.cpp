@@ -4,6 +4,7 @@
 #include "report/page.h"
 #include "runners/device_target.h"
 #include "runtime/base/file.h"
+#include "runtime/devices/traits.h"
 #include "runtime/target/json.h"
 #include "session/base/output_file.h"
 #include "session/base/stop.h"

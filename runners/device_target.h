@@ -11,9 +11,6 @@ namespace hone {
 /// before starting any thread. Throws `InputError` when there is no such device.
 Target choose_target(const std::string& device);
 
-/// The device of this machine that a target's code is for: "cpu", or a GPU's API.
-inline std::string device_for(const Target& target) { return target.gpu ? target.gpu->api : "cpu"; }
-
 /// Whether timings on the device hold for the target: it is that model of device, with all or some
 /// of its instructions and threads. Hardware threads may give it more than its own, `most_threads`.
 bool is_part_of(const Target& target, const Target& device, int most_threads = 0);

@@ -32,13 +32,13 @@ Message read_message(Channel& channel) {
   return message;
 }
 
-void worker_main(Channel& parent, int64_t memory_bytes, Processor processor) {
+void worker_main(Channel& parent, int64_t memory_bytes, Sandbox sandbox) {
   const auto job = read_message<rpc::Job>(parent);
   // The attachments are held here already, and by the parent too.
   int64_t spare_bytes = memory_bytes;
   for (const rpc::Attachment& attachment : job.attachments)
     spare_bytes -= 2 * static_cast<int64_t>(attachment.size);
-  enter_sandbox(std::max<int64_t>(spare_bytes, 0), processor);
+  enter_sandbox(std::max<int64_t>(spare_bytes, 0), sandbox);
   const rpc::Report too_large{
       .outcome = rpc::Outcome::too_large,
       .problem = fmt::format("the job needs more than its {} MiB of memory", memory_bytes >> 20)};
@@ -59,8 +59,8 @@ void worker_main(Channel& parent, int64_t memory_bytes, Processor processor) {
 
 }  // namespace
 
-ModuleRunner::ModuleRunner(int64_t memory_bytes, Processor processor)
-    : server_([=](Channel& parent) { worker_main(parent, memory_bytes, processor); }) {}
+ModuleRunner::ModuleRunner(int64_t memory_bytes, Sandbox sandbox)
+    : server_([=](Channel& parent) { worker_main(parent, memory_bytes, sandbox); }) {}
 
 rpc::Report ModuleRunner::run(const rpc::Job& job, const std::stop_token& stop) {
   const HostLock lock(HostLock::Purpose::timing, stop);

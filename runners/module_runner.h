@@ -12,7 +12,7 @@ namespace hone {
 class ModuleRunner {
  public:
   /// Call it before starting any thread.
-  explicit ModuleRunner(int64_t memory_bytes, Processor processor = Processor::cpu);
+  explicit ModuleRunner(int64_t memory_bytes, Sandbox sandbox = Sandbox::strict);
 
   /// A module or an input that does not fit is reported as refused. What a module allocates
   /// may depend on its data, so it is found too large only by running into the limit.

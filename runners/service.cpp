@@ -8,6 +8,7 @@
 #include "runners/trial/fork_server.h"
 #include "runners/trial_jobs.h"
 #include "runtime/base/error.h"
+#include "runtime/devices/traits.h"
 #include "runtime/target/json.h"
 #include "runtime/target/topology.h"
 
@@ -36,14 +37,14 @@ RunnerOptions settle_in(const ServiceOptions& options) {
   device.target = to_json(target);
   device.name = options.name;
   if (device.name.empty())
-    device.name = host_name() + (target.gpu ? "/" + options.device : "") +
+    device.name = host_name() + (options.device == "cpu" ? "" : "/" + options.device) +
                   (options.cpus.empty() ? "" : "/" + options.cpus);
   device.machine = machine_identity();
   device.most_threads = most_threads();
   device.compiler = options.compiler;
   device.memory_bytes = options.memory_mib > 0 ? options.memory_mib << 20 : usable_memory();
   runner.cache_bytes = options.cache_mib >= 0 ? options.cache_mib << 20 : device.memory_bytes / 8;
-  if (options.max_drift_percent > 0 && !target.gpu)  // The probe follows a CPU's clock.
+  if (options.max_drift_percent > 0 && traits_of(target).uses_host_cores)
     runner.drift_guard.emplace(options.max_drift_percent / 100.0, probe_speed);
   options.log(
       fmt::format("{} serves {} as {}, on CPUs {}, with {} MiB of memory and a cache of {} MiB",
@@ -59,9 +60,9 @@ void serve_device(const ServiceOptions& options, const std::stop_token& stop) {
   const rpc::Address address = rpc::Address::parse(options.tracker);
   const rpc::Token token = rpc::Token::read(rpc::token_path(options.token_file));
   RunnerOptions runner_options = settle_in(options);
-  const Processor processor = options.device == "cpu" ? Processor::cpu : Processor::gpu;
-  TrialRunner trials(options.builder, runner_options.device.memory_bytes, processor);
-  ModuleRunner modules(runner_options.device.memory_bytes, processor);
+  const Sandbox sandbox = sandbox_for(parse_target(runner_options.device.target));
+  TrialRunner trials(options.builder, runner_options.device.memory_bytes, sandbox);
+  ModuleRunner modules(runner_options.device.memory_bytes, sandbox);
 
   const RunnerSlot slot(address.text, runner_options.device, options.device);
   runner_options.device.instance = slot.instance();

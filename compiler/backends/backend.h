@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/backends/probes.h"
 #include "compiler/backends/space.h"
 #include "compiler/loops/loop_pass.h"
 #include "compiler/loops/slot.h"
@@ -80,6 +81,7 @@ class Backend {
 
   virtual bool serves(const Target& target) const = 0;
   virtual Capabilities capabilities(const Target& target) const = 0;
+  virtual RooflineProbes roofline_probes(const Target& target) const = 0;
 
   /// The ways worth trying to inline a rewritten kernel's stages and to attach its epilogues.
   virtual std::vector<std::vector<StageSchedule>> placements(const Kernel& rewritten,

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "runners/trial/inputs.h"
-#include "runtime/devices/table.h"
+#include "runtime/devices/traits.h"
 
 namespace hone {
 namespace {
@@ -26,10 +26,8 @@ ColdMemory::ColdMemory(const Target& target) {
   std::byte* first = ring_.data.get();
   fill_uniform(Tensor(DType::f32, {mebibyte / 4}, ring_.data), -0.05, 0.05, 0);
   for (int64_t i = 1; i < blocks; ++i) std::memcpy(first + i * mebibyte, first, mebibyte);
-  if (target.gpu) {
-    gpu_ring_ = gpu::Array::copy_of(gpu::open_device(target.gpu->api),
-                                    Tensor(DType::u8, {blocks * mebibyte}, ring_.data));
-  }
+  if (gpu::Device* device = open_device_with_memory(target))
+    gpu_ring_ = gpu::Array::copy_of(*device, Tensor(DType::u8, {blocks * mebibyte}, ring_.data));
 }
 
 std::optional<size_t> ColdMemory::next_slice(DType dtype, size_t size) {

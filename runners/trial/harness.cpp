@@ -7,7 +7,7 @@
 #include "runners/trial/fenced_array.h"
 #include "runners/trial/inputs.h"
 #include "runtime/base/error.h"
-#include "runtime/devices/table.h"
+#include "runtime/devices/traits.h"
 
 namespace hone {
 namespace {
@@ -44,8 +44,8 @@ Harness::Harness(const TrialTask& task, Executor& executor, ColdMemory* cold_mem
   for (const TrialTensor& output : task.outputs) {
     results_.push_back(outputs_.emplace_back(output.dtype, output.shape).tensor());
   }
-  if (!task.target.gpu) return;
-  device_ = &gpu::open_device(task.target.gpu->api);
+  device_ = open_device_with_memory(task.target);
+  if (device_ == nullptr) return;
   for (const FencedTensor& input : inputs_)
     gpu_inputs_.push_back(fenced_copy(*device_, input.tensor()));
   for (const Tensor& result : results_) gpu_results_.push_back(fenced_copy(*device_, result));

@@ -14,6 +14,7 @@
 #include <memory>
 
 #include "runtime/base/file.h"
+#include "runtime/devices/traits.h"
 #include "runtime/target/topology.h"
 
 namespace hone {
@@ -82,10 +83,14 @@ void filter_system_calls() {
 
 }  // namespace
 
-void enter_sandbox(int64_t memory_bytes, Processor processor) {
+Sandbox sandbox_for(const Target& device) {
+  return traits_of(device).has_driver ? Sandbox::for_driver : Sandbox::strict;
+}
+
+void enter_sandbox(int64_t memory_bytes, Sandbox sandbox) {
   lower_limit(RLIMIT_CORE, 0);
   Descriptor(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC)).write_all("1000");
-  if (processor == Processor::gpu) return;
+  if (sandbox == Sandbox::for_driver) return;
   lower_limit(RLIMIT_DATA, overhead_bytes() + static_cast<rlim_t>(memory_bytes));
   lower_limit(RLIMIT_NOFILE, 1024);
   filter_system_calls();

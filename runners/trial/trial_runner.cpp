@@ -28,8 +28,8 @@ struct BatchProblem {
 
 class TrialRunner::State {
  public:
-  State(TrialBuilder builder, int64_t memory_bytes, Processor processor)
-      : worker_(memory_bytes, processor), modules_(std::move(builder)) {}
+  State(TrialBuilder builder, int64_t memory_bytes, Sandbox sandbox)
+      : worker_(memory_bytes, sandbox), modules_(std::move(builder)) {}
 
   BatchResult run(const TrialBatch& batch, const std::stop_token& stop) {
     const auto deadline = std::chrono::steady_clock::now() + batch.batch_limit;
@@ -120,8 +120,8 @@ class TrialRunner::State {
   ModuleCache modules_;
 };
 
-TrialRunner::TrialRunner(TrialBuilder builder, int64_t memory_bytes, Processor processor)
-    : state_(std::make_unique<State>(std::move(builder), memory_bytes, processor)) {}
+TrialRunner::TrialRunner(TrialBuilder builder, int64_t memory_bytes, Sandbox sandbox)
+    : state_(std::make_unique<State>(std::move(builder), memory_bytes, sandbox)) {}
 
 TrialRunner::~TrialRunner() = default;
 

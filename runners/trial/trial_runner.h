@@ -24,7 +24,7 @@ class TrialRunner {
   /// Without a `builder`, batches must carry their modules. A trial that needs more than
   /// `memory_bytes` fails.
   explicit TrialRunner(TrialBuilder builder = {}, int64_t memory_bytes = usable_memory(),
-                       Processor processor = Processor::cpu);
+                       Sandbox sandbox = Sandbox::strict);
   ~TrialRunner();
 
   /// Blocks until the batch is done, or until a moment after `stop` is requested; the unfinished

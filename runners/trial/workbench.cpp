@@ -4,14 +4,11 @@
 #include <cmath>
 
 #include "runners/trial/pairing.h"
+#include "runtime/devices/traits.h"
 
 namespace hone {
 namespace {
 
-/// Shorter samples would show the clock and the scheduler more than the kernel.
-constexpr double shortest_sample_seconds = 100e-6;
-/// A GPU's also holds the time that the host takes to submit it.
-constexpr double shortest_gpu_sample_seconds = 1e-3;
 /// A longer call refills the caches in too small a share of its time to change a verdict.
 constexpr double longest_warmed_seconds = 0.25e-3;
 
@@ -79,8 +76,7 @@ Measurement Workbench::carry_out(const Order& order, std::string_view module) {
 Measurement Workbench::time_against_incumbent(CachedTask& cached, const LoadedCode& code,
                                               bool at_length) {
   const double seconds = cached.incumbent_seconds;
-  const double shortest =
-      code.module.target().gpu ? shortest_gpu_sample_seconds : shortest_sample_seconds;
+  const double shortest = traits_of(code.module.target()).shortest_sample.count();
   const int calls = static_cast<int>(std::min(std::ceil(shortest / seconds), 1000.0));
   // The other side has just pushed this side's packed constants out of the nearest caches.
   const bool packs = !code.prepared.empty() || !cached.incumbent.value().prepared.empty();

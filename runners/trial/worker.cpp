@@ -81,9 +81,9 @@ void answer_order(Channel& parent, Workbench& workbench) {
 /// It may not share this process's memory, so it is told its settings.
 void worker_main(Channel& parent) {
   int64_t memory_bytes = 0;
-  Processor processor{};
-  parent.read(memory_bytes, processor);
-  enter_sandbox(memory_bytes, processor);
+  Sandbox sandbox{};
+  parent.read(memory_bytes, sandbox);
+  enter_sandbox(memory_bytes, sandbox);
   for (Workbench workbench(memory_bytes);;) {
     Request request{};
     parent.read(request);
@@ -104,9 +104,9 @@ bool spawns_workers() { return !worker_program().empty(); }
 
 void serve_workers() { ForkServer::serve_parent(worker_main); }
 
-Worker::Worker(int64_t memory_bytes, Processor processor)
+Worker::Worker(int64_t memory_bytes, Sandbox sandbox)
     : memory_bytes_(memory_bytes),
-      processor_(processor),
+      sandbox_(sandbox),
       server_(spawns_workers() ? ForkServer(worker_program()) : ForkServer(worker_main)) {}
 
 Holdings Worker::select(const ContentHash& key, const TrialTask& task,
@@ -117,7 +117,7 @@ Holdings Worker::select(const ContentHash& key, const TrialTask& task,
   std::string problem;
   try {
     channel_->stop_on(stop);
-    if (is_fresh) channel_->write(memory_bytes_, processor_);
+    if (is_fresh) channel_->write(memory_bytes_, sandbox_);
     channel_->write(Request::select, key);
     write_task(*channel_, task);
     channel_->read(holdings, problem);

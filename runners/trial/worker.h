@@ -27,7 +27,7 @@ bool spawns_workers();
 class Worker {
  public:
   /// Call it before starting any thread.
-  Worker(int64_t memory_bytes, Processor processor);
+  Worker(int64_t memory_bytes, Sandbox sandbox);
 
   /// Throws `Error` if even a fresh worker cannot set the task up.
   Holdings select(const ContentHash& key, const TrialTask& task, const std::stop_token& stop);
@@ -40,7 +40,7 @@ class Worker {
   Measurement end(const std::stop_token& stop);
 
   int64_t memory_bytes_;
-  Processor processor_;
+  Sandbox sandbox_;
   ForkServer server_;
   std::unique_ptr<Channel> channel_;  ///< Null while there is no process.
 };

@@ -12,8 +12,7 @@ constexpr std::chrono::hours lease{24};
 }  // namespace
 
 EmbeddedFleet::EmbeddedFleet(const rpc::Device& device, TrialBuilder builder)
-    : trials_(std::move(builder), usable_memory(),
-              parse_target(device.target).gpu ? Processor::gpu : Processor::cpu),
+    : trials_(std::move(builder), usable_memory(), sandbox_for(parse_target(device.target))),
       tracker_(loop_, rpc::Address::local(), token_, lease, std::nullopt,
                [](const std::string&) {}),
       runner_(loop_, tracker_.address(), token_, {device},

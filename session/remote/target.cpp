@@ -2,10 +2,10 @@
 
 #include "compiler/emit/llvm/described_target.h"
 #include "database/database.h"
-#include "runners/device_target.h"
 #include "runtime/base/error.h"
 #include "runtime/base/file.h"
 #include "runtime/devices/table.h"
+#include "runtime/devices/traits.h"
 #include "runtime/target/json.h"
 #include "session/remote/pools.h"
 #include "session/remote/sync.h"
@@ -79,7 +79,7 @@ Target resolve_target(const TargetRequest& request) {
 
 Target with_threads(Target target, int threads) {
   if (threads <= 0 || threads == target.threads) return target;
-  if (target.gpu)
+  if (!traits_of(target).uses_host_cores)
     throw InputError("--threads is for a CPU, and the target is {}", describe(target));
   target.threads = threads;
   return target;

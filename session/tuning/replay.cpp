@@ -4,6 +4,7 @@
 
 #include "runners/device_target.h"
 #include "runtime/base/error.h"
+#include "runtime/devices/traits.h"
 #include "runtime/target/json.h"
 #include "session/problems/kinds.h"
 #include "session/remote/fleet.h"

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "database/models.h"
+#include "runtime/devices/traits.h"
 #include "session/base/deadline.h"
 #include "session/model/stored_task.h"
 #include "session/planning/sync_model.h"
@@ -140,8 +141,10 @@ class Job {
     }
   }
 
-  /// A GPU's driver stays out of this process, which may go on to fork other workers.
-  bool runs_in_this_process() const { return request().key.empty() && !model_.target.gpu; }
+  /// A driver stays out of this process, which may go on to fork other workers.
+  bool runs_in_this_process() const {
+    return request().key.empty() && !traits_of(model_.target).has_driver;
+  }
 
   std::optional<Roofline> roofline_to_stop_at() const {
     if (!runs_in_this_process() || options_.trials || !options_.schedules.empty() ||

@@ -3,19 +3,21 @@
 #include "compiler/backends/cpu/instructions/table.h"
 #include "compiler/backends/cpu/lower/lower.h"
 #include "compiler/backends/cpu/lower/packing.h"
+#include "compiler/backends/cpu/probes.h"
 #include "compiler/backends/cpu/space/families.h"
 #include "compiler/backends/cpu/space/simple_loops.h"
 #include "compiler/emit/llvm/emit_native.h"
 #include "compiler/emit/llvm/link_image.h"
 #include "compiler/schedule/placements.h"
 #include "compiler/schedule/rewrites/rewrites.h"
+#include "runtime/devices/traits.h"
 
 namespace hone::cpu {
 namespace {
 
 class CpuBackend final : public Backend {
  public:
-  bool serves(const Target& target) const override { return !target.gpu; }
+  bool serves(const Target& target) const override { return traits_of(target).uses_host_cores; }
 
   Capabilities capabilities(const Target& target) const override {
     return {.writes_slots = true,
@@ -24,6 +26,8 @@ class CpuBackend final : public Backend {
             .quantized_activations = quantized_activation_type(target),
             .byte_products = byte_products_at_once(target)};
   }
+
+  RooflineProbes roofline_probes(const Target& target) const override { return probes_for(target); }
 
   std::vector<std::vector<StageSchedule>> placements(const Kernel& rewritten,
                                                      const Bindings& sizes) const override {

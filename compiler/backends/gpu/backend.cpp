@@ -4,6 +4,7 @@
 
 #include "compiler/backends/gpu/instructions/table.h"
 #include "compiler/backends/gpu/lower/lower.h"
+#include "compiler/backends/gpu/probes.h"
 #include "compiler/backends/gpu/space/families.h"
 #include "compiler/backends/gpu/space/plain.h"
 #include "compiler/backends/gpu/space/prices.h"
@@ -91,6 +92,8 @@ class GpuBackend final : public Backend {
             .limits_vary = true,
             .quantized_activations = target.is_x86() ? DType::u8 : DType::i8};
   }
+
+  RooflineProbes roofline_probes(const Target& target) const override { return probes_for(target); }
 
   std::vector<std::vector<StageSchedule>> placements(const Kernel& rewritten,
                                                      const Bindings& sizes) const override {

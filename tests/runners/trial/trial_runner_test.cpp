@@ -114,7 +114,7 @@ TEST(TrialRunner, WhatAnotherTrialLeftInScratchHidesNoFault) {
               ElementsAre(Failure::none, Failure::wrong_result));
   batch.task.target = choose_target("opencl");
   batch.batch_limit = 100s;
-  EXPECT_THAT(failures_of(TrialRunner(build, 1 << 30, Processor::gpu).run(batch)),
+  EXPECT_THAT(failures_of(TrialRunner(build, 1 << 30, Sandbox::for_driver).run(batch)),
               ElementsAre(Failure::none, Failure::wrong_result));
 }
 
@@ -136,7 +136,7 @@ TEST(TrialRunner, OnAGpuTooAFaultOrAHangCostsOneTrial) {
   batch.task.target = choose_target("opencl");
   batch.call_limit = 1s;
   batch.batch_limit = 100s;
-  TrialRunner runner(build, 1 << 30, Processor::gpu);
+  TrialRunner runner(build, 1 << 30, Sandbox::for_driver);
   EXPECT_THAT(failures_of(runner.run(batch)),
               ElementsAre(Failure::wrong_result, Failure::crash, Failure::wrong_result,
                           Failure::timeout, Failure::none));

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "compiler/backends/probes.h"
+#include "runtime/target/target.h"
+
+namespace hone::gpu {
+
+RooflineProbes probes_for(const Target& target);
+
+}  // namespace hone::gpu
