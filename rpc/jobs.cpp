@@ -1,6 +1,5 @@
 #include "rpc/jobs.h"
 
-#include "jobs_generated.h"
 #include "rpc/flat.h"
 #include "runtime/target/json.h"
 
@@ -13,21 +12,6 @@ using flat::to_enum;
 // A compiler's complaint can run to pages, and a batch's must fit one message.
 constexpr size_t most_detail_bytes = 4096;
 
-wire::TrialTensorT pack_tensor(const TrialTensor& tensor) {
-  return {.name = tensor.name,
-          .dtype = static_cast<uint8_t>(tensor.dtype),
-          .shape = tensor.shape,
-          .low = tensor.low,
-          .high = tensor.high,
-          .is_constant = tensor.is_constant};
-}
-
-TrialTensor unpack_tensor(const wire::TrialTensorT& tensor) {
-  return {tensor.name,  to_enum<DType::f64>(tensor.dtype),
-          tensor.shape, tensor.low,
-          tensor.high,  tensor.is_constant};
-}
-
 wire::TrialTaskT pack_task(const TrialTask& task) {
   const auto pack_size = [](const auto& size) {
     return wire::SizeT{.name = size.first, .value = size.second};
@@ -35,10 +19,10 @@ wire::TrialTaskT pack_task(const TrialTask& task) {
   return {.kernel = task.kernel,
           .target = to_json(task.target),
           .sizes = each(task.sizes, pack_size),
-          .inputs = each(task.inputs, pack_tensor),
-          .outputs = each(task.outputs, pack_tensor),
+          .inputs = task.inputs,
+          .outputs = task.outputs,
           .seed = task.seed,
-          .precision = static_cast<uint8_t>(task.precision),
+          .precision = task.precision,
           .cold_constants = task.cold_constants};
 }
 
@@ -48,10 +32,10 @@ TrialTask unpack_task(const wire::TrialTaskT& task) {
   return {.kernel = task.kernel,
           .target = parse_target(task.target),
           .sizes = std::move(sizes),
-          .inputs = each(task.inputs, unpack_tensor),
-          .outputs = each(task.outputs, unpack_tensor),
+          .inputs = task.inputs,
+          .outputs = task.outputs,
           .seed = task.seed,
-          .precision = to_enum<DType::f64>(task.precision),
+          .precision = task.precision,
           .cold_constants = task.cold_constants};
 }
 
@@ -69,6 +53,12 @@ Measurement unpack_measurement(const wire::MeasurementT& measured) {
 }
 
 }  // namespace
+
+std::string serialise(const TrialTask& task) { return flat::serialise(pack_task(task)); }
+
+TrialTask parse_trial_task(const std::string& bytes) {
+  return unpack_task(flat::parse<wire::TrialTaskT>(bytes));
+}
 
 Job pack(const TrialJob& trials) {
   Job job{.kind = JobKind::trials};
@@ -90,11 +80,7 @@ Job pack(const TrialJob& trials) {
   body.call_limit_ms = batch.call_limit.count();
   body.reference_limit_ms = batch.reference_limit.count();
   body.batch_limit_ms = batch.batch_limit.count();
-  body.task_name = trials.task_name;
-  body.structure = trials.structure;
-  body.default_schedule = trials.default_schedule;
-  body.generator = trials.generator;
-  body.conditions = trials.conditions;
+  body.labels = std::make_unique<TrialLabels>(trials.labels);
   job.body = flat::serialise(body);
   return job;
 }
@@ -116,11 +102,7 @@ TrialJob unpack_trial_job(const Job& job) {
                     .call_limit = Duration(body.call_limit_ms),
                     .reference_limit = Duration(body.reference_limit_ms),
                     .batch_limit = Duration(body.batch_limit_ms)},
-          .task_name = body.task_name,
-          .structure = body.structure,
-          .default_schedule = body.default_schedule,
-          .generator = body.generator,
-          .conditions = body.conditions};
+          .labels = *body.labels};
 }
 
 Report pack(const BatchResult& result) {

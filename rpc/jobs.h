@@ -8,17 +8,18 @@
 /// Batches of trials as jobs and reports. Unpacking verifies, and throws `Error`.
 namespace hone::rpc {
 
-/// A batch, with what a tracker needs to file its results.
+using TrialLabels = wire::TrialLabelsT;
+
 struct TrialJob {
   TrialBatch batch;
-  std::string task_name;  ///< With none, the results are not filed.
-  std::string structure;
-  std::string default_schedule;
-  int generator = 0;
-  std::string conditions;
+  TrialLabels labels;
 
   bool operator==(const TrialJob&) const = default;
 };
+
+/// A task alone, as a runner sends it to its worker.
+std::string serialise(const TrialTask& task);
+TrialTask parse_trial_task(const std::string& bytes);
 
 /// Sets the kind and the body. The modules become attachments.
 Job pack(const TrialJob& trials);

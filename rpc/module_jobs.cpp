@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "jobs_generated.h"
 #include "rpc/flat.h"
 
 namespace hone::rpc {
@@ -28,7 +27,7 @@ AttachedTensors pack_tensors(Attachments& attachments, const std::vector<Tensor>
   return each(tensors, [&](const Tensor& tensor) {
     const Bytes bytes =
         copy_bytes({reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size()});
-    return wire::AttachedTensorT{.dtype = static_cast<uint8_t>(tensor.dtype()),
+    return wire::AttachedTensorT{.dtype = tensor.dtype(),
                                  .shape = tensor.shape(),
                                  .attachment = add_to(attachments, attach(bytes))};
   });
@@ -37,43 +36,10 @@ AttachedTensors pack_tensors(Attachments& attachments, const std::vector<Tensor>
 std::vector<Tensor> unpack_tensors(const Attachments& attachments, const AttachedTensors& tensors) {
   return each(tensors, [&](const wire::AttachedTensorT& packed) {
     const Bytes& bytes = attachment_at(attachments, packed.attachment).bytes;
-    Tensor tensor(flat::to_enum<DType::f64>(packed.dtype), packed.shape, bytes.data);
+    Tensor tensor(packed.dtype, packed.shape, bytes.data);
     if (tensor.bytes().size() != bytes.size) throw Error("a tensor does not match its shape");
     return tensor;
   });
-}
-
-// A result's fields have the same names in the schema, so these copy in either direction.
-
-template <typename To>
-To copy_calls(const auto& calls) {
-  return {.source = calls.source,
-          .sizes = calls.sizes,
-          .bytes = calls.bytes,
-          .weight_bytes = calls.weight_bytes,
-          .count = calls.count};
-}
-
-template <typename To>
-To copy_kernel(const auto& kernel) {
-  using Calls = typename decltype(To::calls)::value_type;
-  return {.name = kernel.name, .ms = kernel.ms, .calls = each(kernel.calls, [](const auto& calls) {
-                                                  return copy_calls<Calls>(calls);
-                                                })};
-}
-
-template <typename To>
-To copy_result(const auto& result, decltype(To::outputs) outputs) {
-  using Kernel = typename decltype(To::kernels)::value_type;
-  return {.outputs = std::move(outputs),
-          .median_ms = result.median_ms,
-          .min_ms = result.min_ms,
-          .low_ms = result.low_ms,
-          .high_ms = result.high_ms,
-          .runs = result.runs,
-          .rounds_ms = result.rounds_ms,
-          .kernels =
-              each(result.kernels, [](const auto& kernel) { return copy_kernel<Kernel>(kernel); })};
 }
 
 }  // namespace
@@ -103,7 +69,10 @@ ModuleJob unpack_module_job(const Job& job) {
 Report pack(const std::vector<CallResult>& results) {
   Report report;
   const auto pack_result = [&](const CallResult& result) {
-    return copy_result<wire::CallResultT>(result, pack_tensors(report.attachments, result.outputs));
+    wire::CallResultT packed;
+    packed.outputs = pack_tensors(report.attachments, result.outputs);
+    packed.times = std::make_unique<CallTimes>(result.times);
+    return packed;
   };
   report.body = flat::serialise(wire::CallResultsT{.results = each(results, pack_result)});
   return report;
@@ -111,7 +80,7 @@ Report pack(const std::vector<CallResult>& results) {
 
 std::vector<CallResult> unpack_call_results(const Report& report) {
   const auto unpack_result = [&](const wire::CallResultT& result) {
-    return copy_result<CallResult>(result, unpack_tensors(report.attachments, result.outputs));
+    return CallResult{unpack_tensors(report.attachments, result.outputs), *result.times};
   };
   return each(flat::parse<wire::CallResultsT>(report.body).results, unpack_result);
 }

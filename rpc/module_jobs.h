@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "rpc/messages.h"
@@ -24,15 +23,11 @@ struct ModuleJob {
   bool profile = false;  ///< Each kernel is timed too.
 };
 
+using CallTimes = wire::CallTimesT;
+
 struct CallResult {
   std::vector<Tensor> outputs;
-  double median_ms = 0;
-  double min_ms = 0;
-  double low_ms = 0;
-  double high_ms = 0;
-  int64_t runs = 0;
-  std::vector<double> rounds_ms;
-  std::vector<TimedKernel> kernels;
+  CallTimes times;
 };
 
 /// Sets the kind, the body and the attachments.

@@ -6,24 +6,14 @@
 #include <string>
 #include <vector>
 
+#include "jobs_generated.h"
 #include "runtime/base/dtype.h"
 #include "runtime/base/measurement.h"
 #include "runtime/target/target.h"
 
 namespace hone {
 
-/// A kernel's input or output at the batch's sizes.
-struct TrialTensor {
-  std::string name;
-  DType dtype = DType::f32;
-  std::vector<int64_t> shape;
-  /// An input's elements are drawn uniformly from `low` to `high`; for integers, both included.
-  double low = 0;
-  double high = 0;
-  bool is_constant = false;
-
-  bool operator==(const TrialTensor&) const = default;
-};
+using TrialTensor = rpc::wire::TrialTensorT;
 
 /// What all trials of a task share.
 struct TrialTask {

@@ -9,15 +9,14 @@
 namespace hone {
 namespace {
 
-rpc::CallResult result_of(const Timing& timing) {
-  rpc::CallResult result{{},
-                         timing.median.count(),
-                         timing.min.count(),
-                         timing.low.count(),
-                         timing.high.count(),
-                         timing.runs};
-  for (const Milliseconds round : timing.rounds) result.rounds_ms.push_back(round.count());
-  return result;
+rpc::CallTimes times_of(const Timing& timing) {
+  rpc::CallTimes times{.median_ms = timing.median.count(),
+                       .min_ms = timing.min.count(),
+                       .low_ms = timing.low.count(),
+                       .high_ms = timing.high.count(),
+                       .runs = timing.runs};
+  for (const Milliseconds round : timing.rounds) times.rounds_ms.push_back(round.count());
+  return times;
 }
 
 }  // namespace
@@ -50,22 +49,24 @@ std::vector<rpc::CallResult> carry_out(const rpc::ModuleJob& job, const std::sto
       };
     }
     for (const Timing& timing : time_in_turns(timers, time_each))
-      results.push_back(result_of(timing));
+      results.push_back({.times = times_of(timing)});
   } else {
     for (const SavedCall& call : calls) results.push_back({call.outputs()});
   }
   for (size_t i = 0; job.profile && i < calls.size(); ++i)
-    results[i].kernels = time_kernels(executors.at(job.calls[i].threads), calls[i], time_each);
+    results[i].times.kernels =
+        time_kernels(executors.at(job.calls[i].threads), calls[i], time_each);
   return results;
 }
 
 Timing timing_of(const rpc::CallResult& result) {
-  return {Milliseconds(result.median_ms),
-          Milliseconds(result.min_ms),
-          Milliseconds(result.low_ms),
-          Milliseconds(result.high_ms),
-          result.runs,
-          std::vector<Milliseconds>(result.rounds_ms.begin(), result.rounds_ms.end())};
+  const rpc::CallTimes& times = result.times;
+  return {Milliseconds(times.median_ms),
+          Milliseconds(times.min_ms),
+          Milliseconds(times.low_ms),
+          Milliseconds(times.high_ms),
+          times.runs,
+          std::vector<Milliseconds>(times.rounds_ms.begin(), times.rounds_ms.end())};
 }
 
 }  // namespace hone

@@ -14,11 +14,11 @@ void count_call(std::vector<KernelCalls>& all, const KernelEvent& event) {
   if (found != all.end()) {
     ++found->count;
   } else {
-    all.push_back({std::string(event.source),
-                   {event.sizes.begin(), event.sizes.end()},
-                   event.bytes,
-                   event.weight_bytes,
-                   1});
+    all.push_back({.source = std::string(event.source),
+                   .sizes = {event.sizes.begin(), event.sizes.end()},
+                   .bytes = event.bytes,
+                   .weight_bytes = event.weight_bytes,
+                   .count = 1});
   }
 }
 
@@ -48,8 +48,11 @@ std::vector<TimedKernel> time_kernels(Executor& executor, const std::function<vo
 
   std::vector<TimedKernel> kernels;
   kernels.reserve(calls.size());
-  for (auto& [name, each] : calls)
-    kernels.push_back({std::string(name), median_of(times[name]).count(), std::move(each)});
+  for (auto& [name, each] : calls) {
+    kernels.push_back({.name = std::string(name),
+                       .ms = median_of(times[name]).count(),
+                       .calls = std::move(each)});
+  }
   return kernels;
 }
 

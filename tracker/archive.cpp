@@ -15,7 +15,8 @@ constexpr std::chrono::milliseconds idle_time{100};
 
 StoredTask stored_task(const rpc::TrialJob& job) {
   const TrialTask& task = job.batch.task;
-  return {job.task_name, task.kernel, job.structure, task.sizes, task.target, job.conditions};
+  return {job.labels.task_name, task.kernel, job.labels.structure,
+          task.sizes,           task.target, job.labels.conditions};
 }
 
 std::vector<StoredTrial> stored_trials(const rpc::TrialJob& job, const BatchResult& result,
@@ -24,8 +25,8 @@ std::vector<StoredTrial> stored_trials(const rpc::TrialJob& job, const BatchResu
   for (size_t i = 0; i < result.measurements.size(); ++i) {
     if (result.measurements[i].failure == Failure::interrupted) continue;
     const std::string& schedule = job.batch.candidates.at(i).schedule;
-    trials.push_back({schedule, result.measurements[i], job.generator, device,
-                      schedule == job.default_schedule});
+    trials.push_back({schedule, result.measurements[i], job.labels.generator, device,
+                      schedule == job.labels.default_schedule});
   }
   return trials;
 }
@@ -40,7 +41,7 @@ Archive::~Archive() = default;
 void Archive::file(rpc::Job job, rpc::Report report) {
   post([this, job = std::move(job), report = std::move(report)] {
     const rpc::TrialJob unpacked = rpc::unpack_trial_job(job);
-    if (unpacked.task_name.empty()) return;
+    if (unpacked.labels.task_name.empty()) return;
     const BatchResult result = rpc::batch_result_of(report, unpacked.batch.candidates.size());
     if (unfiled_.size() < most_chores)
       unfiled_.push_back({stored_task(unpacked), stored_trials(unpacked, result, report.device)});

@@ -5,46 +5,29 @@
 #include <csignal>
 #include <cstring>
 
+#include "rpc/jobs.h"
 #include "runtime/base/out_of_memory.h"
 #include "runtime/devices/table.h"
-#include "runtime/target/json.h"
+#include "runtime/devices/traits.h"
 
 namespace hone {
 namespace {
 
 enum class Request : uint8_t { select, carry_out };
 
+/// A worker that was spawned does not know which device of an API its runner has chosen.
 void write_task(Channel& channel, const TrialTask& task) {
-  channel.write(to_json(task.target), task.seed, task.precision, task.cold_constants);
-  for (const auto* tensors : {&task.inputs, &task.outputs}) {
-    channel.write(tensors->size());
-    for (const TrialTensor& t : *tensors) {
-      channel.write(t.name, t.dtype, t.shape, t.low, t.high, t.is_constant);
-    }
-  }
-  if (task.target.gpu) channel.write(gpu::chosen_device(task.target.gpu->api));
+  const std::string device = device_for(task.target);
+  channel.write(rpc::serialise(task),
+                gpu::is_device_name(device) ? gpu::chosen_device(device) : std::string());
 }
 
-/// All but the kernel and its sizes, which only builders need.
 TrialTask read_task(Channel& channel) {
-  TrialTask task;
-  std::string target;
-  channel.read(target, task.seed, task.precision, task.cold_constants);
-  task.target = parse_target(target);
-  for (auto* tensors : {&task.inputs, &task.outputs}) {
-    size_t count = 0;
-    channel.read(count);
-    tensors->resize(count);
-    for (TrialTensor& t : *tensors) {
-      channel.read(t.name, t.dtype, t.shape, t.low, t.high, t.is_constant);
-    }
-  }
-  if (task.target.gpu) {
-    std::string device;
-    channel.read(device);
-    gpu::choose_device(device);
-  }
-  return task;
+  std::string task;
+  std::string device;
+  channel.read(task, device);
+  if (!device.empty()) gpu::choose_device(device);
+  return rpc::parse_trial_task(task);
 }
 
 void answer_select(Channel& parent, Workbench& workbench) {

@@ -53,55 +53,11 @@ std::vector<std::string> input_dimensions(const Function& main) {
   return dimensions;
 }
 
-bool follows_from(const std::vector<std::string>& sizes,
-                  const std::vector<std::string>& dimensions) {
-  return std::all_of(sizes.begin(), sizes.end(),
-                     [&](const std::string& size) { return contains(dimensions, size); });
-}
-
-/// The values of `sizes_of(kernel.kernel)` in a call, and what the caller names them.
-struct SizedCall {
-  const std::vector<std::string>* names;
-  std::vector<int64_t> sizes;
-  double count = 1;
-};
-
-std::vector<SizedCall> calls_in(const Model& model, const ModelKernel& kernel,
-                                const ModelRun& run) {
-  // A loop may call a kernel at a new size each time.
-  constexpr size_t most_seen_sizes = 8;
-  std::vector<SizedCall> calls;
-  if (std::ranges::any_of(kernel.calls, [&](const auto& names) {
-        return !follows_from(names, model.dimensions);
-      })) {
-    for (const KernelCalls& seen : run.calls) {
-      if (seen.source == kernel.text)
-        calls.push_back({kernel.calls.data(), seen.sizes, static_cast<double>(seen.count)});
-    }
-    std::ranges::stable_sort(calls, std::greater(), &SizedCall::count);
-    calls.resize(std::min(calls.size(), most_seen_sizes));
-    if (!calls.empty()) return calls;
-  }
-  for (const std::vector<std::string>& names : kernel.calls) {
-    if (!follows_from(names, model.dimensions)) continue;
-    SizedCall& call = calls.emplace_back(SizedCall{&names});
-    for (const std::string& name : names) call.sizes.push_back(run.sizes.at(name));
-  }
-  return calls;
-}
-
-ModelTask task_at(const ModelKernel& kernel, const SizedCall& call) {
-  ModelTask task{&kernel, kernel.name};
-  const std::vector<std::string> sizes = sizes_of(kernel.kernel);
-  for (size_t i = 0; i < sizes.size(); ++i) {
-    task.sizes[sizes[i]] = call.sizes.at(i);
-    task.name += fmt::format("{}{}={}{}", i == 0 ? "[" : ",", call.names->at(i), call.sizes[i],
-                             i + 1 == sizes.size() ? "]" : "");
-  }
-  return task;
-}
-
 }  // namespace
+
+bool Model::has_dimensions(const std::vector<std::string>& sizes) const {
+  return std::ranges::all_of(sizes, [&](const auto& size) { return contains(dimensions, size); });
+}
 
 Program read_program(const std::filesystem::path& path, const IsGiven& is_given) {
   if (has_extension(path, ".hmod")) {
@@ -122,9 +78,8 @@ Model prepare_model(const Program& program, const Target& target) {
     for (std::vector<std::string>& call : kernel.calls) {
       for (std::string& size : call) rename(size, main.namesakes);
     }
-    const bool tunable =
-        std::any_of(kernel.calls.begin(), kernel.calls.end(),
-                    [&](const auto& call) { return follows_from(call, model.dimensions); });
+    const bool tunable = std::any_of(kernel.calls.begin(), kernel.calls.end(),
+                                     [&](const auto& call) { return model.has_dimensions(call); });
     model.kernels.push_back({std::move(kernel), tunable});
   }
   for (const KernelCall* call : calls_before_steps(model.program)) {
@@ -139,30 +94,6 @@ bool can_run_at(const Kernel& kernel, const Dimensions& sizes) try {
   return true;
 } catch (const InputError&) {
   return false;
-}
-
-std::vector<ModelTask> tasks_of(const Model& model, const std::vector<ModelRun>& runs) {
-  std::vector<ModelTask> tasks;
-  std::string impossible;
-  for (const ModelKernel& kernel : model.kernels) {
-    std::map<Dimensions, size_t> places;
-    for (size_t run = 0; run < runs.size(); ++run) {
-      for (const SizedCall& call : calls_in(model, kernel, runs[run])) {
-        ModelTask task = task_at(kernel, call);
-        if (!places.contains(task.sizes) && !can_run_at(kernel.kernel, task.sizes)) {
-          impossible = task.name;
-          continue;
-        }
-        const auto [place, is_new] = places.try_emplace(task.sizes, tasks.size());
-        if (is_new) tasks.push_back(std::move(task));
-        tasks[place->second].calls += call.count / static_cast<double>(runs.size());
-        tasks[place->second].runs.insert(run);
-      }
-    }
-  }
-  if (tasks.empty() && !impossible.empty())
-    throw InputError("{} cannot run: an extent is negative or too large", impossible);
-  return tasks;
 }
 
 SpaceOptions space_options(const Model& model, const ModelKernel& kernel, const Dimensions& sizes) {

@@ -11,7 +11,6 @@
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/graph/graph.h"
 #include "compiler/module/distinct_kernels.h"
-#include "rpc/timed_kernel.h"
 #include "runtime/target/target.h"
 #include "runtime/vm/module.h"
 #include "session/model/dimension_sizes.h"
@@ -40,6 +39,8 @@ struct Model {
 
   /// Then its kernel's trials time the whole model.
   bool is_one_call() const { return kernels.size() == 1 && kernels[0].calls.size() == 1; }
+  /// Whether each of these symbolic sizes is one of `dimensions`, and so does not depend on data.
+  bool has_dimensions(const std::vector<std::string>& sizes) const;
 };
 
 /// Reads an `.onnx` or `.hone` file. Throws `InputError`.
@@ -62,18 +63,8 @@ struct ModelTask {
   std::set<size_t> runs;  ///< Those that call it.
 };
 
-/// One call of a model.
-struct ModelRun {
-  Dimensions sizes;                ///< For each of the model's dimensions.
-  std::vector<KernelCalls> calls;  ///< What it was seen to call on a sample, if it was watched.
-};
-
 /// False if these sizes, which need not be all, make an extent negative or too large.
 bool can_run_at(const Kernel& kernel, const Dimensions& sizes);
-
-/// The distinct tasks of these runs. A kernel whose sizes depend on data has those that a run was
-/// seen to call. One that cannot run is left out, since it may lie in a branch that is not taken.
-std::vector<ModelTask> tasks_of(const Model& model, const std::vector<ModelRun>& runs);
 
 /// The options of the space that a kernel is tuned and compiled in. A symbolic size that `sizes`
 /// lacks is planned for a middling value.

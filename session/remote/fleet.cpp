@@ -79,11 +79,9 @@ class Fleet::State {
   }
   int devices() const { return std::max(1, pulse().devices); }
 
-  uint64_t submit(TrialOrder given) {
+  uint64_t submit(rpc::TrialJob job) {
     const uint64_t number = next_order_++;
-    rpc::TrialJob job{std::move(given.batch),     std::move(given.task_name),
-                      std::move(given.structure), std::move(given.default_schedule),
-                      generator_version,          std::move(given.conditions)};
+    job.labels.generator = generator_version;
     Order& order = orders_[number];
     order.finished = {.number = number, .task = stored_task(job)};
     order.finished.result.measurements.resize(job.batch.candidates.size(),
@@ -240,7 +238,7 @@ Fleet::~Fleet() = default;
 const Target& Fleet::target() const { return state_->target(); }
 Target Fleet::target_to_time() const { return state_->target_to_time(); }
 int Fleet::devices() const { return state_->devices(); }
-uint64_t Fleet::submit(TrialOrder order) { return state_->submit(std::move(order)); }
+uint64_t Fleet::submit(rpc::TrialJob order) { return state_->submit(std::move(order)); }
 std::optional<FinishedOrder> Fleet::wait(std::chrono::milliseconds timeout) {
   return state_->wait(timeout);
 }

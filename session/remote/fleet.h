@@ -9,20 +9,11 @@
 #include <vector>
 
 #include "database/database.h"
-#include "rpc/trial.h"
+#include "rpc/jobs.h"
 #include "runners/trial/trial_runner.h"
 #include "session/remote/fleet_request.h"
 
 namespace hone {
-
-/// A batch, with what a tracker needs to file its results.
-struct TrialOrder {
-  TrialBatch batch;  ///< Without modules; they are built if a runner needs them.
-  std::string task_name;
-  std::string structure;
-  std::string default_schedule;
-  std::string conditions;
-};
 
 struct FinishedOrder {
   uint64_t number = 0;  ///< As `submit` returned it.
@@ -57,7 +48,9 @@ class Fleet {
   int devices() const;
 
   /// Does not wait for a runner.
-  uint64_t submit(TrialOrder order);
+  /// The batch has no modules; they are built if a runner needs them. It sets the labels'
+  /// generator.
+  uint64_t submit(rpc::TrialJob order);
 
   /// The next order to finish, or nothing after `timeout`. Throws `Error` once the tracker has been
   /// lost for minutes.

@@ -90,7 +90,7 @@ std::vector<BenchResult> bench_remotely(const std::vector<std::filesystem::path>
   for (const rpc::CallResult& result :
        call_remotely({std::move(calls), options.time_each.count(), options.profile}, fleet)) {
     timings.push_back(timing_of(result));
-    kernels.push_back(result.kernels);
+    kernels.push_back(result.times.kernels);
   }
   set_timings(results, timings);
   if (options.profile) set_profiles(results, targets, kernels, fleet);

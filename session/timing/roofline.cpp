@@ -24,7 +24,7 @@ double fastest_seconds(const Probe& probe, const Target& target, const FleetRequ
   });
   if (!fleet.key.empty()) {
     const rpc::ModuleCall call{rpc::attach(copy_bytes(bytes)), target.threads};
-    return call_remotely({{call}, probe_time.count()}, fleet)[0].min_ms / 1000;
+    return call_remotely({{call}, probe_time.count()}, fleet)[0].times.min_ms / 1000;
   }
   const Module module = Module::from_bytes(bytes);
   const OnFastestCores pinned(target.threads);

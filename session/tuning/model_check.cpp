@@ -76,7 +76,7 @@ ModelCheck::ModelCheck(const Model& model, CompileOptions options,
   if (inputs.empty() || std::ranges::all_of(model.kernels, &ModelKernel::tunable)) return;
   for (ModelRun& run : runs_) {
     const auto seen = call_modules({.calls = {call_of(builds_[0], run)}, .profile = true}, fleet);
-    for (const TimedKernel& kernel : seen.at(0).kernels)
+    for (const TimedKernel& kernel : seen.at(0).times.kernels)
       std::ranges::copy(kernel.calls, std::back_inserter(run.calls));
   }
 }

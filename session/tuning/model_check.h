@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runners/benchmark.h"
+#include "session/model/runs.h"
 #include "session/planning/plan_kernels.h"
 #include "session/running/open_module.h"
 #include "session/tuning/tune_report.h"

@@ -98,8 +98,11 @@ void TuningRun::hand_out(tuner::Tuner::Phase phase, const std::stop_token& stop)
     }
     if (!assignment) return;
     const StoredTask& task = task_of(*assignment).task().problem->key();
-    const uint64_t number = fleet_->submit({assignment->batch, task.name, task.structure,
-                                            assignment->default_candidate, task.conditions});
+    const uint64_t number = fleet_->submit({assignment->batch,
+                                            {.task_name = task.name,
+                                             .structure = task.structure,
+                                             .default_schedule = assignment->default_candidate,
+                                             .conditions = task.conditions}});
     out_.emplace(number, std::move(*assignment));
   }
 }

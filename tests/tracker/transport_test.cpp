@@ -29,9 +29,13 @@ const Scope everything{.everything = true};
 void ignore(const std::string& /*text*/) {}
 
 TrialJob trial_job() {
-  TrialJob job{.task_name = "dense", .structure = "shape", .default_schedule = "a", .generator = 3};
-  job.batch.task = {"kernel", board, {{"n0", 7}}, {{"x", DType::i8, {7, 2}, -3, 3, true}},
-                    {{"y"}},  99,    DType::f16,  true};
+  TrialJob job{
+      .labels = {
+          .task_name = "dense", .structure = "shape", .default_schedule = "a", .generator = 3}};
+  const TrialTensor x{
+      .name = "x", .dtype = DType::i8, .shape = {7, 2}, .low = -3, .high = 3, .is_constant = true};
+  const TrialTensor y{.name = "y", .dtype = DType::f32};
+  job.batch.task = {"kernel", board, {{"n0", 7}}, {x}, {y}, 99, DType::f16, true};
   job.batch.plain = {"plain", "module"};
   job.batch.candidates = {{"a", "first"}, {"b"}};
   job.batch.incumbent_ratio = 0.5;
@@ -228,6 +232,13 @@ TEST(Transport, ATaskWithMoreMeasurementsThanOneListingHoldsArrivesInOrder) {
 
 TEST(Wire, ATrialJobSurvivesPacking) {
   EXPECT_EQ(unpack_trial_job(pack(trial_job())), trial_job());
+}
+
+TEST(Wire, ATrialJobOfAnUnknownTypeIsRefused) {
+  TrialJob job = trial_job();
+  job.batch.task.outputs[0].dtype = DType{200};
+  EXPECT_THAT([&] { unpack_trial_job(pack(job)); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("unknown code, 200")));
 }
 
 TEST(Token, IsPrivateAndReadsTheSameAfterAnEditorHasSavedIt) {

@@ -105,15 +105,12 @@ TEST(Wire, ACallsResultKeepsItsOutputsAndItsProfile) {
   const Tensor output(DType::f32, {2});
   std::ranges::fill(output.elements<float>(), 1.5F);
   const TimedKernel kernel{.name = "k", .ms = 2, .calls = {{.sizes = {3}, .count = 4}}};
-  const CallResult sent{
-      .outputs = {output, output}, .median_ms = 5, .rounds_ms = {6}, .kernels = {kernel}};
+  const CallResult sent{.outputs = {output, output},
+                        .times = {.median_ms = 5, .rounds_ms = {6}, .kernels = {kernel}}};
   const Report report = pack(std::vector{sent});
   EXPECT_EQ(report.attachments.size(), 1);
   const CallResult received = unpack_call_results(report).at(0);
-  EXPECT_EQ(received.median_ms, 5);
-  EXPECT_EQ(received.rounds_ms, sent.rounds_ms);
-  EXPECT_EQ(received.kernels.at(0).ms, 2);
-  EXPECT_EQ(received.kernels.at(0).calls.at(0).count, 4);
+  EXPECT_EQ(received.times, sent.times);
   EXPECT_EQ(received.outputs.at(1).elements<float>()[1], 1.5F);
 }
 

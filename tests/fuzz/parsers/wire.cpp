@@ -77,9 +77,9 @@ std::vector<std::string> sample_frames() {
   const TrialTask task{.kernel = "kernel",
                        .target = host_target(),
                        .sizes = {{"n", 3}},
-                       .inputs = {{"x", DType::f32, {3}}},
-                       .outputs = {{"y", DType::f32, {3}}}};
-  const TrialJob trials{{.task = task, .candidates = {{"schedule"}}}, "name"};
+                       .inputs = {{.name = "x", .dtype = DType::f32, .shape = {3}}},
+                       .outputs = {{.name = "y", .dtype = DType::f32, .shape = {3}}}};
+  const TrialJob trials{{.task = task, .candidates = {{"schedule"}}}, {.task_name = "name"}};
   const Tensor tensor(DType::f32, {2, 3});
   const ModuleJob modules{{{attach(copy_bytes("module")), 1, {tensor}}}};
   return {exchange(pack(trials), pack(BatchResult{{{.samples = {1e-3}}}})),

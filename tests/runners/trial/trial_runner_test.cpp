@@ -49,11 +49,12 @@ std::string build(const TrialTask& task, const std::string& schedule) {
 }
 
 TrialBatch batch_of(const std::vector<std::string>& candidates) {
-  TrialBatch batch{.task = {.target = host_target(),
-                            .inputs = {{"x", DType::f32, {100}, -1, 1}},
-                            .outputs = {{"y", DType::f32, {100}}}},
-                   .plain = {"right"},
-                   .incumbent = {"right"}};
+  TrialBatch batch{
+      .task = {.target = host_target(),
+               .inputs = {{.name = "x", .dtype = DType::f32, .shape = {100}, .low = -1, .high = 1}},
+               .outputs = {{.name = "y", .dtype = DType::f32, .shape = {100}}}},
+      .plain = {"right"},
+      .incumbent = {"right"}};
   for (const std::string& candidate : candidates) batch.candidates.push_back({candidate});
   return batch;
 }

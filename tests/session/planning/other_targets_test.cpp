@@ -6,6 +6,7 @@
 #include "compiler/emit/llvm/described_target.h"
 #include "compiler/frontend/parse_program.h"
 #include "runtime/target/identity.h"
+#include "session/model/runs.h"
 #include "session/model/stored_task.h"
 #include "session/planning/plan_kernels.h"
 #include "session/tuning/tuning_tasks.h"

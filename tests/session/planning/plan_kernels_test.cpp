@@ -8,6 +8,7 @@
 #include "database/database.h"
 #include "runtime/vm/module_file.h"
 #include "session/compiling/compile.h"
+#include "session/model/runs.h"
 #include "tests/fixtures/refusal.h"
 #include "tests/fixtures/scratch_folder.h"
 

@@ -26,7 +26,9 @@ TEST(TrialTask, ShrinksTheWeightsOfLongSums) {
       y[i < m, j < 4] = sum(x[i, r] * w[j, r] for r < 900)
     })",
                                   {{"m", 7}});
-  EXPECT_EQ(task.inputs[0], (TrialTensor{"x", DType::f32, {7, 900}, -1, 1, false}));
+  EXPECT_EQ(
+      task.inputs[0],
+      (TrialTensor{.name = "x", .dtype = DType::f32, .shape = {7, 900}, .low = -1, .high = 1}));
   EXPECT_DOUBLE_EQ(task.inputs[1].high, 0.1);
   EXPECT_TRUE(task.inputs[1].is_constant);
   EXPECT_THAT(task.outputs.at(0).shape, ElementsAre(7, 4));

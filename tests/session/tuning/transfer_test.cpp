@@ -6,6 +6,7 @@
 #include "compiler/frontend/parse_program.h"
 #include "database/exchange.h"
 #include "database/upkeep.h"
+#include "session/model/runs.h"
 #include "session/model/stored_task.h"
 #include "session/planning/plan_kernels.h"
 #include "session/planning/verdict.h"
