@@ -1,7 +1,9 @@
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
-from bench.same_code import differences
+from bench.harness.ptxas import Launch
+from bench.same_code import differences, is_no_larger
 
 SAME_CODE = ["-m", "bench.same_code"]
 
@@ -22,6 +24,29 @@ def test_it_names_the_target_whose_code_changed(checkout, save_dense, hone):
     output = checkout.python(*SAME_CODE, hone.program, changed, ".", *flags, status=1).stdout
     assert "avx2    DIFFERS" in output and "\n+++ new/" in output
     assert "neon    same" in output
+
+
+def test_the_old_schedules_can_be_given_to_both(checkout, save_dense, hone):
+    save_dense("dense.onnx")
+    other = Path("other")  # Its own defaults are those of another GPU.
+    flags = '$(echo "$@" | sed s/sm_90/sm_75/)'
+    other.write_text(f"#!/bin/sh\n{shlex.quote(str(hone.program))} {flags}\n")
+    other.chmod(0o755)
+    command = [*SAME_CODE, hone.program, other, ".", "--target=ptx", "--old-schedules"]
+    assert "ptx     same" in checkout.python(*command).stdout
+
+
+def test_any_count_that_grows_makes_a_launch_larger():
+    old = Launch(instructions=90, loops=(20, 50), registers=32, spilled_bytes=0)
+    assert is_no_larger(old, replace(old, instructions=89, loops=(20, 49)))
+    for new in (
+        replace(old, instructions=80, loops=(21, 40)),
+        replace(old, loops=(20,)),
+        replace(old, instructions=91),
+        replace(old, registers=33),
+        replace(old, spilled_bytes=4),
+    ):
+        assert not is_no_larger(old, new)
 
 
 def test_two_refusals_are_not_the_same_code(checkout, hone):
