@@ -9,7 +9,7 @@ import numpy as np
 
 from bench.harness.command import HONE, hone
 from bench.harness.figures import add_write_flag, region_to_write
-from bench.harness.markdown import table
+from bench.harness.markdown import table, three_digits
 from bench.harness.usage import require_gnu_time, usage_of
 from bench.peers.engines import REFERENCE, title_and_version
 from bench.workloads.inputs import find_models, load_graph, random_inputs
@@ -30,6 +30,10 @@ TUNING_HEADINGS = [
     *("the learned model's tau", "the analytic model's"),
 ]
 MEMORY_HEADINGS = ["model", "Hone, MiB", "ONNX Runtime, MiB"]
+COMMANDS_HEADINGS = [
+    *("model", "`compile`, s", "its peak MiB", "the module, MB", "loading it, ms"),
+    "the peak MiB of `tune`",
+]
 
 
 def tuning_row(model: Path, budget: str) -> list[object]:
@@ -53,6 +57,18 @@ def memory_row(model: Path, database: Path | None) -> list[object]:
     return [f"`{model.stem}`", f"{ours.peak_mib:,.0f}", f"{theirs.peak_mib:,.0f}"]
 
 
+def commands_row(model: Path, budget: str) -> list[object]:
+    with tempfile.TemporaryDirectory() as folder:
+        module, database = Path(folder, "model.hmod"), Path(folder, "db")
+        compiling = usage_of(HONE, "compile", model, "-o", module, "--threads", 1, "--untuned")
+        megabytes = module.stat().st_size / 1e6
+        listing = [HONE, "show", module, "--stage", "bytecode"]
+        loading = min(usage_of(*listing).seconds for _ in range(3))
+        tuning = usage_of(HONE, "tune", model, "--threads", 1, "--time", budget, "--db", database)
+    figures = [compiling.seconds, compiling.peak_mib, megabytes, loading * 1e3, tuning.peak_mib]
+    return [f"`{model.stem}`", *map(three_digits, figures)]
+
+
 def model_and_budget(text: str) -> tuple[Path, str]:
     model, _, budget = text.rpartition(":")
     if not Path(model).is_file():
@@ -68,13 +84,18 @@ def main() -> None:
     memory = studies.add_parser("memory", help="peak memory, beside ONNX Runtime's")
     memory.add_argument("models", nargs="+", type=Path, help="ONNX files, or folders of them")
     memory.add_argument("--db", type=Path, help="the tuning database; by default, none is used")
-    add_write_flag(tuning)
-    add_write_flag(memory)
+    commands = studies.add_parser("commands", help="what compiling, loading and tuning take")
+    commands.add_argument("runs", nargs="+", type=model_and_budget, metavar="MODEL:TIME")
+    for study in (tuning, memory, commands):
+        add_write_flag(study)
     options = parser.parse_args()
     region = region_to_write(parser, f"costs-{options.study}") if options.write else None
+    engines = []
     if options.study == "tuning":
         figures = table(TUNING_HEADINGS, [tuning_row(*run) for run in options.runs])
-        engines = []
+    elif options.study == "commands":
+        require_gnu_time(parser)
+        figures = table(COMMANDS_HEADINGS, [commands_row(*run) for run in options.runs])
     else:
         require_gnu_time(parser)
         models = find_models(parser, options.models)
