@@ -31,6 +31,13 @@ struct Capabilities {
   DType quantized_activations = DType::i8;
   /// How many 8-bit multiply-adds take the time of one in `f32`.
   int byte_products = 1;
+  /// A tensor that a model declares as 16-bit floats is stored so, and products read it so.
+  bool stores_halves = false;
+  /// Each stage that is stored costs a launch and a pass through memory, even within one kernel.
+  bool launches_stages = false;
+  /// Matrix units copy a factor of 8 or 16 bits fast only in aligned runs of this many bytes. It is
+  /// 0 if there are none.
+  int64_t factor_run_bytes = 0;
 };
 
 /// The loops that a selection gives to some nests.

@@ -33,6 +33,9 @@ struct Value {
   std::string name;
   TensorType type;
   std::optional<Signature> signature;  ///< Only a closure has one, and its `type` means nothing.
+  /// On a kernel's `f32` result: the 16-bit type that the model gives this tensor. A pass may round
+  /// it to that, for all its readers.
+  std::optional<DType> declared;
 };
 
 bool operator==(const Value& a, const Value& b);

@@ -20,12 +20,6 @@ struct SplitIndex {
   Polynomial rest;
 };
 
-std::vector<Axis> all_axes(const Stage& stage) {
-  std::vector<Axis> axes = stage.axes;
-  axes.insert(axes.end(), stage.inner_axes.begin(), stage.inner_axes.end());
-  return axes;
-}
-
 bool is_size_only(const Expr& expr, const std::vector<Axis>& axes) {
   return ops::is_size_arithmetic(expr) && axes_used(expr, axes).empty();
 }

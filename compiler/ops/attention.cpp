@@ -91,8 +91,9 @@ Attention attention(Emitter& graph, const Value& q, const Value& k, const Value&
   const Value scores = convert(graph, steps.masked, options.softmax_type.value_or(dtype));
   steps.weights =
       convert(graph, graph.call(softmax(scores.type, {3}, may_hide_all), {scores}), dtype);
-  steps.result =
-      multiply_heads(graph, convert(graph, steps.weights, working_type(v.type.dtype)), v);
+  const Value weights = convert(graph, steps.weights, working_type(v.type.dtype));
+  if (is_half(v.type.dtype)) graph.declare(weights, v.type.dtype);
+  steps.result = multiply_heads(graph, weights, v);
   for (Value* step : {&steps.scaled, &steps.capped, &steps.masked, &steps.weights, &steps.result})
     *step = convert(graph, *step, q.type.dtype);
   return steps;

@@ -145,6 +145,19 @@ std::vector<Value> Emitter::add(Operation operation, const std::vector<Value>& a
   return nodes_.emplace_back(std::move(node)).results;
 }
 
+void Emitter::declare(const Value& value, DType dtype) {
+  std::string name = value.name;
+  for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
+    const auto result = std::ranges::find(node->results, name, &Value::name);
+    if (result == node->results.end()) continue;
+    if (!std::holds_alternative<Reshape>(node->operation)) {
+      result->declared = dtype;
+      return;
+    }
+    name = node->args[0];
+  }
+}
+
 void Emitter::require(const Expr& condition, const std::string& message) {
   Expr holds = fold_literals(condition);
   if (holds.as_integer() == 1) return;

@@ -39,6 +39,9 @@ class Emitter {
   std::vector<Value> add(Operation operation, const std::vector<Value>& args,
                          const std::vector<TensorType>& result_types);
 
+  /// Notes that `value`, which is computed in `f32`, stands for a tensor of the 16-bit `dtype`.
+  void declare(const Value& value, DType dtype);
+
   /// Refuses now if `condition` is known to be false, and otherwise checks it at run time.
   void require(const Expr& condition, const std::string& message);
 

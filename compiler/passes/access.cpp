@@ -7,12 +7,6 @@
 namespace hone {
 namespace {
 
-std::vector<Axis> all_axes(const Stage& stage) {
-  std::vector<Axis> axes = stage.axes;
-  axes.insert(axes.end(), stage.inner_axes.begin(), stage.inner_axes.end());
-  return axes;
-}
-
 bool uses_any(const Expr& expr, const std::vector<Axis>& axes) {
   return !axes_used(expr, axes).empty();
 }
@@ -101,6 +95,12 @@ std::vector<const Stage*> combining_stages(const Kernel& kernel) {
   const std::set<std::string> constants = constant_tensors(kernel);
   std::erase_if(stages, [&](const Stage* stage) { return constants.contains(stage->name); });
   return stages;
+}
+
+std::vector<Axis> all_axes(const Stage& stage) {
+  std::vector<Axis> axes = stage.axes;
+  axes.insert(axes.end(), stage.inner_axes.begin(), stage.inner_axes.end());
+  return axes;
 }
 
 std::vector<StageLoad> accesses_to(const Kernel& kernel, const std::string& tensor) {
@@ -213,6 +213,27 @@ bool is_plain_reduction(const Stage& stage) {
   return stage.kind == Stage::Kind::reduce && !contraction_operands(stage) &&
          std::ranges::none_of(loads_of(stage.value),
                               [&](const Expr& loaded) { return is_window({&stage, loaded}); });
+}
+
+std::optional<Contraction> sole_contraction(const Kernel& kernel) {
+  const std::vector<const Stage*> stages = combining_stages(kernel);
+  const auto operands = stages.size() == 1 ? contraction_operands(*stages[0]) : std::nullopt;
+  if (!operands) return std::nullopt;
+  const auto& [first, second] = *operands;
+  const std::set<std::string> constants = constant_tensors(kernel);
+  return Contraction{{stages[0], first},
+                     {stages[0], second},
+                     constants.contains(first->name) || constants.contains(second->name)};
+}
+
+bool is_product_of_activations(const Kernel& kernel) {
+  const std::optional<Contraction> contraction = sole_contraction(kernel);
+  return contraction && !contraction->has_weights && !contraction->has_window();
+}
+
+bool sums_products(const Stage& stage) {
+  return stage.kind == Stage::Kind::reduce && stage.combiner == Combiner::sum &&
+         stage.value->op == Op::mul;
 }
 
 }  // namespace hone

@@ -27,6 +27,9 @@ std::set<std::string> constant_tensors(const Kernel& kernel);
 /// The stages that are not maps, leaving out constant ones.
 std::vector<const Stage*> combining_stages(const Kernel& kernel);
 
+/// The stage's axes, then its inner axes.
+std::vector<Axis> all_axes(const Stage& stage);
+
 struct StageLoad {
   const Stage* stage;
   Expr load;
@@ -70,5 +73,25 @@ std::optional<std::pair<Expr, Expr>> contraction_operands(const Stage& stage);
 
 /// A reduction that is neither a contraction nor over windows, such as those of a softmax.
 bool is_plain_reduction(const Stage& stage);
+
+struct Contraction {
+  StageLoad first;
+  StageLoad second;
+  bool has_weights;
+
+  bool has_window() const { return is_window(first) || is_window(second); }
+};
+
+/// The contraction of a kernel whose other stages are all maps.
+std::optional<Contraction> sole_contraction(const Kernel& kernel);
+
+/// Whether the kernel has such a contraction, with neither weights nor a window.
+bool is_product_of_activations(const Kernel& kernel);
+
+/// Whether the stage is a sum of products of two factors.
+bool sums_products(const Stage& stage);
+
+/// `expr` less its outermost conversion, if it has one.
+inline Expr unconverted(const Expr& expr) { return expr->op == Op::cast ? expr[0] : expr; }
 
 }  // namespace hone

@@ -100,16 +100,18 @@ Function tidy_kernels(const Function& function) {
 
 Function merge_duplicates(const Function& function) {
   return with_blocks(function, [](Block block) {
-    std::map<std::pair<std::vector<std::string>, std::string>, std::vector<Value>> known;
+    std::map<std::pair<std::vector<std::string>, std::string>, size_t> known;
     Renaming merged;
     Block result{{}, block.results};
     for (Node& node : block.nodes) {
       rename_uses(node, merged);
       if (const std::optional<std::string> key = operation_key(node)) {
-        const auto [first, is_new] = known.try_emplace({node.args, *key}, node.results);
+        const auto [first, is_new] = known.try_emplace({node.args, *key}, result.nodes.size());
         if (!is_new) {
           for (size_t i = 0; i < node.results.size(); ++i) {
-            merged.emplace(node.results[i].name, first->second[i].name);
+            Value& kept = result.nodes[first->second].results[i];
+            if (kept.declared != node.results[i].declared) kept.declared.reset();
+            merged.emplace(node.results[i].name, kept.name);
           }
           continue;
         }

@@ -5,6 +5,7 @@
 
 #include "compiler/graph/walk.h"
 #include "compiler/passes/inline_stages.h"
+#include "compiler/passes/reindex.h"
 #include "runtime/base/error.h"
 
 namespace hone {
@@ -33,13 +34,6 @@ int64_t total_size(const Kernel& kernel) {
   int64_t size = 0;
   for (const Stage& stage : kernel.stages) size += tree_size(stage);
   return size;
-}
-
-/// Renames the axes of `kernel` that `other` uses as sizes.
-Kernel avoid_sizes_of(const Kernel& other, const Kernel& kernel) {
-  Bindings sizes;
-  for (const std::string& size : sizes_of(other)) sizes.emplace(size, variable(size));
-  return sizes.empty() ? kernel : bind_sizes(kernel, sizes);
 }
 
 /// Builds one kernel call from several, joining their tensors where they are the same value.
@@ -141,6 +135,23 @@ Block Dataflow::finish() && {
     if (node) block.nodes.push_back(std::move(*node));
   }
   return block;
+}
+
+Aliases::Aliases(const Block& block) {
+  const auto pin = [&](const std::string& value) { pinned_.insert(root(value)); };
+  for (const Node& node : block.nodes) {
+    if (std::holds_alternative<Reshape>(node.operation)) {
+      roots_.emplace(node.results[0].name, root(node.args[0]));
+    } else if (!std::holds_alternative<KernelCall>(node.operation)) {
+      for_each_use(node, pin);
+    }
+  }
+  std::ranges::for_each(block.results, pin);
+}
+
+std::string Aliases::root(const std::string& value) const {
+  const auto found = roots_.find(value);
+  return found == roots_.end() ? value : found->second;
 }
 
 }  // namespace hone

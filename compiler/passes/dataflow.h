@@ -51,4 +51,21 @@ class Dataflow {
   std::map<std::string, std::set<size_t>> users_;  ///< The block's results count as one more node.
 };
 
+/// Which values of a block are one tensor under several shapes.
+class Aliases {
+ public:
+  explicit Aliases(const Block& block);
+
+  /// What `value` is a reshape of, however indirectly, or else `value` itself.
+  std::string root(const std::string& value) const;
+
+  /// Whether anything but the block's own kernel calls reads the tensor, which must then keep its
+  /// type and its layout.
+  bool is_pinned(const std::string& value) const { return pinned_.contains(root(value)); }
+
+ private:
+  std::map<std::string, std::string> roots_;
+  std::set<std::string> pinned_;
+};
+
 }  // namespace hone

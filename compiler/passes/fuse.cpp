@@ -5,6 +5,7 @@
 
 #include "compiler/graph/walk.h"
 #include "compiler/passes/access.h"
+#include "compiler/passes/align_factors.h"
 #include "compiler/passes/dataflow.h"
 #include "compiler/passes/quantized.h"
 
@@ -75,31 +76,6 @@ bool reads_by_rows(const Kernel& consumer, const std::string& input, size_t lead
   return std::ranges::all_of(accesses_to(consumer, input), [&](const StageLoad& access) {
     return common_rows(access, consumer.type_of(input).shape) >= leading_axes;
   });
-}
-
-struct Contraction {
-  StageLoad first;
-  StageLoad second;
-  bool has_weights;
-
-  bool has_window() const { return is_window(first) || is_window(second); }
-};
-
-/// The contraction of a kernel whose other stages are all maps.
-std::optional<Contraction> sole_contraction(const Kernel& kernel) {
-  const std::vector<const Stage*> stages = combining_stages(kernel);
-  const auto operands = stages.size() == 1 ? contraction_operands(*stages[0]) : std::nullopt;
-  if (!operands) return std::nullopt;
-  const auto& [first, second] = *operands;
-  const std::set<std::string> constants = constant_tensors(kernel);
-  return Contraction{{stages[0], first},
-                     {stages[0], second},
-                     constants.contains(first->name) || constants.contains(second->name)};
-}
-
-bool is_product_of_activations(const Kernel& kernel) {
-  const std::optional<Contraction> contraction = sole_contraction(kernel);
-  return contraction && !contraction->has_weights && !contraction->has_window();
 }
 
 bool reads_whole_rows(const Kernel& consumer, const std::string& input) {
@@ -209,6 +185,13 @@ Function fuse_prologues(const Function& function) {
   return fuse_where(function,
                     [](const Kernel& producer, const Kernel& /*consumer*/,
                        const std::string& /*input*/) { return is_elementwise(producer); });
+}
+
+Function fuse_prologues_keeping_runs(const Function& function) {
+  return fuse_where(function,
+                    [](const Kernel& producer, const Kernel& consumer, const std::string& input) {
+                      return is_elementwise(producer) && !breaks_runs(producer, consumer, input);
+                    });
 }
 
 }  // namespace hone

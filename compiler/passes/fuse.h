@@ -39,4 +39,7 @@ Function fuse_depthwise(const Function& function);
 /// as a stage otherwise.
 Function fuse_prologues(const Function& function);
 
+/// The same, but leaves a kernel alone if matrix units could then not copy their factor in runs.
+Function fuse_prologues_keeping_runs(const Function& function);
+
 }  // namespace hone

@@ -3,14 +3,19 @@
 #include <functional>
 #include <vector>
 
+#include "compiler/backends/backend.h"
+#include "compiler/passes/align_factors.h"
 #include "compiler/passes/choose_layouts.h"
 #include "compiler/passes/clean.h"
+#include "compiler/passes/direct_factors.h"
 #include "compiler/passes/fold_branches.h"
 #include "compiler/passes/fold_constants.h"
 #include "compiler/passes/fold_scales.h"
 #include "compiler/passes/fuse.h"
 #include "compiler/passes/inline_calls.h"
 #include "compiler/passes/lift_scales.h"
+#include "compiler/passes/merge_products.h"
+#include "compiler/passes/narrow_floats.h"
 #include "compiler/passes/reduce_codes.h"
 #include "compiler/passes/reshapes.h"
 
@@ -20,14 +25,22 @@ namespace {
 struct Pass {
   std::string_view name;
   std::function<Function(const Function&)> apply;
+  bool is_on = true;
 };
 
 std::vector<Pass> pipeline(const Target& target) {
+  const Capabilities capabilities = capabilities_of(target);
+  const bool halves = capabilities.stores_halves;
+  const bool launches = capabilities.launches_stages;
+  const int64_t run = capabilities.factor_run_bytes;
+  const int64_t alignment = capabilities.offset_alignment;
   return {
       // Leave only the work that a call must do.
       {"remove_dead_code", remove_dead_code},
+      {"narrow_factors", narrow_factors, halves},
       {"fold_constants", fold_constants},
       {"fold_branches", fold_branches},
+      {"merge_batch_axes", merge_batch_axes, launches},
       {"simplify_reshapes", simplify_reshapes},
       {"merge_duplicates", merge_duplicates},
       {"tidy_kernels", tidy_kernels},
@@ -38,9 +51,14 @@ std::vector<Pass> pipeline(const Target& target) {
       {"fuse_dequantizations", fuse_dequantizations},
       {"fold_scales", fold_scales},
 
-      // While each convolution is still a kernel of its own.
+      // While each product and each convolution is still a kernel of its own.
       {"fuse_views", fuse_views},
       {"remove_dead_code", remove_dead_code},
+      {"scale_after_products", scale_after_products, launches},
+      {"fuse_views", fuse_views, launches},
+      {"read_through_batches", read_through_batches, launches},
+      {"tidy_kernels", tidy_kernels, launches},
+      {"remove_dead_code", remove_dead_code, launches},
       {"reduce_codes", [&](const Function& function) { return reduce_codes(function, target); }},
       {"choose_layouts", choose_layouts},
 
@@ -60,12 +78,20 @@ std::vector<Pass> pipeline(const Target& target) {
       {"fuse_epilogues", fuse_epilogues},
       {"fuse_rows", fuse_rows},
       {"fuse_attention", fuse_attention},
-      {"fuse_depthwise", fuse_depthwise},
-      {"fuse_prologues", fuse_prologues},
+      {"fuse_depthwise", fuse_depthwise, !launches},
+      {"align_factors", [=](const Function& f) { return align_factors(f, run); }, run > 0},
+      {"fuse_maps", fuse_maps, run > 0},
+      {"fuse_epilogues", fuse_epilogues, run > 0},
+      {"fuse_prologues", run > 0 ? fuse_prologues_keeping_runs : fuse_prologues},
 
       // Each epilogue is now whole.
       {"fold_scales", fold_scales},
       {"unmark_codes", unmark_codes},
+
+      // It is now known which tensors pass between kernels.
+      {"narrow_results", narrow_results, halves},
+      {"tidy_kernels", tidy_kernels, halves},
+      {"merge_products", [=](const Function& f) { return merge_products(f, alignment); }, launches},
       {"remove_dead_code", remove_dead_code},
       {"lift_scales", lift_scales},
   };
@@ -77,6 +103,7 @@ Program optimize(const Program& program, const Target& target, const PassObserve
   Program result = inline_calls(program);
   if (observer) observer("inline_calls", result);
   for (const Pass& pass : pipeline(target)) {
+    if (!pass.is_on) continue;
     for (Function& function : result.functions) function = pass.apply(function);
     if (observer) observer(pass.name, result);
   }

@@ -54,10 +54,7 @@ std::optional<Operand> operand_of(const Kernel& kernel, const Stage& reduction,
 
 /// The two factors of a sum of products, if it cannot overflow.
 std::optional<std::pair<Operand, Operand>> factors_of(const Kernel& kernel, const Stage& stage) {
-  if (stage.kind != Stage::Kind::reduce || stage.combiner != Combiner::sum ||
-      stage.value->op != Op::mul) {
-    return std::nullopt;
-  }
+  if (!sums_products(stage)) return std::nullopt;
   Shape extents;
   for (const Axis& axis : stage.inner_axes) extents.push_back(axis.extent);
   const std::optional<int64_t> products = element_count(extents).as_integer();

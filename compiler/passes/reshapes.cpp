@@ -4,40 +4,12 @@
 #include <utility>
 
 #include "compiler/graph/walk.h"
-#include "compiler/kernel/simplify.h"
 #include "compiler/passes/access.h"
 #include "compiler/passes/quantized.h"
+#include "compiler/passes/reindex.h"
 
 namespace hone {
 namespace {
-
-/// The indices in the shape `to` of the element at `indices` in the shape `from`. Runs of
-/// dimensions with equal products are matched, so only dimensions that are split need a division.
-std::vector<Expr> reindex(const std::vector<Expr>& indices, const Shape& from, const Shape& to) {
-  std::vector<Expr> result(to.size());
-  size_t done = 0;
-  Expr offset = 0;
-  Expr run = 1;
-  for (size_t dim = 0; dim < from.size(); ++dim) {
-    if (from[dim] == 1) continue;
-    offset = offset * from[dim] + indices[dim];
-    run = simplify(run * from[dim]);
-    size_t end = done;
-    for (Expr product = 1; end < to.size() && product != run; ++end)
-      product = simplify(product * to[end]);
-    if (element_count({to.begin() + std::ptrdiff_t(done), to.begin() + std::ptrdiff_t(end)}) != run)
-      continue;
-    while (to[done] == 1) ++done;
-    for (size_t i = end - 1; i > done; --i) {
-      result[i] = offset % to[i];
-      offset = offset / to[i];
-    }
-    result[done] = std::exchange(offset, 0);
-    done = end;
-    run = 1;
-  }
-  return result;
-}
 
 Shape without_ones(Shape shape) {
   std::erase(shape, Expr(1));
@@ -50,56 +22,6 @@ int count_irregular_accesses(const Kernel& kernel) {
     for (const Expr& loaded : loads_of(stage)) count += is_affine({&stage, loaded}) ? 0 : 1;
   }
   return count;
-}
-
-enum class Inputs : uint8_t { kept, reshaped };
-
-/// Gives a kernel's one output another shape, along with the tensors that lead to it in place.
-std::optional<Kernel> reshape_output(const Kernel& kernel, const Shape& shape, Inputs inputs) {
-  const auto can_follow = [&](const std::string& tensor) {
-    const Stage* stage = kernel.find_stage(tensor);
-    if (stage == nullptr) return inputs == Inputs::reshaped;
-    return stage->kind == Stage::Kind::map || stage->kind == Stage::Kind::reduce;
-  };
-  if (kernel.outputs.size() != 1 || !can_follow(kernel.outputs[0])) return std::nullopt;
-  const Shape old_shape = kernel.type_of(kernel.outputs[0]).shape;
-  if (element_count(old_shape) != element_count(shape) || element_count(shape) == 0)
-    return std::nullopt;
-
-  NameSupply names;
-  for (const std::string& size : sizes_of(kernel)) names.reserve(size);
-  for (const Expr& extent : shape) {
-    for (const std::string& size : variables_of(extent)) names.reserve(size);
-  }
-  for (const Stage& stage : kernel.stages) {
-    for (const Axis& axis : stage.inner_axes) names.reserve(axis.name);
-  }
-  std::vector<Axis> axes;
-  for (const Expr& extent : shape)
-    axes.push_back({names.fresh("i" + std::to_string(axes.size())), extent});
-  const std::vector<Expr> old_indices = reindex(variables_for(axes), shape, old_shape);
-
-  Kernel result = kernel;
-  std::set<std::string> reshaped = {kernel.outputs[0]};
-  for (size_t i = result.stages.size(); i-- > 0;) {
-    Stage& stage = result.stages[i];
-    if (!reshaped.contains(stage.name)) continue;
-    Bindings place;
-    for (size_t dim = 0; dim < old_indices.size(); ++dim)
-      place.emplace(stage.axes[dim].name, old_indices[dim]);
-    stage.axes = axes;
-    stage.value = rewrite(substitute(stage.value, place), [&](const Expr& node) {
-      if (node->op != Op::load || !can_follow(node->name)) return node;
-      const std::optional<StageLoad> access = sole_access(kernel, node->name);
-      if (!access || !is_identity(*access, kernel.type_of(node->name).shape)) return node;
-      reshaped.insert(node->name);
-      return load(node->name, node->dtype, variables_for(axes));
-    });
-  }
-  for (Input& input : result.inputs) {
-    if (reshaped.contains(input.name)) input.type.shape = shape;
-  }
-  return simplify(result);
 }
 
 /// Rebuilds blocks node by node, knowing what made each value so far.
@@ -176,20 +98,15 @@ class ReshapeRewriter {
 
   void read_through_ones(Node& node, Kernel& kernel, size_t arg) {
     const std::string source = source_of(node.args[arg]);
-    Input& input = kernel.inputs[arg];
+    const Input input = kernel.inputs[arg];
     const Shape& shape = type_of(source).shape;
     if (source == node.args[arg] || without_ones(shape) != without_ones(input.type.shape) ||
         std::ranges::any_of(accesses_to(kernel, input.name), is_indirect, &StageLoad::load)) {
       return;
     }
-    const auto redirect = [&](const Expr& expr) {
-      if (expr->op != Op::load || expr->name != input.name) return expr;
-      return load(expr->name, expr->dtype, reindex(expr->args, input.type.shape, shape));
-    };
-    for (Stage& stage : kernel.stages) {
-      stage = stage.with_expressions([&](const Expr& expr) { return rewrite(expr, redirect); });
-    }
-    input.type.shape = shape;
+    kernel = reshape_input(std::move(kernel), arg, shape, [&](const std::vector<Expr>& indices) {
+      return reindex(indices, input.type.shape, shape);
+    });
     node.args[arg] = source;
   }
 
@@ -245,7 +162,9 @@ class ReshapeRewriter {
   bool work_in_shape(const Node& node, const Shape& shape) {
     std::optional<Kernel> kernel = reshape_affinely(node, shape, Inputs::reshaped);
     if (!kernel) return false;
-    const Value result{names_.fresh(node.results[0].name), kernel->type_of(kernel->outputs[0])};
+    const Value result{.name = names_.fresh(node.results[0].name),
+                       .type = kernel->type_of(kernel->outputs[0]),
+                       .declared = node.results[0].declared};
     emit_on_reshapes(std::move(*kernel), node.args, result);
     emit({Reshape{}, {result.name}, node.results});
     uses_[result.name] = 1;
@@ -284,7 +203,9 @@ class ReshapeRewriter {
     std::optional<Kernel> kernel = reshape_affinely(producer, type.shape, Inputs::kept);
     if (!kernel) return false;
     node.args[arg] = names_.fresh(node.args[arg]);
-    emit({KernelCall{std::move(*kernel)}, producer.args, {{node.args[arg], type}}});
+    const Value split{
+        .name = node.args[arg], .type = type, .declared = producer.results[0].declared};
+    emit({KernelCall{std::move(*kernel)}, producer.args, {split}});
     emit(std::move(node));
     return true;
   }

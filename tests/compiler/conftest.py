@@ -31,9 +31,10 @@ class Compiler:
     def __init__(self, hone):
         self.command = hone
         self.folder = hone.folder
+        self.flags = []
 
     def compile(self, model):
-        self.command("compile", model, "-o", self.folder / "model.hmod")
+        self.command("compile", model, *self.flags, "-o", self.folder / "model.hmod")
         return self.folder / "model.hmod"
 
     def start(self, module, inputs, status):

@@ -47,7 +47,8 @@ inline std::vector<double> elements_of(const Tensor& tensor) {
 }
 
 inline testing::AssertionResult are_close(const std::vector<Tensor>& actual,
-                                          const std::vector<Tensor>& expected) {
+                                          const std::vector<Tensor>& expected,
+                                          double tolerance = 1e-4) {
   if (actual.size() != expected.size()) return testing::AssertionFailure() << "the counts differ";
   for (size_t n = 0; n < actual.size(); ++n) {
     if (type_of(actual[n]) != type_of(expected[n]))
@@ -55,7 +56,7 @@ inline testing::AssertionResult are_close(const std::vector<Tensor>& actual,
     const std::vector<double> a = elements_of(actual[n]);
     const std::vector<double> b = elements_of(expected[n]);
     for (size_t i = 0; i < a.size(); ++i) {
-      if (a[i] == b[i] || std::abs(a[i] - b[i]) <= 1e-4 * (1 + std::abs(b[i]))) continue;
+      if (a[i] == b[i] || std::abs(a[i] - b[i]) <= tolerance * (1 + std::abs(b[i]))) continue;
       return testing::AssertionFailure()
              << "element " << i << " of result " << n << " is " << a[i] << ", not " << b[i];
     }

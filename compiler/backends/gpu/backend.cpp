@@ -87,10 +87,16 @@ class GpuBackend final : public Backend {
   bool serves(const Target& target) const override { return target.gpu.has_value(); }
 
   Capabilities capabilities(const Target& target) const override {
+    const Gpu& gpu = target.gpu.value();
+    const bool has_tensor_cores = std::ranges::any_of(
+        matrix_instructions(), [&](const MatrixInstruction& row) { return row.runs_on(gpu); });
     return {.offset_alignment = widest_vector_bytes,
-            .has_f64 = target.gpu.value().has_f64,
+            .has_f64 = gpu.has_f64,
             .limits_vary = true,
-            .quantized_activations = target.is_x86() ? DType::u8 : DType::i8};
+            .quantized_activations = DType::i8,
+            .stores_halves = true,
+            .launches_stages = true,
+            .factor_run_bytes = has_tensor_cores ? widest_vector_bytes : 0};
   }
 
   RooflineProbes roofline_probes(const Target& target) const override { return probes_for(target); }

@@ -89,6 +89,7 @@ std::optional<DType> UnroundedValues::widen(const std::string& op,
 }
 
 Value UnroundedValues::narrow(const Value& result, DType dtype, Rounding rounding) {
+  if (rounding != Rounding::in_range) graph_.declare(result, dtype);
   Value rounded = ops::convert(graph_, result, dtype);
   if (rounding == Rounding::none) unrounded_.emplace(rounded.name, result);
   if (rounding == Rounding::in_range) {
@@ -96,7 +97,9 @@ Value UnroundedValues::narrow(const Value& result, DType dtype, Rounding roundin
       const Expr nearest = ops::widen(cast(dtype, x[0]));
       return select(ops::is_finite(nearest), nearest, x[0]);
     };
-    unrounded_.emplace(rounded.name, ops::apply(graph_, "round", {result}, unless_overflowed));
+    const Value in_range = ops::apply(graph_, "round", {result}, unless_overflowed);
+    graph_.declare(in_range, dtype);
+    unrounded_.emplace(rounded.name, in_range);
   }
   return rounded;
 }

@@ -23,7 +23,7 @@ std::map<std::string, Rounding> find_roundings(const Graph& graph, bool is_model
 
 /// Lets arithmetic on 16-bit floats pass its `f32` results on to more arithmetic, unrounded, so
 /// that a norm or a softmax that is spelled out in nodes neither overflows nor cancels to 0.
-/// Weights stay 16 bits wide.
+/// Weights stay 16 bits wide. What later nodes read has its `Value::declared` set.
 class UnroundedValues {
  public:
   explicit UnroundedValues(ops::Emitter& graph) : graph_(graph) {}

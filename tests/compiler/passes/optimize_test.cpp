@@ -8,7 +8,7 @@
 #include "compiler/kernel/text.h"
 #include "compiler/passes/access.h"
 #include "runtime/base/error.h"
-#include "tests/compiler/programs.h"
+#include "tests/compiler/passes/inspect.h"
 
 namespace hone {
 namespace {
@@ -18,56 +18,16 @@ using testing::HasSubstr;
 using testing::Not;
 using testing::SizeIs;
 
-/// Parses `fn main`, and turns the parameters whose names start with w into random constants.
-Program with_weights(const std::string& text) {
-  Program program = parse_program(text);
-  Function& main = program.functions.back();
-  std::mt19937 random(2);
-  std::erase_if(main.parameters, [&](const Value& parameter) {
-    if (!parameter.name.starts_with('w')) return false;
-    main.body.nodes.insert(main.body.nodes.begin(),
-                           {Constant{random_tensor(parameter.type, random)}, {}, {parameter}});
-    return true;
-  });
-  return program;
-}
-
 /// The optimised program, once it has been seen to compute the same.
-Program optimized(const std::string& text) {
+Program optimized(const std::string& text, const Target& target = {}) {
   const Program before = with_weights(text);
-  Program after = optimize(before, {});
+  Program after = optimize(before, target);
   verify(after);
   const std::vector<Tensor> inputs = random_inputs(before);
   EXPECT_TRUE(are_close(interpret(after, inputs), interpret(before, inputs)))
       << text << '\n'
       << to_text(after, Constants::abbreviated);
   return after;
-}
-
-std::vector<Kernel> kernels_of(const Program& program) {
-  std::vector<Kernel> kernels;
-  for_each_node(program.functions.back().body, [&](const Node& node) {
-    if (const auto* call = std::get_if<KernelCall>(&node.operation))
-      kernels.push_back(call->kernel);
-  });
-  return kernels;
-}
-
-/// A letter for each stage of each kernel: m for a map, and r for any other.
-std::vector<std::string> stage_kinds(const Program& program) {
-  std::vector<std::string> all;
-  for (const Kernel& kernel : kernels_of(program)) {
-    std::string& letters = all.emplace_back();
-    for (const Stage& stage : kernel.stages) letters += stage.kind == Stage::Kind::map ? 'm' : 'r';
-  }
-  return all;
-}
-
-std::vector<std::string> result_types(const Program& program) {
-  std::vector<std::string> types;
-  for (const Kernel& kernel : kernels_of(program))
-    types.push_back(to_text(kernel.type_of(kernel.outputs[0])));
-  return types;
 }
 
 TEST(Folding, LeavesOnlyWhatDependsOnInputs) {
@@ -373,6 +333,9 @@ TEST(Optimize, KeepsTheMeaningOfRandomPrograms) {
   for (int i = 0; i < 150 && !HasFailure(); ++i) {
     const std::string text = random_program(random, std::array{"1", "2", "n"}[i % 3]);
     EXPECT_NO_THROW(optimized(text)) << text;
+    if (i % 2 == 0) {
+      EXPECT_NO_THROW(optimized(text, gpu_target())) << text;
+    }
   }
 }
 
