@@ -29,19 +29,19 @@ struct TrackerFlags {
   std::filesystem::path token_file;
 };
 
-void explain_joining(std::string place, const std::filesystem::path& token_file) {
-  if (place.starts_with("127.") || place.starts_with("[::1]")) {
+void explain_joining(std::string address, const std::filesystem::path& token_file) {
+  if (address.starts_with("127.") || address.starts_with("[::1]")) {
     fmt::print(stderr, "Only this machine can connect. For others, use --listen 0.0.0.0{}\n",
-               place.substr(place.rfind(':')));
-  } else if (place.starts_with("0.0.0.0:") || place.starts_with("[::]")) {
-    place = host_name() + place.substr(place.rfind(':'));
+               address.substr(address.rfind(':')));
+  } else if (address.starts_with("0.0.0.0:") || address.starts_with("[::]")) {
+    address = host_name() + address.substr(address.rfind(':'));
   }
   fmt::print(stderr,
              "Whoever has the token can run code on every runner. To add a board:\n"
              "  ssh BOARD mkdir -p .config/hone\n"
              "  scp -p {} BOARD:.config/hone/token\n"
              "  ssh BOARD hone runner --tracker {} --key KEY\n",
-             (std::ostringstream() << token_file).str(), place);
+             (std::ostringstream() << token_file).str(), address);
 }
 
 /// On a full disk, what the file holds can still be served.

@@ -278,9 +278,9 @@ Page export_excerpt(const Database& database, const Excerpt& excerpt, size_t byt
     exporter.write(task);
     const auto start = lines.tellp();
     for (; row != excerpt.rows.end() && static_cast<size_t>(lines.tellp() - start) < bytes; ++row) {
-      const std::string place = fmt::format("[{}, {}]", *row, task.id);
+      const std::string ids = fmt::format("[{}, {}]", *row, task.id);
       for (const DatedTrial& trial :
-           select_trials(connection, "m.id = ?1 ->> 0 AND t.id = ?1 ->> 1", place))
+           select_trials(connection, "m.id = ?1 ->> 0 AND t.id = ?1 ->> 1", ids))
         exporter.write(excerpt.part, trial);
     }
   }

@@ -27,9 +27,9 @@ struct Term {
 class Terms {
  public:
   size_t add(Term term) {
-    const auto [place, is_new] = numbers_.emplace(std::move(term), terms_.size());
-    if (is_new) terms_.push_back(&place->first);
-    return place->second;
+    const auto [entry, is_new] = numbers_.emplace(std::move(term), terms_.size());
+    if (is_new) terms_.push_back(&entry->first);
+    return entry->second;
   }
 
   std::optional<Difference> compare(size_t left, size_t right, std::string path) const {

@@ -66,9 +66,9 @@ class Definitions {
 
  private:
   void add(Kernel kernel) {
-    const auto [place, is_new] = kernels_.try_emplace(to_text(kernel));
+    const auto [entry, is_new] = kernels_.try_emplace(to_text(kernel));
     if (!is_new) return;
-    kernel.name = place->second = names_.fresh(kernel.name);
+    kernel.name = entry->second = names_.fresh(kernel.name);
     kernels_text_ += to_text(kernel) + "\n";
   }
 

@@ -76,9 +76,10 @@ Kernel inline_stage(const Kernel& kernel, const std::string& name) {
   };
   const auto replace_load = [&](const Expr& node) {
     if (!is_load_of(name, node)) return node;
-    Bindings place;
-    for (size_t i = 0; i < inlined->axes.size(); ++i) place.emplace(inlined->axes[i].name, node[i]);
-    return substitute(value, place);
+    Bindings indices;
+    for (size_t i = 0; i < inlined->axes.size(); ++i)
+      indices.emplace(inlined->axes[i].name, node[i]);
+    return substitute(value, indices);
   };
   const bool may_fuse = is_shared_product && value->op == Op::mul;
   Kernel result{kernel.name, kernel.inputs, {}, kernel.outputs};

@@ -88,12 +88,12 @@ void Polynomial::add_term(Term term) {
     constant_ = wrapping_add(constant_, term.coefficient);
     return;
   }
-  const auto place = std::ranges::lower_bound(terms_, term, term_before);
-  if (place != terms_.end() && place->atoms == term.atoms) {
-    place->coefficient = wrapping_add(place->coefficient, term.coefficient);
-    if (place->coefficient == 0) terms_.erase(place);
+  const auto position = std::ranges::lower_bound(terms_, term, term_before);
+  if (position != terms_.end() && position->atoms == term.atoms) {
+    position->coefficient = wrapping_add(position->coefficient, term.coefficient);
+    if (position->coefficient == 0) terms_.erase(position);
   } else if (term.coefficient != 0) {
-    terms_.insert(place, std::move(term));
+    terms_.insert(position, std::move(term));
   }
 }
 

@@ -178,7 +178,7 @@ class Verifier {
 }  // namespace
 
 void verify(const Kernel& kernel) {
-  std::string place = fmt::format("kernel '{}'", kernel.name);
+  std::string context = fmt::format("kernel '{}'", kernel.name);
   try {
     verify_name(kernel.name);
     Verifier verifier(kernel);
@@ -190,11 +190,11 @@ void verify(const Kernel& kernel) {
       }
     }
     for (const Stage& stage : kernel.stages) {
-      place = fmt::format("kernel '{}', stage '{}'", kernel.name, stage.name);
+      context = fmt::format("kernel '{}', stage '{}'", kernel.name, stage.name);
       verifier.verify_stage(stage);
     }
   } catch (const InputError& error) {
-    throw InputError("{}: {}", place, error.what());
+    throw InputError("{}: {}", context, error.what());
   }
 }
 

@@ -107,20 +107,20 @@ Kernel rotary_embedding(const TensorType& x, const TensorType& cosines, const Te
   const Operand cosine = k.broadcast_input("cosines", cosines, angles);
   const Operand sine = k.broadcast_input("sines", sines, angles);
   return k.finish({k.map("y", x.shape, [&](const Index& i) {
-    const Expr& place = i.back();
-    const Expr is_second = interleaved ? equal(place % 2, 1) : less_equal(pairs, place);
+    const Expr& position = i.back();
+    const Expr is_second = interleaved ? equal(position % 2, 1) : less_equal(pairs, position);
     const Expr gap = interleaved ? 1 : pairs;
     const auto beside = [&](const Expr& offset) {
       // Clipping changes nothing, but lets a neighbour's index be proved in range.
       const Expr partner =
-          interleaved ? clip(place + offset, 0, x.shape.back() - 1) : place + offset;
+          interleaved ? clip(position + offset, 0, x.shape.back() - 1) : position + offset;
       return in(with(i, i.size() - 1, partner));
     };
-    const Index angle{i[0], i[length_axis], interleaved ? place / 2 : place % pairs};
+    const Index angle{i[0], i[length_axis], interleaved ? position / 2 : position % pairs};
     const Expr turned =
         in(i)*cosine.broadcast(angle, angles) +
         select(is_second, beside(-gap), -beside(gap)) * sine.broadcast(angle, angles);
-    return select(less(place, 2 * pairs), turned, in(i));
+    return select(less(position, 2 * pairs), turned, in(i));
   })});
 }
 

@@ -171,9 +171,9 @@ std::vector<Value> split(Emitter& graph, const Value& x, size_t axis,
   return parts;
 }
 
-Value nonzero_places(Emitter& graph, const Value& x) {
+Value nonzero_positions(Emitter& graph, const Value& x) {
   const Value count = graph.call(count_nonzero(x.type), {x});
-  return graph.call(nonzero_places(x.type, graph.size(graph.element(count))), {x});
+  return graph.call(nonzero_positions(x.type, graph.size(graph.element(count))), {x});
 }
 
 Value reorg(Emitter& graph, const Value& x, int64_t stride) {

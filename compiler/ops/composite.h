@@ -46,7 +46,7 @@ std::vector<Value> split(Emitter& graph, const Value& x, size_t axis,
                          const std::vector<Expr>& extents);
 
 /// The row-major places of the elements that are not zero, as `i64[count]`.
-Value nonzero_places(Emitter& graph, const Value& x);
+Value nonzero_positions(Emitter& graph, const Value& x);
 
 /// Darknet's `reorg` layer: [n, c, h, w] to [n, c * stride^2, h / stride, w / stride].
 Value reorg(Emitter& graph, const Value& x, int64_t stride);

@@ -97,15 +97,15 @@ ReshapedKernel convolution(const TensorType& x, const TensorType& w, const Convo
   const ImageIndex filter = options.filter_layout.split(w.shape);
   const Channels channels = channels_of(image.channel[0], filter, options.groups);
   const bool is_depthwise = channels.summed.empty();
-  Shape places;
+  Shape positions;
   for (size_t d = 0; d < window.size(); ++d) {
-    places.push_back(window[d].places(image.spatial[d]));
-    if (places[d].as_integer().value_or(1) <= 0 && image.spatial[d] != 0) {
+    positions.push_back(window[d].positions(image.spatial[d]));
+    if (positions[d].as_integer().value_or(1) <= 0 && image.spatial[d] != 0) {
       throw InputError("the filter spans {} elements, which is more than the padded input has",
                        window[d].span().as_integer().value_or(0));
     }
   }
-  const Shape shape = layout.arrange({image.batch, channels.out, places});
+  const Shape shape = layout.arrange({image.batch, channels.out, positions});
 
   KernelBuilder k(is_depthwise ? "depthwise" : "conv");
   const Operand in =
@@ -116,15 +116,15 @@ ReshapedKernel convolution(const TensorType& x, const TensorType& w, const Convo
   const Operand source = padded(k, in, layout, window, integer_constant(x.dtype, 0));
   const Operand sum = k.sum(
       "acc", shape, joined(channels.summed, taps_of(window)), [&](const Index& i, const Index& r) {
-        const auto [batch, out, place] = layout.split(i, channels.out.size());
+        const auto [batch, out, position] = layout.split(i, channels.out.size());
         const Index tap = from(r, channels.summed.size());
         const Index channel = is_depthwise ? out : with(out, out.size() - 1, r[0]);
-        const Index pixel = layout.arrange({batch, channel, tap_position(window, place, tap)});
+        const Index pixel = layout.arrange({batch, channel, tap_position(window, position, tap)});
         const Index entry = options.filter_layout.arrange({out, {is_depthwise ? 0 : r[0]}, tap});
         return widen(source(pixel)) * widen(weight(entry));
       });
 
-  const Shape seen = layout.arrange({image.batch, filter.batch, places});
+  const Shape seen = layout.arrange({image.batch, filter.batch, positions});
   if (!options.bias) return {k.finish({k.converted(sum, x.dtype)}), seen};
   const DType bias_type = expect_shape("the bias", *options.bias, filter.batch).dtype;
   const Operand bias = k.input("bias", {bias_type, channels.out});
@@ -156,10 +156,10 @@ Kernel transposed_convolution(const TensorType& x, const TensorType& w, const Wi
     Index phase;
     Expr inside = integer_constant(DType::boolean, 1);
     for (size_t d = 0; d < window.size(); ++d) {
-      const Expr place = i[2 + d] + window[d].before;
-      rounds.push_back(place / window[d].stride);
-      phase.push_back(place % window[d].stride);
-      inside = inside & in_range(place, phases_of(window[d], x.shape[2 + d]).full);
+      const Expr position = i[2 + d] + window[d].before;
+      rounds.push_back(position / window[d].stride);
+      phase.push_back(position % window[d].stride);
+      inside = inside & in_range(position, phases_of(window[d], x.shape[2 + d]).full);
     }
     const Expr sum = phases(joined(rounds, phase));
     const Expr value = select(inside, sum, like(sum, 0));
@@ -170,15 +170,16 @@ Kernel transposed_convolution(const TensorType& x, const TensorType& w, const Wi
 Kernel col2im(const TensorType& x, const Shape& image, const Shape& taps, const Window& window) {
   require_rank("the input", x, 3);
   if (taps.size() != image.size()) throw InputError("the block and the image differ in rank");
-  Shape places;
+  Shape positions;
   for (size_t d = 0; d < image.size(); ++d) {
     const Slide& slide = window[d];
     const Expr span = (taps[d] - 1) * slide.dilation + 1;
-    places.push_back((image[d] + slide.before + slide.after - span) / slide.stride + 1);
+    positions.push_back((image[d] + slide.before + slide.after - span) / slide.stride + 1);
   }
   const Expr channels = x.shape[1] / element_count(taps);
   KernelBuilder k("col2im");
-  const Operand in = k.input("x", {x.dtype, joined(joined({x.shape[0], channels}, taps), places)});
+  const Operand in =
+      k.input("x", {x.dtype, joined(joined({x.shape[0], channels}, taps), positions)});
   return k.finish(
       {k.sum("y", joined({x.shape[0], channels}, image), taps, [&](const Index& i, const Index& r) {
         Index source = joined({i[0], i[1]}, r);
@@ -186,7 +187,8 @@ Kernel col2im(const TensorType& x, const Shape& image, const Shape& taps, const 
         for (size_t d = 0; d < image.size(); ++d) {
           const Expr start = i[2 + d] + window[d].before - r[d] * window[d].dilation;
           source.push_back(start / window[d].stride);
-          covers = covers & equal(start % window[d].stride, 0) & in_range(source.back(), places[d]);
+          covers =
+              covers & equal(start % window[d].stride, 0) & in_range(source.back(), positions[d]);
         }
         return select(covers, in(source), integer_constant(x.dtype, 0));
       })});

@@ -20,22 +20,22 @@ Expr from_either_end(const Expr& index, const Expr& extent) {
   return select(less(index, 0), index + extent, index);
 }
 
-Expr place_along(const Expr& loaded, const Expr& extent) {
+Expr position_along(const Expr& loaded, const Expr& extent) {
   return checked(from_either_end(as_index(loaded), extent), extent);
 }
 
 /// The element of x that element `i` of `indices` names along `axis`.
-Index element_place(const Shape& x, const Operand& indices, size_t axis, const Index& i) {
-  Index place = with(i, axis, place_along(indices(i), x[axis]));
-  for (size_t d = 0; d < place.size(); ++d) {
+Index element_position(const Shape& x, const Operand& indices, size_t axis, const Index& i) {
+  Index position = with(i, axis, position_along(indices(i), x[axis]));
+  for (size_t d = 0; d < position.size(); ++d) {
     const std::optional<int64_t> fits = simplify(less_equal(indices.shape()[d], x[d])).as_integer();
     if (d == axis || fits == 1) continue;
     if (fits) {
       throw InputError("the indices {} exceed the data {}", describe(indices.shape()), describe(x));
     }
-    place[d] = checked(place[d], x[d]);
+    position[d] = checked(position[d], x[d]);
   }
-  return place;
+  return position;
 }
 
 /// How many coordinates each row of `indices` holds, of at most `most`.
@@ -49,11 +49,11 @@ size_t coordinate_count(const TensorType& indices, size_t most) {
 }
 
 Index coordinates_at(const Operand& indices, const Index& row, const Shape& extents) {
-  Index place;
+  Index position;
   for (const Expr& extent : extents) {
-    place.push_back(place_along(indices(joined(row, {std::ssize(place)})), extent));
+    position.push_back(position_along(indices(joined(row, {std::ssize(position)})), extent));
   }
-  return place;
+  return position;
 }
 
 Expr one_if_nonzero(const Expr& x) { return cast(DType::i64, cast(DType::boolean, x)); }
@@ -68,8 +68,8 @@ Kernel take(const TensorType& x, const TensorType& indices, size_t axis) {
   const Operand in = k.input("x", x);
   const Operand index = k.input("indices", indices);
   return k.finish({k.map("y", shape, [&](const Index& i) {
-    const Expr place = place_along(index(part(i, axis, after)), x.shape[axis]);
-    return in(joined(joined(part(i, 0, axis), {place}), from(i, after)));
+    const Expr position = position_along(index(part(i, axis, after)), x.shape[axis]);
+    return in(joined(joined(part(i, 0, axis), {position}), from(i, after)));
   })});
 }
 
@@ -79,7 +79,7 @@ Kernel gather_elements(const TensorType& x, const TensorType& indices, size_t ax
   const Operand in = k.input("x", x);
   const Operand index = k.input("indices", indices);
   return k.finish({k.map("y", indices.shape, [&](const Index& i) {
-    return in(element_place(x.shape, index, axis, i));
+    return in(element_position(x.shape, index, axis, i));
   })});
 }
 
@@ -94,8 +94,9 @@ Kernel gather_nd(const TensorType& x, const TensorType& indices, size_t batch_ax
   const Operand index = k.input("indices", expect_shape("the indices", indices, matched));
   return k.finish(
       {k.map("y", joined(part(matched, 0, rows), from(x.shape, end)), [&](const Index& i) {
-        const Index place = coordinates_at(index, part(i, 0, rows), part(x.shape, batch_axes, end));
-        return in(joined(joined(part(i, 0, batch_axes), place), from(i, rows)));
+        const Index position =
+            coordinates_at(index, part(i, 0, rows), part(x.shape, batch_axes, end));
+        return in(joined(joined(part(i, 0, batch_axes), position), from(i, rows)));
       })});
 }
 
@@ -107,7 +108,7 @@ Kernel scatter_elements(const TensorType& x, const TensorType& indices, const Te
   const Operand index = k.input("indices", indices);
   const Operand update = k.input("updates", expect_shape("the updates", updates, indices.shape));
   return k.finish({k.scatter("y", x.shape, in, combiner, indices.shape, [&](const Index& r) {
-    return KernelBuilder::Update{element_place(x.shape, index, axis, r), update(r)};
+    return KernelBuilder::Update{element_position(x.shape, index, axis, r), update(r)};
   })});
 }
 
@@ -121,8 +122,8 @@ Kernel scatter_nd(const TensorType& x, const TensorType& indices, const TensorTy
   const Operand index = k.input("indices", indices);
   const Operand update = k.input("updates", expect_shape("the updates", updates, inner));
   return k.finish({k.scatter("y", x.shape, in, combiner, inner, [&](const Index& r) {
-    const Index place = coordinates_at(index, part(r, 0, rows), part(x.shape, 0, count));
-    return KernelBuilder::Update{joined(place, from(r, rows)), update(r)};
+    const Index position = coordinates_at(index, part(r, 0, rows), part(x.shape, 0, count));
+    return KernelBuilder::Update{joined(position, from(r, rows)), update(r)};
   })});
 }
 
@@ -143,7 +144,7 @@ Kernel count_nonzero(const TensorType& x) {
                          [&](const Index&, const Index& r) { return one_if_nonzero(in(r)); })});
 }
 
-Kernel nonzero_places(const TensorType& x, const Expr& count) {
+Kernel nonzero_positions(const TensorType& x, const Expr& count) {
   const Shape flat{element_count(x.shape)};
   KernelBuilder k("nonzero_places");
   const Operand in = k.input("x", {x.dtype, flat});
@@ -158,13 +159,13 @@ Kernel nonzero_places(const TensorType& x, const Expr& count) {
   return k.finish({k.map("y", {count}, [&](const Index& i) { return slots({i[0] + 1}); })});
 }
 
-Kernel coordinates_of(const TensorType& places, const Shape& shape) {
+Kernel coordinates_of(const TensorType& positions, const Shape& shape) {
   KernelBuilder k("coordinates_of");
-  const Operand place = k.input("places", places);
-  return k.finish({k.map("y", {std::ssize(shape), places.shape.at(0)}, [&](const Index& i) {
+  const Operand position = k.input("places", positions);
+  return k.finish({k.map("y", {std::ssize(shape), positions.shape.at(0)}, [&](const Index& i) {
     Expr value = 0;
     int64_t d = 0;
-    for (const Expr& coordinate : unflatten_index(place({i[1]}), shape)) {
+    for (const Expr& coordinate : unflatten_index(position({i[1]}), shape)) {
       value = select(equal(i[0], d++), coordinate, value);
     }
     return value;

@@ -33,10 +33,10 @@ Kernel one_hot(const TensorType& indices, const Expr& depth, size_t axis, const 
 Kernel count_nonzero(const TensorType& x);
 
 /// Their row-major places, as `i64[count]`.
-Kernel nonzero_places(const TensorType& x, const Expr& count);
+Kernel nonzero_positions(const TensorType& x, const Expr& count);
 
 /// Row-major places in `shape` as coordinates, `i64[rank, count]`.
-Kernel coordinates_of(const TensorType& places, const Shape& shape);
+Kernel coordinates_of(const TensorType& positions, const Shape& shape);
 
 /// Takes log-probabilities [n, classes, ...], targets [n, ...] and optionally the classes' weights.
 /// Gives each target's weighted loss and its weight, both 0 where the target is `ignored`.

@@ -172,15 +172,15 @@ Index part(const Index& list, size_t begin, size_t end) {
 Index from(const Index& list, size_t begin) { return part(list, begin, list.size()); }
 
 Expr flatten_index(const Index& index, const Shape& shape) {
-  Expr place = 0;
-  for (size_t d = 0; d < shape.size(); ++d) place = place * shape[d] + index[d];
-  return place;
+  Expr offset = 0;
+  for (size_t d = 0; d < shape.size(); ++d) offset = offset * shape[d] + index[d];
+  return offset;
 }
 
-Index unflatten_index(const Expr& place, const Shape& shape) {
+Index unflatten_index(const Expr& offset, const Shape& shape) {
   Index index;
   for (size_t d = 0; d < shape.size(); ++d) {
-    const Expr whole = place / element_count(from(shape, d + 1));
+    const Expr whole = offset / element_count(from(shape, d + 1));
     index.push_back(d == 0 ? whole : whole % shape[d]);
   }
   return index;

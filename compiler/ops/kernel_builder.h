@@ -91,6 +91,6 @@ Index from(const Index& list, size_t begin);
 
 /// The row-major place of `index` in `shape`, and its inverse.
 Expr flatten_index(const Index& index, const Shape& shape);
-Index unflatten_index(const Expr& place, const Shape& shape);
+Index unflatten_index(const Expr& offset, const Shape& shape);
 
 }  // namespace hone::ops

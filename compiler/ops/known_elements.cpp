@@ -41,13 +41,13 @@ Shape extents_of(const std::vector<Axis>& axes) {
   return shape;
 }
 
-void bind_axes(const std::vector<Axis>& axes, int64_t place, Bindings& bindings) {
-  const Index index = unflatten_index(place, extents_of(axes));
+void bind_axes(const std::vector<Axis>& axes, int64_t offset, Bindings& bindings) {
+  const Index index = unflatten_index(offset, extents_of(axes));
   for (size_t d = 0; d < axes.size(); ++d) bindings[axes[d].name] = simplify(index[d]);
 }
 
 /// The row-major place that `loaded` reads, if it is a number and in bounds.
-std::optional<int64_t> place_of(const Expr& loaded, const Shape& shape) {
+std::optional<int64_t> offset_of(const Expr& loaded, const Shape& shape) {
   Expr inside = integer_constant(DType::boolean, 1);
   for (size_t d = 0; d < shape.size(); ++d) {
     inside = inside & less_equal(0, loaded[d]) & less(loaded[d], shape[d]);
@@ -70,33 +70,33 @@ void KnownElements::note(const Node& node) {
   for (const Value& result : node.results) definitions_.emplace(result.name, shared);
 }
 
-std::optional<Expr> KnownElements::find(const std::string& value, int64_t place) {
+std::optional<Expr> KnownElements::find(const std::string& value, int64_t offset) {
   const auto definition = definitions_.find(value);
   if (definition == definitions_.end()) return std::nullopt;
-  if (const auto found = found_.find({value, place}); found != found_.end()) return found->second;
-  return found_[{value, place}] = evaluate(*definition->second, value, place);
+  if (const auto found = found_.find({value, offset}); found != found_.end()) return found->second;
+  return found_[{value, offset}] = evaluate(*definition->second, value, offset);
 }
 
 std::optional<Expr> KnownElements::evaluate(const Node& node, const std::string& value,
-                                            int64_t place) {
+                                            int64_t offset) {
   if (const auto* constant = std::get_if<Constant>(&node.operation)) {
-    if (place >= constant->tensor.element_count()) return std::nullopt;
-    return element_of(constant->tensor, place);
+    if (offset >= constant->tensor.element_count()) return std::nullopt;
+    return element_of(constant->tensor, offset);
   }
-  if (std::holds_alternative<Reshape>(node.operation)) return find(node.args[0], place);
+  if (std::holds_alternative<Reshape>(node.operation)) return find(node.args[0], offset);
   const Kernel& kernel = std::get<KernelCall>(node.operation).kernel;
   const auto result = std::ranges::find(node.results, value, &Value::name);
   return evaluate_stage(node, *kernel.find_stage(kernel.outputs[result - node.results.begin()]),
-                        place);
+                        offset);
 }
 
 std::optional<Expr> KnownElements::evaluate_stage(const Node& call, const Stage& stage,
-                                                  int64_t place) {
+                                                  int64_t offset) {
   const Shape inner = extents_of(stage.inner_axes);
   const bool is_reduction = stage.kind == Stage::Kind::reduce;
   if (stage.kind != Stage::Kind::map && !(is_reduction && is_small(inner))) return std::nullopt;
   Bindings axes;
-  bind_axes(stage.axes, place, axes);
+  bind_axes(stage.axes, offset, axes);
   const bool has_tuple = stage.combiner == Combiner::tuple;
   std::optional<Tuple> so_far;
   for (int64_t n = 0; n < element_count(inner)->integer; ++n) {
@@ -119,12 +119,12 @@ Expr KnownElements::replace_loads(const Node& call, const Expr& expr) {
   const Kernel& kernel = std::get<KernelCall>(call.operation).kernel;
   return fold_literals(rewrite(simplify(expr), [&](const Expr& node) {
     if (node->op != Op::load) return node;
-    const std::optional<int64_t> place = place_of(node, kernel.type_of(node->name).shape);
-    if (!place) return node;
+    const std::optional<int64_t> offset = offset_of(node, kernel.type_of(node->name).shape);
+    if (!offset) return node;
     if (const Input* input = kernel.find_input(node->name)) {
-      return find(call.args[input - kernel.inputs.data()], *place).value_or(node);
+      return find(call.args[input - kernel.inputs.data()], *offset).value_or(node);
     }
-    return evaluate_stage(call, *kernel.find_stage(node->name), *place).value_or(node);
+    return evaluate_stage(call, *kernel.find_stage(node->name), *offset).value_or(node);
   }));
 }
 

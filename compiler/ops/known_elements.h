@@ -24,11 +24,11 @@ class KnownElements {
   void note(const Node& node);
 
   /// The element of `value` at a row-major place, with no read of any tensor in it.
-  std::optional<Expr> find(const std::string& value, int64_t place);
+  std::optional<Expr> find(const std::string& value, int64_t offset);
 
  private:
-  std::optional<Expr> evaluate(const Node& node, const std::string& value, int64_t place);
-  std::optional<Expr> evaluate_stage(const Node& call, const Stage& stage, int64_t place);
+  std::optional<Expr> evaluate(const Node& node, const std::string& value, int64_t offset);
+  std::optional<Expr> evaluate_stage(const Node& call, const Stage& stage, int64_t offset);
   Expr replace_loads(const Node& call, const Expr& expr);
 
   std::map<std::string, std::shared_ptr<const Node>> definitions_;

@@ -21,14 +21,15 @@ Kernel rearrange(std::string name, const TensorType& x, const Shape& shape,
   return k.finish({k.map("y", shape, [&](const Index& i) { return in(source(i)); })});
 }
 
-/// The place in [0, extent) that a border copies to `place`. A narrow one reflects only once.
-Expr border_source(Border border, const Expr& place, const Expr& extent, bool is_narrow) {
-  if (border == Border::edge) return clip(place, 0, extent - 1);
-  if (border == Border::wrap) return place % extent;
+/// The place in [0, extent) that a border copies to `position`. A narrow one reflects only once.
+Expr border_source(Border border, const Expr& position, const Expr& extent, bool is_narrow) {
+  if (border == Border::edge) return clip(position, 0, extent - 1);
+  if (border == Border::wrap) return position % extent;
   const Expr period = maximum(2 * (extent - 1), 1);
-  if (is_narrow) return clip(minimum(maximum(place, -place), period - place), 0, extent - 1);
+  if (is_narrow)
+    return clip(minimum(maximum(position, -position), period - position), 0, extent - 1);
   // The outer bound changes nothing, but lets the index be proved in range.
-  return minimum(minimum(place % period, period - place % period), extent - 1);
+  return minimum(minimum(position % period, period - position % period), extent - 1);
 }
 
 std::vector<std::string> split_at_commas(const std::string& text) {
@@ -134,8 +135,8 @@ Kernel slice(const TensorType& x, const std::vector<Stride>& strides) {
   return rearrange("slice", x, shape, [&](const Index& i) {
     Index source;
     for (size_t d = 0; d < i.size(); ++d) {
-      const Expr place = strides[d].begin + i[d] * strides[d].step;
-      source.push_back(strides[d].step.as_integer() ? place : checked(place, x.shape[d]));
+      const Expr position = strides[d].begin + i[d] * strides[d].step;
+      source.push_back(strides[d].step.as_integer() ? position : checked(position, x.shape[d]));
     }
     return source;
   });
@@ -223,8 +224,8 @@ Kernel layout_transform(const TensorType& x, std::string_view index_map, const E
   return k.finish({k.map("y", shape, [&](const Index& i) {
     Index source(in.rank(), 0);
     for (size_t d = 0; d < axes.size(); ++d) {
-      Expr& place = source[axes[d].source];
-      place = place + i[d] * (axes[d].is_remainder ? 1 : axes[d].block);
+      Expr& position = source[axes[d].source];
+      position = position + i[d] * (axes[d].is_remainder ? 1 : axes[d].block);
     }
     Expr inside = integer_constant(DType::boolean, 1);
     for (const MappedAxis& axis : axes) {

@@ -19,11 +19,11 @@ int64_t least_room(const Slide& slide, const Expr& extent) {
 }
 
 /// The room is divided by the stride, and rounded toward zero.
-Expr places_if_short(const Slide& slide, const Expr& extent) {
+Expr positions_if_short(const Slide& slide, const Expr& extent) {
   // Where this holds, a chain of pools does not double its extent's expression with each.
   const bool is_never_empty = least_room(slide, extent) > -slide.stride;
   const Expr rounded_up = (slide.room(extent) + slide.stride - 1) / slide.stride + 1;
-  return simplify(maximum(slide.places(extent), is_never_empty ? 1 : minimum(rounded_up, 1)));
+  return simplify(maximum(slide.positions(extent), is_never_empty ? 1 : minimum(rounded_up, 1)));
 }
 
 /// An input, padded so that every window lies inside it.
@@ -37,11 +37,11 @@ class Windows {
       Slide& slide = reach[d];
       const Expr extent = image.spatial[d];
       if (pool.may_be_short(slide, extent)) {
-        image.spatial[d] = places_if_short(slide, extent);
+        image.spatial[d] = positions_if_short(slide, extent);
         slide.after = maximum(slide.after, slide.span() - slide.before - extent);
         continue;
       }
-      image.spatial[d] = slide.places(extent, pool.round_up);
+      image.spatial[d] = slide.positions(extent, pool.round_up);
       if (!pool.round_up) continue;
       const Expr end = (image.spatial[d] - 1) * slide.stride + slide.span();
       slide.after = maximum(slide.after, end - slide.before - extent);
@@ -70,10 +70,10 @@ class Windows {
   Operand source_;
 };
 
-/// How many taps of the window at `place` lie in [low, high) of the padded axis.
-Expr taps_within(const Slide& slide, const Expr& place, const Expr& low, const Expr& high) {
+/// How many taps of the window at `position` lie in [low, high) of the padded axis.
+Expr taps_within(const Slide& slide, const Expr& position, const Expr& low, const Expr& high) {
   const auto taps_below = [&](const Expr& limit) {
-    return (limit - place * slide.stride + slide.dilation - 1) / slide.dilation;
+    return (limit - position * slide.stride + slide.dilation - 1) / slide.dilation;
   };
   return minimum(taps_below(high), slide.size) - maximum(taps_below(low), 0);
 }
@@ -91,7 +91,7 @@ Kernel max_pool(const TensorType& x, const Pool& pool) {
   return k.finish({windows.reduce(k, "y", Combiner::max)});
 }
 
-Kernel max_pool_with_places(const TensorType& x, const Pool& pool, bool column_major) {
+Kernel max_pool_with_indices(const TensorType& x, const Pool& pool, bool column_major) {
   KernelBuilder k("max_pool");
   const Windows windows(k, x, pool, identity_of(Combiner::max, x.dtype));
   const Operand y = windows.reduce(k, "y", Combiner::max);
@@ -125,14 +125,14 @@ Kernel average_pool(const TensorType& x, const Pool& pool, bool count_padding) {
   const Operand total = windows.reduce(k, "total", Combiner::sum, widen_for_mean);
   const Shape extents = pool.layout.split(x.shape).spatial;
   return k.finish({k.map("y", windows.shape(), [&](const Index& i) {
-    const Index place = pool.layout.split(i).spatial;
+    const Index position = pool.layout.split(i).spatial;
     Expr count = 1;
     for (size_t d = 0; d < extents.size(); ++d) {
       const Slide& slide = pool.window[d];
       const Expr end = slide.before + extents[d];
       const bool counts_border = count_padding || (slide.before == 0 && slide.after == 0);
-      const Expr taps = counts_border ? taps_within(slide, place[d], 0, end + slide.after)
-                                      : taps_within(slide, place[d], slide.before, end);
+      const Expr taps = counts_border ? taps_within(slide, position[d], 0, end + slide.after)
+                                      : taps_within(slide, position[d], slide.before, end);
       const bool may_overhang = pool.round_up || (pool.may_be_short(slide, extents[d]) &&
                                                   !(count_padding && pool.pads_short_input));
       count = count * (counts_border && !may_overhang ? slide.size : taps);
@@ -154,15 +154,15 @@ Kernel lp_pool(const TensorType& x, const Pool& pool, int64_t order) {
   })});
 }
 
-Kernel max_unpool(const TensorType& x, const TensorType& places, const Expr& count) {
+Kernel max_unpool(const TensorType& x, const TensorType& positions, const Expr& count) {
   KernelBuilder k("max_unpool");
   const Operand in = k.input("x", x);
-  const Operand place = k.input("places", expect_shape("the indices", places, x.shape));
+  const Operand position = k.input("places", expect_shape("the indices", positions, x.shape));
   return k.finish({k.scatter(
       "y", {count}, [&](const Index&) { return integer_constant(x.dtype, 0); }, Combiner::replace,
       x.shape,
       [&](const Index& r) {
-        return KernelBuilder::Update{{checked(cast(DType::i64, place(r)), count)}, in(r)};
+        return KernelBuilder::Update{{checked(cast(DType::i64, position(r)), count)}, in(r)};
       })});
 }
 

@@ -23,14 +23,14 @@ class Parameters {
     if (given.zero_point) zero_point_ = k.input("zero_point", {given.zero_point->dtype, shape});
   }
 
-  Expr scale(const Index& i) const { return scale_(place(i)); }
+  Expr scale(const Index& i) const { return scale_(position(i)); }
 
   Expr zero_point(DType dtype, const Index& i) const {
-    return zero_point_ ? cast(dtype, (*zero_point_)(place(i))) : integer_constant(dtype, 0);
+    return zero_point_ ? cast(dtype, (*zero_point_)(position(i))) : integer_constant(dtype, 0);
   }
 
  private:
-  Index place(const Index& i) const {
+  Index position(const Index& i) const {
     if (!axis_) return Index(scale_.rank(), 0);
     return block_ == 0 ? Index{i[*axis_]} : with(i, *axis_, i[*axis_] / block_);
   }
@@ -50,9 +50,9 @@ Shape in_words(const TensorType& x, size_t axis, int64_t width) {
   return with(x.shape, axis, *extent / width);
 }
 
-/// `bit` moved to the `place`th highest bit of its word.
-Expr at_place(const Expr& bit, const Expr& place) {
-  return binary(Op::shift_left, bit, cast(bit->dtype, 8 * byte_size(bit->dtype) - 1 - place));
+/// `bit` moved to the `position`th highest bit of its word.
+Expr at_position(const Expr& bit, const Expr& position) {
+  return binary(Op::shift_left, bit, cast(bit->dtype, 8 * byte_size(bit->dtype) - 1 - position));
 }
 
 }  // namespace
@@ -105,7 +105,7 @@ Kernel binarize_pack(const TensorType& x, size_t axis) {
   const Operand in = k.input("x", x);
   return k.finish({k.sum("y", in_words(x, axis, 32), {32}, [&](const Index& i, const Index& r) {
     const Expr value = in(with(i, axis, i[axis] * 32 + r[0]));
-    return at_place(cast(DType::u32, less_equal(like(value, 0), value)), r[0]);
+    return at_position(cast(DType::u32, less_equal(like(value, 0), value)), r[0]);
   })});
 }
 
@@ -136,10 +136,10 @@ Kernel bitpack(const TensorType& x, int64_t bits, size_t axis, size_t plane_axis
   KernelBuilder k("bitpack");
   const Operand in = k.input("x", x);
   return k.finish({k.sum("y", shape, {width}, [&](const Index& i, const Index& r) {
-    const Index place = without(i, plane_axis);
-    const Expr value = in(with(place, axis, place[axis] * width + r[0]));
+    const Index position = without(i, plane_axis);
+    const Expr value = in(with(position, axis, position[axis] * width + r[0]));
     const Expr bit = binary(Op::shift_right, value, cast(x.dtype, i[plane_axis])) & like(value, 1);
-    return at_place(cast(word, bit), r[0]);
+    return at_position(cast(word, bit), r[0]);
   })});
 }
 

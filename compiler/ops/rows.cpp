@@ -54,12 +54,12 @@ Index Rows::row_of(const Index& element) const {
   return row;
 }
 
-Index Rows::place_in_row(const Index& element) const {
-  Index place;
+Index Rows::position_in_row(const Index& element) const {
+  Index position;
   for (size_t d = 0; d < element.size(); ++d) {
-    if (!never(is_reduced_[d])) place.push_back(select(is_reduced_[d], element[d], 0));
+    if (!never(is_reduced_[d])) position.push_back(select(is_reduced_[d], element[d], 0));
   }
-  return place;
+  return position;
 }
 
 Operand Rows::reduce(KernelBuilder& k, std::string name, Combiner combiner,

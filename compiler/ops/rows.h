@@ -30,7 +30,7 @@ class Rows {
 
   /// The two halves of the inverse.
   Index row_of(const Index& element) const;
-  Index place_in_row(const Index& element) const;
+  Index position_in_row(const Index& element) const;
 
   /// A stage that combines `term`, a function of the tensor's index, over each row.
   Operand reduce(KernelBuilder& k, std::string name, Combiner combiner,

@@ -30,8 +30,8 @@ Expr filter(Interpolation interpolation, const Expr& offset, double slope) {
 }
 
 Expr source_coordinate(Alignment alignment, const ResizedAxis& axis, const Expr& old_extent,
-                       const Expr& place) {
-  const Expr x = real(place);
+                       const Expr& position) {
+  const Expr x = real(position);
   const Expr centred = (x + 0.5) / axis.scale - 0.5;
   const Expr last = real(old_extent - 1);
   const Expr gaps = real(maximum(axis.extent - 1, 1));
@@ -115,8 +115,8 @@ class Resizer {
     return shrinks ? resized_ : std::vector(resized_.rbegin(), resized_.rend());
   }
 
-  Expr coordinate(size_t d, const Expr& place) const {
-    return source_coordinate(options_.alignment, options_.axes[d], x_.shape[d], place);
+  Expr coordinate(size_t d, const Expr& position) const {
+    return source_coordinate(options_.alignment, options_.axes[d], x_.shape[d], position);
   }
 
   /// How often each element repeats along `d`, if all do equally often.
@@ -134,9 +134,9 @@ class Resizer {
     return std::nullopt;
   }
 
-  Expr nearest(size_t d, const Expr& place) const {
-    if (const auto times = whole_scale(d)) return minimum(place / *times, x_.shape[d] - 1);
-    const Expr at = rounded(options_.rounding, coordinate(d, place), options_.axes[d].scale);
+  Expr nearest(size_t d, const Expr& position) const {
+    if (const auto times = whole_scale(d)) return minimum(position / *times, x_.shape[d] - 1);
+    const Expr at = rounded(options_.rounding, coordinate(d, position), options_.axes[d].scale);
     return clip(whole(at), 0, x_.shape[d] - 1);
   }
 
@@ -256,8 +256,8 @@ Kernel grid_sample(const TensorType& x, const TensorType& grid, const GridSample
   require_rank_at_least("the input", x, 3);
   require_rank("the grid", grid, x.shape.size());
   const size_t rank = x.shape.size() - 2;
-  const Shape places = part(grid.shape, 1, rank + 1);
-  const Shape grid_shape = joined(joined({x.shape[0]}, places), {std::ssize(places)});
+  const Shape positions = part(grid.shape, 1, rank + 1);
+  const Shape grid_shape = joined(joined({x.shape[0]}, positions), {std::ssize(positions)});
   const bool is_nearest = options.interpolation == Interpolation::nearest;
   const int64_t radius = radius_of(options.interpolation);
   KernelBuilder k("grid_sample");
@@ -276,7 +276,7 @@ Kernel grid_sample(const TensorType& x, const TensorType& grid, const GridSample
         }));
   }
   const Operand blend = k.sum(
-      "blend", joined(part(x.shape, 0, 2), places), Shape(is_nearest ? 0 : rank, 2 * radius),
+      "blend", joined(part(x.shape, 0, 2), positions), Shape(is_nearest ? 0 : rank, 2 * radius),
       [&](const Index& i, const Index& r) {
         Index pixel{i[0], i[1]};
         Expr inside = integer_constant(DType::boolean, 1);

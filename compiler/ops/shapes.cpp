@@ -94,9 +94,10 @@ size_t normalize_axis(int64_t axis, size_t rank) {
 std::vector<size_t> normalize_axes(const std::vector<int64_t>& axes, size_t rank) {
   std::vector<size_t> result;
   for (const int64_t axis : axes) {
-    const size_t place = normalize_axis(axis, rank);
-    if (std::ranges::count(result, place) > 0) throw InputError("axis {} is given twice", place);
-    result.push_back(place);
+    const size_t position = normalize_axis(axis, rank);
+    if (std::ranges::count(result, position) > 0)
+      throw InputError("axis {} is given twice", position);
+    result.push_back(position);
   }
   return result;
 }
@@ -200,15 +201,15 @@ Shape squeezed(const Shape& shape, const std::vector<Expr>& axes) {
   const std::vector<Expr> dropped = axis_flags(axes, shape.size());
 
   Shape result(shape.size() - axes.size(), 1);
-  Expr place = 0;
+  Expr position = 0;
   for (size_t d = 0; d < shape.size(); ++d) {
     if (dropped[d].as_integer() == 1 && differ(shape[d], 1)) {
       throw InputError("cannot squeeze axis {} of {}", d, describe(shape));
     }
     for (size_t k = 0; k < result.size(); ++k) {
-      result[k] = simplify(select(~dropped[d] & equal(place, number(k)), shape[d], result[k]));
+      result[k] = simplify(select(~dropped[d] & equal(position, number(k)), shape[d], result[k]));
     }
-    place = simplify(place + count_if(~dropped[d]));
+    position = simplify(position + count_if(~dropped[d]));
   }
   return result;
 }

@@ -46,7 +46,7 @@ Expr Slide::span() const { return simplify((size - 1) * dilation + 1); }
 
 Expr Slide::room(const Expr& extent) const { return simplify(extent + before + after - span()); }
 
-Expr Slide::places(const Expr& extent, bool round_up) const {
+Expr Slide::positions(const Expr& extent, bool round_up) const {
   // In this form, windows of all sizes give the same expression.
   if (is_same) return simplify((extent + stride - 1) / stride);
   if (!round_up) return simplify(room(extent) / stride + 1);
@@ -88,10 +88,10 @@ Shape taps_of(const Window& window) {
   return sizes;
 }
 
-Index tap_position(const Window& window, const Index& place, const Index& tap) {
+Index tap_position(const Window& window, const Index& output, const Index& tap) {
   Index position;
   for (size_t d = 0; d < window.size(); ++d) {
-    position.push_back(place[d] * window[d].stride + tap[d] * window[d].dilation);
+    position.push_back(output[d] * window[d].stride + tap[d] * window[d].dilation);
   }
   return position;
 }

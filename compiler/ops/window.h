@@ -47,7 +47,7 @@ struct Slide {
 
   /// How many places the window takes. With `round_up` the last may overhang the padding, provided
   /// that it starts before the padding at the end does.
-  Expr places(const Expr& extent, bool round_up = false) const;
+  Expr positions(const Expr& extent, bool round_up = false) const;
 };
 
 using Window = std::vector<Slide>;
@@ -59,8 +59,8 @@ Window make_window(const Shape& sizes, const std::vector<int64_t>& strides,
 
 Shape taps_of(const Window& window);
 
-/// Where tap `tap` of the window at `place` lies in the padded image.
-Index tap_position(const Window& window, const Index& place, const Index& tap);
+/// Where tap `tap` of the window at `output` lies in the padded image.
+Index tap_position(const Window& window, const Index& output, const Index& tap);
 
 /// `x` with a border of `fill`: a stage named "padded", or `x` itself if the border is empty.
 Operand padded(KernelBuilder& k, const Operand& x, const Index& before, const Index& after,

@@ -33,19 +33,20 @@ struct Caller {
 
   /// The callee's body in this caller's names, if the types agree without any check.
   std::optional<Block> instantiate(const Function& callee, const Node& call) {
-    Substitution place;
+    Substitution substitution;
     for (size_t i = 0; i < call.args.size(); ++i) {
-      place.values.emplace(callee.parameters[i].name, call.args[i]);
+      substitution.values.emplace(callee.parameters[i].name, call.args[i]);
       bind_lone_sizes(callee.parameters[i].type.shape, values.at(call.args[i]).type.shape,
-                      place.sizes);
+                      substitution.sizes);
     }
     for (const auto& [name, value] : values_of(callee)) {
-      if (!place.values.contains(name)) place.values.emplace(name, names.fresh(name));
+      if (!substitution.values.contains(name)) substitution.values.emplace(name, names.fresh(name));
     }
     for (const std::string& size : sizes_of(callee)) {
-      if (!place.sizes.contains(size)) place.sizes.emplace(size, variable(names.fresh(size)));
+      if (!substitution.sizes.contains(size))
+        substitution.sizes.emplace(size, variable(names.fresh(size)));
     }
-    Function copy = substitute(callee, place);
+    Function copy = substitute(callee, substitution);
     std::map<std::string, Value> added = values_of(copy);
     for (const Value& parameter : copy.parameters) {
       if (parameter.type != values.at(parameter.name).type) return std::nullopt;

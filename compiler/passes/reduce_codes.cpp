@@ -25,9 +25,9 @@ struct Operand {
 
   /// An expression of the source's axes, in those of the reduction.
   Expr at_load(const Expr& expr) const {
-    Bindings place;
-    for (size_t i = 0; i < indices.size(); ++i) place.emplace(source->axes[i].name, indices[i]);
-    return substitute(expr, place);
+    Bindings bindings;
+    for (size_t i = 0; i < indices.size(); ++i) bindings.emplace(source->axes[i].name, indices[i]);
+    return substitute(expr, bindings);
   }
 
   Expr zero_point() const { return at_load(parts.zero_point); }

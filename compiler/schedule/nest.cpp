@@ -44,11 +44,11 @@ Nest attach_epilogue(const Kernel& kernel, const Stage& reduction, const Stage& 
   nest.stage.axes.clear();
   Bindings renamed;
   for (const Axis& axis : epilogue.axes) {
-    const auto place = std::ranges::find(access->args, variable(axis.name));
+    const auto position = std::ranges::find(access->args, variable(axis.name));
     // An axis of extent 1 appears in no index, so it only needs a name of its own.
-    nest.stage.axes.push_back(place == access->args.end()
+    nest.stage.axes.push_back(position == access->args.end()
                                   ? Axis{fresh_name(kernel, axis.name), 1}
-                                  : reduction.axes[place - access->args.begin()]);
+                                  : reduction.axes[position - access->args.begin()]);
     renamed.emplace(axis.name, variable(nest.stage.axes.back().name));
   }
   const Expr accumulator = load(reduction.name, access->dtype, {});
@@ -191,12 +191,12 @@ bool is_always_in_bounds(const Expr& index, const Expr& extent, const std::vecto
 }
 
 Expr at_overshooting(const Kernel& kernel, const Expr& expr, const std::vector<Axis>& old_axes,
-                     Bindings places, const std::vector<Axis>& new_axes) {
+                     Bindings positions, const std::vector<Axis>& new_axes) {
   // Lowering drops the guard of a load that stays within the declared shape.
   const auto loses_its_guard = [&](const Expr& access) {
     const Input* input = kernel.find_input(access->name);
     if (input == nullptr) return false;
-    const Expr moved = simplify(substitute(access, places), ranges_of(new_axes));
+    const Expr moved = simplify(substitute(access, positions), ranges_of(new_axes));
     for (size_t d = 0; d < moved->args.size(); ++d) {
       if (!is_always_in_bounds(moved[d], input->type.shape[d], new_axes)) return false;
     }
@@ -207,13 +207,13 @@ Expr at_overshooting(const Kernel& kernel, const Expr& expr, const std::vector<A
     if (loses_its_guard(access)) unguarded.merge(variables_of(access));
   }
   for (const auto& [name, extent] : old_axes) {
-    const auto place = places.find(name);
-    if (place != places.end() && unguarded.contains(name) &&
-        !is_always_in_bounds(place->second, extent, new_axes)) {
-      place->second = minimum(place->second, extent - 1);
+    const auto position = positions.find(name);
+    if (position != positions.end() && unguarded.contains(name) &&
+        !is_always_in_bounds(position->second, extent, new_axes)) {
+      position->second = minimum(position->second, extent - 1);
     }
   }
-  return substitute(expr, places);
+  return substitute(expr, positions);
 }
 
 bool is_data_free(const Expr& expr) {

@@ -61,11 +61,11 @@ Ranges ranges_of(const std::vector<Axis>& axes);
 /// Whether the index is within the extent wherever the axes are, whatever guards it.
 bool is_always_in_bounds(const Expr& index, const Expr& extent, const std::vector<Axis>& axes);
 
-/// `expr` with each of `old_axes` that is in `places` replaced by an index in `new_axes`, which may
-/// run past its extent under a guard. An input is still read only where `expr` read it: the rest of
-/// its declared shape may lie past its end, if the call gives it an offset.
+/// `expr` with each of `old_axes` that is in `positions` replaced by an index in `new_axes`, which
+/// may run past its extent under a guard. An input is still read only where `expr` read it: the
+/// rest of its declared shape may lie past its end, if the call gives it an offset.
 Expr at_overshooting(const Kernel& kernel, const Expr& expr, const std::vector<Axis>& old_axes,
-                     Bindings places, const std::vector<Axis>& new_axes);
+                     Bindings positions, const std::vector<Axis>& new_axes);
 
 /// Whether an expression is computed from axes and sizes alone.
 bool is_data_free(const Expr& expr);

@@ -26,9 +26,9 @@ uint32_t stream_of(uint64_t seed) {
 }
 
 /// Random places in a tensor that is not empty.
-class Places {
+class Positions {
  public:
-  Places(const Tensor& tensor, uint64_t seed)
+  Positions(const Tensor& tensor, uint64_t seed)
       : count_(tensor.element_count()), stream_(stream_of(seed)) {}
 
   int64_t next() { return mix(stream_++) % count_; }
@@ -45,7 +45,7 @@ class Places {
   uint32_t stream_;
 };
 
-void add_outliers(const Tensor& tensor, Places places) {
+void add_outliers(const Tensor& tensor, Positions positions) {
   double low = 0;
   double high = 0;
   for (int64_t i = 0; i < tensor.element_count(); ++i) {
@@ -55,19 +55,19 @@ void add_outliers(const Tensor& tensor, Places places) {
   const double largest = std::max(-low, high);
   // Positive elements may be the factors of a long product, which must not overflow.
   const double scale = low < 0 ? 3 / largest : 1;
-  const auto [first, end] = places.next_run();
+  const auto [first, end] = positions.next_run();
   for (int64_t i = first; i < end; ++i)
     tensor.set_float(i, std::round(tensor.get_float(i) * scale));
   for (int64_t left = std::min<int64_t>(4, 1 + tensor.element_count() / 1024); left > 0; --left) {
-    const int64_t place = places.next();
-    tensor.set_float(place, std::copysign(1e4 * largest, tensor.get_float(place)));
+    const int64_t position = positions.next();
+    tensor.set_float(position, std::copysign(1e4 * largest, tensor.get_float(position)));
   }
 }
 
-void add_non_finite(const Tensor& tensor, Places places) {
-  const auto [first, end] = places.next_run();
+void add_non_finite(const Tensor& tensor, Positions positions) {
+  const auto [first, end] = positions.next_run();
   for (int64_t i = first; i < end; ++i) tensor.set_float(i, 0);
-  for (const double value : {INFINITY, -INFINITY, NAN}) tensor.set_float(places.next(), value);
+  for (const double value : {INFINITY, -INFINITY, NAN}) tensor.set_float(positions.next(), value);
 }
 
 }  // namespace
@@ -98,7 +98,7 @@ std::string_view to_string(Oddity oddity) {
 Tensor with_oddity(const Tensor& tensor, Oddity oddity, uint64_t seed) {
   if (!is_float(tensor.dtype()) || tensor.element_count() == 0) return tensor;
   const Tensor odd = copy_of(tensor);
-  (oddity == Oddity::outliers ? add_outliers : add_non_finite)(odd, Places(odd, seed));
+  (oddity == Oddity::outliers ? add_outliers : add_non_finite)(odd, Positions(odd, seed));
   return odd;
 }
 

@@ -139,14 +139,16 @@ void write_file(const fs::path& path, std::initializer_list<std::string_view> pa
   }
   const DelayedInterrupts no_draft_left_behind;
   if (unknown == std::errc::too_many_symbolic_link_levels) fail("write", path, ELOOP);
-  fs::path place = path;
-  while (fs::is_symlink(place, unknown)) place = place.parent_path() / fs::read_symlink(place);
-  const fs::path draft = place.parent_path() / fmt::format(".hone-{:08x}", std::random_device{}());
+  fs::path destination = path;
+  while (fs::is_symlink(destination, unknown))
+    destination = destination.parent_path() / fs::read_symlink(destination);
+  const fs::path draft =
+      destination.parent_path() / fmt::format(".hone-{:08x}", std::random_device{}());
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (file.number() < 0) fail("write", path);
   if (struct stat old{}; stat(path.c_str(), &old) == 0) fchmod(file.number(), old.st_mode & 0777);
   if (!write_parts(file, parts) || fdatasync(file.number()) != 0 ||
-      rename(draft.c_str(), place.c_str()) != 0) {
+      rename(draft.c_str(), destination.c_str()) != 0) {
     const int cause = errno;
     unlink(draft.c_str());
     fail("write", path, cause);

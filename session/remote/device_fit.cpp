@@ -20,7 +20,7 @@ Target target_to_time(const rpc::Device& device, const FleetRequest& request) {
   Target asked = with_threads(request.target.value_or(own), request.threads);
   if (fits(device, request)) return asked;
 
-  const std::string place = request.key.empty() ? "this machine" : "the pool " + request.key;
+  const std::string devices = request.key.empty() ? "this machine" : "the pool " + request.key;
   if (!can_run(own, asked)) {
     throw InputError("code for {} cannot run on {}; name a pool of such devices with --key",
                      describe(asked), describe(own));
@@ -29,13 +29,13 @@ Target target_to_time(const rpc::Device& device, const FleetRequest& request) {
     throw InputError(
         "cannot time {0} threads on {1}, which runs at most {2} at once; pass --threads {2}, or "
         "name a pool of larger devices with --key",
-        asked.threads, place, std::max(own.threads, device.most_threads));
+        asked.threads, devices, std::max(own.threads, device.most_threads));
   }
   throw InputError(
       "timings on {}, which is {}, would not hold for {}; leave out --target, or name a pool of "
       "such "
       "devices with --key",
-      place, describe(own), describe(asked));
+      devices, describe(own), describe(asked));
 }
 
 }  // namespace hone

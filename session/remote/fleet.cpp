@@ -87,7 +87,7 @@ class Fleet::State {
     order.finished.result.measurements.resize(job.batch.candidates.size(),
                                               {.failure = Failure::interrupted});
     Part whole{number, std::move(job)};
-    for (size_t i = 0; i < whole.job.batch.candidates.size(); ++i) whole.places.push_back(i);
+    for (size_t i = 0; i < whole.job.batch.candidates.size(); ++i) whole.positions.push_back(i);
     send(std::move(whole), pulse().builders < pulse().devices);
     return number;
   }
@@ -118,7 +118,7 @@ class Fleet::State {
   struct Part {
     uint64_t order = 0;
     rpc::TrialJob job;
-    std::vector<size_t> places;  ///< Of its candidates among the order's.
+    std::vector<size_t> positions;  ///< Of its candidates among the order's.
   };
   struct Order {
     FinishedOrder finished;
@@ -164,21 +164,21 @@ class Fleet::State {
       if (module.failure == Failure::none) continue;
       settle(single(part, i), {{{module.failure, module.detail}}}, host_name());
       batch.candidates.erase(batch.candidates.begin() + static_cast<ptrdiff_t>(i));
-      part.places.erase(part.places.begin() + static_cast<ptrdiff_t>(i));
+      part.positions.erase(part.positions.begin() + static_cast<ptrdiff_t>(i));
     }
     return !batch.candidates.empty();
   }
 
   static Part single(Part part, size_t candidate) {
     part.job.batch.candidates = {part.job.batch.candidates[candidate]};
-    part.places = {part.places[candidate]};
+    part.positions = {part.positions[candidate]};
     return part;
   }
 
   void take(const rpc::Report& report) {
     Part part = std::move(parts_.extract(report.job.number).mapped());
     --orders_.at(part.order).parts_out;
-    const size_t count = part.places.size();
+    const size_t count = part.positions.size();
     if (report.outcome == rpc::Outcome::no_compiler) return send(std::move(part), true);
     if (report.outcome == rpc::Outcome::lost && count > 1) {
       // Apart, the trial that kills runners can be told from the others.
@@ -196,8 +196,8 @@ class Fleet::State {
       if (finished.trials.empty() && order.parts_out == 0) finished.result = result;
       return;
     }
-    for (size_t i = 0; i < part.places.size(); ++i)
-      finished.result.measurements.at(part.places[i]) = result.measurements[i];
+    for (size_t i = 0; i < part.positions.size(); ++i)
+      finished.result.measurements.at(part.positions[i]) = result.measurements[i];
     for (StoredTrial& trial : stored_trials(part.job, result, device))
       finished.trials.push_back(std::move(trial));
   }

@@ -387,12 +387,12 @@ class LostFileTest : public DatabaseTest, public testing::WithParamInterface<boo
     if (GetParam()) writer.rest();
   }
 
-  void expect_after_one_more(const std::filesystem::path& place,
+  void expect_after_one_more(const std::filesystem::path& stored,
                              const std::vector<std::string>& schedules) {
     writer.wake();
     writer.add(dense, {{timed("after", 0.6)}});
     EXPECT_THAT(notices, testing::Contains(HasSubstr("deleted or replaced")).Times(1));
-    const Database reader = Database::open_read_only(place);
+    const Database reader = Database::open_read_only(stored);
     EXPECT_EQ(ranking(reader), schedules);
     EXPECT_EQ(reader.tracker_state(), "state");
     EXPECT_THAT(find_damage(reader), IsEmpty());

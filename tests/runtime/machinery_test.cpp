@@ -125,22 +125,22 @@ std::vector<int64_t> integers(const Tensor& tensor) {
 TEST(Routines, SortIsStableWithNanOnTop) {
   const Tensor input = tensor_of(DType::f32, {6}, {0.0, NAN, -2, -0.0, INFINITY, -1});
   const Tensor values(DType::f32, {6});
-  const Tensor places(DType::i64, {6});
+  const Tensor positions(DType::i64, {6});
   ThreadPool pool(1);
-  sort_along(input, 0, false, values, places, pool);
-  EXPECT_THAT(integers(places), ElementsAre(2, 5, 0, 3, 4, 1));
-  sort_along(input, 0, true, values, places, pool);
-  EXPECT_THAT(integers(places), ElementsAre(1, 4, 0, 3, 5, 2));
+  sort_along(input, 0, false, values, positions, pool);
+  EXPECT_THAT(integers(positions), ElementsAre(2, 5, 0, 3, 4, 1));
+  sort_along(input, 0, true, values, positions, pool);
+  EXPECT_THAT(integers(positions), ElementsAre(1, 4, 0, 3, 5, 2));
 }
 
 TEST(Routines, SortKeepsTheTopOfAnOuterAxis) {
   const Tensor input = tensor_of(DType::i64, {3, 2}, {-5, 9, 7, -8, 6, 10});
   const Tensor values(DType::i64, {2, 2});
-  const Tensor places(DType::i64, {2, 2});
+  const Tensor positions(DType::i64, {2, 2});
   ThreadPool pool(1);
-  sort_along(input, 0, true, values, places, pool);
+  sort_along(input, 0, true, values, positions, pool);
   EXPECT_THAT(integers(values), ElementsAre(7, 10, 6, 9));
-  EXPECT_THAT(integers(places), ElementsAre(1, 2, 2, 0));
+  EXPECT_THAT(integers(positions), ElementsAre(1, 2, 2, 0));
   EXPECT_REFUSED(sort_along(values, 0, true, input, input, pool), "first 3 of 2");
 }
 

@@ -46,8 +46,8 @@ void expect_as_a_stable_sort(const Tensor& x, int64_t kept, bool descending, Thr
   const int64_t stride = x.shape()[2];
   const int64_t width = byte_size(x.dtype());
   const Tensor values(x.dtype(), {x.shape()[0], kept, stride});
-  const Tensor places(DType::i64, values.shape());
-  sort_along(x, 1, descending, values, places, pool);
+  const Tensor positions(DType::i64, values.shape());
+  sort_along(x, 1, descending, values, positions, pool);
   for (int64_t line = 0; line < x.shape()[0] * stride; ++line) {
     const auto at = [&](int64_t length, int64_t i) {
       return (line / stride * length + i) * stride + line % stride;
@@ -58,7 +58,7 @@ void expect_as_a_stable_sort(const Tensor& x, int64_t kept, bool descending, Thr
       return is_below(x, at(extent, descending ? b : a), at(extent, descending ? a : b));
     });
     for (int64_t i = 0; i < kept; ++i) {
-      ASSERT_EQ(places.get_integer(at(kept, i)), order[i]) << kept << " of " << extent;
+      ASSERT_EQ(positions.get_integer(at(kept, i)), order[i]) << kept << " of " << extent;
       ASSERT_TRUE(std::ranges::equal(values.bytes().subspan(at(kept, i) * width, width),
                                      x.bytes().subspan(at(extent, order[i]) * width, width)));
     }

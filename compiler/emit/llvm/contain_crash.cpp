@@ -23,7 +23,7 @@ constexpr std::array crash_signals{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIG
 
 /// Where a thread resumes after a crash.
 struct Landing {
-  sigjmp_buf place{};
+  sigjmp_buf context{};
   int signal = 0;
   std::string fatal_error;
 };
@@ -49,14 +49,14 @@ void on_signal(int signal, siginfo_t* info, void* context) {
   const bool is_from_outside = info->si_code == SI_USER && info->si_pid != getpid();
   if (landing == nullptr || is_from_outside) return pass_on(signal, info, context);
   landing->signal = signal;
-  siglongjmp(landing->place, 1);
+  siglongjmp(landing->context, 1);
 }
 
 /// If this returns, LLVM ends the process.
 void on_fatal_error(void* /*user_data*/, const char* reason, bool /*wants_diagnostics*/) {
   if (landing == nullptr) return fmt::print(stderr, "LLVM ERROR: {}\n", reason);
   landing->fatal_error = reason;
-  siglongjmp(landing->place, 1);
+  siglongjmp(landing->context, 1);
 }
 
 /// To clean up its output, lld has LLVM take over the process's signals, which would hide a crash
@@ -130,7 +130,7 @@ class ThreadGuard {
 };
 
 bool completes(const std::function<void()>& work, Landing& target) {
-  if (sigsetjmp(target.place, /*savemask=*/1) != 0) return false;
+  if (sigsetjmp(target.context, /*savemask=*/1) != 0) return false;
   work();
   return true;
 }

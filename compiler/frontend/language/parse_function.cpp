@@ -33,7 +33,7 @@ class FunctionParser {
 
     std::vector<std::string> labels;
     if (declared != nullptr) {
-      result = tokens_.blaming(result_place_, [&] { return conform(result, *declared); });
+      result = tokens_.blaming(result_token_, [&] { return conform(result, *declared); });
       for (const Value& value : declared->values()) labels.push_back(value.name);
     }
     file_.program.functions.push_back(
@@ -91,10 +91,10 @@ class FunctionParser {
     return close_block(tokens_.peek(), {});
   }
 
-  Item close_block(const Token& place, Item result) {
+  Item close_block(const Token& closing, Item result) {
     tokens_.accept(";");
     tokens_.expect("}");
-    result_place_ = place;
+    result_token_ = closing;
     return result;
   }
 
@@ -275,7 +275,7 @@ class FunctionParser {
   Scope scope_;
   FunctionBuilder builder_;
   std::string name_;
-  Token result_place_;  ///< Of the block that closed last.
+  Token result_token_;  ///< Of the block that closed last.
 };
 
 }  // namespace

@@ -27,7 +27,7 @@ void add_kernel(File& file) {
   // Only for the errors: each call adds the checks that its own sizes still need.
   for (const Stage& stage : parsed.kernel.stages) {
     if (file.indices == Indices::as_written) break;
-    file.tokens.blaming(parsed.stage_places.at(stage.name),
+    file.tokens.blaming(parsed.stage_tokens.at(stage.name),
                         [&] { check_indices(parsed.kernel, stage); });
   }
   const std::string name = parsed.kernel.name;

@@ -98,8 +98,8 @@ class Importer {
     return results;
   }
 
-  std::vector<Value> import_branch(const Graph& graph, const Scope& outer, std::string place) {
-    Scope scope{&graph, &graph, &outer, outer.opset, outer.arguments, std::move(place)};
+  std::vector<Value> import_branch(const Graph& graph, const Scope& outer, std::string context) {
+    Scope scope{&graph, &graph, &outer, outer.opset, outer.arguments, std::move(context)};
     for (const auto& [size, earlier] : relations_of(graph)) require_equal(size, earlier);
     tests_.clear();
     return results_of(scope);
@@ -115,7 +115,7 @@ class Importer {
       if (scope.values.contains(name)) continue;  // It is an input's default.
       emitter_.set_name_hint(name);
       if (const auto* problem = std::get_if<Unsupported>(&value)) {
-        scope.values[name] = Refusal("{}the initializer '{}': {} is not supported", scope.place,
+        scope.values[name] = Refusal("{}the initializer '{}': {} is not supported", scope.context,
                                      name, problem->what);
       } else {
         scope.values[name] = emitter_.constant(std::get<Tensor>(value));
@@ -131,15 +131,16 @@ class Importer {
 
   /// One for each of the node's outputs.
   std::vector<Meaning> meanings_of(const Node& node, const Scope& scope) {
-    const std::string place = fmt::format("{}{}, {}: ", scope.place, node.op, label_of(node));
+    const std::string context = fmt::format("{}{}, {}: ", scope.context, node.op, label_of(node));
     const auto refuse = [&](const Refusal& refusal) {
       ++refused_nodes_;
       return std::vector<Meaning>(node.outputs.size(), refusal);
     };
     try {
-      std::vector<Meaning> results = model_.functions.contains(node.op)
-                                         ? inline_function(scope.with_arguments(node), scope, place)
-                                         : convert(scope.with_arguments(node), scope, place);
+      std::vector<Meaning> results =
+          model_.functions.contains(node.op)
+              ? inline_function(scope.with_arguments(node), scope, context)
+              : convert(scope.with_arguments(node), scope, context);
       for (size_t n = results.size(); n < node.outputs.size(); ++n) {
         if (!node.outputs[n].empty()) throw InputError("output {} is not supported", n);
         results.emplace_back(LeftOut{});
@@ -148,13 +149,13 @@ class Importer {
     } catch (const Refusal& refusal) {
       return refuse(refusal);
     } catch (const InputError& error) {
-      return refuse(Refusal("{}{}", place, error.what()));
+      return refuse(Refusal("{}{}", context, error.what()));
     }
   }
 
-  std::vector<Meaning> convert(Node node, const Scope& scope, const std::string& place) {
+  std::vector<Meaning> convert(Node node, const Scope& scope, const std::string& context) {
     if (!operators().contains(node.op)) {
-      Refusal refusal("{}the operator is not supported", place);
+      Refusal refusal("{}the operator is not supported", context);
       refusal.is_missing_operator = true;
       throw Refusal(refusal);
     }
@@ -167,7 +168,7 @@ class Importer {
     }
     upgrade_old_node(scope.opset, node, inputs, emitter_);
     NodeImport import(emitter_, node, scope.opset, std::move(inputs),
-                      [&](const Graph& graph) { return import_branch(graph, scope, place); });
+                      [&](const Graph& graph) { return import_branch(graph, scope, context); });
     std::vector<Value> results = operators().at(node.op)(import);
     import.refuse_unread();
     if (narrow && !node.outputs.empty())
@@ -176,7 +177,7 @@ class Importer {
   }
 
   std::vector<Meaning> inline_function(const Node& call, const Scope& caller,
-                                       const std::string& place) {
+                                       const std::string& context) {
     const LocalFunction& function = model_.functions.at(call.op);
     if (call.inputs.size() > function.inputs.size()) throw InputError("it has too many inputs");
     Attributes arguments = call.attributes;
@@ -185,7 +186,7 @@ class Importer {
                 .branch = caller.branch,
                 .opset = function.opset.value_or(caller.opset),
                 .arguments = &arguments,
-                .place = place};
+                .context = context};
     for (size_t n = 0; n < function.inputs.size(); ++n)
       scope.values[function.inputs[n]] = caller.find(n < call.inputs.size() ? call.inputs[n] : "");
     import_nodes(scope);

@@ -41,7 +41,7 @@ InputSizes::InputSizes(const std::vector<GraphInput>& inputs, NameSupply& names)
   std::vector<Expr*> repeats;
   const auto new_size = [&](const std::string& wanted) {
     const std::string name = names.fresh(as_identifier(wanted));
-    places_.emplace(name, places_.size());
+    positions_.emplace(name, positions_.size());
     return variable(name);
   };
   for (const GraphInput& input : inputs) {
@@ -77,11 +77,11 @@ InputSizes::InputSizes(const std::vector<GraphInput>& inputs, NameSupply& names)
 Bindings InputSizes::merge_namesakes_in(const Expr& expr) const {
   std::map<size_t, std::string> sizes;
   for (const std::string& name : variables_of(expr)) {
-    if (places_.contains(name)) sizes[places_.at(name)] = name;
+    if (positions_.contains(name)) sizes[positions_.at(name)] = name;
   }
   Renaming earliest;
   Bindings merged;
-  for (const auto& [place, size] : sizes) {
+  for (const auto& [position, size] : sizes) {
     std::string family = size;
     rename(family, namesakes_);
     const auto [entry, is_first] = earliest.try_emplace(family, size);

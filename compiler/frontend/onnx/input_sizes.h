@@ -37,7 +37,7 @@ class InputSizes {
 
   std::map<std::string, TensorType> types_;
   Renaming namesakes_;
-  std::map<std::string, size_t> places_;  ///< Of all sizes, in order of appearance.
+  std::map<std::string, size_t> positions_;  ///< Of all sizes, in order of appearance.
 };
 
 }  // namespace hone::onnx

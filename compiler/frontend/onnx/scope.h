@@ -31,7 +31,7 @@ struct Scope {
   const Scope* outer = nullptr;
   int64_t opset = 0;
   const Attributes* arguments = nullptr;  ///< Of the function being inlined.
-  std::string place;                      ///< The nodes that it lies within, for messages.
+  std::string context;                    ///< The nodes that it lies within, for messages.
   std::map<std::string, Meaning> values;
   std::map<std::string, Rounding> roundings;  ///< Of its nodes' results.
 

@@ -42,7 +42,7 @@ class KernelParser {
       kernel_.outputs.push_back(output.name.text);
     }
     tokens_.blaming(name, [&] { verify(kernel_); });
-    return {std::move(kernel_), std::move(places_)};
+    return {std::move(kernel_), std::move(stage_tokens_)};
   }
 
  private:
@@ -128,7 +128,7 @@ class KernelParser {
   }
 
   void add_stage(Stage stage) {
-    places_.emplace(stage.name, *stage_name_);
+    stage_tokens_.emplace(stage.name, *stage_name_);
     kernel_.stages.push_back(std::move(stage));
   }
 
@@ -307,7 +307,7 @@ class KernelParser {
   Kernel kernel_;
   std::vector<Output> outputs_;
   std::set<std::string> sizes_;
-  std::map<std::string, Token> places_;
+  std::map<std::string, Token> stage_tokens_;
   const Token* stage_name_ = nullptr;  ///< Of the stage being parsed.
   std::vector<Axis> axes_;             ///< In scope.
 };

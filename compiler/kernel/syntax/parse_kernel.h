@@ -10,7 +10,7 @@ namespace hone {
 
 struct ParsedKernel {
   Kernel kernel;
-  std::map<std::string, Token> stage_places;  ///< For later errors to point at.
+  std::map<std::string, Token> stage_tokens;  ///< For later errors to point at.
 };
 
 /// Parses from the keyword `kernel` to the closing brace. A reduction or scan inside a larger

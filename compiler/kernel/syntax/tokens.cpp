@@ -184,13 +184,13 @@ void Tokens::require_depth(int depth) const {
                              limits::nesting));
 }
 
-void Tokens::fail(const Token& place, std::string_view message) const {
-  const std::string_view before = text_.substr(0, place.offset);
+void Tokens::fail(const Token& culprit, std::string_view message) const {
+  const std::string_view before = text_.substr(0, culprit.offset);
   const size_t line_start = before.rfind('\n') + 1;
   const std::string_view lead = before.substr(line_start);
   const auto column = std::ssize(lead) - std::ranges::count_if(lead, continues_character) + 1;
   throw SyntaxError("{}:{}:{}: {}\n{}", file_, std::ranges::count(before, '\n') + 1, column,
-                    message, excerpt(text_, line_start, place.offset));
+                    message, excerpt(text_, line_start, culprit.offset));
 }
 
 void Tokens::fail_expecting(std::string_view what) const {

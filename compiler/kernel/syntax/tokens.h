@@ -70,18 +70,18 @@ class Tokens {
   void seek(size_t position) { position_ = position; }
 
   void require_depth(int depth) const;
-  [[noreturn]] void fail(const Token& place, std::string_view message) const;
+  [[noreturn]] void fail(const Token& culprit, std::string_view message) const;
   [[noreturn]] void fail_expecting(std::string_view what) const;
 
-  /// Runs `action`, and gives `place` to an `InputError` from it that has none.
+  /// Runs `action`, and gives `culprit` to an `InputError` from it that has none.
   template <typename Action>
-  auto blaming(const Token& place, const Action& action) const {
+  auto blaming(const Token& culprit, const Action& action) const {
     try {
       return action();
     } catch (const SyntaxError&) {
       throw;
     } catch (const InputError& error) {
-      fail(place, error.what());
+      fail(culprit, error.what());
     }
   }
 

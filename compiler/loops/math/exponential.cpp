@@ -113,11 +113,11 @@ struct Normalized {
 
 /// Of a normal, positive `x`, whose exponent is too great by `excess`.
 Normalized normalize(const Number& x, const Number& excess) {
-  const int places = x.fraction_bits();
+  const int fraction_bits = x.fraction_bits();
   const Number root_half = x.like(std::numbers::sqrt2 / 2).bits();
   const Number moved = x.bits() + (x.like(1).bits() - root_half);
-  const Number field = ((moved >> places) | x.like(x.rounder()).bits()).as_float();
-  const Number fraction = moved & moved.like(std::ldexp(1, places) - 1);
+  const Number field = ((moved >> fraction_bits) | x.like(x.rounder()).bits()).as_float();
+  const Number fraction = moved & moved.like(std::ldexp(1, fraction_bits) - 1);
   return {field - (excess + (x.rounder() + x.exponent_bias())),
           (fraction + root_half).as_float() - 1};
 }

@@ -131,8 +131,8 @@ void add_movement_operators(OperatorTable& table) {
     return c.graph().call(take(x.type, c.type(1), axis), {x, c.arg(1)});
   };
   table["nonzero"] = [](Call& c) {
-    const Value places = nonzero_places(c.graph(), c.arg(0));
-    return c.graph().call(coordinates_of(places.type, c.type().shape), {places});
+    const Value positions = nonzero_positions(c.graph(), c.arg(0));
+    return c.graph().call(coordinates_of(positions.type, c.type().shape), {positions});
   };
   table["reorg"] = [](Call& c) { return reorg(c.graph(), c.arg(0), c.integer("stride")); };
 }

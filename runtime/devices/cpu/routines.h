@@ -10,10 +10,10 @@
 namespace hone {
 
 /// Sorts along `axis`, keeping ties in order, with NaN above every number. Fills `values` and the
-/// `i64` `places` that they came from, keeping as many as their extent along `axis`. Throws
+/// `i64` `positions` that they came from, keeping as many as their extent along `axis`. Throws
 /// `InputError` when that is more than there are.
 void sort_along(const Tensor& input, size_t axis, bool descending, const Tensor& values,
-                const Tensor& places, ThreadPool& pool);
+                const Tensor& positions, ThreadPool& pool);
 
 struct SuppressionLimits {
   int64_t boxes_per_class = 0;

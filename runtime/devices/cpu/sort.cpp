@@ -63,7 +63,7 @@ class Selector {
         numbers_(std::make_unique_for_overwrite<size_t[]>(3 * extent + 1)),
         order_(&numbers_[0]),
         spare_(&numbers_[extent]),
-        places_(&numbers_[2 * extent]) {}
+        positions_(&numbers_[2 * extent]) {}
 
   /// In the order of their keys, and of their places among equals.
   std::span<const size_t> select(std::span<const Bits> line, KeyFormat<Bits> key_of) {
@@ -73,7 +73,7 @@ class Selector {
     }
     const size_t count = collect(line, key_of, bound_for(line, key_of));
     const std::span<size_t> order = sort({keys_.get(), count}).first(kept_);
-    for (size_t& place : order) place = places_[place];
+    for (size_t& position : order) position = positions_[position];
     return order;
   }
 
@@ -100,9 +100,9 @@ class Selector {
   size_t collect(std::span<const Bits> line, KeyFormat<Bits> key_of, Key bound) {
     size_t count = 0;
     size_t ties = 0;
-    const auto take = [&](Key key, size_t place) {
+    const auto take = [&](Key key, size_t position) {
       keys_[count] = key;
-      places_[count] = place;
+      positions_[count] = position;
       count += key <= bound ? 1 : 0;
       ties += key == bound ? 1 : 0;
     };
@@ -170,7 +170,7 @@ class Selector {
   std::unique_ptr<size_t[]> numbers_;  ///< Holds the next three.
   size_t* order_;
   size_t* spare_;
-  size_t* places_;
+  size_t* positions_;
 };
 
 /// The few least keys of many lines at once, with a line in each lane.
@@ -180,23 +180,23 @@ struct Leaders {
   static constexpr int64_t most_ranks = 16;
   using Row = std::array<Key, lanes>;
 
-  /// Puts the keys of each line's next `place` behind those that are no greater.
-  void insert(Row next, Key place, int64_t kept) {
+  /// Puts the keys of each line's next `position` behind those that are no greater.
+  void insert(Row next, Key position, int64_t kept) {
     Row from;
-    from.fill(place);
+    from.fill(position);
     // From where a key goes in, every later one moves down.
     Row moves{};
-    for (int64_t rank = 0; rank < std::min<int64_t>(place, kept); ++rank) {
+    for (int64_t rank = 0; rank < std::min<int64_t>(position, kept); ++rank) {
 #pragma GCC unroll 1
       for (int64_t lane = 0; lane < lanes; ++lane) {
         moves[lane] |= next[lane] < keys[rank][lane] ? -1 : 0;
         swap_where(moves[lane], next[lane], keys[rank][lane]);
-        swap_where(moves[lane], from[lane], places[rank][lane]);
+        swap_where(moves[lane], from[lane], positions[rank][lane]);
       }
     }
-    if (place >= kept) return;
-    keys[place] = next;
-    places[place] = from;
+    if (position >= kept) return;
+    keys[position] = next;
+    positions[position] = from;
   }
 
   static void swap_where(Key mask, Key& a, Key& b) {
@@ -206,7 +206,7 @@ struct Leaders {
   }
 
   std::array<Row, most_ranks> keys;
-  std::array<Row, most_ranks> places;
+  std::array<Row, most_ranks> positions;
 };
 
 /// Sorts every line of a tensor, several lines to a task.
@@ -214,11 +214,11 @@ template <typename Bits>
 class Sorter {
  public:
   Sorter(const Tensor& input, size_t axis, bool descending, const Tensor& values,
-         const Tensor& places)
+         const Tensor& positions)
       : format_(input.dtype(), descending),
         input_(reinterpret_cast<const Bits*>(input.bytes().data())),
         values_(reinterpret_cast<Bits*>(values.bytes().data())),
-        places_(places.elements<int64_t>()),
+        positions_(positions.elements<int64_t>()),
         extent_(input.shape()[axis]),
         kept_(values.shape()[axis]),
         lines_(input.element_count() / extent_) {
@@ -281,9 +281,9 @@ class Sorter {
       line = space.line.data();
     }
     int64_t to = start_of(number, kept_);
-    for (const size_t place : space.selector.select({line, line + extent_}, format_)) {
-      places_[to] = static_cast<int64_t>(place);
-      values_[to] = line[place];
+    for (const size_t position : space.selector.select({line, line + extent_}, format_)) {
+      positions_[to] = static_cast<int64_t>(position);
+      values_[to] = line[position];
       to += stride_;
     }
   }
@@ -293,20 +293,20 @@ class Sorter {
     for (int64_t lane = 0; lane < Lanes::lanes; ++lane)
       lines[lane] = input_ + start_of(first + std::min(lane, count - 1), extent_);
     Lanes leaders;
-    for (int64_t place = 0; place < extent_; ++place) {
+    for (int64_t position = 0; position < extent_; ++position) {
       std::array<Bits, Lanes::lanes> elements;
       for (int64_t lane = 0; lane < Lanes::lanes; ++lane)
-        elements[lane] = lines[lane][place * stride_];
+        elements[lane] = lines[lane][position * stride_];
       typename Lanes::Row keys;
 #pragma GCC unroll 1
       for (int64_t lane = 0; lane < Lanes::lanes; ++lane) keys[lane] = format_(elements[lane]);
-      leaders.insert(keys, static_cast<Key>(place), kept_);
+      leaders.insert(keys, static_cast<Key>(position), kept_);
     }
     for (int64_t lane = 0; lane < count; ++lane) {
       int64_t to = start_of(first + lane, kept_);
       for (int64_t rank = 0; rank < kept_; ++rank, to += stride_) {
-        places_[to] = leaders.places[rank][lane];
-        values_[to] = lines[lane][places_[to] * stride_];
+        positions_[to] = leaders.positions[rank][lane];
+        values_[to] = lines[lane][positions_[to] * stride_];
       }
     }
   }
@@ -314,7 +314,7 @@ class Sorter {
   KeyFormat<Bits> format_;
   const Bits* input_;
   Bits* values_;
-  std::span<int64_t> places_;
+  std::span<int64_t> positions_;
   int64_t extent_;
   int64_t kept_;
   int64_t lines_;
@@ -327,20 +327,20 @@ class Sorter {
 }  // namespace
 
 void sort_along(const Tensor& input, size_t axis, bool descending, const Tensor& values,
-                const Tensor& places, ThreadPool& pool) {
+                const Tensor& positions, ThreadPool& pool) {
   const int64_t extent = input.shape()[axis];
   const int64_t kept = values.shape()[axis];
   if (kept > extent) throw InputError("cannot take the first {} of {} elements", kept, extent);
   if (values.element_count() == 0) return;
   switch (byte_size(input.dtype())) {
     case 1:
-      return Sorter<int8_t>(input, axis, descending, values, places).run(pool);
+      return Sorter<int8_t>(input, axis, descending, values, positions).run(pool);
     case 2:
-      return Sorter<int16_t>(input, axis, descending, values, places).run(pool);
+      return Sorter<int16_t>(input, axis, descending, values, positions).run(pool);
     case 4:
-      return Sorter<int32_t>(input, axis, descending, values, places).run(pool);
+      return Sorter<int32_t>(input, axis, descending, values, positions).run(pool);
     default:
-      return Sorter<int64_t>(input, axis, descending, values, places).run(pool);
+      return Sorter<int64_t>(input, axis, descending, values, positions).run(pool);
   }
 }
 

@@ -259,9 +259,9 @@ TEST(Language, MistypedTextIsAnInputError) {
   int refused = 0;
   for (const char* example : {"/power_iteration.hone", "/soft_nearest.hone"}) {
     const std::string text = read_file(std::string(EXAMPLES) + example);
-    for (size_t place = 0; place < text.size(); ++place) {
+    for (size_t position = 0; position < text.size(); ++position) {
       try {
-        parse_program(std::string(text).erase(place, 1 + place % 7));
+        parse_program(std::string(text).erase(position, 1 + position % 7));
       } catch (const InputError&) {
         ++refused;
       }

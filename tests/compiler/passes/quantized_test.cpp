@@ -70,7 +70,7 @@ class Quantized : public testing::TestWithParam<Case> {
   }
 
   /// A code of `dtype`, counted from its lowest.
-  static double code(DType dtype, double place) { return dtype == DType::u8 ? place : place - 128; }
+  static double code(DType dtype, double level) { return dtype == DType::u8 ? level : level - 128; }
 
   Codes quantize(const Value& x, double scale, double zero_point) {
     const DType dtype = GetParam().activations;

@@ -157,9 +157,9 @@ TEST(FencedTensor, NoticesWritesOnEitherSide) {
 TEST(ColdMemory, ReusesNoBytesUntilTheCachesHaveTurnedOver) {
   ColdMemory memory({.l2_bytes = 1 << 20, .l3_bytes = 3 << 20});
   const Tensor weights(DType::f32, {1 << 18});
-  std::set<const std::byte*> places;
-  for (int i = 0; i < 30; ++i) places.insert(memory.stand_in_for(weights).bytes().data());
-  EXPECT_EQ(places.size(), 12U);
+  std::set<const std::byte*> addresses;
+  for (int i = 0; i < 30; ++i) addresses.insert(memory.stand_in_for(weights).bytes().data());
+  EXPECT_EQ(addresses.size(), 12U);
   const Tensor indices(DType::i64, {1 << 12});
   EXPECT_EQ(memory.stand_in_for(indices).bytes().data(), indices.bytes().data());
 }

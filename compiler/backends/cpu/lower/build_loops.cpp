@@ -196,11 +196,11 @@ class LoopNestBuilder {
     PartialResults partial{{}, boolean(true), boolean(true)};
     for (const Expr& term : terms_of(nest.stage.value)) {
       const std::string name =
-          accumulator_buffer(nest.stage.name + ".partial", partial.places.size());
+          accumulator_buffer(nest.stage.name + ".partial", partial.destinations.size());
       const TensorType type{register_type(term->dtype), nest.stage.type().shape};
       add_scratch(name, type, region, Buffer::Scope::thread);
       const Expr element = load(name, type.dtype, variables_for(nest.stage.axes));
-      partial.places.push_back(flatten_loads(element, nest.axes(), layouts_));
+      partial.destinations.push_back(flatten_loads(element, nest.axes(), layouts_));
     }
     return partial;
   }

@@ -19,7 +19,7 @@ void emit_scan_of_line(const Stage& stage, const Region& region, const Layouts& 
                        LoopBuilder& builder) {
   const DType dtype = stage.value->dtype;
   const Expr term = flatten_loads(stage.value, stage.axes, layouts);
-  const Expr place =
+  const Expr destination =
       flatten_loads(load(stage.name, dtype, variables_for(stage.axes)), stage.axes, layouts);
   Tile tile = scalar_tile(stage.axes);
   for (size_t axis = 0; axis < region.size(); ++axis) tile.begin[axis] = region[axis].begin;
@@ -28,7 +28,7 @@ void emit_scan_of_line(const Stage& stage, const Region& region, const Layouts& 
   builder.loop(line.name, line.extent, [&](const Expr& counter) {
     tile.begin[stage.scan_axis] = counter;
     TileEvaluator evaluator(tile, builder);
-    evaluator.store(place, tile.points({}), [&](const TilePoint& point) {
+    evaluator.store(destination, tile.points({}), [&](const TilePoint& point) {
       const Expr next = evaluator.value(term, point);
       Expr total = Arithmetic(builder).combine(stage.combiner, builder.snapshot(running), next);
       builder.add({Assign{running, total}});
@@ -40,17 +40,17 @@ void emit_scan_of_line(const Stage& stage, const Region& region, const Layouts& 
 void emit_updates(const Stage& stage, int lanes, const Layouts& layouts, LoopBuilder& builder) {
   const std::vector<Axis>& axes = stage.inner_axes;
   const Expr element = load(stage.name, stage.value->dtype, stage.positions);
-  const Expr place = flatten_loads(element, axes, layouts);
+  const Expr destination = flatten_loads(element, axes, layouts);
   const Expr updated = flatten_loads(combine(stage.combiner, element, stage.update), axes, layouts);
   Tile tile = scalar_tile(axes);
-  if (lanes > 1 && !axes.empty() && is_consecutive_along(place[0], axes.back().name)) {
+  if (lanes > 1 && !axes.empty() && is_consecutive_along(destination[0], axes.back().name)) {
     tile.vector_axis = axes.size() - 1;
     tile.size.back() = tile.lanes = lanes;
   }
   const std::function<void(size_t)> nest_loops = [&](size_t axis) {
     if (axis == axes.size()) {
       TileEvaluator evaluator(tile, builder);
-      evaluator.store(place, tile.points({}),
+      evaluator.store(destination, tile.points({}),
                       [&](const TilePoint& point) { return evaluator.value(updated, point); });
       return;
     }

@@ -181,12 +181,13 @@ void fetch(const Expr& access, const NestPlan& plan, const Tile& tile, const Exp
                                   ceil_div(lines, std::max<int64_t>(trips_for_all, 1)))));
   for (int64_t i = 0; i < per_trip; ++i) {
     Expr line = counter * per_trip + i;
-    Bindings place;
+    Bindings coordinates;
     for (size_t axis = counts.size(); axis-- > 0; line = line / counts[axis]) {
-      place.emplace(tile.axes[axis], first[axis] + line % counts[axis] * elements_per_line(axis));
+      coordinates.emplace(tile.axes[axis],
+                          first[axis] + line % counts[axis] * elements_per_line(axis));
     }
-    builder.add({Prefetch{
-        access->name, builder.simplify(substitute(access[0], place) * byte_size(access->dtype))}});
+    builder.add({Prefetch{access->name, builder.simplify(substitute(access[0], coordinates) *
+                                                         byte_size(access->dtype))}});
   }
 }
 
@@ -194,10 +195,11 @@ void fetch_at(const Expr& access, const Tile& tile, const TilePoint& point, Loop
   const int64_t bytes = byte_size(access->dtype);
   if (tile.vector_axis && point.offsets[*tile.vector_axis] * bytes % Target::line_bytes != 0)
     return;
-  Bindings place;
+  Bindings coordinates;
   for (size_t axis = 0; axis < tile.axes.size(); ++axis)
-    place.emplace(tile.axes[axis], tile.begin[axis] + point.offsets[axis]);
-  builder.add({Prefetch{access->name, builder.simplify(substitute(access[0], place) * bytes), 1}});
+    coordinates.emplace(tile.axes[axis], tile.begin[axis] + point.offsets[axis]);
+  builder.add(
+      {Prefetch{access->name, builder.simplify(substitute(access[0], coordinates) * bytes), 1}});
 }
 
 }  // namespace hone

@@ -93,7 +93,7 @@ class TileEmitter {
       }
       branch_on_cases(flat_.value, exact, builder_, [&](const Expr& value) {
         TileEvaluator evaluator(exact, builder_);
-        evaluator.store(flat_.place, stored_points(exact), [&](const TilePoint& point) {
+        evaluator.store(flat_.destination, stored_points(exact), [&](const TilePoint& point) {
           for (const Expr& access : flat_.fetched) fetch_at(access, exact, point, builder_);
           return evaluator.value(value, point);
         });
@@ -252,8 +252,8 @@ class TileEmitter {
       const Expr count = builder_.bind_index(
           builder_.simplify(minimum(trips - run * length, length)), {0, length});
       sum_apart([&] {
-        loop_in_runs(hint, count, lengths.subspan(1), [&](const Expr& place) {
-          body(builder_.bind_index(builder_.simplify(run * length + place),
+        loop_in_runs(hint, count, lengths.subspan(1), [&](const Expr& position) {
+          body(builder_.bind_index(builder_.simplify(run * length + position),
                                    {0, most == Interval{}.high ? most : most - 1}));
         });
       });
@@ -301,7 +301,7 @@ class TileEmitter {
     };
     for_each_node(flat_.value, visit);
     if (flat_.epilogue) for_each_node(*flat_.epilogue, visit);
-    visit(flat_.place);
+    visit(flat_.destination);
   }
 
   void accumulate(const Tile& tile) {
@@ -404,7 +404,7 @@ class TileEmitter {
       for (const auto& [offsets, total] : totals) results[offsets] = accumulation_.result(total);
       const auto result_at = [&](const TilePoint& point) { return results.at(point.offsets); };
       TileEvaluator evaluator(tile, builder_, result_at);
-      evaluator.store(flat_.place, points, [&](const TilePoint& point) {
+      evaluator.store(flat_.destination, points, [&](const TilePoint& point) {
         return flat_.epilogue ? evaluator.value(*flat_.epilogue, point) : result_at(point);
       });
     };
@@ -414,16 +414,16 @@ class TileEmitter {
       TileEvaluator evaluator(tile, builder_);
       for (const TilePoint& point : points) {
         const Tuple& total = totals.at(point.offsets);
-        Tuple earlier = partial_->places;
+        Tuple earlier = partial_->destinations;
         for (Expr& each : earlier) each = evaluator.value(each, point);
         accumulation_.assign(total, accumulation_.merge(earlier, accumulation_.snapshot(total)));
       }
     });
     for (auto& [offsets, total] : totals) total = accumulation_.snapshot(total);
     builder_.branch(partial_->is_last, store_results, [&] {
-      for (size_t n = 0; n < partial_->places.size(); ++n) {
+      for (size_t n = 0; n < partial_->destinations.size(); ++n) {
         TileEvaluator(tile, builder_)
-            .store(partial_->places[n], points,
+            .store(partial_->destinations[n], points,
                    [&](const TilePoint& point) { return totals.at(point.offsets)[n]; });
       }
     });

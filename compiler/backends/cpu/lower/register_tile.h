@@ -11,7 +11,7 @@ namespace hone {
 
 /// A reduction whose loops are cut into blocks keeps its results in scratch between them.
 struct PartialResults {
-  std::vector<Expr> places;  ///< Of each accumulator, as a `read`.
+  std::vector<Expr> destinations;  ///< Of each accumulator, as a `read`.
   Expr is_first;
   Expr is_last;
 };
@@ -20,7 +20,7 @@ struct PartialResults {
 struct FlatNest {
   Expr value;
   std::optional<Expr> epilogue;
-  Expr place;                 ///< Of the result, as a `read`.
+  Expr destination;           ///< Of the result, as a `read`.
   std::vector<Expr> fetched;  ///< What a map prefetches at each of its points, as `read`s.
 };
 

@@ -18,8 +18,9 @@ class TileEvaluator : public ExpressionLowering {
   /// `accumulator` gives the value of the one load that has no layout.
   TileEvaluator(const Tile& tile, LoopBuilder& builder, PointValues accumulator = {});
 
-  /// Writes `values` at `points` to where the `read` expression `place` would find them.
-  void store(const Expr& place, const std::vector<TilePoint>& points, const PointValues& values);
+  /// Writes `values` at `points` to where the `read` expression `destination` would find them.
+  void store(const Expr& destination, const std::vector<TilePoint>& points,
+             const PointValues& values);
 
   /// A `read` of what `access` finds at `length` steps `along` a reduced axis: one run if it is the
   /// same in every lane, with zeros past the tile, and else a run for each lane. Gives nothing if
@@ -57,9 +58,9 @@ class TileEvaluator : public ExpressionLowering {
                                   Guard guard);
   Expr load_unevenly(const Expr& access, const TilePoint& point, const Guard& guard);
   Expr load_transposed(const Expr& access, const TilePoint& point, size_t along);
-  void store_transposed(const Expr& place, const TilePoint& point, size_t along,
+  void store_transposed(const Expr& destination, const TilePoint& point, size_t along,
                         const PointValues& stored);
-  void store_interleaved(const Expr& place, const Expr& first, const TilePoint& point,
+  void store_interleaved(const Expr& destination, const Expr& first, const TilePoint& point,
                          const std::vector<Expr>& vectors);
   Expr common_base(const Expr& index);
 

@@ -147,22 +147,22 @@ std::optional<Expr> TileEvaluator::load_nearby(const Expr& access, const Expr& i
   const int width = std::min(lanes, static_cast<int>(std::bit_floor(static_cast<unsigned>(span))));
   std::vector<int> starts;
   for (const int64_t offset : distinct) {
-    const auto place = static_cast<int>(offset - lowest);
-    if (starts.empty() || place >= starts.back() + width)
-      starts.push_back(std::min(place, span - width));
+    const auto position = static_cast<int>(offset - lowest);
+    if (starts.empty() || position >= starts.back() + width)
+      starts.push_back(std::min(position, span - width));
   }
   if (std::ssize(starts) > most_shuffled_rows) return std::nullopt;
   if (tile_.live_lanes) guard = within_tile(guard, point);
   const Expr first = builder_.simplify(substitute(index, {{lane_->name, 0}})) + lowest;
   std::vector<Expr> rows;
-  std::vector<int> places(lanes, -1);
+  std::vector<int> positions(lanes, -1);
   for (const int start : starts) {
     std::vector<int> owners(width, lanes);
     for (auto lane = static_cast<int>(offsets->size()); lane-- > 0;) {
-      const auto place = static_cast<int>((*offsets)[lane] - lowest) - start;
-      if (place < 0 || place >= width) continue;
-      owners[place] = lane;
-      places[lane] = static_cast<int>(rows.size()) * width + place;
+      const auto position = static_cast<int>((*offsets)[lane] - lowest) - start;
+      if (position < 0 || position >= width) continue;
+      owners[position] = lane;
+      positions[lane] = static_cast<int>(rows.size()) * width + position;
     }
     Guard row_guard{guard.scalar};
     if (guard.vector) {
@@ -172,7 +172,7 @@ std::optional<Expr> TileEvaluator::load_nearby(const Expr& access, const Expr& i
     rows.push_back(builder_.bind(read(access->name, storage_type(access->dtype), width,
                                       common_base(first + start), row_guard)));
   }
-  return width == 1 ? rows[0] : pick_lanes(rows, places, builder_);
+  return width == 1 ? rows[0] : pick_lanes(rows, positions, builder_);
 }
 
 Expr TileEvaluator::load_transposed(const Expr& access, const TilePoint& point, size_t along) {
@@ -210,27 +210,28 @@ std::optional<Expr> TileEvaluator::runs(const Expr& access, const TilePoint& poi
               guard);
 }
 
-void TileEvaluator::store(const Expr& place, const std::vector<TilePoint>& points,
+void TileEvaluator::store(const Expr& destination, const std::vector<TilePoint>& points,
                           const PointValues& values) {
   const PointValues stored = [&](const TilePoint& point) {
-    return math_.spread(math_.to_storage(place->dtype, values(point)),
+    return math_.spread(math_.to_storage(destination->dtype, values(point)),
                         point.lane_axis ? tile_.lanes : 1);
   };
   for (const TilePoint& point : points) {
-    const std::optional<Address> address = address_of(place[0], point);
+    const std::optional<Address> address = address_of(destination[0], point);
     const bool is_row = address && (address->stride == 1 || !point.lane_axis);
-    if (const auto along = is_row ? std::nullopt : transposing_axis(place[0], point)) {
-      if (point.offsets[*along] % tile_.lanes == 0) store_transposed(place, point, *along, stored);
+    if (const auto along = is_row ? std::nullopt : transposing_axis(destination[0], point)) {
+      if (point.offsets[*along] % tile_.lanes == 0)
+        store_transposed(destination, point, *along, stored);
       continue;
     }
     const Expr result = stored(point);
-    const Expr index =
-        is_row ? common_base(address->first) : math_.spread(value(place[0], point), result->lanes);
-    builder_.add({Write{place->name, index, result, tail_mask(point, tile_.lanes)}});
+    const Expr index = is_row ? common_base(address->first)
+                              : math_.spread(value(destination[0], point), result->lanes);
+    builder_.add({Write{destination->name, index, result, tail_mask(point, tile_.lanes)}});
   }
 }
 
-void TileEvaluator::store_transposed(const Expr& place, const TilePoint& point, size_t along,
+void TileEvaluator::store_transposed(const Expr& destination, const TilePoint& point, size_t along,
                                      const PointValues& stored) {
   const int count = tile_.lanes_at(row_of(point, along, 0));
   const auto width = static_cast<int>(std::bit_ceil(static_cast<unsigned>(count)));
@@ -238,36 +239,37 @@ void TileEvaluator::store_transposed(const Expr& place, const TilePoint& point, 
   for (TilePoint next = point; std::cmp_less(vectors.size(), count); ++next.offsets[along]) {
     vectors.push_back(stored(next));
   }
-  const std::optional<Address> address = address_of(place[0], point);
+  const std::optional<Address> address = address_of(destination[0], point);
   if (address && address->stride == count && count <= most_shuffled_rows) {
-    store_interleaved(place, address->first, point, vectors);
+    store_interleaved(destination, address->first, point, vectors);
     return;
   }
   Transposition block(vectors, width, builder_);
   for (int lane = 0; lane < tile_.lanes_at(point); ++lane) {
     const TilePoint row = row_of(point, along, lane);
     const Expr column = block.column(lane);
-    const Expr index = common_base(address_of(place[0], row).value().first);
-    builder_.add({Write{place->name, index, column, tail_mask(row, width)}});
+    const Expr index = common_base(address_of(destination[0], row).value().first);
+    builder_.add({Write{destination->name, index, column, tail_mask(row, width)}});
   }
 }
 
 /// The transposed rows lie end to end, so they are written as whole vectors.
-void TileEvaluator::store_interleaved(const Expr& place, const Expr& first, const TilePoint& point,
-                                      const std::vector<Expr>& vectors) {
+void TileEvaluator::store_interleaved(const Expr& destination, const Expr& first,
+                                      const TilePoint& point, const std::vector<Expr>& vectors) {
   const int lanes = tile_.lanes;
   const auto count = static_cast<int>(vectors.size());
   const int total = count * tile_.lanes_at(point);
   for (int start = 0; start < total; start += lanes) {
-    std::vector<int> places(lanes);
-    for (int i = 0; i < lanes; ++i) places[i] = (start + i) % count * lanes + (start + i) / count;
+    std::vector<int> positions(lanes);
+    for (int i = 0; i < lanes; ++i)
+      positions[i] = (start + i) % count * lanes + (start + i) / count;
     std::optional<Expr> mask;
     if (total - start < lanes) {
       mask = math_.apply(Op::less, lane_index(DType::i32, lanes),
                          integer_constant(DType::i32, total - start));
     }
-    const Expr row = pick_lanes(vectors, places, builder_);
-    builder_.add({Write{place->name, common_base(first + start), row, mask}});
+    const Expr row = pick_lanes(vectors, positions, builder_);
+    builder_.add({Write{destination->name, common_base(first + start), row, mask}});
   }
 }
 

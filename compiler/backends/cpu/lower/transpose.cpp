@@ -69,17 +69,18 @@ std::optional<Expr> Transposition::interleaved(int rounds, int index) {
   return vectors_.emplace(std::pair(rounds, index), zipped).first->second;
 }
 
-Expr pick_lanes(const std::vector<Expr>& rows, const std::vector<int>& places,
+Expr pick_lanes(const std::vector<Expr>& rows, const std::vector<int>& sources,
                 LoopBuilder& builder) {
   const int width = rows[0]->lanes;
   Expr picked = rows[0];
   for (size_t row = 1; row < std::max<size_t>(rows.size(), 2); ++row) {
     const int start = static_cast<int>(row) * width;
     std::vector<int> pattern;
-    for (const int place : places) {
+    for (const int source : sources) {
       const int lane = static_cast<int>(pattern.size());
-      const int so_far = row > 1 ? lane : place >= 0 && place < width ? place : lane % width;
-      pattern.push_back(place >= start && place < start + width ? place - start + width : so_far);
+      const int so_far = row > 1 ? lane : source >= 0 && source < width ? source : lane % width;
+      pattern.push_back(source >= start && source < start + width ? source - start + width
+                                                                  : so_far);
     }
     picked = builder.bind(shuffle_lanes(picked, rows[std::min(row, rows.size() - 1)], pattern));
   }

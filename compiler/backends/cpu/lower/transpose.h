@@ -30,9 +30,9 @@ class Transposition {
   std::map<std::pair<int, int>, Expr> vectors_;  ///< By rounds done, then by index.
 };
 
-/// Lane i is element `places[i]` of `rows` laid end to end, or anything where that is -1. Rows
+/// Lane i is element `sources[i]` of `rows` laid end to end, or anything where that is -1. Rows
 /// that are narrower than the result must be two at most.
-Expr pick_lanes(const std::vector<Expr>& rows, const std::vector<int>& places,
+Expr pick_lanes(const std::vector<Expr>& rows, const std::vector<int>& sources,
                 LoopBuilder& builder);
 
 }  // namespace hone

@@ -37,11 +37,11 @@ bool is_uniform_case(const Expr& value, const Tile& tile) {
 void emit_cases(const Expr& value, const Tile& tile, LoopBuilder& builder,
                 const std::function<void(const Expr&)>& emit) {
   if (!is_uniform_case(value, tile)) return emit(value);
-  Bindings place;
+  Bindings origin;
   for (size_t axis = 0; axis < tile.axes.size(); ++axis)
-    place.emplace(tile.axes[axis], tile.begin[axis]);
+    origin.emplace(tile.axes[axis], tile.begin[axis]);
   builder.branch(
-      substitute(value[0], place), [&] { emit(assuming(value[0], value[1])); },
+      substitute(value[0], origin), [&] { emit(assuming(value[0], value[1])); },
       [&] { emit_cases(assuming(~value[0], value[2]), tile, builder, emit); });
 }
 

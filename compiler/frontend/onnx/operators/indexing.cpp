@@ -21,11 +21,12 @@ Value gather(NodeImport& n) {
   if (!index) return n.run(take(n.type(0), n.type(1), axis))[0];
   // One known index, as in x[:, 0], is a slice: its access stays affine and unchecked.
   const Expr& extent = n.shape()[axis];
-  const Expr place = *index < 0 ? extent + *index : *index;
-  n.graph().require(in_range(place, extent), fmt::format("the index {} is out of range", *index));
+  const Expr position = *index < 0 ? extent + *index : *index;
+  n.graph().require(in_range(position, extent),
+                    fmt::format("the index {} is out of range", *index));
   const Shape shape =
       joined(joined(part(n.shape(), 0, axis), n.shape(1)), from(n.shape(), axis + 1));
-  return n.graph().reshape(n.run(narrow(n.type(), axis, place, 1))[0], shape);
+  return n.graph().reshape(n.run(narrow(n.type(), axis, position, 1))[0], shape);
 }
 
 Combiner scatter_combiner(NodeImport& n) {
@@ -46,13 +47,13 @@ std::vector<Value> one_hot_of(NodeImport& n) {
 Value compress(NodeImport& n) {
   require_rank("the condition", n.type(1), 1);
   const Value x = n.has("axis") ? n.input() : flatten(n.graph(), n.input());
-  const Value places = nonzero_places(n.graph(), n.input(1));
-  return n.graph().call(take(x.type, places.type, n.has("axis") ? n.axis() : 0), {x, places});
+  const Value positions = nonzero_positions(n.graph(), n.input(1));
+  return n.graph().call(take(x.type, positions.type, n.has("axis") ? n.axis() : 0), {x, positions});
 }
 
 Value nonzero(NodeImport& n) {
-  const Value places = nonzero_places(n.graph(), n.input());
-  return n.graph().call(coordinates_of(places.type, n.shape()), {places});
+  const Value positions = nonzero_positions(n.graph(), n.input());
+  return n.graph().call(coordinates_of(positions.type, n.shape()), {positions});
 }
 
 std::vector<Value> top_k(NodeImport& n) {
@@ -65,8 +66,9 @@ std::vector<Value> top_k(NodeImport& n) {
     // As in a sort, NaN is above every number.
     const Ranking ranking{.best = largest ? Combiner::max : Combiner::min, .nan_wins = largest};
     const Rows rows(n.shape(), std::vector{axis}, true);
-    const Value place = n.graph().call(arg_reduce(ranking, n.type(), rows), {n.input()});
-    return {n.graph().call(gather_elements(n.type(), place.type, axis), {n.input(), place}), place};
+    const Value position = n.graph().call(arg_reduce(ranking, n.type(), rows), {n.input()});
+    return {n.graph().call(gather_elements(n.type(), position.type, axis), {n.input(), position}),
+            position};
   }
   const Shape shape = with(n.shape(), axis, k);
   return n.graph().add(Sort{axis, largest}, {n.input()},

@@ -61,10 +61,10 @@ Value hardmax(NodeImport& n) {
   const Rows rows(n.shape(), softmax_axes(n));
   const Value best = n.run(arg_reduce({Combiner::max}, n.type(), rows))[0];
   KernelBuilder k("hardmax");
-  const Operand place = k.input("best", best.type);
+  const Operand position = k.input("best", best.type);
   const Operand y = k.map("y", n.shape(), [&](const Index& i) {
-    const Expr own = flatten_index(rows.place_in_row(i), rows.inner());
-    return cast(n.type().dtype, equal(own, place(rows.row_of(i))));
+    const Expr own = flatten_index(rows.position_in_row(i), rows.inner());
+    return cast(n.type().dtype, equal(own, position(rows.row_of(i))));
   });
   return n.graph().call(k.finish({y}), {best});
 }

@@ -113,7 +113,7 @@ Value global_pool(NodeImport& n, Reduction reduction) {
 
 std::vector<Value> max_pool_of(NodeImport& n) {
   const bool column_major = n.flag("storage_order");
-  return n.run(n.wants_output(1) ? max_pool_with_places(n.type(), pool_of(n), column_major)
+  return n.run(n.wants_output(1) ? max_pool_with_indices(n.type(), pool_of(n), column_major)
                                  : max_pool(n.type(), pool_of(n)));
 }
 
@@ -124,9 +124,10 @@ std::vector<Value> average_pool_of(NodeImport& n) {
     const Slide& slide = pool.window[d];
     if (slide.dilation == 1) continue;
     // ONNX's tests count the taps that overhang the padding here, and nowhere else.
-    n.graph().require(equal(slide.places(n.shape()[2 + d], true), slide.places(n.shape()[2 + d])),
-                      "AveragePool is not supported with count_include_pad where ceil_mode makes a "
-                      "dilated window overhang");
+    n.graph().require(
+        equal(slide.positions(n.shape()[2 + d], true), slide.positions(n.shape()[2 + d])),
+        "AveragePool is not supported with count_include_pad where ceil_mode makes a "
+        "dilated window overhang");
   }
   return n.run(average_pool(n.type(), pool, count_padding));
 }

@@ -96,7 +96,7 @@ class GuardBuilder {
     const std::optional<UnpaddedImage> image = unpadded_image(guard_, conv_);
     if (!image) return sum_squares(pixels, element_of(conv_.padded));
     // Padding the sums in place of the image lets the one long pass read aligned vectors.
-    const Expr sum = substitute(sum_squares(image->pixels, image->element), image->place);
+    const Expr sum = substitute(sum_squares(image->pixels, image->element), image->position);
     const auto with_sum = [&](const Expr& node) { return node->op == Op::load ? sum : node; };
     return element_of(add({"padded_energy", pixels, rewrite(conv_.padded.value, with_sum)}));
   }

@@ -145,15 +145,15 @@ std::optional<UnpaddedImage> unpadded_image(const Kernel& kernel, const TiledCon
     indices[d] = variable(axis.name);
     axis.extent = shape[d];
     const bool is_shift = simplify(source[d] - indices[d]).as_integer().has_value();
-    if (!is_shift || !image.place.emplace(axis.name, source[d]).second) return std::nullopt;
+    if (!is_shift || !image.position.emplace(axis.name, source[d]).second) return std::nullopt;
   }
-  if (image.place.size() != 2) return std::nullopt;
+  if (image.position.size() != 2) return std::nullopt;
   image.element = source.with_args(std::move(indices));
   return image;
 }
 
-Expr element_of(const Stage& stage, const Bindings& place) {
-  return substitute(load(stage.name, stage.value->dtype, variables_for(stage.axes)), place);
+Expr element_of(const Stage& stage, const Bindings& position) {
+  return substitute(load(stage.name, stage.value->dtype, variables_for(stage.axes)), position);
 }
 
 }  // namespace hone

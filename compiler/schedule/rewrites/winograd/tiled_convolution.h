@@ -44,13 +44,13 @@ std::optional<TiledConvolution> tile_convolution(const Kernel& kernel, int tile)
 struct UnpaddedImage {
   std::vector<Axis> pixels;  ///< The padded image's axes without the channel, at its own extents.
   Expr element;              ///< A load at those and the channel.
-  Bindings place;            ///< Its row and column, from those of the padded image.
+  Bindings position;         ///< Its row and column, from those of the padded image.
 };
 
 /// Nothing if the padding does more than that.
 std::optional<UnpaddedImage> unpadded_image(const Kernel& kernel, const TiledConvolution& conv);
 
-/// A load of `stage` at its own axes, except for those that `place` binds.
-Expr element_of(const Stage& stage, const Bindings& place = {});
+/// A load of `stage` at its own axes, except for those that `position` binds.
+Expr element_of(const Stage& stage, const Bindings& position = {});
 
 }  // namespace hone
