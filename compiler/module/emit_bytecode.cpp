@@ -278,8 +278,8 @@ class Emitter {
     for (const std::string& name : names) {
       const auto value = values_.find(name);  // A part that was written into its whole has none.
       if (value != values_.end() && !constants_.contains(name) &&
-          value->second.place >= lowest_register) {
-        registers.push_back(value->second.place);
+          value->second.operand >= lowest_register) {
+        registers.push_back(value->second.operand);
       }
     }
     if (!registers.empty()) append({.opcode = Opcode::release, .args = std::move(registers)});
@@ -306,7 +306,8 @@ class Emitter {
 
   vm::Operand operand(const std::string& name) {
     const auto constant = constants_.find(name);
-    return constant != constants_.end() ? weights_.store(constant->second) : values_.at(name).place;
+    return constant != constants_.end() ? weights_.store(constant->second)
+                                        : values_.at(name).operand;
   }
 
   std::vector<vm::Operand> operands(const std::vector<std::string>& names) {

@@ -43,13 +43,13 @@ void add_kernel_function(vm::Executable& executable, const std::string& name, co
 
   vm::Variant variant{.kernel = static_cast<int32_t>(executable.kernels.size())};
   for (const std::string& input : buffers_read(kernel, compiled)) {
-    variant.inputs.push_back(function.parameters.emplace_back(destination(input)).place);
+    variant.inputs.push_back(function.parameters.emplace_back(destination(input)).operand);
   }
   vm::Instruction finish{.opcode = vm::Opcode::finish};
   for (const std::string& output : kernel.outputs) {
     vm::Destination& result = function.results.emplace_back(destination(output));
     result.output = static_cast<int32_t>(finish.args.size());
-    finish.args.push_back(result.place);
+    finish.args.push_back(result.operand);
   }
   call.results = function.results;
   call.variants = {std::move(variant)};

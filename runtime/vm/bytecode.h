@@ -28,7 +28,7 @@ struct Destination {
   static constexpr int32_t no_output = -1;
   static constexpr int32_t no_default = -1;
 
-  Operand place = 0;
+  Operand operand = 0;
   std::string name;  ///< For messages.
   Type type;
   bool is_closure = false;

@@ -45,7 +45,7 @@ class Printer {
 
   std::string destinations(const std::vector<Destination>& all) const {
     return list(all, [&](const Destination& one) {
-      return fmt::format("{}: {}", operand_text(one.place), type_of(one));
+      return fmt::format("{}: {}", operand_text(one.operand), type_of(one));
     });
   }
 

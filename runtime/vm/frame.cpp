@@ -17,7 +17,8 @@ void Frame::enter(const Function& function) {
 }
 
 void Frame::leave() {
-  for (int32_t place = 0; place < function_->register_count; ++place) registers_[place].clear();
+  for (int32_t operand = 0; operand < function_->register_count; ++operand)
+    registers_[operand].clear();
 }
 
 void Frame::evaluate(std::span<const SizeId> ids, std::vector<int64_t>& values) const {
@@ -35,7 +36,7 @@ void Frame::bind(int32_t variable, int64_t size) {
 void Frame::match(std::span<const Destination> destinations, std::string_view role) {
   for (const Destination& destination : destinations) {
     if (destination.is_closure) continue;
-    const Value& value = registers_[destination.place];
+    const Value& value = registers_[destination.operand];
     const Type& type = destination.type;
     if (value.dtype != type.dtype || value.shape.size() != type.shape.size()) {
       reject(destination, role);
@@ -50,7 +51,7 @@ void Frame::match(std::span<const Destination> destinations, std::string_view ro
   // An extent may use a size that only a later destination binds.
   for (const Destination& destination : destinations) {
     for (size_t axis = 0; axis < destination.type.shape.size(); ++axis) {
-      if (evaluate(destination.type.shape[axis]) != registers_[destination.place].shape[axis]) {
+      if (evaluate(destination.type.shape[axis]) != registers_[destination.operand].shape[axis]) {
         reject(destination, role);
       }
     }
@@ -66,7 +67,7 @@ void Frame::reject(const Destination& destination, std::string_view role) const 
       known.insert(fmt::format("{} = {}", table.variables[node.a], sizes_[node.a]));
     }
   }
-  const Value& value = registers_[destination.place];
+  const Value& value = registers_[destination.operand];
   throw InputError("the {} \"{}\" of {} must be {}{}{}, but it is {}[{}]", role, destination.name,
                    function_->name, table.to_text(destination.type), known.empty() ? "" : " with ",
                    fmt::join(known, ", "), to_string(value.dtype), fmt::join(value.shape, ", "));

@@ -19,7 +19,7 @@ class Frame {
   void leave();
 
   const Function& function() const { return *function_; }
-  Value& operator[](Operand place) { return registers_[place]; }
+  Value& operator[](Operand operand) { return registers_[operand]; }
 
   const Instruction& next_instruction() { return function_->code[next_++]; }
   const Instruction& last_instruction() const { return function_->code[next_ - 1]; }

@@ -48,7 +48,7 @@ void Machine::interpret(const Call& outermost, std::span<Input> inputs) {
   try {
     Frame& first = push_frame(function);
     for (size_t i = 0; i < inputs.size(); ++i)
-      take_input(inputs[i], first[function.parameters[i].place]);
+      take_input(inputs[i], first[function.parameters[i].operand]);
     first.match(function.parameters, "input");
     while (depth_ > 0) execute(frame().next_instruction());
   } catch (...) {
@@ -100,7 +100,7 @@ void Machine::execute(const Instruction& instruction) {
     case Opcode::move:
       return assign_results(instruction, frame(), frame(), args);
     case Opcode::release:
-      for (const Operand place : args) frame()[place].clear();
+      for (const Operand operand : args) frame()[operand].clear();
       return;
     case Opcode::bind_size:
       return frame().bind(instruction.index, scalar<int64_t>(args[0]));
@@ -133,7 +133,7 @@ void Machine::execute(const Instruction& instruction) {
 
 void Machine::make_results(const Instruction& instruction) {
   for (const Destination& result : instruction.results) {
-    Value& value = frame()[result.place];
+    Value& value = frame()[result.operand];
     value.dtype = result.type.dtype;
     frame().evaluate(result.type.shape, value.shape);
     const bool is_output = depth_ == 1 && result.output != Destination::no_output;
@@ -160,7 +160,7 @@ void Machine::run_kernel(const Instruction& instruction) {
   };
   kernel_buffers_.clear();
   for (const Operand input : variant.inputs) add_buffer(input);
-  for (const Destination& result : instruction.results) add_buffer(result.place);
+  for (const Destination& result : instruction.results) add_buffer(result.operand);
   const std::chrono::nanoseconds time = launcher_->launch(
       *module_,
       {variant.kernel, kernel_sizes_, kernel_buffers_, poisons_scratch, profiler != nullptr});
@@ -182,7 +182,7 @@ void Machine::profile_kernel(const Variant& variant, std::chrono::nanoseconds ti
 void Machine::reshape(const Instruction& instruction) {
   const Value& source = read(instruction.args[0]);
   const Destination& result = instruction.results[0];
-  Value& value = frame()[result.place];
+  Value& value = frame()[result.operand];
   value = source;
   frame().evaluate(result.type.shape, value.shape);
   if (value.byte_count() != source.byte_count()) {
@@ -195,7 +195,7 @@ void Machine::assign_results(const Instruction& instruction, Frame& to, Frame& f
                              std::span<const Operand> values) {
   HONE_CHECK(values.size() == instruction.results.size());
   for (size_t i = 0; i < values.size(); ++i)
-    to[instruction.results[i].place] = read(from, values[i]);
+    to[instruction.results[i].operand] = read(from, values[i]);
   to.match(instruction.results, "value");
 }
 
@@ -206,8 +206,8 @@ void Machine::call(int32_t function, std::span<const Value> captured,
   const std::vector<Destination>& parameters = callee.function().parameters;
   HONE_CHECK(parameters.size() == captured.size() + args.size());
   auto parameter = parameters.begin();
-  for (const Value& value : captured) callee[parameter++->place] = value;
-  for (const Operand arg : args) callee[parameter++->place] = read(caller, arg);
+  for (const Value& value : captured) callee[parameter++->operand] = value;
+  for (const Operand arg : args) callee[parameter++->operand] = read(caller, arg);
   callee.match(parameters, "parameter");
 }
 
@@ -215,7 +215,7 @@ void Machine::make_closure(const Instruction& instruction) {
   auto closure = std::make_shared<Closure>();
   closure->function = instruction.index;
   for (const Operand arg : instruction.args) closure->captured.push_back(read(arg));
-  frame()[instruction.results[0].place].closure = std::move(closure);
+  frame()[instruction.results[0].operand].closure = std::move(closure);
 }
 
 void Machine::finish(const Instruction& instruction) {
@@ -236,7 +236,7 @@ Tensor Machine::view(Operand operand) {
 
 void Machine::take_results(const Instruction& instruction, std::span<const Tensor> tensors) {
   for (size_t i = 0; i < tensors.size(); ++i)
-    copy_in(tensors[i], frame()[instruction.results[i].place]);
+    copy_in(tensors[i], frame()[instruction.results[i].operand]);
   frame().match(instruction.results, "value");
 }
 
@@ -273,10 +273,11 @@ void Machine::run_routine(const Instruction& instruction) {
   const bool sorts = instruction.opcode == Opcode::sort;
   if (sorts) {
     make_results(instruction);
-    const std::array sorted{view(instruction.results[0].place), view(instruction.results[1].place)};
+    const std::array sorted{view(instruction.results[0].operand),
+                            view(instruction.results[1].operand)};
     sort_along(view(args[0]), instruction.index, instruction.flag, sorted[0], sorted[1], *pool_);
     for (size_t i = 0; i < sorted.size(); ++i)
-      launcher_->write(read(instruction.results[i].place), sorted[i].bytes());
+      launcher_->write(read(instruction.results[i].operand), sorted[i].bytes());
   } else {
     const SuppressionLimits limits{scalar<int64_t>(args[2]), scalar<float>(args[3]),
                                    scalar<float>(args[4])};

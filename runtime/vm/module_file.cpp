@@ -64,7 +64,7 @@ auto store_destination(FlatBufferBuilder& builder, const Destination& destinatio
   const auto name = builder.CreateString(destination.name);
   const auto shape = builder.CreateVector(destination.type.shape);
   return stored::CreateDestination(
-      builder, destination.place, name, static_cast<uint8_t>(destination.type.dtype), shape,
+      builder, destination.operand, name, static_cast<uint8_t>(destination.type.dtype), shape,
       destination.is_closure, destination.output, destination.default_weight);
 }
 
@@ -172,7 +172,7 @@ void require_intact(bool condition) {
 }
 
 Destination read_destination(const stored::Destination& destination) {
-  return {destination.place(),
+  return {destination.operand(),
           destination.name()->str(),
           {static_cast<DType>(destination.dtype()), to_vector(destination.shape())},
           destination.is_closure(),

@@ -72,7 +72,7 @@ class FunctionCheck {
   }
 
   bool fits(const Destination& destination) const {
-    return is_below(destination.place, function_.register_count) && fits(destination.type) &&
+    return is_below(destination.operand, function_.register_count) && fits(destination.type) &&
            (destination.output == Destination::no_output ||
             is_below(destination.output, function_.results.size())) &&
            (destination.default_weight == Destination::no_default ||

@@ -57,7 +57,7 @@ vm::Executable chain(int32_t steps) {
   for (int32_t step = 1; step <= steps; ++step) {
     main.code.push_back(
         {.opcode = Opcode::kernel,
-         .results = {{.place = step, .type = vector, .output = step == steps ? 0 : -1}},
+         .results = {{.operand = step, .type = vector, .output = step == steps ? 0 : -1}},
          .sizes = {0},
          .variants = {{0, {step - 1}}}});
     main.code.push_back({.opcode = Opcode::release, .args = {step - 1}});
