@@ -377,6 +377,11 @@ def quantised() -> list[Case]:
     pair = codes("a", code(*IMAGE), 0.02) | codes("b", code(*IMAGE), 0.03) | result
     pads, theirs = "pads=[1,1,1,1]", "com.microsoft."
     pooled = codes("x", code(1, 2048, 7, 7), 0.2) | result
+    encoded = {
+        "x": Draw((128, 768)),
+        "w": Draw((768, 24, 16), 0, 256, "uint8", is_weight=True),
+        "scales": Draw((768, 24), 0.005, 0.01, is_weight=True),
+    }
     return [
         case("QuantizeLinear", x=X, scale=0.03, zero=np.uint8(128)),
         case("DequantizeLinear", **codes("x", code(*IMAGE), 0.03)),
@@ -388,6 +393,10 @@ def quantised() -> list[Case]:
             "QLinearConv", pads, **codes("x", image, 0.02), **codes("w", filters, 0.002), **result
         ),
         case("QGemm", domain=theirs, **product, bias=None, **result),
+        *(
+            case(name, f"K=768, N=768, block_size=32, accuracy_level={level}", domain=theirs, **encoded)
+            for name, level in [("MatMulNBits", 0), ("MatMulNBits.bytes", 4)]
+        ),
         case("QLinearAdd", domain=theirs, **pair),
         case("QLinearMul", domain=theirs, **pair),
         case("QLinearGlobalAveragePool", domain=theirs, **pooled),

@@ -266,6 +266,16 @@ void Evaluator::compute(Step& step, size_t count) {
     fill([&](size_t i) { return convert(to, from, first[i]); });
   } else if (op == Op::bitcast) {
     fill([&](size_t i) { return from_bits(to, bits_of(from, first[i])); });
+  } else if (op == Op::dot4) {
+    const auto byte = [&](size_t operand, Scalar word, int number) {
+      const bool has_sign = is_signed(step.expr[operand]->dtype);
+      return wrap_to(has_sign ? DType::i8 : DType::u8, word.integer >> 8 * number);
+    };
+    fill([&](size_t i) {
+      int64_t sum = 0;
+      for (const int n : {0, 1, 2, 3}) sum += byte(0, first[i], n) * byte(1, last[i], n);
+      return Scalar{.integer = sum};
+    });
   } else if (is_unary(op)) {
     fill([&](size_t i) { return evaluate_unary(op, from, first[i]); });
   } else {

@@ -15,15 +15,15 @@ namespace hone {
 namespace {
 
 constexpr auto op_names = std::to_array<std::string_view>(
-    {"constant",    "variable", "load",      "cast",      "bitcast",    "select",    "checked",
-     "add",         "sub",      "mul",       "div",       "mod",        "trunc_div", "trunc_mod",
-     "min",         "max",      "pow",       "bit_and",   "bit_or",     "bit_xor",   "shift_left",
-     "shift_right", "equal",    "not_equal", "less",      "less_equal", "neg",       "abs",
-     "bit_not",     "popcount", "floor",     "ceil",      "round",      "sqrt",      "exp",
-     "log",         "tanh",     "erf",       "sin",       "cos",        "tan",       "asin",
-     "acos",        "atan",     "sinh",      "cosh",      "asinh",      "acosh",     "atanh",
-     "tuple",       "fma",      "intrinsic", "broadcast", "lane_index", "shuffle",   "read",
-     "gather",      "address"});
+    {"constant",    "variable", "load",      "cast",      "bitcast",    "select",     "checked",
+     "add",         "sub",      "mul",       "div",       "mod",        "trunc_div",  "trunc_mod",
+     "min",         "max",      "pow",       "bit_and",   "bit_or",     "bit_xor",    "shift_left",
+     "shift_right", "equal",    "not_equal", "less",      "less_equal", "neg",        "abs",
+     "bit_not",     "popcount", "floor",     "ceil",      "round",      "sqrt",       "exp",
+     "log",         "tanh",     "erf",       "sin",       "cos",        "tan",        "asin",
+     "acos",        "atan",     "sinh",      "cosh",      "asinh",      "acosh",      "atanh",
+     "dot4",        "tuple",    "fma",       "intrinsic", "broadcast",  "lane_index", "shuffle",
+     "read",        "gather",   "address"});
 static_assert(op_names.size() == static_cast<size_t>(Op::address) + 1);
 
 uint64_t mix(uint64_t hash, uint64_t word) {
@@ -213,6 +213,14 @@ Expr checked(const Expr& index, const Expr& extent) {
   require_type("an index", index, DType::i64);
   require_type("an extent", extent, DType::i64);
   return make(Op::checked, DType::i64, {index, extent});
+}
+
+Expr dot4(const Expr& a, const Expr& b) {
+  for (const DType dtype : {a->dtype, b->dtype}) {
+    if (dtype != DType::u32 && dtype != DType::i32)
+      throw InputError("dot4 takes u32 and i32, not {}", to_string(dtype));
+  }
+  return make(Op::dot4, DType::i32, {a, b});
 }
 
 Expr unary(Op op, const Expr& value) {

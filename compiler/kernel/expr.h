@@ -70,6 +70,10 @@ enum class Op : uint8_t {
   acosh,
   atanh,
 
+  /// The `i32` sum of the products of two words' bytes. Those of a `u32` are unsigned, and those of
+  /// an `i32` signed.
+  dot4,
+
   /// The terms of a reduction with several accumulators, of any types; see kernel/tuple.h. It is
   /// only ever the whole value of such a stage, and has the type of the stage's result.
   tuple,
@@ -149,6 +153,7 @@ Expr cast(DType dtype, const Expr& value);  ///< `value` itself when it has that
 Expr bitcast(DType dtype, const Expr& value);
 Expr select(const Expr& condition, const Expr& if_true, const Expr& if_false);
 Expr checked(const Expr& index, const Expr& extent);
+Expr dot4(const Expr& a, const Expr& b);
 Expr unary(Op op, const Expr& value);
 Expr binary(Op op, const Expr& a, const Expr& b);
 

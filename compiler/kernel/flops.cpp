@@ -15,6 +15,7 @@ double count_operations(const Expr& expr) {
   double count = 0;
   for_each_node(expr, [&](const Expr& node) {
     if (is_float(node->dtype) && (is_unary(node->op) || is_binary(node->op))) ++count;
+    if (node->op == Op::dot4) count += 8;
   });
   return count;
 }

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <array>
 #include <functional>
+#include <optional>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "compiler/kernel/polynomial.h"
@@ -11,19 +14,31 @@
 
 namespace hone {
 
+class LoopBuilder;
+
+/// `sum` plus the `dot4` of two words. All three have the same lanes, and the words are `u32`.
+struct ByteDot {
+  Expr sum;
+  std::array<Expr, 2> words;
+  std::array<DType, 2> types;   ///< Of their bytes.
+  bool first_is_small = false;  ///< Its bytes are under 128, and so of either type.
+};
+
 /// What the arithmetic may count on. The defaults are a GPU's.
 struct Instructions {
   bool has_fma = true;       ///< `fma` rounds once.
   bool has_rounding = true;  ///< `floor`, `ceil` and `round` of vectors.
   bool has_library = false;  ///< `sin`, `cos`, `tan` and the `trunc_mod` of floats, however slowly.
   int scaled_bytes = 0;      ///< The size of the float vectors that `shift_left` takes, if any.
+  /// By the device's own instruction, if it has one for those types and lanes.
+  std::function<std::optional<Expr>(const ByteDot&, LoopBuilder&)> add_byte_dot;
 };
 
 /// Appends statements to a body, naming each distinct value once and remembering the range of each
 /// index variable. The names that it makes hold a dot, so no kernel has them.
 class LoopBuilder {
  public:
-  explicit LoopBuilder(const Instructions& instructions) : instructions_(instructions) {}
+  explicit LoopBuilder(Instructions instructions) : instructions_(std::move(instructions)) {}
 
   const Instructions& instructions() const { return instructions_; }
 

@@ -11,8 +11,8 @@
 /// translate it, and verify_loops.h checks it.
 ///
 /// Its expressions are a kernel's, with lanes and the operations of vector_expr.h, and without
-/// `load`, `checked`, `pow`, float `min`, `max` and `mod`, and the functions from `exp` on that
-/// `Instructions` does not name. `select` evaluates both arms, and a float that is cast to an
+/// `load`, `checked`, `pow`, `dot4`, float `min`, `max` and `mod`, and the functions from `exp` on
+/// that `Instructions` does not name. `select` evaluates both arms, and a float that is cast to an
 /// integer must be in range. Nothing computes in a 16-bit float type: buffers
 /// hold those as `u16`.
 namespace hone {

@@ -15,7 +15,7 @@ bool is_kernels_only(const Expr& expr) {
   const Op op = expr->op;
   if (op == Op::min || op == Op::max || op == Op::mod) return is_float(expr->dtype);
   if (op >= Op::exp && op <= Op::atanh) return op < Op::sin || op > Op::tan;
-  return op == Op::load || op == Op::checked || op == Op::pow;
+  return op == Op::load || op == Op::checked || op == Op::pow || op == Op::dot4;
 }
 
 /// An `f16` exists only between a conversion and its bits.

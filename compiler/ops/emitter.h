@@ -54,6 +54,9 @@ class Emitter {
   /// In row-major order. The shape must be static.
   std::vector<Expr> elements(const Value& value);
 
+  /// Null unless `constant` gave the value.
+  const Tensor* tensor_of(const Value& value) const { return known_.constant(value.name); }
+
   /// The element of a tensor that has exactly one.
   Expr element(const Value& value);
 

@@ -60,6 +60,13 @@ std::optional<int64_t> offset_of(const Expr& loaded, const Shape& shape) {
 
 Expr fold_literals(const Expr& expr) { return simplify(rewrite(simplify(expr), fold_node)); }
 
+const Tensor* KnownElements::constant(const std::string& value) const {
+  const auto found = definitions_.find(value);
+  const auto* defined =
+      found == definitions_.end() ? nullptr : std::get_if<Constant>(&found->second->operation);
+  return defined == nullptr ? nullptr : &defined->tensor;
+}
+
 void KnownElements::note(const Node& node) {
   const bool is_wanted =
       std::holds_alternative<Constant>(node.operation) ||

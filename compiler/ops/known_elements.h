@@ -26,6 +26,9 @@ class KnownElements {
   /// The element of `value` at a row-major place, with no read of any tensor in it.
   std::optional<Expr> find(const std::string& value, int64_t offset);
 
+  /// Null unless `value` is a constant node's.
+  const Tensor* constant(const std::string& value) const;
+
  private:
   std::optional<Expr> evaluate(const Node& node, const std::string& value, int64_t offset);
   std::optional<Expr> evaluate_stage(const Node& call, const Stage& stage, int64_t offset);

@@ -16,7 +16,15 @@ bool Access::is_packable() const {
     return dimension.is_regular &&
            std::max(dimension.terms[0].scale, dimension.terms[1].scale) >= 8;
   };
-  return role == Role::operand && copies == 1 && std::ranges::all_of(dimensions, is_plain);
+  // Loads that take each element of a line in turn share one copy.
+  const auto spreads = [](const Dimension& each) {
+    return each.lowest_offset != each.highest_offset;
+  };
+  const auto line = std::ranges::find_if(dimensions, spreads);
+  const bool reads_a_line = is_constant && std::ranges::count_if(dimensions, spreads) == 1 &&
+                            line->terms.empty() && line->extent == copies;
+  return role == Role::operand && (copies == 1 || reads_a_line) &&
+         std::ranges::all_of(dimensions, is_plain);
 }
 
 void add_work(std::vector<Work>& work, AxisSet axes, double instructions) {

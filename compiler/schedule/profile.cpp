@@ -21,7 +21,9 @@ double instructions_for(const Expr& node) {
     case Op::tuple:
       return 0;
     case Op::add:
-      return node[0]->op == Op::mul || node[1]->op == Op::mul ? 0 : 1;
+      return node[0]->op == Op::mul || node[1]->op == Op::mul || node[1]->op == Op::dot4 ? 0 : 1;
+    case Op::dot4:
+      return 1;
     case Op::select:
       return is_data_free(node[0]) ? 0 : 1;
     case Op::div:
@@ -87,6 +89,8 @@ class Profiler {
       const bool orders = combiner == Combiner::min || combiner == Combiner::max;
       profile_.body.push_back({~AxisSet{0}, fuses ? 0.0 : orders ? 3.0 : 1.0});
     }
+    for_each_node(nest_.stage.value,
+                  [&](const Expr& node) { profile_.byte_dots += node->op == Op::dot4 ? 1 : 0; });
     if (nest_.epilogue) add_expression(*nest_.epilogue, Access::Role::epilogue, profile_.epilogue);
     add_access(load(nest_.tensor, nest_.dtype(), variables_for(nest_.stage.axes)),
                Access::Role::result);

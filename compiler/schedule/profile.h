@@ -33,6 +33,7 @@ struct Profile {
   std::optional<Product> product;  ///< Its factors are the first two accesses.
   std::optional<Merge> merge;      ///< For a reduction with its own combiner.
   std::vector<Access> accesses;    ///< The result is last.
+  int byte_dots = 0;               ///< The `dot4`s in its value.
   std::vector<Work> body;
   std::vector<Work> epilogue;
 

@@ -147,6 +147,10 @@ class Elaborator {
       require_arguments(syntax, 1);
       return nearest_code(value_of(args[0], DType::f32));
     }
+    if (name == "dot4") {
+      require_arguments(syntax, 2);
+      return dot4(value_of(args[0], DType::u32), value_of(args[1], DType::i32));
+    }
     if (name == "checked") {
       require_arguments(syntax, 2);
       const auto [index, extent] = pair_of(args[0], args[1], DType::i64);

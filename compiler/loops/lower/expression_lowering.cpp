@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/kernel/polynomial.h"
+#include "compiler/loops/math/byte_dot.h"
 #include "compiler/loops/vector_expr.h"
 #include "runtime/base/error.h"
 #include "runtime/base/limits.h"
@@ -86,6 +87,8 @@ std::vector<Expr> ExpressionLowering::lower(const Expr& expr, const Points& poin
   if (expr->op == Op::read) return lower_read(expr, points);
   if (expr->op == Op::checked) return lower_check(expr, points);
   if (expr->op == Op::select) return lower_select(expr, points);
+  if (expr->op == Op::dot4) return lower_dot(expr, integer_constant(DType::i32, 0), points);
+  if (expr->op == Op::add && expr[1]->op == Op::dot4) return lower_dot(expr[1], expr[0], points);
   if (expr->op == Op::add && is_float(expr->dtype)) {
     if (expr[0]->op == Op::mul) return lower_multiply_add(expr[0], expr[1], points);
     if (expr[1]->op == Op::mul) return lower_multiply_add(expr[1], expr[0], points);
@@ -150,6 +153,17 @@ std::vector<Expr> ExpressionLowering::lower_multiply_add(const Expr& product, co
   const std::vector<Expr> right = values_at(product[1], points);
   for (size_t i = 0; i < points.size(); ++i)
     sums[i] = math_.multiply_add(left[i], right[i], sums[i]);
+  return sums;
+}
+
+std::vector<Expr> ExpressionLowering::lower_dot(const Expr& dot, const Expr& addend,
+                                                const Points& points) {
+  std::vector<Expr> sums = values_at(addend, points);
+  values_at(dot[0], points);
+  for (size_t i = 0; i < points.size(); ++i) {
+    const Expr first = value(dot[0], *points[i]);
+    sums[i] = add_dot4(builder_, dot, first, value(dot[1], *points[i]), sums[i]);
+  }
   return sums;
 }
 

@@ -72,6 +72,7 @@ class ExpressionLowering {
   std::vector<Expr> lower_select(const Expr& expr, const Points& points);
   std::vector<Expr> lower_multiply_add(const Expr& product, const Expr& addend,
                                        const Points& points);
+  std::vector<Expr> lower_dot(const Expr& dot, const Expr& addend, const Points& points);
   std::vector<Expr> lower_check(const Expr& expr, const Points& points);
 
   std::vector<std::string> axes_;

@@ -165,6 +165,19 @@ Action count_bits(Decoder& decoder) {
   });
 }
 
+Action dot_bytes(Decoder& decoder) {
+  const Type first = decoder.take_type({"u32", "s32"});
+  const Type second = decoder.take_type({"u32", "s32"});
+  return compute_with(decoder, b32, {b32, b32, b32}, [=](uint64_t a, uint64_t b, uint64_t sum) {
+    const auto byte = [](const Type& type, uint64_t word) -> int64_t {
+      return type.is_signed() ? static_cast<int8_t>(word) : static_cast<uint8_t>(word);
+    };
+    for (const int shift : {0, 8, 16, 24})
+      sum += byte(first, a >> shift) * byte(second, b >> shift);
+    return sum;
+  });
+}
+
 Action reverse_bits(Decoder& decoder) {
   const Type type = decoder.take_type({"b32", "b64"});
   return compute_with(decoder, type, {type}, [=](uint64_t a, uint64_t, uint64_t) {
@@ -190,6 +203,7 @@ constexpr Opcode opcodes[]{
     {"prmt", permute},
     {"popc", count_bits},
     {"clz", count_bits},
+    {"dp4a", dot_bytes},
     {"brev", reverse_bits},
 };
 

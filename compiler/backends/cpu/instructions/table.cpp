@@ -28,8 +28,20 @@ Expr emit_unsigned_first(const Call& call) {
   return call_on(call, {call.sum, call.operands[first], call.operands[1 - first]});
 }
 
-/// Widens the even bytes to 16 bits, then the odd ones. `pmaddubsw` takes bytes, but saturates.
+/// `pmaddubsw` takes bytes, and adds two products in 16 bits. It cannot saturate if the unsigned
+/// ones are small.
+Expr emit_small_pairs(const Call& call) {
+  const int lanes = call.sum->lanes;
+  const Expr pairs =
+      intrinsic(lanes == 16 ? "llvm.x86.avx512.pmaddubs.w.512" : "llvm.x86.avx2.pmadd.ub.sw",
+                DType::i16, 2 * lanes, {call.operands[1], call.operands[0]});
+  return call.sum + call_on(call, {pairs, broadcast(integer_constant(DType::i16, 1), 2 * lanes)});
+}
+
+/// Widens the even bytes to 16 bits, then the odd ones.
 Expr emit_in_pairs(const Call& call) {
+  if (call.second_is_small && is_signed(call.types[0]) && call.sum->lanes >= 8)
+    return emit_small_pairs(call);
   const auto widened = [&](size_t operand, bool is_odd) {
     const bool has_sign = is_signed(call.types[operand]);
     const Expr pairs = regroup(has_sign ? DType::i16 : DType::u16, call.operands[operand]);

@@ -40,7 +40,8 @@ struct MatrixInstruction {
     std::string_view intrinsic;
     Expr sum;
     std::array<Expr, 2> operands;
-    std::array<DType, 2> types;  ///< Of the operands' elements.
+    std::array<DType, 2> types;    ///< Of the operands' elements.
+    bool second_is_small = false;  ///< Its bytes are under 128.
   };
 
   std::string_view name;  ///< What a schedule calls it. Records store it, so it never changes.

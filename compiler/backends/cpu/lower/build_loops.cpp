@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "compiler/backends/cpu/instructions/byte_dot.h"
 #include "compiler/backends/cpu/lower/in_order.h"
 #include "compiler/backends/cpu/lower/packing.h"
 #include "compiler/backends/cpu/lower/regions.h"
@@ -30,7 +31,10 @@ Instructions instructions_of(const Target& target) {
   return {.has_fma = !target.is_x86() || target.has("fma"),
           .has_rounding = !target.is_x86() || target.has("sse4.1"),
           .has_library = true,
-          .scaled_bytes = target.has("avx512f") ? 64 : 0};
+          .scaled_bytes = target.has("avx512f") ? 64 : 0,
+          .add_byte_dot = [target](const ByteDot& dot, LoopBuilder&) {
+            return add_byte_dot(dot, target);
+          }};
 }
 
 class LoopNestBuilder {
@@ -126,14 +130,18 @@ class LoopNestBuilder {
       add_scratch(tensor, structure_.kernel.type_of(tensor), region, Buffer::Scope::thread);
       descend({index, region});
     }
-    for (const Expr& access :
-         prefetched_.empty() ? std::vector<Expr>{} : loads_of(nest.stage.value)) {
-      if (!prefetched_.contains(access->name) || !layouts_.contains(access->name)) continue;
-      if (auto started =
-              start_lookahead(nest, plan, prefetched_.at(access->name), access,
-                              layouts_.at(access->name), at.depth, at.region, builder_)) {
+    const std::vector<Expr> loads =
+        prefetched_.empty() ? std::vector<Expr>{} : loads_of(nest.stage.value);
+    for (const Expr& access : loads) {
+      const auto name_of = [](const Expr& load) { return load->name; };
+      const std::string& name = access->name;
+      if (!prefetched_.contains(name) || !layouts_.contains(name) ||
+          *std::ranges::find(loads, name, name_of) != access)
+        continue;
+      const int64_t bytes = byte_size(access->dtype) * std::ranges::count(loads, name, name_of);
+      if (auto started = start_lookahead(nest, plan, prefetched_.at(name), access, bytes,
+                                         layouts_.at(name), at.depth, at.region, builder_))
         at.lookaheads.push_back(std::move(*started));
-      }
     }
     if (at.depth == plan.register_depth) {
       emit_register_tile(nest, plan, flatten(nest, plan), at.region, at.partial, at.lookaheads,

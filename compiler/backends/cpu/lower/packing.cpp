@@ -44,14 +44,40 @@ std::vector<size_t> innermost_axes(const Nest& nest, const NestPlan& plan, const
   return {};
 }
 
+/// Loads of one tensor that share a packed copy.
+struct LoadGroup {
+  std::vector<Expr> loads;
+  /// If there are several, the dimension along which they read each element in turn. They agree on
+  /// the others.
+  std::optional<size_t> dimension;
+};
+
+/// Those of `value` that `load` is among.
+LoadGroup group_of(const Kernel& kernel, const Expr& value, const Expr& load) {
+  const std::string& tensor = load->name;
+  std::vector<Expr> loads = loads_of(value);
+  std::erase_if(loads, [&](const Expr& access) { return access->name != tensor; });
+  const Shape shape = kernel.type_of(tensor).shape;
+  for (size_t d = 0; loads.size() > 1 && d < shape.size(); ++d) {
+    const auto is_in_line = [&](const Expr& access) {
+      std::vector<Expr> indices = loads[0]->args;
+      indices[d] = access[d];
+      return access[d]->op == Op::constant && indices == access->args;
+    };
+    if (shape[d] == std::ssize(loads) && std::ranges::all_of(loads, is_in_line)) return {loads, d};
+  }
+  return {{load}};
+}
+
 struct PackedCopy {
   Stage stage;
-  Expr access;  ///< Replaces the original.
+  std::vector<Expr> loads;  ///< One in place of each of the group's.
 };
 
 PackedCopy packed_copy(const Kernel& kernel, const Nest& nest, const NestPlan& plan,
-                       const Pack& pack, const Expr& access) {
+                       const Pack& pack, const LoadGroup& group) {
   const std::vector<Axis> axes = nest.axes();
+  const Expr& access = group.loads[0];
   Stage stage{fresh_name(kernel, access->name + "_packed")};
   std::vector<int64_t> blocks(axes.size(), 1);
   for (size_t axis = 0; axis < axes.size(); ++axis) {
@@ -69,6 +95,11 @@ PackedCopy packed_copy(const Kernel& kernel, const Nest& nest, const NestPlan& p
   for (const size_t axis : innermost_axes(nest, plan, access)) {
     if (std::erase(tiled, axis) > 0) tiled.push_back(axis);
   }
+  const size_t grouped = indices.size();
+  if (group.dimension) {
+    stage.axes.push_back({fresh_name(kernel, "load"), std::ssize(group.loads)});
+    indices.emplace_back();
+  }
   Bindings original;
   for (const size_t axis : tiled) {
     const Expr name = variable(axes[axis].name);
@@ -79,7 +110,12 @@ PackedCopy packed_copy(const Kernel& kernel, const Nest& nest, const NestPlan& p
     indices.push_back(name % blocks[axis]);
     original.emplace(name->name, name * blocks[axis] + variable(stage.axes.back().name));
   }
-  const Expr source = at_overshooting(kernel, access, axes, original, stage.axes);
+  Expr source = at_overshooting(kernel, access, axes, original, stage.axes);
+  if (group.dimension) {
+    std::vector<Expr> moved = source->args;
+    moved[*group.dimension] = variable(stage.axes[grouped].name);
+    source = source.with_args(std::move(moved));
+  }
   const Shape shape = kernel.type_of(access->name).shape;
   Expr inside = boolean(true);
   for (const size_t axis : tiled)
@@ -90,7 +126,12 @@ PackedCopy packed_copy(const Kernel& kernel, const Nest& nest, const NestPlan& p
   }
   stage.value =
       simplify(select(inside, source, integer_constant(access->dtype, 0)), ranges_of(stage.axes));
-  return {stage, simplify(load(stage.name, access->dtype, indices), ranges_of(axes))};
+  PackedCopy copy{stage};
+  for (const Expr& each : group.loads) {
+    if (group.dimension) indices[grouped] = each[*group.dimension];
+    copy.loads.push_back(simplify(load(stage.name, access->dtype, indices), ranges_of(axes)));
+  }
+  return copy;
 }
 
 }  // namespace
@@ -112,10 +153,14 @@ PackedKernel pack_operands(Structure structure, std::vector<StageSchedule> stage
     for (const Expr& access : loads_of(nests[index].stage.value)) {
       const auto pack = std::ranges::find(packs, access->name, &Pack::tensor);
       if (pack == packs.end()) continue;
+      const LoadGroup group = group_of(structure.kernel, nests[index].stage.value, access);
+      if (group.loads[0] != access) continue;
       const PackedCopy copy =
-          packed_copy(structure.kernel, nests[index], checked[index], *pack, access);
-      nest.stage.value = rewrite(
-          nest.stage.value, [&](const Expr& node) { return node == access ? copy.access : node; });
+          packed_copy(structure.kernel, nests[index], checked[index], *pack, group);
+      nest.stage.value = rewrite(nest.stage.value, [&](const Expr& node) {
+        const auto found = std::ranges::find(group.loads, node);
+        return found == group.loads.end() ? node : copy.loads[found - group.loads.begin()];
+      });
       structure.kernel.stages.push_back(copy.stage);
       if (pack->prefetch) prefetched.emplace(copy.stage.name, *pack);
       if (structure.constants.contains(access->name) &&

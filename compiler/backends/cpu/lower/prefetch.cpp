@@ -63,8 +63,8 @@ std::vector<int64_t> panels_of(const Lookahead& lookahead, const Tile& tile) {
 }  // namespace
 
 std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan, const Pack& pack,
-                                         const Expr& access, const Layout& layout, size_t depth,
-                                         const Region& region, LoopBuilder& builder) {
+                                         const Expr& access, int64_t bytes, const Layout& layout,
+                                         size_t depth, const Region& region, LoopBuilder& builder) {
   const std::vector<Axis> axes = nest.axes();
   const std::set<std::string> used = variables_of(access);
   std::vector<bool> moves_with;
@@ -98,8 +98,7 @@ std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan,
   }
   if (pack.reuses != 0) passes = pack.reuses;
 
-  const int64_t bytes = byte_size(access->dtype);
-  const Expr offset = layout.flat_index(access->args) * bytes;
+  const Expr offset = layout.flat_index(access->args) * byte_size(access->dtype);
   Lookahead lookahead{access->name, 0, moves_with,
                       static_cast<double>(bytes) / static_cast<double>(passes), passes == 1};
   int64_t length = std::reduce(block.begin(), block.end(), bytes, std::multiplies());

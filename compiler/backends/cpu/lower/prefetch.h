@@ -26,9 +26,10 @@ struct Lookahead {
 };
 
 /// Starts a cursor for the packed operand `access`, if the loops that reuse it begin at `depth`.
+/// Each point reads `bytes` of that tensor.
 std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan, const Pack& pack,
-                                         const Expr& access, const Layout& layout, size_t depth,
-                                         const Region& region, LoopBuilder& builder);
+                                         const Expr& access, int64_t bytes, const Layout& layout,
+                                         size_t depth, const Region& region, LoopBuilder& builder);
 
 /// Prefetches one tile's share.
 void advance(const Lookahead& lookahead, const Tile& tile, LoopBuilder& builder);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "compiler/backends/cpu/instructions/byte_dot.h"
 #include "compiler/backends/cpu/instructions/match.h"
 #include "compiler/kernel/polynomial.h"
 
@@ -44,6 +45,8 @@ class TileCost {
     Traffic moved = accesses(Access::Role::operand);
     if (!profile_.reduces()) moved += accesses(Access::Role::result);
     double arithmetic = instructions(profile_.body, ~AxisSet{0}) + moved.shuffles;
+    arithmetic += profile_.byte_dots * static_cast<double>(tile_.points()) *
+                  (byte_dot_instructions(target_, tile_.lanes) - 1);
     double steps = static_cast<double>(tile_.points()) / accumulators();
     if (use != nullptr) {
       const int64_t terms = tile_.sizes[use->depth_axis];
@@ -227,9 +230,21 @@ class TileCost {
     return slowdown;
   }
 
+  /// Each point takes all the words of its term in turn. Those along the tile's shorter side are
+  /// held throughout, and those of the longer side while it stands still.
+  double registers_for_words() const {
+    constexpr double temporaries = 4;
+    const double vectors =
+        tile_.vector_axis ? static_cast<double>(tile_.points(only(*tile_.vector_axis))) : 1;
+    const double shorter = std::min(vectors, accumulators() / vectors);
+    const double held = accumulators() == 1 ? 0 : shorter + (shorter > 1 ? 1 : 0);
+    return accumulators() + held * (profile_.byte_dots + 1) + temporaries;
+  }
+
   /// The accumulators, the operand that is held while the other streams past, and one for that
   /// other. An instruction that converts its operands takes more.
   double registers(const InstructionUse* use) const {
+    if (profile_.byte_dots > 1) return registers_for_words();
     const bool converts = use != nullptr && use->row->cost.conversions > 0;
     const AxisSet step = stored_ | (tile_.vector_axis ? only(*tile_.vector_axis) : 0);
     bool slides = false;

@@ -69,6 +69,17 @@ Expr Assembler::first_lanes(const Expr& value) {
   return first;
 }
 
+Expr Assembler::add_byte_dot(const ByteDot& dot) {
+  const auto name = [](DType bytes) { return is_signed(bytes) ? "s32" : "u32"; };
+  Expr sum = builder_.new_variable("v", dot.sum);
+  builder_.add(
+      {Assembly{fmt::format("dp4a.{}.{} $0, $1, $2, $3;", name(dot.types[0]), name(dot.types[1])),
+                {sum},
+                {},
+                {dot.words[0], dot.words[1], dot.sum}}});
+  return sum;
+}
+
 Words Assembler::load(const Expr& from, const Expr& when, const Expr& otherwise) {
   Words words;
   for (Expr& word : words) word = builder_.new_register(otherwise);

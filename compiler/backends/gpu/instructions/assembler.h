@@ -34,6 +34,9 @@ class Assembler {
   /// The `u32` of the first lane. The assembler then knows that it is the same in all.
   Expr first_lanes(const Expr& value);
 
+  /// By `dp4a`, which needs sm_61.
+  Expr add_byte_dot(const ByteDot& dot);
+
   /// Each word is `otherwise` unless `when`. No thread of the launch may write what it reads.
   Words load(const Expr& from, const Expr& when, const Expr& otherwise);
   void store_shared(const Expr& to, const Words& words, const Expr& when);

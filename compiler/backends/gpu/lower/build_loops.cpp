@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "compiler/backends/gpu/instructions/assembler.h"
 #include "compiler/backends/gpu/lower/lower_grid.h"
 #include "compiler/backends/gpu/lower/matrix_product.h"
 #include "compiler/backends/gpu/space/plain.h"
@@ -61,7 +62,12 @@ class LaunchBuilder {
                    const std::function<void(Launching&)>& emit) {
     if (blocks == 0) return;
     // PTX has no library, and what stands in for one needs `f64`. OpenCL without that has its own.
-    Launching launch{.builder = LoopBuilder({.has_library = !gpu_.has_f64}), .threads = threads};
+    Instructions instructions{.has_library = !gpu_.has_f64};
+    if (gpu_.api == "cuda" && gpu_.capability >= 61)
+      instructions.add_byte_dot = [](const ByteDot& dot, LoopBuilder& builder) {
+        return Assembler(builder).add_byte_dot(dot);
+      };
+    Launching launch{.builder = LoopBuilder(std::move(instructions)), .threads = threads};
     LoopBuilder& builder = launch.builder;
     for (const std::string& size : result_.sizes)
       builder.assume(variable(size), {0, Gpu::most_blocks});

@@ -7,6 +7,7 @@ const OperatorTable& operators() {
     OperatorTable all;
     add_attention_operators(all);
     add_elementwise_operators(all);
+    add_encoded_operators(all);
     add_image_operators(all);
     add_indexing_operators(all);
     add_quantized_operators(all);

@@ -18,6 +18,7 @@ const OperatorTable& operators();
 
 void add_attention_operators(OperatorTable& table);
 void add_elementwise_operators(OperatorTable& table);
+void add_encoded_operators(OperatorTable& table);
 void add_image_operators(OperatorTable& table);
 void add_indexing_operators(OperatorTable& table);
 void add_quantized_operators(OperatorTable& table);

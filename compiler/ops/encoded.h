@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "compiler/ops/emitter.h"
+
+/// Matrices of small unsigned codes, with a scale and a zero point for each block of a row.
+namespace hone::ops {
+
+/// Element [j, k] is `(code - zero point) * scale`, with those of block `k / block` of row `j`.
+struct EncodedMatrix {
+  /// `u8[rows, blocks, block * bits / 8]`. A byte's first code is in its lowest bits.
+  Value codes;
+  Value scales;  ///< Floats, of `[rows, blocks]`.
+  /// Of `[rows, blocks]`, and any type. Without it, each is the middle code.
+  std::optional<Value> zero_points;
+  int64_t bits = 4;    ///< 2, 4 or 8.
+  int64_t block = 32;  ///< A power of two, from 16.
+};
+
+/// `count` codes of `bits` bits from each row of `u8[rows, bytes]`, as `u8[rows, count]`.
+Value unpack_codes(Emitter& graph, const Value& packed, int64_t bits, const Expr& count);
+
+/// x [..., depth] times the transposed matrix, as floats of x's type. The last block may reach past
+/// `depth`. The matrix stays encoded, and each register tile decodes what it needs.
+///
+/// If `quantizes_x`, each run of up to 32 elements of x is rounded to bytes, on a scale on which
+/// its largest is 127. The products are then those of integers, unless the zero points are floats.
+Value encoded_matmul(Emitter& graph, const Value& x, const EncodedMatrix& matrix, bool quantizes_x);
+
+}  // namespace hone::ops
