@@ -24,19 +24,56 @@ bool has_known_extents(const Stage& stage) {
          std::ranges::all_of(stage.inner_axes, is_known);
 }
 
-/// A stage stores one tensor, so each accumulator's parts take a stage of their own.
+/// A value of at most 32 bits in the low half of a `u64`, and back.
+Expr to_half_word(const Expr& value) {
+  return cast(DType::u64, (is_float(value->dtype) ? bitcast : cast)(DType::u32, value));
+}
+
+Expr from_half_word(DType dtype, const Expr& word) {
+  return (is_float(dtype) ? bitcast : cast)(dtype, cast(DType::u32, word));
+}
+
+/// The last accumulator in `waiting` that `parts` computes anyway, and can store beside its result.
+std::optional<size_t> companion_for(const Stage& parts, const std::vector<Accumulator>& all,
+                                    const std::vector<size_t>& waiting) {
+  const auto fits = [](const Expr& value) { return byte_size(value->dtype) <= 4; };
+  const auto found = std::find_if(waiting.rbegin(), waiting.rend(), [&](size_t n) {
+    return fits(parts.value) && fits(all[n].identity) &&
+           std::ranges::count(parts.tuple.accumulators, all[n]) > 0;
+  });
+  return found == waiting.rend() ? std::nullopt : std::optional(*found);
+}
+
+/// A stage stores one tensor, so it takes a pass over the terms for each 64 bits of accumulators.
 std::vector<Stage> split_tuple(const Kernel& kernel, Stage partial, const Expr& exists,
                                Stage total) {
+  const std::vector<Accumulator>& all = total.tuple.accumulators;
   Tuple terms = partial.value->args;
-  const std::vector<Accumulator>& accumulators = total.tuple.accumulators;
-  for (size_t n = 0; n < terms.size(); ++n)
-    terms[n] = select(exists, terms[n], accumulators[n].identity);
+  std::vector<size_t> waiting;
+  for (size_t n = 0; n < terms.size(); ++n) {
+    terms[n] = select(exists, terms[n], all[n].identity);
+    waiting.push_back(n);
+  }
   partial.value = partial.value.with_args(terms);
   std::vector<Stage> stages;
-  for (size_t n = 0; n < terms.size(); ++n) {
-    Stage& parts = stages.emplace_back(one_accumulator_of(partial, n));
-    parts.name = fresh_name(kernel, partial.name + std::to_string(n));
-    terms[n] = load(parts.name, parts.value->dtype, variables_for(parts.axes));
+  while (!waiting.empty()) {
+    const size_t own = waiting.back();
+    waiting.pop_back();
+    Stage& parts = stages.emplace_back(one_accumulator_of(partial, own));
+    parts.name = fresh_name(kernel, partial.name + std::to_string(own));
+    const std::optional<size_t> other = companion_for(parts, all, waiting);
+    if (!other) {
+      terms[own] = load(parts.name, parts.value->dtype, variables_for(parts.axes));
+      continue;
+    }
+    std::erase(waiting, *other);
+    const Expr half = integer_constant(DType::u64, 32);
+    parts.tuple.result = binary(Op::shift_left, to_half_word(finished(all[own])), half) |
+                         to_half_word(finished(all[*other]));
+    parts.value = tuple_value(parts.tuple, parts.value->args);
+    const Expr word = load(parts.name, DType::u64, variables_for(parts.axes));
+    terms[own] = from_half_word(terms[own]->dtype, binary(Op::shift_right, word, half));
+    terms[*other] = from_half_word(terms[*other]->dtype, word);
   }
   total.value = total.value.with_args(terms);
   stages.push_back(total);

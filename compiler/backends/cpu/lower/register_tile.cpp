@@ -8,6 +8,7 @@
 #include <set>
 #include <span>
 
+#include "compiler/backends/cpu/lower/merge_terms.h"
 #include "compiler/backends/cpu/lower/tile_evaluator.h"
 #include "compiler/backends/cpu/lower/uniform_tests.h"
 #include "compiler/kernel/polynomial.h"
@@ -305,10 +306,10 @@ class TileEmitter {
   }
 
   void accumulate(const Tile& tile) {
+    for (const Lookahead& lookahead : lookaheads_) advance(lookahead, tile, builder_);
+    if (has_tuple()) return accumulate_tuples(tile);
     std::vector<size_t> order(tile.axes.size() - stored_axes_);
     std::iota(order.begin(), order.end(), stored_axes_);
-    for (const Lookahead& lookahead : lookaheads_) advance(lookahead, tile, builder_);
-    if (has_tuple()) return accumulate_tuples(tile, order);
     for (const size_t axis : stored_order(tile)) order.push_back(axis);
     std::vector<TilePoint> points = tile.points(order);
     order_by_window(term_, tile, points);
@@ -329,26 +330,14 @@ class TileEmitter {
     }
   }
 
-  /// A result has one tuple of accumulators, and its terms merge with each other first.
-  void accumulate_tuples(const Tile& tile, const std::vector<size_t>& reduced_axes) {
-    std::vector<size_t> order = stored_order(tile);
-    order.insert(order.end(), reduced_axes.begin(), reduced_axes.end());
-    const std::vector<TilePoint> points = tile.points(order);
-    TileEvaluator evaluator(tile, builder_);
-    const auto terms_at = [&](size_t point) {
-      Tuple terms = term_->args;
-      for (Expr& term : terms) term = evaluator.value(term, points[point]);
-      const auto live =
-          reduces_lanes() ? evaluator.tail_mask(points[point], tile.lanes) : std::nullopt;
-      return live ? accumulation_.choose(*live, terms, accumulation_.identity()) : terms;
-    };
-    const size_t each = points.size() / accumulators_.size();
-    for (size_t first = 0; first < points.size(); first += each) {
-      const Tuple& registers = accumulators_.at(points[first].offsets);
-      const Tuple terms = accumulation_.merge_in_pairs(first, first + each, terms_at);
+  /// Each result has one tuple of accumulators, however many vectors the tile reduces.
+  void accumulate_tuples(const Tile& tile) {
+    const auto add = [&](const TilePoint& result, const Tuple& terms) {
+      const Tuple& registers = accumulators_.at(result.offsets);
       accumulation_.assign(registers,
                            accumulation_.merge(accumulation_.snapshot(registers), terms));
-    }
+    };
+    merge_terms(nest_, term_->args, tile, stored_order(tile), builder_, add);
   }
 
   Expr add_point(TileEvaluator& evaluator, const TilePoint& point, const Expr& so_far) const {

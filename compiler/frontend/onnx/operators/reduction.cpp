@@ -132,8 +132,7 @@ Value mean_variance_normalization(NodeImport& n) {
   const Value wide = widened(graph, n.input());
   const Value centred =
       apply(graph, Op::sub, wide, reduce(graph, Reduction::mean, wide, axes, true));
-  const Value variance =
-      reduce(graph, Reduction::mean, apply(graph, Op::mul, centred, centred), axes, true);
+  const Value variance = reduce(graph, Reduction::variance, wide, axes, true);
   // Unlike the other normalisations, it adds epsilon to the deviation.
   return apply(graph, "standardize", {centred, variance}, [&](const Index& x) {
     return cast(n.type().dtype, x[0] / (sqrt(x[1]) + n.real("epsilon", 1e-9)));

@@ -3,6 +3,7 @@
 #include "compiler/backends/space.h"
 #include "compiler/kernel/interpret.h"
 #include "compiler/kernel/text.h"
+#include "compiler/schedule/rewrites/rewrites.h"
 #include "tests/compiler/random/odd_inputs.h"
 #include "tests/compiler/random/random_kernels.h"
 #include "tests/compiler/random/run_kernel.h"
@@ -92,6 +93,22 @@ TEST(Pieces, OfASymbolicAxisTakeInASliverAndCoverEverySize) {
                       interpret(kernel, inputs, sizes)))
         << size;
   }
+}
+
+TEST(Tuples, AreSplitIntoPartsOfAnyWidth) {
+  const Kernel general = parse_kernel(R"(kernel k(x: f32[2, n], b: i8[n]) -> (
+      y: f32[2], z: i64[2], least: i64[]) {
+    y[i] = variance(x[i, r] for r < n)
+    z[i] = argmax(x[i, r] for r < 16400)
+    least[] = argmin(b[r] for r < 16400) })");
+  const Kernel kernel = bind_sizes(general, {{"n", 16411}});
+  const Kernel split = apply_rewrites(kernel, {"split_reductions"});
+  EXPECT_EQ(split.stages.size(), 3U + 2 + 2);
+  std::mt19937_64 random(1);
+  const Target target = host_target();
+  const std::vector<Tensor> inputs = random_inputs(kernel, {}, random);
+  EXPECT_TRUE(agree(run_compiled(split, quick_schedule(split, target), target, inputs),
+                    interpret(kernel, inputs)));
 }
 
 TEST(RandomSchedulesCheck, NoticesAKernelThatSkipsItsLastTerm) {
