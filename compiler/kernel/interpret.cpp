@@ -50,7 +50,7 @@ class TupleSlots {
       const Tensor& column =
           held_.emplace_back(add_column(identity->dtype, slots, "slot", held_loads_));
       for (int64_t slot = 0; slot < slots; ++slot) set(column, slot, start);
-      incoming_.push_back(add_column(identity->dtype, Evaluator::batch, "place", incoming));
+      incoming_.push_back(add_column(identity->dtype, Evaluator::batch, "position", incoming));
     }
     for (const Expr& merged : combine(combiner, held_loads_, incoming))
       merges_.emplace_back(merged, columns_, Precision::wide);
@@ -59,8 +59,8 @@ class TupleSlots {
   /// `value` gives the tuple's member for each accumulator.
   template <typename Value>
   void add(int64_t slot, const Value& value) {
-    const auto place = std::ssize(waiting_);
-    for (size_t n = 0; n < incoming_.size(); ++n) set(incoming_[n], place, value(n));
+    const auto position = std::ssize(waiting_);
+    for (size_t n = 0; n < incoming_.size(); ++n) set(incoming_[n], position, value(n));
     waiting_.push_back(slot);
     if (waiting_.size() == Evaluator::batch) merge_waiting();
   }
@@ -94,13 +94,15 @@ class TupleSlots {
   }
 
   void merge_waiting() {
-    std::vector<int64_t> places(waiting_.size());
-    std::iota(places.begin(), places.end(), 0);
-    const std::map<std::string, std::vector<int64_t>> at{{"slot", waiting_}, {"place", places}};
+    std::vector<int64_t> positions(waiting_.size());
+    std::iota(positions.begin(), positions.end(), 0);
+    const std::map<std::string, std::vector<int64_t>> at{{"slot", waiting_},
+                                                         {"position", positions}};
     std::vector<const Scalar*> merged;
-    for (Evaluator& merge : merges_) merged.push_back(merge.evaluate(at, places.size()).data());
+    for (Evaluator& merge : merges_) merged.push_back(merge.evaluate(at, positions.size()).data());
     for (size_t n = 0; n < merged.size(); ++n) {
-      for (const int64_t place : places) set(held_[n], waiting_[place], merged[n][place]);
+      for (const int64_t position : positions)
+        set(held_[n], waiting_[position], merged[n][position]);
     }
     waiting_.clear();
   }

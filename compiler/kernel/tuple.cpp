@@ -28,8 +28,9 @@ std::vector<bool> sources_of(const TupleCombiner& combiner, size_t wanted) {
   return is_source;
 }
 
-/// Twice as many 32-bit places fit a vector. With no places at all, the identity is the result.
-DType place_type(const Expr& count) {
+/// Twice as many 32-bit positions fit a vector. With no positions at all, the identity is the
+/// result.
+DType position_type(const Expr& count) {
   const int64_t known = count.as_integer().value_or(0);
   return known > 0 && known <= INT32_MAX ? DType::i32 : DType::i64;
 }
@@ -112,19 +113,20 @@ TupleCombiner best_place_combiner(const Ranking& ranking, DType dtype, const Exp
   Accumulator best{"best", is_float(dtype) && !ranking.nan_wins
                                ? float_constant(dtype, std::numeric_limits<double>::quiet_NaN())
                                : identity_of(ranking.best, dtype)};
-  Accumulator place{"place", (ranking.last_of_ties ? min_value : max_value)(place_type(count))};
+  Accumulator position{"position",
+                       (ranking.last_of_ties ? min_value : max_value)(position_type(count))};
   const Expr first_wins = beats(in_first(best), in_second(best));
   const Expr second_wins = beats(in_second(best), in_first(best));
   const Expr if_tied =
-      (ranking.last_of_ties ? maximum : minimum)(in_first(place), in_second(place));
+      (ranking.last_of_ties ? maximum : minimum)(in_first(position), in_second(position));
   best.merged = select(second_wins, in_second(best), in_first(best));
-  place.merged =
-      select(second_wins, in_second(place), select(first_wins, in_first(place), if_tied));
-  return {{best, place}, cast(DType::i64, finished(place))};
+  position.merged =
+      select(second_wins, in_second(position), select(first_wins, in_first(position), if_tied));
+  return {{best, position}, cast(DType::i64, finished(position))};
 }
 
-Tuple best_place_terms(const Expr& value, const Expr& place, const Expr& count) {
-  return {value, cast(place_type(count), place)};
+Tuple best_place_terms(const Expr& value, const Expr& position, const Expr& count) {
+  return {value, cast(position_type(count), position)};
 }
 
 // This is the pairwise update of Chan, Golub and LeVeque. Its division is of counts alone, which

@@ -134,11 +134,11 @@ bool is_built_in_reduction(std::string_view name) {
 }
 
 Stage built_in_reduction(std::string_view name, const Stage& stage) {
-  Expr place = 0;
+  Expr position = 0;
   Expr count = 1;
   Bindings first;
   for (const Axis& axis : stage.inner_axes) {
-    place = place * axis.extent + variable(axis.name);
+    position = position * axis.extent + variable(axis.name);
     count = simplify(count * axis.extent);
     first.emplace(axis.name, 0);
   }
@@ -149,7 +149,7 @@ Stage built_in_reduction(std::string_view name, const Stage& stage) {
   }
   const Ranking ranking{name == "argmin" ? Combiner::min : Combiner::max};
   return with_tuple(stage, best_place_combiner(ranking, value->dtype, count),
-                    best_place_terms(value, simplify(place), count));
+                    best_place_terms(value, simplify(position), count));
 }
 
 TupleCombiner parse_tuple_combiner(Tokens& tokens, const Tuple& terms,

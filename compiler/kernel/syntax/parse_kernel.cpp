@@ -203,8 +203,8 @@ class KernelParser {
     }
     stage.inner_axes = add_ranges(syntax);
     for (const Axis& axis : stage.inner_axes) locals.erase(axis.name);
-    const bool gives_place = is_built_in && name != "variance";
-    stage.value = value_of(syntax.parts[0], gives_place ? std::nullopt : expected, locals);
+    const bool gives_position = is_built_in && name != "variance";
+    stage.value = value_of(syntax.parts[0], gives_position ? std::nullopt : expected, locals);
     axes_ = stage.axes;
     if (!is_built_in) return stage;
     return tokens_.blaming(syntax.token, [&] { return built_in_reduction(name, stage); });
