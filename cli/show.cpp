@@ -50,6 +50,8 @@ void add_show(Command hone) {
   command.option(
       "--pass", "NAME", flags->request.pass,
       "With --stage loops: print them after this pass of lowering, or after `all` in turn");
+  command.option("--schedule", "FILE", flags->request.schedule,
+                 "Print the code of this schedule in place of the kernel's own");
   flags->compile.add_to(command);
   add_json_flag(command, flags->json);
   command.action([flags] { return show_stage(*flags); });

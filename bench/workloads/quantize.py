@@ -24,6 +24,28 @@ class OneSample:
         return self.left.pop() if self.left else None
 
 
+def quantize(
+    model: Path,
+    output: Path,
+    inputs: Inputs,
+    form: str = "qdq",
+    activations: str = "i8",
+    per_channel: bool = False,
+) -> None:
+    import onnxruntime
+    from onnxruntime import quantization
+
+    onnxruntime.disable_telemetry_events()
+    quantization.quantize_static(
+        model,
+        output,
+        OneSample(inputs),
+        quant_format=quantization.QuantFormat[FORMATS[form]],
+        activation_type=quantization.QuantType[TYPES[activations]],
+        per_channel=per_channel,
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("scripts/quantize.py", description=__doc__)
     add = parser.add_argument
@@ -38,16 +60,11 @@ def main() -> None:
         inputs = random_inputs(load_graph(options.model), dict(options.dim))
     except (OSError, RuntimeError) as error:
         parser.error(str(error))
-
-    import onnxruntime
-    from onnxruntime import quantization
-
-    onnxruntime.disable_telemetry_events()
-    quantization.quantize_static(
+    quantize(
         options.model,
         options.output,
-        OneSample(inputs),
-        quant_format=quantization.QuantFormat[FORMATS[options.format]],
-        activation_type=quantization.QuantType[TYPES[options.activations]],
-        per_channel=options.per_channel,
+        inputs,
+        options.format,
+        options.activations,
+        options.per_channel,
     )

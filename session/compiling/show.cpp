@@ -13,6 +13,7 @@
 #include "compiler/kernel/text.h"
 #include "compiler/loops/loop_ir.h"
 #include "compiler/module/fallback.h"
+#include "runtime/base/file.h"
 #include "runtime/vm/module_file.h"
 #include "session/base/model_file.h"
 #include "session/model/likely_sizes.h"
@@ -125,13 +126,19 @@ std::vector<ShownPart> show_passes(Subject subject, const std::string& wanted,
 
 std::vector<ShownPart> show_kernels(const std::vector<Subject>& subjects,
                                     const ShowRequest& request, const Target& target) {
-  const auto& [stage, wanted, pass] = request;
+  const auto& [stage, wanted, pass, schedule] = request;
   std::vector<ShownPart> parts;
   std::set<std::string> names;
-  for (const Subject& subject : subjects) {
+  for (Subject subject : subjects) {
     const bool is_first_variant = names.insert(subject.name).second;
     if (!wanted.empty() && subject.name != wanted) continue;
-    if (stage == "kernels" && !is_first_variant) continue;
+    if ((stage == "kernels" || !schedule.empty()) && !is_first_variant) continue;
+    if (!schedule.empty()) {
+      if (wanted.empty() && subject.name != subjects.back().name)
+        throw InputError("say which kernel {} is for, with --kernel", schedule.string());
+      subject.schedule = parse_schedule(read_file(schedule, limits::small_file_bytes));
+      subject.note = "as given";
+    }
     if (pass.empty()) {
       parts.push_back(show_kernel(subject, stage, target));
     } else {
@@ -157,7 +164,8 @@ std::vector<ShownPart> show(const std::filesystem::path& path, const ShowRequest
   const std::string& stage = request.stage;
   if (!request.pass.empty() && stage != "loops")
     throw InputError("--pass names a pass over the loops; add --stage loops");
-  if (!request.kernel.empty() && (stage == "graph" || stage == "bytecode"))
+  if ((!request.kernel.empty() || !request.schedule.empty()) &&
+      (stage == "graph" || stage == "bytecode"))
     throw InputError("the stage {} shows the whole program; for one kernel, add --stage kernels",
                      stage);
   if (!is_model_file(path)) {

@@ -16,6 +16,7 @@ struct ShowRequest {
   std::string kernel;  ///< Empty for every kernel.
   /// For the stage "loops": the pass of lowering to stop after, or "all" for a part after each.
   std::string pass;
+  std::filesystem::path schedule;  ///< A file with one to show in place of the kernel's own.
 };
 
 struct ShownPart {

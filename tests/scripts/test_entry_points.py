@@ -8,7 +8,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SCRIPTS = """check_ptx check_real_models check_scale check_search conformance database_load
     fleet_load quantize random_operators share_of_peak tuning_curve"""
 MODULES = """bench.same_code bench.studies.costs bench.studies.decoders bench.studies.operators
-    bench.studies.peers bench.studies.ranking tests.stress.fleet_aarch64
+    bench.studies.main_loops bench.studies.peers bench.studies.ranking tests.stress.fleet_aarch64
     tests.stress.sharing_load tests.stress.soak"""
 
 
