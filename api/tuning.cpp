@@ -10,6 +10,7 @@
 #include "runtime/base/limits.h"
 #include "runtime/target/json.h"
 #include "session/compiling/compile.h"
+#include "session/model/instructions.h"
 #include "session/remote/sync.h"
 #include "session/timing/bench.h"
 #include "session/tuning/tune.h"
@@ -67,7 +68,8 @@ CompileOptions internal_options(const Options& options) {
                      .fleet = fleet},
           .sizes = sizes_of(options),
           .untuned = options.untuned,
-          .accuracy = options.winograd ? Accuracy::guarded : Accuracy::reorders};
+          .accuracy = options.winograd ? Accuracy::guarded : Accuracy::reorders,
+          .precision = parse_precision(options.precision)};
 }
 
 std::chrono::milliseconds checked_time(Seconds time) {

@@ -10,6 +10,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/limits.h"
+#include "session/model/instructions.h"
 
 namespace hone::cli {
 namespace {
@@ -104,11 +105,20 @@ void CompileFlags::add_to(Command command) {
   add_dim_flag(command, dims_);
   command.flag("--untuned", untuned_, "Use the default schedules, whatever the database holds");
   command.flag("--no-winograd", no_winograd_, "Compute convolutions directly");
+  add_precision_flag(command, precision_);
 }
 
 CompileOptions CompileFlags::options() const {
-  return {target_, parse_dims(dims_), untuned_,
-          no_winograd_ ? Accuracy::reorders : Accuracy::guarded};
+  return {.target = target_,
+          .sizes = parse_dims(dims_),
+          .untuned = untuned_,
+          .accuracy = no_winograd_ ? Accuracy::reorders : Accuracy::guarded,
+          .precision = parse_precision(precision_)};
+}
+
+void add_precision_flag(Command command, std::string& precision) {
+  command.option("--precision", "TYPE", precision,
+                 "With tf32, tensor cores may truncate the factors of f32 products to 10 bits");
 }
 
 void add_dim_flag(Command command, std::vector<std::string>& dims) {

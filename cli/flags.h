@@ -33,7 +33,7 @@ void add_target_flags(Command command, TargetRequest& request);
 /// What a command that compiles a model takes.
 class CompileFlags {
  public:
-  /// The target's flags, `--dim`, `--untuned` and `--no-winograd`.
+  /// The target's flags, `--dim`, `--untuned`, `--no-winograd` and `--precision`.
   void add_to(Command command);
 
   /// Throws `InputError`.
@@ -44,7 +44,10 @@ class CompileFlags {
   std::vector<std::string> dims_;
   bool untuned_ = false;
   bool no_winograd_ = false;
+  std::string precision_;
 };
+
+void add_precision_flag(Command command, std::string& precision);
 
 void add_dim_flag(Command command, std::vector<std::string>& dims);
 

@@ -8,6 +8,7 @@
 #include "cli/interrupt.h"
 #include "cli/json.h"
 #include "cli/tune_display.h"
+#include "session/model/instructions.h"
 
 namespace hone::cli {
 namespace {
@@ -24,6 +25,7 @@ struct Flags {
   std::vector<std::string> dims;
   std::vector<std::string> inputs;
   bool no_winograd = false;
+  std::string precision;
   bool json = false;
 };
 
@@ -37,7 +39,8 @@ TuneOptions options_of(const Flags& flags) {
   TuneOptions options{
       .compile = {.target = flags.target,
                   .sizes = parse_dims(flags.dims),
-                  .accuracy = flags.no_winograd ? Accuracy::reorders : Accuracy::guarded},
+                  .accuracy = flags.no_winograd ? Accuracy::reorders : Accuracy::guarded,
+                  .precision = parse_precision(flags.precision)},
       .strategy = tuner::parse_strategy(flags.strategy),
       .seed = flags.seed,
       .retune = flags.retune,
@@ -160,6 +163,7 @@ void add_tune(Command hone) {
   command.option("--input", "NAME=FILE", flags->inputs,
                  "A sample, for the sizes that depend on data and for timing the whole model");
   command.flag("--no-winograd", flags->no_winograd, "Compute convolutions directly");
+  add_precision_flag(command, flags->precision);
   add_json_flag(command, flags->json);
   command.action([flags] { return tune_model(*flags); });
 }

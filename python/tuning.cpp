@@ -95,6 +95,7 @@ void bind_tuning(nb::module_& core) {
       .def_rw("dims", &Request::dims)
       .def_rw("linked_dims", &Request::linked_dims)
       .def_rw("winograd", &Request::winograd)
+      .def_rw("precision", &Request::precision)
       .def_rw("untuned", &Request::untuned)
       .def_rw("tracker", &Request::tracker)
       .def_rw("key", &Request::key)

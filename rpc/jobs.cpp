@@ -77,6 +77,7 @@ Job pack(const TrialJob& trials) {
   body.incumbent_ratio = batch.incumbent_ratio;
   body.candidates = each(batch.candidates, pack_code);
   body.confirm = batch.confirm;
+  body.only_check = batch.only_check;
   body.call_limit_ms = batch.call_limit.count();
   body.reference_limit_ms = batch.reference_limit.count();
   body.batch_limit_ms = batch.batch_limit.count();
@@ -99,6 +100,7 @@ TrialJob unpack_trial_job(const Job& job) {
                     .incumbent_ratio = body.incumbent_ratio,
                     .candidates = each(body.candidates, unpack_code),
                     .confirm = body.confirm,
+                    .only_check = body.only_check,
                     .call_limit = Duration(body.call_limit_ms),
                     .reference_limit = Duration(body.reference_limit_ms),
                     .batch_limit = Duration(body.batch_limit_ms)},

@@ -49,6 +49,8 @@ struct TrialBatch {
   std::vector<TrialCode> candidates;
   /// Times every candidate at length, and marks the measurements as confirmed.
   bool confirm = false;
+  /// Checks the candidates and times none, so the incumbent is not run.
+  bool only_check = false;
   /// For one call of a candidate, on top of ten times the default's time. The plain schedule and
   /// the incumbent get `reference_limit`.
   std::chrono::milliseconds call_limit{10'000};

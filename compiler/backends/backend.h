@@ -89,6 +89,8 @@ class Backend {
   virtual bool serves(const Target& target) const = 0;
   virtual Capabilities capabilities(const Target& target) const = 0;
   virtual RooflineProbes roofline_probes(const Target& target) const = 0;
+  /// One for each of the target's instructions that no real hardware has confirmed.
+  virtual std::vector<InstructionProbe> instruction_probes(const Target& target) const = 0;
 
   /// The ways worth trying to inline a rewritten kernel's stages and to attach its epilogues.
   virtual std::vector<std::vector<StageSchedule>> placements(const Kernel& rewritten,

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <string>
 #include <vector>
 
 #include "compiler/kernel/kernel.h"
@@ -25,6 +26,14 @@ struct RooflineProbes {
 
   Probe arithmetic;           ///< Of `f32` multiply-adds, each counted as two.
   std::vector<Level> levels;  ///< From the L2 caches outwards. The last is memory.
+};
+
+/// A small kernel of integers, with a schedule that computes it by one matrix instruction in each
+/// way that the instruction can be fed. A device that works gives exactly the right result.
+struct InstructionProbe {
+  std::string instruction;
+  std::string kernel;  ///< As text, and so is the schedule.
+  std::string schedule;
 };
 
 }  // namespace hone

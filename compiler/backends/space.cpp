@@ -66,7 +66,10 @@ struct Space::State {
       if (known == bare) return *subspace;
     }
     Structure structure = structure_of(apply_rewrites(kernel, bare.rewrites), bare.stages);
-    return *subspaces.emplace_back(bare, backend.subspace(std::move(structure), target, options))
+    // A guard's bounds on the error hold only for whole factors.
+    SpaceOptions own = options;
+    if (accuracy_of(bare.rewrites) == Accuracy::guarded) own.precision = ProductPrecision::full;
+    return *subspaces.emplace_back(bare, backend.subspace(std::move(structure), target, own))
                 .second;
   }
 

@@ -47,6 +47,9 @@ struct Options {
 
   /// Each holds sizes that go together, as `--dim seq=1:past=512` does.
   std::vector<std::map<std::string, int64_t>> linked_dims{};
+
+  /// "tf32" lets tensor cores truncate the factors of `f32` products.
+  std::string precision{};
 };
 
 struct TaskResult {

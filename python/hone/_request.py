@@ -38,6 +38,7 @@ class Options(TypedDict, total=False):
     threads: int | None
     dims: Mapping[str, int | Iterable[int]] | Sequence[Mapping[str, int]] | None
     winograd: bool
+    precision: str | None
     untuned: bool
     tracker: str | None
     key: str | None

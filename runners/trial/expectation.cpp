@@ -23,9 +23,9 @@ std::optional<std::string> mismatch_of(const Tensor& actual, const Reference& re
 
 }  // namespace
 
-Expectation::Expectation(std::vector<Tensor> inputs, const Computation& exact, DType precision)
-    : inputs_(std::move(inputs)), precision_(precision) {
-  for (const Tensor& output : exact(inputs_)) references_.emplace_back(output, precision);
+Expectation::Expectation(std::vector<Tensor> inputs, const Computation& exact, double tolerance)
+    : inputs_(std::move(inputs)), tolerance_(tolerance) {
+  for (const Tensor& output : exact(inputs_)) references_.emplace_back(output, tolerance);
 }
 
 std::vector<std::optional<std::string>> Expectation::find_mismatches(std::vector<Tensor> actual,
@@ -49,7 +49,7 @@ void Expectation::allow_another_nudge(const Computation& exact) {
   const uint64_t pair = nudges_++ / 2;
   std::vector<Tensor> inputs;
   for (const Tensor& input : inputs_) {
-    const double most = std::max(tolerance_of(precision_), tolerance_of(input.dtype()));
+    const double most = std::max(tolerance_, tolerance_of(input.dtype()));
     inputs.push_back(nudged(input, sign * most, pair * 1009 + inputs.size()));
   }
   try {

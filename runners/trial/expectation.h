@@ -19,8 +19,8 @@ using Computation = std::function<std::vector<Tensor>(const std::vector<Tensor>&
 /// inputs and no others. It takes more runs, which are made only when a result needs them.
 class Expectation {
  public:
-  /// `exact` is the function as it is trusted. `precision` is its narrowest float type.
-  Expectation(std::vector<Tensor> inputs, const Computation& exact, DType precision);
+  /// `exact` is the function as it is trusted.
+  Expectation(std::vector<Tensor> inputs, const Computation& exact, double tolerance);
 
   const std::vector<Tensor>& inputs() const { return inputs_; }
   const std::vector<Reference>& references() const { return references_; }
@@ -33,7 +33,7 @@ class Expectation {
   void allow_another_nudge(const Computation& exact);
 
   std::vector<Tensor> inputs_;
-  DType precision_;
+  double tolerance_;
   std::vector<Reference> references_;
   int nudges_ = 0;
 };

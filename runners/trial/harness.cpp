@@ -134,7 +134,7 @@ std::optional<std::string> Harness::take_reference(LoadedCode plain) {
   plain_ = std::move(plain);
   std::vector<Tensor> inputs;
   for (const FencedTensor& input : inputs_) inputs.push_back(input.tensor());
-  Expectation timed(inputs, plain_computation(), task_.precision);
+  Expectation timed(inputs, plain_computation(), tolerance_of(task_.precision));
   if (std::optional<std::string> broken = find_broken_fence(*plain_)) return broken;
   if (std::ranges::any_of(timed.references(), &Reference::is_mostly_non_finite))
     return "its results on random inputs are mostly not finite, so nothing can be checked";
@@ -155,7 +155,7 @@ void Harness::add_odd_cases() {
     if (!differs) return;
     try {
       cases_.push_back({fmt::format(", on inputs with {}", to_string(oddity)),
-                        {inputs, plain_computation(), task_.precision}});
+                        {inputs, plain_computation(), tolerance_of(task_.precision)}});
     } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the kernel indexes with them.
     }
   }

@@ -72,8 +72,8 @@ double tolerance_of(DType precision) {
   }
 }
 
-Reference::Reference(Tensor expected, DType precision)
-    : expected_(std::move(expected)), tolerance_(tolerance_of(precision)) {
+Reference::Reference(Tensor expected, double tolerance)
+    : expected_(std::move(expected)), tolerance_(tolerance) {
   double squares = 0;
   for (int64_t i = 0; i < expected_.element_count(); ++i) {
     const double value = expected_.get_float(i);

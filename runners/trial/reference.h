@@ -9,14 +9,14 @@
 namespace hone {
 
 /// A float element may differ from its reference by this share of the reference's size plus that
-/// of a typical element, which outliers do not raise.
+/// of a typical element, which outliers do not raise. `precision` is the narrowest float type that
+/// it was computed with.
 double tolerance_of(DType precision);
 
 /// What one output should hold. Integers must be exact, and infinities and NaNs must match.
 class Reference {
  public:
-  /// `precision` is the narrowest float type that `expected` was computed with.
-  Reference(Tensor expected, DType precision);
+  Reference(Tensor expected, double tolerance);
 
   const Tensor& expected() const { return expected_; }
 

@@ -66,7 +66,7 @@ class TrialRunner::State {
                         const std::stop_token& stop) {
     if (module.failure != Failure::none)
       return {.failure = module.failure, .detail = module.detail};
-    const bool is_timed = order.role != Order::Role::plain;
+    const bool is_timed = order.role >= Order::Role::incumbent;
     const HostLock lock(is_timed ? HostLock::Purpose::timing : HostLock::Purpose::work, stop);
     if (stop.stop_requested()) return {.failure = Failure::interrupted};
     return worker_.carry_out(order, module.bytes, stop);
@@ -93,7 +93,7 @@ class TrialRunner::State {
       install({Order::Role::plain, {}, batch.reference_limit}, plain, "the plain schedule");
     }
     const ContentHash schedule = content_hash(batch.incumbent.schedule);
-    if (holdings.incumbent != schedule) {
+    if (holdings.incumbent != schedule && !batch.only_check) {
       install({Order::Role::incumbent, schedule, batch.reference_limit}, incumbent,
               "the incumbent");
     }
@@ -101,6 +101,8 @@ class TrialRunner::State {
 
   Measurement judge(const TrialBatch& batch, const TrialCode& candidate, const BuiltModule& module,
                     const std::stop_token& stop) {
+    if (batch.only_check)
+      return carry_out({Order::Role::untimed, {}, batch.call_limit}, module, stop);
     const bool is_incumbent = candidate.schedule == batch.incumbent.schedule;
     const Order order{
         .role = batch.confirm && !is_incumbent ? Order::Role::finalist : Order::Role::contender,

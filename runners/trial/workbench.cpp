@@ -64,6 +64,7 @@ Measurement Workbench::carry_out(const Order& order, std::string_view module) {
     return fault ? wrong(*fault) : Measurement{};
   }
   if (const std::optional<std::string> fault = harness.check(code)) return wrong(*fault);
+  if (order.role == Order::Role::untimed) return {};
   if (is_candidate)
     return time_against_incumbent(cached, code, order.role == Order::Role::finalist);
 

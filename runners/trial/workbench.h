@@ -18,7 +18,7 @@ struct Holdings {
 
 /// What a worker is to do with a module.
 struct Order {
-  enum class Role : uint8_t { plain, incumbent, contender, finalist };
+  enum class Role : uint8_t { plain, untimed, incumbent, contender, finalist };
 
   Role role = Role::contender;
   ContentHash schedule;
@@ -35,7 +35,7 @@ class Workbench {
   /// The orders that follow are for this task. `key` tells it from all others.
   Holdings select(const ContentHash& key, const TrialTask& task);
 
-  /// Only candidates are timed. Their ratios are to the incumbent.
+  /// Only contenders and finalists are timed. Their ratios are to the incumbent.
   Measurement carry_out(const Order& order, std::string_view module);
 
  private:

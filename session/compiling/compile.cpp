@@ -9,7 +9,10 @@
 #include "runtime/base/host_lock.h"
 #include "session/base/output_file.h"
 #include "session/base/stop.h"
+#include "session/instructions/check.h"
+#include "session/model/instructions.h"
 #include "session/planning/sync_model.h"
+#include "session/problems/kinds.h"
 
 namespace hone {
 namespace {
@@ -33,13 +36,39 @@ Bytes compile_and_amend(Model model, std::vector<KernelPlan>& plans, const LoopP
   return build_module(std::move(model.program), model.target, lookup, pass, on_fallback);
 }
 
+void check_on_named_devices(Model& model, const TargetRequest& request) {
+  std::optional<Fleet> fleet;
+  bool has_looked = false;
+  const auto devices = [&] {
+    std::optional<FleetRequest> named;
+    if (!std::exchange(has_looked, true)) named = devices_named_by(request);
+    if (named) {
+      named->target = model.target;
+      fleet.emplace(*named, build_trial, request.fleet.stop);
+      if (fleet->target() != model.target) fleet.reset();  // The key has passed to other devices.
+    }
+    return fleet ? &*fleet : nullptr;
+  };
+  check_instructions(model, devices, request.fleet.stop);
+}
+
+std::set<std::string> instructions_of(const std::vector<KernelPlan>& plans) {
+  std::set<std::string> names;
+  for (const KernelPlan& plan : plans) {
+    for (const SizeVariant& variant : plan.variants) names.merge(instructions_of(variant.schedule));
+  }
+  return names;
+}
+
 }  // namespace
 
 Model load_model(const std::filesystem::path& path, const CompileOptions& options) {
   if (!options.untuned) learn_pool(options.target);
-  Model model = load_model(path, resolve_target(options.target), options.is_given);
+  Model model = load_model(path, resolve_target_apart(options.target), options.is_given);
   model.accuracy = options.accuracy;
   model.warn = options.target.fleet.notify;
+  allow_precision(model, options.precision);
+  check_on_named_devices(model, options.target);
   if (!options.untuned) sync_model(model, path, options.target);
   return model;
 }
@@ -68,6 +97,7 @@ Compilation compile_to_file(const std::filesystem::path& model, const std::files
     return require_tuned && std::ranges::any_of(made.plans, &KernelPlan::lacks_tuning);
   };
   if (is_refused()) return made;
+  warn_of_unchecked(loaded, instructions_of(made.plans));
   const Bytes module = compile_and_amend(std::move(loaded), made.plans, {}, stop);
   if (is_refused()) return made;
   throw_if_stopped(stop);

@@ -102,7 +102,8 @@ SpaceOptions space_options(const Model& model, const ModelKernel& kernel, const 
   const Accuracy allowed = kernel.feeds_a_step ? Accuracy::reorders : model.accuracy;
   return {.sizes = likely_sizes(model, kernel, sizes),
           .cold_constants = model.cold_constants && has_constants,
-          .accuracy = has_rewrite(kernel.kernel, Accuracy::guarded) ? allowed : Accuracy::guarded};
+          .accuracy = has_rewrite(kernel.kernel, Accuracy::guarded) ? allowed : Accuracy::guarded,
+          .precision = kernel.precision};
 }
 
 }  // namespace hone

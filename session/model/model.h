@@ -22,6 +22,10 @@ struct ModelKernel : DistinctKernel {
   /// False when its sizes do not follow from the model's inputs, as when they depend on data.
   bool tunable = true;
   bool feeds_a_step = false;  ///< A later kernel compares or rounds its result.
+  /// It is narrow only if the user allows that, and the target has an instruction that gains by it.
+  ProductPrecision precision = ProductPrecision::full;
+  /// Those of the target's that its space would otherwise offer.
+  std::set<std::string> failed_instructions;
 };
 
 /// A program after the passes. Tuning, compiling and showing all start here, so that they agree on
@@ -34,7 +38,7 @@ struct Model {
   int64_t weight_bytes = 0;
   bool cold_constants = false;            ///< Its weights exceed half the last-level cache.
   Accuracy accuracy = Accuracy::guarded;  ///< The loosest class of rewrite that may be used.
-  /// Is told when LLVM crashes on a schedule. It may be empty.
+  /// Is told what the user should know, such as that LLVM crashed on a schedule. It may be empty.
   std::function<void(const std::string&)> warn;
 
   /// Then its kernel's trials time the whole model.

@@ -12,6 +12,7 @@
 #include "database/database.h"
 #include "runtime/base/host_lock.h"
 #include "session/base/stop.h"
+#include "session/model/instructions.h"
 #include "session/model/likely_sizes.h"
 #include "session/model/stored_task.h"
 #include "session/planning/other_targets.h"
@@ -51,17 +52,17 @@ class PlanBuilder {
     const SpaceOptions options = space_options(model_, kernel_, {});
     accuracy_ = options.accuracy;
     std::vector<TaskSummary> tasks = database.tasks_of_kernel(kernel_.text, generator_version);
-    std::ranges::stable_partition(tasks, [&](const TaskSummary& task) {
-      return task.task.conditions == conditions_of(options);
-    });
+    const std::string conditions = conditions_of(model_, kernel_);
+    std::ranges::stable_partition(
+        tasks, [&](const TaskSummary& task) { return task.task.conditions == conditions; });
     std::vector<TaskSummary> elsewhere;
     bool was_tried = false;
-    bool was_held_back = false;
+    std::optional<std::string_view> held_back;
     for (const TaskSummary& task : tasks) {
       if (!counts_for(task.task, model_.target)) {
         if (task.best) elsewhere.push_back(task);
-      } else if (space_options(task.task).accuracy < options.accuracy) {
-        was_held_back = true;  // Its best may be far slower than our default.
+      } else if (const auto reason = reason_to_hold_back(task.task, options)) {
+        held_back = reason;
       } else {
         read_task(database, verdict, task);
         was_tried = true;
@@ -69,8 +70,8 @@ class PlanBuilder {
     }
     if (was_tried) {
       plan_.reason = "no usable schedule of it has been confirmed; run `hone tune` again";
-    } else if (was_held_back) {
-      plan_.reason = "it is tuned only without Winograd; pass --no-winograd, or run `hone tune`";
+    } else if (held_back) {
+      plan_.reason = *held_back;
     } else if (!elsewhere.empty()) {
       plan_.reason = explain_other_target(database, elsewhere, model_.target);
     } else if (!kernel_.tunable) {
@@ -105,6 +106,22 @@ class PlanBuilder {
   }
 
  private:
+  /// A task that could narrow more than we may is too inexact. The best of one that was allowed
+  /// less may be far slower than our default.
+  std::optional<std::string_view> reason_to_hold_back(const StoredTask& task,
+                                                      const SpaceOptions& ours) const {
+    const SpaceOptions its = space_options(task);
+    if (its.precision > ours.precision)
+      return "it is tuned only for tf32; pass --precision tf32, or run `hone tune`";
+    if (its.precision < ours.precision)
+      return "it is tuned only at full precision; run `hone tune` with --precision tf32";
+    if (its.accuracy < ours.accuracy)
+      return "it is tuned only without Winograd; pass --no-winograd, or run `hone tune`";
+    if (lacked_instruction(task, kernel_))
+      return "it is tuned only on a GPU where a matrix instruction had failed; run `hone tune`";
+    return std::nullopt;
+  }
+
   /// Adds the sizes that were asked for and are not tuned, and returns them as they were given.
   std::vector<std::string> add_defaults(std::vector<WantedSize>& wanted) const {
     std::vector<std::string> missing;
@@ -126,12 +143,9 @@ class PlanBuilder {
       const Schedule schedule = parse_schedule(text);
       if (accuracy_of(schedule.rewrites) > accuracy_) return std::nullopt;
       // An instruction may need a feature that is no part of the target's identity.
-      const auto names_instruction = [](const StageSchedule& stage) {
-        return !stage.instruction.empty();
-      };
       const bool is_doubtful = generator != generator_version ||
                                capabilities_of(model_.target).limits_vary ||
-                               std::ranges::any_of(schedule.stages, names_instruction);
+                               !instructions_of(schedule).empty();
       if (is_doubtful && !is_legal(kernel_.kernel, schedule, model_.target)) return std::nullopt;
       return schedule;
     } catch (const InputError&) {

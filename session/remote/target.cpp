@@ -2,6 +2,7 @@
 
 #include "compiler/emit/llvm/described_target.h"
 #include "database/database.h"
+#include "runners/device_target.h"
 #include "runtime/base/error.h"
 #include "runtime/base/file.h"
 #include "runtime/devices/table.h"
@@ -71,10 +72,19 @@ Target named_target(const TargetRequest& request) {
       name);
 }
 
+bool names_local_gpu(const TargetRequest& request) {
+  return request.name != request.fleet.key && gpu::is_device_name(request.name);
+}
+
 }  // namespace
 
 Target resolve_target(const TargetRequest& request) {
   return with_threads(named_target(request), request.threads);
+}
+
+Target resolve_target_apart(const TargetRequest& request) {
+  if (!names_local_gpu(request) || gpu::has_open_device()) return resolve_target(request);
+  return with_threads(choose_target(request.name), request.threads);
 }
 
 Target with_threads(Target target, int threads) {
@@ -116,6 +126,16 @@ FleetRequest devices_for(const TargetRequest& request) {
   devices.device = device_for(target);
   devices.threads = target.threads;
   return devices;
+}
+
+std::optional<FleetRequest> devices_named_by(const TargetRequest& request) try {
+  if (names_local_gpu(request)) return FleetRequest{.device = request.name};
+  FleetRequest pool = request.fleet;
+  if (!request.name.empty()) pool.key = request.name;
+  if (pool.tracker.empty() || !is_served(*connect(pool), pool.key)) return std::nullopt;
+  return pool;
+} catch (const Error&) {
+  return std::nullopt;  // What needs the tracker will say that it is lost.
 }
 
 }  // namespace hone

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "runtime/target/target.h"
@@ -22,6 +23,10 @@ struct TargetRequest {
 /// Throws `InputError`.
 Target resolve_target(const TargetRequest& request);
 
+/// The same, but a child process asks the driver of this machine's GPU. So workers that this
+/// process forks later can still use it.
+Target resolve_target_apart(const TargetRequest& request);
+
 /// Brings up to date what the database remembers of the pool that the request names, if any. It
 /// does nothing unless `can_sync`.
 void learn_pool(const TargetRequest& request);
@@ -32,5 +37,9 @@ Target with_threads(Target target, int threads);
 /// The devices to tune for the request on. It loads no driver of this machine's GPU, unless the
 /// request also has a key.
 FleetRequest devices_for(const TargetRequest& request);
+
+/// The devices that the request's name stands for, if any could run a trial now: a GPU of this
+/// machine, or a pool that is served. A file or a description stands for none.
+std::optional<FleetRequest> devices_named_by(const TargetRequest& request);
 
 }  // namespace hone

@@ -17,20 +17,24 @@ void refuse_idle_options(const std::vector<std::filesystem::path>& modules,
                          const CompileOptions& options) {
   if (std::ranges::any_of(modules, is_model_file)) return;
   for (const std::filesystem::path& path : modules) {
-    if (options.untuned || options.accuracy == Accuracy::reorders) {
+    const char* flag = options.untuned                               ? "--untuned"
+                       : options.accuracy == Accuracy::reorders      ? "--no-winograd"
+                       : options.precision != ProductPrecision::full ? "--precision"
+                                                                     : nullptr;
+    if (flag != nullptr) {
       throw InputError("{} is already compiled; {} needs an .onnx or .hone file", path.string(),
-                       options.untuned ? "--untuned" : "--no-winograd");
+                       flag);
     }
     if (options.target.name.empty()) return;
     const Target compiled = PortableModule::open(path, options).module.target();
     Target asked = resolve_target(options.target);
     asked.threads = compiled.threads;
-    if (asked == compiled) continue;
+    const std::vector<std::string> fields = differing_fields(compiled, asked);
+    if (fields.empty()) continue;
     throw InputError(
         "{} is already compiled, for {}, and differs from --target {} in {}; leave the flag out, "
         "or give the model",
-        path.string(), describe(compiled), options.target.name,
-        differences(compiled, asked).front().field);
+        path.string(), describe(compiled), options.target.name, fields.front());
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <span>
 
@@ -10,6 +11,7 @@
 #include "runners/trial/expectation.h"
 #include "runners/trial/inputs.h"
 #include "session/compiling/compile.h"
+#include "session/model/instructions.h"
 #include "session/remote/call_modules.h"
 #include "session/running/inputs.h"
 #include "session/running/open_module.h"
@@ -25,18 +27,24 @@ std::vector<KernelPlan> plain_plans(const Model& model) {
   return plans;
 }
 
-/// The float type with the widest tolerance among those that the model computes in.
-DType precision_of(const Model& model) {
-  DType loosest = DType::f64;
+/// That of the narrowest float type that the model computes in, or more if its products narrow.
+double tolerance_for(const Model& model) {
+  // Truncating both factors shrinks a product by less than this on average. Unlike the errors of
+  // rounding, those of successive products add up.
+  constexpr double shrinkage = 0x1p-10;
+  double loosest = tolerance_of(DType::f64);
+  double shrunk = 0;
   for (const ModelKernel& kernel : model.kernels) {
     for (const Stage& stage : kernel.kernel.stages) {
       for_each_node(stage.value, [&](const Expr& node) {
-        const DType dtype = node->dtype;
-        if (is_float(dtype) && tolerance_of(dtype) > tolerance_of(loosest)) loosest = dtype;
+        if (is_float(node->dtype)) loosest = std::max(loosest, tolerance_of(node->dtype));
       });
     }
+    if (kernel.precision == ProductPrecision::full) continue;
+    loosest = std::max(loosest, tolerance_of(type_as_exact_as(kernel.precision)));
+    shrunk += shrinkage * static_cast<double>(kernel.calls.size());
   }
-  return loosest;
+  return loosest + shrunk;
 }
 
 double relative_error(const Tensor& actual, const Tensor& expected) {
@@ -67,11 +75,11 @@ bool may_loop(const Program& program) {
 struct Comparison {
   Computation compiled;
   Computation plain;
-  DType precision;
+  double tolerance;
 
   void check_ordinary(const std::vector<Tensor>& inputs, std::span<OutputCheck> checks) const {
     const std::vector<Tensor> actual = compiled(inputs);
-    Expectation expectation(inputs, plain, precision);
+    Expectation expectation(inputs, plain, tolerance);
     const auto mismatches = expectation.find_mismatches(actual, plain);
     for (size_t i = 0; i < checks.size(); ++i) {
       const Reference& reference = expectation.references()[i];
@@ -95,7 +103,7 @@ struct Comparison {
     if (!differs) return;
     std::optional<Expectation> expectation;
     try {
-      expectation.emplace(inputs, plain, precision);
+      expectation.emplace(inputs, plain, tolerance);
     } catch (const InputError&) {
       return;  // The model takes an index or a size from them.
     }
@@ -123,7 +131,7 @@ std::vector<OutputCheck> verify_model(const std::filesystem::path& path,
   const auto calls = [&](const PortableModule& module) {
     return [&](const std::vector<Tensor>& tensors) { return module.run(tensors, options.target); };
   };
-  const Comparison comparison{calls(compiled), calls(plain), precision_of(model)};
+  const Comparison comparison{calls(compiled), calls(plain), tolerance_for(model)};
 
   std::vector<OutputCheck> checks;
   for (const Dimensions& sizes : all_sizes) {

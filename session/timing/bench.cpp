@@ -8,7 +8,9 @@
 #include "runners/time_kernels.h"
 #include "runtime/base/host_lock.h"
 #include "runtime/vm/executor.h"
+#include "session/base/model_file.h"
 #include "session/base/stop.h"
+#include "session/compiling/compile.h"
 #include "session/remote/call_modules.h"
 #include "session/running/inputs.h"
 #include "session/running/open_module.h"
@@ -145,10 +147,16 @@ std::vector<BenchResult> bench(const std::vector<std::filesystem::path>& modules
                                const BenchOptions& options) {
   refuse_idle_options(modules, options.compile);
   if (!options.compile.target.fleet.key.empty()) return bench_remotely(modules, options);
+  // Compiling may fork to check instructions, which it cannot once a module has loaded a driver.
+  std::map<std::filesystem::path, Bytes> compiled;
+  for (const std::filesystem::path& path : modules) {
+    if (is_model_file(path)) compiled[path] = compile_file(path, options.compile);
+  }
   std::vector<Module> opened;
   std::vector<int> threads;
   for (const std::filesystem::path& path : modules) {
-    opened.push_back(open_module(path, options.compile));
+    opened.push_back(compiled.contains(path) ? Module::from_bytes(compiled[path])
+                                             : Module::load(path));
     threads.push_back(threads_to_run(opened.back(), options.compile.target));
   }
   const OnFastestCores pinned(threads.empty() ? 0 : std::ranges::max(threads));

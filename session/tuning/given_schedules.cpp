@@ -1,8 +1,21 @@
 #include "session/tuning/given_schedules.h"
 
 #include "runtime/base/file.h"
+#include "session/model/instructions.h"
 
 namespace hone {
+namespace {
+
+/// A narrow schedule may pass its trial, but must not be stored for those who never allowed it.
+void require_precision(const Model& model, const ModelKernel& kernel, const Schedule& schedule) {
+  if (kernel.precision != ProductPrecision::full) return;
+  for (const std::string& name : instructions_of(schedule)) {
+    if (narrowing_instructions(model, kernel).contains(name))
+      throw InputError("`{}` needs --precision tf32", name);
+  }
+}
+
+}  // namespace
 
 std::vector<std::string> read_given(const Model& model, const std::vector<ModelTask>& tasks,
                                     const std::vector<GivenSchedule>& schedules) {
@@ -18,6 +31,7 @@ std::vector<std::string> read_given(const Model& model, const std::vector<ModelT
         const Schedule schedule = parse_schedule(text);
         Space(task.kernel->kernel, model.target, space_options(model, *task.kernel, task.sizes))
             .estimate(schedule);
+        require_precision(model, *task.kernel, schedule);
         given[i] = to_text(schedule);
       } catch (const InputError& error) {
         throw InputError("{} is no schedule of {}: {}", file.string(), task.name, error.what());

@@ -7,6 +7,8 @@
 #include "database/models.h"
 #include "runtime/devices/traits.h"
 #include "session/base/deadline.h"
+#include "session/instructions/check.h"
+#include "session/model/instructions.h"
 #include "session/model/stored_task.h"
 #include "session/planning/sync_model.h"
 #include "session/problems/kinds.h"
@@ -23,6 +25,8 @@ namespace {
 using Clock = TuningRun::Clock;
 using Seconds = std::chrono::duration<double>;
 using namespace std::chrono_literals;
+
+constexpr auto no_time_limit = 24h * 365;
 
 /// The most of a time limit that checking the whole model may take.
 constexpr double share_for_check = 0.6;
@@ -41,7 +45,7 @@ class Job {
   Job(Model model, const TuneOptions& options, Clock::time_point start)
       : options_(options),
         start_(start),
-        deadline_(start + options.time.value_or(24h * 365)),
+        deadline_(start + options.time.value_or(no_time_limit)),
         model_(std::move(model)),
         check_(model_, options.compile, options.inputs),
         tasks_(tasks_of(model_, check_.runs())),
@@ -175,6 +179,19 @@ class Job {
   Seconds run_time_{};
 };
 
+/// A pool may be busy for longer than the whole run may take.
+bool checks_in_time(Model& model, Fleet& fleet, const TuneOptions& options,
+                    Clock::time_point start) {
+  const Deadline deadline(start + options.time.value_or(no_time_limit), options.stop);
+  try {
+    check_instructions(model, [&] { return &fleet; }, deadline.token());
+    return true;
+  } catch (const Error&) {
+    if (!deadline.has_passed()) throw;
+    return false;
+  }
+}
+
 }  // namespace
 
 TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) try {
@@ -190,6 +207,11 @@ TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) 
   Model loaded = load_model(model, fleet->target_to_time(), inputs_named_by(options.inputs));
   loaded.accuracy = options.compile.accuracy;
   loaded.warn = options.on_warning;
+  allow_precision(loaded, options.compile.precision);
+  if (!checks_in_time(loaded, *fleet, options, start)) {
+    if (options.stop.stop_requested()) return {.interrupted = true};
+    throw Error("time ran out while the matrix instructions were being checked");
+  }
   Job job(std::move(loaded), options, start);
   job.remember_as(model.filename());
   TuneReport report = job.search(*fleet);

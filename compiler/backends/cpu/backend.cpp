@@ -29,6 +29,10 @@ class CpuBackend final : public Backend {
 
   RooflineProbes roofline_probes(const Target& target) const override { return probes_for(target); }
 
+  std::vector<InstructionProbe> instruction_probes(const Target& /*target*/) const override {
+    return {};
+  }
+
   std::vector<std::vector<StageSchedule>> placements(const Kernel& rewritten,
                                                      const Bindings& sizes) const override {
     return placement_options(rewritten, sizes);

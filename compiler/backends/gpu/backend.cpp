@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/backends/gpu/instructions/probes.h"
 #include "compiler/backends/gpu/instructions/table.h"
 #include "compiler/backends/gpu/lower/lower.h"
 #include "compiler/backends/gpu/probes.h"
@@ -100,6 +101,10 @@ class GpuBackend final : public Backend {
   }
 
   RooflineProbes roofline_probes(const Target& target) const override { return probes_for(target); }
+
+  std::vector<InstructionProbe> instruction_probes(const Target& target) const override {
+    return probes_of_instructions(target.gpu.value());
+  }
 
   std::vector<std::vector<StageSchedule>> placements(const Kernel& rewritten,
                                                      const Bindings& sizes) const override {

@@ -1,11 +1,14 @@
 #include "session/problems/kernel/kernel_problem.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "compiler/backends/plain.h"
 #include "compiler/emit/llvm/contain_crash.h"
 #include "compiler/kernel/text.h"
 #include "compiler/module/trial_module.h"
+#include "runners/trial/reference.h"
+#include "session/model/instructions.h"
 #include "session/model/stored_task.h"
 #include "session/problems/kernel/trial_task.h"
 
@@ -32,7 +35,11 @@ const Space& KernelProblem::space() const {
 }
 
 TrialTask KernelProblem::trial_task(uint64_t seed) const {
-  return describe_task(kernel_, key_.sizes, key_.target, space_options(key_).cold_constants, seed);
+  const SpaceOptions options = space_options(key_);
+  TrialTask task = describe_task(kernel_, key_.sizes, key_.target, options.cold_constants, seed);
+  task.precision =
+      std::ranges::max(task.precision, type_as_exact_as(options.precision), {}, tolerance_of);
+  return task;
 }
 
 const std::vector<tuner::Family>& KernelProblem::families() const {

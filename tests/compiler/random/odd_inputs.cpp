@@ -23,8 +23,8 @@ testing::AssertionResult agrees_with_interpreter(const KernelCase& drawn,
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (i == chosen || random() % 4 == 0) inputs[i] = with_oddity(inputs[i], oddity, random());
   }
-  for (const auto& mismatch :
-       Expectation(inputs, exact, precision).find_mismatches(compiled(inputs), exact)) {
+  for (const auto& mismatch : Expectation(inputs, exact, tolerance_of(precision))
+                                  .find_mismatches(compiled(inputs), exact)) {
     if (mismatch) return testing::AssertionFailure() << *mismatch << ", with " << to_string(oddity);
   }
   return testing::AssertionSuccess();

@@ -37,7 +37,8 @@ Tensor tensor_of(DType dtype, const std::vector<double>& values) {
 }
 
 bool passes(DType dtype, const std::vector<double>& expected, const std::vector<double>& actual) {
-  return !Reference(tensor_of(dtype, expected), dtype).find_mismatch(tensor_of(dtype, actual));
+  return !Reference(tensor_of(dtype, expected), tolerance_of(dtype))
+              .find_mismatch(tensor_of(dtype, actual));
 }
 
 TEST(Inputs, FollowTheSeedAndCoverTheRange) {
@@ -85,7 +86,8 @@ TEST(Expectation, FollowsEachElementsOwnInputs) {
     ++runs;
     return sum_pairs(inputs);
   };
-  Expectation expectation({tensor_of(DType::f32, {10001, -10000, 0.5, 0.5})}, exact, DType::f32);
+  Expectation expectation({tensor_of(DType::f32, {10001, -10000, 0.5, 0.5})}, exact,
+                          tolerance_of(DType::f32));
   const auto mismatch = [&](const std::vector<double>& actual) {
     return expectation.find_mismatches({tensor_of(DType::f32, actual)}, exact)[0];
   };
@@ -104,7 +106,8 @@ TEST(Expectation, ExcusesANearTieAndNoOtherStep) {
     return std::vector{
         tensor_of(DType::i32, {std::floor(sums.get_float(0)), std::floor(sums.get_float(1))})};
   };
-  Expectation expectation({tensor_of(DType::f32, {1.5, 1.5000005, 1.5, 1.6})}, exact, DType::f32);
+  Expectation expectation({tensor_of(DType::f32, {1.5, 1.5000005, 1.5, 1.6})}, exact,
+                          tolerance_of(DType::f32));
   EXPECT_FALSE(expectation.find_mismatches({tensor_of(DType::i32, {2, 3})}, exact)[0]);
   EXPECT_TRUE(expectation.find_mismatches({tensor_of(DType::i32, {1, 3})}, exact)[0]);
   EXPECT_TRUE(expectation.find_mismatches({tensor_of(DType::i32, {3, 2})}, exact)[0]);
@@ -116,19 +119,21 @@ TEST(Reference, NonFinitePositionsMustMatch) {
   EXPECT_FALSE(passes(DType::f32, {INFINITY, 1}, {-INFINITY, 1}));
   EXPECT_FALSE(passes(DType::f32, {NAN, 1}, {0, 1}));
   EXPECT_FALSE(passes(DType::f32, {2, 1}, {NAN, 1}));
-  EXPECT_TRUE(
-      Reference(tensor_of(DType::f32, {NAN, INFINITY, 1}), DType::f32).is_mostly_non_finite());
-  EXPECT_FALSE(Reference(tensor_of(DType::f32, {NAN, 0, 1}), DType::f32).is_mostly_non_finite());
+  EXPECT_TRUE(Reference(tensor_of(DType::f32, {NAN, INFINITY, 1}), tolerance_of(DType::f32))
+                  .is_mostly_non_finite());
+  EXPECT_FALSE(Reference(tensor_of(DType::f32, {NAN, 0, 1}), tolerance_of(DType::f32))
+                   .is_mostly_non_finite());
 }
 
 TEST(Reference, PoisonNeverPassesAndTheMismatchIsLocated) {
   for (const DType dtype : {DType::f32, DType::bf16, DType::i8}) {
-    const Reference reference(tensor_of(dtype, {-1, 0}), dtype);
+    const Reference reference(tensor_of(dtype, {-1, 0}), tolerance_of(dtype));
     const Tensor output = tensor_of(dtype, {-1, 0});
     reference.poison(output);
     EXPECT_THAT(reference.find_mismatch(output), Optional(testing::StartsWith("[0]")));
   }
-  const Reference reference(tensor_of(DType::i32, {1, 2, 3, 4, 5, 6}).reshaped({2, 3}), DType::f32);
+  const Reference reference(tensor_of(DType::i32, {1, 2, 3, 4, 5, 6}).reshaped({2, 3}),
+                            tolerance_of(DType::f32));
   EXPECT_EQ(reference.find_mismatch(tensor_of(DType::i32, {1, 2, 3, 9, 5, 6}).reshaped({2, 3})),
             "[1, 0] is 9 and should be 4");
 }

@@ -26,6 +26,8 @@ MatrixTiling matrix_tiling_of(const FusedNest& nest, const StageSchedule& schedu
   require(row.runs_on(gpu), row.is_wgmma()
                                 ? "it needs CUDA and sm_90a"
                                 : fmt::format("it needs CUDA and sm_{}", row.capability));
+  require(std::ranges::count(gpu.failed_instructions, row.name) == 0,
+          "it has failed its check on this GPU");
   MatrixTiling tiling{.product = &product,
                       .depth = step_of(schedule, nest.axes.back(), serial),
                       .stages = schedule.shared_buffers,

@@ -1,0 +1,98 @@
+#include "compiler/backends/gpu/instructions/probes.h"
+
+#include <fmt/format.h>
+
+#include <span>
+
+#include "compiler/backends/gpu/instructions/table.h"
+
+namespace hone::gpu {
+namespace {
+
+struct Pipeline {
+  const char* name;
+  const char* words;  ///< Of a schedule.
+};
+
+/// The first is the only one that `mma.sync` has.
+constexpr Pipeline pipelines[] = {
+    {"threads", ""}, {"bulk", " bulk"}, {"persistent", " bulk persistent"}};
+
+/// Each is a tile and a tail. Together they are four tiles.
+constexpr int64_t tile_side = 64;
+constexpr int64_t side = tile_side + 8;
+/// The widest swizzle, which default schedules have.
+constexpr int64_t step_bytes = 128;
+
+/// Writes a kernel that multiplies two matrices of bytes several times over. Every operand type
+/// holds a byte exactly, and `f32` holds every sum. Each output is named after its pipeline, so a
+/// wrong element tells which one failed.
+class ProbeWriter {
+ public:
+  ProbeWriter(const MatrixInstruction& row, const Gpu& gpu)
+      : row_(row),
+        pipeline_stages_(gpu.capability < 80 ? 2 : 3),
+        // The tail lands in a stage that has been used before.
+        depth_((pipeline_stages_ * step_bytes + 16) / row.element_bytes()) {}
+
+  /// Transposed operands run along the result's axes.
+  void add_products(bool transposed) {
+    const std::string suffix = transposed ? "_transposed" : "";
+    const char* left = transposed ? "r, i" : "i, r";
+    const char* right = transposed ? "r, j" : "j, r";
+    add_operand("a" + suffix, "x", row_.operand_types.front(), transposed);
+    add_operand("b" + suffix, "w", row_.operand_types.back(), transposed);
+    for (const Pipeline& pipeline : std::span(pipelines).first(row_.is_wgmma() ? 3 : 1)) {
+      const std::string name = pipeline.name + suffix;
+      outputs_.push_back(fmt::format("{0}: i64[{1}, {1}]", name, side));
+      stages_ += fmt::format(
+          "  {0}_sum[i < {1}, j < {1}] = sum({2}(a{3}[{4}]) * {2}(b{3}[{5}]) for r < {6})\n"
+          "  {0}[i, j] = i64({0}_sum[i, j])\n",
+          name, side, to_string(row_.sum_type), suffix, left, right, depth_);
+      schedule_ += fmt::format(
+          "stage {0}_sum loops block i/{1}, block j/{1}, r/{2}, warp i/{3}, warp j/{3}\n"
+          "  using {4} shared {5}{6}\nepilogue {0}\n",
+          name, tile_side, step_bytes / row_.element_bytes(),
+          row_.is_wgmma() ? tile_side : tile_side / 2, row_.name, pipeline_stages_, pipeline.words);
+    }
+  }
+
+  InstructionProbe finish() const {
+    return {std::string(row_.name),
+            fmt::format("kernel probe(x: i8[{0}, {1}], w: i8[{0}, {1}]) -> ({2}) {{\n{3}}}", side,
+                        depth_, fmt::join(outputs_, ", "), stages_),
+            schedule_};
+  }
+
+ private:
+  void add_operand(const std::string& name, const char* input, DType dtype, bool transposed) {
+    stages_ += fmt::format(fmt::runtime(transposed ? "  {0}[r < {2}, i < {1}] = {3}({4}[i, r])\n"
+                                                   : "  {0}[i < {1}, r < {2}] = {3}({4}[i, r])\n"),
+                           name, side, depth_, to_string(dtype), input);
+    schedule_ += fmt::format("stage {0} loops block {1}/128, thread {1}/1\n", name,
+                             transposed ? "r*i" : "i*r");
+  }
+
+  const MatrixInstruction& row_;
+  int64_t pipeline_stages_;
+  int64_t depth_;
+  std::vector<std::string> outputs_;
+  std::string stages_;
+  std::string schedule_;
+};
+
+}  // namespace
+
+std::vector<InstructionProbe> probes_of_instructions(const Gpu& gpu) {
+  std::vector<InstructionProbe> probes;
+  for (const MatrixInstruction& row : matrix_instructions()) {
+    if (!row.runs_on(gpu)) continue;
+    ProbeWriter writer(row, gpu);
+    writer.add_products(false);
+    if (row.transposes()) writer.add_products(true);
+    probes.push_back(writer.finish());
+  }
+  return probes;
+}
+
+}  // namespace hone::gpu

@@ -1,0 +1,90 @@
+#include "session/model/instructions.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "session/model/likely_sizes.h"
+
+namespace hone {
+namespace {
+
+Target with_failed(Target target, const std::set<std::string>& failed) {
+  if (target.gpu) target.gpu->failed_instructions.assign(failed.begin(), failed.end());
+  return target;
+}
+
+/// What the kernel's space offers if only the `failed` instructions are missing.
+std::set<std::string> offered(const Model& model, const ModelKernel& kernel,
+                              ProductPrecision precision,
+                              const std::set<std::string>& failed = {}) {
+  const auto reduces = [](const Stage& stage) { return stage.kind == Stage::Kind::reduce; };
+  if (std::ranges::none_of(kernel.kernel.stages, reduces)) return {};
+  const Space space(kernel.kernel, with_failed(model.target, failed),
+                    {.sizes = likely_sizes(model, kernel, {}),
+                     .accuracy = Accuracy::reorders,
+                     .precision = precision});
+  // All the schedules of a family name the same ones.
+  std::set<std::string> names;
+  for (size_t family = 0; family < space.families().size(); ++family) {
+    const Selection first(space.families()[family].choices.size());
+    names.merge(instructions_of(space.schedule_at({family, first})));
+  }
+  return names;
+}
+
+}  // namespace
+
+ProductPrecision parse_precision(std::string_view name) {
+  if (name.empty()) return ProductPrecision::full;
+  if (name == "tf32") return ProductPrecision::tf32;
+  if (name == "bf16" || name == "f16") {
+    throw InputError(
+        "Hone cannot narrow products to {0} yet; use the precision tf32, or give the model {0} "
+        "tensors",
+        name);
+  }
+  throw InputError("unknown precision {}; the only one is tf32", name);
+}
+
+DType type_as_exact_as(ProductPrecision precision) {
+  return precision == ProductPrecision::tf32 ? DType::f16 : DType::f64;
+}
+
+std::set<std::string> instructions_of(const Schedule& schedule) {
+  std::set<std::string> names;
+  for (const StageSchedule& stage : schedule.stages) {
+    if (!stage.instruction.empty()) names.insert(stage.instruction);
+  }
+  return names;
+}
+
+std::set<std::string> narrowing_instructions(const Model& model, const ModelKernel& kernel) {
+  std::set<std::string> names = offered(model, kernel, ProductPrecision::tf32);
+  if (names.empty()) return names;
+  for (const std::string& name : offered(model, kernel, ProductPrecision::full)) names.erase(name);
+  return names;
+}
+
+void allow_precision(Model& model, ProductPrecision precision) {
+  if (precision == ProductPrecision::full) return;
+  for (ModelKernel& kernel : model.kernels) {
+    if (!narrowing_instructions(model, kernel).empty()) kernel.precision = precision;
+  }
+}
+
+void bar_instructions(Model& model, const std::function<bool(const std::string&)>& fails) {
+  const std::vector<std::string>& known = model.target.gpu.value().failed_instructions;
+  std::set<std::string> all(known.begin(), known.end());
+  for (ModelKernel& kernel : model.kernels) {
+    std::set<std::string>& failed = kernel.failed_instructions;
+    for (bool has_changed = true; std::exchange(has_changed, false);) {
+      for (const std::string& name : offered(model, kernel, kernel.precision, failed)) {
+        if (all.contains(name) || fails(name)) has_changed |= failed.insert(name).second;
+      }
+    }
+    all.insert(failed.begin(), failed.end());
+  }
+  model.target = with_failed(model.target, all);
+}
+
+}  // namespace hone
