@@ -1,6 +1,7 @@
 """Each supported ONNX operator as a model of one node, at sizes that published models use."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -394,7 +395,12 @@ def quantised() -> list[Case]:
         ),
         case("QGemm", domain=theirs, **product, bias=None, **result),
         *(
-            case(name, f"K=768, N=768, block_size=32, accuracy_level={level}", domain=theirs, **encoded)
+            case(
+                name,
+                f"K=768, N=768, block_size=32, accuracy_level={level}",
+                domain=theirs,
+                **encoded,
+            )
             for name, level in [("MatMulNBits", 0), ("MatMulNBits.bytes", 4)]
         ),
         case("QLinearAdd", domain=theirs, **pair),
@@ -403,7 +409,57 @@ def quantised() -> list[Case]:
     ]
 
 
+def transformers() -> list[Case]:
+    """What ONNX Runtime's optimiser and model builder write."""
+    theirs = partial(case, domain="com.microsoft.")
+    feature, square, angles = weight(768), weight(768, 768), weight(512, 32, low=-1, high=1)
+    cache, segments = real(1, 4, 0, 64), Draw((1, 128), 0, 2, "int32")
+    return [
+        *(theirs(name, x=T, bias=feature) for name in ["BiasGelu", "FastGelu"]),
+        *(theirs(name, x=T) for name in ["Gelu.microsoft", "QuickGelu"]),
+        theirs("FusedMatMul", "transB=1, alpha=0.125", x=T, w=square),
+        case("SimplifiedLayerNormalization", x=T, scale=feature),
+        theirs("SkipLayerNormalization", x=T, skip=T, scale=feature, bias=feature),
+        theirs("SkipSimplifiedLayerNormalization", x=T, skip=T, scale=feature),
+        theirs(
+            "EmbedLayerNormalization",
+            results="y, lengths",
+            ids=Draw((1, 128), 0, 768, "int32"),
+            segments=segments,
+            of_word=square,
+            of_position=weight(512, 768),
+            of_segment=weight(2, 768),
+            scale=feature,
+            bias=feature,
+        ),
+        theirs("Attention.microsoft", "num_heads=12", x=T, w=weight(768, 2304), bias=weight(2304)),
+        theirs("MultiHeadAttention", "num_heads=12", q=T, k=T, v=T),
+        theirs("RotaryEmbedding.microsoft", x=T, ids=index(512, 1, 128), cos=angles, sin=angles),
+        theirs(
+            "GroupQueryAttention",
+            "num_heads=12, kv_num_heads=4, do_rotary=1",
+            results="y, keys, values",
+            qkv=real(1, 128, 1280),
+            k=None,
+            v=None,
+            past_keys=cache,
+            past_values=cache,
+            last=np.array([127], np.int32),
+            total=np.int32(128),
+            cos=angles,
+            sin=angles,
+        ),
+        theirs(
+            "GatherBlockQuantized",
+            "block_size=32",
+            codes=Draw((8192, 384), 0, 256, "uint8", is_weight=True),
+            ids=index(8192, 1, 128),
+            scales=weight(8192, 24),
+        ),
+    ]
+
+
 def all_cases() -> list[Case]:
     families = [element_wise, sources, movement, indexing, reductions, normalisations]
-    families += [products_and_windows, images, quantised]
+    families += [products_and_windows, images, quantised, transformers]
     return [each for family in families for each in family()]

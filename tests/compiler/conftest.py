@@ -63,8 +63,8 @@ class Compiler:
         assert_same(self.run(program, *inputs), expected, tolerance)
 
     def onnx(self, graph, opset=17, **initializers):
-        """A model from ONNX's text syntax. Other domains called "local" are at version 1."""
-        header = f'<ir_version: 10, opset_import: ["" : {opset}, "local" : 1]>'
+        """A model from ONNX's text syntax. It may use the domains "local" and "com.microsoft"."""
+        header = f'<ir_version: 10, opset_import: ["": {opset}, "local": 1, "com.microsoft": 1]>'
         model = onnx.parser.parse_model(f"{header}\nmodel {graph}")
         for name, array in initializers.items():
             model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(array), name))

@@ -92,6 +92,8 @@ class Importer {
     for (const std::string& name : scope.graph->outputs) {
       const std::optional<Value> value = value_of(scope.find(name));
       if (!value) throw InputError("the output '{}' has no value", name);
+      if (encodings_.packed.contains(value->name))
+        throw InputError("the output '{}' holds 4-bit integers, which is not supported", name);
       results.push_back(emitter_.respelled(*value));
       tests_.clear();  // Respelling relates nothing new, least of all in what follows the branch.
     }
@@ -117,6 +119,10 @@ class Importer {
       if (const auto* problem = std::get_if<Unsupported>(&value)) {
         scope.values[name] = Refusal("{}the initializer '{}': {} is not supported", scope.context,
                                      name, problem->what);
+      } else if (const auto* packed = std::get_if<PackedTensor>(&value)) {
+        const Value bytes = emitter_.constant(packed->bytes);
+        encodings_.packed[bytes.name] = {bytes, packed->shape, 4, packed->is_signed};
+        scope.values[name] = bytes;
       } else {
         scope.values[name] = emitter_.constant(std::get<Tensor>(value));
       }
@@ -130,7 +136,7 @@ class Importer {
   }
 
   /// One for each of the node's outputs.
-  std::vector<Meaning> meanings_of(const Node& node, const Scope& scope) {
+  std::vector<Meaning> meanings_of(const Node& node, Scope& scope) {
     const std::string context = fmt::format("{}{}, {}: ", scope.context, node.op, label_of(node));
     const auto refuse = [&](const Refusal& refusal) {
       ++refused_nodes_;
@@ -153,7 +159,7 @@ class Importer {
     }
   }
 
-  std::vector<Meaning> convert(Node node, const Scope& scope, const std::string& context) {
+  std::vector<Meaning> convert(Node node, Scope& scope, const std::string& context) {
     if (!operators().contains(node.op)) {
       Refusal refusal("{}the operator is not supported", context);
       refusal.is_missing_operator = true;
@@ -167,8 +173,11 @@ class Importer {
       if (input) input = emitter_.respelled(*input);
     }
     upgrade_old_node(scope.opset, node, inputs, emitter_);
-    NodeImport import(emitter_, node, scope.opset, std::move(inputs),
-                      [&](const Graph& graph) { return import_branch(graph, scope, context); });
+    const auto import_graph = [&](const Graph& graph) {
+      return import_branch(graph, scope, context);
+    };
+    NodeImport import(node, scope.opset, std::move(inputs),
+                      {emitter_, encodings_, scope.answers, import_graph});
     std::vector<Value> results = operators().at(node.op)(import);
     import.refuse_unread();
     if (narrow && !node.outputs.empty())
@@ -226,6 +235,7 @@ class Importer {
   Relations relations_;
   ops::Emitter emitter_{[this](const std::string& hint) { return names_.fresh(hint); }};
   UnroundedValues unrounded_{emitter_};
+  Encodings encodings_;
   std::vector<Expr> tests_;
   int refused_nodes_ = 0;
 };

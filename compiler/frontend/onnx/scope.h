@@ -34,6 +34,7 @@ struct Scope {
   std::string context;                    ///< The nodes that it lies within, for messages.
   std::map<std::string, Meaning> values;
   std::map<std::string, Rounding> roundings;  ///< Of its nodes' results.
+  std::map<std::string, Expr> answers;        ///< See `NodeImport::once`.
 
   /// Throws `InputError` for a name that has no meaning yet.
   Meaning find(const std::string& name) const;

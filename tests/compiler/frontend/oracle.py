@@ -7,8 +7,8 @@ from onnx.reference import ReferenceEvaluator
 onnxruntime.disable_telemetry_events()
 
 
-def check(compiler, model, *calls, tolerance=1e-5, by_reference=False):
-    """One module serves every call."""
+def expected_of(model, calls, by_reference=False):
+    """The outputs of each call."""
     proto = onnx.load(model)
     for output in proto.graph.output:
         output.ClearField("type")
@@ -19,7 +19,12 @@ def check(compiler, model, *calls, tolerance=1e-5, by_reference=False):
         oracle = ReferenceEvaluator(proto)
     else:
         oracle = onnxruntime.InferenceSession(proto.SerializeToString(), options)
+    names = [value.name for value in proto.graph.input]
+    return [oracle.run(None, dict(zip(names, inputs, strict=True))) for inputs in calls]
+
+
+def check(compiler, model, *calls, tolerance=1e-5, by_reference=False):
+    """One module serves every call."""
     module = compiler.compile(model)
-    for inputs in calls:
-        feeds = {value.name: x for value, x in zip(proto.graph.input, inputs, strict=True)}
-        compiler.assert_same(compiler.run(module, *inputs), oracle.run(None, feeds), tolerance)
+    for inputs, expected in zip(calls, expected_of(model, calls, by_reference), strict=True):
+        compiler.assert_same(compiler.run(module, *inputs), expected, tolerance)

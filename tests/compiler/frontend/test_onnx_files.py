@@ -157,6 +157,7 @@ class TestExternalData:
 
 def test_the_manual_lists_exactly_the_supported_operators(compiler):
     every = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
+    every.add("SimplifiedLayerNormalization")  # ONNX Runtime adds it to the default domain.
     nodes = "\n".join(f"y{name} = {name}(x)" for name in every)
     message = refusal_of(compiler, compiler.onnx(f"(float x) => (float yDet) {{ {nodes} }}"))
     manual = (Path(__file__).parents[3] / "docs/onnx.md").read_text()

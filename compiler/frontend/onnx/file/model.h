@@ -56,9 +56,16 @@ struct GraphInput {
   bool has_initializer = false;
 };
 
+/// 4-bit integers, two to a byte. The first is in the low bits, and rows have no gaps.
+struct PackedTensor {
+  Tensor bytes;
+  std::vector<int64_t> shape;
+  bool is_signed = false;
+};
+
 struct Initializer {
   std::string name;
-  std::variant<Unsupported, Tensor> value;
+  std::variant<Unsupported, Tensor, PackedTensor> value;
 };
 
 struct Graph {

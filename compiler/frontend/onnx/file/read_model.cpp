@@ -6,6 +6,7 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
+#include <functional>
 #include <limits>
 #include <set>
 #include <utility>
@@ -55,6 +56,9 @@ constexpr auto element_types = std::to_array<ElementType>({{"undefined"},
                                                            {"int4"},
                                                            {"float4e2m1"},
                                                            {"float8e8m0"}});
+
+constexpr int uint4_code = 21;
+constexpr int int4_code = 22;
 
 std::variant<Unsupported, DType> find_dtype(int64_t code) {
   if (code < 0 || code >= std::ssize(element_types)) {
@@ -123,11 +127,21 @@ class Reader {
   std::variant<Unsupported, Tensor> read_tensor(proto::TensorProto& message) {
     const auto dtype = find_dtype(message.data_type());
     if (const auto* problem = std::get_if<Unsupported>(&dtype)) return *problem;
-    try {
-      return read_elements(message, std::get<DType>(dtype));
-    } catch (const InputError& error) {
-      throw InputError("tensor '{}': {}", message.name(), error.what());
+    return naming(
+        message, [&] { return read_elements(message, std::get<DType>(dtype), shape_of(message)); });
+  }
+
+  Initializer read_initializer(proto::TensorProto& message) {
+    if (message.data_type() != uint4_code && message.data_type() != int4_code) {
+      return std::visit([&](const auto& value) { return Initializer{message.name(), value}; },
+                        read_tensor(message));
     }
+    const Tensor bytes = naming(message, [&] {
+      const int64_t count = count_elements(DType::u8, shape_of(message));
+      return read_elements(message, DType::u8, {(count + 1) / 2});
+    });
+    return {message.name(),
+            PackedTensor{bytes, shape_of(message), message.data_type() == int4_code}};
   }
 
   Graph read_graph(proto::GraphProto& message) {
@@ -135,7 +149,7 @@ class Reader {
     std::set<std::string> initialized;
     for (proto::TensorProto& tensor : *message.mutable_initializer()) {
       initialized.insert(tensor.name());
-      graph.initializers.push_back({tensor.name(), read_tensor(tensor)});
+      graph.initializers.push_back(read_initializer(tensor));
     }
     for (const proto::SparseTensorProto& tensor : message.sparse_initializer()) {
       initialized.insert(tensor.values().name());
@@ -167,8 +181,21 @@ class Reader {
   }
 
  private:
-  Tensor read_elements(proto::TensorProto& message, DType dtype) {
-    const std::vector<int64_t> shape(message.dims().begin(), message.dims().end());
+  static std::vector<int64_t> shape_of(const proto::TensorProto& message) {
+    return {message.dims().begin(), message.dims().end()};
+  }
+
+  /// Adds the tensor's name to what `read` throws.
+  static Tensor naming(const proto::TensorProto& message, const std::function<Tensor()>& read) {
+    try {
+      return read();
+    } catch (const InputError& error) {
+      throw InputError("tensor '{}': {}", message.name(), error.what());
+    }
+  }
+
+  Tensor read_elements(proto::TensorProto& message, DType dtype,
+                       const std::vector<int64_t>& shape) {
     const int64_t count = count_elements(dtype, shape);
     if (message.data_location() == proto::TensorProto::EXTERNAL) {
       return from_bytes(dtype, shape, count, external_bytes(message, count * byte_size(dtype)));

@@ -1,24 +1,12 @@
 #include "compiler/ops/attention.h"
 
+#include "compiler/frontend/onnx/operators/heads.h"
 #include "compiler/frontend/onnx/operators/table.h"
-#include "compiler/ops/composite.h"
-#include "compiler/ops/indexing.h"
-#include "compiler/ops/movement.h"
-#include "runtime/base/error.h"
 
 namespace hone::onnx {
 namespace {
 
 using namespace ops;  // NOLINT(google-build-using-namespace)
-
-/// [batch, length, heads * depth] as [batch, length, heads, depth].
-Value split_heads(NodeImport& n, const Value& x, const char* heads_attribute) {
-  require_rank("each input", x.type, 3);
-  const Shape& s = x.type.shape;
-  const int64_t heads = n.integer(heads_attribute);
-  if (heads < 1) throw InputError("{} must be positive, not {}", heads_attribute, heads);
-  return n.graph().reshape(x, {s[0], s[1], heads, s[2] / heads});
-}
 
 /// An input as [batch, heads, length, depth], after its `past` if it has one.
 Value heads_of(NodeImport& n, size_t input, const char* heads_attribute,
@@ -27,11 +15,9 @@ Value heads_of(NodeImport& n, size_t input, const char* heads_attribute,
   if (x.type.shape.size() == 4) {
     n.ignore(heads_attribute);  // The shape says it.
   } else {
-    x = permute(n.graph(), split_heads(n, x, heads_attribute), {0, 2, 1, 3});
+    x = heads_first(n.graph(), x, head_count(n, heads_attribute));
   }
-  if (!past) return x;
-  require_rank("the past", past->type, 4);
-  return n.graph().call(concat({past->type, x.type}, 2), {*past, x});
+  return after_past(n.graph(), past, x);
 }
 
 AttentionOptions attention_options(NodeImport& n) {
@@ -55,11 +41,7 @@ std::vector<Value> attention_of(NodeImport& n) {
   const Value k = heads_of(n, 1, "kv_num_heads", n.optional_input(4));
   const Value v = heads_of(n, 2, "kv_num_heads", n.optional_input(5));
   const Attention steps = attention(n.graph(), q, k, v, attention_options(n));
-  Value y = steps.result;
-  if (n.rank() == 3) {
-    const Shape s = y.type.shape;
-    y = shuffle_axes(n.graph(), y, s, {0, 2, 1, 3}, {s[0], s[2], s[1] * s[3]});
-  }
+  const Value y = n.rank() == 3 ? merge_heads(n.graph(), steps.result) : steps.result;
   const std::vector scores{steps.scaled, steps.capped, steps.masked, steps.weights};
   const int64_t mode = n.integer("qk_matmul_output_mode", 0);
   if (mode < 0 || mode >= std::ssize(scores)) n.require_default("qk_matmul_output_mode", 0);
@@ -70,11 +52,9 @@ Value rotary_embedding_of(NodeImport& n) {
   Emitter& graph = n.graph();
   const bool has_heads = n.rank() == 4;
   n.ignore("num_heads");  // Where the shape has heads, it says how many.
-  const Value x = has_heads ? n.input() : split_heads(n, n.input(), "num_heads");
+  const Value x = has_heads ? n.input() : split_heads(graph, n.input(), head_count(n, "num_heads"));
   const auto angles = [&](size_t input) {
-    if (!n.has_input(3)) return n.input(input);
-    require_rank("each cache", n.type(input), 2);
-    return graph.call(take(n.type(input), n.type(3), 0), {n.input(input), n.input(3)});
+    return n.has_input(3) ? rows_at(graph, n.input(input), n.input(3)) : n.input(input);
   };
   const Value cosines = angles(1);
   const Value sines = angles(2);

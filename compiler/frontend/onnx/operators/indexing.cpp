@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/frontend/onnx/operators/encoded.h"
 #include "compiler/frontend/onnx/operators/table.h"
 #include "compiler/ops/composite.h"
 #include "compiler/ops/formulas.h"
@@ -15,6 +16,7 @@ using namespace ops;  // NOLINT(google-build-using-namespace)
 
 Value gather(NodeImport& n) {
   const size_t axis = n.axis(0);
+  if (const std::optional<Value> rows = gather_encoded(n, axis)) return *rows;
   const std::optional<int64_t> index = element_count(n.shape(1)) == 1 && is_integer(n.type(1).dtype)
                                            ? n.scalar(1).as_integer()
                                            : std::nullopt;

@@ -2,18 +2,15 @@
 
 #include <cctype>
 
+#include "compiler/kernel/text.h"
 #include "compiler/ops/shapes.h"
 #include "runtime/base/error.h"
 
 namespace hone::onnx {
 
-NodeImport::NodeImport(ops::Emitter& graph, const Node& node, int64_t opset,
-                       std::vector<std::optional<Value>> inputs, ImportGraph import_graph)
-    : graph_(graph),
-      node_(node),
-      opset_(opset),
-      inputs_(std::move(inputs)),
-      import_graph_(std::move(import_graph)) {}
+NodeImport::NodeImport(const Node& node, int64_t opset, std::vector<std::optional<Value>> inputs,
+                       Surroundings surroundings)
+    : node_(node), opset_(opset), inputs_(std::move(inputs)), around_(std::move(surroundings)) {}
 
 std::string NodeImport::kernel_name() const {
   const std::string op = node_.op.substr(node_.op.rfind('.') + 1);
@@ -27,6 +24,10 @@ std::string NodeImport::kernel_name() const {
 
 const Value& NodeImport::input(size_t n) {
   if (!has_input(n)) throw InputError("input {} is missing", n);
+  if (is_packed(n)) {
+    throw InputError("input {} ('{}') holds 4-bit integers, which are not supported there", n,
+                     node_.inputs[n]);
+  }
   inputs_read_.insert(n);
   return *inputs_[n];  // NOLINT(bugprone-unchecked-optional-access)
 }
@@ -47,10 +48,37 @@ std::vector<Value> NodeImport::inputs() {
   return given;
 }
 
-Expr NodeImport::scalar(size_t n) { return graph_.element(input(n)); }
+Value NodeImport::shaped_input(size_t n, std::string_view what, const Shape& shape) {
+  const Shape wanted = ops::expect_shape(what, type(n), shape).shape;
+  for (size_t d = 0; d < wanted.size(); ++d) {
+    graph().require(equal(type(n).shape[d], wanted[d]),
+                    fmt::format("{} must have the shape {}", what, ops::describe(wanted)));
+  }
+  return graph().reshape(input(n), wanted);
+}
+
+bool NodeImport::is_packed(size_t n) const {
+  return has_input(n) && encodings().packed.contains(inputs_[n]->name);
+}
+
+ops::Codes NodeImport::codes(size_t n) {
+  if (is_packed(n)) {
+    inputs_read_.insert(n);
+    return encodings().packed.at(inputs_[n]->name);
+  }
+  const DType dtype = type(n).dtype;
+  const std::optional<std::vector<int64_t>> extents = static_shape(shape(n));
+  if ((dtype != DType::u8 && dtype != DType::i8) || !extents) {
+    throw InputError("input {} must be 4-bit or 8-bit integers of a fixed shape, but is {}", n,
+                     to_text(type(n)));
+  }
+  return {input(n), *extents, 8, dtype == DType::i8};
+}
+
+Expr NodeImport::scalar(size_t n) { return graph().element(input(n)); }
 
 std::vector<Expr> NodeImport::list(size_t n) {
-  std::vector<Expr> items = graph_.elements(input(n));
+  std::vector<Expr> items = graph().elements(input(n));
   for (Expr& item : items) item = ops::fold_literals(cast(DType::i64, item));
   return items;
 }
@@ -117,7 +145,7 @@ void NodeImport::require_default(const std::string& name, int64_t value) {
 }
 
 std::vector<Value> NodeImport::subgraph(const std::string& name) {
-  return import_graph_(*attribute<std::shared_ptr<const Graph>>(name, "a graph"));
+  return around_.import_graph(*attribute<std::shared_ptr<const Graph>>(name, "a graph"));
 }
 
 std::vector<Value> NodeImport::run(Kernel kernel) {
@@ -125,7 +153,12 @@ std::vector<Value> NodeImport::run(Kernel kernel) {
   for (size_t n = 0; args.size() < kernel.inputs.size(); ++n) {
     if (has_input(n) || n >= inputs_.size()) args.push_back(input(n));
   }
-  return graph_.call_all(std::move(kernel), std::move(args));
+  return graph().call_all(std::move(kernel), std::move(args));
+}
+
+Expr NodeImport::once(const std::string& question, const std::function<Expr()>& answer) {
+  if (!around_.answers.contains(question)) around_.answers.emplace(question, answer());
+  return around_.answers.at(question);
 }
 
 void NodeImport::refuse_unread() const {

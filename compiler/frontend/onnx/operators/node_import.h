@@ -6,26 +6,49 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "compiler/frontend/onnx/file/model.h"
+#include "compiler/ops/codes.h"
 #include "compiler/ops/emitter.h"
 
 namespace hone::onnx {
+
+/// What is known of values that are stored as codes, by the values' names.
+struct Encodings {
+  struct Source {
+    ops::EncodedTensor tensor;
+    bool is_transposed = false;
+  };
+
+  /// The bytes of 4-bit tensors, which stand for those tensors.
+  std::map<std::string, ops::Codes> packed;
+
+  /// Floats that were decoded. A reader that takes the source in their place leaves them unused.
+  std::map<std::string, Source> sources;
+};
 
 /// One node on its way to becoming kernels. Its accessors throw `InputError` for an input or
 /// attribute that is missing or of the wrong kind, and note what was read. Whatever is left unread
 /// is refused by name, so nothing in a model is ever ignored by accident.
 class NodeImport {
  public:
-  using ImportGraph = std::function<std::vector<Value>(const Graph&)>;
+  /// What a node shares with the others.
+  struct Surroundings {
+    ops::Emitter& graph;
+    Encodings& encodings;
+    std::map<std::string, Expr>& answers;  ///< For `once`.
+    std::function<std::vector<Value>(const Graph&)> import_graph;
+  };
 
   /// `node` has no `AttributeReference` left.
-  NodeImport(ops::Emitter& graph, const Node& node, int64_t opset,
-             std::vector<std::optional<Value>> inputs, ImportGraph import_graph);
+  NodeImport(const Node& node, int64_t opset, std::vector<std::optional<Value>> inputs,
+             Surroundings surroundings);
 
-  ops::Emitter& graph() const { return graph_; }
+  ops::Emitter& graph() const { return around_.graph; }
+  Encodings& encodings() const { return around_.encodings; }
   int64_t opset() const { return opset_; }
 
   /// The operator in snake case, for naming kernels.
@@ -39,6 +62,13 @@ class NodeImport {
   std::optional<TensorType> optional_type(size_t n);
   const Shape& shape(size_t n = 0) { return type(n).shape; }
   size_t rank() { return shape().size(); }
+
+  /// An input that must have the given shape. `what` names it in the error.
+  Value shaped_input(size_t n, std::string_view what, const Shape& shape);
+
+  /// Only `codes` reads an input of 4-bit integers. It also takes 8-bit ones, of a fixed shape.
+  bool is_packed(size_t n) const;
+  ops::Codes codes(size_t n);
 
   /// An input's only element, and all of its elements as `i64`. See `Emitter::elements`.
   Expr scalar(size_t n);
@@ -85,6 +115,9 @@ class NodeImport {
   /// Calls `kernel` on as many of the given inputs as it takes.
   std::vector<Value> run(Kernel kernel);
 
+  /// What `answer` gave for the first node of this graph that asked `question`.
+  Expr once(const std::string& question, const std::function<Expr()>& answer);
+
   void refuse_unread() const;
 
  private:
@@ -93,11 +126,10 @@ class NodeImport {
 
   [[noreturn]] static void refuse_value(const std::string& name, const std::string& value);
 
-  ops::Emitter& graph_;
   const Node& node_;
   int64_t opset_;
   std::vector<std::optional<Value>> inputs_;
-  ImportGraph import_graph_;
+  Surroundings around_;
   std::set<size_t> inputs_read_;
   std::set<std::string> attributes_read_;
 };

@@ -1,5 +1,6 @@
 // ONNX's quantised operators, and those that ONNX Runtime's quantiser adds in its own domain.
 
+#include "compiler/frontend/onnx/operators/encoded.h"
 #include "compiler/frontend/onnx/operators/table.h"
 #include "compiler/frontend/onnx/operators/window.h"
 #include "compiler/kernel/nearest_code.h"
@@ -25,6 +26,12 @@ std::vector<Value> quantize_linear(NodeImport& n) {
   const DType precision = n.dtype("precision", n.type(1).dtype);
   return n.run(
       quantize(n.type(), quantization_of(n), dtype, is_float(precision) ? precision : DType::f32));
+}
+
+Value dequantize_linear(NodeImport& n) {
+  if (const std::optional<Value> decoded = dequantize_encoded(n)) return *decoded;
+  const DType dtype = n.dtype("output_dtype", n.type(1).dtype);
+  return n.run(dequantize(n.type(), quantization_of(n), dtype))[0];
 }
 
 std::vector<Value> dynamic_quantize(NodeImport& n) {
@@ -110,10 +117,7 @@ Value quantized_global_average(NodeImport& n) {
 
 void add_quantized_operators(OperatorTable& table) {
   table["QuantizeLinear"] = quantize_linear;
-  table["DequantizeLinear"] = [](NodeImport& n) {
-    return n.run(
-        dequantize(n.type(), quantization_of(n), n.dtype("output_dtype", n.type(1).dtype)));
-  };
+  table["DequantizeLinear"] = dequantize_linear;
   table["DynamicQuantizeLinear"] = dynamic_quantize;
   table["MatMulInteger"] = [](NodeImport& n) {
     const Value a = centred(n, 0, 2, 1);

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "compiler/frontend/onnx/operators/encoded.h"
 #include "compiler/frontend/onnx/operators/table.h"
 #include "compiler/ops/composite.h"
 #include "compiler/ops/contraction.h"
@@ -163,6 +164,26 @@ void add_normalizations(OperatorTable& table) {
   };
 }
 
+Value matmul_of(NodeImport& n) {
+  if (const std::optional<Value> product = multiply_by_encoded(n, false, false)) return *product;
+  return n.run(matmul(n.type(0), n.type(1)))[0];
+}
+
+Value gemm_of(NodeImport& n) {
+  const Gemm options{n.flag("transA"), n.flag("transB"), n.real("alpha", 1), n.real("beta", 1),
+                     n.optional_type(2)};
+  const Kernel kernel = gemm(n.type(0), n.type(1), options);
+  const std::optional<Value> product =
+      multiply_by_encoded(n, options.transpose_a, options.transpose_b);
+  if (!product) return n.run(kernel)[0];
+  std::vector<Value> terms{*product};
+  if (options.c && options.beta != 0) terms.push_back(n.input(2));
+  return apply(n.graph(), "scale_and_add", terms, [&](const Index& x) {
+    const Expr scaled = widen(x[0]) * options.alpha;
+    return cast(x[0]->dtype, x.size() > 1 ? scaled + widen(x[1]) * options.beta : scaled);
+  });
+}
+
 Value likelihood_loss(NodeImport& n, const Value& log_probabilities) {
   enum class Total : uint8_t { mean, sum, none };
   const auto total = n.choice<Total>(
@@ -188,12 +209,8 @@ Value likelihood_loss(NodeImport& n, const Value& log_probabilities) {
 void add_reduction_operators(OperatorTable& table) {
   add_reductions(table);
   add_normalizations(table);
-  table["MatMul"] = [](NodeImport& n) { return n.run(matmul(n.type(0), n.type(1))); };
-  table["Gemm"] = [](NodeImport& n) {
-    return n.run(gemm(n.type(0), n.type(1),
-                      {n.flag("transA"), n.flag("transB"), n.real("alpha", 1), n.real("beta", 1),
-                       n.optional_type(2)}));
-  };
+  table["MatMul"] = matmul_of;
+  table["Gemm"] = gemm_of;
   table["Einsum"] = [](NodeImport& n) {
     return n.run(einsum(n.text("equation"), types_of(n.inputs())));
   };

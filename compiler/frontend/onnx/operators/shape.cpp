@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "compiler/frontend/onnx/operators/encoded.h"
 #include "compiler/frontend/onnx/operators/table.h"
 #include "compiler/ops/composite.h"
 #include "compiler/ops/movement.h"
@@ -37,7 +38,9 @@ Value transpose_input(NodeImport& n) {
   std::vector<size_t> order = axes_from(0, n.rank());
   std::ranges::reverse(order);
   if (n.has("perm")) order = normalize_axes(n.integers("perm"), n.rank());
-  return permute(n.graph(), n.input(), order);
+  const Value result = permute(n.graph(), n.input(), order);
+  if (order == std::vector<size_t>{1, 0}) note_transposition(n, result);
+  return result;
 }
 
 Value expand_input(NodeImport& n) {

@@ -6,8 +6,11 @@ const OperatorTable& operators() {
   static const OperatorTable table = [] {
     OperatorTable all;
     add_attention_operators(all);
+    add_contrib_attention_operators(all);
     add_elementwise_operators(all);
     add_encoded_operators(all);
+    add_fused_operators(all);
+    add_group_query_attention(all);
     add_image_operators(all);
     add_indexing_operators(all);
     add_quantized_operators(all);

@@ -17,8 +17,11 @@ using OperatorTable = std::map<std::string, std::function<ops::Results(NodeImpor
 const OperatorTable& operators();
 
 void add_attention_operators(OperatorTable& table);
+void add_contrib_attention_operators(OperatorTable& table);
 void add_elementwise_operators(OperatorTable& table);
 void add_encoded_operators(OperatorTable& table);
+void add_fused_operators(OperatorTable& table);
+void add_group_query_attention(OperatorTable& table);
 void add_image_operators(OperatorTable& table);
 void add_indexing_operators(OperatorTable& table);
 void add_quantized_operators(OperatorTable& table);

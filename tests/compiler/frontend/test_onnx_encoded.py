@@ -1,0 +1,93 @@
+"""Weights in 4-bit tensors or in blocks: their values, and that they stay encoded."""
+
+import numpy as np
+import onnx
+import pytest
+from oracle import check
+
+parametrize = pytest.mark.parametrize
+RANGES = {"INT4": (-8, 8), "UINT4": (0, 16), "INT8": (-128, 128), "UINT8": (0, 256)}
+
+
+@pytest.fixture
+def codes():
+    generator = np.random.default_rng(1)
+
+    def draw(kind, *shape):
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(getattr(onnx.TensorProto, kind))
+        return generator.integers(*RANGES[kind], shape).astype(dtype)
+
+    return draw
+
+
+@parametrize(
+    ("kind", "settings", "grid", "has_zeros"),
+    [
+        ("INT4", "axis=0, block_size=16", (3, 37), False),
+        ("UINT4", "axis=1, block_size=32", (41, 2), True),
+        ("INT4", "axis=1", (37,), True),
+        ("UINT4", "axis=1", (), False),
+        ("INT4", "axis=0, block_size=5", (9, 37), True),
+        ("INT8", "axis=0, block_size=32", (2, 37), True),
+        ("UINT8", "axis=1, block_size=16", (41, 3), False),
+    ],
+)
+def test_each_reader_of_dequantised_weights(
+    compiler, floats, codes, kind, settings, grid, has_zeros
+):
+    graph = f"""(float[2, rows, 41] x, float[37, 3] z, int64[2, 2] ids)
+        => (float w, float a, float b, float c) {{
+        w = DequantizeLinear <{settings}> (q, scales {", zeros" if has_zeros else ""})
+        a = MatMul(x, w)
+        b = Gemm <transA=1, transB=1, alpha=0.5, beta=2.0> (z, w, bias)
+        c = Gather(w, ids) }}"""
+    weights = {"q": codes(kind, 41, 37), "scales": floats(*grid), "zeros": codes(kind, *grid)}
+    model = compiler.onnx(graph, 21, **weights, bias=floats(41))
+    check(compiler, model, [floats(2, 3, 41), floats(37, 3), np.array([[40, 0], [-2, 7]])])
+
+
+@parametrize("kind", ["INT4", "UINT8"])
+@parametrize(
+    ("axis", "reader"),
+    [
+        (0, "y = MatMul(x, w)"),
+        (1, "t = Transpose(w) y = MatMul(x, t)"),
+        (1, "y = Gemm <transB=1> (x, w)"),
+        (1, "y = Gather(w, ids)"),
+    ],
+)
+def test_weights_stay_encoded_in_the_module(compiler, floats, codes, kind, axis, reader):
+    graph = f"""(float[1, 1024] x, int64[2] ids) => (float y) {{
+        w = DequantizeLinear <axis={axis}, block_size=64> (q, scales) {reader} }}"""
+    scales = floats(16, 1024) if axis == 0 else floats(1024, 16)
+    model = compiler.onnx(graph, 21, q=codes(kind, 1024, 1024), scales=scales)
+    check(compiler, model, [floats(1, 1024), np.array([1023, 5])])
+    assert (compiler.folder / "model.hmod").stat().st_size < 1.1 * model.stat().st_size
+
+
+@parametrize(
+    ("kind", "bits", "settings", "shape", "grid", "zeros"),
+    [
+        ("INT4", 4, "", (5, 41), (5, 3), None),
+        ("UINT4", 4, "", (5, 41), (5, 3), None),
+        ("INT4", 4, ", quantize_axis=0, gather_axis=-1", (19, 2, 5), (2, 2, 5), (2, 2, 5)),
+        ("UINT8", 4, "", (5, 24), (5, 3), None),
+        ("UINT8", 4, "", (5, 24), (5, 3), (5, 2)),
+        ("UINT8", 2, "", (5, 12), (5, 3), (5, 1)),
+        ("UINT8", 8, "", (5, 41), (5, 3), (5, 3)),
+    ],
+)
+def test_gathering_from_blocks(compiler, floats, codes, kind, bits, settings, shape, grid, zeros):
+    graph = f"""(int64[2, count] ids) => (float y) {{
+        y = com.microsoft.GatherBlockQuantized <bits={bits}, block_size=16 {settings}>
+            (q, ids, scales {", zeros" if zeros else ""}) }}"""
+    weights = {"q": codes(kind, *shape), "scales": floats(*grid)}
+    if zeros:
+        weights["zeros"] = codes(kind, *zeros)
+    check(compiler, compiler.onnx(graph, 21, **weights), [np.array([[4, 0, -1], [2, 5, -6]])])
+
+
+@parametrize("body", ["y = Identity(q)", "y = QuantizeLinear(x, x, q)"])
+def test_other_readers_of_4_bit_integers_are_refused(compiler, codes, body):
+    model = compiler.onnx(f"(float x) => (float y) {{ {body} }}", 21, q=codes("INT4"))
+    assert "('q') holds 4-bit integers" in compiler.command("show", model, status=2).stderr
