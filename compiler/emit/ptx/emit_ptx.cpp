@@ -34,7 +34,8 @@ class EntryEmitter : public BodyEmitter {
  public:
   using BodyEmitter::BodyEmitter;
 
-  void emit_entry(const LoopKernel& kernel, const Phase& launch, const std::string& name) {
+  void emit_entry(const LoopKernel& kernel, const Phase& launch, const Gpu& gpu,
+                  const std::string& name) {
     const ThreadBlock& block = launch.block.value();
     const std::vector<Parameter> used = parameters_of(kernel, launch);
     std::vector<llvm::Type*> parameters(used.size(), ir_.getPtrTy(global_space));
@@ -43,7 +44,9 @@ class EntryEmitter : public BodyEmitter {
     begin(name, ir_.getVoidTy(), parameters);
     function_->setConvergent();
     function_->setCallingConv(llvm::CallingConv::PTX_Kernel);
-    declare_threads(block.threads);
+    declare("maxntid", block.threads);
+    // The assembler cannot see dynamic shared memory. It might spill to fit in a second block.
+    if (2 * dynamic_shared_bytes(block) > gpu.shared_bytes) declare("minctasm", 1);
 
     llvm::Argument* argument = function_->arg_begin();
     for (const auto& [number, is_written] : used) {
@@ -68,17 +71,17 @@ class EntryEmitter : public BodyEmitter {
   }
 
  private:
-  /// The assembler shares the registers out by this.
-  void declare_threads(int64_t threads) {
+  /// The assembler shares the registers out by these limits on threads and on resident blocks.
+  void declare(const std::string& limit, int64_t count) {
 #if LLVM_VERSION_MAJOR >= 21
-    function_->addFnAttr("nvvm.maxntid", std::to_string(threads));
+    function_->addFnAttr("nvvm." + limit, std::to_string(count));
 #else
     llvm::LLVMContext& context = ir_.getContext();
     module_.getOrInsertNamedMetadata("nvvm.annotations")
         ->addOperand(llvm::MDNode::get(
-            context,
-            {llvm::ValueAsMetadata::get(function_), llvm::MDString::get(context, "maxntidx"),
-             llvm::ValueAsMetadata::get(ir_.getInt32(threads))}));
+            context, {llvm::ValueAsMetadata::get(function_),
+                      llvm::MDString::get(context, limit == "maxntid" ? "maxntidx" : limit),
+                      llvm::ValueAsMetadata::get(ir_.getInt32(count))}));
 #endif
   }
 
@@ -234,7 +237,7 @@ std::string emit_ptx(const LoopKernel& kernel, const Gpu& gpu, const std::string
                      bool stops_early) {
   const auto generate = [&](llvm::Module& module, llvm::TargetMachine& machine) {
     for (size_t i = 0; i < kernel.phases.size(); ++i)
-      EntryEmitter(module).emit_entry(kernel, kernel.phases[i], entry_name(symbol, i));
+      EntryEmitter(module).emit_entry(kernel, kernel.phases[i], gpu, entry_name(symbol, i));
 
     // The driver's assembler schedules the instructions and allocates the registers.
     return run_llvm(

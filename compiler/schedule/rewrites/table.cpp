@@ -1,6 +1,7 @@
 #include "compiler/schedule/rewrites/factor_sums.h"
 #include "compiler/schedule/rewrites/merge_axes.h"
 #include "compiler/schedule/rewrites/rewrites.h"
+#include "compiler/schedule/rewrites/running_softmax.h"
 #include "compiler/schedule/rewrites/split_reductions.h"
 #include "compiler/schedule/rewrites/widen.h"
 #include "compiler/schedule/rewrites/winograd/winograd.h"
@@ -29,6 +30,7 @@ std::span<const Rewrite> all_rewrites() {
       {"factor_sums", cleanup, reorders, factor_sums},
       {"merge_axes", cleanup, reorders, merge_axes},
       {"split_reductions", parallelism, reorders, split_reductions},
+      {"running_softmax", arithmetic, reorders, running_softmax},
       winograd<2>("winograd_2"),
       winograd<4>("winograd_4"),
   };

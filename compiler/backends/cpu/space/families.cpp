@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/backends/cpu/space/arrange_loops.h"
+#include "compiler/schedule/rewrites/running_softmax.h"
 
 namespace hone::cpu {
 namespace {
@@ -24,8 +25,15 @@ class CpuSubspace final : public Subspace {
       analysis_.profiles.push_back(profile_of(analysis_.structure, nest, options.sizes));
   }
 
-  /// Staged nests pass whole tensors through memory, so arithmetic is not their limit.
+  /// Staged nests pass whole tensors through memory, so arithmetic is not their limit. Nor are
+  /// products that of a running softmax, whose register tile would take an exponential for each of
+  /// them.
   std::vector<LoopFamily> families(bool only_compute_bound) override {
+    const auto runs_softmax = [](const Nest& nest) {
+      return as_running_softmax(nest.stage).has_value();
+    };
+    if (only_compute_bound && std::ranges::any_of(analysis_.structure.nests, runs_softmax))
+      return {};
     std::vector<LoopFamily> found;
     if (!only_compute_bound) found.push_back(family(false));
     if (can_tile(analysis_.structure)) found.push_back(family(true));

@@ -95,6 +95,28 @@ void Assembler::store_shared(const Expr& to, const Words& words, const Expr& whe
       when);
 }
 
+Expr Assembler::larger(const Expr& a, const Expr& b) {
+  Expr result = builder_.new_variable("v", a);
+  builder_.add({Assembly{"max.f32 $0, $1, $2;", {result}, {}, {a, b}}});
+  return result;
+}
+
+Expr Assembler::power_of_two(const Expr& exponent) {
+  Expr result = builder_.new_variable("v", exponent);
+  builder_.add({Assembly{"ex2.approx.ftz.f32 $0, $1;", {result}, {}, {exponent}}});
+  return result;
+}
+
+Expr Assembler::pack(DType dtype, const Expr& low, const Expr& high, const Gpu& gpu) {
+  Expr word = new_word();
+  const std::string text = gpu.capability >= 80
+                               ? fmt::format("cvt.rn.{}x2.f32 $0, $2, $1;", to_string(dtype))
+                               : "{ .reg .b16 low, high; cvt.rn.f16.f32 low, $1; "
+                                 "cvt.rn.f16.f32 high, $2; mov.b32 $0, {low, high}; }";
+  builder_.add({Assembly{text, {word}, {}, {low, high}}});
+  return word;
+}
+
 void Assembler::copy_async(const Expr& to, const Expr& from, const Expr& reads, const Expr& when) {
   const std::string text = "cp.async.cg.shared.global [$0], [$1], 16";
   if (reads == boolean(true)) return add({text + ";", {}, {}, {to, from}}, when);
@@ -145,6 +167,17 @@ void Assembler::start_product(const MatrixUse& use, std::span<const Expr> sums,
                   use.row.depth_bytes / use.row.element_bytes(), type_names(use),
                   list_of(0, sums.size()), sums.size(), sums.size() + 1, options);
   builder_.add({Assembly{text, {}, listed(sums), listed(operands)}});
+}
+
+void Assembler::start_product(const MatrixUse& use, std::span<const Expr> sums, const Words& left,
+                              const Expr& right, bool is_transposed) {
+  const std::string text =
+      fmt::format("wgmma.mma_async.sync.aligned.m64n{}k16.{} {}, {}, ${}, 1, 1, 1, {:d};",
+                  2 * sums.size(), type_names(use), list_of(0, sums.size()),
+                  list_of(sums.size(), left.size()), sums.size() + left.size(), is_transposed);
+  std::vector<Expr> operands = listed(left);
+  operands.push_back(right);
+  builder_.add({Assembly{text, {}, listed(sums), std::move(operands)}});
 }
 
 // Naming the sums keeps the code that sets or reads them on its own side of the instruction.

@@ -41,6 +41,13 @@ class Assembler {
   Words load(const Expr& from, const Expr& when, const Expr& otherwise);
   void store_shared(const Expr& to, const Words& words, const Expr& when);
 
+  /// Of two `f32`, or the one that is not NaN.
+  Expr larger(const Expr& a, const Expr& b);
+  /// To 22 bits. A subnormal result is 0.
+  Expr power_of_two(const Expr& exponent);
+  /// Rounds two `f32` to the 16-bit `dtype`, into one word.
+  Expr pack(DType dtype, const Expr& low, const Expr& high, const Gpu& gpu);
+
   /// Starts to copy 16 bytes. Unless `reads`, it writes zeros and `from` may be any address.
   void copy_async(const Expr& to, const Expr& from, const Expr& reads, const Expr& when);
   void commit_copies();
@@ -58,6 +65,9 @@ class Assembler {
   void start_product(const MatrixUse& use, std::span<const Expr> sums,
                      const std::array<Expr, 2>& operands,
                      const std::array<bool, 2>& are_transposed);
+  /// With a 16-bit left operand in registers, laid out as for `multiply`.
+  void start_product(const MatrixUse& use, std::span<const Expr> sums, const Words& left,
+                     const Expr& right, bool is_transposed);
   /// Before a run of `start_product`, and after it.
   void begin_products(std::span<const Expr> sums);
   void commit_products();

@@ -57,6 +57,27 @@ class ProbeWriter {
     }
   }
 
+  /// Only attention gives `wgmma` its left operand in registers. Each query sees one key, so its
+  /// result is exactly that key's value.
+  void add_attention() {
+    outputs_.push_back(fmt::format("registers: i64[{}, {}]", side, tile_side));
+    stages_ += fmt::format(
+        "  product[i < {0}, j < {0}] = sum(f32(a[i, r]) * f32(b[j, r]) for r < {1})\n"
+        "  score[i < {0}, j < {0}] = select(j == (7 * i + 3) % {0}, product[i, j], -inf)\n"
+        "  peak[i < {0}] = max(score[i, r] for r < {0})\n"
+        "  power[i < {0}, j < {0}] = exp(score[i, j] - peak[i])\n"
+        "  total[i < {0}] = sum(power[i, r] for r < {0})\n"
+        "  mixed[i < {0}, j < {1}] =\n"
+        "      sum(f32({2}(power[i, r] / total[i])) * f32(b[r, j]) for r < {0})\n"
+        "  registers[i, j] = i64(mixed[i, j])\n",
+        side, tile_side, to_string(row_.operand_types[0]));
+    schedule_ += fmt::format(
+        "rewrite running_softmax\nstage product at mixed:3\nepilogue score\n"
+        "stage mixed loops block i/{0}, block j/{0}, r/{0}, warp i/{0} using {1} shared 2\n"
+        "epilogue registers\n",
+        tile_side, row_.name);
+  }
+
   InstructionProbe finish() const {
     return {std::string(row_.name),
             fmt::format("kernel probe(x: i8[{0}, {1}], w: i8[{0}, {1}]) -> ({2}) {{\n{3}}}", side,
@@ -90,6 +111,7 @@ std::vector<InstructionProbe> probes_of_instructions(const Gpu& gpu) {
     ProbeWriter writer(row, gpu);
     writer.add_products(false);
     if (row.transposes()) writer.add_products(true);
+    if (row.transposes() && row.is_wgmma()) writer.add_attention();
     probes.push_back(writer.finish());
   }
   return probes;

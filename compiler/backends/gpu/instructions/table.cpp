@@ -8,6 +8,10 @@ bool MatrixInstruction::runs_on(const Gpu& gpu) const {
   return gpu.api == "cuda" && gpu.capability >= capability && (gpu.has_wgmma || !is_wgmma());
 }
 
+bool MatrixInstruction::is_trusted_on(const Gpu& gpu) const {
+  return runs_on(gpu) && std::ranges::count(gpu.failed_instructions, name) == 0;
+}
+
 std::span<const MatrixInstruction> matrix_instructions() {
   using enum DType;
   constexpr int64_t warp = warp_threads;

@@ -38,6 +38,8 @@ struct MatrixInstruction {
   bool transposes() const { return element_bytes() == 2; }
 
   bool runs_on(const Gpu& gpu) const;
+  /// It also has not failed its check there.
+  bool is_trusted_on(const Gpu& gpu) const;
 };
 
 /// Where several fit a product, the earlier of each kind is the faster.

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "compiler/backends/gpu/instructions/assembler.h"
+#include "compiler/backends/gpu/lower/lower_attention.h"
 #include "compiler/backends/gpu/lower/lower_grid.h"
 #include "compiler/backends/gpu/lower/matrix_product.h"
 #include "compiler/backends/gpu/space/plain.h"
@@ -37,6 +38,10 @@ class LaunchBuilder {
 
   LoopKernel run(std::span<const Grid> grids) {
     while (!grids.empty()) {
+      if (grids[0].is_scores) {
+        grids = grids.subspan(1);
+        continue;
+      }
       const size_t count = std::ranges::find(grids, false, &Grid::joins_next) - grids.begin() + 1;
       const Grid& last = grids[count - 1];
       for (const Grid& grid : grids.first(count)) {
@@ -86,6 +91,12 @@ class LaunchBuilder {
       return emit_launch(matrix_blocks(grids[0], gpu_), grids[0].threads, [&](Launching& launch) {
         lower_matrix_product(grids[0], gpu_, launch, parts);
       });
+    }
+    if (grids[0].attention) {
+      const auto lower = grids[0].nest->attention->row != nullptr ? lower_matrix_attention
+                                                                  : lower_thread_attention;
+      return emit_launch(grids[0].tile_count(), grids[0].threads,
+                         [&](Launching& launch) { lower(grids[0], gpu_, launch, parts); });
     }
     const int64_t threads = std::ranges::max(grids, {}, &Grid::threads).threads;
     emit_launch(grids.back().tile_count(), threads, [&](Launching& launch) {

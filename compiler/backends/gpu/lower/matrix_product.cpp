@@ -95,14 +95,8 @@ class ThreadPipeline : Pipeline {
     if (is_asynchronous_) assembler_.await_copies(0);
   }
 
-  /// Returns the address in a register, and moves that to the next stage. From a remainder of the
-  /// step, ptxas would make a counter for each address in the loop.
   Expr advance(const Expr& cursor) {
-    Expr stage = builder_.snapshot(cursor);
-    const Expr last = ring_ + u32((tiling_.stages - 1) * tiling_.stage_bytes());
-    builder_.add(
-        {Assign{cursor, select(equal(stage, last), ring_, stage + u32(tiling_.stage_bytes()))}});
-    return stage;
+    return advance_stage(builder_, cursor, ring_, tiling_.stages, tiling_.stage_bytes());
   }
 
   /// Past the last step, the copies fill a stage that nothing reads.

@@ -37,6 +37,14 @@ Expr chunk_address(LoopBuilder& builder, const SwizzledTile& tile, const Expr& s
   return builder.bind(start + offset) + u32(plain.constant());
 }
 
+Expr advance_stage(LoopBuilder& builder, const Expr& cursor, const Expr& ring, int64_t stages,
+                   int64_t stage_bytes) {
+  Expr stage = builder.snapshot(cursor);
+  const Expr last = ring + u32((stages - 1) * stage_bytes);
+  builder.add({Assign{cursor, select(equal(stage, last), ring, stage + u32(stage_bytes))}});
+  return stage;
+}
+
 TileCopy::TileCopy(const MatrixOperand& operand, const SwizzledTile& tile,
                    const std::vector<Axis>& axes, const Gpu& gpu, Launching& launch)
     : operand_(operand),

@@ -13,6 +13,11 @@ namespace hone::gpu {
 Expr chunk_address(LoopBuilder& builder, const SwizzledTile& tile, const Expr& start,
                    const Expr& line, const Expr& chunk);
 
+/// Returns the address in the register `cursor`, and moves that to the next stage of a ring. From a
+/// remainder of the step, ptxas would make a counter for each address in the loop.
+Expr advance_stage(LoopBuilder& builder, const Expr& cursor, const Expr& ring, int64_t stages,
+                   int64_t stage_bytes);
+
 /// Has all the threads of a block copy tiles of an operand into shared memory together. Past the
 /// end of the reduction a tile holds zeros. Past the end of the other axis it holds copies of real
 /// values.

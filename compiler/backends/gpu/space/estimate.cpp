@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "compiler/backends/gpu/space/attention_cost.h"
 #include "compiler/backends/gpu/space/matrix_cost.h"
 #include "compiler/kernel/polynomial.h"
 #include "compiler/loops/lower/accumulation.h"
@@ -242,18 +243,25 @@ double combining_cycles(const Grid& grid, const Gpu& gpu, const GpuPrices& price
   const FusedNest& nest = *grid.nest;
   const double parts =
       real(ceil_div(nest.extents[*grid.split_axis], grid.axes[*grid.split_axis].block_step));
-  double bytes = real(nest.result_access.element_bytes) * (parts + 1);
+  double bytes = real(grid.attention ? accumulator_bytes(nest.source.stage)
+                                     : nest.result_access.element_bytes) *
+                 (parts + 1);
   for (size_t axis = 0; axis < nest.parallel_axes; ++axis) bytes *= real(nest.extents[axis]);
   return prices.launch + prices.load_latency * (1 + std::min(parts, 32.0) / 4) +
          bytes / (prices.memory_bytes * gpu.units);
 }
 
 /// What the nest must bring from memory, or leave there.
-double memory_bytes_of(const Fuser& fuser, const Nest& nest, const NestCost& cost,
+double memory_bytes_of(const Fuser& fuser, const Grid& grid, const NestCost& cost,
                        const Target& target, bool cold_constants) {
   const Structure& structure = fuser.structure();
+  const Nest& nest = structure.nests[structure.find_producer(grid.nest->source.tensor).value()];
   std::set<std::string> tensors{nest.tensor};
   for (const Expr& access : nest.loads()) tensors.insert(access->name);
+  if (const std::optional<FusedAttention>& attention = grid.nest->attention) {
+    for (const Expr& access : attention->scores.loads()) tensors.insert(access->name);
+    tensors.erase(attention->scores.tensor);
+  }
   double constant = 0;
   double all = 0;
   for (const std::string& tensor : tensors) {
@@ -293,7 +301,9 @@ void add_features(const LaunchCost& cost, double all_cycles, const Gpu& gpu,
     const SharedTile tile = grid.tiles.empty() ? SharedTile{} : grid.tiles[factor];
     features.push_back(static_cast<float>(tile.transposes ? -tile.run : tile.run));
   }
-  const MatrixTiling matrix = grid.matrix.value_or(MatrixTiling{});
+  MatrixTiling matrix = grid.matrix.value_or(MatrixTiling{});
+  if (const std::optional<AttentionTiling>& tiling = grid.attention)
+    matrix = {.block = {tiling->rows}, .piece = {tiling->piece, tiling->columns / tiling->lanes}};
   for (const int64_t count : {matrix.block[0], matrix.piece[0], matrix.piece[1], matrix.band,
                               int64_t{matrix.copies_in_bulk} + int64_t{matrix.is_persistent}})
     features.push_back(static_cast<float>(std::log2(1 + real(count))));
@@ -309,11 +319,12 @@ Estimate estimate_grids(const Fuser& fuser, const std::vector<Grid>& grids, cons
   std::set<std::string> in_shared;
   double cycles = 1;
   double most_instructions = 0;
-  for (size_t i = 0; i < grids.size(); ++i) {
-    const Grid& grid = grids[i];
+  for (const Grid& grid : grids) {
+    if (grid.is_scores) continue;
     if (grid.kept_elements > 0) in_shared.insert(grid.nest->source.tensor);
-    const NestCost model = grid.matrix ? matrix_cost(grid, gpu, prices)
-                                       : NestModel(grid, gpu, prices, in_shared).cost();
+    const NestCost model = grid.matrix      ? matrix_cost(grid, gpu, prices)
+                           : grid.attention ? attention_cost(grid, fuser.sizes(), gpu, prices)
+                                            : NestModel(grid, gpu, prices, in_shared).cost();
     LaunchCost& cost = launches.back();
     if (cost.costliest == nullptr || model.total.instructions > most_instructions)
       std::tie(cost.costliest, most_instructions, cost.steps) =
@@ -325,8 +336,7 @@ Estimate estimate_grids(const Fuser& fuser, const std::vector<Grid>& grids, cons
     cost.registers = std::max(cost.registers, model.registers);
     cost.shared_bytes += real(grid.shared_bytes);
     cost.memory_bytes =
-        std::max(cost.memory_bytes,
-                 memory_bytes_of(fuser, fuser.structure().nests[i], model, target, cold_constants));
+        std::max(cost.memory_bytes, memory_bytes_of(fuser, grid, model, target, cold_constants));
     if (grid.joins_next) continue;
     if (grid.split_axis) cost.combining = combining_cycles(grid, gpu, prices);
     price(cost, gpu, prices);

@@ -49,9 +49,13 @@ size_t end_of_rows(const Fuser& fuser, size_t first) {
 /// can.
 enum class Products : uint8_t { wgmma, mma, shared, direct };
 
+/// For each nest, the attention that it ends, if that can be one launch.
+using Attentions = std::vector<std::optional<Attention>>;
+
 /// Gives nothing if the products or the rows that are asked for apply to no nest.
 std::optional<LoopFamily> family_of(Fuser& fuser, const Gpu& gpu, ProductPrecision precision,
-                                    Products products, bool joins_rows) {
+                                    Products products, bool joins_rows,
+                                    const Attentions& attentions) {
   constexpr std::array names{"wgmma", "mma", "shared", "direct"};
   const std::vector<Nest>& nests = fuser.structure().nests;
   LoopFamily family{std::string(names.at(static_cast<size_t>(products))) +
@@ -59,23 +63,33 @@ std::optional<LoopFamily> family_of(Fuser& fuser, const Gpu& gpu, ProductPrecisi
   std::vector<Scheduler> launches;
   Products best = Products::direct;
   bool has_rows = false;
-  const auto scheduler_for = [&](const Nest& nest) {
+  const auto scheduler_for = [&](const Nest& nest, const std::optional<Attention>& attention) {
     for (const Products kind : {Products::wgmma, Products::mma}) {
-      const MatrixInstruction* row = instruction_for(nest, gpu, precision, kind == Products::wgmma);
+      const bool is_wgmma = kind == Products::wgmma;
+      const MatrixInstruction* row = attention ? instruction_for(*attention, gpu, is_wgmma)
+                                               : instruction_for(nest, gpu, precision, is_wgmma);
       if (kind < products || row == nullptr) continue;
       best = std::min(best, kind);
-      return matrix_scheduler(fuser, nest, *row, gpu, family.choices);
+      return attention ? attention_scheduler(fuser, nest, *attention, row, gpu, family.choices)
+                       : matrix_scheduler(fuser, nest, *row, gpu, family.choices);
     }
-    if (products == Products::direct || !is_matrix_product(nest))
+    if (!attention && (products == Products::direct || !is_matrix_product(nest)))
       return direct_scheduler(fuser, nest, gpu, family.choices);
     best = std::min(best, Products::shared);
-    return shared_scheduler(fuser, nest, gpu, family.choices);
+    return attention ? attention_scheduler(fuser, nest, *attention, nullptr, gpu, family.choices)
+                     : shared_scheduler(fuser, nest, gpu, family.choices);
+  };
+  const auto is_scores = [&](const Nest& nest) {
+    return std::ranges::any_of(attentions, [&](const std::optional<Attention>& attention) {
+      return attention && attention->scores.tensor == nest.tensor;
+    });
   };
   for (size_t first = 0, end = 0; first < nests.size(); first = end) {
     end = joins_rows ? end_of_rows(fuser, first) : first + 1;
     has_rows = has_rows || end > first + 1;
+    if (is_scores(nests[first])) continue;
     launches.push_back(end > first + 1 ? rows_scheduler(fuser, first, end - 1, gpu, family.choices)
-                                       : scheduler_for(nests[first]));
+                                       : scheduler_for(nests[first], attentions[first]));
   }
   if (best != products || has_rows != joins_rows) return std::nullopt;
   family.loops = [launches = std::move(launches)](const Selection& selection) {
@@ -95,14 +109,23 @@ class GpuSubspace final : public Subspace {
         cold_constants_(options.cold_constants),
         precision_(options.precision) {}
 
-  /// Arithmetic is the limit only of products that pass through shared memory.
+  /// Arithmetic is the limit only of products that pass through shared memory. A running softmax is
+  /// among those if it is one launch with its scores.
   std::vector<LoopFamily> families(bool only_compute_bound) override {
+    const Gpu& gpu = target_.gpu.value();
+    Attentions attentions;
+    for (const Nest& nest : fuser_.structure().nests) {
+      std::optional<Attention>& attention = attentions.emplace_back();
+      if (!only_compute_bound || !as_running_softmax(nest.stage)) continue;
+      attention = attention_of(fuser_.structure(), nest);
+      if (!attention || !can_tile(*attention, fuser_.sizes(), gpu)) return {};
+    }
     std::vector<LoopFamily> found;
     for (const bool joins_rows : {false, true}) {
       for (const Products products :
            {Products::direct, Products::shared, Products::mma, Products::wgmma}) {
         if (only_compute_bound && (products == Products::direct || joins_rows)) continue;
-        if (auto family = family_of(fuser_, target_.gpu.value(), precision_, products, joins_rows))
+        if (auto family = family_of(fuser_, gpu, precision_, products, joins_rows, attentions))
           found.push_back(std::move(*family));
       }
     }

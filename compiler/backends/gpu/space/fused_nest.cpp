@@ -71,16 +71,8 @@ Stage packed_copy(const std::string& name, const Expr& access, std::vector<Group
   return copy;
 }
 
-/// Substitutes and simplifies the arithmetic on axes, and leaves that on data as it is.
-Expr substitute_axes(const Expr& expr, const Bindings& axes, const Ranges& ranges) {
-  return rewrite(substitute(expr, axes), [&](const Expr& node) {
-    if (is_data_free(node)) return node;
-    std::vector<Expr> args = node->args;
-    for (Expr& arg : args) {
-      if (is_data_free(arg)) arg = simplify(arg, ranges);
-    }
-    return node.with_args(std::move(args));
-  });
+bool is_tiled(const StageSchedule& schedule) {
+  return !schedule.instruction.empty() || schedule.shared_buffers != 0;
 }
 
 /// The axes of the `warp` loops.
@@ -178,7 +170,11 @@ FusedNest fuse_nest(const Structure& structure, const Nest& nest,
     fused.terms.push_back(summarize(term, analysis));
   if (nest.epilogue) fused.epilogue_summary = summarize(*fused.epilogue, analysis);
   fused.result_access = summarize(fused.result, analysis).reads.at(0);
-  if (!schedule.instruction.empty()) fused.matrix = matrix_product_of(fused, schedule, analysis);
+  if (is_tiled(schedule) && as_running_softmax(nest.stage)) {
+    fused.attention = fuse_attention(structure, fused, schedule, positions, sizes);
+  } else if (!schedule.instruction.empty()) {
+    fused.matrix = matrix_product_of(fused, schedule, analysis);
+  }
   return fused;
 }
 
@@ -225,6 +221,17 @@ Expr flatten(const Kernel& kernel, const Expr& expr, const std::vector<Axis>& ax
   });
 }
 
+Expr substitute_axes(const Expr& expr, const Bindings& axes, const Ranges& ranges) {
+  return rewrite(substitute(expr, axes), [&](const Expr& node) {
+    if (is_data_free(node)) return node;
+    std::vector<Expr> args = node->args;
+    for (Expr& arg : args) {
+      if (is_data_free(arg)) arg = simplify(arg, ranges);
+    }
+    return node.with_args(std::move(args));
+  });
+}
+
 bool is_sum_of_products(const Stage& stage) {
   return stage.kind == Stage::Kind::reduce && stage.combiner == Combiner::sum &&
          stage.value->op == Op::mul && !is_data_free(stage.value);
@@ -265,6 +272,10 @@ std::shared_ptr<const FusedNest> Fuser::fuse(const Nest& nest, const StageSchedu
     key += "," + pack.tensor + (pack == Pack{pack.tensor} ? "" : "!");
   key += ";" + schedule.instruction;
   for (const std::string& axis : warp_axes(schedule)) key += " " + axis;
+  if (nest.stage.combiner == Combiner::tuple && is_tiled(schedule)) {
+    for (const Loop& loop : schedule.loops)
+      key += fmt::format(";{}/{}", loop.axis, static_cast<int>(loop.role));
+  }
   std::shared_ptr<const FusedNest>& fused = known_[key];
   if (!fused)
     fused = std::make_shared<FusedNest>(fuse_nest(structure_, nest, names, schedule, sizes_));

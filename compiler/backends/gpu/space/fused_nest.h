@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/backends/gpu/space/fused_attention.h"
 #include "compiler/backends/gpu/space/matrix_operand.h"
 #include "compiler/schedule/nest.h"
 
@@ -42,6 +43,8 @@ struct FusedNest {
   Summary epilogue_summary;
   FlatAccess result_access;
   std::optional<MatrixProduct> matrix;  ///< If its schedule names an instruction.
+  /// In place of that, for a running softmax whose schedule has `using` or `shared`.
+  std::optional<FusedAttention> attention;
 
   bool is_sum_of_products() const { return terms.size() == 2; }
   bool is_scan() const { return source.stage.kind == Stage::Kind::scan; }
@@ -59,6 +62,9 @@ Bindings split_position(const std::vector<Axis>& members, Expr position);
 Expr flatten(const Kernel& kernel, const Expr& expr, const std::vector<Axis>& axes,
              const std::string& accumulator = {});
 
+/// Substitutes and simplifies the arithmetic on axes, and leaves that on data as it is.
+Expr substitute_axes(const Expr& expr, const Bindings& axes, const Ranges& ranges);
+
 /// Whether the nest's value is a product that is summed.
 bool is_sum_of_products(const Stage& stage);
 
@@ -74,7 +80,7 @@ class Fuser {
   const Structure& structure() const { return structure_; }
   const Bindings& sizes() const { return sizes_; }
 
-  /// Only the schedule's packs, instruction and the names in its loops count. Throws
+  /// The steps of the schedule's loops do not count, nor how many buffers it has. Throws
   /// `IllegalSchedule`.
   std::shared_ptr<const FusedNest> fuse(const Nest& nest, const StageSchedule& schedule);
 

@@ -138,6 +138,41 @@ void plan_matrix(Grid& grid, const StageSchedule& schedule, const Gpu& gpu) {
   grid.shared_bytes = tiling.shared_bytes();
 }
 
+void plan_attention(Grid& grid, const StageSchedule& schedule, const Gpu& gpu) {
+  const AttentionTiling& tiling =
+      grid.attention.emplace(attention_tiling_of(*grid.nest, schedule, gpu));
+  for (const Loop& loop : schedule.loops) {
+    if (loop.role == Role::block || loop.role == Role::serial) add_loop(loop, grid);
+  }
+  grid.threads = tiling.threads();
+  grid.results = tiling.results();
+  grid.shared_bytes = tiling.shared_bytes(gpu);
+}
+
+const StageSchedule& entry_for(const Nest& nest, const std::vector<StageSchedule>& stages) {
+  return *std::ranges::find(stages, nest.stage.name, &StageSchedule::stage);
+}
+
+/// The stages that attention computes in its own loop, as their entries must say.
+std::set<std::string> scores_of(Fuser& fuser, const std::vector<StageSchedule>& stages) {
+  std::set<std::string> names;
+  for (const Nest& nest : fuser.structure().nests) {
+    if (nest.stage.combiner != Combiner::tuple) continue;
+    const StageSchedule& entry = entry_for(nest, stages);
+    const std::optional<FusedAttention>& attention = fuser.fuse(nest, entry)->attention;
+    if (!attention) continue;
+    const StageSchedule wanted{.stage = attention->scores.stage.name,
+                               .location = location_of_scores(entry)};
+    if (entry_for(attention->scores, stages) != wanted) {
+      throw IllegalSchedule(
+          "`{0}` computes its scores in its loop over the keys; write just `stage {1} at {0}:{2}`",
+          entry.stage, wanted.stage, wanted.location.depth);
+    }
+    names.insert(wanted.stage);
+  }
+  return names;
+}
+
 void add_shared_memory(Grid& grid) {
   const FusedNest& nest = *grid.nest;
   const int64_t element_bytes = byte_size(register_type(nest.value->dtype));
@@ -170,7 +205,8 @@ bool takes_rows(const Grid& grid, size_t count, int64_t step) {
     if (is_rows && nest.axes[0].name != rows) return false;
     if (grid.axes[axis].block_step != (is_rows ? step : 0)) return false;
   }
-  return !grid.matrix && !nest.is_scan() && nest.source.stage.kind != Stage::Kind::scatter;
+  return !grid.matrix && !grid.attention && !nest.is_scan() &&
+         nest.source.stage.kind != Stage::Kind::scatter;
 }
 
 /// Checks the nests that share the launch of `last`, and keeps what fits of theirs in shared
@@ -215,7 +251,9 @@ void join_launch(const Structure& structure, std::vector<Grid>& grids, size_t fi
 
 /// Returns the shared memory that is left.
 int64_t check_limits(std::span<const Grid> launch, const Gpu& gpu) {
-  int64_t room = launch[0].matrix ? gpu.shared_bytes : gpu.shared_limit();
+  int64_t room = launch[0].matrix      ? gpu.shared_bytes
+                 : launch[0].attention ? attention_room(gpu)
+                                       : gpu.shared_limit();
   for (const Grid& grid : launch) {
     const auto require_within = [&](int64_t needed, int64_t limit, std::string_view what) {
       if (needed <= limit) return;
@@ -259,6 +297,10 @@ Grid plan_grid(Fuser& fuser, const Nest& nest, const StageSchedule& schedule, co
     plan_matrix(grid, schedule, gpu);
     return grid;
   }
+  if (grid.nest->attention) {
+    plan_attention(grid, schedule, gpu);
+    return grid;
+  }
   if (schedule.copies_in_bulk || schedule.is_persistent || schedule.band != 1)
     throw IllegalSchedule("`bulk`, `persistent` and `band` in `{}` need a matrix instruction",
                           schedule.stage);
@@ -273,9 +315,15 @@ std::vector<Grid> plan_grids(Fuser& fuser, const std::vector<StageSchedule>& sta
                              const Gpu& gpu) {
   const Structure& structure = fuser.structure();
   std::vector<Grid> grids;
+  const std::set<std::string> scores = scores_of(fuser, stages);
   std::vector<Location> waiting;  // Of the nests since the last launch.
   for (const Nest& nest : structure.nests) {
-    const StageSchedule& entry = *std::ranges::find(stages, nest.stage.name, &StageSchedule::stage);
+    const StageSchedule& entry = entry_for(nest, stages);
+    if (scores.contains(entry.stage)) {
+      if (!waiting.empty()) break;
+      grids.push_back({.nest = fuser.fuse(nest, entry), .is_scores = true});
+      continue;
+    }
     grids.push_back(plan_grid(fuser, nest, entry, gpu));
     if (!entry.location.host.empty()) {
       grids.back().joins_next = true;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "compiler/backends/gpu/space/attention_tiling.h"
 #include "compiler/backends/gpu/space/matrix_tiling.h"
 #include "runtime/target/target.h"
 
@@ -47,11 +48,14 @@ struct Grid {
   int64_t results = 1;               ///< Of each thread, at once.
   std::optional<size_t> split_axis;  ///< Blocks share the reduction, and another launch ends it.
   int64_t shared_buffers = 0;
-  std::vector<SharedTile> tiles;       ///< For each factor, if there are shared buffers.
-  std::optional<MatrixTiling> matrix;  ///< In place of `inner` and `tiles`.
+  std::vector<SharedTile> tiles;             ///< For each factor, if there are shared buffers.
+  std::optional<MatrixTiling> matrix;        ///< In place of `inner` and `tiles`.
+  std::optional<AttentionTiling> attention;  ///< Likewise.
   /// The bits of a lane's number in which combining threads differ. Shuffles combine those.
   int64_t shuffled_lanes = 0;
 
+  /// A later grid's `attention` computes it, so it has no loops and no tensor.
+  bool is_scores = false;
   bool joins_next = false;    ///< It is in the same launch as the next nest.
   int64_t kept_elements = 0;  ///< Unless 0, the block's results stay in shared memory.
   int64_t shared_bytes = 0;   ///< All that this nest takes.

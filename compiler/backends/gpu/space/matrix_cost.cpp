@@ -7,7 +7,6 @@
 namespace hone::gpu {
 namespace {
 
-constexpr double wavefront_bytes = 128;
 constexpr double sector_bytes = 32;
 
 class MatrixModel {
@@ -69,32 +68,13 @@ class MatrixModel {
   }
 
   void add_copy(size_t side, Pass& pass) const {
-    const MatrixOperand& operand = tiling_.product->operands[side];
-    const SwizzledTile tile = tiling_.tile(side);
-    const double bytes = real(tile.chunks() * chunk_bytes);
-    pass.wavefronts += bytes / wavefront_bytes / warps_;
-    // A short line is part of a line of the cache, and costs nearly as much.
-    pass.bytes += bytes * std::max(1.0, std::sqrt(wavefront_bytes / real(tile.line_bytes)));
+    const size_t axis = tiling_.product->sides[side];
+    const bool has_tail =
+        nest_.extents[axis] % tiling_.block[side] != 0 || !nest_.axes[axis].extent.as_integer();
+    add_tile_bytes(tiling_.tile(side), grid_.threads, pass);
     if (tiling_.copies_in_bulk) return;
-    const double chunks = real(ceil_div(tile.chunks(), grid_.threads));
-    const double elements = operand.chunks ? 1 : real(chunk_bytes / tiling_.row().element_bytes());
-    const bool has_tail = nest_.extents[tiling_.product->sides[side]] % tiling_.block[side] != 0 ||
-                          !nest_.axes[tiling_.product->sides[side]].extent.as_integer();
-    for (const FlatAccess& read : operand.summary.reads) {
-      pass.instructions +=
-          chunks * elements * (2 + (read.divisions > 0 ? 2 : 0) + (read.is_guarded ? 6 : 0)) +
-          4 * read.divisions;
-      pass.live_values +=
-          chunks * ((read.divisions > 0 || has_tail ? 1 : 0) + (read.is_guarded ? 2 : 0));
-      if (operand.chunks) continue;
-      // A warp's load spans the sectors of neighbouring elements, or of as many chunks.
-      pass.wavefronts += chunks * elements * (operand.gathers_across_lines ? 1 : 4);
-      pass.live_values += 2 * std::min(chunks * elements, 32.0);
-    }
-    for (const Work& work : operand.summary.work)
-      pass.instructions += operand.chunks ? 0 : chunks * elements * work.instructions;
-    if (!operand.chunks) pass.waits += prices_.load_latency;
-    if (operand.chunks && !operand.is_copied_asynchronously(gpu_)) pass.live_values += 4 * chunks;
+    add_tile_copy(tiling_.product->operands[side], tiling_.tile(side), grid_.threads, has_tail,
+                  gpu_, prices_, pass);
   }
 
   Pass step() const {
@@ -160,6 +140,34 @@ class MatrixModel {
 };
 
 }  // namespace
+
+void add_tile_bytes(const SwizzledTile& tile, int64_t threads, Pass& pass) {
+  const double bytes = real(tile.chunks() * chunk_bytes);
+  pass.wavefronts += bytes / wavefront_bytes / real(threads / warp_threads);
+  // A short line is part of a line of the cache, and costs nearly as much.
+  pass.bytes += bytes * std::max(1.0, std::sqrt(wavefront_bytes / real(tile.line_bytes)));
+}
+
+void add_tile_copy(const MatrixOperand& operand, const SwizzledTile& tile, int64_t threads,
+                   bool has_tail, const Gpu& gpu, const GpuPrices& prices, Pass& pass) {
+  const double chunks = real(ceil_div(tile.chunks(), threads));
+  const double elements = operand.chunks ? 1 : real(chunk_bytes / byte_size(operand.value->dtype));
+  for (const FlatAccess& read : operand.summary.reads) {
+    pass.instructions +=
+        chunks * elements * (2 + (read.divisions > 0 ? 2 : 0) + (read.is_guarded ? 6 : 0)) +
+        4 * read.divisions;
+    pass.live_values +=
+        chunks * ((read.divisions > 0 || has_tail ? 1 : 0) + (read.is_guarded ? 2 : 0));
+    if (operand.chunks) continue;
+    // A warp's load spans the sectors of neighbouring elements, or of as many chunks.
+    pass.wavefronts += chunks * elements * (operand.gathers_across_lines ? 1 : 4);
+    pass.live_values += 2 * std::min(chunks * elements, 32.0);
+  }
+  for (const Work& work : operand.summary.work)
+    pass.instructions += operand.chunks ? 0 : chunks * elements * work.instructions;
+  if (!operand.chunks) pass.waits += prices.load_latency;
+  if (operand.chunks && !operand.is_copied_asynchronously(gpu)) pass.live_values += 4 * chunks;
+}
 
 NestCost matrix_cost(const Grid& grid, const Gpu& gpu, const GpuPrices& prices) {
   return MatrixModel(grid, gpu, prices).run();

@@ -91,8 +91,7 @@ const MatrixInstruction* instruction_for(const Nest& nest, const Gpu& gpu,
     return nullptr;
   const Expr& value = nest.stage.value;
   for (const MatrixInstruction& row : matrix_instructions()) {
-    if (row.is_wgmma() == is_wgmma && row.runs_on(gpu) && row.precision <= precision &&
-        std::ranges::count(gpu.failed_instructions, row.name) == 0 &&
+    if (row.is_wgmma() == is_wgmma && row.is_trusted_on(gpu) && row.precision <= precision &&
         register_type(value->dtype) == row.sum_type && as_operand(value[0], row) &&
         as_operand(value[1], row))
       return &row;

@@ -3,17 +3,13 @@
 #include <algorithm>
 
 namespace hone::gpu {
-namespace {
 
-/// The step of the axis's one loop of this role; 0 if it has none, or several.
 int64_t step_of(const StageSchedule& schedule, const Axis& axis, Loop::Role role) {
   const auto is_it = [&](const Loop& loop) { return loop.axis == axis.name && loop.role == role; };
   return std::ranges::count_if(schedule.loops, is_it) == 1
              ? std::ranges::find_if(schedule.loops, is_it)->step
              : 0;
 }
-
-}  // namespace
 
 MatrixTiling matrix_tiling_of(const FusedNest& nest, const StageSchedule& schedule,
                               const Gpu& gpu) {

@@ -42,6 +42,9 @@ struct MatrixTiling {
   }
 };
 
+/// The step of the axis's one loop of this role; 0 if it has none, or several.
+int64_t step_of(const StageSchedule& schedule, const Axis& axis, Loop::Role role);
+
 /// Reads the tiling from a schedule that names an instruction. Throws `IllegalSchedule`.
 MatrixTiling matrix_tiling_of(const FusedNest& nest, const StageSchedule& schedule, const Gpu& gpu);
 

@@ -26,6 +26,15 @@ const MatrixInstruction* instruction_for(const Nest& nest, const Gpu& gpu,
 Scheduler matrix_scheduler(Fuser& fuser, const Nest& nest, const MatrixInstruction& row,
                            const Gpu& gpu, ChoiceList& list);
 
+/// Whether the attention has several queries to share each key, and some tiles of it fit a block.
+bool can_tile(const Attention& attention, const Bindings& sizes, const Gpu& gpu);
+
+const MatrixInstruction* instruction_for(const Attention& attention, const Gpu& gpu, bool is_wgmma);
+
+/// One launch for the nest and its scores. With no `row`, each thread multiplies by itself.
+Scheduler attention_scheduler(Fuser& fuser, const Nest& nest, const Attention& attention,
+                              const MatrixInstruction* row, const Gpu& gpu, ChoiceList& list);
+
 bool can_take_rows(const Fuser& fuser, const Nest& nest);
 
 /// One launch for the nests from `first` to `last`, in which each block takes whole rows.
