@@ -11,16 +11,21 @@
 namespace hone {
 namespace {
 
-double count_operations(const Expr& expr) {
+using Names = std::set<std::string>;
+
+/// Decoding a weight is the price of storing it small, and no part of the work.
+double count_operations(const Expr& expr, const Names& constants = {}) {
+  const auto is_constant = [&](const Expr& access) { return constants.contains(access->name); };
   double count = 0;
   for_each_node(expr, [&](const Expr& node) {
-    if (is_float(node->dtype) && (is_unary(node->op) || is_binary(node->op))) ++count;
-    if (node->op == Op::dot4) count += 8;
+    if (!is_float(node->dtype) || !(is_unary(node->op) || is_binary(node->op))) return;
+    const std::vector<Expr> loads = constants.empty() ? std::vector<Expr>{} : loads_of(node);
+    if (loads.empty() || !std::ranges::all_of(loads, is_constant)) ++count;
   });
   return count;
 }
 
-double count_stage(const Stage& stage, const Bindings& sizes) {
+double count_stage(const Stage& stage, const Bindings& sizes, const Names& constants) {
   const double elements = count_points(stage.axes, sizes);
   const double steps = count_points(stage.inner_axes, sizes);
   if (stage.combiner == Combiner::tuple) {
@@ -30,7 +35,9 @@ double count_stage(const Stage& stage, const Bindings& sizes) {
   const bool combines = stage.kind != Stage::Kind::map && stage.combiner != Combiner::replace;
   const double combining = combines && is_float(stage.value->dtype) ? 1 : 0;
   if (stage.kind != Stage::Kind::scatter) {
-    return elements * steps * (count_operations(stage.value) + combining);
+    return elements * steps *
+           (count_operations(stage.value, stage.kind == Stage::Kind::reduce ? constants : Names{}) +
+            combining);
   }
   return elements * count_operations(stage.value) +
          steps * (count_operations(stage.update) + combining);
@@ -50,7 +57,7 @@ double count_points(const std::vector<Axis>& axes, const Bindings& sizes) {
 }
 
 double count_flops(const Kernel& kernel, const Bindings& sizes) {
-  std::set<std::string> constants;
+  Names constants;
   for (const Input& input : kernel.inputs) {
     if (input.is_constant) constants.insert(input.name);
   }
@@ -63,7 +70,7 @@ double count_flops(const Kernel& kernel, const Bindings& sizes) {
     if (is_constant) {
       constants.insert(stage.name);
     } else {
-      total += count_stage(stage, sizes);
+      total += count_stage(stage, sizes, constants);
     }
   }
   return total;

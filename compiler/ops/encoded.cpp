@@ -72,8 +72,8 @@ class EncodedProduct {
           const Expr weight = w.zero_points
                                   ? (code - cast(DType::f32, (*w.zero_points)(block))) * scale
                                   : code * scale + scale * static_cast<double>(-middle());
-          const Expr place = start_of(r) + word + plane * words() + byte * quarter();
-          return cast(DType::f32, padded(with(i, batch_.size(), place))) * weight;
+          const Expr position = start_of(r) + word + plane * words() + byte * quarter();
+          return cast(DType::f32, padded(with(i, batch_.size(), position))) * weight;
         });
     return graph_.call(k.finish({k.converted(sum, x.dtype())}), args);
   }

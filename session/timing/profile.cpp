@@ -44,6 +44,9 @@ Work work_of(const Kernel& kernel, const Bindings& sizes, Work work) {
         is_integer(stage.value->dtype)) {
       work.integer_operations += 2 * iterations(stage, sizes);
     }
+    for_each_node(stage.value, [&](const Expr& node) {
+      if (node->op == Op::dot4) work.integer_operations += 8 * iterations(stage, sizes);
+    });
   }
   for (const Input& input : kernel.inputs) {
     int64_t& bytes = input.is_constant ? work.weight_bytes : work.other_bytes;

@@ -103,20 +103,25 @@ std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan,
                       static_cast<double>(bytes) / static_cast<double>(passes), passes == 1};
   int64_t length = std::reduce(block.begin(), block.end(), bytes, std::multiplies());
   int64_t ahead = lookahead.streams ? 0 : length;
+  bool is_lone_stream = false;
   if (pack.in_panels && plan.vector_axis && (passes == 1 || !has_whole_reduction)) {
     // This many panels keep memory busy by themselves, and fewer need a whole block's head start.
+    // A tile of one panel walks the whole copy in order, so it can look ahead into the next.
     constexpr int64_t enough_panels = 6;
     constexpr int64_t stream_distance = 1024;
+    constexpr int64_t lone_stream_distance = 4096;
     const size_t across = *plan.vector_axis;
     const int64_t panels = std::max<int64_t>(ceil_div(block[across], plan.lanes), 1);
+    is_lone_stream = passes == 1 && panels == 1;
     lookahead.panel_strides = panel_strides_of(nest, plan, offset);
-    lookahead.streams = passes == 1 && panels >= enough_panels;
+    lookahead.streams = is_lone_stream || (passes == 1 && panels >= enough_panels);
     ahead = lookahead.streams ? stream_distance : lookahead.panel_strides[across] * block[across];
+    if (is_lone_stream) ahead = lone_stream_distance;
     length /= panels;
   }
   const Expr first = builder.bind(builder.simplify(substitute(offset, start) + ahead));
   lookahead.cursor = builder.new_register(first);
-  if (pack.reuses != 0) lookahead.end = builder.bind(first + length);
+  if (pack.reuses != 0 && !is_lone_stream) lookahead.end = builder.bind(first + length);
   return lookahead;
 }
 

@@ -230,6 +230,16 @@ class TileCost {
     return slowdown;
   }
 
+  /// A weight that is made from a word of codes and a scale needs a mask, and for each vector the
+  /// weight itself and what a zero point takes off it.
+  double decoding_registers() const {
+    const auto is_weight = [](const Access& access) {
+      return access.role == Access::Role::operand && access.is_constant;
+    };
+    if (std::ranges::count_if(profile_.accesses, is_weight) < 2 || !tile_.vector_axis) return 0;
+    return 1 + 2 * static_cast<double>(tile_.points(only(*tile_.vector_axis)));
+  }
+
   /// Each point takes all the words of its term in turn. Those along the tile's shorter side are
   /// held throughout, and those of the longer side while it stands still.
   double registers_for_words() const {
@@ -263,7 +273,7 @@ class TileCost {
       most = std::max(most, count);
     }
     const double operands = held - most + 1;
-    if (!converts) return accumulators() + operands;
+    if (!converts) return accumulators() + operands + decoding_registers();
     const MatrixInstruction::Cost& cost = use->row->cost;
     return accumulators() + cost.operand_registers * std::max(operands, 2.0) +
            cost.temporary_registers;

@@ -201,7 +201,9 @@ class Estimator {
         bytes +=
             scope.runs * footprint(access, scope.regions[nest], is_packed) / usable_shares.size();
       }
-      costs_[nest].traffic[level] += bytes;
+      costs_[nest].traffic[level] +=
+          bytes *
+          (level == 2 && reads_several_panels(nest, access) ? 1 + prices_.several_streams_loss : 1);
       if (level == 1 && !is_packed && access.role == Access::Role::operand)
         costs_[nest].stalls += bytes / Target::line_bytes * prices_.miss_cycles *
                                share_unforeseen(nest, access, first, last);
@@ -209,6 +211,16 @@ class Estimator {
         costs_[nest].stalls +=
             bytes * prices_.wait_cycles_per_byte[level] * share_waited_for(nest, access);
     }
+  }
+
+  /// The space packs a constant in panels wherever a size is symbolic. One panel is a true
+  /// alternative only if each step takes several vectors of it, since one sum of single vectors
+  /// waits for itself.
+  bool reads_several_panels(size_t nest, const Access& access) const {
+    const NestPlan& plan = plan_[nest];
+    return access.is_constant && access.copies > 1 && analysis_.profiles[nest].symbolic != 0 &&
+           plan.vector_axis && has(access.axes, *plan.vector_axis) &&
+           plan.tile[*plan.vector_axis] > plan.lanes;
   }
 
   /// The share of an access's lines that the hardware does not prefetch. It follows only so many

@@ -127,7 +127,7 @@ void NestChoices::add_packs(const Structure& structure, ChoiceList& list) {
       continue;
     }
     const Packing once{&access, Depth::once, false};
-    if (access.is_constant && profile_.reduced_points() < smallest_block) {
+    if (access.is_constant && profile_.reduced_points() * access.copies < smallest_block) {
       packs_.emplace_back(once);
     } else if (access.is_constant) {
       packs_.push_back(

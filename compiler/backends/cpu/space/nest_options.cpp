@@ -194,6 +194,17 @@ std::vector<RegisterTile> tile_options(const Profile& profile, const Target& tar
     if (kept.size() == most_tiles || cycles > worst_ratio * ranked.begin()->first) break;
     if (std::ranges::count(kept, kind_of(tile), kind_of) < most_alike) kept.push_back(tile);
   }
+  // A tile of one vector reads encoded weights as one stream. The core's time does not show that.
+  const auto is_one_vector = [&](const RegisterTile& tile) {
+    return tile.vector_axis && tile.vector_axis == kept[0].vector_axis &&
+           tile.points(only(*tile.vector_axis)) == 1;
+  };
+  const auto narrow =
+      std::ranges::find_if(ranked, [&](const auto& each) { return is_one_vector(each.second); });
+  if (profile.symbolic != 0 && profile.reduces() &&
+      std::ranges::any_of(profile.accesses, &Access::is_constant) && narrow != ranked.end() &&
+      std::ranges::none_of(kept, is_one_vector))
+    kept.push_back(narrow->second);
   std::ranges::stable_sort(
       kept, {}, [&](const RegisterTile& tile) { return std::pair(kind_of(tile), tile.points()); });
   best = std::ranges::find(kept, ranked.begin()->second) - kept.begin();

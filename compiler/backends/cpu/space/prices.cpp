@@ -16,8 +16,9 @@ constexpr auto known_cores = std::to_array<KnownCore>({
     // By its design, Zen 4 runs each 512-bit instruction as two halves.
     {"znver4", "", {.vector_unit_bytes = 32}},
 
-    // AMD's other cores take the defaults. Timings recorded on a Zen 5 test them.
-    {"znver", "", {}},
+    // AMD's other cores. Timings recorded on a Zen 5 test the defaults. That core reads one stream
+    // at 40 GB/s, and four or eight at 31 at best.
+    {"znver", "", {.several_streams_loss = 0.3}},
 
     // Intel's servers, which stand for every other core with AVX-512. Measured on an Ice Lake Xeon:
     // its multiply-adds lose more to the loads between them, and it waits for its distant L3.

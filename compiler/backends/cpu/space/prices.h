@@ -37,7 +37,9 @@ struct CpuPrices {
   std::array<double, 3> wait_cycles_per_byte{0, 0, 1.0 / 7};
   /// For a line from beyond L2 that was not prefetched. Several such misses overlap.
   double miss_cycles = 16;
-  double prefetched_streams = 64;     ///< That the hardware follows at once.
+  double prefetched_streams = 64;  ///< That the hardware follows at once.
+  /// What it adds to the time to read memory in several streams at once, and not in one.
+  double several_streams_loss = 0;
   int64_t l1_way_bytes = 4096;        ///< Addresses this far apart share a set.
   double l1_spare_ways = 6;           ///< That one operand may fill before it evicts its own lines.
   double copy_line_cycles = 5;        ///< To pack one cache line whose elements are in order.
