@@ -201,8 +201,7 @@ std::vector<RegisterTile> tile_options(const Profile& profile, const Target& tar
   };
   const auto narrow =
       std::ranges::find_if(ranked, [&](const auto& each) { return is_one_vector(each.second); });
-  if (profile.symbolic != 0 && profile.reduces() &&
-      std::ranges::any_of(profile.accesses, &Access::is_constant) && narrow != ranked.end() &&
+  if (profile.symbolic != 0 && profile.byte_dots > 1 && narrow != ranked.end() &&
       std::ranges::none_of(kept, is_one_vector))
     kept.push_back(narrow->second);
   std::ranges::stable_sort(
