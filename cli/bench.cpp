@@ -18,6 +18,7 @@ struct Flags {
   std::vector<std::string> modules;
   std::vector<std::string> inputs;
   std::string time = "2s";
+  std::string generate;
   CompileFlags compile;
   double max_ratio = INFINITY;
   bool profile = false;
@@ -47,6 +48,24 @@ std::string_view verdict_of(const Ratio& ratio) {
   return ratio.is_faster() ? "faster" : "same";
 }
 
+Json kernels_json(const ModelProfile& profile) {
+  Json kernels = Json::array();
+  for (const KernelProfile& kernel : profile.kernels) {
+    const Rates rates(kernel, profile);
+    kernels.push_back({{"name", kernel.name},
+                       {"calls", kernel.calls},
+                       {"ms", kernel.time.count()},
+                       {"share", rates.share},
+                       {"flops", kernel.flops},
+                       {"bytes", kernel.bytes},
+                       {"gflops", rates.gflops},
+                       {"gbytes_per_second", rates.gbytes_per_second},
+                       {"of_roofline", rates.of_roofline},
+                       {"limit", rates.limit}});
+  }
+  return kernels;
+}
+
 Json result_json(const BenchResult& result) {
   const Timing& timing = result.timing;
   Json json{{"module", result.module.string()}, {"dims", result.sizes},
@@ -59,22 +78,15 @@ Json result_json(const BenchResult& result) {
                      {"high", ratio->high},
                      {"verdict", verdict_of(*ratio)}};
   }
+  if (const auto& generation = result.generation) {
+    json["prompt_tokens_per_second"] = generation->prompt_tokens_per_second;
+    json["new_tokens_per_second"] = generation->new_tokens_per_second;
+    if (generation->prompt_profile)
+      json["prompt_kernels"] = kernels_json(*generation->prompt_profile);
+  }
   if (!result.profile) return json;
   json["roofline"] = roofline_json(result.profile->roofline);
-  json["kernels"] = Json::array();
-  for (const KernelProfile& kernel : result.profile->kernels) {
-    const Rates rates(kernel, *result.profile);
-    json["kernels"].push_back({{"name", kernel.name},
-                               {"calls", kernel.calls},
-                               {"ms", kernel.time.count()},
-                               {"share", rates.share},
-                               {"flops", kernel.flops},
-                               {"bytes", kernel.bytes},
-                               {"gflops", rates.gflops},
-                               {"gbytes_per_second", rates.gbytes_per_second},
-                               {"of_roofline", rates.of_roofline},
-                               {"limit", rates.limit}});
-  }
+  json["kernels"] = kernels_json(*result.profile);
   return json;
 }
 
@@ -107,6 +119,13 @@ void print_results(const std::vector<BenchResult>& results) {
       fmt::print("{:{}}  {:.3f} times the first  (95% interval {:.3f} to {:.3f}): {}\n", "", width,
                  ratio->median, ratio->low, ratio->high, verdict_of(*ratio));
     }
+    if (const auto& generation = result.generation) {
+      fmt::print("{:{}}  {:.1f} prompt tokens a second\n", "", width,
+                 generation->prompt_tokens_per_second);
+      if (generation->prompt_profile) print_profile(*generation->prompt_profile);
+      fmt::print("{:{}}  {:.1f} new tokens a second\n", "", width,
+                 generation->new_tokens_per_second);
+    }
     if (result.profile) print_profile(*result.profile);
   }
 }
@@ -134,7 +153,12 @@ int bench_modules(const Flags& flags) {
   compile.is_given = inputs_named_by(flags.inputs);
   const std::vector<BenchResult> results =
       bench({flags.modules.begin(), flags.modules.end()},
-            {compile, flags.inputs, parse_duration(flags.time), flags.profile});
+            {compile,
+             flags.inputs,
+             parse_duration(flags.time),
+             flags.profile,
+             {},
+             parse_generation(flags.generate, compile.sizes, flags.inputs)});
   if (!flags.json) {
     print_results(results);
     return check_ratios(results, flags.max_ratio);
@@ -153,6 +177,8 @@ void add_bench(Command hone) {
   const auto flags = std::make_shared<Flags>();
   command.option("MODULE", "FILE", flags->modules, ".hmod, .onnx or .hone files").required();
   command.option("--input", "NAME=FILE", flags->inputs, "A tensor to use in place of a random one");
+  command.option("--generate", "PROMPT,NEW", flags->generate,
+                 "Time a decoder on a prompt of so many tokens, and so many new ones");
   command.option("--time", "TIME", flags->time, "How long to time each module; by default, 2s");
   command.option("--max-ratio", "R", flags->max_ratio,
                  "Exit 1 if a module surely takes more than R times as long as the first");

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "rpc/generation.h"
 #include "session/model/model.h"
 #include "session/planning/compile_options.h"
 #include "session/remote/target.h"
@@ -53,6 +54,11 @@ void add_dim_flag(Command command, std::vector<std::string>& dims);
 
 /// Parses each "NAME=N[,N...]". Throws `InputError`.
 DimensionSizes parse_dims(const std::vector<std::string>& dims);
+
+/// Parses "PROMPT,NEW", or gives none for empty text. Throws `InputError`, also if the sizes are
+/// given in another way.
+rpc::Generation parse_generation(const std::string& text, const DimensionSizes& sizes,
+                                 const std::vector<std::string>& inputs);
 
 /// " batch=1 seq=128", to follow a name.
 std::string dims_text(const Dimensions& sizes);

@@ -6,6 +6,7 @@
 #include "cli/flags.h"
 #include "cli/json.h"
 #include "runtime/base/npy.h"
+#include "runtime/state/generator.h"
 #include "runtime/vm/executor.h"
 #include "session/running/debug_calls.h"
 #include "session/running/inputs.h"
@@ -18,6 +19,7 @@ struct Flags {
   std::filesystem::path module;
   std::vector<std::string> inputs;
   std::filesystem::path output_dir;
+  int64_t generate = 0;
   CompileFlags compile;
   bool json = false;
 };
@@ -38,10 +40,27 @@ void write(const Flags& flags, Json& listed, const std::string& name, const Tens
     fmt::print("{}  {}: {}[{}]\n", file, name, dtype, fmt::join(value.shape(), ", "));
 }
 
+int generate_tokens(const Flags& flags, const CompileOptions& options) {
+  const PortableModule decoder = PortableModule::open(flags.module, options);
+  const FunctionSignature& main = decoder.module.function("main");
+  require_generator(main);
+  require_dimensions(main.dimensions, options.sizes);
+  const FunctionSignature only_tokens{
+      main.name, {main.inputs[state::find_named(main.inputs, state::token_input).value()]}};
+  const Tensor prompt = require_all(only_tokens, read_inputs(only_tokens, flags.inputs)).at(0);
+  const Tensor tokens = decoder.generate(prompt, flags.generate, options.target);
+  make_folder(flags.output_dir);
+  Json written = Json::array();
+  write(flags, written, "tokens", tokens, flags.output_dir / "output_0.npy");
+  if (flags.json) print_json({{"outputs", written}, {"debug", Json::array()}});
+  return done;
+}
+
 int run_module(const Flags& flags) {
   CompileOptions options = flags.compile.options();
   options.is_given = inputs_named_by(flags.inputs);
   refuse_idle_options({flags.module}, options);
+  if (flags.generate > 0) return generate_tokens(flags, options);
   std::optional<PortableModule> remote;
   if (!options.target.fleet.key.empty()) remote = PortableModule::open(flags.module, options);
   const Module module = remote ? remote->module : open_module(flags.module, options);
@@ -81,6 +100,10 @@ void add_run(Command hone) {
                  ".npy, .npz or .pb files, by name or in order");
   command.option("--output-dir", "DIR", flags->output_dir, "Where to write output_0.npy and so on")
       .required();
+  command
+      .option("--generate", "N", flags->generate,
+              "Follow a decoder's prompt with so many tokens, each the likeliest")
+      .between(1, INT32_MAX / 2);
   flags->compile.add_to(command);
   add_json_flag(command, flags->json);
   command.action([flags] { return run_module(*flags); });

@@ -24,6 +24,7 @@ struct Flags {
   TargetRequest target;
   std::vector<std::string> dims;
   std::vector<std::string> inputs;
+  std::string generate;
   bool no_winograd = false;
   std::string precision;
   bool json = false;
@@ -45,6 +46,7 @@ TuneOptions options_of(const Flags& flags) {
       .seed = flags.seed,
       .retune = flags.retune,
       .inputs = flags.inputs};
+  options.generation = parse_generation(flags.generate, options.compile.sizes, flags.inputs);
   if (flags.trials > 0) {
     options.trials = flags.trials;
   } else {
@@ -162,6 +164,8 @@ void add_tune(Command hone) {
   add_dim_flag(command, flags->dims);
   command.option("--input", "NAME=FILE", flags->inputs,
                  "A sample, for the sizes that depend on data and for timing the whole model");
+  command.option("--generate", "PROMPT,NEW", flags->generate,
+                 "Tune a decoder for a prompt of so many tokens, and so many new ones");
   command.flag("--no-winograd", flags->no_winograd, "Compute convolutions directly");
   add_precision_flag(command, flags->precision);
   add_json_flag(command, flags->json);

@@ -1,6 +1,7 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -20,6 +21,7 @@ namespace {
 namespace nb = nanobind;
 using runtime::Executor;
 using runtime::Module;
+using runtime::Session;
 
 using Input = nb::ndarray<nb::ro>;
 using Inputs = std::vector<std::optional<Input>>;
@@ -88,17 +90,28 @@ nb::list describe(std::span<const hone_tensor_info* const> tensors) {
   return described;
 }
 
-nb::list run(Executor& executor, const Module& module, const std::string& function,
-             const Inputs& inputs) {
-  const hone_function& callee = module.function(function);
+nb::tuple describe(const hone_function& function) {
+  return nb::make_tuple(describe({function.inputs, function.input_count}),
+                        describe({function.outputs, function.output_count}));
+}
+
+/// Calls `run` without the interpreter's lock.
+template <typename Run>
+nb::list results_of(const Run& run) {
   std::vector<runtime::Tensor> results;
   {
     const nb::gil_scoped_release unlocked;
-    results = executor.run(callee, views_of(callee, inputs));
+    results = run();
   }
   nb::list outputs;
   for (runtime::Tensor& result : results) outputs.append(to_numpy(std::move(result)));
   return outputs;
+}
+
+nb::list run(Executor& executor, const Module& module, const std::string& function,
+             const Inputs& inputs) {
+  const hone_function& callee = module.function(function);
+  return results_of([&] { return executor.run(callee, views_of(callee, inputs)); });
 }
 
 void run_into(Executor& executor, const Module& module, const std::string& function,
@@ -178,16 +191,53 @@ std::vector<GpuOutput> run_on_stream(Executor& executor, const Module& module,
   return made;
 }
 
+using Pairs = std::vector<std::pair<std::string, std::string>>;
+
+void create_session(Session* place, const Module& module, int64_t capacity, const Pairs& pairs) {
+  std::vector<hone_state_pair> named;
+  for (const auto& [input, output] : pairs) named.push_back({input.c_str(), output.c_str()});
+  new (place) Session(module.function(), capacity, named);
+}
+
+void bind_session(nb::module_& core) {
+  nb::class_<Session>(core, "Session")
+      .def("__init__", create_session)
+      .def("describe", [](const Session& session) { return describe(session.function()); })
+      .def("run",
+           [](Session& session, Executor& executor, const Inputs& inputs) {
+             const std::vector<DLTensor> views = views_of(session.function(), inputs);
+             return results_of([&] { return session.run(executor, views); });
+           })
+      .def("run_into",
+           [](Session& session, Executor& executor, const Inputs& inputs,
+              const std::vector<Output>& outputs) {
+             const nb::gil_scoped_release unlocked;
+             session.run_into(executor, views_of(session.function(), inputs), views_of(outputs));
+           })
+      .def("feed",
+           [](Session& session, Executor& executor, const Inputs& inputs) {
+             const nb::gil_scoped_release unlocked;
+             session.feed(executor, views_of(session.function(), inputs));
+           })
+      .def_prop_ro("length", &Session::length)
+      .def("truncate", &Session::truncate)
+      .def("reset", &Session::reset)
+      .def("set", [](Session& session, const std::string& name,
+                     const Input& value) { session.set(name, view_of(value)); })
+      .def("get", [](const Session& session, const std::string& name) {
+        return to_numpy(session.get(name));
+      });
+}
+
 }  // namespace
 
 void bind_running(nb::module_& core) {
+  bind_session(core);
   nb::class_<Module>(core, "Module")
       .def_static("load", &Module::load_on, nb::call_guard<nb::gil_scoped_release>())
       .def_prop_ro("threads", &Module::threads)
       .def("describe", [](const Module& module, const std::string& name) {
-        const hone_function& function = module.function(name);
-        return nb::make_tuple(describe({function.inputs, function.input_count}),
-                              describe({function.outputs, function.output_count}));
+        return describe(module.function(name));
       });
   nb::class_<Executor>(core, "Executor")
       .def(nb::init<int>())

@@ -49,7 +49,10 @@ Job pack(const ModuleJob& modules) {
   const auto pack_call = [&](const ModuleCall& call) {
     return wire::ModuleCallT{.attachment = add_to(job.attachments, call.module),
                              .threads = call.threads,
-                             .inputs = pack_tensors(job.attachments, call.inputs)};
+                             .inputs = pack_tensors(job.attachments, call.inputs),
+                             .past_tokens = call.generation.past,
+                             .prompt_tokens = call.generation.prompt,
+                             .new_tokens = call.generation.new_tokens};
   };
   job.body = flat::serialise(wire::ModuleJobT{.calls = each(modules.calls, pack_call),
                                               .time_each_ms = modules.time_each_ms,
@@ -59,8 +62,10 @@ Job pack(const ModuleJob& modules) {
 
 ModuleJob unpack_module_job(const Job& job) {
   const auto unpack_call = [&](const wire::ModuleCallT& call) {
-    return ModuleCall{attachment_at(job.attachments, call.attachment), call.threads,
-                      unpack_tensors(job.attachments, call.inputs)};
+    return ModuleCall{attachment_at(job.attachments, call.attachment),
+                      call.threads,
+                      unpack_tensors(job.attachments, call.inputs),
+                      {call.past_tokens, call.prompt_tokens, call.new_tokens}};
   };
   const auto body = flat::parse<wire::ModuleJobT>(job.body);
   return {each(body.calls, unpack_call), body.time_each_ms, body.profile};

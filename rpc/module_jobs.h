@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "rpc/generation.h"
 #include "rpc/messages.h"
 #include "rpc/timed_kernel.h"
 #include "runtime/base/tensor.h"
@@ -14,10 +15,13 @@ struct ModuleCall {
   Attachment module;
   int threads = 1;
   std::vector<Tensor> inputs;  ///< With none, the runner makes random ones.
+  /// If there is one, it is timed on tokens of the runner's. In a job that is not timed, the input
+  /// is a prompt, and the output is the `new_tokens` that follow it.
+  Generation generation;
 };
 
 struct ModuleJob {
-  std::vector<ModuleCall> calls;
+  std::vector<ModuleCall> calls;  ///< All have a generation, or none.
   /// If positive, the calls are timed in alternation. Otherwise each runs once, for its outputs.
   double time_each_ms = 0;
   bool profile = false;  ///< Each kernel is timed too.

@@ -1,8 +1,11 @@
 #include "runners/module_calls.h"
 
+#include <algorithm>
+#include <deque>
 #include <map>
 
 #include "runners/time_kernels.h"
+#include "runners/timed_generation.h"
 #include "runtime/base/error.h"
 #include "runtime/vm/executor.h"
 
@@ -19,44 +22,102 @@ rpc::CallTimes times_of(const Timing& timing) {
   return times;
 }
 
-}  // namespace
+/// A job's calls, on modules and executors that they share.
+class Calls {
+ public:
+  Calls(const rpc::ModuleJob& job, const std::stop_token& stop)
+      : job_(job), stop_(stop), time_each_(job.time_each_ms), results_(job.calls.size()) {}
 
-std::vector<rpc::CallResult> carry_out(const rpc::ModuleJob& job, const std::stop_token& stop) {
-  const auto check_stop = [&] {
-    if (stop.stop_requested()) throw Error("interrupted");
-  };
-  std::map<int, Executor> executors;
-  std::map<const std::byte*, Module> modules;
-  std::vector<SavedCall> calls;
-  for (const rpc::ModuleCall& call : job.calls) {
-    check_stop();
-    const Bytes& file = call.module.bytes;
-    if (!modules.contains(file.data.get()))
-      modules.emplace(file.data.get(), Module::from_bytes(file));
-    const Module& module = modules.at(file.data.get());
-    calls.emplace_back(executors.try_emplace(call.threads, call.threads).first->second, module,
-                       "main", call.inputs.empty() ? complete_inputs(module, {}, {}) : call.inputs);
+  std::vector<rpc::CallResult> call() && {
+    std::vector<SavedCall> calls;
+    for (const rpc::ModuleCall& call : job_.calls) {
+      const Module& module = module_for(call);
+      calls.emplace_back(executor_for(call), module, "main",
+                         call.inputs.empty() ? complete_inputs(module, {}, {}) : call.inputs);
+    }
+    if (is_timed()) time(timers_of(calls));
+    for (size_t i = 0; i < calls.size(); ++i) {
+      if (!is_timed()) results_[i].outputs = calls[i].outputs();
+      if (job_.profile) profile(i, calls[i]);
+    }
+    return std::move(results_);
   }
 
-  const Milliseconds time_each(job.time_each_ms);
-  std::vector<rpc::CallResult> results;
-  if (time_each.count() > 0) {
-    std::vector<TimedCall> timers = timers_of(calls);
+  std::vector<rpc::CallResult> generate() && {
+    for (size_t i = 0; i < job_.calls.size(); ++i) {
+      const rpc::ModuleCall& call = job_.calls[i];
+      if (call.inputs.size() != 1)
+        throw InputError("generating takes one prompt, not {} inputs", call.inputs.size());
+      results_[i].outputs = {hone::generate(executor_for(call), module_for(call), call.inputs[0],
+                                            call.generation.new_tokens)};
+    }
+    return std::move(results_);
+  }
+
+  std::vector<rpc::CallResult> time_generations() && {
+    std::deque<TimedGeneration> generations;
+    std::vector<TimedCall> timers;
+    for (const rpc::ModuleCall& call : job_.calls) {
+      timers.emplace_back(std::ref(
+          generations.emplace_back(executor_for(call), module_for(call), call.generation)));
+      if (job_.profile && !generations.back().keeps_its_past())
+        throw InputError(
+            "only a decoder whose cache grows in place can be profiled as it generates");
+    }
+    time(timers);
+    for (size_t i = 0; job_.profile && i < timers.size(); ++i) profile(i, timers[i]);
+    return std::move(results_);
+  }
+
+  bool is_timed() const { return time_each_.count() > 0; }
+
+ private:
+  void check_stop() const {
+    if (stop_.stop_requested()) throw Error("interrupted");
+  }
+
+  const Module& module_for(const rpc::ModuleCall& call) {
+    check_stop();
+    const Bytes& file = call.module.bytes;
+    if (!modules_.contains(file.data.get()))
+      modules_.emplace(file.data.get(), Module::from_bytes(file));
+    return modules_.at(file.data.get());
+  }
+
+  Executor& executor_for(const rpc::ModuleCall& call) {
+    return executors_.try_emplace(call.threads, call.threads).first->second;
+  }
+
+  void time(std::vector<TimedCall> timers) {
     for (TimedCall& timer : timers) {
-      timer = [&check_stop, timer] {
+      timer = [this, timer] {
         check_stop();
         return timer();
       };
     }
-    for (const Timing& timing : time_in_turns(timers, time_each))
-      results.push_back({.times = times_of(timing)});
-  } else {
-    for (const SavedCall& call : calls) results.push_back({call.outputs()});
+    const std::vector<Timing> timings = time_in_turns(timers, time_each_);
+    for (size_t i = 0; i < timings.size(); ++i) results_[i].times = times_of(timings[i]);
   }
-  for (size_t i = 0; job.profile && i < calls.size(); ++i)
-    results[i].times.kernels =
-        time_kernels(executors.at(job.calls[i].threads), calls[i], time_each);
-  return results;
+
+  void profile(size_t i, const std::function<void()>& call) {
+    results_[i].times.kernels = time_kernels(executor_for(job_.calls[i]), call, time_each_);
+  }
+
+  const rpc::ModuleJob& job_;
+  std::stop_token stop_;
+  Milliseconds time_each_;
+  std::map<int, Executor> executors_;
+  std::map<const std::byte*, Module> modules_;
+  std::vector<rpc::CallResult> results_;
+};
+
+}  // namespace
+
+std::vector<rpc::CallResult> carry_out(const rpc::ModuleJob& job, const std::stop_token& stop) {
+  Calls calls(job, stop);
+  const auto generates = [](const rpc::ModuleCall& call) { return bool(call.generation); };
+  if (std::ranges::none_of(job.calls, generates)) return std::move(calls).call();
+  return calls.is_timed() ? std::move(calls).time_generations() : std::move(calls).generate();
 }
 
 Timing timing_of(const rpc::CallResult& result) {

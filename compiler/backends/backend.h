@@ -17,8 +17,8 @@ namespace hone {
 
 /// All that code outside backends/ may assume about how a target runs kernels.
 struct Capabilities {
-  /// A kernel can write its output into a `Slot`, so a concatenation may need no code.
-  bool writes_slots = false;
+  /// A `Slot` may start at any element, so a concatenation may need no code.
+  bool joins_in_place = false;
   /// A call may start to read an input only a multiple of this many bytes into it.
   int64_t offset_alignment = 1;
   bool runs_loop_passes = false;
@@ -115,7 +115,7 @@ class Backend {
   virtual std::optional<Kernel> preparation(const Kernel& kernel, const Schedule& schedule,
                                             const Target& target) const = 0;
 
-  /// As `compile_kernel`, which passes a `pass` or a `slot` only if the capabilities allow it.
+  /// As `compile_kernel`, which passes a `pass` only if the capabilities allow it.
   virtual CompiledKernel compile(const Kernel& kernel, const Schedule& schedule,
                                  const Target& target, const std::string& symbol,
                                  const LoopPass& pass, const std::optional<Slot>& slot) const = 0;

@@ -10,8 +10,8 @@ namespace hone {
 /// Goes up when the same schedule may give different code, so that old results are rechecked.
 inline constexpr int generator_version = 2;
 
-/// `symbol` is an identifier. With a `slot`, which needs `Capabilities::writes_slots`, the output's
-/// buffer is the whole that holds it. Throws `IllegalSchedule`. May be called from several threads.
+/// `symbol` is an identifier. With a `slot`, the output's buffer is the whole that holds it.
+/// Throws `IllegalSchedule`. May be called from several threads.
 CompiledKernel compile_kernel(const Kernel& kernel, const Schedule& schedule, const Target& target,
                               const std::string& symbol, const LoopPass& pass = {},
                               const std::optional<Slot>& slot = {});

@@ -100,6 +100,18 @@ std::optional<Layout> slot_layout(const Shape& shape, const Shape& original, con
   return layout;
 }
 
+std::optional<Shape> slot_shape(const Shape& shape, const Shape& original, const Slot& slot) {
+  const Expr step = dense_layout(original).strides[slot.axis];
+  const std::vector<Expr> strides = dense_layout(shape).strides;
+  for (size_t d = 0; d < shape.size(); ++d) {
+    if (shape[d] != original[slot.axis] || strides[d] != step) continue;
+    Shape whole = shape;
+    whole[d] = slot.whole_extent;
+    return whole;
+  }
+  return std::nullopt;
+}
+
 Layout scratch_layout(const TensorType& type, const Region& region) {
   // Rows a multiple of this apart fall into at most two of an L1 cache's sets.
   constexpr int64_t conflicting_bytes = 2048;

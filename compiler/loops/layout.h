@@ -28,6 +28,9 @@ Layout dense_layout(const Shape& shape);
 /// axes may be merged. None if that has merged the slot's axis with the one before it.
 std::optional<Layout> slot_layout(const Shape& shape, const Shape& original, const Slot& slot);
 
+/// The same as the shape of a dense tensor. The slot's axis must not be merged with any other.
+std::optional<Shape> slot_shape(const Shape& shape, const Shape& original, const Slot& slot);
+
 /// Room for `region` of a tensor, with strides that spread its rows over the cache's sets.
 Layout scratch_layout(const TensorType& type, const Region& region);
 

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
+
+#include "compiler/kernel/expr.h"
 
 namespace hone {
 
@@ -9,7 +10,7 @@ namespace hone {
 /// kernel is handed says where.
 struct Slot {
   size_t axis = 0;
-  int64_t whole_extent = 0;
+  Expr whole_extent;  ///< In the kernel's sizes.
 
   bool operator==(const Slot&) const = default;
 };

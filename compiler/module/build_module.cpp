@@ -14,6 +14,18 @@
 namespace hone {
 namespace {
 
+vm::Variant use_of(const SizeVariant& variant, const Shape& extents) {
+  const auto extents_at = [&](const Dimensions& sizes) {
+    return evaluate_shape(extents, {sizes.begin(), sizes.end()});
+  };
+  vm::Variant use{.extents = extents_at(variant.sizes), .is_exact = variant.is_exact};
+  if (!variant.most.empty()) {
+    use.least_extents = extents_at(variant.least);
+    use.most_extents = extents_at(variant.most);
+  }
+  return use;
+}
+
 /// Compiles every variant of every kernel, and gives `executable` their code.
 CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lookup,
                                 const LoopPass& pass, const FallbackObserver& on_fallback,
@@ -59,10 +71,7 @@ CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lo
           compile(variant, slot);
           made.back().schedule = variant.schedule;
         }
-        std::ranges::find_if(made, is_same)
-            ->extents.emplace_back(
-                evaluate_shape(kernels.extents[i], {variant.sizes.begin(), variant.sizes.end()}),
-                variant.is_exact);
+        std::ranges::find_if(made, is_same)->uses.push_back(use_of(variant, kernels.extents[i]));
       }
     }
     HONE_CHECK(!descriptions[i].empty());

@@ -16,7 +16,9 @@ namespace hone {
 struct SizeVariant {
   Schedule schedule;
   Dimensions sizes;
-  bool is_exact = false;  ///< It serves only those sizes.
+  bool is_exact = false;  ///< It serves only those sizes, and any in the range below.
+  Dimensions least;       ///< Both are empty if there is no such range.
+  Dimensions most;
 };
 
 /// Gives a canonical kernel at least one variant that is not exact. A call takes the one

@@ -14,13 +14,21 @@
 namespace hone {
 namespace {
 
-void collect_calls(const Block& block, std::vector<const KernelCall*>& calls) {
+using Calls = std::vector<std::pair<const KernelCall*, CallRole>>;
+
+void collect_calls(const Block& block, const Caches& caches, Calls& calls) {
+  CallRole role = CallRole::ordinary;
   for (const Node& node : block.nodes) {
-    if (const auto* call = std::get_if<KernelCall>(&node.operation)) calls.push_back(call);
-    if (const auto* branches = std::get_if<If>(&node.operation)) {
-      collect_calls(branches->then_branch, calls);
-      collect_calls(branches->else_branch, calls);
+    if (const auto* call = std::get_if<KernelCall>(&node.operation)) {
+      const Caches::Write* write = caches.write_for(*call);
+      calls.emplace_back(call, write != nullptr ? CallRole::copies_cache : role);
+      if (write != nullptr) calls.emplace_back(&write->rows, CallRole::writes_cache);
     }
+    if (const auto* branches = std::get_if<If>(&node.operation)) {
+      collect_calls(branches->then_branch, caches, calls);
+      collect_calls(branches->else_branch, caches, calls);
+    }
+    if (&node == caches.last_needed) role = CallRole::follows_caches;
   }
 }
 
@@ -36,6 +44,7 @@ struct KernelWithText {
 /// A call, with its own kernel and the one that it could have in common with others.
 struct CallKernels {
   const KernelCall* call;
+  CallRole role;
   KernelWithText own;
   std::optional<ShiftedKernel> shifted;
   std::optional<KernelWithText> without_offsets;
@@ -44,14 +53,18 @@ struct CallKernels {
 };
 
 /// A kernel with no relative stays as it is, so that its offsets remain constants in its code.
-std::vector<CallKernels> calls_of(const Program& program, const Joins& joins, int64_t alignment) {
-  std::vector<const KernelCall*> calls;
-  for (const Function& function : program.functions) collect_calls(function.body, calls);
+std::vector<CallKernels> calls_of(const Program& program, const DistinctKernels& found,
+                                  int64_t alignment) {
+  Calls calls;
+  for (const Function& function : program.functions)
+    collect_calls(function.body, found.caches, calls);
   std::vector<CallKernels> all;
   std::map<std::string, std::set<std::string>> groups;
-  for (const KernelCall* call : calls) {
-    if (joins.concatenations.contains(call)) continue;
-    CallKernels each{call, KernelWithText(call->kernel), without_offsets(call->kernel, alignment)};
+  for (const auto& [call, role] : calls) {
+    if (found.joins.concatenations.contains(call)) continue;
+    const auto reader = found.caches.readers.find(call);
+    const Kernel& kernel = reader == found.caches.readers.end() ? call->kernel : reader->second;
+    CallKernels each{call, role, KernelWithText(kernel), without_offsets(kernel, alignment)};
     if (each.shifted) each.without_offsets.emplace(each.shifted->kernel);
     groups[each.group()].insert(each.own.text);
     all.push_back(std::move(each));
@@ -62,16 +75,29 @@ std::vector<CallKernels> calls_of(const Program& program, const Joins& joins, in
   return all;
 }
 
+std::optional<Slot> slot_of(const KernelCall* call, const CanonicalKernel& canonical,
+                            const DistinctKernels& found) {
+  if (found.joins.parts.contains(call)) return found.joins.parts.at(call).slot;
+  for (const Caches::Write& write : found.caches.writes) {
+    if (&write.rows != call) continue;
+    const std::vector<std::string>& names = canonical.original_sizes;
+    const auto capacity = std::ranges::find(names, found.caches.capacity) - names.begin();
+    return Slot{write.append.axis, variable(sizes_of(canonical.kernel).at(capacity))};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 DistinctKernels find_distinct_kernels(const Program& program, const Target& target) {
   DistinctKernels found;
   const Capabilities capabilities = capabilities_of(target);
-  if (capabilities.writes_slots) found.joins = find_joins(program);
+  if (capabilities.joins_in_place) found.joins = find_joins(program);
+  found.caches = find_caches(program, capabilities.offset_alignment);
   std::map<std::string, size_t> by_text;
   std::set<std::string> names;
   std::map<std::string, int> repeats;
-  for (CallKernels& each : calls_of(program, found.joins, capabilities.offset_alignment)) {
+  for (CallKernels& each : calls_of(program, found, capabilities.offset_alignment)) {
     const KernelCall* call = each.call;
     KernelWithText& chosen = each.without_offsets ? *each.without_offsets : each.own;
     const auto [entry, is_new] = by_text.try_emplace(chosen.text, found.kernels.size());
@@ -83,8 +109,8 @@ DistinctKernels find_distinct_kernels(const Program& program, const Target& targ
           {name, chosen.canonical.kernel, canonical_text(chosen.canonical.kernel)});
     }
     DistinctKernel& kernel = found.kernels[entry->second];
-    std::optional<Slot> slot;
-    if (found.joins.parts.contains(call)) slot = found.joins.parts[call].slot;
+    kernel.roles.insert(each.role);
+    const std::optional<Slot> slot = slot_of(call, chosen.canonical, found);
     const size_t number = std::ranges::find(kernel.slots, slot) - kernel.slots.begin();
     if (number == kernel.slots.size()) kernel.slots.push_back(slot);
     DistinctKernels::Callee& callee = found.callees[call];

@@ -2,14 +2,24 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "compiler/graph/graph.h"
+#include "compiler/module/caches.h"
 #include "compiler/module/joins.h"
 #include "runtime/target/target.h"
 
 namespace hone {
+
+/// What a kernel call has to do with the program's `Caches`.
+enum class CallRole : uint8_t {
+  ordinary,
+  copies_cache,    ///< It runs only without a session.
+  writes_cache,    ///< It runs only in a session.
+  follows_caches,  ///< A session leaves it out when only the caches are wanted.
+};
 
 struct DistinctKernel {
   std::string name;  ///< For people; distinct within the program.
@@ -19,6 +29,9 @@ struct DistinctKernel {
   std::vector<std::vector<std::string>> calls;
   /// The distinct layouts that its calls write in, each of which needs its own code.
   std::vector<std::optional<Slot>> slots;
+  std::set<CallRole> roles;  ///< Of its calls.
+
+  bool has_only(CallRole role) const { return roles.size() == 1 && roles.contains(role); }
 };
 
 /// The kernels of a program, with those that differ only in names, or in where they start to read
@@ -35,8 +48,9 @@ struct DistinctKernels {
   };
 
   std::vector<DistinctKernel> kernels;          ///< In order of first call.
-  std::map<const KernelCall*, Callee> callees;  ///< Points into the program.
+  std::map<const KernelCall*, Callee> callees;  ///< Points into the program, and into `caches`.
   Joins joins;                                  ///< Its concatenations are in neither.
+  Caches caches;
 };
 
 DistinctKernels find_distinct_kernels(const Program& program, const Target& target);

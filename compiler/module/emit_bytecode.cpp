@@ -67,6 +67,7 @@ class Emitter {
   vm::Function emit_function(const Function& function) && {
     code_.name = function.name;
     outputs_ = find_outputs(function.body);
+    if (function.name == "main") declare_caches(function);
     code_.parameters = define_matched(function.parameters);
     for (vm::Destination& parameter : code_.parameters) {
       if (!function.defaults.contains(parameter.name)) continue;
@@ -84,12 +85,29 @@ class Emitter {
   }
 
  private:
+  const Caches& caches() const { return kernels_.distinct.caches; }
+
+  void declare_caches(const Function& main) {
+    for (const Caches::Write& write : caches().writes) {
+      const Append& cache = write.append;
+      code_.caches.push_back({static_cast<int32_t>(cache.parameter),
+                              static_cast<int32_t>(cache.result),
+                              static_cast<int32_t>(cache.axis)});
+      cache_results_.push_back(main.body.results[cache.result]);
+    }
+    if (code_.caches.empty()) return;
+    code_.capacity = sizes_.declare(caches().capacity);
+    spares_ = caches().spares;
+  }
+
   void emit_block(const Block& block, const std::vector<Value>& parameters = {}) {
     const std::vector<std::vector<std::string>> deaths = find_deaths(block, parameters);
     for (size_t i = 0; i < block.nodes.size(); ++i) {
       const Node& node = block.nodes[i];
       std::visit([&, this](const auto& operation) { this->emit(operation, node); }, node.operation);
       release(deaths[i]);
+      if (&node == caches().last_needed)
+        append({.opcode = Opcode::finish_early, .args = operands(cache_results_)});
     }
   }
 
@@ -103,40 +121,67 @@ class Emitter {
     const Joins& joins = kernels_.distinct.joins;
     if (joins.concatenations.contains(&call)) return;
     require_extents(call.kernel, node);
+    if (const Caches::Write* write = caches().write_for(call)) {
+      emit_append(*write, node);
+    } else if (const auto part = joins.parts.find(&call); part != joins.parts.end()) {
+      const Value& whole = *part->second.whole;
+      const bool is_made = values_.contains(whole.name);
+      emit_call(call, node.args, is_made ? std::vector{values_[whole.name]} : define({whole}),
+                offset_of(part->second))
+          .flag = is_made;
+    } else {
+      emit_call(call, node.args, define(node.results));
+    }
+  }
+
+  /// Writes the new rows in place if the call has a capacity, and otherwise copies.
+  void emit_append(const Caches::Write& write, const Node& node) {
+    const std::vector<vm::Destination> whole = define(node.results);
+    const size_t grow = code_.code.size();
+    append({.opcode = Opcode::grow,
+            .args = {operand(node.args[write.append.input])},
+            .results = whole,
+            .sizes = {whole[0].type.shape[write.append.axis]}});
+    emit_call(write.rows, write.args, whole, write.offset).flag = true;
+    const size_t skip = code_.code.size();
+    append({.opcode = Opcode::jump});
+    code_.code[grow].index = static_cast<int32_t>(code_.code.size());
+    emit_call(write.append.call(), node.args, whole);
+    code_.code[skip].index = static_cast<int32_t>(code_.code.size());
+  }
+
+  /// The kernel writes from `offset` bytes into its first result.
+  Instruction& emit_call(const KernelCall& call, const std::vector<std::string>& args,
+                         std::vector<vm::Destination> results, const Expr& offset = 0) {
     const DistinctKernels::Callee& callee = kernels_.distinct.callees.at(&call);
     const DistinctKernel& distinct = kernels_.distinct.kernels[callee.kernel];
-    if (callee.condition) {
-      emit(Require{*callee.condition, "an index is out of range in the kernel " + distinct.name},
-           node);
-    }
-    Instruction instruction{.opcode = Opcode::kernel};
-    std::vector<Expr> result_offsets(node.results.size(), 0);
-    if (const auto part = joins.parts.find(&call); part != joins.parts.end()) {
-      const Value& whole = *part->second.whole;
-      result_offsets[0] = offset_of(part->second);
-      instruction.flag = values_.contains(whole.name);
-      instruction.results = instruction.flag ? std::vector{values_[whole.name]} : define({whole});
-    } else {
-      instruction.results = define(node.results);
-    }
+    if (callee.condition)
+      require(*callee.condition, "an index is out of range in the kernel " + distinct.name);
+    std::vector<Expr> result_offsets(results.size(), 0);
+    if (offset != 0) result_offsets[0] = offset;
+    Instruction instruction{.opcode = Opcode::kernel, .results = std::move(results)};
     const std::vector<std::string> sizes = sizes_of(distinct.kernel);
     Bindings as_called;
     for (size_t i = 0; i < sizes.size(); ++i) {
-      const Expr size = as_called[sizes[i]] = variable(distinct.calls[callee.call][i]);
-      instruction.sizes.push_back(sizes_.translate(size));
+      const Expr size = substitute(variable(distinct.calls[callee.call][i]), spares_);
+      instruction.sizes.push_back(sizes_.translate(as_called[sizes[i]] = size));
     }
     for (const Expr& extent : kernels_.extents[callee.kernel])
       instruction.extents.push_back(sizes_.translate(substitute(extent, as_called)));
     for (const CompiledVariant& variant : kernels_.variants[callee.kernel]) {
       if (variant.slot != callee.slot) continue;
       const std::vector<vm::Operand> inputs =
-          kernel_inputs(distinct.kernel, variant.compiled, node.args, callee.offsets);
+          kernel_inputs(distinct.kernel, variant.compiled, args, callee.offsets);
       const std::vector<vm::SizeId> offsets =
           buffer_offsets(distinct.kernel, variant.compiled, callee.offsets, result_offsets);
-      for (const auto& [extents, is_exact] : variant.extents)
-        instruction.variants.push_back({variant.index, inputs, extents, offsets, is_exact});
+      for (vm::Variant use : variant.uses) {
+        use.kernel = variant.index;
+        use.inputs = inputs;
+        use.offsets = offsets;
+        instruction.variants.push_back(std::move(use));
+      }
     }
-    append(std::move(instruction));
+    return append(std::move(instruction));
   }
 
   /// Generated code takes every extent to be 0 or more. Those of results are checked as they are
@@ -150,10 +195,9 @@ class Emitter {
         for (const auto& [name, extent] : *axes) {
           if (bounds_of(extent).low >= 0 || std::ranges::count(checked, extent) > 0) continue;
           checked.push_back(extent);
-          emit(Require{less_equal(0, extent),
-                       fmt::format("the extent {} in {} is negative for these inputs",
-                                   to_text(extent), kernel.name)},
-               node);
+          require(less_equal(0, extent),
+                  fmt::format("the extent {} in {} is negative for these inputs", to_text(extent),
+                              kernel.name));
         }
       }
     }
@@ -189,7 +233,8 @@ class Emitter {
     std::vector<Expr> offsets;
     for (const std::string& buffer : buffers_read(kernel, compiled)) {
       const bool is_prepared = compiled.prepare && compiled.prepare->is_output(buffer);
-      offsets.push_back(is_prepared ? 0 : of_inputs[number_of(kernel, buffer)]);
+      offsets.push_back(is_prepared ? 0
+                                    : substitute(of_inputs[number_of(kernel, buffer)], spares_));
     }
     offsets.insert(offsets.end(), of_results.begin(), of_results.end());
     if (std::ranges::count(offsets, Expr(0)) == std::ssize(offsets)) return {};
@@ -202,10 +247,10 @@ class Emitter {
     append(making(Opcode::bind_size, node)).index = sizes_.declare(bind.size);
   }
 
-  void emit(const Require& require, const Node&) {
-    append({.opcode = Opcode::require,
-            .text = require.message,
-            .sizes = {sizes_.translate(require.condition)}});
+  void emit(const Require& check, const Node&) { require(check.condition, check.message); }
+
+  void require(const Expr& condition, const std::string& message) {
+    append({.opcode = Opcode::require, .text = message, .sizes = {sizes_.translate(condition)}});
   }
 
   void emit(const If& branches, const Node& node) {
@@ -332,6 +377,8 @@ class Emitter {
   std::map<std::string, vm::Destination> values_;  ///< A constant's has no register.
   std::map<std::string, Tensor> constants_;
   Outputs outputs_;
+  std::vector<std::string> cache_results_;
+  Bindings spares_;
 };
 
 }  // namespace

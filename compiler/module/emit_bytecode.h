@@ -15,9 +15,8 @@ struct CompiledVariant {
   size_t slot = 0;    ///< Among its kernel's.
   CompiledKernel compiled;
   Schedule schedule;
-  /// The values of its kernel's `variant_extents` at each of the sizes that it serves, and whether
-  /// it serves only exactly those.
-  std::vector<std::pair<std::vector<int64_t>, bool>> extents;
+  /// One for each `SizeVariant` that it serves, with only the fields that say which extents.
+  std::vector<vm::Variant> uses;
 };
 
 /// A program's kernels, with the variants of each of `distinct.kernels`.

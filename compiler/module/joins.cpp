@@ -28,7 +28,7 @@ bool reads_part(const Stage& stage, const Expr& load, const Shape& shape, const 
 /// Matches `y[i] = select(i < 3, a[i], select(i < 5, b[i - 3], c[i - 5]))`.
 std::optional<Parts> match_along(const Kernel& kernel, size_t axis) {
   const Stage& stage = kernel.stages[0];
-  Joins::Part part{.slot = {axis, stage.axes[axis].extent.as_integer().value_or(-1)}};
+  Joins::Part part{.slot = {axis, stage.axes[axis].extent}};
   Parts parts;
   for (Expr rest = stage.value;; rest = rest[2]) {
     const bool is_last = rest->op != Op::select;
@@ -40,7 +40,7 @@ std::optional<Parts> match_along(const Kernel& kernel, size_t axis) {
       return std::nullopt;
     }
     part.begin += shape[axis]->integer;
-    if (is_last) return part.begin == part.slot.whole_extent ? std::optional(parts) : std::nullopt;
+    if (is_last) return part.slot.whole_extent == part.begin ? std::optional(parts) : std::nullopt;
     if (simplify(rest[0]) != simplify(less(variable(stage.axes[axis].name), part.begin)))
       return std::nullopt;
   }

@@ -35,9 +35,15 @@ bool covers(const Expr& result, const Expr& extent) {
          (covers(result[1], extent) || covers(result[2], extent));
 }
 
+/// Whether `part` is `min(whole, ...)`, as when a mask is cut to the number of keys. It is then no
+/// extent that `whole` could be stretched to.
+bool is_cut_to(const Expr& part, const Expr& whole) {
+  return part->op == Op::min && !whole.as_integer() && std::ranges::count(part->args, whole) > 0;
+}
+
 Expr broadcast_extents(const Expr& a, const Expr& b) {
-  if (b == 1 || covers(a, b) || is_clamp_of(b, a)) return a;
-  if (a == 1 || covers(b, a) || is_clamp_of(a, b) || b.as_integer()) return b;
+  if (b == 1 || covers(a, b) || is_clamp_of(b, a) || is_cut_to(b, a)) return a;
+  if (a == 1 || covers(b, a) || is_clamp_of(a, b) || is_cut_to(a, b) || b.as_integer()) return b;
   // Either may be the one that is named twice. Were it always `a`, a chain would double each time.
   constexpr int few_operations = 8;
   const bool is_long = a->operations > b->operations + few_operations;

@@ -1,9 +1,11 @@
 #include "compiler/passes/optimize.h"
 
+#include <algorithm>
 #include <functional>
 #include <vector>
 
 #include "compiler/backends/backend.h"
+#include "compiler/graph/appends.h"
 #include "compiler/passes/align_factors.h"
 #include "compiler/passes/choose_layouts.h"
 #include "compiler/passes/clean.h"
@@ -18,6 +20,7 @@
 #include "compiler/passes/narrow_floats.h"
 #include "compiler/passes/reduce_codes.h"
 #include "compiler/passes/reshapes.h"
+#include "compiler/passes/split_groups.h"
 
 namespace hone {
 namespace {
@@ -28,10 +31,12 @@ struct Pass {
   bool is_on = true;
 };
 
-std::vector<Pass> pipeline(const Target& target) {
+std::vector<Pass> pipeline(const Target& target, bool has_caches) {
   const Capabilities capabilities = capabilities_of(target);
   const bool halves = capabilities.stores_halves;
   const bool launches = capabilities.launches_stages;
+  // A copy of a cache would cost each new token as much as attending to it.
+  const bool direct = launches || has_caches;
   const int64_t run = capabilities.factor_run_bytes;
   const int64_t alignment = capabilities.offset_alignment;
   return {
@@ -40,7 +45,7 @@ std::vector<Pass> pipeline(const Target& target) {
       {"narrow_factors", narrow_factors, halves},
       {"fold_constants", fold_constants},
       {"fold_branches", fold_branches},
-      {"merge_batch_axes", merge_batch_axes, launches},
+      {"merge_batch_axes", merge_batch_axes, direct},
       {"simplify_reshapes", simplify_reshapes},
       {"merge_duplicates", merge_duplicates},
       {"tidy_kernels", tidy_kernels},
@@ -54,11 +59,11 @@ std::vector<Pass> pipeline(const Target& target) {
       // While each product and each convolution is still a kernel of its own.
       {"fuse_views", fuse_views},
       {"remove_dead_code", remove_dead_code},
-      {"scale_after_products", scale_after_products, launches},
-      {"fuse_views", fuse_views, launches},
-      {"read_through_batches", read_through_batches, launches},
-      {"tidy_kernels", tidy_kernels, launches},
-      {"remove_dead_code", remove_dead_code, launches},
+      {"scale_after_products", scale_after_products, direct},
+      {"fuse_views", fuse_views, direct},
+      {"read_through_batches", read_through_batches, direct},
+      {"tidy_kernels", tidy_kernels, direct},
+      {"remove_dead_code", remove_dead_code, direct},
       {"reduce_codes", [&](const Function& function) { return reduce_codes(function, target); }},
       {"choose_layouts", choose_layouts},
 
@@ -94,6 +99,7 @@ std::vector<Pass> pipeline(const Target& target) {
       {"merge_products", [=](const Function& f) { return merge_products(f, alignment); }, launches},
       {"remove_dead_code", remove_dead_code},
       {"lift_scales", lift_scales},
+      {"split_groups", split_groups, has_caches && !launches},
   };
 }
 
@@ -102,7 +108,9 @@ std::vector<Pass> pipeline(const Target& target) {
 Program optimize(const Program& program, const Target& target, const PassObserver& observer) {
   Program result = inline_calls(program);
   if (observer) observer("inline_calls", result);
-  for (const Pass& pass : pipeline(target)) {
+  const bool has_caches = std::ranges::any_of(
+      result.functions, [](const Function& function) { return !find_appends(function).empty(); });
+  for (const Pass& pass : pipeline(target, has_caches)) {
     if (!pass.is_on) continue;
     for (Function& function : result.functions) function = pass.apply(function);
     if (observer) observer(pass.name, result);

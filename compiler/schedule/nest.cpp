@@ -183,8 +183,12 @@ Ranges ranges_of(const std::vector<Axis>& axes) {
 }
 
 bool is_always_in_bounds(const Expr& index, const Expr& extent, const std::vector<Axis>& axes) {
-  if (index->op == Op::variable && std::ranges::count(axes, Axis{index->name, extent}) > 0)
-    return true;
+  const auto stays_within = [&](const Axis& axis) {
+    return axis.name == index->name &&
+           (axis.extent == extent ||
+            (extent->op == Op::add && bounds_of(simplify(extent - axis.extent)).low >= 0));
+  };
+  if (index->op == Op::variable && std::ranges::any_of(axes, stays_within)) return true;
   if (!is_data_free(index)) return false;
   const Interval bounds = bounds_of(index, ranges_of(axes));
   return bounds.low >= 0 && bounds.high < bounds_of(extent).low;

@@ -135,6 +135,55 @@ hone_status hone_executor_wait(hone_executor* executor);
  * After a captured call, that is `hone_executor_free`. It may not use the executor. */
 hone_status hone_executor_keep(hone_executor* executor, void* object, void (*release)(void*));
 
+/* Carries a function's state, such as a decoder's cache, from each call to the next on the module's
+ * device. A call that fails leaves the state as it was. Any executor may make a call, but only one
+ * at a time. */
+typedef struct hone_session hone_session;
+
+/* An input that the session gives, and the output that is its next value. With a null `output`, the
+ * input keeps the value that it is set to. */
+typedef struct hone_state_pair {
+  const char* input;
+  const char* output;
+} hone_state_pair;
+
+/* With no pairs, each `past_key_values.X` goes with `present.X`, and any other `pastX` with
+ * `presentX`. A decoder is also given its `attention_mask` and `position_ids`. A call that would
+ * take the length past `capacity` fails. The session may outlive the module. */
+hone_status hone_session_create(const hone_function* function, int64_t capacity,
+                                const hone_state_pair* pairs, size_t pair_count,
+                                hone_session** session);
+/* Null is allowed. */
+void hone_session_free(hone_session* session);
+
+/* The inputs and outputs that are left to the caller. It lives as long as the session, and is only
+ * a description: `hone_run` refuses it. */
+const hone_function* hone_session_function(const hone_session* session);
+
+/* As `hone_run` and `hone_run_into`, with those inputs and outputs. */
+hone_status hone_session_run(hone_executor* executor, hone_session* session, const DLTensor* inputs,
+                             size_t input_count, DLManagedTensor** outputs, size_t output_count);
+hone_status hone_session_run_into(hone_executor* executor, hone_session* session,
+                                  const DLTensor* inputs, size_t input_count,
+                                  const DLTensor* outputs, size_t output_count);
+
+/* Only updates the state, and skips the work that this does not need, such as a prompt's logits. */
+hone_status hone_session_feed(hone_executor* executor, hone_session* session,
+                              const DLTensor* inputs, size_t input_count);
+
+/* The tokens that a decoder has seen, or else the extent of the first state that grows. */
+int64_t hone_session_length(const hone_session* session);
+/* Goes back to an earlier length. All that calls change must be caches that grow in place. */
+hone_status hone_session_truncate(hone_session* session, int64_t length);
+/* Forgets all state, and all that was set. */
+hone_status hone_session_reset(hone_session* session);
+
+/* Copies a value to or from an input that the session gives. A decoder's mask and positions, once
+ * set, keep that value. The caller frees the result of `get` by calling its `deleter`. */
+hone_status hone_session_set(hone_session* session, const char* input, const DLTensor* value);
+hone_status hone_session_get(const hone_session* session, const char* input,
+                             DLManagedTensor** value);
+
 /* A call of the program's own function, from `host`, `host_fill` or `debug` in a .hone file. Its
  * tensors are valid only during the call. */
 typedef struct hone_host_call {

@@ -25,6 +25,7 @@ inline void check(hone_status status) {
 
 struct Free {
   void operator()(hone_executor* executor) const { hone_executor_free(executor); }
+  void operator()(hone_session* session) const { hone_session_free(session); }
   void operator()(DLManagedTensor* tensor) const { tensor->deleter(tensor); }
 };
 
@@ -177,6 +178,56 @@ class Executor {
 
  private:
   std::unique_ptr<hone_executor, detail::Free> executor_;
+};
+
+/// Carries a function's state from each call to the next.
+class Session {
+ public:
+  Session(const hone_function& function, int64_t capacity,
+          const std::vector<hone_state_pair>& pairs = {}) {
+    hone_session* session = nullptr;
+    detail::check(hone_session_create(&function, capacity, pairs.data(), pairs.size(), &session));
+    session_.reset(session);
+  }
+
+  /// The inputs and outputs that are left to the caller.
+  const hone_function& function() const { return *hone_session_function(session_.get()); }
+
+  std::vector<Tensor> run(Executor& executor, const std::vector<DLTensor>& inputs) {
+    std::vector<DLManagedTensor*> made(function().output_count);
+    std::vector<Tensor> outputs(made.size());
+    detail::check(hone_session_run(executor.get(), session_.get(), inputs.data(), inputs.size(),
+                                   made.data(), made.size()));
+    for (size_t i = 0; i < made.size(); ++i) outputs[i].reset(made[i]);
+    return outputs;
+  }
+
+  void run_into(Executor& executor, const std::vector<DLTensor>& inputs,
+                const std::vector<DLTensor>& outputs) {
+    detail::check(hone_session_run_into(executor.get(), session_.get(), inputs.data(),
+                                        inputs.size(), outputs.data(), outputs.size()));
+  }
+
+  void feed(Executor& executor, const std::vector<DLTensor>& inputs) {
+    detail::check(hone_session_feed(executor.get(), session_.get(), inputs.data(), inputs.size()));
+  }
+
+  int64_t length() const { return hone_session_length(session_.get()); }
+  void truncate(int64_t length) { detail::check(hone_session_truncate(session_.get(), length)); }
+  void reset() { detail::check(hone_session_reset(session_.get())); }
+
+  void set(const std::string& input, const DLTensor& value) {
+    detail::check(hone_session_set(session_.get(), input.c_str(), &value));
+  }
+
+  Tensor get(const std::string& input) const {
+    DLManagedTensor* value = nullptr;
+    detail::check(hone_session_get(session_.get(), input.c_str(), &value));
+    return Tensor(value);
+  }
+
+ private:
+  std::unique_ptr<hone_session, detail::Free> session_;
 };
 
 }  // namespace hone::runtime

@@ -17,6 +17,7 @@ from hone import _core
 from hone._gpu import GpuTensor
 from hone._module import Module
 from hone._request import File, OnnxModel, Options, Time, as_file, as_files, call, seconds_of
+from hone._session import Session
 from hone.errors import Error, InputError
 from hone.results import Best, Kernel, Task, TaskResult, TensorInfo, Timing, TuneResult
 
@@ -33,6 +34,7 @@ __all__ = [
     "Kernel",
     "Module",
     "Options",
+    "Session",
     "Task",
     "TaskResult",
     "TensorInfo",

@@ -6,34 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from hone import _core
+from hone._arguments import dense_inputs, in_order, result
 from hone._gpu import GpuTensor, choose_stream, is_on_gpu, is_torch, lend
-from hone.errors import InputError
+from hone._session import Session
 from hone.results import Kernel, TensorInfo
-
-
-def _dense(tensor: Any, name: str) -> Any:
-    """The tensor itself if kernels can read it where it is, and otherwise a copy."""
-    if is_torch(tensor):
-        return tensor.detach().resolve_neg().contiguous()
-    if is_on_gpu(tensor):
-        return tensor
-    array = np.asarray(tensor)
-    if array.dtype.kind not in "biuf":
-        raise InputError(f'the input "{name}" is not an array of numbers')
-    return np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
-
-
-def _result(array: NDArray[Any], info: TensorInfo, as_torch: bool) -> Any:
-    if as_torch:
-        torch = sys.modules["torch"]
-        if info.dtype == "bf16":
-            return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-        return torch.from_numpy(array)
-    return (array.astype(np.uint32) << 16).view(np.float32) if info.dtype == "bf16" else array
 
 
 class Module:
@@ -76,7 +53,7 @@ class Module:
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
         """Returns the output, or a tuple if there are several."""
-        outputs = self.run(self._in_order(inputs, named))
+        outputs = self.run(in_order(self.inputs, inputs, named))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def run(
@@ -91,31 +68,39 @@ class Module:
         With a tensor on a GPU or a `stream`, it returns once the work is on the stream. That is by
         default PyTorch's current one for its tensors, and else CUDA's legacy default stream.
         """
-        if isinstance(inputs, Mapping):
-            inputs = self._in_order((), inputs)
-        else:
-            inputs = self._in_order(inputs, {})
-        dense = [
-            None if each is None and info.optional else _dense(each, info.name)
-            for each, info in zip(inputs, self.inputs, strict=True)
-        ]
+        dense = dense_inputs(self.inputs, inputs)
         if stream is not None or any(map(is_on_gpu, [*dense, *(() if out is None else out)])):
             return self._run_on_stream(dense, out, stream)
-        if getattr(self._per_thread, "process", None) != os.getpid():  # Workers are not forked.
-            self._per_thread.process = os.getpid()
-            self._per_thread.executor = self._new_executor()
-        executor: _core.Executor = self._per_thread.executor
+        executor = self._executor()
         if out is not None:
             executor.run_into(self._loaded, "main", dense, out)
             return list(out)
-        as_torch = any(map(is_torch, inputs))
+        as_torch = any(map(is_torch, dense))
         arrays = executor.run(self._loaded, "main", dense)
-        return [_result(*each, as_torch) for each in zip(arrays, self.outputs, strict=True)]
+        return [result(*each, as_torch) for each in zip(arrays, self.outputs, strict=True)]
 
     def wait(self) -> None:
         """Waits for this thread's calls on streams, and raises if an index was out of range."""
         if executor := self._on_streams.get(threading.get_ident()):
             executor.wait()
+
+    def session(
+        self, capacity: int = 2048, state: Mapping[str, str | None] | None = None
+    ) -> Session:
+        """Carries state from call to call, up to a length of `capacity`.
+
+        `state` maps each such input to the output that is its next value, or to None if it keeps
+        the value that it is set to. By default `past_key_values.X` goes with `present.X`.
+        """
+        pairs = [(name, output or "") for name, output in (state or {}).items()]
+        return Session(_core.Session(self._loaded, capacity, pairs), self.inputs, self._executor)
+
+    def _executor(self) -> _core.Executor:
+        if getattr(self._per_thread, "process", None) != os.getpid():  # Workers are not forked.
+            self._per_thread.process = os.getpid()
+            self._per_thread.executor = self._new_executor()
+        executor: _core.Executor = self._per_thread.executor
+        return executor
 
     def _new_executor(self) -> _core.Executor:
         return _core.Executor(self._threads or self._loaded.threads)
@@ -146,15 +131,3 @@ class Module:
         if any(map(is_torch, inputs)):
             return [sys.modules["torch"].from_dlpack(each) for each in outputs]
         return outputs
-
-    def _in_order(self, inputs: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
-        """Those with no name fill the inputs that none names. One that is left out is None."""
-        names = [info.name for info in self.inputs]
-        if unknown := named.keys() - names:
-            raise InputError(f'there is no input "{min(unknown)}"; the model takes {names}')
-        needed = sum(not info.optional and info.name not in named for info in self.inputs)
-        if not needed <= len(inputs) <= len(names) - len(named):
-            count = len(inputs) + len(named)
-            raise InputError(f"{count} inputs are given, but the model takes {names}")
-        unnamed = iter(inputs)
-        return [named[name] if name in named else next(unnamed, None) for name in names]

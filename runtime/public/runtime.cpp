@@ -1,110 +1,18 @@
-#include <unistd.h>
-
 #include <hone/runtime.h>
 
 #include <algorithm>
 #include <deque>
-#include <new>
 
 #include "runtime/base/error.h"
 #include "runtime/base/limits.h"
 #include "runtime/public/arguments.h"
 #include "runtime/public/dlpack.h"
+#include "runtime/public/handles.h"
 #include "runtime/target/topology.h"
 #include "runtime/vm/executor.h"
 
 namespace hone {
 namespace {
-
-thread_local std::string last_error;
-
-/// No exception may cross into C.
-template <typename Work>
-hone_status guard(const Work& work) noexcept {
-  try {
-    work();
-    return HONE_OK;
-  } catch (const InputError& error) {
-    last_error = error.what();
-    return HONE_BAD_INPUT;
-  } catch (const std::bad_alloc&) {
-    last_error = "out of memory";
-  } catch (const std::exception& error) {
-    last_error = error.what();
-  }
-  return HONE_FAILED;
-}
-
-template <typename T>
-T* required(T* pointer, std::string_view what) {
-  if (pointer == nullptr) throw InputError("{} is null", what);
-  return pointer;
-}
-
-/// The C view of a function's inputs or of its outputs. It points into their signatures.
-class TensorInfos {
- public:
-  explicit TensorInfos(const std::vector<TensorSignature>& tensors) {
-    for (const TensorSignature& tensor : tensors) {
-      std::vector<const char*>& names = dimensions_.emplace_back();
-      for (const std::string& name : tensor.dimensions) names.push_back(name.c_str());
-      const DLTensor* default_value =
-          tensor.default_value ? &defaults_.emplace_back(*tensor.default_value).view() : nullptr;
-      infos_.push_back({tensor.name.c_str(), tensor.type_text.c_str(), to_dlpack(tensor.dtype),
-                        static_cast<int>(tensor.shape.size()), tensor.shape.data(), names.data(),
-                        default_value});
-      pointers_.push_back(&infos_.back());
-    }
-  }
-
-  const hone_tensor_info* const* data() const { return pointers_.data(); }
-
- private:
-  std::deque<std::vector<const char*>> dimensions_;
-  std::deque<DescribedTensor> defaults_;
-  std::deque<hone_tensor_info> infos_;
-  std::vector<const hone_tensor_info*> pointers_;
-};
-
-struct DescribedFunction : hone_function {
-  DescribedFunction(Module owner, const FunctionSignature& function)
-      : module(std::move(owner)),
-        signature(&function),
-        input_infos(function.inputs),
-        output_infos(function.outputs) {
-    hone_function::operator=({function.name.c_str(), function.inputs.size(), input_infos.data(),
-                              function.outputs.size(), output_infos.data()});
-  }
-
-  Module module;
-  const FunctionSignature* signature;
-  TensorInfos input_infos;
-  TensorInfos output_infos;
-};
-
-const DescribedFunction& described(const hone_function* function) {
-  return *static_cast<const DescribedFunction*>(required(function, "the function"));
-}
-
-/// Sets each of `outputs` to a tensor that `run` gives, or on failure to null.
-template <typename Run>
-hone_status give_outputs(const hone_function* function, DLManagedTensor** outputs, size_t count,
-                         const Run& run) {
-  const std::span places(outputs, outputs == nullptr ? 0 : count);
-  std::ranges::fill(places, nullptr);
-  const hone_status status = guard([&] {
-    const DescribedFunction& callee = described(function);
-    require_count(outputs, count, callee.signature->outputs, "output");
-    auto results = run(callee.module, *callee.signature);
-    for (size_t i = 0; i < places.size(); ++i) places[i] = to_dlpack(std::move(results[i]));
-  });
-  for (DLManagedTensor*& made : places) {
-    if (status == HONE_OK || made == nullptr) continue;
-    made->deleter(made);
-    made = nullptr;
-  }
-  return status;
-}
 
 struct HostCall : hone_host_call {
   std::vector<Tensor> returned;
@@ -138,11 +46,6 @@ struct hone_module {
   hone::Module module;
   std::deque<hone::DescribedFunction> functions;  ///< In the module's order.
   int threads = std::min(module.target().threads, hone::usable_cores());
-};
-
-struct hone_executor : hone::Executor {
-  using Executor::Executor;
-  pid_t owner = getpid();
 };
 
 const char* hone_last_error() { return hone::last_error.c_str(); }
@@ -213,11 +116,13 @@ void hone_executor_free(hone_executor* executor) {
 
 hone_status hone_run(hone_executor* executor, const hone_function* function, const DLTensor* inputs,
                      size_t input_count, DLManagedTensor** outputs, size_t output_count) {
-  const auto run = [&](const hone::Module& module, const hone::FunctionSignature& signature) {
+  return hone::give_outputs(outputs, output_count, [&] {
+    const hone::Module& module = hone::described(function).module;
+    const hone::FunctionSignature& signature = *hone::described(function).signature;
+    hone::require_count(outputs, output_count, signature.outputs, "output");
     const auto given = hone::view_all(inputs, input_count, signature.inputs, "input");
     return required(executor, "the executor")->run(module, signature.name, given);
-  };
-  return hone::give_outputs(function, outputs, output_count, run);
+  });
 }
 
 hone_status hone_run_into(hone_executor* executor, const hone_function* function,
@@ -236,11 +141,13 @@ hone_status hone_run_into(hone_executor* executor, const hone_function* function
 hone_status hone_run_on_stream(hone_executor* executor, const hone_function* function,
                                const DLTensor* inputs, size_t input_count,
                                DLManagedTensor** outputs, size_t output_count, void* stream) {
-  const auto run = [&](const hone::Module& module, const hone::FunctionSignature& signature) {
+  return hone::give_outputs(outputs, output_count, [&] {
+    const hone::Module& module = hone::described(function).module;
+    const hone::FunctionSignature& signature = *hone::described(function).signature;
+    hone::require_count(outputs, output_count, signature.outputs, "output");
     const auto given = hone::view_all(inputs, input_count, signature.inputs, "input", module);
     return required(executor, "the executor")->run_on(stream, module, signature.name, given);
-  };
-  return hone::give_outputs(function, outputs, output_count, run);
+  });
 }
 
 hone_status hone_run_into_on_stream(hone_executor* executor, const hone_function* function,

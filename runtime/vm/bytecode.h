@@ -55,6 +55,8 @@ enum class Opcode : uint8_t {
   sort,          ///< Along axis `index`; with `flag`, descending.
   suppress,      ///< Non-maximum suppression; with `flag`, of boxes given by their centres.
   finish,        ///< Returns the arguments.
+  grow,          ///< Lengthens a cache in place to `sizes[0]`; with no capacity, jumps to `index`.
+  finish_early,  ///< Returns the arguments, one for each cache, if no other result is wanted.
 };
 
 /// One way to run a kernel instruction. The kernel's buffers are `inputs`, then the results.
@@ -64,7 +66,9 @@ struct Variant {
   std::vector<int64_t> extents;  ///< The values of its instruction's that it is best for.
   /// How many bytes into each buffer lies the address that the kernel gets. Empty if all are 0.
   std::vector<SizeId> offsets;
-  bool is_exact = false;  ///< It serves only its own extents.
+  bool is_exact = false;  ///< It serves only its own extents, and those in the range below.
+  std::vector<int64_t> least_extents;  ///< Both are empty if there is no such range.
+  std::vector<int64_t> most_extents;
 };
 
 /// `Opcode` says which fields each operation uses.
@@ -80,6 +84,13 @@ struct Instruction {
   std::vector<SizeId> extents;  ///< Of a kernel's symbolic loops, if it has several variants.
 };
 
+/// A parameter, and a result that is the parameter with more elements along `axis`.
+struct Cache {
+  int32_t parameter = 0;
+  int32_t result = 0;
+  int32_t axis = 0;
+};
+
 struct Function {
   std::string name;
   std::vector<Destination> parameters;
@@ -87,6 +98,11 @@ struct Function {
   SizeTable sizes;
   int32_t register_count = 0;
   std::vector<Instruction> code;
+
+  /// A call may give these a capacity. Each then lies in memory as if that were its extent along
+  /// its axis, and so does its result if that has the same address.
+  std::vector<Cache> caches;
+  int32_t capacity = 0;  ///< If there are caches, the variable that holds it, or 0 for none.
 };
 
 /// A `gpu::TensorMap` whose buffer and sizes each call decides.

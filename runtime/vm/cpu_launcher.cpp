@@ -47,7 +47,9 @@ Arena::Block CpuLauncher::reserve_scratch(const KernelEntry& kernel, const Kerne
   kernel.scratch_sizes(call.sizes.data(), &needed);
   scratch_demand_.note(needed.thread_bytes * pool_.threads());
   if (needed.thread_bytes > scratch_stride_) {
-    const int64_t stride = (needed.thread_bytes + scratch_alignment - 1) & -scratch_alignment;
+    // Attention needs a little more for each token.
+    const int64_t bytes = std::max(needed.thread_bytes, scratch_stride_ + scratch_stride_ / 2);
+    const int64_t stride = (bytes + scratch_alignment - 1) & -scratch_alignment;
     thread_scratch_ = allocate_pages(stride * pool_.threads());
     scratch_stride_ = stride;
     peak_stride_ = std::max(peak_stride_, stride);

@@ -55,12 +55,16 @@ class Printer {
         variant.extents.empty()
             ? ""
             : fmt::format("@{}{}", variant.is_exact ? "=" : "", fmt::join(variant.extents, "x"));
+    const std::string range = variant.most_extents.empty()
+                                  ? ""
+                                  : fmt::format("[{}..{}]", fmt::join(variant.least_extents, "x"),
+                                                fmt::join(variant.most_extents, "x"));
     const auto size_text = [&](SizeId id) { return function_.sizes.to_text(id); };
     const std::string offsets = variant.offsets.empty()
                                     ? ""
                                     : fmt::format(" at bytes {}", list(variant.offsets, size_text));
-    return fmt::format("{}{}({}){}", kernel.name, sizes, list(variant.inputs, operand_text),
-                       offsets);
+    return fmt::format("{}{}{}({}){}", kernel.name, sizes, range,
+                       list(variant.inputs, operand_text), offsets);
   }
 
   /// What stands between the opcode and the arguments.
@@ -76,6 +80,7 @@ class Printer {
       case Opcode::jump:
       case Opcode::jump_unless:
       case Opcode::sort:
+      case Opcode::grow:
         return std::to_string(instruction.index);
       case Opcode::call:
       case Opcode::closure:
@@ -86,10 +91,10 @@ class Printer {
   }
 
   std::string operation(const Instruction& instruction) const {
-    constexpr std::array<std::string_view, 15> names{
-        "kernel",       "reshape",   "move",        "release",  "bind_size",
-        "require",      "jump",      "jump_unless", "call",     "closure",
-        "call_closure", "call_host", "sort",        "suppress", "finish"};
+    constexpr std::array<std::string_view, 17> names{
+        "kernel", "reshape",     "move",   "release", "bind_size",    "require",
+        "jump",   "jump_unless", "call",   "closure", "call_closure", "call_host",
+        "sort",   "suppress",    "finish", "grow",    "finish_early"};
     std::string text(names.at(static_cast<size_t>(instruction.opcode)));
     for (const std::string& part : {subject(instruction), list(instruction.args, operand_text)}) {
       if (!part.empty()) text += " " + part;

@@ -170,6 +170,10 @@ int64_t Executor::peak_bytes() const {
   return bytes;
 }
 
+vm::Machine& Executor::machine() { return state_->machine; }
+
+vm::Launcher& Executor::launcher_of(const Module& module) { return state_->launcher_of(module); }
+
 SavedCall::SavedCall(Executor& executor, Module module, std::string function,
                      std::vector<Tensor> inputs)
     : executor_(&executor),

@@ -15,6 +15,11 @@
 
 namespace hone {
 
+namespace vm {
+class Launcher;
+class Machine;
+}  // namespace vm
+
 /// A function of the embedding program that modules call by name. `results` arrives allocated if
 /// the call is one that fills its results, and otherwise empty, to be appended to. The tensors that
 /// it is given are valid only during the call, and it may not use the executor that called it.
@@ -88,6 +93,10 @@ class Executor {
 
   /// The most arena and scratch that any call has needed.
   int64_t peak_bytes() const;
+
+  /// For a `Session`, which makes calls of its own.
+  vm::Machine& machine();
+  vm::Launcher& launcher_of(const Module& module);
 
  private:
   struct State;

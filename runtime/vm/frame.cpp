@@ -12,6 +12,7 @@ namespace hone::vm {
 void Frame::enter(const Function& function) {
   registers_.resize(std::max<size_t>(registers_.size(), function.register_count));
   sizes_.assign(function.sizes.variables.size(), unbound);
+  if (!function.caches.empty()) sizes_[function.capacity] = 0;
   function_ = &function;
   next_ = 0;
 }

@@ -32,6 +32,9 @@ class Frame {
     return buffer < variant.offsets.size() ? evaluate(variant.offsets[buffer]) : 0;
   }
 
+  /// Of the function's caches, if it has any.
+  int64_t capacity() const { return sizes_[function_->capacity]; }
+
   /// Throws `InputError` for a negative size.
   void bind(int32_t variable, int64_t size);
 

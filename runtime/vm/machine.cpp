@@ -19,7 +19,26 @@ using Clock = std::chrono::steady_clock;
 /// Deeper recursion makes its frames anew in each call, so that one call cannot leave them all.
 constexpr size_t most_kept_frames = 4096;
 
+/// The least is the best. An exact variant that serves the extents comes before all others.
+double distance(const Variant& variant, const std::vector<int64_t>& extents) {
+  if (!variant.is_exact) return ratio_between(variant.extents, extents);
+  if (variant.extents == extents) return 0;
+  bool is_in_range = !variant.most_extents.empty();
+  for (size_t i = 0; is_in_range && i < variant.most_extents.size(); ++i)
+    is_in_range = variant.least_extents[i] <= extents[i] && extents[i] <= variant.most_extents[i];
+  return is_in_range ? 1 - 1 / ratio_between(variant.extents, extents)
+                     : std::numeric_limits<double>::infinity();
+}
+
 }  // namespace
+
+void require_within_capacity(int64_t length, int64_t capacity) {
+  if (length <= capacity) return;
+  throw InputError(
+      "the context would grow to {}, past the session's capacity of {}; the state is as it was, so "
+      "give fewer tokens, truncate or reset it, or make a larger session",
+      length, capacity);
+}
 
 template <typename T>
 T Machine::scalar(Operand operand) {
@@ -45,8 +64,10 @@ void Machine::interpret(const Call& outermost, std::span<Input> inputs) {
   module_ = &outermost.module;
   launcher_ = &outermost.launcher;
   outputs_ = &outermost.outputs;
+  wants_only_caches_ = outermost.wants_only_caches;
   try {
     Frame& first = push_frame(function);
+    if (outermost.capacity > 0) first.bind(function.capacity, outermost.capacity);
     for (size_t i = 0; i < inputs.size(); ++i)
       take_input(inputs[i], first[function.parameters[i].operand]);
     first.match(function.parameters, "input");
@@ -67,12 +88,23 @@ void Machine::run(const Call& outermost, std::vector<Value> inputs) {
   interpret(outermost, std::span(inputs));
 }
 
+void Machine::run(const Call& outermost, std::span<const Value> inputs) {
+  interpret(outermost, inputs);
+}
+
 void Machine::require_idle() const {
   if (is_running()) throw InputError("an executor runs one call at a time");
 }
 
 void Machine::take_input(const Tensor& input, Value& value) {
   launcher_->uses_host_memory() ? value.borrow(input) : copy_in(input, value);
+}
+
+void Machine::take_input(const Value& input, Value& value) {
+  value = input;
+  if (launcher_->uses_host_memory() || input.on_gpu != gpu::Address()) return;
+  value.block = launcher_->allocate(value.byte_count());
+  launcher_->write(value, {input.borrowed, static_cast<size_t>(value.byte_count())});
 }
 
 void Machine::copy_in(const Tensor& tensor, Value& value) {
@@ -127,6 +159,10 @@ void Machine::execute(const Instruction& instruction) {
       return run_routine(instruction);
     case Opcode::finish:
       return finish(instruction);
+    case Opcode::grow:
+      return grow(instruction);
+    case Opcode::finish_early:
+      return finish_early(instruction);
   }
   HONE_UNREACHABLE();
 }
@@ -145,10 +181,14 @@ void Machine::make_results(const Instruction& instruction) {
 const Variant& Machine::nearest_variant(const Instruction& instruction) {
   if (instruction.variants.size() == 1) return instruction.variants[0];
   frame().evaluate(instruction.extents, kernel_extents_);
-  return *std::ranges::min_element(instruction.variants, {}, [&](const Variant& variant) {
-    if (!variant.is_exact) return ratio_between(variant.extents, kernel_extents_);
-    return variant.extents == kernel_extents_ ? 0 : std::numeric_limits<double>::infinity();
-  });
+  const Variant* nearest = instruction.variants.data();
+  double least = std::numeric_limits<double>::infinity();
+  for (const Variant& variant : instruction.variants) {
+    const double its = distance(variant, kernel_extents_);
+    if (its < least) nearest = &variant;
+    least = std::min(least, its);
+  }
+  return *nearest;
 }
 
 void Machine::run_kernel(const Instruction& instruction) {
@@ -191,6 +231,15 @@ void Machine::reshape(const Instruction& instruction) {
   }
 }
 
+void Machine::grow(const Instruction& instruction) {
+  if (frame().capacity() == 0) return frame().jump(instruction.index);
+  require_within_capacity(frame().evaluate(instruction.sizes[0]), frame().capacity());
+  const Destination& result = instruction.results[0];
+  Value& value = frame()[result.operand];
+  value = read(instruction.args[0]);
+  frame().evaluate(result.type.shape, value.shape);
+}
+
 void Machine::assign_results(const Instruction& instruction, Frame& to, Frame& from,
                              std::span<const Operand> values) {
   HONE_CHECK(values.size() == instruction.results.size());
@@ -223,10 +272,20 @@ void Machine::finish(const Instruction& instruction) {
     Frame& caller = frames_[depth_ - 2];
     assign_results(caller.last_instruction(), caller, frame(), instruction.args);
   } else {
-    for (size_t i = 0; i < instruction.args.size(); ++i)
-      outputs_->deliver(i, read(instruction.args[i]), frame().function().results[i].name);
+    for (size_t i = 0; i < instruction.args.size(); ++i) deliver(i, instruction.args[i]);
   }
   pop_frame();
+}
+
+void Machine::finish_early(const Instruction& instruction) {
+  if (depth_ > 1 || !wants_only_caches_) return;
+  for (size_t i = 0; i < instruction.args.size(); ++i)
+    deliver(frame().function().caches[i].result, instruction.args[i]);
+  pop_frame();
+}
+
+void Machine::deliver(size_t result, Operand value) {
+  outputs_->deliver(result, read(value), frame().function().results[result].name);
 }
 
 Tensor Machine::view(Operand operand) {

@@ -26,6 +26,8 @@ class Machine {
     const Function& function;
     Launcher& launcher;
     Outputs& outputs;
+    int64_t capacity = 0;  ///< Of the function's caches; with 0 they are ordinary tensors.
+    bool wants_only_caches = false;
   };
 
   /// The pool's threads sort, whatever the device.
@@ -34,6 +36,8 @@ class Machine {
   // Kernels that the launcher has put off are left to the caller.
   void run(const Call& outermost, std::span<const Tensor> inputs);
   void run(const Call& outermost, std::vector<Value> inputs);
+  /// None may be in the arena. For a GPU, it uploads those that have no address there.
+  void run(const Call& outermost, std::span<const Value> inputs);
 
   bool is_running() const { return depth_ > 0; }
   /// Throws `InputError` if it is running.
@@ -48,6 +52,7 @@ class Machine {
   void interpret(const Call& outermost, std::span<Input> inputs);
   void take_input(const Tensor& input, Value& value);
   static void take_input(Value& input, Value& value) { value = std::move(input); }
+  void take_input(const Value& input, Value& value);
   void copy_in(const Tensor& tensor, Value& value);
 
   Frame& frame() { return frames_[depth_ - 1]; }
@@ -70,6 +75,7 @@ class Machine {
   void run_kernel(const Instruction& instruction);
   void profile_kernel(const Variant& variant, std::chrono::nanoseconds time) const;
   void reshape(const Instruction& instruction);
+  void grow(const Instruction& instruction);
   void assign_results(const Instruction& instruction, Frame& to, Frame& from,
                       std::span<const Operand> values);
   void call(int32_t function, std::span<const Value> captured, std::span<const Operand> args);
@@ -77,6 +83,8 @@ class Machine {
   void call_host(const Instruction& instruction);
   void run_routine(const Instruction& instruction);
   void finish(const Instruction& instruction);
+  void finish_early(const Instruction& instruction);
+  void deliver(size_t result, Operand value);
 
   ThreadPool* pool_;
   std::deque<Frame> frames_;  ///< The first `depth_` are running.
@@ -86,11 +94,15 @@ class Machine {
   const Module::Loaded* module_ = nullptr;
   Launcher* launcher_ = nullptr;
   Outputs* outputs_ = nullptr;
+  bool wants_only_caches_ = false;
 
   // Kept for their capacity.
   std::vector<int64_t> kernel_sizes_;
   std::vector<int64_t> kernel_extents_;
   std::vector<KernelCall::Buffer> kernel_buffers_;
 };
+
+/// Throws `InputError` if the length is greater.
+void require_within_capacity(int64_t length, int64_t capacity);
 
 }  // namespace hone::vm

@@ -68,10 +68,15 @@ auto store_destination(FlatBufferBuilder& builder, const Destination& destinatio
       destination.is_closure, destination.output, destination.default_weight);
 }
 
+template <typename Item>
+const std::vector<Item>* unless_empty(const std::vector<Item>& items) {
+  return items.empty() ? nullptr : &items;
+}
+
 auto store_variant(FlatBufferBuilder& builder, const Variant& variant) {
-  return stored::CreateVariantDirect(builder, variant.kernel, &variant.inputs, &variant.extents,
-                                     variant.offsets.empty() ? nullptr : &variant.offsets,
-                                     variant.is_exact);
+  return stored::CreateVariantDirect(
+      builder, variant.kernel, &variant.inputs, &variant.extents, unless_empty(variant.offsets),
+      variant.is_exact, unless_empty(variant.least_extents), unless_empty(variant.most_extents));
 }
 
 auto store_instruction(FlatBufferBuilder& builder, const Instruction& instruction) {
@@ -101,8 +106,12 @@ auto store_function(FlatBufferBuilder& builder, const Function& function) {
   const auto variables = store_each(builder, function.sizes.variables, store_string);
   const auto nodes = store_size_nodes(builder, function.sizes);
   const auto code = store_each(builder, function.code, store_instruction);
+  std::vector<stored::Cache> each_cache;
+  for (const auto& [parameter, result, axis] : function.caches)
+    each_cache.emplace_back(parameter, result, axis);
+  const auto caches = each_cache.empty() ? 0 : builder.CreateVectorOfStructs(each_cache);
   return stored::CreateFunction(builder, name, parameters, results, variables, nodes,
-                                function.register_count, code);
+                                function.register_count, code, caches, function.capacity);
 }
 
 auto store_tensor_map(FlatBufferBuilder& builder, const GpuTensorMap& map) {
@@ -167,6 +176,12 @@ auto read_each(const flatbuffers::Vector<Stored>* stored_items, Read read) {
   return items;
 }
 
+/// For a field that may be left out.
+template <typename Stored>
+auto to_vector_or_none(const flatbuffers::Vector<Stored>* items) {
+  return items != nullptr ? to_vector(items) : decltype(to_vector(items))();
+}
+
 void require_intact(bool condition) {
   if (!condition) throw InputError("the module is damaged; copy or compile it again");
 }
@@ -187,10 +202,13 @@ Instruction read_instruction(const stored::Instruction& instruction,
     require_intact(static_cast<size_t>(variant.kernel()) < kernels.size() &&
                    has_extents == (variant.extents() != nullptr));
     return Variant{
-        variant.kernel(), to_vector(variant.inputs()),
+        variant.kernel(),
+        to_vector(variant.inputs()),
         has_extents ? to_vector(variant.extents()) : kernels[variant.kernel()].tuned_sizes,
-        variant.offsets() != nullptr ? to_vector(variant.offsets()) : std::vector<SizeId>{},
-        variant.is_exact()};
+        to_vector_or_none(variant.offsets()),
+        variant.is_exact(),
+        to_vector_or_none(variant.least_extents()),
+        to_vector_or_none(variant.most_extents())};
   };
   return {static_cast<Opcode>(instruction.opcode()),
           to_vector(instruction.args()),
@@ -212,12 +230,17 @@ SizeTable read_sizes(const auto& owner) {
 
 Function read_function(const stored::Function& function, const std::vector<KernelCode>& kernels) {
   const auto read_code = [&](const auto& each) { return read_instruction(each, kernels); };
+  std::vector<Cache> caches;
+  for (const stored::Cache& cache : to_vector_or_none(function.caches()))
+    caches.push_back({cache.parameter(), cache.result(), cache.axis()});
   return {function.name()->str(),
           read_each(function.parameters(), read_destination),
           read_each(function.results(), read_destination),
           read_sizes(function),
           function.register_count(),
-          read_each(function.code(), read_code)};
+          read_each(function.code(), read_code),
+          std::move(caches),
+          function.capacity()};
 }
 
 GpuTensorMap read_tensor_map(const stored::GpuTensorMap& map) {

@@ -52,7 +52,8 @@ class FunctionCheck {
     const auto has_type = [&](const Destination& result) { return fits(result.type); };
     return is_well_formed(function_.sizes) && all_fit(function_.parameters) &&
            std::ranges::all_of(function_.results, has_type) && all_fit(function_.code) &&
-           !function_.code.empty() && function_.code.back().opcode == Opcode::finish;
+           all_fit(function_.caches) && !function_.code.empty() &&
+           function_.code.back().opcode == Opcode::finish;
   }
 
  private:
@@ -79,8 +80,17 @@ class FunctionCheck {
             is_below(destination.default_weight, executable_.weights.size()));
   }
 
+  bool fits(const Cache& cache) const {
+    return is_below(cache.parameter, function_.parameters.size()) &&
+           is_below(cache.result, function_.results.size()) &&
+           is_below(cache.axis, function_.parameters[cache.parameter].type.shape.size()) &&
+           is_below(function_.capacity, function_.sizes.variables.size());
+  }
+
   bool fits(const Variant& variant) const {
     return is_below(variant.kernel, executable_.kernels.size()) && all_fit(variant.inputs) &&
+           variant.least_extents.size() == variant.most_extents.size() &&
+           variant.most_extents.size() <= variant.extents.size() &&
            are_sizes_of(function_.sizes, variant.offsets);
   }
 
@@ -123,6 +133,11 @@ class FunctionCheck {
         return args == 5 && results == 1;
       case Opcode::finish:
         return args == function_.results.size();
+      case Opcode::grow:
+        return args == 1 && results == 1 && instruction.sizes.size() == 1 &&
+               !function_.caches.empty() && is_below(instruction.index, function_.code.size());
+      case Opcode::finish_early:
+        return args == function_.caches.size();
       case Opcode::release:
       case Opcode::call_host:
         return true;

@@ -47,18 +47,19 @@ int64_t middling_guess(const Kernel& kernel, const Bindings& known) {
   return guess;
 }
 
-/// The kernel's sizes that are a batch of images or sequences, each as 1.
-Bindings batches_of(const Model& model, const ModelKernel& kernel) {
+/// The kernel's sizes that are a batch of images or sequences, each as 1, and its spares, as 0.
+Bindings fixed_sizes(const Model& model, const ModelKernel& kernel) {
   const std::vector<Value>& inputs = find_function(model.program, "main")->parameters;
   const std::vector<std::string> names = sizes_of(kernel.kernel);
-  Bindings batches;
+  Bindings fixed;
   for (size_t i = 0; i < names.size(); ++i) {
     const auto is_batch = [&](const Value& input) {
       return is_batch_of(kernel.calls[0][i], input.type.shape);
     };
-    if (std::ranges::any_of(inputs, is_batch)) batches.emplace(names[i], 1);
+    if (std::ranges::any_of(inputs, is_batch)) fixed.emplace(names[i], 1);
+    if (model.spares.contains(kernel.calls[0][i])) fixed.emplace(names[i], 0);
   }
-  return batches;
+  return fixed;
 }
 
 double points_at(const Kernel& kernel, const Dimensions& sizes) {
@@ -92,7 +93,7 @@ Bindings with_middling_sizes(const Kernel& kernel, Bindings known) {
 
 Bindings likely_sizes(const Model& model, const ModelKernel& kernel, const Dimensions& given) {
   Bindings sizes(given.begin(), given.end());
-  sizes.merge(batches_of(model, kernel));
+  sizes.merge(fixed_sizes(model, kernel));
   return with_middling_sizes(kernel.kernel, std::move(sizes));
 }
 
@@ -105,9 +106,9 @@ std::vector<Dimensions> standard_sizes(const Model& model, const ModelKernel& ke
   if (likely.empty()) return all;
 
   std::vector<std::string> lengths = sizes_of(kernel.kernel);
-  const Bindings batches = batches_of(model, kernel);
-  const bool has_lengths = batches.size() < lengths.size();
-  if (has_lengths) std::erase_if(lengths, [&](const auto& name) { return batches.contains(name); });
+  const Bindings fixed = fixed_sizes(model, kernel);
+  const bool has_lengths = fixed.size() < lengths.size();
+  if (has_lengths) std::erase_if(lengths, [&](const auto& name) { return fixed.contains(name); });
   const int64_t middle = likely.at(lengths[0]);
   for (int64_t size = middle * size_ratio; size <= middle * huge_size; size *= size_ratio) {
     const Dimensions larger = with_each(likely, lengths, size);

@@ -56,7 +56,8 @@ std::vector<std::string> input_dimensions(const Function& main) {
 }  // namespace
 
 bool Model::has_dimensions(const std::vector<std::string>& sizes) const {
-  return std::ranges::all_of(sizes, [&](const auto& size) { return contains(dimensions, size); });
+  return std::ranges::all_of(
+      sizes, [&](const auto& size) { return contains(dimensions, size) || spares.contains(size); });
 }
 
 Program read_program(const std::filesystem::path& path, const IsGiven& is_given) {
@@ -74,6 +75,7 @@ Model prepare_model(const Program& program, const Target& target) {
   model.weight_bytes = weight_bytes(model.program);
   model.cold_constants = model.weight_bytes > std::max(target.l2_bytes, target.l3_bytes) / 2;
   DistinctKernels distinct = find_distinct_kernels(model.program, target);
+  for (const auto& [name, value] : distinct.caches.spares) model.spares.insert(name);
   for (DistinctKernel& kernel : distinct.kernels) {
     for (std::vector<std::string>& call : kernel.calls) {
       for (std::string& size : call) rename(size, main.namesakes);

@@ -26,6 +26,9 @@ struct ModelKernel : DistinctKernel {
   ProductPrecision precision = ProductPrecision::full;
   /// Those of the target's that its space would otherwise offer.
   std::set<std::string> failed_instructions;
+
+  /// One that only writes a cache's new rows is not tuned either, since it is a short copy.
+  bool depends_on_data() const { return !tunable && !has_only(CallRole::writes_cache); }
 };
 
 /// A program after the passes. Tuning, compiling and showing all start here, so that they agree on
@@ -35,6 +38,8 @@ struct Model {
   Target target;
   std::vector<ModelKernel> kernels;     ///< In order of first call.
   std::vector<std::string> dimensions;  ///< The symbolic ones of its inputs.
+  /// The sizes that count a cache's spare rows. Kernels are planned and tuned with none.
+  std::set<std::string> spares;
   int64_t weight_bytes = 0;
   bool cold_constants = false;            ///< Its weights exceed half the last-level cache.
   Accuracy accuracy = Accuracy::guarded;  ///< The loosest class of rewrite that may be used.
@@ -43,7 +48,7 @@ struct Model {
 
   /// Then its kernel's trials time the whole model.
   bool is_one_call() const { return kernels.size() == 1 && kernels[0].calls.size() == 1; }
-  /// Whether each of these symbolic sizes is one of `dimensions`, and so does not depend on data.
+  /// Whether each of these symbolic sizes is among `dimensions` or `spares`, and so known.
   bool has_dimensions(const std::vector<std::string>& sizes) const;
 };
 
@@ -63,7 +68,7 @@ struct ModelTask {
   const ModelKernel* kernel = nullptr;
   std::string name;       ///< The kernel's, and its sizes if it has any: "dense[seq=128]".
   Dimensions sizes;       ///< For each of `sizes_of(kernel->kernel)`.
-  double calls = 0;       ///< In one run of the model, averaged over the runs.
+  double calls = 0;       ///< In one run of the model on average, or in a whole generation.
   std::set<size_t> runs;  ///< Those that call it.
 };
 

@@ -21,6 +21,10 @@ std::vector<SizedCall> calls_in(const Model& model, const ModelKernel& kernel,
   // A loop may call a kernel at a new size each time.
   constexpr size_t most_seen_sizes = 8;
   std::vector<SizedCall> calls;
+  if ((run.generation && kernel.has_only(CallRole::copies_cache)) ||
+      (run.generation.prompt > 0 && kernel.has_only(CallRole::follows_caches))) {
+    return calls;
+  }
   if (std::ranges::any_of(kernel.calls,
                           [&](const auto& names) { return !model.has_dimensions(names); })) {
     for (const KernelCalls& seen : run.calls) {
@@ -34,19 +38,22 @@ std::vector<SizedCall> calls_in(const Model& model, const ModelKernel& kernel,
   for (const std::vector<std::string>& names : kernel.calls) {
     if (!model.has_dimensions(names)) continue;
     SizedCall& call = calls.emplace_back(SizedCall{&names});
-    for (const std::string& name : names) call.sizes.push_back(run.sizes.at(name));
+    for (const std::string& name : names)
+      call.sizes.push_back(model.spares.contains(name) ? 0 : run.sizes.at(name));
   }
   return calls;
 }
 
-ModelTask task_at(const ModelKernel& kernel, const SizedCall& call) {
+ModelTask task_at(const Model& model, const ModelKernel& kernel, const SizedCall& call) {
   ModelTask task{&kernel, kernel.name};
   const std::vector<std::string> sizes = sizes_of(kernel.kernel);
+  std::vector<std::string> shown;
   for (size_t i = 0; i < sizes.size(); ++i) {
     task.sizes[sizes[i]] = call.sizes.at(i);
-    task.name += fmt::format("{}{}={}{}", i == 0 ? "[" : ",", call.names->at(i), call.sizes[i],
-                             i + 1 == sizes.size() ? "]" : "");
+    if (!model.spares.contains(call.names->at(i)))
+      shown.push_back(fmt::format("{}={}", call.names->at(i), call.sizes[i]));
   }
+  if (!shown.empty()) task.name += fmt::format("[{}]", fmt::join(shown, ","));
   return task;
 }
 
@@ -58,15 +65,17 @@ std::vector<ModelTask> tasks_of(const Model& model, const std::vector<ModelRun>&
   for (const ModelKernel& kernel : model.kernels) {
     std::map<Dimensions, size_t> positions;
     for (size_t run = 0; run < runs.size(); ++run) {
+      const double share = runs[run].generation ? static_cast<double>(runs[run].repeats)
+                                                : 1 / static_cast<double>(runs.size());
       for (const SizedCall& call : calls_in(model, kernel, runs[run])) {
-        ModelTask task = task_at(kernel, call);
+        ModelTask task = task_at(model, kernel, call);
         if (!positions.contains(task.sizes) && !can_run_at(kernel.kernel, task.sizes)) {
           impossible = task.name;
           continue;
         }
         const auto [entry, is_new] = positions.try_emplace(task.sizes, tasks.size());
         if (is_new) tasks.push_back(std::move(task));
-        tasks[entry->second].calls += call.count / static_cast<double>(runs.size());
+        tasks[entry->second].calls += call.count * share;
         tasks[entry->second].runs.insert(run);
       }
     }

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "rpc/generation.h"
 #include "rpc/timed_kernel.h"
 #include "session/model/model.h"
 
@@ -11,6 +12,8 @@ namespace hone {
 struct ModelRun {
   Dimensions sizes;                ///< For each of the model's dimensions.
   std::vector<KernelCalls> calls;  ///< What it was seen to call on a sample, if it was watched.
+  rpc::Generation generation;      ///< If there is one, the call is a decoder's in a session.
+  int64_t repeats = 1;             ///< How many such calls the whole generation makes.
 };
 
 /// The distinct tasks of these runs. A kernel whose sizes depend on data has those that a run was

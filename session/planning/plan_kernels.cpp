@@ -30,7 +30,9 @@ class PlanBuilder {
  public:
   /// `asked` has each combination of the sizes that `--dim` gives.
   PlanBuilder(const Model& model, const ModelKernel& kernel, const std::vector<Dimensions>& asked)
-      : model_(model), kernel_(kernel), plan_{kernel.name, kernel.tunable} {
+      : model_(model),
+        kernel_(kernel),
+        plan_{kernel.name, kernel.tunable && !kernel.has_only(CallRole::copies_cache)} {
     plan_.reason = "--untuned was given";
     const std::vector<std::string> names = sizes_of(kernel.kernel);
     for (const std::vector<std::string>& call : kernel.calls) {
@@ -74,6 +76,10 @@ class PlanBuilder {
       plan_.reason = *held_back;
     } else if (!elsewhere.empty()) {
       plan_.reason = explain_other_target(database, elsewhere, model_.target);
+    } else if (kernel_.has_only(CallRole::writes_cache)) {
+      plan_.reason = "it only writes a cache's new rows, and needs no tuning";
+    } else if (kernel_.has_only(CallRole::copies_cache)) {
+      plan_.reason = "it copies a cache, which a session does not; `hone tune --dim` tunes it";
     } else if (!kernel_.tunable) {
       plan_.reason = "its sizes depend on data; give `hone tune` a sample with --input";
     } else {

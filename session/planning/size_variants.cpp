@@ -11,6 +11,7 @@
 #include "compiler/kernel/sizes.h"
 #include "compiler/module/variant_extents.h"
 #include "runtime/vm/sizes.h"
+#include "session/model/decoder_sizes.h"
 #include "session/model/likely_sizes.h"
 
 namespace hone {
@@ -23,6 +24,31 @@ constexpr double estimated_loss = 1.15;
 
 /// Extents this near to another standard size's need no variant.
 constexpr double near_standard = 2;
+
+/// A decoder's past differs in every step, and the last piece of a prompt is shorter than the rest.
+/// So its variant serves a range of both.
+void add_range(SizeVariant& variant, const ModelKernel& kernel, const DecoderSizes& decoder) {
+  // Among this many rows, a tile's tail costs little.
+  constexpr int64_t many_tokens = 32;
+  constexpr int64_t longer_context = 4;
+  const std::vector<std::string> sizes = sizes_of(kernel.kernel);
+  const std::vector<std::string>& names = kernel.calls[0];
+  int64_t tokens = 1;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    if (decoder.tokens.contains(names[i])) tokens = variant.sizes.at(sizes[i]);
+  }
+  variant.least = variant.most = variant.sizes;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    int64_t& least = variant.least.at(sizes[i]);
+    int64_t& most = variant.most.at(sizes[i]);
+    if (decoder.pasts.contains(names[i]) || names[i] == decoder.total) {
+      least = 0;
+      most = longer_context * (most + tokens);
+    } else if (decoder.tokens.contains(names[i]) && tokens >= many_tokens) {
+      least -= least / 4;
+    }
+  }
+}
 
 class VariantChooser {
  public:
@@ -41,8 +67,11 @@ class VariantChooser {
       if (std::ranges::none_of(variants_, serves)) variants_.push_back({default_for(sizes), sizes});
     }
     const auto standard = std::ssize(variants_);
-    for (const WantedSize& size : wanted)
+    const std::optional<DecoderSizes> decoder = decoder_sizes(model_);
+    for (const WantedSize& size : wanted) {
       variants_.push_back({schedule_for(size), size.sizes, kernel_.tunable});
+      if (decoder && kernel_.tunable) add_range(variants_.back(), kernel_, *decoder);
+    }
     std::ranges::rotate(variants_, variants_.begin() + standard);
     return std::move(variants_);
   }

@@ -22,7 +22,8 @@ struct WantedSize {
 /// A variant for each wanted size, in order, and then for the kernel's standard sizes.
 ///
 /// A wanted size's variant serves only that size, since tiles made for 13 rows are slow on 16.
-/// Sizes that depend on data seldom recur, so theirs serve those nearby too.
+/// Sizes that depend on data seldom recur, so theirs serve those nearby too. A decoder's
+/// serves a range of pasts.
 ///
 /// They read one packing of the kernel's constants where that costs little speed, so that a module
 /// stores each weight once. A second packing is kept where it pays, so no size runs slower than its

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runners/module_calls.h"
 #include "runtime/base/file.h"
 #include "runtime/base/host_lock.h"
 #include "runtime/target/json.h"
@@ -69,6 +70,16 @@ std::vector<Tensor> PortableModule::run(const std::vector<Tensor>& inputs,
         .outputs;
   const HostLock lock(HostLock::Purpose::work);
   return Executor(threads).run(Module::from_bytes(file.bytes), "main", inputs);
+}
+
+Tensor PortableModule::generate(const Tensor& prompt, int64_t count,
+                                const TargetRequest& request) const {
+  const rpc::ModuleCall call{
+      file, threads_to_run(module, request), {prompt}, {.new_tokens = count}};
+  const rpc::ModuleJob job{.calls = {call}};
+  const auto results =
+      request.fleet.key.empty() ? carry_out(job) : call_remotely(job, request.fleet);
+  return results.at(0).outputs.at(0);
 }
 
 }  // namespace hone

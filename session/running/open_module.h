@@ -32,6 +32,9 @@ struct PortableModule {
   /// On the pool if the request has a key, and otherwise here.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs, const TargetRequest& request) const;
 
+  /// Likewise, the `count` tokens with which a decoder follows `prompt`.
+  Tensor generate(const Tensor& prompt, int64_t count, const TargetRequest& request) const;
+
   Module module;
   rpc::Attachment file;
 };

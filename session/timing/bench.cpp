@@ -7,6 +7,7 @@
 #include "runners/module_calls.h"
 #include "runners/time_kernels.h"
 #include "runtime/base/host_lock.h"
+#include "runtime/state/generator.h"
 #include "runtime/vm/executor.h"
 #include "session/base/model_file.h"
 #include "session/base/stop.h"
@@ -99,6 +100,55 @@ std::vector<BenchResult> bench_remotely(const std::vector<std::filesystem::path>
   return results;
 }
 
+/// The time of two phases that took turns.
+Timing sum_of(Timing first, const Timing& second) {
+  first.median += second.median;
+  first.min += second.min;
+  first.low += second.low;
+  first.high += second.high;
+  first.runs = std::min(first.runs, second.runs);
+  for (size_t i = 0; i < first.rounds.size(); ++i) first.rounds[i] += second.rounds.at(i);
+  return first;
+}
+
+/// Times two calls for each module: one takes in the prompt, and one makes the new tokens.
+std::vector<BenchResult> bench_generation(const std::vector<std::filesystem::path>& paths,
+                                          const BenchOptions& options) {
+  const int64_t prompt = options.generation.prompt;
+  const int64_t made = options.generation.new_tokens;
+  rpc::ModuleJob job{.time_each_ms = options.time_each.count() / 2, .profile = options.profile};
+  std::vector<BenchResult> results;
+  std::vector<Target> targets;
+  for (const std::filesystem::path& path : paths) {
+    const PortableModule opened = PortableModule::open(path, options.compile);
+    require_generator(opened.module.function("main"));
+    const int threads = threads_to_run(opened.module, options.compile.target);
+    job.calls.push_back({opened.file, threads, {}, {.prompt = prompt}});
+    job.calls.push_back({opened.file, threads, {}, {.past = prompt, .new_tokens = made}});
+    results.push_back({.module = path, .threads = threads});
+    targets.emplace_back(opened.module.target()).threads = threads;
+  }
+  FleetRequest fleet = options.compile.target.fleet;
+  fleet.stop = options.stop;
+  const std::vector<rpc::CallResult> timed = call_modules(job, fleet);
+  const auto rate = [](int64_t tokens, const rpc::CallResult& result) {
+    return 1e3 * static_cast<double>(tokens) / result.times.median_ms;
+  };
+  std::vector<Timing> timings;
+  for (size_t i = 0; i < results.size(); ++i) {
+    const rpc::CallResult& first = timed[2 * i];
+    const rpc::CallResult& second = timed[2 * i + 1];
+    timings.push_back(sum_of(timing_of(first), timing_of(second)));
+    results[i].generation = {rate(prompt, first), rate(made, second)};
+    if (!options.profile) continue;
+    const Roofline roofline = measure_roofline(targets[i], fleet);
+    results[i].generation->prompt_profile = profile_of(first.times.kernels, roofline);
+    results[i].profile = profile_of(second.times.kernels, roofline);
+  }
+  set_timings(results, timings);
+  return results;
+}
+
 /// The calls to time, and the executors that they share: one for each number of threads.
 class Bench {
  public:
@@ -146,6 +196,7 @@ class Bench {
 std::vector<BenchResult> bench(const std::vector<std::filesystem::path>& modules,
                                const BenchOptions& options) {
   refuse_idle_options(modules, options.compile);
+  if (options.generation) return bench_generation(modules, options);
   if (!options.compile.target.fleet.key.empty()) return bench_remotely(modules, options);
   // Compiling may fork to check instructions, which it cannot once a module has loaded a driver.
   std::map<std::filesystem::path, Bytes> compiled;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "rpc/generation.h"
 #include "runners/benchmark.h"
 #include "session/planning/compile_options.h"
 #include "session/timing/profile.h"
@@ -17,7 +18,14 @@ struct BenchOptions {
   std::vector<std::string> inputs;  ///< As `read_inputs` takes them; the rest are random.
   Milliseconds time_each{2000};
   bool profile = false;
-  std::stop_token stop;  ///< Makes timing on this machine throw `Error`.
+  std::stop_token stop;        ///< Makes timing on this machine throw `Error`.
+  rpc::Generation generation;  ///< If there is one, it takes the place of sizes and inputs.
+};
+
+struct GenerationResult {
+  double prompt_tokens_per_second = 0;
+  double new_tokens_per_second = 0;
+  std::optional<ModelProfile> prompt_profile;  ///< The result's own is that of the new tokens.
 };
 
 /// One module at one combination of sizes.
@@ -30,6 +38,7 @@ struct BenchResult {
   /// Its time over that of the first module at the same sizes or input shapes, if there is one.
   std::optional<Ratio> ratio;
   std::optional<ModelProfile> profile;
+  std::optional<GenerationResult> generation;  ///< Then `timing` is that of the whole of it.
 };
 
 /// Times the modules' "main" in alternation, with inputs and outputs already in place.

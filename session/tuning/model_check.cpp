@@ -6,6 +6,7 @@
 #include "runners/module_calls.h"
 #include "session/base/stop.h"
 #include "session/compiling/compile.h"
+#include "session/model/decoder_sizes.h"
 #include "session/remote/call_modules.h"
 #include "session/running/inputs.h"
 
@@ -59,8 +60,12 @@ std::vector<Timing> time_calls(const rpc::ModuleJob& job, const FleetRequest& fl
 }  // namespace
 
 ModelCheck::ModelCheck(const Model& model, CompileOptions options,
-                       const std::vector<std::string>& inputs)
+                       const std::vector<std::string>& inputs, const rpc::Generation& generation)
     : model_(model), options_(std::move(options)) {
+  if (generation) {
+    runs_ = runs_to_generate(model, generation);
+    return;
+  }
   const FleetRequest& fleet = options_.target.fleet;
   std::vector<Dimensions> all_sizes;
   if (inputs.empty()) {
@@ -73,7 +78,7 @@ ModelCheck::ModelCheck(const Model& model, CompileOptions options,
     all_sizes = sizes_to_run(main, given_, options_.sizes);
   }
   for (const Dimensions& sizes : all_sizes) runs_.push_back({sizes});
-  if (inputs.empty() || std::ranges::all_of(model.kernels, &ModelKernel::tunable)) return;
+  if (inputs.empty() || std::ranges::none_of(model.kernels, &ModelKernel::depends_on_data)) return;
   for (ModelRun& run : runs_) {
     const auto seen = call_modules({.calls = {call_of(builds_[0], run)}, .profile = true}, fleet);
     for (const TimedKernel& kernel : seen.at(0).times.kernels)
@@ -94,6 +99,8 @@ ModelCheck::Seconds ModelCheck::time_to_compare(Seconds run_time, bool has_old_w
   const auto bytes = static_cast<double>(model_.weight_bytes);
   const Seconds building = variants * per_variant + Seconds(bytes / packed_bytes_per_second);
   const Seconds sending(options_.target.fleet.key.empty() ? 0 : bytes / sent_bytes_per_second);
+  // The time of a generation is that of all its calls. Timing the prompt's piece takes the longest.
+  if (runs_[0].generation) run_time /= static_cast<double>(runs_.size() * (runs_[0].repeats + 1));
   const Seconds timing = static_cast<double>(runs_.size()) *
                          std::max<Seconds>(time_for_each_call, calls_in_a_timing * run_time);
   const double modules = has_old_winners ? 3 : 2;
@@ -163,6 +170,7 @@ void ModelCheck::compile_all(const std::stop_token& stop) {
 
 rpc::ModuleCall ModelCheck::call_of(const Build& build, const ModelRun& run) const {
   const PortableModule& module = build.module.value();
+  if (run.generation) return {module.file, model_.target.threads, {}, run.generation};
   return {module.file, model_.target.threads, complete_inputs(module.module, given_, run.sizes)};
 }
 

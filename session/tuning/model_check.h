@@ -20,8 +20,10 @@ class ModelCheck {
   using Seconds = std::chrono::duration<double>;
 
   /// `inputs` is a sample, as `read_inputs` takes it, and may be empty. With one, the model is
-  /// compiled, and run once if a kernel's sizes depend on data.
-  ModelCheck(const Model& model, CompileOptions options, const std::vector<std::string>& inputs);
+  /// compiled, and run once if a kernel's sizes depend on data. A `generation` takes the place of
+  /// both a sample and the options' sizes.
+  ModelCheck(const Model& model, CompileOptions options, const std::vector<std::string>& inputs,
+             const rpc::Generation& generation = {});
 
   /// One for each combination of sizes.
   const std::vector<ModelRun>& runs() const { return runs_; }

@@ -47,7 +47,7 @@ class Job {
         start_(start),
         deadline_(start + options.time.value_or(no_time_limit)),
         model_(std::move(model)),
-        check_(model_, options.compile, options.inputs),
+        check_(model_, options.compile, options.inputs, options.generation),
         tasks_(tasks_of(model_, check_.runs())),
         given_(read_given(model_, tasks_, options.schedules)),
         database_(Database::open(
@@ -68,7 +68,7 @@ class Job {
   TuneReport search(Fleet& fleet) {
     if (!request().key.empty()) database_.remember_pool(request().key, fleet.target());
     sync_until(deadline_);
-    const auto untunable = std::ranges::count(model_.kernels, false, &ModelKernel::tunable);
+    const auto untunable = std::ranges::count_if(model_.kernels, &ModelKernel::depends_on_data);
     if (untunable > 0 && options_.inputs.empty()) {
       options_.warn(
           fmt::format("the sizes of {} kernels depend on data; to tune them, give a sample with "

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "rpc/generation.h"
 #include "session/planning/compile_options.h"
 #include "session/tuning/given_schedules.h"
 #include "session/tuning/tune_report.h"
@@ -33,6 +34,7 @@ struct TuneOptions {
   /// A sample, as `read_inputs` takes it. It shows the sizes that depend on data, and the whole
   /// model is timed on it.
   std::vector<std::string> inputs;
+  rpc::Generation generation;  ///< If there is one, it gives a decoder's sizes.
 
   std::stop_token stop;
   /// Both are called on the calling thread, and may be empty.

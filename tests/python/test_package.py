@@ -14,6 +14,8 @@ import numpy as np
 import onnx
 import pytest
 
+from tests.fixtures import tiny_decoder
+
 TEXT = """
 <ir_version: 8, opset_import: ["" : 17]>
 dense (float[batch, 24] x, float[24, 19] w) => (float[batch, 19] y) {
@@ -270,3 +272,55 @@ def test_a_keyword_beats_the_environment(package, monkeypatch, keyword):
 def test_an_empty_tracker_means_none(package, monkeypatch):
     monkeypatch.setenv("HONE_TRACKER", "not:an:address")
     check(package.compile(MODEL, tracker="")(X, W))
+
+
+def test_a_session_carries_a_decoders_cache(package):
+    tiny_decoder.save("decoder.onnx")
+    module = package.load("decoder.onnx")
+    session = module.session(capacity=300)
+    assert [info.name for info in session.inputs + session.outputs] == ["input_ids", "logits"]
+    ids = tiny_decoder.tokens(2, 300)
+    expected = tiny_decoder.logits(ids)
+
+    def check_next(begin, end):
+        np.testing.assert_allclose(session(ids[:, begin:end]), expected[:, begin:end], atol=2e-3)
+
+    check_next(0, 5)
+    bad = ids[:, 5:290].copy()
+    bad[1, -1] = tiny_decoder.WORDS  # In the second piece.
+    with pytest.raises(package.InputError, match="out of range"):
+        session.feed(bad)
+    session.feed(input_ids=ids[:, 5:290])
+    with pytest.raises(package.InputError, match="grow to 301, past the session's capacity of 300"):
+        session(ids[:, :11])
+    check_next(290, 291)
+    check_next(291, 300)
+    session.truncate(7)
+    check_next(7, 9)
+
+    past = {info.name: session.get(info.name) for info in module.inputs[3:]}
+    given = {"attention_mask": np.ones((2, 10), np.int64), "position_ids": np.full((2, 1), 9)}
+    plain, *_ = module(ids[:, 9:10], **given, **past)
+    np.testing.assert_allclose(plain, expected[:, 9:10], atol=2e-3)
+    session.reset()
+    assert session.length == 0
+    for name, value in past.items():
+        session.set(name, value)
+    (out,) = session.run([ids[:, 9:10]], out=[np.empty_like(plain)])
+    np.testing.assert_array_equal(out, plain)
+
+    session.reset()  # A padded prompt has a mask and positions of its own.
+    session.set("attention_mask", np.array([[0, 0, 1, 1, 1]]))
+    session.set("position_ids", np.array([[0, 0, 0, 1, 2]]))
+    padded = session(np.concatenate([[[0, 0]], ids[:1, :3]], axis=1))
+    np.testing.assert_allclose(padded[:, 2:], expected[:1, :3], atol=2e-3)
+
+
+def test_a_session_carries_the_pairs_that_it_is_given(package):
+    module = load_program(
+        package, "fn main(x: f32[n], h: f32[n]) -> (y: f32, next: f32[n]) { return sum(h), h + x }"
+    )
+    with pytest.raises(package.InputError, match="no state by the usual names"):
+        module.session()
+    session = module.session(state={"h": "next"})
+    assert [session(np.ones(3, np.float32)) for _ in range(3)] == [0, 3, 6]

@@ -20,7 +20,7 @@ class CpuBackend final : public Backend {
   bool serves(const Target& target) const override { return traits_of(target).uses_host_cores; }
 
   Capabilities capabilities(const Target& target) const override {
-    return {.writes_slots = true,
+    return {.joins_in_place = true,
             .runs_loop_passes = true,
             .divides_only_results = target.threads > 1,
             .quantized_activations = quantized_activation_type(target),

@@ -143,8 +143,9 @@ class GpuBackend final : public Backend {
 
   CompiledKernel compile(const Kernel& kernel, const Schedule& schedule, const Target& target,
                          const std::string& symbol, const LoopPass& /*pass*/,
-                         const std::optional<Slot>& /*slot*/) const override {
-    return artefact_of(lower(kernel, schedule, target), needed_part(target, schedule), symbol);
+                         const std::optional<Slot>& slot) const override {
+    return artefact_of(lower(kernel, schedule, target, {}, slot), needed_part(target, schedule),
+                       symbol);
   }
 
   /// Each kernel holds its own code, so there is no image.

@@ -8,6 +8,7 @@
 #include "compiler/backends/gpu/lower/lower_grid.h"
 #include "compiler/backends/gpu/lower/matrix_product.h"
 #include "compiler/backends/gpu/space/plain.h"
+#include "compiler/loops/layout.h"
 #include "compiler/loops/lower/accumulation.h"
 #include "compiler/loops/span.h"
 #include "compiler/loops/vector_expr.h"
@@ -185,11 +186,20 @@ class LaunchBuilder {
   LoopKernel result_;
 };
 
+/// Nests have their own axes, so the output's extents in the kernel only decide its addresses.
+void place_output(Kernel& rewritten, const Shape& original, const Slot& slot) {
+  Stage& output = *std::ranges::find(rewritten.stages, rewritten.outputs[0], &Stage::name);
+  const Shape whole = slot_shape(output.type().shape, original, slot).value();
+  for (size_t d = 0; d < whole.size(); ++d) output.axes[d].extent = whole[d];
+}
+
 }  // namespace
 
-LoweredKernel build_loops(const Kernel& kernel, const Schedule& schedule, const Gpu& gpu) {
+LoweredKernel build_loops(const Kernel& kernel, const Schedule& schedule, const Gpu& gpu,
+                          const std::optional<Slot>& slot) {
   Structure structure = structure_of(apply_rewrites(kernel, schedule.rewrites), schedule.stages);
   if (!gpu.has_f64) require_no_f64(structure);
+  if (slot) place_output(structure.kernel, kernel.type_of(kernel.outputs[0]).shape, *slot);
   Fuser fuser(structure);
   const std::vector<Grid> grids = plan_grids(fuser, schedule.stages, gpu);
   for (size_t i = 0; i < grids.size(); ++i) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/loops/lower/lowered_kernel.h"
+#include "compiler/loops/slot.h"
 #include "compiler/schedule/schedule.h"
 #include "runtime/target/target.h"
 
@@ -8,6 +9,7 @@ namespace hone::gpu {
 
 /// The launches that a schedule describes. It leaves aside a rewrite's guard. Throws
 /// `IllegalSchedule`, and `InputError` for a type that the device lacks.
-LoweredKernel build_loops(const Kernel& kernel, const Schedule& schedule, const Gpu& gpu);
+LoweredKernel build_loops(const Kernel& kernel, const Schedule& schedule, const Gpu& gpu,
+                          const std::optional<Slot>& slot = {});
 
 }  // namespace hone::gpu

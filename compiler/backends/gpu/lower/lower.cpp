@@ -37,10 +37,10 @@ void require_parameters_fit(const Kernel& kernel, const LoopKernel& loops, const
 }  // namespace
 
 LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target,
-                    const LoopObserver& observer) {
+                    const LoopObserver& observer, const std::optional<Slot>& slot) {
   const Gpu& gpu = target.gpu.value();
-  const auto build = [&](const Kernel& part, const Schedule& its_schedule, bool /*is_guard*/) {
-    return build_loops(part, its_schedule, gpu);
+  const auto build = [&](const Kernel& part, const Schedule& its_schedule, bool is_guard) {
+    return build_loops(part, its_schedule, gpu, is_guard ? std::nullopt : slot);
   };
   LoweredKernel result = build_guarded(kernel, schedule, target, build);
   result.loops = run_passes(std::move(result.loops), passes, observer);

@@ -2,6 +2,7 @@
 
 #include "compiler/loops/lower/lowered_kernel.h"
 #include "compiler/loops/passes/run_passes.h"
+#include "compiler/loops/slot.h"
 #include "compiler/schedule/schedule.h"
 #include "runtime/target/target.h"
 
@@ -10,6 +11,6 @@ namespace hone::gpu {
 /// The launches of a schedule, verified and ready to emit. Throws `IllegalSchedule`, and
 /// `InputError` for a kernel that the device cannot run.
 LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target,
-                    const LoopObserver& observer = {});
+                    const LoopObserver& observer = {}, const std::optional<Slot>& slot = {});
 
 }  // namespace hone::gpu
