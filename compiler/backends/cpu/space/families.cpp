@@ -25,9 +25,8 @@ class CpuSubspace final : public Subspace {
       analysis_.profiles.push_back(profile_of(analysis_.structure, nest, options.sizes));
   }
 
-  /// Staged nests pass whole tensors through memory, so arithmetic is not their limit. Nor are
-  /// products that of a running softmax, whose register tile would take an exponential for each of
-  /// them.
+  /// Staged nests pass whole tensors through memory, so arithmetic is not their limit. A running
+  /// softmax does not pay, since a register tile would take an exponential for each product.
   std::vector<LoopFamily> families(bool only_compute_bound) override {
     const auto runs_softmax = [](const Nest& nest) {
       return as_running_softmax(nest.stage).has_value();

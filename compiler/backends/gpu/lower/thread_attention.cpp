@@ -86,14 +86,14 @@ class ThreadAttention {
   }
 
   std::vector<Fetched> fetch(FusedAttention::Operand operand, std::vector<Expr> corner) {
-    Box box{attention_.axes,
-            std::move(corner),
-            {attention_.keys(), attention_.depth()},
-            {tiling_.keys, tiling_.depth()}};
-    if (operand == query)
-      std::tie(box.along[0], box.counts[0]) = std::tie(attention_.rows, tiling_.rows);
-    if (operand == value)
-      std::tie(box.along[1], box.counts[1]) = std::tie(attention_.columns, tiling_.columns);
+    const bool is_query = operand == query;
+    const bool is_value = operand == value;
+    const Box box{
+        attention_.axes,
+        std::move(corner),
+        {is_query ? attention_.rows : attention_.keys(),
+         is_value ? attention_.columns : attention_.depth()},
+        {is_query ? tiling_.rows : tiling_.keys, is_value ? tiling_.columns : tiling_.depth()}};
     return fetch_tile(launch_, attention_.operands[operand], box);
   }
 
