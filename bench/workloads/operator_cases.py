@@ -378,7 +378,7 @@ def quantised() -> list[Case]:
     pair = codes("a", code(*IMAGE), 0.02) | codes("b", code(*IMAGE), 0.03) | result
     pads, theirs = "pads=[1,1,1,1]", "com.microsoft."
     pooled = codes("x", code(1, 2048, 7, 7), 0.2) | result
-    encoded = {
+    encoded: dict[str, Any] = {
         "x": Draw((128, 768)),
         "w": Draw((768, 24, 16), 0, 256, "uint8", is_weight=True),
         "scales": Draw((768, 24), 0.005, 0.01, is_weight=True),

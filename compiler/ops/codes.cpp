@@ -21,7 +21,7 @@ int64_t sign_bit(const Codes& codes) { return codes.is_signed ? 1 << (codes.bits
 /// Gives a kernel the inputs that hold a tensor, and reads its elements.
 class Decoder {
  public:
-  Decoder(KernelBuilder& k, const EncodedTensor& tensor) : tensor_(tensor) {
+  Decoder(Emitter& graph, KernelBuilder& k, const EncodedTensor& tensor) : tensor_(tensor) {
     require_float("the scales", tensor.scales.type);
     const auto add = [&](const char* name, const Value& value, const Shape& shape) {
       args_.push_back(value);
@@ -31,7 +31,8 @@ class Decoder {
       return add(name, codes.bytes, {element_count(codes.bytes.type.shape)});
     };
     codes_ = add_bytes("codes", tensor.codes);
-    scales_ = add("scales", tensor.scales, shape_of(tensor.block_counts()));
+    const Shape counts = shape_of(tensor.block_counts());
+    scales_ = add("scales", narrowest(graph, tensor.scales, counts), counts);
     if (tensor.zero_points) zero_points_ = add_bytes("zero_points", *tensor.zero_points);
   }
 
@@ -129,7 +130,7 @@ std::vector<int64_t> EncodedTensor::block_counts() const {
 
 Value decode(Emitter& graph, const EncodedTensor& tensor, DType dtype) {
   KernelBuilder k("decode");
-  const Decoder decoder(k, tensor);
+  const Decoder decoder(graph, k, tensor);
   const Operand y = k.map("y", shape_of(tensor.codes.shape),
                           [&](const Index& i) { return decoder.element(i, dtype); });
   return graph.call(k.finish({y}), decoder.args());
@@ -142,7 +143,7 @@ Value take_decoded(Emitter& graph, const EncodedTensor& tensor, const Value& ind
   const Shape whole = shape_of(tensor.codes.shape);
   const size_t after = axis + indices.type.shape.size();
   KernelBuilder k("take_decoded");
-  const Decoder decoder(k, tensor);
+  const Decoder decoder(graph, k, tensor);
   const Operand index = k.input("indices", indices.type);
   const Shape shape = joined(joined(part(whole, 0, axis), index.shape()), from(whole, axis + 1));
   const Operand y = k.map("y", shape, [&](const Index& i) {

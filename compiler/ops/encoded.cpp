@@ -21,20 +21,6 @@ Expr code_at(const Operand& bytes, const Index& row, const Expr& number, int64_t
          u32((1 << bits) - 1);
 }
 
-/// Scales that were 16 bits in the trained model need not take more of the memory's time.
-Value narrowest(Emitter& graph, const Value& scales, const Shape& shape) {
-  const Tensor* wide = graph.tensor_of(scales);
-  for (const DType dtype : {DType::f16, DType::bf16}) {
-    if (wide == nullptr || wide->dtype() != DType::f32) break;
-    const auto fits = [&](float scale) { return round_to(dtype, scale) == scale; };
-    if (!std::ranges::all_of(wide->elements<float>(), fits)) continue;
-    const Tensor narrow(dtype, wide->shape());
-    for (int64_t i = 0; i < narrow.element_count(); ++i) narrow.set_float(i, wide->get_float(i));
-    return graph.reshape(graph.constant(narrow), shape);
-  }
-  return graph.reshape(scales, shape);
-}
-
 /// Each block is cut into runs, and each run is a few words of codes. A run's element `k` is in
 /// byte `k / quarter()` of its word. So the words of x are made from four contiguous pieces of it,
 /// and one mask takes the four codes that go with such a word from a word of the matrix.
@@ -203,6 +189,19 @@ class EncodedProduct {
 };
 
 }  // namespace
+
+Value narrowest(Emitter& graph, const Value& scales, const Shape& shape) {
+  const Tensor* wide = graph.tensor_of(scales);
+  for (const DType dtype : {DType::f16, DType::bf16}) {
+    if (wide == nullptr || wide->dtype() != DType::f32) break;
+    const auto fits = [&](float scale) { return round_to(dtype, scale) == scale; };
+    if (!std::ranges::all_of(wide->elements<float>(), fits)) continue;
+    const Tensor narrow(dtype, wide->shape());
+    for (int64_t i = 0; i < narrow.element_count(); ++i) narrow.set_float(i, wide->get_float(i));
+    return graph.reshape(graph.constant(narrow), shape);
+  }
+  return graph.reshape(scales, shape);
+}
 
 Value unpack_codes(Emitter& graph, const Value& packed, int64_t bits, const Expr& count) {
   KernelBuilder k("unpack_codes");

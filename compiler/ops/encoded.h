@@ -19,6 +19,10 @@ struct EncodedMatrix {
   int64_t block = 32;  ///< A power of two, from 16.
 };
 
+/// The scales in the given shape, as 16-bit floats if they are constants that lose nothing by it.
+/// Scales that were 16 bits in the trained model need not take more of the memory's time.
+Value narrowest(Emitter& graph, const Value& scales, const Shape& shape);
+
 /// `count` codes of `bits` bits from each row of `u8[rows, bytes]`, as `u8[rows, count]`.
 Value unpack_codes(Emitter& graph, const Value& packed, int64_t bits, const Expr& count);
 

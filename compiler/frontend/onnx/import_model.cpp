@@ -16,7 +16,8 @@
 namespace hone::onnx {
 namespace {
 
-/// For the model's graph and each branch, the namesakes that its nodes relate.
+/// For the model's graph and each branch, the namesakes that its nodes relate. The model's graph
+/// also has the sizes that they fix.
 using Relations = std::map<const Graph*, Bindings>;
 
 /// The outcome of one pass over the model.
@@ -65,7 +66,7 @@ class Importer {
     for (const auto& [size, earlier] : relations_of(graph))
       emitter_.respell(size, emitter_.respelled(earlier));
     for (const auto& [size, first] : sizes_.namesakes()) {
-      if (emitter_.respelled(variable(size)) == variable(size)) main.namesakes[size] = first;
+      if (is_free(size) && is_free(first)) main.namesakes[size] = first;
     }
     for (const GraphInput& input : graph.inputs) {
       if (const auto* problem = std::get_if<Unsupported>(&input.type)) {
@@ -176,8 +177,12 @@ class Importer {
     const auto import_graph = [&](const Graph& graph) {
       return import_branch(graph, scope, context);
     };
+    const auto fix_size = [&](const std::string& size, int64_t value) {
+      if (scope.branch == &model_.graph && sizes_.contains(size) && is_free(size))
+        relations_[scope.branch][size] = value;
+    };
     NodeImport import(node, scope.opset, std::move(inputs),
-                      {emitter_, encodings_, scope.answers, import_graph});
+                      {emitter_, encodings_, scope.answers, import_graph, fix_size});
     std::vector<Value> results = operators().at(node.op)(import);
     import.refuse_unread();
     if (narrow && !node.outputs.empty())
@@ -202,6 +207,10 @@ class Importer {
     std::vector<Meaning> results;
     for (const std::string& name : function.body.outputs) results.push_back(scope.find(name));
     return results;
+  }
+
+  bool is_free(const std::string& size) const {
+    return emitter_.respelled(variable(size)) == variable(size);
   }
 
   Bindings relations_of(const Graph& branch) const {

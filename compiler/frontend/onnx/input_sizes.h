@@ -22,6 +22,8 @@ class InputSizes {
   /// The input's type must be supported.
   const TensorType& type_of(const std::string& input) const { return types_.at(input); }
 
+  bool contains(const std::string& size) const { return positions_.contains(size); }
+
   /// From each size to the first of its namesakes, if that is another.
   const Renaming& namesakes() const { return namesakes_; }
 

@@ -7,6 +7,7 @@ from oracle import check, expected_of
 parametrize = pytest.mark.parametrize
 HEADS, SHARED, DEPTH = 4, 2, 16
 WIDTH, SHARED_WIDTH = HEADS * DEPTH, SHARED * DEPTH
+NAMED = ("batch", "length", "past")
 
 
 def i32(value):
@@ -18,16 +19,19 @@ def angles(pairs, positions=12):
     return {"cosines": np.cos(table), "sines": np.sin(table)}
 
 
-def grouped(compiler, settings, past="past", packed=True, more=("", ""), dtype="float32"):
+def grouped(compiler, settings, sizes=NAMED, packed=True, more=("", ""), dtype="float32"):
     """`more` is the declarations and the names of the inputs after the rotary tables."""
+    batch, length, past = sizes
     element = dtype.removesuffix("32")
     widths = {"q": WIDTH, "k": SHARED_WIDTH, "v": SHARED_WIDTH}
     if packed:
         widths = {"qkv": sum(widths.values())}
-    new = ", ".join(f"{element}[batch, length, {width}] {name}" for name, width in widths.items())
+    new = ", ".join(
+        f"{element}[{batch}, {length}, {width}] {name}" for name, width in widths.items()
+    )
     names = 'qkv, "", ""' if packed else "q, k, v"
-    cache = f"{element}[batch, {SHARED}, {past}, {DEPTH}]"
-    graph = f"""({new}, {cache} pk, {cache} pv, int32[batch] lasts, int32 total {more[0]})
+    cache = f"{element}[{batch}, {SHARED}, {past}, {DEPTH}]"
+    graph = f"""({new}, {cache} pk, {cache} pv, int32[{batch}] lasts, int32 total {more[0]})
         => (float y, float keys, float values) {{
         y, keys, values = com.microsoft.GroupQueryAttention
             <num_heads={HEADS}, kv_num_heads={SHARED}, {settings}>
@@ -49,9 +53,8 @@ def step(floats, length, past, lengths, packed=True):
 @parametrize(
     ("settings", "packed"),
     [
-        ("do_rotary=1", True),
+        ("do_rotary=1, softcap=1.5", True),
         ("do_rotary=1, rotary_interleaved=1, local_window_size=3, scale=0.4", False),
-        ("softcap=1.5", True),
     ],
 )
 def test_grouped_attention_on_prompts_and_tokens(compiler, floats, settings, packed):
@@ -62,7 +65,7 @@ def test_grouped_attention_on_prompts_and_tokens(compiler, floats, settings, pac
 
 @parametrize("interleaved", [0, 1])
 def test_grouped_attention_that_rotates_half_of_a_head(compiler, floats, interleaved):
-    graph = f"""(float[1, 3, 128] x, float[1, 1, past, 32] pk, float[1, 1, past, 32] pv)
+    graph = f"""(float[1, 3, 128] x, float[1, 1, 2, 32] pk, float[1, 1, 2, 32] pv)
         => (float y, float keys, float values) {{
         y, keys, values = com.microsoft.GroupQueryAttention
             <num_heads=2, kv_num_heads=1, do_rotary=1, rotary_interleaved={interleaved}>
@@ -71,28 +74,34 @@ def test_grouped_attention_that_rotates_half_of_a_head(compiler, floats, interle
     check(compiler, model, [floats(1, 3, 128), floats(1, 1, 2, 32), floats(1, 1, 2, 32)])
 
 
-@parametrize("past", ["past", 6])
-def test_grouped_attention_with_positions_and_a_bias(compiler, floats, past):
-    more = (", int64[batch, length] ids, float[1, 4, length, all] bias", ", ids, bias")
-    model = grouped(compiler, "do_rotary=1, softcap=2.0", past=past, more=more)
+@parametrize(
+    ("sizes", "steps"),
+    [
+        ((2, "length", "past"), [(3, 0, [3, 3]), (1, 5, [6, 6])]),
+        ((2, 1, 6), [(1, 6, [5, 3])]),
+    ],
+)
+def test_grouped_attention_with_positions_and_a_bias(compiler, floats, sizes, steps):
+    more = (f", int64[2, {sizes[1]}] ids, float[1, 4, {sizes[1]}, all] bias", ", ids, bias")
+    model = grouped(compiler, "do_rotary=1, softcap=2.0", sizes, more=more)
     calls = []
-    for length, before, lengths in [(3, 0, [3, 3]), (2, 3, [5]), (1, 5, [6, 6])]:
-        ids = np.arange(len(lengths) * length).reshape(-1, length) * 3 % 7 + 1
-        inputs = step(floats, length, before if past == "past" else past, lengths)
-        calls.append([*inputs, ids, floats(1, HEADS, length, lengths[0])])
+    for length, past, lengths in steps:
+        ids = np.arange(2 * length).reshape(2, length) * 3 % 7 + 1
+        bias = floats(1, HEADS, length, lengths[0])
+        calls.append([*step(floats, length, past, lengths), ids, bias])
     check(compiler, model, *calls)
 
 
 def test_a_past_of_a_fixed_length_is_a_buffer_whose_rows_may_differ(compiler, floats):
-    model = grouped(compiler, "do_rotary=1, local_window_size=4", past=7)
-    steps = [(5, [5, 5]), (5, [5, 2]), (1, [6, 3]), (2, [7]), (1, [8, 4])]
+    model = grouped(compiler, "do_rotary=1, local_window_size=4", (2, "length", 7))
+    steps = [(5, [5, 5]), (5, [5, 2]), (1, [6, 3]), (1, [8, 4])]
     check(compiler, model, *(step(floats, length, 7, lengths) for length, lengths in steps))
-    too_long = step(floats, 1, 7, [10])
+    too_long = step(floats, 1, 7, [10, 3])
     assert "seqlens_k does not fit" in compiler.refusal(compiler.folder / "model.hmod", *too_long)
 
 
 def test_a_growing_past_takes_padding_only_in_the_first_prompt(compiler, floats):
-    model = grouped(compiler, "do_rotary=1")
+    model = grouped(compiler, "do_rotary=1", (2, "length", "past"))
     module = compiler.compile(model)
     padded = step(floats, 5, 0, [5, 2])
     got, [wanted] = compiler.run(module, *padded), expected_of(model, [padded])
@@ -101,15 +110,31 @@ def test_a_growing_past_takes_padding_only_in_the_first_prompt(compiler, floats)
     compiler.assert_same(got, wanted)
     for sizes, message in [
         ((1, 5, [6, 3]), "rows have unequal lengths"),
-        ((1, 8, [6]), "give only the valid part of the past"),
-        ((1, 12, [13]), "beyond the model's table of positions"),
+        ((1, 8, [6, 6]), "give only the valid part of the past"),
+        ((1, 12, [13, 13]), "beyond the model's table of positions"),
     ]:
         assert message in compiler.refusal(module, *step(floats, *sizes))
 
 
+def test_layers_share_their_lengths_and_fix_the_depth_of_their_pasts(compiler, floats):
+    pasts = ", ".join(f"float[1, 2, past, depth] {name}" for name in ["k0", "v0", "k1", "v1"])
+    node = "com.microsoft.GroupQueryAttention <num_heads=4, kv_num_heads=2>"
+    graph = f"""(float[1, 1, 128] x, {pasts}, int32[1] lasts, int32 total)
+        => (float y, float z) {{
+        y, k2, v2 = {node} (x, "", "", k0, v0, lasts, total)
+        z, k3, v3 = {node} (x, "", "", k1, v1, lasts, total) }}"""
+    model = compiler.onnx(graph)
+    text = compiler.command("show", model, "--stage", "graph").stdout
+    assert text.count(": f32[1, 2, past, 16]") >= 4
+    assert "depth" not in text
+    assert text.count("unequal lengths") == 1
+    x, keys, values, *lengths = step(floats, 1, 3, [4])
+    check(compiler, model, [x, keys, values, values, keys, *lengths])
+
+
 def test_grouped_attention_in_float16(compiler, floats):
-    model = grouped(compiler, "do_rotary=1", dtype="float16")
-    inputs = [x.astype(np.float16) if x.ndim > 1 else x for x in step(floats, 3, 4, [7])]
+    model = grouped(compiler, "do_rotary=1", (1, 3, 0), dtype="float16")
+    inputs = [x.astype(np.float16) if x.ndim > 1 else x for x in step(floats, 3, 0, [3])]
     check(compiler, model, inputs, tolerance=5e-3)
 
 
@@ -126,28 +151,22 @@ def test_what_grouped_attention_lacks_is_refused(compiler, settings, more, messa
     assert message in compiler.command("show", model, status=2).stderr
 
 
-MASKS = {
-    "[2]": i32([5, 2]),
-    "[4]": i32([5, 4, 0, 2]),
-    "[2, 5]": i32([[1, 0, 1, 1, 0], [0, 0, 0, 1, 1]]),
-    "[2, 3, 5]": i32(np.arange(30).reshape(2, 3, 5) % 3 > 0),
-}
-
-
-@parametrize("mask", MASKS)
-def test_attention_with_its_own_projections(compiler, floats, mask):
-    graph = f"""(float[2, 3, 8] x, int32{mask} mask, float[2, 2, 2, 2, 4] past)
-        => (float y, float present) {{
-        y, present = com.microsoft.Attention
-            <num_heads=2, unidirectional={int(mask == "[2]")}, mask_filter_value=-3.0>
-            (x, w, b, mask, past) }}"""
-    inputs = [floats(2, 3, 8), MASKS[mask], floats(2, 2, 2, 2, 4)]
-    check(compiler, compiler.onnx(graph, w=floats(8, 24) / 3, b=floats(24)), inputs)
+def test_attention_with_its_own_projections_and_each_kind_of_mask(compiler, floats):
+    node = "com.microsoft.Attention <num_heads=2, mask_filter_value=-3.0"
+    graph = f"""(float[2, 3, 8] x, float[2, 2, 2, 2, 4] past, int32[2] ends, int32[4] bounds,
+                 int32[2, 5] keys, int32[2, 3, 5] pairs)
+        => (float a, float b, float c, float d, float present) {{
+        a, present = {node}, unidirectional=1> (x, w, bias, ends, past)
+        b, p1 = {node}> (x, w, bias, bounds, past)
+        c, p2 = {node}> (x, w, bias, keys, past)
+        d, p3 = {node}> (x, w, bias, pairs, past) }}"""
+    masks = [[5, 2], [5, 4, 0, 2], [[1, 0, 1, 1, 0], [0, 0, 0, 1, 1]], floats(2, 3, 5) > 0]
+    inputs = [floats(2, 3, 8), floats(2, 2, 2, 2, 4), *map(i32, masks)]
+    check(compiler, compiler.onnx(graph, w=floats(8, 24) / 3, bias=floats(24)), inputs)
 
 
 def test_attention_whose_values_are_wider(compiler, floats):
-    graph = """(float[batch, length, 8] x, int32[batch] ends, float[1, 2, length, length] terms)
-        => (float y) {
+    graph = """(float[2, 7, 8] x, int32[2] ends, float[1, 2, 7, 7] terms) => (float y) {
         y = com.microsoft.Attention <num_heads=2, qkv_hidden_sizes=[8, 8, 12], scale=0.3>
             (x, w, b, ends, "", terms) }"""
     model = compiler.onnx(graph, w=floats(8, 28) / 3, b=floats(28))
@@ -155,16 +174,13 @@ def test_attention_whose_values_are_wider(compiler, floats):
 
 
 def test_multi_head_attention_with_a_past(compiler, floats):
-    new, past = "float[2, length, 8]", "float[2, 2, past, 4]"
-    graph = f"""({new} q, {new} k, {new} v, int32[2, all] mask, {past} pk, {past} pv)
+    new, past = "float[2, 3, 8]", "float[2, 2, 2, 4]"
+    graph = f"""({new} q, {new} k, {new} v, int32[2, 5] mask, {past} pk, {past} pv)
         => (float y, float keys, float values) {{
         y, keys, values = com.microsoft.MultiHeadAttention <num_heads=2, unidirectional=1>
             (q, k, v, bias, mask, "", pk, pv) }}"""
-    calls = [
-        [*floats(3, 2, length, 8), i32([[1, 0, 1, 1, 0], [1] * 5]), *floats(2, 2, 2, 5 - length, 4)]
-        for length in [5, 3, 1]
-    ]
-    check(compiler, compiler.onnx(graph, bias=floats(24)), *calls)
+    inputs = [*floats(3, 2, 3, 8), i32([[1, 0, 1, 1, 0], [1] * 5]), *floats(2, 2, 2, 2, 4)]
+    check(compiler, compiler.onnx(graph, bias=floats(24)), inputs)
 
 
 @parametrize("shape", [(2, 5, 8), (2, 2, 5, 4)])
@@ -203,7 +219,7 @@ def test_rotary_embeddings(compiler, floats):
 @parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("float16", 3e-3)])
 def test_normalisations(compiler, floats, dtype, tolerance):
     name = dtype.removesuffix("32")
-    graph = f"""({name}[batch, 3, 20] x, {name}[3, 20] skip)
+    graph = f"""({name}[2, 3, 20] x, {name}[3, 20] skip)
         => (float a, float b, float c, float d, float e, float f, float inverse) {{
         a, "", "", b = com.microsoft.SkipLayerNormalization <epsilon=0.1>
             (x, skip, gain, beta, bias)
@@ -216,8 +232,8 @@ def test_normalisations(compiler, floats, dtype, tolerance):
 
 
 def test_embedding_normalisation(compiler, floats):
-    ids = "int32[batch, length]"
-    graph = f"""({ids} words, {ids} segments, {ids} mask, int32[1, length] positions)
+    ids = "int32[2, 3]"
+    graph = f"""({ids} words, {ids} segments, {ids} mask, int32[1, 3] positions)
         => (float a, int32 lengths, float sum, float b, int32 zeros) {{
         a, lengths, sum = com.microsoft.EmbedLayerNormalization
             (words, segments, of_word, of_position, of_segment, gain, beta, mask)

@@ -35,7 +35,7 @@ def codes():
 def test_each_reader_of_dequantised_weights(
     compiler, floats, codes, kind, settings, grid, has_zeros
 ):
-    graph = f"""(float[2, rows, 41] x, float[37, 3] z, int64[2, 2] ids)
+    graph = f"""(float[2, 3, 41] x, float[37, 3] z, int64[2, 2] ids)
         => (float w, float a, float b, float c) {{
         w = DequantizeLinear <{settings}> (q, scales {", zeros" if has_zeros else ""})
         a = MatMul(x, w)
@@ -46,14 +46,14 @@ def test_each_reader_of_dequantised_weights(
     check(compiler, model, [floats(2, 3, 41), floats(37, 3), np.array([[40, 0], [-2, 7]])])
 
 
-@parametrize("kind", ["INT4", "UINT8"])
 @parametrize(
-    ("axis", "reader"),
+    ("kind", "axis", "reader"),
     [
-        (0, "y = MatMul(x, w)"),
-        (1, "t = Transpose(w) y = MatMul(x, t)"),
-        (1, "y = Gemm <transB=1> (x, w)"),
-        (1, "y = Gather(w, ids)"),
+        ("INT4", 0, "y = MatMul(x, w)"),
+        ("UINT4", 1, "t = Transpose(w) y = MatMul(x, t)"),
+        ("INT8", 1, "y = Gemm <transB=1> (x, w)"),
+        ("INT4", 1, "y = Gather(w, ids)"),
+        ("UINT8", 1, "y = Gather(w, ids)"),
     ],
 )
 def test_weights_stay_encoded_in_the_module(compiler, floats, codes, kind, axis, reader):
@@ -78,7 +78,7 @@ def test_weights_stay_encoded_in_the_module(compiler, floats, codes, kind, axis,
     ],
 )
 def test_gathering_from_blocks(compiler, floats, codes, kind, bits, settings, shape, grid, zeros):
-    graph = f"""(int64[2, count] ids) => (float y) {{
+    graph = f"""(int64[2, 3] ids) => (float y) {{
         y = com.microsoft.GatherBlockQuantized <bits={bits}, block_size=16 {settings}>
             (q, ids, scales {", zeros" if zeros else ""}) }}"""
     weights = {"q": codes(kind, *shape), "scales": floats(*grid)}

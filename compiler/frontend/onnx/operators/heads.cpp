@@ -11,8 +11,7 @@ using namespace ops;  // NOLINT(google-build-using-namespace)
 
 int64_t head_count(NodeImport& n, const std::string& attribute) {
   const int64_t heads = n.integer(attribute);
-  if (heads < 1 || heads > INT32_MAX)
-    throw InputError("{} must be positive, not {}", attribute, heads);
+  if (heads < 1 || heads > INT32_MAX) throw InputError("{} cannot be {}", attribute, heads);
   return heads;
 }
 

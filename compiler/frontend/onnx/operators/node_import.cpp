@@ -156,6 +156,11 @@ std::vector<Value> NodeImport::run(Kernel kernel) {
   return graph().call_all(std::move(kernel), std::move(args));
 }
 
+void NodeImport::fix_extent(const Expr& extent, const Expr& value) {
+  const std::optional<int64_t> number = value.as_integer();
+  if (extent->op == Op::variable && number) around_.fix_size(extent->name, *number);
+}
+
 Expr NodeImport::once(const std::string& question, const std::function<Expr()>& answer) {
   if (!around_.answers.contains(question)) around_.answers.emplace(question, answer());
   return around_.answers.at(question);

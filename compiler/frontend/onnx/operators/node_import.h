@@ -41,6 +41,7 @@ class NodeImport {
     Encodings& encodings;
     std::map<std::string, Expr>& answers;  ///< For `once`.
     std::function<std::vector<Value>(const Graph&)> import_graph;
+    std::function<void(const std::string& size, int64_t value)> fix_size;
   };
 
   /// `node` has no `AttributeReference` left.
@@ -114,6 +115,10 @@ class NodeImport {
 
   /// Calls `kernel` on as many of the given inputs as it takes.
   std::vector<Value> run(Kernel kernel);
+
+  /// Tells the importer that no call succeeds unless `extent` is `value`. If the extent is a
+  /// dimension of the model's inputs, and the value is a number, the dimension becomes that number.
+  void fix_extent(const Expr& extent, const Expr& value);
 
   /// What `answer` gave for the first node of this graph that asked `question`.
   Expr once(const std::string& question, const std::function<Expr()>& answer);

@@ -172,7 +172,7 @@ Value matmul_of(NodeImport& n) {
 Value gemm_of(NodeImport& n) {
   const Gemm options{n.flag("transA"), n.flag("transB"), n.real("alpha", 1), n.real("beta", 1),
                      n.optional_type(2)};
-  const Kernel kernel = gemm(n.type(0), n.type(1), options);
+  const Kernel kernel = gemm(n.type(0), n.type(1), options);  // It checks the shapes for both ways.
   const std::optional<Value> product =
       multiply_by_encoded(n, options.transpose_a, options.transpose_b);
   if (!product) return n.run(kernel)[0];

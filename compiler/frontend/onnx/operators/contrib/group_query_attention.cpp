@@ -1,6 +1,8 @@
 // A decoder's causal attention, with its rotary embedding and its cache of keys and values.
 
+#include <algorithm>
 #include <array>
+#include <span>
 
 #include "compiler/frontend/onnx/operators/heads.h"
 #include "compiler/frontend/onnx/operators/table.h"
@@ -62,7 +64,12 @@ class GroupQueryAttention {
     if (n.has_input(past_keys) != n.has_input(past_values))
       throw InputError("past_key and past_value must be given together");
     if (n.has_input(past_keys)) {
-      require_rank("the past", n.type(past_keys), 4);
+      // The model builder leaves the depth of the past open, but a first call needs to know it.
+      for (const size_t past : {past_keys, past_values}) {
+        require_rank("the past", n.type(past), 4);
+        for (const size_t axis : {1, 3})
+          n.fix_extent(n.shape(past)[axis], new_[1].type.shape[axis]);
+      }
       past_ = n.shape(past_keys)[2];
     }
     if (n.has_input(score_bias)) {
@@ -248,7 +255,7 @@ void add_group_query_attention(OperatorTable& table) {
     n.require_default("causal", 1);
     for (const char* name : {"qk_output", "sliding_window_cache", "kv_cache_bit_width"})
       n.require_default(name, 0);
-    if (n.integer("smooth_softmax", 0) != -1) n.require_default("smooth_softmax", 0);
+    if (n.integer("smooth_softmax", 0) > 0) n.require_default("smooth_softmax", 0);  // -1 is off.
     for (const char* name : {"k_quant_type", "v_quant_type"}) n.choice<int>(name, {{"NONE", 0}});
     n.ignore("qk_norm_epsilon");  // The weights that it goes with are refused.
     return GroupQueryAttention(n).emit();
