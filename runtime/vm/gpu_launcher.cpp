@@ -23,6 +23,9 @@ gpu::TensorMap tensor_map_of(const GpuTensorMap& map, gpu::Address start, const 
   gpu::TensorMap made{start, map.element_bytes};
   for (const SizeId extent : map.extents) made.extents.push_back(table.evaluate(extent, sizes));
   for (const SizeId stride : map.strides) made.strides.push_back(table.evaluate(stride, sizes));
+  if (const uint64_t longest = std::ranges::max(made.extents); longest > Gpu::most_blocks)
+    throw InputError("a matrix has {} rows or columns; for a bulk copy the limit is {}", longest,
+                     Gpu::most_blocks);
   made.box.assign(map.box.begin(), map.box.end());
   return made;
 }

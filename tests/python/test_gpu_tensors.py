@@ -189,7 +189,7 @@ def test_takes_host_tensors_beside_them_and_writes_into_either(package, cuda, co
 
 def test_a_graph_outlives_the_thread_that_captured_it(package, cuda, compiled):
     module, stream = package.load(compiled), cuda.stream()
-    x, w = module.run([X, W], stream=stream)[0], module.run([W, W], stream=stream)[0]
+    x, w = module.run([X, W], stream=stream)[0], module.run([W, W], stream=cuda.stream())[0]
     graph, executable = c_void_p(), c_void_p()
     cuda("cuStreamBeginCapture_v2", c_void_p(stream), 0)
     with ThreadPoolExecutor(1) as thread:

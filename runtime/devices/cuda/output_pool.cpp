@@ -60,6 +60,10 @@ class OutputPool::Lease final : public StreamMemory {
     if (!finished_ || block_.front().only_user == StreamId(stream)) return;
     is_shared_ = true;
     const Current current(context_);
+    int capture = not_capturing;
+    driver().cuStreamIsCapturing(stream, &capture);
+    // A stream that is capturing may not wait for an event from outside its capture.
+    if (capture != not_capturing) return driver().cuEventSynchronize(finished_.get());
     driver().cuStreamWaitEvent(stream, finished_.get(), 0);
   }
 

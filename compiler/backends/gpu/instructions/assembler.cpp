@@ -69,6 +69,8 @@ Expr Assembler::first_lanes(const Expr& value) {
   return first;
 }
 
+void Assembler::keep_rolled() { builder_.add({Assembly{R"(.pragma "nounroll";)"}}); }
+
 Expr Assembler::add_byte_dot(const ByteDot& dot) {
   const auto name = [](DType bytes) { return is_signed(bytes) ? "s32" : "u32"; };
   Expr sum = builder_.new_variable("v", dot.sum);

@@ -34,6 +34,10 @@ class Assembler {
   /// The `u32` of the first lane. The assembler then knows that it is the same in all.
   Expr first_lanes(const Expr& value);
 
+  /// First in a loop's body. Left to itself, ptxas unrolls a short loop, and may spill what it
+  /// hoists.
+  void keep_rolled();
+
   /// By `dp4a`, which needs sm_61.
   Expr add_byte_dot(const ByteDot& dot);
 

@@ -9,20 +9,26 @@
 namespace hone::gpu {
 namespace {
 
-struct Pipeline {
-  const char* name;
-  const char* words;  ///< Of a schedule.
-};
-
-/// The first is the only one that `mma.sync` has.
-constexpr Pipeline pipelines[] = {
-    {"threads", ""}, {"bulk", " bulk"}, {"persistent", " bulk persistent"}};
-
 /// Each is a tile and a tail. Together they are four tiles.
 constexpr int64_t tile_side = 64;
 constexpr int64_t side = tile_side + 8;
 /// The widest swizzle, which default schedules have.
 constexpr int64_t step_bytes = 128;
+
+struct Pipeline {
+  const char* name;
+  const char* words;  ///< Of a schedule.
+  int64_t rows = tile_side;
+  int64_t columns = tile_side;
+  int64_t depth_bytes = step_bytes;
+};
+
+/// Between them they have each swizzle, tiles of several panels, and several warpgroups. Those that
+/// copy in bulk need `wgmma`.
+constexpr Pipeline pipelines[] = {{"threads", ""},
+                                  {"narrow", "", tile_side, 32, 32},
+                                  {"bulk", " bulk", 128, 128, 256},
+                                  {"persistent", " bulk persistent", tile_side, 16, 64}};
 
 /// Writes a kernel that multiplies two matrices of bytes several times over. Every operand type
 /// holds a byte exactly, and `f32` holds every sum. Each output is named after its pipeline, so a
@@ -42,7 +48,7 @@ class ProbeWriter {
     const char* right = transposed ? "r, j" : "j, r";
     add_operand("a" + suffix, "x", row_.operand_types.front(), transposed);
     add_operand("b" + suffix, "w", row_.operand_types.back(), transposed);
-    for (const Pipeline& pipeline : std::span(pipelines).first(row_.is_wgmma() ? 3 : 1)) {
+    for (const Pipeline& pipeline : std::span(pipelines).first(row_.is_wgmma() ? 4 : 2)) {
       const std::string name = pipeline.name + suffix;
       outputs_.push_back(fmt::format("{0}: i64[{1}, {1}]", name, side));
       stages_ += fmt::format(
@@ -50,11 +56,31 @@ class ProbeWriter {
           "  {0}[i, j] = i64({0}_sum[i, j])\n",
           name, side, to_string(row_.sum_type), suffix, left, right, depth_);
       schedule_ += fmt::format(
-          "stage {0}_sum loops block i/{1}, block j/{1}, r/{2}, warp i/{3}, warp j/{3}\n"
-          "  using {4} shared {5}{6}\nepilogue {0}\n",
-          name, tile_side, step_bytes / row_.element_bytes(),
-          row_.is_wgmma() ? tile_side : tile_side / 2, row_.name, pipeline_stages_, pipeline.words);
+          "stage {0}_sum loops block i/{1}, block j/{2}, r/{3}, warp i/{4}, warp j/{5}\n"
+          "  using {6} shared {7}{8}\nepilogue {0}\n",
+          name, pipeline.rows, pipeline.columns, pipeline.depth_bytes / row_.element_bytes(),
+          row_.is_wgmma() ? row_.rows() : pipeline.rows / 2,
+          row_.is_wgmma() ? pipeline.columns : pipeline.columns / 2, row_.name, pipeline_stages_,
+          pipeline.words);
     }
+  }
+
+  /// A batch takes a tensor map of three axes. This one also has two tiles for some persistent
+  /// block.
+  void add_batch(int64_t units) {
+    const int64_t batches = units + 1;
+    const int64_t depth = 32 / row_.element_bytes();
+    outputs_.push_back(fmt::format("batch: i64[{}, 8, 8]", batches));
+    stages_ += fmt::format(
+        "  many[n < {0}, i < 8, r < {1}] = a[(n + i) % {2}, r]\n"
+        "  batch_sum[n < {0}, i < 8, j < 8] = sum({3}(many[n, i, r]) * {3}(b[j, r]) for r < {1})\n"
+        "  batch[n, i, j] = i64(batch_sum[n, i, j])\n",
+        batches, depth, side, to_string(row_.sum_type));
+    schedule_ += fmt::format(
+        "stage many loops block n*i*r/128, thread n*i*r/1\n"
+        "stage batch_sum loops block n/1, block i/64, block j/16, r/{}, warp i/64, warp j/16\n"
+        "  using {} shared 2 bulk persistent\nepilogue batch\n",
+        depth, row_.name);
   }
 
   /// Only attention gives `wgmma` its left operand in registers. Each query sees one key, so its
@@ -111,6 +137,7 @@ std::vector<InstructionProbe> probes_of_instructions(const Gpu& gpu) {
     ProbeWriter writer(row, gpu);
     writer.add_products(false);
     if (row.transposes()) writer.add_products(true);
+    if (row.is_wgmma()) writer.add_batch(gpu.units);
     if (row.transposes() && row.is_wgmma()) writer.add_attention();
     probes.push_back(writer.finish());
   }

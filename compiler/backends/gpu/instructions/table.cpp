@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/kernel/polynomial.h"
+
 namespace hone::gpu {
 
 bool MatrixInstruction::runs_on(const Gpu& gpu) const {
@@ -10,6 +12,13 @@ bool MatrixInstruction::runs_on(const Gpu& gpu) const {
 
 bool MatrixInstruction::is_trusted_on(const Gpu& gpu) const {
   return runs_on(gpu) && std::ranges::count(gpu.failed_instructions, name) == 0;
+}
+
+bool MatrixInstruction::has_registers(int64_t block_threads, int64_t columns) const {
+  // Each of four schedulers has 512 registers for a lane, and deals them to its warps in eights.
+  // ptxas cannot spill a `wgmma`'s own sums, and wants 26 more beside them.
+  const int64_t warps = ceil_div(block_threads, 4 * warp_threads);
+  return !is_wgmma() || columns / 2 + 26 <= 512 / warps / 8 * 8;
 }
 
 std::span<const MatrixInstruction> matrix_instructions() {

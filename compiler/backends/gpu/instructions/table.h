@@ -38,6 +38,9 @@ struct MatrixInstruction {
   bool transposes() const { return element_bytes() == 2; }
 
   bool runs_on(const Gpu& gpu) const;
+
+  /// Whether a block of `block_threads` has the registers for one use that takes `columns`.
+  bool has_registers(int64_t block_threads, int64_t columns) const;
   /// It also has not failed its check there.
   bool is_trusted_on(const Gpu& gpu) const;
 };

@@ -84,6 +84,7 @@ class ThreadPipeline : Pipeline {
       finish_copies();
     });
     builder_.loop("step", position_.steps, [&](const Expr& step) {
+      assembler_.keep_rolled();
       if (is_asynchronous_) assembler_.await_copies(ahead_ - 1);
       if (tiling_.row().is_wgmma()) assembler_.fence_for_async_readers();
       builder_.add({Barrier{}});

@@ -86,6 +86,8 @@ AttentionTiling attention_tiling_of(const FusedNest& nest, const StageSchedule& 
         fmt::format("the `warp` loop takes a multiple of {} queries, and the keys and columns "
                     "come in multiples of 16 up to {}",
                     row->rows(), longest_attention_tile));
+    require(row->has_registers(tiling.threads(), std::max(tiling.keys, tiling.columns)),
+            "so many threads lack the registers for such tiles");
     require(tiling.stages >= 2 && tiling.stages <= most_pipeline_stages,
             fmt::format("it needs from `shared 2` to `shared {}`", most_pipeline_stages));
   } else {

@@ -56,6 +56,8 @@ MatrixTiling matrix_tiling_of(const FusedNest& nest, const StageSchedule& schedu
                       depth_unit, longest_matrix_tile));
   require(tiling.sums() <= most_matrix_sums,
           fmt::format("a thread holds at most {} sums", most_matrix_sums));
+  require(row.has_registers(tiling.threads(), tiling.piece[1]),
+          "so many threads lack the registers for so many columns");
   require(tiling.stages >= 2 && tiling.stages <= most_pipeline_stages,
           fmt::format("it needs from `shared 2` to `shared {}`", most_pipeline_stages));
   require(!tiling.copies_in_bulk || (product.operands[0].bulk && product.operands[1].bulk),

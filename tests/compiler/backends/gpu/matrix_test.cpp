@@ -166,6 +166,10 @@ TEST(MatrixInstructions, RefuseSchedulesThatDoNotFit) {
     backend_for(target).check(
         kernel, parse_schedule("stage c loops block i/128, block j/128, " + rest), target);
   };
+  const Schedule crowded = parse_schedule(
+      "stage c loops block i/192, block j/256, r/64, warp i/64, warp j/256 using wgmma_f16 shared "
+      "3 bulk");
+  EXPECT_REFUSED(compile_kernel(kernel, crowded, nvidia("sm_90a"), "k"), "lack the registers");
   check("r/64, warp i/64, warp j/128 using wgmma_f16 shared 7 bulk persistent band 3");
   EXPECT_REFUSED(check("r/64, warp i/64, warp j/128 using wgmma_f16 shared 8"),
                  "bytes of shared memory");
