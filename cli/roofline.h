@@ -8,7 +8,8 @@
 namespace hone::cli {
 
 inline Json roofline_json(const Roofline& roofline) {
-  Json json{{"gflops", roofline.flops_per_second / 1e9}};
+  Json json{{"gflops", roofline.flops_per_second / 1e9},
+            {"int8_gops", roofline.flops_per_second * roofline.integer_speedup / 1e9}};
   for (size_t i = 0; i < roofline.levels.size(); ++i) {
     json["gbytes_per_second"][roofline.level_name(i)] = roofline.levels[i].bytes_per_second / 1e9;
   }

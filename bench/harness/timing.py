@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from bench.harness.command import hone
 
 Key = TypeVar("Key")
+Time = TypeVar("Time")
 Timer = Callable[[], float]  # Takes one turn, and gives the milliseconds of a call.
 
 
@@ -23,8 +24,8 @@ def module_timer(module: Path, saved: Sequence[str], seconds: float, *flags: obj
     return lambda: float(bench_module(module, saved, "--time", seconds, *flags)["median_ms"])
 
 
-def take_turns(timers: Mapping[Key, Timer], rounds: int) -> dict[Key, list[float]]:
-    times: dict[Key, list[float]] = {key: [] for key in timers}
+def take_turns(timers: Mapping[Key, Callable[[], Time]], rounds: int) -> dict[Key, list[Time]]:
+    times: dict[Key, list[Time]] = {key: [] for key in timers}
     for _ in range(rounds):
         for key, timer in timers.items():
             times[key].append(timer())

@@ -37,12 +37,12 @@ def median_ms(call: Callable[[], object], seconds: float) -> float:
 
 
 def serve(pipe: Connection) -> None:
-    """A request is the seconds of a turn, or a model to load in place of the last."""
+    """A request is the seconds of a turn, None for one call, or a model to replace the last."""
     call: Callable[[], object] = object
     while True:
         request = pipe.recv()
         if not isinstance(request, tuple):
-            pipe.send(median_ms(call, request))
+            pipe.send(call() if request is None else median_ms(call, request))
             continue
         prepare, model, inputs, threads = request
         try:
@@ -73,6 +73,14 @@ class Peer:
 
     def timer(self, seconds: float) -> Timer:
         return lambda: float(self._ask(seconds))
+
+    def call(self) -> Any:
+        """What one call gives."""
+        return self._ask(None)
+
+    def peak_mib(self) -> float:
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
     def __enter__(self) -> "Peer":
         return self
