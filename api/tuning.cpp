@@ -78,6 +78,14 @@ std::chrono::milliseconds checked_time(Seconds time) {
   return std::chrono::round<std::chrono::milliseconds>(time);
 }
 
+rpc::Generation generation_of(const std::optional<Generate>& generate) {
+  if (!generate) return {};
+  const rpc::Generation generation{.prompt = generate->prompt_tokens,
+                                   .new_tokens = generate->new_tokens};
+  if (!generation) throw InputError("a generation needs a prompt and new tokens");
+  return generation;
+}
+
 TuneResult result_of(const TuneReport& report) {
   const auto in_ms = [](std::optional<double> seconds) {
     return seconds ? std::optional(1e3 * *seconds) : std::nullopt;
@@ -99,6 +107,7 @@ TuneOptions internal_options(const Search& search, const Options& options) {
                        .retune = search.retune,
                        .stop = options.stop,
                        .on_warning = options.on_warning};
+  internal.generation = generation_of(search.generate);
   for (const auto& [name, file] : search.inputs)
     internal.inputs.push_back(name + "=" + file.string());
   if (search.time || !search.trials)
@@ -140,14 +149,19 @@ std::vector<Timing> bench(const std::vector<fs::path>& modules, const Bench& ben
                           const Options& options) {
   return with_public_errors([&] {
     if (modules.empty()) throw InputError("there is no module to time");
+    const rpc::Generation generation = generation_of(bench.generate);
     std::vector<Timing> timings;
     for (const BenchResult& result :
          hone::bench(modules, {.compile = internal_options(options),
                                .time_each = checked_time(bench.time_each),
-                               .stop = options.stop})) {
+                               .stop = options.stop,
+                               .generation = generation})) {
       const hone::Timing& timing = result.timing;
       timings.push_back({result.module, result.sizes, result.threads, timing.median.count(),
                          timing.min.count(), timing.low.count(), timing.high.count(), timing.runs});
+      if (!result.generation) continue;
+      timings.back().prompt_tokens_per_second = result.generation->prompt_tokens_per_second;
+      timings.back().new_tokens_per_second = result.generation->new_tokens_per_second;
     }
     return timings;
   });

@@ -149,16 +149,12 @@ int bench_modules(const Flags& flags) {
   if (!(flags.max_ratio > 0)) throw InputError("--max-ratio must be above 0");
   if (std::isfinite(flags.max_ratio) && flags.modules.size() < 2)
     throw InputError("--max-ratio needs two modules to compare");
+  const rpc::Generation generation = parse_generation(flags.generate);
   CompileOptions compile = flags.compile.options();
   compile.is_given = inputs_named_by(flags.inputs);
   const std::vector<BenchResult> results =
       bench({flags.modules.begin(), flags.modules.end()},
-            {compile,
-             flags.inputs,
-             parse_duration(flags.time),
-             flags.profile,
-             {},
-             parse_generation(flags.generate, compile.sizes, flags.inputs)});
+            {compile, flags.inputs, parse_duration(flags.time), flags.profile, {}, generation});
   if (!flags.json) {
     print_results(results);
     return check_ratios(results, flags.max_ratio);

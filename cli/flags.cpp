@@ -132,14 +132,10 @@ DimensionSizes parse_dims(const std::vector<std::string>& dims) {
   return sizes;
 }
 
-rpc::Generation parse_generation(const std::string& text, const DimensionSizes& sizes,
-                                 const std::vector<std::string>& inputs) {
+rpc::Generation parse_generation(const std::string& text) {
   if (text.empty()) return {};
-  if (!sizes.empty() || !inputs.empty())
-    throw InputError("--generate gives the sizes and the inputs; leave out --dim and --input");
   const std::vector<int64_t> counts = parse_named_sizes("n=" + text).value_or(NamedSizes()).second;
-  if (counts.size() != 2 || std::ranges::min(counts) < 1 ||
-      std::ranges::max(counts) > INT32_MAX / 2) {
+  if (counts.size() != 2 || std::ranges::min(counts) < 1) {
     throw InputError(
         "--generate takes the prompt's tokens and the new ones, such as 512,128, and not {}", text);
   }

@@ -55,10 +55,8 @@ void add_dim_flag(Command command, std::vector<std::string>& dims);
 /// Parses each "NAME=N[,N...]". Throws `InputError`.
 DimensionSizes parse_dims(const std::vector<std::string>& dims);
 
-/// Parses "PROMPT,NEW", or gives none for empty text. Throws `InputError`, also if the sizes are
-/// given in another way.
-rpc::Generation parse_generation(const std::string& text, const DimensionSizes& sizes,
-                                 const std::vector<std::string>& inputs);
+/// Parses "PROMPT,NEW", or gives none for empty text. Throws `InputError`.
+rpc::Generation parse_generation(const std::string& text);
 
 /// " batch=1 seq=128", to follow a name.
 std::string dims_text(const Dimensions& sizes);

@@ -46,7 +46,7 @@ TuneOptions options_of(const Flags& flags) {
       .seed = flags.seed,
       .retune = flags.retune,
       .inputs = flags.inputs};
-  options.generation = parse_generation(flags.generate, options.compile.sizes, flags.inputs);
+  options.generation = parse_generation(flags.generate);
   if (flags.trials > 0) {
     options.trials = flags.trials;
   } else {

@@ -2,6 +2,7 @@
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -53,7 +54,8 @@ nb::object to_python(const Kernel& kernel) {
 
 nb::object to_python(const Timing& timing) {
   return make("Timing", timing.module, timing.dims, timing.threads, timing.median_ms, timing.min_ms,
-              timing.low_ms, timing.high_ms, timing.runs);
+              timing.low_ms, timing.high_ms, timing.runs, timing.prompt_tokens_per_second,
+              timing.new_tokens_per_second);
 }
 
 nb::object to_python(const Task& task) {
@@ -70,12 +72,22 @@ nb::list to_python(const std::vector<T>& values) {
   return converted;
 }
 
+using Tokens = std::optional<std::pair<int64_t, int64_t>>;
+
+std::optional<Generate> generate_of(const Tokens& tokens) {
+  return tokens ? std::optional(Generate{tokens->first, tokens->second}) : std::nullopt;
+}
+
 nb::object tune_model(const Request& request, const Path& model, std::optional<double> seconds,
                       std::optional<int64_t> trials, uint64_t seed, const std::string& strategy,
                       bool retune, const nb::callable& on_progress,
-                      const std::map<std::string, Path>& inputs) {
-  Search search{
-      .trials = trials, .seed = seed, .strategy = strategy, .retune = retune, .inputs = inputs};
+                      const std::map<std::string, Path>& inputs, const Tokens& generate) {
+  Search search{.trials = trials,
+                .seed = seed,
+                .strategy = strategy,
+                .retune = retune,
+                .inputs = inputs,
+                .generate = generate_of(generate)};
   if (seconds) search.time = Seconds(*seconds);
   search.on_progress = [&](const TuneResult& result) {
     const nb::gil_scoped_acquire locked;
@@ -104,17 +116,20 @@ void bind_tuning(nb::module_& core) {
       .def("stop", [](Request& request) { request.source.request_stop(); })
       .def("tune", tune_model, nb::arg("model"), nb::arg("seconds").none(),
            nb::arg("trials").none(), nb::arg("seed"), nb::arg("strategy"), nb::arg("retune"),
-           nb::arg("on_progress"), nb::arg("inputs"))
+           nb::arg("on_progress"), nb::arg("inputs"), nb::arg("generate").none())
       .def("compile",
            [](const Request& request, const Path& model, const Path& file, bool require_tuned) {
              return to_python(without_gil(
                  [&] { return compile(model, {file, require_tuned}, request).kernels; }));
            })
-      .def("bench",
-           [](const Request& request, const std::vector<Path>& modules, double seconds) {
-             return to_python(
-                 without_gil([&] { return bench(modules, {Seconds(seconds)}, request); }));
-           })
+      .def(
+          "bench",
+          [](const Request& request, const std::vector<Path>& modules, double seconds,
+             const Tokens& generate) {
+            const Bench timed{Seconds(seconds), generate_of(generate)};
+            return to_python(without_gil([&] { return bench(modules, timed, request); }));
+          },
+          nb::arg(), nb::arg(), nb::arg().none())
       .def("tasks",
            [](const Request& request) {
              return to_python(without_gil([&] { return tasks(request); }));

@@ -30,7 +30,8 @@ const char* hone_version(void);
 /* Compiled functions and their weights. It never changes, so threads may share it. */
 typedef struct hone_module hone_module;
 
-/* Maps the file; its weights are not copied. A module is machine code: load only what you trust. */
+/* Maps the file. Its weights are not copied, except to put a decoder's on huge pages. A module is
+ * machine code: load only what you trust. */
 hone_status hone_module_load(const char* path, hone_module** module);
 /* Copies the bytes. */
 hone_status hone_module_from_bytes(const void* bytes, size_t size, hone_module** module);

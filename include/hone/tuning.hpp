@@ -70,6 +70,12 @@ struct TuneResult {
   bool interrupted = false;
 };
 
+/// What a decoder is tuned or timed on, as `--generate` gives it.
+struct Generate {
+  int64_t prompt_tokens = 0;
+  int64_t new_tokens = 0;
+};
+
 struct Search {
   /// Tuning ends at whichever limit comes first. With neither, it takes 90 seconds.
   std::optional<Seconds> time{};
@@ -81,6 +87,7 @@ struct Search {
   std::function<void(const TuneResult&)> on_progress{};
   /// A sample, as `--input` gives it: for each input's name, an `.npy` or `.pb` file.
   std::map<std::string, std::filesystem::path> inputs{};
+  std::optional<Generate> generate{};
 };
 
 /// `model` is an `.onnx` or `.hone` file. Results are stored as they arrive.
@@ -115,10 +122,13 @@ struct Timing {
   double low_ms = 0;  ///< With `high_ms`, the 95% interval of the median.
   double high_ms = 0;
   int64_t runs = 0;
+  std::optional<double> prompt_tokens_per_second{};  ///< These two come with `Bench::generate`.
+  std::optional<double> new_tokens_per_second{};
 };
 
 struct Bench {
   Seconds time_each{2};
+  std::optional<Generate> generate{};
 };
 
 /// Times modules or models in alternation, on random inputs.

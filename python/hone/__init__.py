@@ -61,13 +61,15 @@ def tune(
     retune: bool = False,
     on_progress: Callable[[TuneResult], object] | None = None,
     inputs: Mapping[str, File | ArrayLike] | None = None,
+    generate: tuple[int, int] | None = None,
     **options: Unpack[Options],
 ) -> TuneResult:
     """Finds the fastest schedules for a model's kernels, and stores them in the database.
 
     It ends at `time` (seconds, or text such as "5m") or after `trials`; with neither, at 90 s.
     Ctrl-C keeps the finished work. `on_progress` is called from another thread. `inputs` is a
-    sample, by name, for a model whose sizes depend on its data.
+    sample, by name, for a model whose sizes depend on its data. `generate` gives a decoder's
+    sizes, as the tokens of a prompt and the new ones.
     """
     seconds = None if time is None else seconds_of(time)
     progress = on_progress or (lambda _: None)
@@ -75,7 +77,7 @@ def tune(
         return call(
             options,
             lambda request: request.tune(
-                path, seconds, trials, seed, strategy, retune, progress, sample
+                path, seconds, trials, seed, strategy, retune, progress, sample, generate
             ),
         )
 
@@ -124,11 +126,19 @@ def load(module: File | OnnxModel, *, device: object = None, **options: Unpack[O
     return loaded
 
 
-def bench(*modules: File | OnnxModel, time: Time = 2, **options: Unpack[Options]) -> list[Timing]:
-    """Times modules or models in alternation, each for `time`, at each combination of `dims`."""
+def bench(
+    *modules: File | OnnxModel,
+    time: Time = 2,
+    generate: tuple[int, int] | None = None,
+    **options: Unpack[Options],
+) -> list[Timing]:
+    """Times modules or models in alternation, each for `time`, at each combination of `dims`.
+
+    With `generate`, it times a decoder on a prompt of so many tokens, and so many new ones.
+    """
     with ExitStack() as files:
         paths = [files.enter_context(as_file(module)) for module in modules]
-        return call(options, lambda request: request.bench(paths, seconds_of(time)))
+        return call(options, lambda request: request.bench(paths, seconds_of(time), generate))
 
 
 def tasks(**options: Unpack[Options]) -> list[Task]:

@@ -46,6 +46,8 @@ class Timing:
     low_ms: float
     high_ms: float
     runs: int
+    prompt_tokens_per_second: float | None = None
+    new_tokens_per_second: float | None = None
 
 
 @dataclass(frozen=True)

@@ -89,9 +89,9 @@ const Tensor& Generator::take_in(const Tensor& prompt) {
   const FunctionSignature& signature = session_.signature();
   const int64_t count = prompt.shape()[1];
   const bool takes_one = signature.inputs[tokens_].shape[1] == 1;
-  const std::vector<int64_t>& logits = signature.outputs[logits_].shape;
+  const std::vector<std::string>& logits = signature.outputs[logits_].dimensions;
   // Only the last token's logits are needed. A model that gives every token's gets that one alone.
-  const bool gives_each = logits.size() > 2 && logits[1] != 1;
+  const bool gives_each = logits.size() > 2 && !logits[1].empty();
   const int64_t last =
       takes_one || gives_each ? count - 1 : count - 1 - (count - 1) % state::piece_tokens;
   for (int64_t begin = 0; begin < last; begin += takes_one ? 1 : last) {

@@ -65,6 +65,8 @@ void Machine::interpret(const Call& outermost, std::span<Input> inputs) {
   launcher_ = &outermost.launcher;
   outputs_ = &outermost.outputs;
   wants_only_caches_ = outermost.wants_only_caches;
+  ++call_;
+  choices_.resize(std::max(choices_.size(), module_->executable.kernels.size()));
   try {
     Frame& first = push_frame(function);
     if (outermost.capacity > 0) first.bind(function.capacity, outermost.capacity);
@@ -181,14 +183,17 @@ void Machine::make_results(const Instruction& instruction) {
 const Variant& Machine::nearest_variant(const Instruction& instruction) {
   if (instruction.variants.size() == 1) return instruction.variants[0];
   frame().evaluate(instruction.extents, kernel_extents_);
-  const Variant* nearest = instruction.variants.data();
-  double least = std::numeric_limits<double>::infinity();
-  for (const Variant& variant : instruction.variants) {
-    const double its = distance(variant, kernel_extents_);
-    if (its < least) nearest = &variant;
-    least = std::min(least, its);
+  const std::vector<Variant>& variants = instruction.variants;
+  Choice& last = choices_[variants[0].kernel];
+  if (last.call != call_ || last.extents != kernel_extents_ || last.variant >= variants.size()) {
+    last.call = call_;
+    last.extents = kernel_extents_;
+    last.variant = std::ranges::min_element(
+                       variants, {},
+                       [&](const Variant& variant) { return distance(variant, kernel_extents_); }) -
+                   variants.begin();
   }
-  return *nearest;
+  return variants[last.variant];
 }
 
 void Machine::run_kernel(const Instruction& instruction) {

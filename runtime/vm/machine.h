@@ -86,6 +86,13 @@ class Machine {
   void finish_early(const Instruction& instruction);
   void deliver(size_t result, Operand value);
 
+  /// The variant that a kernel instruction took. Those of other layers have the same list.
+  struct Choice {
+    uint64_t call = 0;
+    std::vector<int64_t> extents;
+    size_t variant = 0;
+  };
+
   ThreadPool* pool_;
   std::deque<Frame> frames_;  ///< The first `depth_` are running.
   size_t depth_ = 0;
@@ -95,6 +102,8 @@ class Machine {
   Launcher* launcher_ = nullptr;
   Outputs* outputs_ = nullptr;
   bool wants_only_caches_ = false;
+  uint64_t call_ = 0;            ///< Counts from 1.
+  std::vector<Choice> choices_;  ///< By the first variant's kernel.
 
   // Kept for their capacity.
   std::vector<int64_t> kernel_sizes_;

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "runtime/base/error.h"
+#include "runtime/base/file.h"
+#include "runtime/base/huge_pages.h"
 #include "runtime/devices/table.h"
 #include "runtime/target/cpu.h"
 #include "runtime/target/json.h"
@@ -87,6 +89,15 @@ void require_runnable(const vm::KernelCode& kernel, const Gpu& gpu) {
   }
 }
 
+/// Each token of a decoder streams all its weights from memory, and waits on the TLB if they are on
+/// small pages. Other modules gain too little to give up sharing the file's pages.
+vm::Executable on_best_pages(vm::Executable executable, const Bytes& bytes) {
+  const auto has_caches = [](const vm::Function& function) { return !function.caches.empty(); };
+  if (!executable.target.gpu && std::ranges::any_of(executable.functions, has_caches))
+    move_to_huge_pages(bytes);
+  return executable;
+}
+
 }  // namespace
 
 Module::Loaded::Loaded(vm::Executable contents, const std::string& device_name, bool with_code)
@@ -141,11 +152,13 @@ const vm::Function& Module::Loaded::find_function(std::string_view name) const {
 }
 
 Module Module::load(const std::filesystem::path& path, const std::string& device) {
-  return Module(std::make_shared<Loaded>(vm::read_module(path), device));
+  const Bytes bytes = map_file(path);
+  return Module(
+      std::make_shared<Loaded>(on_best_pages(vm::read_module(bytes, path), bytes), device));
 }
 
 Module Module::from_bytes(const Bytes& bytes, const std::string& device) {
-  return Module(std::make_shared<Loaded>(vm::read_module(bytes), device));
+  return Module(std::make_shared<Loaded>(on_best_pages(vm::read_module(bytes), bytes), device));
 }
 
 Module Module::inspect(const Bytes& bytes) {

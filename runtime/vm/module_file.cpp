@@ -8,9 +8,9 @@
 
 #include "manifest_generated.h"
 #include "runtime/base/error.h"
-#include "runtime/base/file.h"
 #include "runtime/base/flat_vector.h"
 #include "runtime/base/hash.h"
+#include "runtime/base/huge_pages.h"
 #include "runtime/target/json.h"
 #include "runtime/vm/verify.h"
 
@@ -318,6 +318,7 @@ Bytes write_module(Executable executable) {
 bool starts_as_module(const Bytes& bytes) { return bytes.view().starts_with(magic); }
 
 Executable read_module(const Bytes& bytes) {
+  advise_huge_pages(bytes);
   const Header header = read_header(bytes.view());
   const auto* start = reinterpret_cast<const uint8_t*>(bytes.data.get()) + sizeof(header);
   flatbuffers::Verifier verifier(start, header.manifest_size, /*_max_depth=*/64,
@@ -349,13 +350,10 @@ Executable read_module(const Bytes& bytes) {
   return executable;
 }
 
-Executable read_module(const std::filesystem::path& path) {
-  const Bytes bytes = map_file(path);
-  try {
-    return read_module(bytes);
-  } catch (const InputError& error) {
-    throw InputError("{}: {}", path.string(), error.what());
-  }
+Executable read_module(const Bytes& bytes, const std::filesystem::path& path) try {
+  return read_module(bytes);
+} catch (const InputError& error) {
+  throw InputError("{}: {}", path.string(), error.what());
 }
 
 }  // namespace hone::vm

@@ -19,6 +19,7 @@ bool starts_as_module(const Bytes& bytes);
 
 /// Reads a module for any target. Its weights are views of `bytes`. Throws `InputError`.
 Executable read_module(const Bytes& bytes);
-Executable read_module(const std::filesystem::path& path);
+/// The same, but errors name the file that the bytes are from.
+Executable read_module(const Bytes& bytes, const std::filesystem::path& path);
 
 }  // namespace hone::vm

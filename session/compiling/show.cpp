@@ -169,7 +169,7 @@ std::vector<ShownPart> show(const std::filesystem::path& path, const ShowRequest
     throw InputError("the stage {} shows the whole program; for one kernel, add --stage kernels",
                      stage);
   if (!is_model_file(path)) {
-    const vm::Executable executable = vm::read_module(path);
+    const vm::Executable executable = vm::read_module(map_file(path), path);
     if (stage == "graph" || stage == "bytecode") return {{.text = vm::disassemble(executable)}};
     return show_kernels(subjects_of(executable), request, executable.target);
   }

@@ -4,6 +4,7 @@
 
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/polynomial.h"
+#include "runtime/base/error.h"
 #include "runtime/state/generator.h"
 
 namespace hone {
@@ -60,6 +61,16 @@ std::optional<DecoderSizes> decoder_sizes(const Model& model) {
     }
   }
   return names;
+}
+
+void require_sensible(const rpc::Generation& generation, const DimensionSizes& sizes,
+                      const std::vector<std::string>& inputs) {
+  constexpr int64_t most_tokens = INT32_MAX / 2;
+  const auto [fewer, more] = std::minmax(generation.prompt, generation.new_tokens);
+  if (fewer < 1 || more > most_tokens)
+    throw InputError("--generate takes counts of tokens from 1 to {}", most_tokens);
+  if (!sizes.empty() || !inputs.empty())
+    throw InputError("--generate gives the sizes and the inputs; leave out --dim and --input");
 }
 
 std::vector<ModelRun> runs_to_generate(const Model& model, const rpc::Generation& generation) {

@@ -19,6 +19,10 @@ struct DecoderSizes {
 /// Nothing unless the model is a decoder.
 std::optional<DecoderSizes> decoder_sizes(const Model& model);
 
+/// Throws `InputError` for a count out of range, or if sizes or inputs are given as well.
+void require_sensible(const rpc::Generation& generation, const DimensionSizes& sizes,
+                      const std::vector<std::string>& inputs);
+
 /// The runs that stand for a generation: a piece of the prompt, and a step. Each has the mean past
 /// of its kind. Throws `InputError` unless the model is a decoder that needs only tokens.
 std::vector<ModelRun> runs_to_generate(const Model& model, const rpc::Generation& generation);

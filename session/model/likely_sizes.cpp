@@ -47,7 +47,7 @@ int64_t middling_guess(const Kernel& kernel, const Bindings& known) {
   return guess;
 }
 
-/// The kernel's sizes that are a batch of images or sequences, each as 1, and its spares, as 0.
+/// The kernel's sizes that are a batch of images or sequences, each as 1, and its spares.
 Bindings fixed_sizes(const Model& model, const ModelKernel& kernel) {
   const std::vector<Value>& inputs = find_function(model.program, "main")->parameters;
   const std::vector<std::string> names = sizes_of(kernel.kernel);
@@ -57,7 +57,7 @@ Bindings fixed_sizes(const Model& model, const ModelKernel& kernel) {
       return is_batch_of(kernel.calls[0][i], input.type.shape);
     };
     if (std::ranges::any_of(inputs, is_batch)) fixed.emplace(names[i], 1);
-    if (model.spares.contains(kernel.calls[0][i])) fixed.emplace(names[i], 0);
+    if (model.spares.contains(kernel.calls[0][i])) fixed.emplace(names[i], tuned_spare);
   }
   return fixed;
 }

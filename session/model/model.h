@@ -17,6 +17,9 @@
 
 namespace hone {
 
+/// With some spare rows, a trial fails if its code lets them into the result.
+inline constexpr int64_t tuned_spare = 16;
+
 /// One of a model's distinct kernels.
 struct ModelKernel : DistinctKernel {
   /// False when its sizes do not follow from the model's inputs, as when they depend on data.
@@ -38,7 +41,7 @@ struct Model {
   Target target;
   std::vector<ModelKernel> kernels;     ///< In order of first call.
   std::vector<std::string> dimensions;  ///< The symbolic ones of its inputs.
-  /// The sizes that count a cache's spare rows. Kernels are planned and tuned with none.
+  /// The sizes that count a cache's spare rows. Kernels are planned and tuned with `tuned_spare`.
   std::set<std::string> spares;
   int64_t weight_bytes = 0;
   bool cold_constants = false;            ///< Its weights exceed half the last-level cache.

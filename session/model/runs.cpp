@@ -39,7 +39,7 @@ std::vector<SizedCall> calls_in(const Model& model, const ModelKernel& kernel,
     if (!model.has_dimensions(names)) continue;
     SizedCall& call = calls.emplace_back(SizedCall{&names});
     for (const std::string& name : names)
-      call.sizes.push_back(model.spares.contains(name) ? 0 : run.sizes.at(name));
+      call.sizes.push_back(model.spares.contains(name) ? tuned_spare : run.sizes.at(name));
   }
   return calls;
 }

@@ -12,6 +12,7 @@
 #include "session/base/model_file.h"
 #include "session/base/stop.h"
 #include "session/compiling/compile.h"
+#include "session/model/decoder_sizes.h"
 #include "session/remote/call_modules.h"
 #include "session/running/inputs.h"
 #include "session/running/open_module.h"
@@ -114,6 +115,7 @@ Timing sum_of(Timing first, const Timing& second) {
 /// Times two calls for each module: one takes in the prompt, and one makes the new tokens.
 std::vector<BenchResult> bench_generation(const std::vector<std::filesystem::path>& paths,
                                           const BenchOptions& options) {
+  require_sensible(options.generation, options.compile.sizes, options.inputs);
   const int64_t prompt = options.generation.prompt;
   const int64_t made = options.generation.new_tokens;
   rpc::ModuleJob job{.time_each_ms = options.time_each.count() / 2, .profile = options.profile};

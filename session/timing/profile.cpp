@@ -55,16 +55,6 @@ Work work_of(const Kernel& kernel, const Bindings& sizes, Work work) {
   return work;
 }
 
-Work work_of(const KernelCalls& call) {
-  const Work work{.weight_bytes = call.weight_bytes, .other_bytes = call.bytes - call.weight_bytes};
-  if (call.source.empty()) return work;
-  const Kernel kernel = parse_kernel(call.source);
-  const std::vector<std::string> names = sizes_of(kernel);
-  Bindings sizes;
-  for (size_t i = 0; i < names.size(); ++i) sizes[names[i]] = call.sizes.at(i);
-  return work_of(kernel, sizes, work);
-}
-
 Work work_of(const Kernel& kernel, const Bindings& sizes) {
   const auto bytes_of = [&](const TensorType& type) {
     return evaluate_size(element_count(type.shape), sizes) * byte_size(type.dtype);
@@ -75,6 +65,19 @@ Work work_of(const Kernel& kernel, const Bindings& sizes) {
   }
   for (const std::string& name : kernel.outputs) work.other_bytes += bytes_of(kernel.type_of(name));
   return work_of(kernel, sizes, work);
+}
+
+Work work_of(const KernelCalls& call) {
+  const Work work{.weight_bytes = call.weight_bytes, .other_bytes = call.bytes - call.weight_bytes};
+  if (call.source.empty()) return work;
+  const Kernel kernel = parse_kernel(call.source);
+  const std::vector<std::string> names = sizes_of(kernel);
+  Bindings sizes;
+  for (size_t i = 0; i < names.size(); ++i) sizes[names[i]] = call.sizes.at(i);
+  Work done = work_of(kernel, sizes, work);
+  // One that writes a slot is handed the whole, such as all of a cache.
+  done.other_bytes = std::min(done.other_bytes, work_of(kernel, sizes).other_bytes);
+  return done;
 }
 
 /// All the other weights pass through the caches between two uses of one.

@@ -63,6 +63,7 @@ ModelCheck::ModelCheck(const Model& model, CompileOptions options,
                        const std::vector<std::string>& inputs, const rpc::Generation& generation)
     : model_(model), options_(std::move(options)) {
   if (generation) {
+    require_sensible(generation, options_.sizes, inputs);
     runs_ = runs_to_generate(model, generation);
     return;
   }

@@ -22,7 +22,7 @@ def check_tokens(hone, module, *flags, shape=(2, 5), count=6):
 
 
 def test_tuning_needs_no_sizes(hone, decoder):
-    report = hone.json("tune", "decoder.onnx", "--generate", "40,20", "--trials", 3)
+    report = hone.json("tune", "decoder.onnx", "--generate", "40,20", "--trials", 1)
     calls = {task["name"]: task["calls"] for task in report["tasks"]}
     attention = {re.search(r"past=(\d+)", name)[1]: calls[name] for name in calls if "max" in name}
     assert attention == {"0": tiny_decoder.LAYERS, "50": 20 * tiny_decoder.LAYERS}

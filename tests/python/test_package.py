@@ -309,6 +309,9 @@ def test_a_session_carries_a_decoders_cache(package):
     (out,) = session.run([ids[:, 9:10]], out=[np.empty_like(plain)])
     np.testing.assert_array_equal(out, plain)
 
+    (timing,) = package.bench(module, time="1ms", generate=(3, 2))
+    assert timing.new_tokens_per_second > 2000 / timing.median_ms
+
     session.reset()  # A padded prompt has a mask and positions of its own.
     session.set("attention_mask", np.array([[0, 0, 1, 1, 1]]))
     session.set("position_ids", np.array([[0, 0, 0, 1, 2]]))

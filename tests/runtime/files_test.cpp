@@ -1,9 +1,12 @@
 #include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include "runtime/base/file.h"
 #include "runtime/base/hash.h"
+#include "runtime/base/huge_pages.h"
 #include "runtime/base/npy.h"
 #include "runtime/target/cpu.h"
 #include "runtime/target/json.h"
@@ -29,6 +32,19 @@ TEST(File, ReplacingKeepsTheOldMapping) {
   write_file(folder / "a", {"ne", "wer"});
   EXPECT_EQ(old.view(), "old");
   EXPECT_EQ(read_file(folder / "a"), "newer");
+}
+
+TEST(File, AMappingOnSmallPagesIsReplacedByACopy) {
+  const fs::path modes = "/sys/kernel/mm/transparent_hugepage/enabled";
+  if (!fs::exists(modes) || read_file(modes).find("[never]") != std::string::npos) GTEST_SKIP();
+  std::string contents(11 * huge_page + 5, 'a');
+  for (size_t i = 0; i < contents.size(); i += 4001) contents[i] = static_cast<char>(i);
+  const Descriptor file(memfd_create("weights", 0));
+  ASSERT_TRUE(file.write_all(contents));
+  const Bytes mapped = map_file(fmt::format("/proc/self/fd/{}", file.number()));
+  move_to_huge_pages(mapped);
+  ASSERT_EQ(pwrite(file.number(), "new", 3, 10 * huge_page), 3);  // A mapping would show this.
+  EXPECT_TRUE(mapped.view() == contents);
 }
 
 TEST(File, ASymbolicLinkStaysAndItsFileIsReplaced) {

@@ -16,6 +16,8 @@ constexpr std::chrono::milliseconds spin_before_sleep{1};
 
 /// Enough batches to balance the load, and few enough that claiming them costs nothing.
 constexpr int64_t batches_per_thread = 256;
+/// A claim is at most one such part of what is left of a share, so the last ones are small.
+constexpr int32_t parts_of_a_share = 4;
 
 void pause_briefly() {
 #if defined(__x86_64__)
@@ -90,28 +92,33 @@ void ThreadPool::announce() {
   wake_.notify_all();
 }
 
-std::optional<int32_t> ThreadPool::claim(Share& share, bool from_front) {
+ThreadPool::Range ThreadPool::claim(Share& share, bool from_front, int32_t most) {
   Range range = share.unclaimed.load(std::memory_order_relaxed);
   while (range.begin < range.end) {
-    const Range rest =
-        from_front ? Range{range.begin + 1, range.end} : Range{range.begin, range.end - 1};
-    if (share.unclaimed.compare_exchange_weak(range, rest, std::memory_order_acquire)) {
-      return from_front ? range.begin : rest.end;
-    }
+    const int32_t count = std::clamp((range.end - range.begin) / parts_of_a_share, 1, most);
+    const int32_t cut = from_front ? range.begin + count : range.end - 1;
+    const Range front{range.begin, cut};
+    const Range back{cut, range.end};
+    if (share.unclaimed.compare_exchange_weak(range, from_front ? back : front,
+                                              std::memory_order_acquire))
+      return from_front ? front : back;
   }
-  return std::nullopt;
+  return {};
 }
 
 void ThreadPool::work(int thread) {
   int32_t finished = 0;
   for (int distance = 0; distance < threads(); ++distance) {
     Share& share = shares_[(thread + distance) % threads()];
-    while (const std::optional<int32_t> batch = claim(share, distance == 0)) {
+    while (true) {
+      // Each claim waits for the loads in flight, so they grow as the thread shows progress.
+      const Range taken = claim(share, distance == 0, finished + 1);
+      if (taken.begin == taken.end) break;
       const Job job = job_;
-      const int64_t first = *batch * job.batch_size;
-      const int64_t end = std::min(job.count, first + job.batch_size);
-      for (int64_t task = first; task < end; ++task) job.task(job.context, task, thread);
-      ++finished;
+      const int64_t end = std::min(job.count, taken.end * job.batch_size);
+      for (int64_t task = taken.begin * job.batch_size; task < end; ++task)
+        job.task(job.context, task, thread);
+      finished += taken.end - taken.begin;
     }
   }
   if (finished > 0) unfinished_.fetch_sub(finished, std::memory_order_release);

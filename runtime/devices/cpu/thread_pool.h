@@ -4,7 +4,6 @@
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
-#include <optional>
 #include <thread>
 #include <vector>
 
@@ -51,7 +50,8 @@ class ThreadPool {
     int64_t batch_size = 1;
   };
 
-  static std::optional<int32_t> claim(Share& share, bool from_front);
+  /// Takes `most` batches or fewer from the front, or one from the back. Empty if none is left.
+  static Range claim(Share& share, bool from_front, int32_t most);
   void work(int thread);
   void serve(int thread);
   void announce();
