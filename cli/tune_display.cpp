@@ -37,8 +37,8 @@ std::string shortened(const std::string& name, size_t width) {
 
 std::string task_line(const TaskReport& task, size_t name_width) {
   const std::string start =
-      fmt::format("{0:<{1}.{1}} {2:>5.3g} {3:>6}", shortened(printable(task.name), name_width),
-                  name_width, task.calls, task.trials);
+      fmt::format("{0:<{1}.{1}} {2:>5.{4}g} {3:>6}", shortened(printable(task.name), name_width),
+                  name_width, task.calls, task.trials, task.calls < 100 ? 3 : 5);
   if (!task.best_seconds) return start + (task.problem.empty() ? "  not reached" : "  failed");
   return fmt::format("{} {:>10.4f} {:>10.4f} {:>7.1f}{}", start, *task.default_seconds * 1e3,
                      *task.best_seconds * 1e3, task.operations / *task.best_seconds / 1e9,

@@ -106,8 +106,9 @@ const Tensor& Generator::take_in(const Tensor& prompt) {
 }
 
 const Tensor& Generator::step() {
-  // Another output, such as the attention's weights, may grow with each step.
-  if (outputs_.size() == 1) {
+  // Logits of a longer call do not fit, and another output may grow with each step.
+  const Tensor& logits = outputs_.at(logits_);
+  if (outputs_.size() == 1 && logits.element_count() == logits.shape()[0] * logits.shape().back()) {
     session_.run_into(*executor_, inputs_, outputs_);
   } else {
     outputs_ = session_.run(*executor_, inputs_);

@@ -90,10 +90,11 @@ ModelCheck::ModelCheck(const Model& model, CompileOptions options,
 ModelCheck::Seconds ModelCheck::time_to_compare(Seconds run_time, bool has_old_winners) const {
   // Round figures for two cores and a wired network. If they are short, the next run knows better.
   constexpr Seconds per_variant{0.03};
-  constexpr double variants_if_symbolic = 4;
   constexpr double packed_bytes_per_second = 400e6;
   constexpr double sent_bytes_per_second = 50e6;
   constexpr double calls_in_a_timing = 10;
+  // A decoder's kernels have variants for both its tokens and its past.
+  const double variants_if_symbolic = runs_[0].generation ? 12 : 4;
   double variants = 0;
   for (const ModelKernel& kernel : model_.kernels)
     variants += sizes_of(kernel.kernel).empty() ? 1 : variants_if_symbolic;
