@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
@@ -18,7 +19,13 @@ def retype(graph: onnx.GraphProto, element_type: int) -> None:
     for tensor in [*graph.initializer, *(attribute.t for attribute in attributes)]:
         if tensor.data_type == TensorProto.FLOAT:
             dtype = helper.tensor_dtype_to_np_dtype(element_type)
-            narrow = numpy_helper.to_array(tensor).astype(dtype)
+            wide = numpy_helper.to_array(tensor)
+            # A mask's large number must stay finite, since it may be multiplied by 0.
+            most = (
+                np.finfo(np.float16 if element_type == TensorProto.FLOAT16 else np.float32).max
+                * 0.99
+            )
+            narrow = np.where(np.isinf(wide), wide, wide.clip(-most, most)).astype(dtype)
             tensor.CopyFrom(numpy_helper.from_array(narrow, tensor.name))
     for attribute in attributes:
         if attribute.name == "to" and attribute.i == TensorProto.FLOAT:

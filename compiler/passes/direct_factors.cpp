@@ -180,6 +180,30 @@ void read_behind_reshape(Node& product, size_t arg, const Makers& makers,
 
 }  // namespace
 
+Function mask_factors(const Function& function) {
+  const auto mask = [](Stage& stage) {
+    const Expr term = stage.value;
+    const Expr zero = integer_constant(term->dtype, 0);
+    if (stage.kind != Stage::Kind::reduce || stage.combiner != Combiner::sum ||
+        term->op != Op::select || term[1]->op != Op::mul || term[2] != zero ||
+        !loads_of(term[0]).empty())
+      return;
+    const auto masked = [&](const Expr& factor) {
+      // Under a widening, the factor keeps the type that a matrix instruction takes.
+      const Expr& narrow = factor->op == Op::cast ? factor[0] : factor;
+      return cast(factor->dtype, select(term[0], narrow, integer_constant(narrow->dtype, 0)));
+    };
+    stage.value = masked(term[1][0]) * masked(term[1][1]);
+  };
+  return with_blocks(function, [&](Block block) {
+    for (Node& node : block.nodes) {
+      if (auto* call = std::get_if<KernelCall>(&node.operation))
+        std::ranges::for_each(call->kernel.stages, mask);
+    }
+    return block;
+  });
+}
+
 Function scale_after_products(const Function& function) {
   return with_blocks(function, [](Block block) {
     const Makers makers(block);

@@ -11,6 +11,13 @@ namespace hone {
 ///     t = k * 0.35;  y = sum(q[i, r] * t[j, r])  ->  t = k;  y = sum(q[i, r] * t[j, r]) * 0.35
 Function scale_after_products(const Function& function);
 
+/// Makes a sum of masked products a sum of products, as a transposed convolution's is. Both factors
+/// take the mask, so an infinity that it hides stays hidden.
+///
+///     sum(select(tap < 3, x[i, tap] * w[tap], 0))
+///       ->  sum(select(tap < 3, x[i, tap], 0) * select(tap < 3, w[tap], 0))
+Function mask_factors(const Function& function);
+
 /// Computes a product of activations in the shape of the reshape that merges its batch axes. Heads
 /// that share their keys then do not keep attention from fusing.
 ///

@@ -42,6 +42,7 @@ std::vector<Pass> pipeline(const Target& target, bool has_caches) {
   return {
       // Leave only the work that a call must do.
       {"remove_dead_code", remove_dead_code},
+      {"mask_factors", mask_factors, run > 0},
       {"narrow_factors", narrow_factors, halves},
       {"fold_constants", fold_constants},
       {"fold_branches", fold_branches},

@@ -1,5 +1,7 @@
 #include "compiler/schedule/nest.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <iterator>
 
@@ -63,7 +65,12 @@ void check_listed_once(const Kernel& kernel, const std::vector<StageSchedule>& s
   const std::set<std::string> constants = constants_of(kernel);
   for (const StageSchedule& entry : stages) {
     if (kernel.find_stage(entry.stage) == nullptr || constants.contains(entry.stage)) {
-      throw IllegalSchedule("the kernel has no stage `{}` to schedule", entry.stage);
+      std::vector<std::string> names;
+      for (const Stage& stage : kernel.stages) {
+        if (!constants.contains(stage.name)) names.push_back(stage.name);
+      }
+      throw IllegalSchedule("the kernel has no stage `{}` to schedule; it has {}", entry.stage,
+                            fmt::join(names, ", "));
     }
   }
   for (const Stage& stage : kernel.stages) {

@@ -126,10 +126,12 @@ void Module::Loaded::load_on_gpu(const std::string& device_name) {
   device = &gpu::open_device(device_name);
   if (!can_run(device->target(), target)) {
     std::string unlike;
-    for (const auto& [field, wanted, found] : differences(target, device->target()))
-      unlike += fmt::format("\n  {}: {}, and here {}", field, wanted, found);
+    for (const auto& [field, wanted, found] : differences(target, device->target())) {
+      if (field != "name" && field != "units" && field != "l2_bytes")
+        unlike += fmt::format("\n  {}: {}, and here {}", field, wanted, found);
+    }
     throw InputError(
-        "the module needs more than this GPU has; compile it again here. The two differ in{}",
+        "the module needs more than this GPU has; compile it again here. Their limits differ in{}",
         unlike);
   }
   for (const vm::KernelCode& kernel : executable.kernels) {

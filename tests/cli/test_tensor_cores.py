@@ -15,7 +15,7 @@ DESCRIBED = ["--target", "x86_64-linux-gnu:sm_80"]
 # Each is what a flawed GPU reads in place of some PTX.
 WRONG_MMA = r"(m16n8k16.row.col.f32).f16.f16>$1.bf16.bf16"
 WRONG_TRANSPOSE = r"\.trans\.>."
-LOST_ARRIVAL = r"mbarrier\.arrive\.shared[^;]*;>"
+LOST_ARRIVAL = r"@%p\d+ mbarrier\.arrive\.shared[^;]*;>"
 
 
 class Product:
@@ -97,7 +97,8 @@ def test_an_instruction_is_checked_once_for_each_driver_and_only_if_it_could_be_
 def test_a_flaw_costs_only_its_instruction(hone, gpu, name, flaw, failure, rest):
     hone.env |= {"FAKE_CUDA_GPUS": name, "FAKE_CUDA_MISREAD": flaw}
     product = Product()
-    assert re.fullmatch(f"{failure}.*\n", hone(*product.run, *ON_GPU).stderr)
+    # A driver's own message may go on in indented lines.
+    assert re.fullmatch(f"{failure}.*(\n  .*)*\n", hone(*product.run, *ON_GPU).stderr)
     assert product.error() < 1e-3
     gpu()
     used, messages = instructions(hone, *ON_GPU)

@@ -95,3 +95,13 @@ def test_an_output_that_overflows_leaves_the_others_right(gpu):
     )
     x = half([300, 2])
     gpu.assert_same(gpu.run(gpu.compile(gpu.onnx(graph)), x), [half([np.inf, 4]), x], 0)
+
+
+def test_a_transposed_convolution_with_missing_taps_uses_tensor_cores(gpu, floats):
+    graph = "(float16[{}] x) => (float16 y) {{ y = ConvTranspose <strides=[2,2]> (x, w) }}"
+    large = gpu.onnx(graph.format("8,256,32,32"), w=half(floats(256, 128, 3, 3)))
+    shown = gpu.command("show", large, *WITH_TENSOR_CORES, "--stage", "schedule").stdout
+    assert "mma_f16" in shown
+    x = half(floats(1, 8, 3, 3))
+    x[0, 0, 1, 1] = np.inf
+    check(gpu, gpu.onnx(graph.format("1,8,3,3"), w=half(floats(8, 4, 3, 3))), [x], tolerance=4e-3)

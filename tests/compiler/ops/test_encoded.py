@@ -138,7 +138,7 @@ def test_the_module_holds_the_codes_once(compiler, level):
     [
         ({"N": 71}, "B should be [71, 3, 16]"),
         ({"block_size": 24}, "a power of two"),
-        ({"K": 96}, "A's last extent and K"),
+        ({"K": 96}, "inner extents differ: 96 and 80"),
     ],
 )
 def test_attributes_that_do_not_fit_are_refused(compiler, change, message):

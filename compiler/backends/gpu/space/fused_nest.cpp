@@ -91,7 +91,8 @@ MatrixProduct matrix_product_of(const FusedNest& nest, const StageSchedule& sche
       throw IllegalSchedule("`{}` cannot use `{}`: {}", schedule.stage, schedule.instruction, rule);
   };
   MatrixProduct product{find_instruction(schedule.instruction)};
-  require(product.row != nullptr, "a GPU has no such instruction");
+  if (product.row == nullptr)
+    throw IllegalSchedule("a GPU has no instruction `{}`", schedule.instruction);
   require(nest.is_sum_of_products() && nest.axes.size() == nest.parallel_axes + 1,
           "it needs a sum of products, with all of its reduced axes in one loop");
   const std::vector<std::string> names = warp_axes(schedule);

@@ -177,7 +177,7 @@ TEST(MatrixInstructions, RefuseSchedulesThatDoNotFit) {
   EXPECT_REFUSED(check("r/64, warp i/32, warp j/128 using wgmma_f16 shared 2"), "multiple of 64");
   EXPECT_REFUSED(check("r/64, warp i/64, warp j/64 using mma_bf16 shared 2"), "other types");
   EXPECT_REFUSED(check("r/64, warp i/64, warp j/64 using vpdpbusd shared 2"),
-                 "no such instruction");
+                 "no instruction `vpdpbusd`");
   EXPECT_REFUSED(check("r/64, warp i/64 using mma_f16 shared 2"), "two `warp` loops");
   EXPECT_REFUSED(check("r/8, warp i/64, warp j/64 using mma_f16 shared 2"), "multiple of 16");
   EXPECT_REFUSED(check("r/64, warp i/64, warp j/128 using mma_f16 shared 2"), "128 sums");
