@@ -35,8 +35,8 @@ bool covers(const Expr& result, const Expr& extent) {
          (covers(result[1], extent) || covers(result[2], extent));
 }
 
-/// Whether `part` is `min(whole, ...)`, as when a mask is cut to the number of keys. It is then no
-/// extent that `whole` could be stretched to.
+/// Whether `part` is `min(whole, ...)`, as when a mask is cut to the number of keys. `whole` could
+/// be stretched to it only from 1 to 0, and such a call fails.
 bool is_cut_to(const Expr& part, const Expr& whole) {
   return part->op == Op::min && !whole.as_integer() && std::ranges::count(part->args, whole) > 0;
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/base/error.h"
+
 namespace hone::state {
 
 std::optional<size_t> find_named(const std::vector<TensorSignature>& tensors,
@@ -38,8 +40,12 @@ bool is_decoder(const FunctionSignature& function) {
 Tensor token_columns(const Tensor& tokens, int64_t begin, int64_t end, DType dtype) {
   const int64_t width = end - begin;
   Tensor part(dtype, {tokens.shape()[0], width});
-  for (int64_t i = 0; i < part.element_count(); ++i)
-    part.set_integer(i, tokens.get_integer(i / width * tokens.shape()[1] + begin + i % width));
+  for (int64_t i = 0; i < part.element_count(); ++i) {
+    const int64_t token = tokens.get_integer(i / width * tokens.shape()[1] + begin + i % width);
+    part.set_integer(i, token);
+    if (part.get_integer(i) != token)
+      throw InputError("the token {} does not fit the model's {}", token, to_string(dtype));
+  }
   return part;
 }
 

@@ -126,13 +126,18 @@ void Session::hold(const StatePair& pair) {
 /// not count, since it is as long as the cache will be.
 std::optional<size_t> Session::growing_axis(size_t input, std::optional<size_t> output) const {
   const TensorSignature& taken = whole_->inputs[input];
+  // With all sizes equal, an extent that only broadcasts them is that size too.
+  constexpr int64_t any_size = 1009;
+  const std::vector<int64_t> equal_sizes(code_->sizes.variables.size(), any_size);
   for (size_t axis = taken.shape.size(); output && axis-- > 0;) {
+    if (taken.shape[axis] != TensorSignature::symbolic) continue;
     const std::string& next = whole_->outputs[*output].dimensions[axis];
     const auto has_it = [&](const TensorSignature& other) {
       return other.name != state::mask_input && std::ranges::count(other.dimensions, next) > 0;
     };
-    if (taken.shape[axis] == TensorSignature::symbolic &&
-        (next.empty() || std::ranges::none_of(whole_->inputs, has_it))) {
+    const vm::SizeId extent = code_->results[*output].type.shape[axis];
+    if (next.empty() ? code_->sizes.evaluate(extent, equal_sizes) != any_size
+                     : std::ranges::none_of(whole_->inputs, has_it)) {
       return axis;
     }
   }
@@ -248,6 +253,8 @@ void Session::feed(Executor& executor, std::span<const Tensor> inputs) {
   }
   const int64_t before = length_;
   const int64_t count = tokens->shape()[1];
+  std::vector<bool> had_value(held_.size());
+  for (size_t i = 0; i < held_.size(); ++i) had_value[i] = held_[i].tensor.is_set();
   try {
     for (int64_t begin = 0; begin < count; begin += state::piece_tokens) {
       const Tensor piece = state::token_columns(
@@ -255,7 +262,15 @@ void Session::feed(Executor& executor, std::span<const Tensor> inputs) {
       call(executor, {&piece, 1}, nullptr);
     }
   } catch (...) {
-    truncate(before);
+    const int64_t added = std::exchange(length_, before) - before;
+    for (size_t i = 0; i < held_.size(); ++i) {
+      state::Carried& tensor = held_[i].tensor;
+      if (!had_value[i]) {
+        tensor.clear();
+      } else if (held_[i].output) {
+        tensor.truncate(tensor.length() - added);
+      }
+    }
     throw;
   }
 }

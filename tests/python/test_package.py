@@ -319,6 +319,35 @@ def test_a_session_carries_a_decoders_cache(package):
     np.testing.assert_allclose(padded[:, 2:], expected[:1, :3], atol=2e-3)
 
 
+def test_a_failed_feed_keeps_an_empty_cache_that_was_set(package):
+    tiny_decoder.save("decoder.onnx")
+    module = package.load("decoder.onnx")
+    session = module.session()
+    session.feed(tiny_decoder.tokens(2, 1))
+    name = module.inputs[3].name
+    empty = session.get(name)[:, :, :0]
+    session.reset()
+    session.set(name, empty)
+    bad = tiny_decoder.tokens(2, 290)
+    bad[1, -1] = tiny_decoder.WORDS
+    with pytest.raises(package.InputError, match="out of range"):
+        session.feed(bad)
+    assert session.get(name).shape == empty.shape
+
+
+def test_a_state_does_not_grow_along_an_axis_that_is_broadcast(package):
+    text = """<ir_version: 8, opset_import: ["" : 17]>
+        cell (float[b] x, float[c] h) => (next) { next = Add(h, x) }"""
+    onnx.save(onnx.parser.parse_model(text), "cell.onnx")
+    session = package.load("cell.onnx").session(state={"h": "next"}, capacity=2)
+    x = np.ones(3, np.float32)
+    with pytest.raises(package.InputError, match="set it first"):
+        session(x)
+    session.set("h", x)
+    session(x)
+    np.testing.assert_array_equal(session.get("h"), 2 * x)
+
+
 def test_a_session_carries_the_pairs_that_it_is_given(package):
     module = load_program(
         package, "fn main(x: f32[n], h: f32[n]) -> (y: f32, next: f32[n]) { return sum(h), h + x }"

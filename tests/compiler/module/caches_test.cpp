@@ -8,6 +8,7 @@
 #include "compiler/frontend/parse_program.h"
 #include "compiler/module/build_module.h"
 #include "compiler/passes/optimize.h"
+#include "runtime/state/decoder.h"
 #include "runtime/state/session.h"
 #include "tests/compiler/programs.h"
 #include "tests/fixtures/allocations.h"
@@ -164,6 +165,14 @@ TEST_F(InSession, AnyPairIsCarriedFromZeros) {
   EXPECT_REFUSED(Session(*module, 1, {{"past", "later"}}), "no output \"later\"");
   EXPECT_REFUSED(Session(*module, 1, {{"gain", "y"}}), "cannot become the input");
   EXPECT_REFUSED(Session(*module, 1, {{"x", "y"}, {"past", "y"}}), "in two pairs");
+}
+
+TEST(Tokens, MustFitTheModelsType) {
+  const Tensor tokens(DType::i64, {1, 2});
+  tokens.set_integer(0, 7);
+  tokens.set_integer(1, (int64_t{1} << 32) + 1);
+  EXPECT_EQ(state::token_columns(tokens, 0, 1, DType::i32).get_integer(0), 7);
+  EXPECT_REFUSED(state::token_columns(tokens, 0, 2, DType::i32), "4294967297 does not fit");
 }
 
 }  // namespace
