@@ -25,7 +25,7 @@ def generation(step: Step, inputs: Inputs) -> Prepared:
         logits = step(prompt, 0)
         prompted = time.perf_counter()
         for past in range(len(prompt), len(prompt) + count):
-            logits = step(logits.argmax(keepdims=True), past)
+            logits = step(logits.argmax(axis=0, keepdims=True), past)
         return prompted - started, time.perf_counter() - prompted
 
     return generate, [step(prompt, 0)]
