@@ -34,7 +34,8 @@ class EntryEmitter : public BodyEmitter {
  public:
   using BodyEmitter::BodyEmitter;
 
-  void emit_entry(const LoopKernel& kernel, const Phase& launch, const std::string& name) {
+  void emit_entry(const LoopKernel& kernel, const Phase& launch, const Gpu& gpu,
+                  const std::string& name) {
     const ThreadBlock& block = launch.block.value();
     const std::vector<Parameter> used = parameters_of(kernel, launch);
     std::vector<llvm::Type*> parameters(used.size(), ir_.getPtrTy(global_space));
@@ -45,9 +46,10 @@ class EntryEmitter : public BodyEmitter {
     function_->setCallingConv(llvm::CallingConv::PTX_Kernel);
     declare("maxntid", block.threads);
     // The assembler spills a few values to fit in another block, even where shared memory has no
-    // room for it.
+    // room for it, or the launch has none left over.
     constexpr int64_t much_shared_bytes = 16 << 10;
-    if (shared_offsets(block).back() >= much_shared_bytes) declare("minctasm", 1);
+    const bool has_few_blocks = launch.count.as_integer().value_or(INT64_MAX) <= gpu.units;
+    if (has_few_blocks || shared_offsets(block).back() >= much_shared_bytes) declare("minctasm", 1);
 
     llvm::Argument* argument = function_->arg_begin();
     for (const auto& [number, is_written] : used) {
@@ -238,7 +240,7 @@ std::string emit_ptx(const LoopKernel& kernel, const Gpu& gpu, const std::string
                      bool stops_early) {
   const auto generate = [&](llvm::Module& module, llvm::TargetMachine& machine) {
     for (size_t i = 0; i < kernel.phases.size(); ++i)
-      EntryEmitter(module).emit_entry(kernel, kernel.phases[i], entry_name(symbol, i));
+      EntryEmitter(module).emit_entry(kernel, kernel.phases[i], gpu, entry_name(symbol, i));
 
     // The driver's assembler schedules the instructions and allocates the registers.
     return run_llvm(

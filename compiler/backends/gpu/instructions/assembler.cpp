@@ -71,6 +71,10 @@ Expr Assembler::first_lanes(const Expr& value) {
 
 void Assembler::keep_rolled() { builder_.add({Assembly{R"(.pragma "nounroll";)"}}); }
 
+void Assembler::compute_now(std::vector<Expr> values) {
+  builder_.add({Assembly{"", {}, {}, std::move(values)}});
+}
+
 Expr Assembler::add_byte_dot(const ByteDot& dot) {
   const auto name = [](DType bytes) { return is_signed(bytes) ? "s32" : "u32"; };
   Expr sum = builder_.new_variable("v", dot.sum);

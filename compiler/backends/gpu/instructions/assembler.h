@@ -37,6 +37,9 @@ class Assembler {
   /// First in a loop's body. Left to itself, ptxas unrolls a short loop, and may spill what it
   /// hoists.
   void keep_rolled();
+  /// Keeps LLVM from moving the arithmetic behind `values` into a later branch. That would leave
+  /// all of its operands in registers at once.
+  void compute_now(std::vector<Expr> values);
 
   /// By `dp4a`, which needs sm_61.
   Expr add_byte_dot(const ByteDot& dot);

@@ -108,7 +108,7 @@ class LaunchBuilder {
           launch.origins[nest.tensor] = launch.builder.simplify(launch.block * grid.kept_elements);
         }
         if (is_empty(grid)) continue;
-        lower_grid(grid, launch, parts);
+        lower_grid(grid, gpu_, launch, parts);
         if (grid.joins_next) launch.builder.add({Barrier{grid.kept_elements == 0}});
       }
     });

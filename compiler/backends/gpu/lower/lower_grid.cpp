@@ -36,8 +36,9 @@ std::span<const Expr> accumulator_of(std::span<const Expr> results, size_t count
 
 class GridLowering {
  public:
-  GridLowering(const Grid& grid, Launching& launch, const std::string& parts)
+  GridLowering(const Grid& grid, const Gpu& gpu, Launching& launch, const std::string& parts)
       : grid_(grid),
+        gpu_(gpu),
         nest_(*grid.nest),
         launch_(launch),
         builder_(launch.builder),
@@ -150,6 +151,7 @@ class GridLowering {
     }
     if (grid_.shared_buffers > 0) {
       lower_shared_product(coordinates_, steps_along(nest_.parallel_axes), registers_, launch_);
+      if (gpu_.api == "cuda" && dtype_ == DType::f32) Assembler(builder_).compute_now(snapshots());
     } else {
       walk(nest_.parallel_axes, grid_.axes.size(),
            [&] { nest_.is_scan() ? emit_scan_step() : emit_reduction_step(); });
@@ -336,6 +338,7 @@ class GridLowering {
   }
 
   const Grid& grid_;
+  const Gpu& gpu_;
   const FusedNest& nest_;
   Launching& launch_;
   LoopBuilder& builder_;
@@ -394,8 +397,8 @@ void store_results(const Grid& grid, Launching& launch, std::vector<Positions> p
   evaluator.store(nest.result, evaluator.values(only_rounds ? value[0] : value), boolean(true));
 }
 
-void lower_grid(const Grid& grid, Launching& launch, const std::string& parts) {
-  GridLowering(grid, launch, parts).run();
+void lower_grid(const Grid& grid, const Gpu& gpu, Launching& launch, const std::string& parts) {
+  GridLowering(grid, gpu, launch, parts).run();
 }
 
 }  // namespace hone::gpu

@@ -9,7 +9,7 @@ namespace hone::gpu {
 
 /// Emits what a thread does for one nest. A nest that is split writes its parts to the buffer
 /// `parts`, one whole tensor after another.
-void lower_grid(const Grid& grid, Launching& launch, const std::string& parts);
+void lower_grid(const Grid& grid, const Gpu& gpu, Launching& launch, const std::string& parts);
 
 /// Turns the finished accumulators at `positions` into results, applies the nest's epilogue, and
 /// stores them. A nest that is split stores them as they are, as its `part` of `parts`.
