@@ -74,7 +74,7 @@ class TileCost {
     }
     cost.arithmetic += count * arithmetic / rate;
     cost.memory += count * memory / rate;
-    cost.body += count * cycles;
+    cost.body += count * (cycles + unforeseen_lines() * prices_.miss_cycles);
     cost.spilled_registers = std::max(cost.spilled_registers, spills);
     cost.code_instructions += arithmetic + memory;
     if (finishes > 0 && profile_.reduces()) add_finish(cost, finishes, has_reduction_loop);
@@ -219,6 +219,30 @@ class TileCost {
       }
     }
     return total;
+  }
+
+  /// A factor with any number of rows, each of which is hardly reused, comes from memory, as a
+  /// decoder's keys do. The hardware prefetches it well only if it is read in order, and a tile
+  /// reads its rows in turns. Measured, the loss is full from about seven rows.
+  double unforeseen_lines() const {
+    constexpr double worst_rows = 7;
+    double lines = 0;
+    for (size_t i = 0; profile_.product && i < profile_.accesses.size(); ++i) {
+      const Access& access = profile_.accesses[i];
+      if (access.role != Access::Role::operand || access.is_constant || access.is_scratch ||
+          is_packed(i) || profile_.reuses(access))
+        continue;
+      double rows = 1;
+      auto bytes = static_cast<double>(access.element_bytes);
+      for (size_t axis = 0; axis < tile_.sizes.size(); ++axis) {
+        const auto size = static_cast<double>(has(access.axes, axis) ? tile_.sizes[axis] : 1);
+        const int64_t stride = access.strides[axis].value_or(0) * access.element_bytes;
+        bytes *= size;
+        if (has(profile_.symbolic & stored_, axis) && stride > Target::line_bytes) rows *= size;
+      }
+      lines += bytes / Target::line_bytes * std::min(1.0, (rows - 1) / (worst_rows - 1));
+    }
+    return lines;
   }
 
   double conflict_slowdown() const {
