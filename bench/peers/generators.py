@@ -1,6 +1,7 @@
 """The other engines that generate text. Each takes in a prompt, and then makes tokens greedily."""
 
 import ctypes
+import logging
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -65,6 +66,7 @@ def generate_with_llama(model: Path, inputs: Inputs, threads: int) -> Prepared:
     """Through its C API, with its own defaults."""
     import llama_cpp as llama
 
+    logging.getLogger("llama-cpp-python").setLevel(logging.ERROR)
     llama.llama_backend_init()
     weights = llama.llama_model_load_from_file(bytes(model), llama.llama_model_default_params())
     if not weights:
