@@ -46,10 +46,14 @@ class EntryEmitter : public BodyEmitter {
     function_->setCallingConv(llvm::CallingConv::PTX_Kernel);
     declare("maxntid", block.threads);
     // The assembler spills a few values to fit in another block, even where shared memory has no
-    // room for it, or the launch has none left over.
+    // room for it, or the launch has none left over. Told so of a small block, it hoists loads
+    // until it spills.
     constexpr int64_t much_shared_bytes = 16 << 10;
-    const bool has_few_blocks = launch.count.as_integer().value_or(INT64_MAX) <= gpu.units;
-    if (has_few_blocks || shared_offsets(block).back() >= much_shared_bytes) declare("minctasm", 1);
+    constexpr int64_t many_threads = 512;
+    const bool has_few_large_blocks =
+        block.threads >= many_threads && launch.count.as_integer().value_or(INT64_MAX) <= gpu.units;
+    if (has_few_large_blocks || shared_offsets(block).back() >= much_shared_bytes)
+      declare("minctasm", 1);
 
     llvm::Argument* argument = function_->arg_begin();
     for (const auto& [number, is_written] : used) {
