@@ -10,7 +10,6 @@
 #include "runtime/base/limits.h"
 #include "runtime/target/json.h"
 #include "session/compiling/compile.h"
-#include "session/model/instructions.h"
 #include "session/remote/sync.h"
 #include "session/timing/bench.h"
 #include "session/tuning/tune.h"

@@ -10,7 +10,6 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/limits.h"
-#include "session/model/instructions.h"
 
 namespace hone::cli {
 namespace {
@@ -118,7 +117,7 @@ CompileOptions CompileFlags::options() const {
 
 void add_precision_flag(Command command, std::string& precision) {
   command.option("--precision", "TYPE", precision,
-                 "With tf32, tensor cores may truncate the factors of f32 products to 10 bits");
+                 "Let f32 products narrow to bf16, f16 or tf32, wherever that is faster");
 }
 
 void add_dim_flag(Command command, std::vector<std::string>& dims) {

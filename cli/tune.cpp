@@ -8,7 +8,6 @@
 #include "cli/interrupt.h"
 #include "cli/json.h"
 #include "cli/tune_display.h"
-#include "session/model/instructions.h"
 
 namespace hone::cli {
 namespace {

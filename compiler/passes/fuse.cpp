@@ -159,11 +159,13 @@ Function fuse_rows(const Function& function) {
       });
 }
 
-Function fuse_attention(const Function& function) {
-  return fuse_by(function, [](Dataflow& flow, const Edge& weights) {
+Function fuse_attention(const Function& function, const Chooser& choose) {
+  return fuse_by(function, [&](Dataflow& flow, const Edge& weights) {
     if (!holds(weighs_values, flow, weights)) return false;
     for (const Edge& scores : flow.edges_into(weights.producer)) {
-      if (holds(normalises_scores, flow, scores)) return flow.fuse(scores) && flow.fuse(weights);
+      if (!holds(normalises_scores, flow, scores)) continue;
+      return choose({Region::Kind::fusion, flow.value(weights), {"fused", "apart"}}) == 0 &&
+             flow.fuse(scores) && flow.fuse(weights);
     }
     return false;
   });

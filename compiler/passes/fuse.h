@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/graph/graph.h"
+#include "compiler/passes/region.h"
 
 /// The rules of fusion, one pass each. They need constants marked and kernels tidied. Except for
 /// the first two, a producer moves only into a kernel that is its one reader.
@@ -30,7 +31,7 @@ Function fuse_rows(const Function& function);
 
 /// Joins a contraction, a normalisation of its rows, and a contraction of those rows. Neither may
 /// have weights, which each tile of rows would stream from memory again.
-Function fuse_attention(const Function& function);
+Function fuse_attention(const Function& function, const Chooser& choose);
 
 /// Joins a pointwise convolution with the depthwise one that follows it.
 Function fuse_depthwise(const Function& function);

@@ -31,7 +31,7 @@ struct Pass {
   bool is_on = true;
 };
 
-std::vector<Pass> pipeline(const Target& target, bool has_caches) {
+std::vector<Pass> pipeline(const Target& target, bool has_caches, const Chooser& choose) {
   const Capabilities capabilities = capabilities_of(target);
   const bool halves = capabilities.stores_halves;
   const bool launches = capabilities.launches_stages;
@@ -83,7 +83,7 @@ std::vector<Pass> pipeline(const Target& target, bool has_caches) {
       // An element-wise kernel goes to the first of these that matches it.
       {"fuse_epilogues", fuse_epilogues},
       {"fuse_rows", fuse_rows},
-      {"fuse_attention", fuse_attention},
+      {"fuse_attention", [&](const Function& f) { return fuse_attention(f, choose); }},
       {"fuse_depthwise", fuse_depthwise, !launches},
       {"align_factors", [=](const Function& f) { return align_factors(f, run); }, run > 0},
       {"fuse_maps", fuse_maps, run > 0},
@@ -106,14 +106,23 @@ std::vector<Pass> pipeline(const Target& target, bool has_caches) {
 
 }  // namespace
 
-Program optimize(const Program& program, const Target& target, const PassObserver& observer) {
+Program optimize(const Program& program, const Target& target, const PassObserver& observer,
+                 const Chooser& choose) {
   Program result = inline_calls(program);
   if (observer) observer("inline_calls", result);
   const bool has_caches = std::ranges::any_of(
       result.functions, [](const Function& function) { return !find_appends(function).empty(); });
-  for (const Pass& pass : pipeline(target, has_caches)) {
+  std::string scope;  // Values' names are distinct only within a function.
+  const Chooser choose_in_scope = [&](Region region) {
+    if (scope != "main") region.name = scope + "/" + region.name;
+    return choose(region);
+  };
+  for (const Pass& pass : pipeline(target, has_caches, choose_in_scope)) {
     if (!pass.is_on) continue;
-    for (Function& function : result.functions) function = pass.apply(function);
+    for (Function& function : result.functions) {
+      scope = function.name;
+      function = pass.apply(function);
+    }
     if (observer) observer(pass.name, result);
   }
   return result;

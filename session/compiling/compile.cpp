@@ -64,10 +64,12 @@ std::set<std::string> instructions_of(const std::vector<KernelPlan>& plans) {
 
 Model load_model(const std::filesystem::path& path, const CompileOptions& options) {
   if (!options.untuned) learn_pool(options.target);
-  Model model = load_model(path, resolve_target_apart(options.target), options.is_given);
+  const Target target = resolve_target_apart(options.target);
+  Model model =
+      prepare_model(read_program(path, options.is_given), target, {.precision = options.precision});
   model.accuracy = options.accuracy;
   model.warn = options.target.fleet.notify;
-  allow_precision(model, options.precision);
+  allow_tf32(model);
   check_on_named_devices(model, options.target);
   if (!options.untuned) sync_model(model, path, options.target);
   return model;

@@ -34,18 +34,6 @@ std::set<std::string> offered(const Model& model, const ModelKernel& kernel,
 
 }  // namespace
 
-ProductPrecision parse_precision(std::string_view name) {
-  if (name.empty()) return ProductPrecision::full;
-  if (name == "tf32") return ProductPrecision::tf32;
-  if (name == "bf16" || name == "f16") {
-    throw InputError(
-        "Hone cannot narrow products to {0} yet; use the precision tf32, or give the model {0} "
-        "tensors",
-        name);
-  }
-  throw InputError("unknown precision {}; the only one is tf32", name);
-}
-
 DType type_as_exact_as(ProductPrecision precision) {
   return precision == ProductPrecision::tf32 ? DType::f16 : DType::f64;
 }
@@ -65,10 +53,10 @@ std::set<std::string> narrowing_instructions(const Model& model, const ModelKern
   return names;
 }
 
-void allow_precision(Model& model, ProductPrecision precision) {
-  if (precision == ProductPrecision::full) return;
+void allow_tf32(Model& model) {
+  if (model.decisions.precision != AllowedPrecision::tf32) return;
   for (ModelKernel& kernel : model.kernels) {
-    if (!narrowing_instructions(model, kernel).empty()) kernel.precision = precision;
+    if (!narrowing_instructions(model, kernel).empty()) kernel.precision = ProductPrecision::tf32;
   }
 }
 

@@ -68,8 +68,12 @@ Program read_program(const std::filesystem::path& path, const IsGiven& is_given)
                                       : import_onnx(path, is_given);
 }
 
-Model prepare_model(const Program& program, const Target& target) {
-  Model model{.program = optimize(program, target), .target = target};
+Model prepare_model(const Program& program, const Target& target, const Decisions& decisions) {
+  Model model{.target = target, .decisions = decisions};
+  model.program = optimize(program, target, {}, [&](const Region& region) {
+    if (std::ranges::count(model.regions, region) == 0) model.regions.push_back(region);
+    return decisions.choose(region);
+  });
   const Function& main = main_of(model.program);
   model.dimensions = input_dimensions(main);
   model.weight_bytes = weight_bytes(model.program);

@@ -13,6 +13,7 @@
 #include "compiler/module/distinct_kernels.h"
 #include "runtime/target/target.h"
 #include "runtime/vm/module.h"
+#include "session/model/decisions.h"
 #include "session/model/dimension_sizes.h"
 
 namespace hone {
@@ -39,6 +40,8 @@ struct ModelKernel : DistinctKernel {
 struct Model {
   Program program;
   Target target;
+  Decisions decisions;
+  std::vector<Region> regions;          ///< Those that the passes offered, given `decisions`.
   std::vector<ModelKernel> kernels;     ///< In order of first call.
   std::vector<std::string> dimensions;  ///< The symbolic ones of its inputs.
   /// The sizes that count a cache's spare rows. Kernels are planned and tuned with `tuned_spare`.
@@ -59,12 +62,7 @@ struct Model {
 Program read_program(const std::filesystem::path& path, const IsGiven& is_given = {});
 
 /// Runs the passes and finds the kernels. It starts no thread.
-Model prepare_model(const Program& program, const Target& target);
-
-inline Model load_model(const std::filesystem::path& path, const Target& target,
-                        const IsGiven& is_given = {}) {
-  return prepare_model(read_program(path, is_given), target);
-}
+Model prepare_model(const Program& program, const Target& target, const Decisions& decisions = {});
 
 /// A kernel with its extents.
 struct ModelTask {

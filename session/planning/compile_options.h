@@ -12,7 +12,7 @@ struct CompileOptions {
   bool untuned = false;  ///< Ignore the database.
   Accuracy accuracy = Accuracy::guarded;  ///< The loosest class of rewrite that may be used.
   IsGiven is_given;  ///< Keeps the weights that the caller will replace as inputs.
-  ProductPrecision precision = ProductPrecision::full;  ///< What `f32` factors may be narrowed to.
+  AllowedPrecision precision = AllowedPrecision::full;
 };
 
 }  // namespace hone

@@ -20,7 +20,7 @@ void refuse_idle_options(const std::vector<std::filesystem::path>& modules,
   for (const std::filesystem::path& path : modules) {
     const char* flag = options.untuned                               ? "--untuned"
                        : options.accuracy == Accuracy::reorders      ? "--no-winograd"
-                       : options.precision != ProductPrecision::full ? "--precision"
+                       : options.precision != AllowedPrecision::full ? "--precision"
                                                                      : nullptr;
     if (flag != nullptr) {
       throw InputError("{} is already compiled; {} needs an .onnx or .hone file", path.string(),

@@ -204,10 +204,11 @@ TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) 
   } catch (const Interrupted&) {
     return {.interrupted = true};
   }
-  Model loaded = load_model(model, fleet->target_to_time(), inputs_named_by(options.inputs));
+  Model loaded = prepare_model(read_program(model, inputs_named_by(options.inputs)),
+                               fleet->target_to_time(), {.precision = options.compile.precision});
   loaded.accuracy = options.compile.accuracy;
   loaded.warn = options.on_warning;
-  allow_precision(loaded, options.compile.precision);
+  allow_tf32(loaded);
   if (!checks_in_time(loaded, *fleet, options, start)) {
     if (options.stop.stop_requested()) return {.interrupted = true};
     throw Error("time ran out while the matrix instructions were being checked");

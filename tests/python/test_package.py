@@ -170,7 +170,7 @@ def test_mistakes_are_exceptions_that_name_the_cause(package):
         "dimension batch is symbolic": lambda: package.tune(MODEL),
         "not a time": lambda: package.tune(MODEL, time="soon"),
         "no time": lambda: package.bench(module, time=-1),
-        "to bf16 yet": lambda: package.compile(MODEL, precision="bf16"),
+        "unknown precision f8": lambda: package.compile(MODEL, precision="f8"),
         "left alone": lambda: package.compile(MODEL, "notes.txt"),
         "not a tuning database": lambda: package.tasks(db=Path("notes.txt")),
     }
