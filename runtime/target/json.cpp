@@ -70,11 +70,12 @@ void read_gpu(const nlohmann::json& object, Target& target) {
 
 std::string to_json(const Target& target) {
   if (target.gpu) return gpu_json(target);
-  return nlohmann::json{{"triple", target.triple},     {"cpu", target.cpu},
-                        {"features", target.features}, {"l1_bytes", target.l1_bytes},
-                        {"l2_bytes", target.l2_bytes}, {"l3_bytes", target.l3_bytes},
-                        {"threads", target.threads}}
-      .dump();
+  nlohmann::json json{{"triple", target.triple},     {"cpu", target.cpu},
+                      {"features", target.features}, {"l1_bytes", target.l1_bytes},
+                      {"l2_bytes", target.l2_bytes}, {"l3_bytes", target.l3_bytes},
+                      {"threads", target.threads}};
+  if (!target.prices.empty()) json["prices"] = target.prices;
+  return json.dump();
 }
 
 Target parse_target(std::string_view json) {
@@ -99,6 +100,7 @@ Target parse_target(std::string_view json) {
   read_field(object, "l2_bytes", target.l2_bytes);
   read_field(object, "l3_bytes", target.l3_bytes);
   read_field(object, "threads", target.threads);
+  if (object.contains("prices")) read_field(object, "prices", target.prices);
   if (target.threads < 1 || target.l1_bytes < 1 || target.l2_bytes < 1 || target.l3_bytes < 0) {
     throw InputError("the target's threads and cache sizes must be positive");
   }

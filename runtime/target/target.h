@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -53,6 +54,8 @@ struct Target {
   int threads = 1;
   /// With it, `triple` is the host's, `l2_bytes` is the GPU's, and the other fields are not set.
   std::optional<Gpu> gpu;
+  /// What was measured of a CPU for the analytic model, by name. These replace built-in prices.
+  std::map<std::string, double> prices;
 
   bool operator==(const Target&) const = default;
 
