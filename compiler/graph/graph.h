@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/kernel/kernel.h"
+#include "runtime/base/source_node.h"
 #include "runtime/base/tensor.h"
 
 /// Programs as graphs of kernel calls.
@@ -127,6 +128,8 @@ struct Node {
   Operation operation;
   std::vector<std::string> args;
   std::vector<Value> results;
+  /// For people only. A front end sets them and `optimize` keeps them true, so a pass ignores them.
+  SourceNodes sources;
 };
 
 struct Function {

@@ -29,7 +29,8 @@ struct DistinctKernel {
   std::vector<std::vector<std::string>> calls;
   /// The distinct layouts that its calls write in, each of which needs its own code.
   std::vector<std::optional<Slot>> slots;
-  std::set<CallRole> roles;  ///< Of its calls.
+  std::set<CallRole> roles;          ///< Of its calls.
+  std::vector<SourceNodes> sources;  ///< For each call.
 
   bool has_only(CallRole role) const { return roles.size() == 1 && roles.contains(role); }
 };

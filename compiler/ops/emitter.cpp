@@ -135,7 +135,7 @@ void Emitter::pass_read_tensors(Kernel& kernel, std::vector<Value>& args) const 
 
 std::vector<Value> Emitter::add(Operation operation, const std::vector<Value>& args,
                                 const std::vector<TensorType>& result_types) {
-  Node node{std::move(operation)};
+  Node node{.operation = std::move(operation), .sources = sources_};
   for (const Value& arg : args) node.args.push_back(arg.name);
   for (const TensorType& type : result_types) {
     require_within_limits(type);

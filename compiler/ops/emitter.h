@@ -28,6 +28,11 @@ class Emitter {
   /// Later values are named after `hint`.
   void set_name_hint(std::string hint) { hint_ = std::move(hint); }
 
+  /// Later nodes come from `sources`. Returns those that earlier nodes came from.
+  SourceNodes set_sources(SourceNodes sources) {
+    return std::exchange(sources_, std::move(sources));
+  }
+
   Value constant(const Tensor& tensor);
   Value reshape(const Value& value, const Shape& shape);
 
@@ -82,6 +87,7 @@ class Emitter {
 
   FreshName fresh_name_;
   std::string hint_ = "t";
+  SourceNodes sources_;
   std::vector<Node> nodes_;
   KnownElements known_;
   std::map<std::string, Value> read_;  ///< By the name under which `elements` reads them.

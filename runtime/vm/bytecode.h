@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/base/source_node.h"
 #include "runtime/base/tensor.h"
 #include "runtime/target/target.h"
 #include "runtime/vm/sizes.h"
@@ -143,6 +144,8 @@ struct KernelCode {
   std::string source;                ///< The kernel's text and the schedule's, for inspection.
   std::string schedule;
   std::optional<GpuCode> gpu;
+  /// For each call of the kernel. Only the first variant has them.
+  std::vector<SourceNodes> source_nodes;
 };
 
 struct Executable {
