@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,8 @@ struct Capabilities {
   /// Matrix units copy a factor of 8 or 16 bits fast only in aligned runs of this many bytes. It is
   /// 0 if there are none.
   int64_t factor_run_bytes = 0;
+  /// Sums of 8-bit products may be faster if their factors are first widened to 16 bits.
+  bool widens_bytes = false;
 };
 
 /// The loops that a selection gives to some nests.
@@ -91,6 +94,8 @@ class Backend {
   virtual RooflineProbes roofline_probes(const Target& target) const = 0;
   /// One for each of the target's instructions that no real hardware has confirmed.
   virtual std::vector<InstructionProbe> instruction_probes(const Target& target) const = 0;
+  /// The target as it is if just these instructions have failed their probes.
+  virtual Target with_failed(Target target, const std::set<std::string>& instructions) const = 0;
 
   /// The ways worth trying to inline a rewritten kernel's stages and to attach its epilogues.
   virtual std::vector<std::vector<StageSchedule>> placements(const Kernel& rewritten,

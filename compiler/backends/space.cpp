@@ -89,6 +89,7 @@ struct Space::State {
   /// Whether the rewrite has families of its own here. `plain` is the kernel as rewrites see it.
   bool offers(const Rewrite& row, const Kernel& plain) const {
     if (row.accuracy > options.accuracy) return false;
+    if (row.widens_bytes && !backend.capabilities(target).widens_bytes) return false;
     if (row.purpose == Rewrite::Purpose::arithmetic) return row.apply(plain).has_value();
     // Threads must also be short of results at the planned sizes.
     return row.purpose == Rewrite::Purpose::parallelism &&

@@ -58,8 +58,8 @@ struct Barrier {
   bool orders_global_memory = false;  ///< Their other writes too.
 };
 
-/// On a GPU: instructions in the device's own assembly language. They stay in order with each other
-/// and with accesses to memory. They write no buffer outside shared memory.
+/// Instructions in the device's own assembly language. They stay in order with each other and with
+/// accesses to memory. They write only a GPU's shared memory, or a CPU's scratch.
 struct Assembly {
   /// `$0`, `$1` and so on stand for `results`, then `registers`, then `operands`. All are scalars.
   std::string text;
@@ -145,7 +145,8 @@ struct Phase {
   Expr count;  ///< On a CPU, it may read scratch that an earlier phase wrote.
   Body body;
   std::optional<ThreadBlock> block;
-  std::optional<FlagTest> runs_if;  ///< `skip_tasks` or `skip_blocks` carries it out.
+  std::optional<FlagTest> runs_if;   ///< `skip_tasks` or `skip_blocks` carries it out.
+  bool uses_tile_registers = false;  ///< On a CPU: AMX's, which the process must be allowed.
 };
 
 struct LoopKernel {

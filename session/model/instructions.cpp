@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/backends/backend.h"
 #include "session/model/likely_sizes.h"
 
 namespace hone {
 namespace {
 
-Target with_failed(Target target, const std::set<std::string>& failed) {
-  if (target.gpu) target.gpu->failed_instructions.assign(failed.begin(), failed.end());
-  return target;
+Target with_failed(const Target& target, const std::set<std::string>& failed) {
+  return backend_for(target).with_failed(target, failed);
 }
 
 /// What the kernel's space offers if only the `failed` instructions are missing.

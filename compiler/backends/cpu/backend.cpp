@@ -33,6 +33,10 @@ class CpuBackend final : public Backend {
     return {};
   }
 
+  Target with_failed(Target target, const std::set<std::string>& /*instructions*/) const override {
+    return target;
+  }
+
   std::vector<std::vector<StageSchedule>> placements(const Kernel& rewritten,
                                                      const Bindings& sizes) const override {
     return placement_options(rewritten, sizes);

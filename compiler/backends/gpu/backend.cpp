@@ -102,6 +102,11 @@ class GpuBackend final : public Backend {
 
   RooflineProbes roofline_probes(const Target& target) const override { return probes_for(target); }
 
+  Target with_failed(Target target, const std::set<std::string>& instructions) const override {
+    target.gpu.value().failed_instructions.assign(instructions.begin(), instructions.end());
+    return target;
+  }
+
   std::vector<InstructionProbe> instruction_probes(const Target& target) const override {
     return probes_of_instructions(target.gpu.value());
   }

@@ -65,10 +65,11 @@ bool has_rewrite(const Kernel& kernel, Accuracy accuracy) {
   });
 }
 
-double most_saving(const Kernel& kernel, Accuracy loosest) {
+double most_saving(const Kernel& kernel, Accuracy loosest, bool widens_bytes) {
   double saving = 1;
   for (const Rewrite* row : matching_rewrites(kernel, Rewrite::Purpose::arithmetic)) {
-    if (row->accuracy <= loosest) saving = std::max(saving, row->most_saving);
+    if (row->accuracy <= loosest && (widens_bytes || !row->widens_bytes))
+      saving = std::max(saving, row->most_saving);
   }
   return saving;
 }

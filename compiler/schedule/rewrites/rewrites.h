@@ -39,6 +39,8 @@ struct Rewrite {
   Function guard = nullptr;
   /// It divides a kernel's arithmetic by no more than this.
   double most_saving = 1;
+  /// It makes 8-bit factors 16 bits wide, which pays only on targets that ask for it.
+  bool widens_bytes = false;
 };
 
 /// Families and cleanups follow this order.
@@ -61,7 +63,7 @@ Accuracy accuracy_of(const std::vector<std::string>& names);
 bool has_rewrite(const Kernel& kernel, Accuracy accuracy);
 
 /// The most by which a rewrite of a class up to `loosest` divides the kernel's arithmetic.
-double most_saving(const Kernel& kernel, Accuracy loosest);
+double most_saving(const Kernel& kernel, Accuracy loosest, bool widens_bytes = false);
 
 /// The guard of the list's one guarded rewrite, if it has one. Lowering runs it first, and falls
 /// back on the kernel as it was. Throws `IllegalSchedule`.
