@@ -32,6 +32,11 @@ struct Capabilities {
   DType quantized_activations = DType::i8;
   /// How many 8-bit multiply-adds take the time of one in `f32`.
   int byte_products = 1;
+  /// Likewise with two factors of `bf16`, and of `f16`, whose products are summed in `f32`.
+  int bf16_products = 1;
+  int f16_products = 1;
+  /// One instruction turns a vector of `f16` into `f32`.
+  bool widens_f16 = true;
   /// A tensor that a model declares as 16-bit floats is stored so, and products read it so.
   bool stores_halves = false;
   /// Each stage that is stored costs a launch and a pass through memory, even within one kernel.

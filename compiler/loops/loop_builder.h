@@ -32,6 +32,8 @@ struct Instructions {
   int scaled_bytes = 0;      ///< The size of the float vectors that `shift_left` takes, if any.
   /// By the device's own instruction, if it has one for those types and lanes.
   std::function<std::optional<Expr>(const ByteDot&, LoopBuilder&)> add_byte_dot;
+  /// The bits of `bf16`s, likewise. It may give zero for a subnormal number.
+  std::function<std::optional<Expr>(const Expr&)> round_to_bf16;
 };
 
 /// Appends statements to a body, naming each distinct value once and remembering the range of each

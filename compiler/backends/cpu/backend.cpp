@@ -24,7 +24,10 @@ class CpuBackend final : public Backend {
             .runs_loop_passes = true,
             .divides_only_results = target.threads > 1,
             .quantized_activations = quantized_activation_type(target),
-            .byte_products = byte_products_at_once(target)};
+            .byte_products = byte_products_at_once(target),
+            .bf16_products = half_products_at_once(target, DType::bf16),
+            .f16_products = half_products_at_once(target, DType::f16),
+            .widens_f16 = !target.is_x86() || target.has("f16c")};
   }
 
   RooflineProbes roofline_probes(const Target& target) const override { return probes_for(target); }

@@ -91,10 +91,19 @@ class GpuBackend final : public Backend {
     const Gpu& gpu = target.gpu.value();
     const bool has_tensor_cores = std::ranges::any_of(
         matrix_instructions(), [&](const MatrixInstruction& row) { return row.runs_on(gpu); });
+    const auto products_of = [&](DType type) {
+      constexpr int by_tensor_cores = 4;  // A round figure; GPUs differ.
+      const auto takes_it = [&](const MatrixInstruction& row) {
+        return row.operand_types[0] == type && row.runs_on(gpu);
+      };
+      return std::ranges::any_of(matrix_instructions(), takes_it) ? by_tensor_cores : 1;
+    };
     return {.offset_alignment = widest_vector_bytes,
             .has_f64 = gpu.has_f64,
             .limits_vary = true,
             .quantized_activations = DType::i8,
+            .bf16_products = products_of(DType::bf16),
+            .f16_products = products_of(DType::f16),
             .stores_halves = true,
             .launches_stages = true,
             .factor_run_bytes = has_tensor_cores ? widest_vector_bytes : 0};

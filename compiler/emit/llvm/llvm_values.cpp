@@ -41,6 +41,7 @@ Value* emit_intrinsic(Builder& ir, const std::string& name, llvm::Type* result,
     const llvm::FunctionType* type = intrinsic::getType(ir.getContext(), id);
     for (unsigned i = 0; i < operands.size(); ++i)
       operands[i] = ir.CreateBitCast(operands[i], type->getParamType(i));
+    return ir.CreateBitCast(ir.CreateIntrinsic(type->getReturnType(), id, operands), result);
   }
   return ir.CreateIntrinsic(result, id, operands);
 }

@@ -77,7 +77,7 @@ Fit fit(const MatrixInstruction& row, const Product& product, const ProductTile&
 std::optional<InstructionUse> first_fit(const Product& product, const ProductTile& tile,
                                         const Target& target, bool implied_only) {
   for (const MatrixInstruction& row : matrix_instructions()) {
-    if (implied_only && !is_implied(row)) continue;
+    if (implied_only ? !is_implied(row) : !target.cpu.starts_with(row.fast_on)) continue;
     const Fit result = fit(row, product, tile, target);
     if (const auto* use = std::get_if<InstructionUse>(&result)) return *use;
   }
@@ -161,9 +161,7 @@ int instruction_depth(const Product& product, const Target& target) {
   int depth = 1;
   for (const MatrixInstruction& row : matrix_instructions()) {
     if (!takes_types(row, product, false) && !takes_types(row, product, true)) continue;
-    for (const MatrixInstruction::Encoding& encoding : row.encodings) {
-      if (row.encoding_for(target, encoding.lanes) != nullptr) return row.depth;
-    }
+    if (row.pays_on(target)) return row.depth;
     if (is_implied(row)) depth = row.depth;
   }
   return depth;

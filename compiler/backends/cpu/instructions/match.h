@@ -18,7 +18,7 @@ struct ProductTile {
   std::array<bool, 2> is_packed{};  ///< For each factor.
 };
 
-/// The first row that fits, which is the one that the space uses.
+/// The first row that fits and pays, which is the one that the space uses.
 std::optional<InstructionUse> best_instruction(const Product& product, const ProductTile& tile,
                                                const Target& target);
 

@@ -1,5 +1,7 @@
 #include "compiler/backends/cpu/instructions/table.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <string>
 
@@ -91,6 +93,21 @@ std::vector<MatrixInstruction> rows() {
                 .temporary_registers = 1},
        .emit = emit_in_pairs},
 
+      // It takes subnormal factors and sums for zero. On Intel's Xeons it makes half as many
+      // products in a cycle as `f32` multiply-adds do, and on AMD's cores twice as many.
+      {.name = "vdpbf16ps",
+       .triple = x86_triple,
+       .depth = 2,
+       .sum_type = f32,
+       .operand_types = {{bf16, bf16}},
+       .layouts = {Layout::broadcast, Layout::interleaved},
+       .encodings = {{16, {"avx512bf16"}, "llvm.x86.avx512bf16.dpbf16ps.512"},
+                     {8, {"avx512bf16", "avx512vl"}, "llvm.x86.avx512bf16.dpbf16ps.256"},
+                     {4, {"avx512bf16", "avx512vl"}, "llvm.x86.avx512bf16.dpbf16ps.128"}},
+       .cost = {.latency = 1.5},
+       .fast_on = "znver",
+       .emit = emit_directly},
+
       {.name = "sdot",
        .triple = arm_triple,
        .depth = 4,
@@ -122,6 +139,12 @@ const MatrixInstruction::Encoding* MatrixInstruction::encoding_for(const Target&
   return found != encodings.end() && target.triple == triple ? &*found : nullptr;
 }
 
+bool MatrixInstruction::pays_on(const Target& target) const {
+  return target.cpu.starts_with(fast_on) && std::ranges::any_of(encodings, [&](const auto& each) {
+           return encoding_for(target, each.lanes) != nullptr;
+         });
+}
+
 std::span<const MatrixInstruction> matrix_instructions() {
   static const std::vector<MatrixInstruction> table = rows();
   return table;
@@ -147,12 +170,27 @@ DType quantized_activation_type(const Target& target) {
 int byte_products_at_once(const Target& target) {
   int depth = 1;
   for (const MatrixInstruction& row : matrix_instructions()) {
-    if (byte_size(row.operand_types[0][0]) != 1 || row.cost.conversions > 0) continue;
-    for (const MatrixInstruction::Encoding& encoding : row.encodings) {
-      if (row.encoding_for(target, encoding.lanes) != nullptr) depth = std::max(depth, row.depth);
-    }
+    if (byte_size(row.operand_types[0][0]) == 1 && row.cost.conversions == 0 && row.pays_on(target))
+      depth = std::max(depth, row.depth);
   }
   return depth;
+}
+
+int half_products_at_once(const Target& target, DType type) {
+  int products = 1;
+  for (const MatrixInstruction& row : matrix_instructions()) {
+    if (row.operand_types[0][0] == type && row.pays_on(target))
+      products = std::max(products, static_cast<int>(row.depth / row.cost.instructions));
+  }
+  return products;
+}
+
+std::optional<Expr> round_to_bf16(const Expr& value, const Target& target) {
+  const int lanes = value->lanes;
+  if (!target.has("avx512bf16") || (lanes != 16 && (lanes != 8 || !target.has("avx512vl"))))
+    return std::nullopt;
+  return intrinsic(fmt::format("llvm.x86.avx512bf16.cvtneps2bf16.{}", 32 * lanes), DType::u16,
+                   lanes, {value});
 }
 
 }  // namespace hone

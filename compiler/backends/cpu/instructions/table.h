@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -33,6 +34,7 @@ struct MatrixInstruction {
     double conversions = 0;     ///< For each operand that is loaded.
     int operand_registers = 1;  ///< That a converted operand fills.
     int temporary_registers = 0;
+    double latency = 1;  ///< From one sum to the next, as a multiple of a multiply-add's.
   };
 
   /// What an emitter is given. A lane of an operand is an unsigned integer of `depth` elements.
@@ -52,10 +54,16 @@ struct MatrixInstruction {
   std::array<Layout, 2> layouts;
   std::vector<Encoding> encodings;
   Cost cost;
+  /// How the names begin of the only CPUs on which it beats plain multiply-adds. Elsewhere the
+  /// space does not offer it, though a schedule may name it.
+  std::string_view fast_on;
   Expr (*emit)(const Call&);  ///< The new sums, as loop IR.
 
   /// Null if the target has none with that many lanes.
   const Encoding* encoding_for(const Target& target, int lanes) const;
+
+  /// Whether the target has some encoding, and gains by it.
+  bool pays_on(const Target& target) const;
 };
 
 /// Where several rows would serve, the earliest is the best.
@@ -70,5 +78,12 @@ DType quantized_activation_type(const Target& target);
 
 /// The depth of the target's deepest row that takes bytes with no conversion, or else 1.
 int byte_products_at_once(const Target& target);
+
+/// How many products of two 16-bit floats of this type take the time of one in `f32`.
+int half_products_at_once(const Target& target, DType type);
+
+/// A vector of `f32` as the bits of `bf16`s, if the target has an instruction for that. It rounds
+/// to nearest, but gives zero for a subnormal number.
+std::optional<Expr> round_to_bf16(const Expr& value, const Target& target);
 
 }  // namespace hone

@@ -27,14 +27,20 @@ Expr value_of(const Stage& stage) {
                  stage.value);
 }
 
+bool sums_products(const Nest& nest) {
+  const Stage& stage = nest.stage;
+  return stage.kind == Stage::Kind::reduce && stage.combiner == Combiner::sum &&
+         stage.value->op == Op::mul;
+}
+
 Instructions instructions_of(const Target& target) {
   return {.has_fma = !target.is_x86() || target.has("fma"),
           .has_rounding = !target.is_x86() || target.has("sse4.1"),
           .has_library = true,
           .scaled_bytes = target.has("avx512f") ? 64 : 0,
-          .add_byte_dot = [target](const ByteDot& dot, LoopBuilder&) {
-            return add_byte_dot(dot, target);
-          }};
+          .add_byte_dot = [target](const ByteDot& dot,
+                                   LoopBuilder&) { return add_byte_dot(dot, target); },
+          .round_to_bf16 = [target](const Expr& value) { return round_to_bf16(value, target); }};
 }
 
 class LoopNestBuilder {
@@ -221,6 +227,7 @@ class LoopNestBuilder {
                   flatten_loads(result, axes, layouts_)};
     if (nest.epilogue) flat.epilogue = flatten_loads(*nest.epilogue, axes, layouts_);
     if (nest.stage.kind == Stage::Kind::map) flat.fetched = fetched_by_map(axes, plan);
+    flat.may_flush = std::ranges::any_of(structure_.nests, sums_products);
     return flat;
   }
 

@@ -96,7 +96,7 @@ class TileEmitter {
         TileEvaluator evaluator(exact, builder_);
         evaluator.store(flat_.destination, stored_points(exact), [&](const TilePoint& point) {
           for (const Expr& access : flat_.fetched) fetch_at(access, exact, point, builder_);
-          return evaluator.value(value, point);
+          return evaluator.value_to_store(value, point, flat_.may_flush);
         });
       });
     });
@@ -394,7 +394,8 @@ class TileEmitter {
       const auto result_at = [&](const TilePoint& point) { return results.at(point.offsets); };
       TileEvaluator evaluator(tile, builder_, result_at);
       evaluator.store(flat_.destination, points, [&](const TilePoint& point) {
-        return flat_.epilogue ? evaluator.value(*flat_.epilogue, point) : result_at(point);
+        return flat_.epilogue ? evaluator.value_to_store(*flat_.epilogue, point, flat_.may_flush)
+                              : result_at(point);
       });
     };
     if (!partial_) return store_results();

@@ -22,6 +22,7 @@ struct FlatNest {
   std::optional<Expr> epilogue;
   Expr destination;           ///< Of the result, as a `read`.
   std::vector<Expr> fetched;  ///< What a map prefetches at each of its points, as `read`s.
+  bool may_flush = false;     ///< A subnormal result that is stored as `bf16` may become zero.
 };
 
 /// Emits all that lies inside a nest's `register_depth`: a variant of the register tile for each

@@ -29,6 +29,27 @@ std::vector<Expr> TileEvaluator::lower_read(const Expr& access, const Points& po
   return values;
 }
 
+Expr TileEvaluator::value_to_store(const Expr& expr, const TilePoint& point, bool may_flush) {
+  const DType dtype = expr->dtype;
+  if (!is_half(dtype)) return value(expr, point);
+  if (expr->op == Op::read) return load(expr, point);
+  if (expr->op == Op::select && !is_unwieldy(expr)) {
+    const Expr condition = value(expr[0], point);
+    const auto arm = [&](bool holds) {
+      return value_to_store(expr[holds ? 1 : 2], point, may_flush);
+    };
+    if (const std::optional<int64_t> known = condition.as_integer()) return arm(*known != 0);
+    const Expr if_true = arm(true);
+    return math_.choose(condition, if_true, arm(false));
+  }
+  const bool rounds = expr->op == Op::cast && expr[0]->dtype == DType::f32;
+  const Expr wide = value(rounds ? expr[0] : expr, point);
+  const std::optional<Expr> bits = may_flush && dtype == DType::bf16
+                                       ? builder_.instructions().round_to_bf16(wide)
+                                       : std::nullopt;
+  return bits ? builder_.bind(*bits) : math_.to_storage(dtype, wide);
+}
+
 std::optional<Expr> TileEvaluator::live_lanes(const TilePoint& point) {
   return tail_mask(point, tile_.lanes);
 }

@@ -18,7 +18,12 @@ class TileEvaluator : public ExpressionLowering {
   /// `accumulator` gives the value of the one load that has no layout.
   TileEvaluator(const Tile& tile, LoopBuilder& builder, PointValues accumulator = {});
 
-  /// Writes `values` at `points` to where the `read` expression `destination` would find them.
+  /// Like `value`, but a 16-bit float that is moved or newly rounded comes as its bits, so that a
+  /// store need not round it again. With `may_flush`, a subnormal one may become zero.
+  Expr value_to_store(const Expr& expr, const TilePoint& point, bool may_flush);
+
+  /// Writes `values` at `points` to where the `read` expression `destination` would find them. They
+  /// are in the register type, or else in the storage type.
   void store(const Expr& destination, const std::vector<TilePoint>& points,
              const PointValues& values);
 

@@ -213,7 +213,9 @@ std::optional<Expr> TileEvaluator::runs(const Expr& access, const TilePoint& poi
 void TileEvaluator::store(const Expr& destination, const std::vector<TilePoint>& points,
                           const PointValues& values) {
   const PointValues stored = [&](const TilePoint& point) {
-    return math_.spread(math_.to_storage(destination->dtype, values(point)),
+    const Expr given = values(point);
+    const bool is_ready = given->dtype == storage_type(destination->dtype);
+    return math_.spread(is_ready ? given : math_.to_storage(destination->dtype, given),
                         point.lane_axis ? tile_.lanes : 1);
   };
   for (const TilePoint& point : points) {

@@ -70,7 +70,9 @@ class TileCost {
       const double links = profile_.merge
                                ? merge_links()
                                : steps * std::max(profile_.body.back().instructions * 0.5, 1.0);
-      cycles = std::max(cycles, prices_.multiply_add_latency * links) * conflict_slowdown();
+      const double latency =
+          prices_.multiply_add_latency * (use != nullptr ? use->row->cost.latency : 1);
+      cycles = std::max(cycles, latency * links) * conflict_slowdown();
     }
     cost.arithmetic += count * arithmetic / rate;
     cost.memory += count * memory / rate;

@@ -163,6 +163,19 @@ void check_fetch(const Structure& structure, const Nest& nest, const StageSchedu
       nest.stage.name, tensor);
 }
 
+/// A use that lacks terms has zeros in one operand. Only at the end of the axis has the other zeros
+/// too; anywhere else it may hold an infinity, which would make a NaN.
+void check_whole_uses(const Nest& nest, const NestPlan& plan, const InstructionUse& use) {
+  const Axis axis = nest.axes()[use.depth_axis];
+  for (const NestPlan::Level& loop : plan.loops) {
+    if (loop.axis == use.depth_axis && loop.step % use.row->depth != 0 &&
+        loop.step < axis.extent.as_integer().value_or(max_step + 1)) {
+      throw IllegalSchedule("`{}` cannot use `{}`: each step of `{}` must be a multiple of {}",
+                            nest.stage.name, use.row->name, axis.name, use.row->depth);
+    }
+  }
+}
+
 NestPlan plan_loops(const Nest& nest, const StageSchedule& schedule) {
   const std::vector<Axis> axes = nest.axes();
   if (schedule.shared_buffers != 0 || schedule.copies_in_bulk)
@@ -235,7 +248,9 @@ std::optional<InstructionUse> instruction_of(const Nest& nest,
   };
   const ProductTile tile{plan.tile, plan.vector_axis, plan.lanes, {is_packed(0), is_packed(1)}};
   if (name.empty()) return implied_instruction(*product, tile, target);
-  return named_instruction(name, nest.stage.name, *product, tile, target);
+  const InstructionUse use = named_instruction(name, nest.stage.name, *product, tile, target);
+  if (is_float(product->sum_type)) check_whole_uses(nest, plan, use);
+  return use;
 }
 
 bool runs_within(const Plan& plan, size_t nest, const NestLocation& location) {

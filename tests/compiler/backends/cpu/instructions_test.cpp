@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "compiler/backends/compile_kernel.h"
 #include "compiler/backends/cpu/instructions/table.h"
@@ -155,6 +156,37 @@ TEST(Instructions, OnlyRowsThatTakeBytesAsTheyAreRaiseThePeak) {
   EXPECT_EQ(byte_products_at_once(x86("cascadelake")), 4);
   EXPECT_EQ(byte_products_at_once(arm("cortex-a76")), 4);
   EXPECT_EQ(byte_products_at_once(x86("haswell")), 1);
+}
+
+Kernel bf16_product() {
+  return parse_kernel(R"(kernel k(x: bf16[8, 63], const w: bf16[63, 64]) -> (y: bf16[8, 64]) {
+    acc[i < 8, j < 64] = sum(f32(x[i, r]) * f32(w[r, j]) for r < 63)
+    y[i, j] = bf16(acc[i, j]) })");
+}
+
+TEST(Instructions, TheSpaceNamesARowOnlyWhereItPays) {
+  const Kernel kernel = bf16_product();
+  const Schedule schedule = default_schedule(kernel, x86("znver4"));
+  EXPECT_EQ(schedule.stages.at(0).instruction, "vdpbf16ps");
+  EXPECT_THAT(list_kernel(kernel, schedule, x86("znver4"), "k", Listing::assembly),
+              HasSubstr("vcvtneps2bf16"));
+  EXPECT_EQ(default_schedule(kernel, x86("cooperlake")).stages.at(0).instruction, "");
+  EXPECT_NO_THROW(list_kernel(kernel, schedule, x86("cooperlake"), "k", Listing::loops));
+}
+
+TEST(Instructions, PaddingMakesNoNaNOfAnInfinity) {
+  const Kernel kernel = bf16_product();
+  const auto with_step = [](int step) {
+    return parse_schedule(fmt::format(
+        "stage acc loops j/16, i/2, r/{} vector j/16 using vdpbf16ps pack w epilogue y", step));
+  };
+  const Target target = x86("znver4");
+  EXPECT_THROW(list_kernel(kernel, with_step(3), target, "k", Listing::loops), IllegalSchedule);
+  if (!can_run(host_target(), target)) return;
+  std::vector<Tensor> inputs = extreme_inputs(kernel);
+  inputs[0].set_float(63, INFINITY);  // It follows the last term of the first row.
+  inputs[1].set_float(62 * 64, INFINITY);
+  EXPECT_TRUE(agree(run_compiled(kernel, with_step(4), target, inputs), interpret(kernel, inputs)));
 }
 
 TEST(Instructions, TheSpaceNamesNoRowThatFitsOnlyAtThePlannedSize) {
