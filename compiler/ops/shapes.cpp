@@ -35,10 +35,13 @@ bool covers(const Expr& result, const Expr& extent) {
          (covers(result[1], extent) || covers(result[2], extent));
 }
 
-/// Whether `part` is `min(whole, ...)`, as when a mask is cut to the number of keys. `whole` could
-/// be stretched to it only from 1 to 0, and such a call fails.
+/// Whether `part` is `min(whole, limit)` with a positive limit. It is then 1 whenever `whole` is,
+/// so `whole` is never stretched to it.
 bool is_cut_to(const Expr& part, const Expr& whole) {
-  return part->op == Op::min && !whole.as_integer() && std::ranges::count(part->args, whole) > 0;
+  const auto cuts = [&](size_t side) {
+    return part[side] == whole && bounds_of(part[1 - side]).low > 0;
+  };
+  return part->op == Op::min && !whole.as_integer() && (cuts(0) || cuts(1));
 }
 
 Expr broadcast_extents(const Expr& a, const Expr& b) {

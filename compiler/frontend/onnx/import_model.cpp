@@ -1,9 +1,11 @@
 #include "compiler/frontend/onnx/import_model.h"
 
+#include <algorithm>
 #include <functional>
 #include <utility>
 
 #include "compiler/frontend/onnx/census.h"
+#include "compiler/frontend/onnx/cuts.h"
 #include "compiler/frontend/onnx/import.h"
 #include "compiler/frontend/onnx/input_sizes.h"
 #include "compiler/frontend/onnx/old_opsets.h"
@@ -16,9 +18,15 @@
 namespace hone::onnx {
 namespace {
 
-/// For the model's graph and each branch, the namesakes that its nodes relate. The model's graph
-/// also has the sizes that they fix.
-using Relations = std::map<const Graph*, Bindings>;
+/// What the nodes of the model's graph, or of a branch, need of its sizes.
+struct Needs {
+  Bindings sizes;  ///< The namesakes that they relate. The model's graph also has those they fix.
+  std::vector<Cut> filled_cuts;
+
+  bool operator==(const Needs&) const = default;
+};
+
+using Relations = std::map<const Graph*, Needs>;
 
 /// The outcome of one pass over the model.
 struct Import {
@@ -63,7 +71,7 @@ class Importer {
     const Graph& graph = model_.graph;
     Function main{.name = "main", .result_names = graph.outputs};
     Scope scope{.graph = &graph, .branch = &graph, .opset = model_.opset};
-    for (const auto& [size, earlier] : relations_of(graph))
+    for (const auto& [size, earlier] : needs_of(graph).sizes)
       emitter_.respell(size, emitter_.respelled(earlier));
     for (const auto& [size, first] : sizes_.namesakes()) {
       if (is_free(size) && is_free(first)) main.namesakes[size] = first;
@@ -103,7 +111,7 @@ class Importer {
 
   std::vector<Value> import_branch(const Graph& graph, const Scope& outer, std::string context) {
     Scope scope{&graph, &graph, &outer, outer.opset, outer.arguments, std::move(context)};
-    for (const auto& [size, earlier] : relations_of(graph)) require_equal(size, earlier);
+    for (const auto& [size, earlier] : needs_of(graph).sizes) require_equal(size, earlier);
     tests_.clear();
     return results_of(scope);
   }
@@ -132,7 +140,7 @@ class Importer {
     for (const Node& node : scope.graph->nodes) {
       const std::vector<Meaning> results = meanings_of(node, scope);
       for (size_t n = 0; n < node.outputs.size(); ++n) scope.values[node.outputs[n]] = results[n];
-      relate_namesakes(*scope.branch);
+      note_needs(*scope.branch);
     }
   }
 
@@ -171,7 +179,7 @@ class Importer {
     for (const std::string& name : node.inputs) inputs.push_back(value_of(scope.find(name)));
     const std::optional<DType> narrow = unrounded_.widen(node.op, inputs);
     for (std::optional<Value>& input : inputs) {
-      if (input) input = emitter_.respelled(*input);
+      if (input) input = respelled(*input, *scope.branch);
     }
     upgrade_old_node(scope.opset, node, inputs, emitter_);
     const auto import_graph = [&](const Graph& graph) {
@@ -179,7 +187,7 @@ class Importer {
     };
     const auto fix_size = [&](const std::string& size, int64_t value) {
       if (scope.branch == &model_.graph && sizes_.contains(size) && is_free(size))
-        relations_[scope.branch][size] = value;
+        relations_[scope.branch].sizes[size] = value;
     };
     NodeImport import(node, scope.opset, std::move(inputs),
                       {emitter_, encodings_, scope.answers, import_graph, fix_size});
@@ -213,8 +221,14 @@ class Importer {
     return emitter_.respelled(variable(size)) == variable(size);
   }
 
-  Bindings relations_of(const Graph& branch) const {
-    return relations_.contains(&branch) ? relations_.at(&branch) : Bindings();
+  Needs needs_of(const Graph& branch) const {
+    return relations_.contains(&branch) ? relations_.at(&branch) : Needs();
+  }
+
+  Value respelled(const Value& given, const Graph& branch) {
+    const Value value = emitter_.respelled(given);
+    const Shape shape = with_filled_cuts(value.type.shape, needs_of(branch).filled_cuts);
+    return shape == value.type.shape ? value : emitter_.reshape(value, shape);
   }
 
   /// Makes two namesakes one size for the rest of the branch, which fails if they differ.
@@ -228,12 +242,16 @@ class Importer {
     emitter_.respell(from->name, to);
   }
 
-  /// Notes what the last node relates, for the next pass to assume from the start of the branch.
-  void relate_namesakes(const Graph& branch) {
+  /// Notes what the last node needs, for the next pass to assume from the start of the branch.
+  void note_needs(const Graph& branch) {
     for (const Expr& test : std::exchange(tests_, {})) {
       for (const auto& [size, earlier] : sizes_.related_by(emitter_.respelled(test))) {
-        relations_[&branch][size] = earlier;
+        relations_[&branch].sizes[size] = earlier;
         emitter_.respell(size, earlier);
+      }
+      for (const Cut& cut : cuts_filled_by(test, sizes_.namesakes())) {
+        std::vector<Cut>& known = relations_[&branch].filled_cuts;
+        if (std::ranges::count(known, cut) == 0) known.push_back(cut);
       }
     }
   }
@@ -264,7 +282,7 @@ Import import_with_fewest_relations(const Model& model) {
 
   Bindings all;
   for (const auto& [size, first] : sizes.namesakes()) all[size] = variable(first);
-  Import stricter = pass({{&model.graph, all}});
+  Import stricter = pass({{&model.graph, {all}}});
   return stricter.refused_nodes < import.refused_nodes ? stricter : import;
 }
 
