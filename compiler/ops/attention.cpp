@@ -62,6 +62,31 @@ Value apply_masks(Emitter& graph, const Value& scores, const AttentionOptions& o
   return graph.call(k.finish({y}), args);
 }
 
+/// Each row's weights add up to 1, less the share of its head's sink.
+Value softmax_with_sinks(Emitter& graph, const Value& scores, const Value& sinks) {
+  const Shape& shape = scores.type.shape;
+  const Shape rows = part(shape, 0, 3);
+  KernelBuilder k("softmax");
+  const Operand x = k.input("x", scores.type);
+  const Operand given = k.input("sinks", expect_shape("the sinks", sinks.type, {shape[1]}));
+  // A finite peak gives zeros for a query that sees no key.
+  const auto sink = [&](const Index& row) {
+    return maximum(cast(x.dtype(), given({row[1]})), min_value(x.dtype()));
+  };
+  const Operand peak =
+      k.reduce("peak", rows, Combiner::max, {shape[3]},
+               [&](const Index& i, const Index& r) { return maximum(x(joined(i, r)), sink(i)); });
+  const Operand weight =
+      k.map("weight", shape, [&](const Index& i) { return exp(x(i) - peak(part(i, 0, 3))); });
+  const Operand total = k.sum("total", rows, {shape[3]},
+                              [&](const Index& i, const Index& r) { return weight(joined(i, r)); });
+  const Operand scale = k.map(
+      "scale", rows, [&](const Index& i) { return 1.0 / (total(i) + exp(sink(i) - peak(i))); });
+  const Operand y =
+      k.map("y", shape, [&](const Index& i) { return weight(i) * scale(part(i, 0, 3)); });
+  return graph.call(k.finish({y}), {scores, sinks});
+}
+
 }  // namespace
 
 Attention attention(Emitter& graph, const Value& q, const Value& k, const Value& v,
@@ -89,8 +114,10 @@ Attention attention(Emitter& graph, const Value& q, const Value& k, const Value&
   steps.masked =
       may_hide_all || options.keys_after ? apply_masks(graph, steps.capped, options) : steps.capped;
   const Value scores = convert(graph, steps.masked, options.softmax_type.value_or(dtype));
-  steps.weights =
-      convert(graph, graph.call(softmax(scores.type, {3}, may_hide_all), {scores}), dtype);
+  const Value shares = options.sinks
+                           ? softmax_with_sinks(graph, scores, *options.sinks)
+                           : graph.call(softmax(scores.type, {3}, may_hide_all), {scores});
+  steps.weights = convert(graph, shares, dtype);
   const Value weights = convert(graph, steps.weights, working_type(v.type.dtype));
   if (is_half(v.type.dtype)) graph.declare(weights, v.type.dtype);
   steps.result = multiply_heads(graph, weights, v);

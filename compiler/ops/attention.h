@@ -11,6 +11,8 @@ struct AttentionOptions {
   std::optional<double> scale;  ///< 1 / sqrt(depth) unless given.
   double softcap = 0;           ///< Scores are squashed to this bound, unless it is 0.
   std::optional<DType> softmax_type;
+  /// [heads]: the score of one more key, whose value is 0.
+  std::optional<Value> sinks;
 
   /// Broadcasts to [batch, heads, queries, keys]. A `bool` says which keys take part, and a float
   /// is added to the scores.

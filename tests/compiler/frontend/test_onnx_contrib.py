@@ -63,6 +63,32 @@ def test_grouped_attention_on_prompts_and_tokens(compiler, floats, settings, pac
     check(compiler, model, *(step(floats, *sizes, packed) for sizes in steps))
 
 
+@parametrize("more", [("", ""), (f", float[{HEADS}] sinks", ', "", "", sinks')])
+def test_grouped_attention_with_sinks(compiler, floats, more):
+    model = grouped(compiler, "do_rotary=1, smooth_softmax=1", (2, "length", 9), more=more)
+    sinks = [3 * floats(HEADS)] if more[0] else []
+    check(compiler, model, [*step(floats, 5, 9, [5, 5]), *sinks])
+
+
+def test_grouped_attention_normalises_heads_before_it_rotates_them(compiler, floats):
+    q, k, *rest = step(floats, 3, 4, [7], packed=False)
+    gains = [floats(DEPTH), floats(DEPTH)]
+
+    def normalised(x, gain, epsilon):
+        heads = x.reshape(1, 3, -1, DEPTH)
+        return (heads / np.sqrt((heads**2).mean(-1, keepdims=True) + epsilon) * gain).reshape(
+            x.shape
+        )
+
+    sizes = (1, 3, "past")
+    plain = [normalised(q, gains[0], 0.5), normalised(k, gains[1], 2), *rest]
+    [expected] = expected_of(grouped(compiler, "do_rotary=1", sizes, packed=False), [plain])
+    more = (f", float[{DEPTH}] qg, float[{DEPTH}] kg", ', "", "", "", "", "", qg, kg')
+    settings = "do_rotary=1, qk_norm_epsilon=0.5, k_norm_epsilon=2.0"
+    model = grouped(compiler, settings, sizes, packed=False, more=more)
+    compiler.assert_same(compiler.run(model, q, k, *rest, *gains), expected)
+
+
 @parametrize("interleaved", [0, 1])
 def test_grouped_attention_that_rotates_half_of_a_head(compiler, floats, interleaved):
     graph = f"""(float[1, 3, 128] x, float[1, 1, 2, 32] pk, float[1, 1, 2, 32] pv)
@@ -141,9 +167,9 @@ def test_grouped_attention_in_float16(compiler, floats):
 @parametrize(
     ("settings", "more", "message"),
     [
-        ("smooth_softmax=1", ("", ""), "smooth_softmax=1 is not supported"),
+        ("qk_output=1", ("", ""), "qk_output=1 is not supported"),
         ("sliding_window_cache=1", ("", ""), "sliding_window_cache=1 is not supported"),
-        ("do_rotary=1", (", float[4] sink", ', "", "", sink'), "input 11 ('sink')"),
+        ("do_rotary=1", (", float[1] scale", ', "", "", "", scale'), "input 12 ('scale')"),
     ],
 )
 def test_what_grouped_attention_lacks_is_refused(compiler, settings, more, message):

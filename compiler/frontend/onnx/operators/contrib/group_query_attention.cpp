@@ -9,6 +9,7 @@
 #include "compiler/ops/attention.h"
 #include "compiler/ops/composite.h"
 #include "compiler/ops/formulas.h"
+#include "compiler/ops/normalization.h"
 #include "compiler/ops/shapes.h"
 #include "runtime/base/error.h"
 
@@ -25,6 +26,9 @@ constexpr size_t cosine_table = 7;
 constexpr size_t sine_table = 8;
 constexpr size_t position_ids = 9;
 constexpr size_t score_bias = 10;
+constexpr size_t head_sinks = 11;
+constexpr size_t query_gains = 14;
+constexpr size_t key_gains = 15;
 
 /// The queries, keys and values of the new tokens, as [batch, heads, length, depth].
 std::array<Value, 3> new_heads(NodeImport& n) {
@@ -46,6 +50,30 @@ std::array<Value, 3> new_heads(NodeImport& n) {
   return {q, beside(1, "the keys"), beside(2, "the values")};
 }
 
+/// The RMS norm of each head of the queries and of the keys, if the node has weights for it.
+void normalize_heads(NodeImport& n, std::array<Value, 3>& heads) {
+  const double shared_epsilon = n.real("qk_norm_epsilon", 1e-6);
+  const std::array epsilons{n.real("q_norm_epsilon", shared_epsilon),
+                            n.real("k_norm_epsilon", shared_epsilon)};
+  if (n.has_input(query_gains) != n.has_input(key_gains))
+    throw InputError("q_norm_weight and k_norm_weight must be given together");
+  for (size_t i = 0; n.has_input(query_gains) && i < epsilons.size(); ++i) {
+    Value& x = heads[i];
+    const Value gains = n.shaped_input(query_gains + i, "each norm's weight", {x.type.shape[3]});
+    const Standardization norm{
+        .axes = {3}, .epsilon = epsilons[i], .subtract_mean = false, .scale = gains.type};
+    x = n.graph().call(layer_norm(x.type, norm), {x, gains});
+  }
+}
+
+/// A smooth softmax has a sink of 0 for each head.
+std::optional<Value> sinks_of(NodeImport& n, const Expr& heads) {
+  const bool is_smooth = n.integer("smooth_softmax", 0) == 1;
+  if (n.has_input(head_sinks)) return n.shaped_input(head_sinks, "head_sink", {heads});
+  if (!is_smooth) return std::nullopt;
+  return n.graph().call(full({heads}, float_constant(DType::f32, 0)), {});
+}
+
 class GroupQueryAttention {
  public:
   explicit GroupQueryAttention(NodeImport& n)
@@ -59,6 +87,8 @@ class GroupQueryAttention {
         lasts_(convert(graph_, graph_.reshape(n.input(last_positions), {batch_}), DType::i64)),
         window_(n.integer("local_window_size", -1)),
         options_{.scale = score_scale(n), .softcap = std::max(n.real("softcap", 0), 0.0)} {
+    normalize_heads(n, new_);
+    options_.sinks = sinks_of(n, new_[0].type.shape[1]);
     if (window_ < -1 || window_ == 0)
       throw InputError("local_window_size must be positive or -1, not {}", window_);
     if (n.has_input(past_keys) != n.has_input(past_values))
@@ -255,9 +285,7 @@ void add_group_query_attention(OperatorTable& table) {
     n.require_default("causal", 1);
     for (const char* name : {"qk_output", "sliding_window_cache", "kv_cache_bit_width"})
       n.require_default(name, 0);
-    if (n.integer("smooth_softmax", 0) > 0) n.require_default("smooth_softmax", 0);  // -1 is off.
     for (const char* name : {"k_quant_type", "v_quant_type"}) n.choice<int>(name, {{"NONE", 0}});
-    n.ignore("qk_norm_epsilon");  // The weights that it goes with are refused.
     return GroupQueryAttention(n).emit();
   };
 }
