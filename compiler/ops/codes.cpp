@@ -18,10 +18,20 @@ Shape shape_of(const std::vector<int64_t>& extents) { return {extents.begin(), e
 /// Flipping this bit of a signed code adds as much to it, and makes it unsigned.
 int64_t sign_bit(const Codes& codes) { return codes.is_signed ? 1 << (codes.bits - 1) : 0; }
 
+/// Whether the tensor is weights that lie as an `EncodedMatrix` does, with no block cut short.
+bool lies_as_matrix(const Emitter& graph, const EncodedTensor& tensor) {
+  const Codes& codes = tensor.codes;
+  return codes.shape.size() == 2 && !codes.is_signed && tensor.block[0] == 1 &&
+         tensor.block[1] >= 16 && std::has_single_bit(static_cast<uint64_t>(tensor.block[1])) &&
+         codes.shape[1] % tensor.block[1] == 0 && graph.tensor_of(tensor.scales) != nullptr;
+}
+
 /// Gives a kernel the inputs that hold a tensor, and reads its elements.
 class Decoder {
  public:
-  Decoder(Emitter& graph, KernelBuilder& k, const EncodedTensor& tensor) : tensor_(tensor) {
+  /// With `is_arranged`, it reads the codes as a product does, so that the two can share them.
+  Decoder(Emitter& graph, KernelBuilder& k, const EncodedTensor& tensor, bool is_arranged = false)
+      : tensor_(tensor), is_arranged_(is_arranged) {
     require_float("the scales", tensor.scales.type);
     const auto add = [&](const char* name, const Value& value, const Shape& shape) {
       args_.push_back(value);
@@ -30,8 +40,15 @@ class Decoder {
     const auto add_bytes = [&](const char* name, const Codes& codes) {
       return add(name, codes.bytes, {element_count(codes.bytes.type.shape)});
     };
-    codes_ = add_bytes("codes", tensor.codes);
     const Shape counts = shape_of(tensor.block_counts());
+    if (const int64_t bits = tensor.codes.bits; is_arranged) {
+      const Value blocks =
+          graph.reshape(tensor.codes.bytes, joined(counts, {tensor.block[1] * bits / 8}));
+      const Value words = arrange_codes(graph, blocks, bits);
+      codes_ = add("words", words, words.type.shape);
+    } else {
+      codes_ = add_bytes("codes", tensor.codes);
+    }
     scales_ = add("scales", narrowest(graph, tensor.scales, counts), counts);
     if (tensor.zero_points) zero_points_ = add_bytes("zero_points", *tensor.zero_points);
   }
@@ -40,12 +57,16 @@ class Decoder {
 
   Expr element(const Index& i, DType dtype) const {
     Index block = i;
-    for (size_t d = 0; d < i.size(); ++d)
-      block[d] = scales_.shape()[d] == 1 ? 0 : i[d] / tensor_.block[d];
+    for (size_t d = 0; d < i.size(); ++d) {
+      if (tensor_.block[d] > 1) block[d] = scales_.shape()[d] == 1 ? 0 : i[d] / tensor_.block[d];
+    }
+    const Expr code = is_arranged_
+                          ? cast(DType::i32, arranged_code(codes_, i[0], i[1], tensor_.codes.bits))
+                          : code_at(codes_, tensor_.codes, i);
     const Expr zero = tensor_.zero_points ? code_at(zero_points_, *tensor_.zero_points, block)
                                           : i32(tensor_.zero_point);
     const Expr scale = widen(scales_(block));
-    return cast(dtype, cast(scale->dtype, code_at(codes_, tensor_.codes, i) - zero) * scale);
+    return cast(dtype, cast(scale->dtype, code - zero) * scale);
   }
 
  private:
@@ -63,6 +84,7 @@ class Decoder {
   }
 
   const EncodedTensor& tensor_;
+  bool is_arranged_;
   std::vector<Value> args_;
   Operand codes_;
   Operand scales_;
@@ -143,7 +165,7 @@ Value take_decoded(Emitter& graph, const EncodedTensor& tensor, const Value& ind
   const Shape whole = shape_of(tensor.codes.shape);
   const size_t after = axis + indices.type.shape.size();
   KernelBuilder k("take_decoded");
-  const Decoder decoder(graph, k, tensor);
+  const Decoder decoder(graph, k, tensor, axis == 0 && lies_as_matrix(graph, tensor));
   const Operand index = k.input("indices", indices.type);
   const Shape shape = joined(joined(part(whole, 0, axis), index.shape()), from(whole, axis + 1));
   const Operand y = k.map("y", shape, [&](const Index& i) {

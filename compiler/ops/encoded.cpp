@@ -21,9 +21,19 @@ Expr code_at(const Operand& bytes, const Index& row, const Expr& number, int64_t
          u32((1 << bits) - 1);
 }
 
-/// Each block is cut into runs, and each run is a few words of codes. A run's element `k` is in
-/// byte `k / quarter()` of its word. So the words of x are made from four contiguous pieces of it,
-/// and one mask takes the four codes that go with such a word from a word of the matrix.
+/// A run's element `k` is in byte `k / quarter()` of its word. So the words of x are made from four
+/// contiguous pieces of it, and one mask takes the four codes that go with such a word from a word
+/// of the matrix.
+struct Run {
+  int64_t length;
+  int64_t bits;
+
+  static Run in_block(int64_t block, int64_t bits) { return {std::min<int64_t>(block, 32), bits}; }
+
+  int64_t quarter() const { return length / 4; }
+  int64_t words() const { return length * bits / 32; }
+};
+
 class EncodedProduct {
  public:
   EncodedProduct(Emitter& graph, const Value& x, const EncodedMatrix& matrix)
@@ -31,10 +41,10 @@ class EncodedProduct {
         x_(x),
         matrix_(matrix),
         bits_(matrix.bits),
-        run_(std::min<int64_t>(matrix.block, 32)),
+        run_(Run::in_block(matrix.block, bits_)),
         batch_(part(x.type.shape, 0, x.type.shape.size() - 1)),
         rows_(matrix.codes.type.shape[0]),
-        runs_{matrix.codes.type.shape[1], matrix.block / run_} {}
+        runs_{matrix.codes.type.shape[1], matrix.block / run_.length} {}
 
   Value of_floats() const {
     KernelBuilder k("encoded_matmul");
@@ -44,7 +54,7 @@ class EncodedProduct {
     const Operand padded = k.map("padded", joined(batch_, {runs_[0] * matrix_.block}),
                                  [&](const Index& i) { return element_of(x, i); });
     const Operand sum = k.sum(
-        "acc", joined(batch_, {rows_}), joined(runs_, {words(), 4, 8 / bits_}),
+        "acc", joined(batch_, {rows_}), joined(runs_, {run_.words(), 4, 8 / bits_}),
         [&](const Index& i, const Index& r) {
           const Expr& word = r[2];
           const Expr& byte = r[3];
@@ -58,7 +68,7 @@ class EncodedProduct {
           const Expr weight = w.zero_points
                                   ? (code - cast(DType::f32, (*w.zero_points)(block))) * scale
                                   : code * scale + scale * static_cast<double>(-middle());
-          const Expr position = start_of(r) + word + plane * words() + byte * quarter();
+          const Expr position = start_of(r) + word + plane * run_.words() + byte * run_.quarter();
           return cast(DType::f32, padded(with(i, batch_.size(), position))) * weight;
         });
     return graph_.call(k.finish({k.converted(sum, x.dtype())}), args);
@@ -77,12 +87,12 @@ class EncodedProduct {
           const Index block{i.back(), r[0]};
           Expr total = w.zero_points ? offsets(run) * cast(DType::i32, (*w.zero_points)(block))
                                      : offsets(run);
-          for (int64_t word = 0; word < words(); ++word) {
+          for (int64_t word = 0; word < run_.words(); ++word) {
             for (int64_t plane = 0; plane < 8 / bits_; ++plane) {
               Expr codes = w.words({i.back(), r[0], r[1], word});
               if (plane > 0) codes = binary(Op::shift_right, codes, u32(bits_ * plane));
               if (bits_ < 8) codes = codes & u32(0x01010101 * ((int64_t{1} << bits_) - 1));
-              total = total + dot4(codes, x(joined(run, {word + plane * words()})));
+              total = total + dot4(codes, x(joined(run, {word + plane * run_.words()})));
             }
           }
           return cast(DType::f32, total) * (x_scales(run) * cast(DType::f32, w.scales(block)));
@@ -97,10 +107,8 @@ class EncodedProduct {
     std::optional<Operand> zero_points;
   };
 
-  int64_t quarter() const { return run_ / 4; }
-  int64_t words() const { return run_ * bits_ / 32; }
   int64_t middle() const { return int64_t{1} << (bits_ - 1); }
-  Expr start_of(const Index& run) const { return run[0] * matrix_.block + run[1] * run_; }
+  Expr start_of(const Index& run) const { return run[0] * matrix_.block + run[1] * run_.length; }
 
   /// Zero past the end.
   static Expr element_of(const Operand& x, const Index& i) {
@@ -113,31 +121,11 @@ class EncodedProduct {
       return k.input(name, value.type);
     };
     const Shape blocks{rows_, runs_[0]};
-    Inputs inputs{add("words", arrange_codes()),
+    Inputs inputs{add("words", arrange_codes(graph_, matrix_.codes, bits_)),
                   add("scales", narrowest(graph_, matrix_.scales, blocks))};
     if (matrix_.zero_points)
       inputs.zero_points = add("zero_points", graph_.reshape(*matrix_.zero_points, blocks));
     return inputs;
-  }
-
-  /// `u32[rows, blocks, runs in a block, words]`.
-  Value arrange_codes() const {
-    KernelBuilder k("arrange_codes");
-    const Operand bytes = k.input("codes", matrix_.codes.type);
-    const Operand arranged =
-        k.map("words", {rows_, runs_[0], runs_[1], words()}, [&](const Index& i) {
-          Expr word = u32(0);
-          for (int64_t byte = 0; byte < 4; ++byte) {
-            for (int64_t plane = 0; plane < 8 / bits_; ++plane) {
-              const Expr code =
-                  code_at(bytes, {i[0], i[1]},
-                          i[2] * run_ + i[3] + plane * words() + byte * quarter(), bits_);
-              word = word | binary(Op::shift_left, code, u32(8 * byte + bits_ * plane));
-            }
-          }
-          return word;
-        });
-    return graph_.call(k.finish({arranged}), {matrix_.codes});
   }
 
   /// For each run: its bytes, their scale, and what a zero point adds to their products. That is
@@ -152,28 +140,29 @@ class EncodedProduct {
                                        {start_of(from(run, batch_.size())) + k_in_run})));
     };
     const Operand top =
-        k.reduce("top", shape, Combiner::max, {run_},
+        k.reduce("top", shape, Combiner::max, {run_.length},
                  [&](const Index& i, const Index& r) { return unary(Op::abs, at(i, r[0])); });
     const Operand scales =
         k.map("scales", shape, [&](const Index& i) { return top(i) * (1.0 / 127); });
     const Operand inverse = k.map("inverse", shape, [&](const Index& i) { return 127.0 / top(i); });
-    const Operand packed = k.map("words", joined(shape, {quarter()}), [&](const Index& i) {
+    const Operand packed = k.map("words", joined(shape, {run_.quarter()}), [&](const Index& i) {
       // Adding 1.5 * 2^23 leaves the nearest integer in the low bits. A run of zeros makes NaNs,
       // whose low bits are 0.
       const Index run = part(i, 0, shape.size());
       Expr word;
       for (int64_t byte = 0; byte < 4; ++byte) {
         const Expr code =
-            bitcast(DType::i32, at(run, i.back() + byte * quarter()) * inverse(run) + 12582912.0) &
+            bitcast(DType::i32,
+                    at(run, i.back() + byte * run_.quarter()) * inverse(run) + 12582912.0) &
             i32(0xff);
         word = byte == 0 ? code : word | binary(Op::shift_left, code, i32(8 * byte));
       }
       return word;
     });
     const Expr factors = u32(0x01010101 * (matrix_.zero_points ? 1 : middle()));
-    const Operand total = k.sum("total", shape, {quarter()}, [&](const Index& i, const Index& r) {
-      return dot4(factors, packed(joined(i, r)));
-    });
+    const Operand total =
+        k.sum("total", shape, {run_.quarter()},
+              [&](const Index& i, const Index& r) { return dot4(factors, packed(joined(i, r))); });
     const Operand offsets = k.map("offsets", shape, [&](const Index& i) { return -total(i); });
     return graph_.call_all(k.finish({packed, scales, offsets}), {x_});
   }
@@ -182,7 +171,7 @@ class EncodedProduct {
   const Value& x_;
   const EncodedMatrix& matrix_;
   int64_t bits_;
-  int64_t run_;
+  Run run_;
   Shape batch_;
   Expr rows_;
   Shape runs_;  ///< The blocks, and the runs in each.
@@ -210,6 +199,38 @@ Value unpack_codes(Emitter& graph, const Value& packed, int64_t bits, const Expr
     return cast(DType::u8, code_at(bytes, {i[0]}, i[1], bits));
   });
   return graph.call(k.finish({codes}), {packed});
+}
+
+Value arrange_codes(Emitter& graph, const Value& codes, int64_t bits) {
+  const Shape& shape = codes.type.shape;
+  const int64_t block = shape[2].as_integer().value() * 8 / bits;
+  const Run run = Run::in_block(block, bits);
+  KernelBuilder k("arrange_codes");
+  const Operand bytes = k.input("codes", codes.type);
+  const Operand arranged =
+      k.map("words", {shape[0], shape[1], block / run.length, run.words()}, [&](const Index& i) {
+        Expr word = u32(0);
+        for (int64_t byte = 0; byte < 4; ++byte) {
+          for (int64_t plane = 0; plane < 8 / bits; ++plane) {
+            const Expr number =
+                i[2] * run.length + i[3] + plane * run.words() + byte * run.quarter();
+            const Expr code = code_at(bytes, {i[0], i[1]}, number, bits);
+            word = word | binary(Op::shift_left, code, u32(8 * byte + bits * plane));
+          }
+        }
+        return word;
+      });
+  return graph.call(k.finish({arranged}), {codes});
+}
+
+Expr arranged_code(const Operand& words, const Expr& row, const Expr& k, int64_t bits) {
+  const Run run{words.shape()[3].as_integer().value() * 32 / bits, bits};
+  const Expr& runs = words.shape()[2];
+  const Expr word = words({row, k / (runs * run.length), k / run.length % runs, k % run.words()});
+  const Expr byte = k % run.length / run.quarter();
+  const Expr plane = k % run.quarter() / run.words();
+  return binary(Op::shift_right, word, cast(DType::u32, 8 * byte + bits * plane)) &
+         u32((1 << bits) - 1);
 }
 
 Value encoded_matmul(Emitter& graph, const Value& x, const EncodedMatrix& matrix,

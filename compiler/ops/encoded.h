@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "compiler/ops/emitter.h"
+#include "compiler/ops/kernel_builder.h"
 
 /// Matrices of small unsigned codes, with a scale and a zero point for each block of a row.
 namespace hone::ops {
@@ -25,6 +26,13 @@ Value narrowest(Emitter& graph, const Value& scales, const Shape& shape);
 
 /// `count` codes of `bits` bits from each row of `u8[rows, bytes]`, as `u8[rows, count]`.
 Value unpack_codes(Emitter& graph, const Value& packed, int64_t bits, const Expr& count);
+
+/// `EncodedMatrix::codes` in the order in which products read them: each block is cut into runs,
+/// and each run is a few words. The result is `u32[rows, blocks, runs in a block, words]`.
+Value arrange_codes(Emitter& graph, const Value& codes, int64_t bits);
+
+/// Code `k` of a row of those, as a `u32`.
+Expr arranged_code(const Operand& words, const Expr& row, const Expr& k, int64_t bits);
 
 /// x [..., depth] times the transposed matrix, as floats of x's type. The last block may reach past
 /// `depth`. The matrix stays encoded, and each register tile decodes what it needs.

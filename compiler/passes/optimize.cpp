@@ -10,6 +10,7 @@
 #include "compiler/passes/choose_layouts.h"
 #include "compiler/passes/clean.h"
 #include "compiler/passes/direct_factors.h"
+#include "compiler/passes/expose_masks.h"
 #include "compiler/passes/fold_branches.h"
 #include "compiler/passes/fold_constants.h"
 #include "compiler/passes/fold_scales.h"
@@ -20,6 +21,7 @@
 #include "compiler/passes/narrow_floats.h"
 #include "compiler/passes/reduce_codes.h"
 #include "compiler/passes/reshapes.h"
+#include "compiler/passes/share_tables.h"
 #include "compiler/passes/split_groups.h"
 
 namespace hone {
@@ -39,6 +41,7 @@ std::vector<Pass> pipeline(const Target& target, bool has_caches, const Chooser&
   const bool direct = launches || has_caches;
   const int64_t run = capabilities.factor_run_bytes;
   const int64_t alignment = capabilities.offset_alignment;
+  const int64_t lanes = target.vector_bytes() / byte_size(DType::f32);
   return {
       // Leave only the work that a call must do.
       {"remove_dead_code", remove_dead_code},
@@ -100,6 +103,8 @@ std::vector<Pass> pipeline(const Target& target, bool has_caches, const Chooser&
       {"merge_products", [=](const Function& f) { return merge_products(f, alignment); }, launches},
       {"remove_dead_code", remove_dead_code},
       {"lift_scales", lift_scales},
+      {"expose_masks", expose_masks, !launches},
+      {"share_tables", [=](const Function& f) { return share_tables(f, lanes); }, !launches},
       {"split_groups", split_groups, has_caches && !launches},
   };
 }

@@ -4,6 +4,8 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <map>
+#include <string_view>
 #include <utility>
 
 #include "manifest_generated.h"
@@ -148,13 +150,31 @@ auto store_kernel(FlatBufferBuilder& builder, const KernelCode& kernel) {
   return stored::CreateKernelCode(builder, name, symbol, sizes, source, schedule, gpu);
 }
 
-/// The image comes first in the data, then the weights in order. Returns the data's size.
-size_t store_manifest(FlatBufferBuilder& builder, const Executable& executable) {
+/// Where each weight lies in the data, which starts with the image. Equal ones share their bytes.
+struct DataLayout {
+  std::vector<size_t> offsets;
+  size_t size = 0;
+};
+
+DataLayout lay_out_data(const Executable& executable) {
+  DataLayout layout{.size = aligned(executable.image.size())};
+  std::map<std::string_view, size_t> placed;
+  for (const Tensor& weight : executable.weights) {
+    const std::string_view bytes(reinterpret_cast<const char*>(weight.bytes().data()),
+                                 weight.bytes().size());
+    const auto [entry, is_new] = placed.emplace(bytes, layout.size);
+    layout.offsets.push_back(entry->second);
+    if (is_new) layout.size += aligned(bytes.size());
+  }
+  return layout;
+}
+
+void store_manifest(FlatBufferBuilder& builder, const Executable& executable,
+                    const DataLayout& layout) {
   const stored::Span image(0, executable.image.size());
-  size_t end = aligned(image.size());
-  const auto store_weight = [&end](FlatBufferBuilder& into, const Tensor& weight) {
-    const stored::Span elements(end, weight.bytes().size());
-    end += aligned(elements.size());
+  auto offset = layout.offsets.begin();
+  const auto store_weight = [&offset](FlatBufferBuilder& into, const Tensor& weight) {
+    const stored::Span elements(*offset++, weight.bytes().size());
     return stored::CreateWeightDirect(into, static_cast<uint8_t>(weight.dtype()), &weight.shape(),
                                       &elements);
   };
@@ -163,7 +183,6 @@ size_t store_manifest(FlatBufferBuilder& builder, const Executable& executable) 
   const auto kernels = store_each(builder, executable.kernels, store_kernel);
   const auto weights = store_each(builder, executable.weights, store_weight);
   builder.Finish(stored::CreateManifest(builder, target, functions, kernels, &image, weights));
-  return end;
 }
 
 // Reading.
@@ -295,20 +314,18 @@ Header read_header(std::string_view file) {
 
 Bytes write_module(Executable executable) {
   FlatBufferBuilder builder;
-  const size_t data_size = store_manifest(builder, executable);
+  const DataLayout layout = lay_out_data(executable);
+  store_manifest(builder, executable, layout);
   Header header{.manifest_size = builder.GetSize()};
-  header.file_size = start_of_data(header) + data_size;
+  header.file_size = start_of_data(header) + layout.size;
   std::copy(magic.begin(), magic.end(), header.signature.begin());
 
   Bytes file = allocate_pages(header.file_size);
   std::memcpy(file.data.get() + sizeof(header), builder.GetBufferPointer(), builder.GetSize());
-  std::byte* end = file.data.get() + start_of_data(header);
-  const auto append = [&end](std::span<const std::byte> bytes) {
-    std::copy(bytes.begin(), bytes.end(), end);
-    end += aligned(bytes.size());
-  };
-  append(std::as_bytes(std::span(executable.image)));
-  for (Tensor& weight : executable.weights) append(Tensor(std::move(weight)).bytes());
+  std::byte* data = file.data.get() + start_of_data(header);
+  std::ranges::copy(std::as_bytes(std::span(executable.image)), data);
+  for (size_t i = 0; i < executable.weights.size(); ++i)
+    std::ranges::copy(Tensor(std::move(executable.weights[i])).bytes(), data + layout.offsets[i]);
   std::memcpy(file.data.get(), &header, sizeof(header));
   header.checksum = checksum_of(file.view());
   std::memcpy(file.data.get(), &header, sizeof(header));

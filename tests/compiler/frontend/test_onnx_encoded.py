@@ -65,6 +65,23 @@ def test_weights_stay_encoded_in_the_module(compiler, floats, codes, kind, axis,
     assert (compiler.folder / "model.hmod").stat().st_size < 1.1 * model.stat().st_size
 
 
+@parametrize("bits", [4, 32])
+def test_tied_embeddings_are_stored_once(compiler, floats, codes, bits):
+    if bits == 4:
+        settings = "bits=4, block_size=64"
+        body = f"""flat = Reshape(q, shape)
+            x = com.microsoft.GatherBlockQuantized <{settings}> (flat, ids, scales)
+            y = com.microsoft.MatMulNBits <{settings}, K=512, N=4001> (x, q, scales)"""
+        weights = {"q": codes("UINT8", 4001, 8, 32), "scales": floats(4001, 8)}
+        weights["shape"] = np.array([4001, 256])
+    else:
+        body = "x = Gather(w, ids) t = Transpose(w) y = MatMul(x, t)"
+        weights = {"w": floats(4001, 64)}
+    model = compiler.onnx(f"(int64[n] ids) => (float x, float y) {{ {body} }}", 21, **weights)
+    check(compiler, model, [np.array([4000, 5, -18])], tolerance=1e-4)
+    assert (compiler.folder / "model.hmod").stat().st_size < 1.2 * model.stat().st_size
+
+
 @parametrize(
     ("kind", "bits", "settings", "shape", "grid", "zeros"),
     [

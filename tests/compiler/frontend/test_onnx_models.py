@@ -171,6 +171,41 @@ def test_einsum(compiler, floats, equation, shapes):
     compiler.assert_same(actual, [np.einsum(equation, *arrays, optimize=True)])
 
 
+def test_a_slice_that_may_be_empty_broadcasts(compiler, floats):
+    graph = """(float[n] a, float[m] b) => (float y) {
+        end = Shape(a)
+        part = Slice(b, start, end)
+        y = Add(a, part) }"""
+    calls = [[floats(n), floats(m)] for n, m in [(1, 0), (1, 4), (3, 1), (3, 4), (0, 2)]]
+    check(compiler, compiler.onnx(graph, start=np.array([0])), *calls)
+
+
+def test_attention_sees_the_indices_that_a_shared_mask_was_made_of(compiler, floats):
+    layer = (
+        "s{0} = MatMul({1}, keys) m{0} = Add(s{0}, mask) p{0} = Softmax(m{0}) {0} = MatMul(p{0}, x)"
+    )
+    graph = f"""(float[2, n, 8] x, bool[n] given) => (float z) {{
+        shape = Shape(given)
+        n = Squeeze(shape)
+        columns = Range(zero, n, one)
+        rows = Unsqueeze(columns, second)
+        causal = LessOrEqual(columns, rows)
+        seen = And(causal, given)
+        mask = Where(seen, open, shut)
+        keys = Transpose <perm=[0, 2, 1]> (x)
+        {layer.format("y", "x")} {layer.format("z", "y")} }}"""
+    numbers = {
+        "zero": 0,
+        "one": 1,
+        "second": [1],
+        "open": np.float32(0),
+        "shut": np.float32("-inf"),
+    }
+    model = compiler.onnx(graph, **numbers)
+    check(compiler, model, [floats(2, 70, 8), np.arange(70) % 3 != 1])
+    assert "squares." in compiler.command("show", model, "--stage", "loops").stdout
+
+
 def test_attention_with_shared_heads_a_cache_and_a_mask(compiler, floats):
     graph = """(float[1,q,16] x, float[1,q,8] k, bool[q,t] mask, float[1,2,p,4] past)
         => (float y, float keys, float values) {

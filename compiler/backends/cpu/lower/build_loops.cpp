@@ -8,6 +8,7 @@
 #include "compiler/backends/cpu/lower/packing.h"
 #include "compiler/backends/cpu/lower/regions.h"
 #include "compiler/backends/cpu/lower/register_tile.h"
+#include "compiler/backends/cpu/lower/visible_keys.h"
 #include "compiler/loops/lower/accumulation.h"
 #include "compiler/loops/vector_expr.h"
 #include "compiler/schedule/rewrites/rewrites.h"
@@ -46,8 +47,8 @@ Instructions instructions_of(const Target& target) {
 class LoopNestBuilder {
  public:
   /// An argument that is not in `layouts` is dense.
-  LoopNestBuilder(const PackedKernel& kernel, std::vector<Buffer> arguments, Layouts layouts,
-                  const Target& target)
+  LoopNestBuilder(const Structure& unpacked, const PackedKernel& kernel,
+                  std::vector<Buffer> arguments, Layouts layouts, const Target& target)
       : structure_(kernel.structure),
         plan_(kernel.plan),
         prefetched_(kernel.prefetched),
@@ -57,6 +58,12 @@ class LoopNestBuilder {
     for (Buffer& buffer : result_.buffers) {
       const Layout dense = dense_layout(structure_.kernel.type_of(buffer.name).shape);
       buffer.elements = layouts_.emplace(buffer.name, dense).first->second.elements;
+    }
+    const auto lanes = static_cast<int>(target.vector_bytes() / byte_size(DType::f32));
+    for (size_t nest = 0; nest < plan_.size(); ++nest) {
+      if (plan_[nest].location.host) continue;
+      if (auto keys = VisibleKeys::find(unpacked, structure_, plan_, nest, layouts_, lanes))
+        visible_keys_.emplace(nest, std::move(*keys));
     }
   }
 
@@ -87,6 +94,7 @@ class LoopNestBuilder {
   struct Position {
     size_t nest;
     Region region;
+    ShortReductions shortened;
     size_t depth = 0;
     std::optional<PartialResults> partial;
     std::vector<Lookahead> lookaheads;
@@ -130,11 +138,16 @@ class LoopNestBuilder {
   void descend(Position at) {
     const Nest& nest = structure_.nests[at.nest];
     const NestPlan& plan = plan_[at.nest];
+    if (const auto keys = visible_keys_.find(at.nest);
+        keys != visible_keys_.end() && keys->second.depth() == at.depth) {
+      at.shortened = keys->second.emit(at.region, layouts_, result_.buffers, builder_);
+      at.shortened.apply_to(nest, at.region);
+    }
     for (const auto& [index, region] :
-         regions_at(structure_, plan_, {at.nest, at.depth}, at.region, builder_)) {
+         regions_at(structure_, plan_, {at.nest, at.depth}, at.region, at.shortened, builder_)) {
       const std::string& tensor = structure_.nests[index].tensor;
       add_scratch(tensor, structure_.kernel.type_of(tensor), region, Buffer::Scope::thread);
-      descend({index, region});
+      descend({index, region, at.shortened});
     }
     const std::vector<Expr> loads =
         prefetched_.empty() ? std::vector<Expr>{} : loads_of(nest.stage.value);
@@ -256,6 +269,7 @@ class LoopNestBuilder {
   const Structure& structure_;
   const Plan& plan_;
   const std::map<std::string, Pack>& prefetched_;
+  std::map<size_t, VisibleKeys> visible_keys_;  ///< By their hosts.
   LoopBuilder builder_;
   Layouts layouts_;
   LoopKernel result_;
@@ -266,8 +280,8 @@ class LoopNestBuilder {
 LoweredKernel build_loops(const Kernel& kernel, const Schedule& schedule, const Target& target,
                           const std::optional<Slot>& slot) {
   const Kernel rewritten = apply_rewrites(kernel, schedule.rewrites);
-  const PackedKernel packed =
-      pack_operands(structure_of(rewritten, schedule.stages), schedule.stages, target);
+  const Structure structure = structure_of(rewritten, schedule.stages);
+  const PackedKernel packed = pack_operands(structure, schedule.stages, target);
   LoweredKernel result{.prepare = constant_part(packed.structure)};
   Layouts layouts;
   if (slot) {
@@ -278,7 +292,8 @@ LoweredKernel build_loops(const Kernel& kernel, const Schedule& schedule, const 
     layouts.emplace(output, *layout);
   }
   std::vector<Buffer> arguments = argument_buffers(packed.structure, result.prepare, storage_type);
-  result.loops = LoopNestBuilder(packed, std::move(arguments), std::move(layouts), target).run();
+  result.loops =
+      LoopNestBuilder(structure, packed, std::move(arguments), std::move(layouts), target).run();
   result.loops.sizes = sizes_of(kernel);
   return result;
 }

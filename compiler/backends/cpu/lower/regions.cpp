@@ -121,9 +121,18 @@ Span satisfy(const Demand& demand, const Expr& extent, LoopBuilder& builder) {
 
 }  // namespace
 
+void ShortReductions::apply_to(const Nest& nest, Region& region) const {
+  if (stages.contains(nest.stage.name)) region.back() = span;
+}
+
+std::optional<Span> span_of(const Expr& index, const Nest& nest, const Region& region,
+                            const LoopBuilder& builder) {
+  return IndexSpans(nest, region, builder).span_of(index);
+}
+
 std::map<size_t, Region> regions_at(const Structure& structure, const Plan& plan,
                                     const NestLocation& location, const Region& host,
-                                    LoopBuilder& builder) {
+                                    const ShortReductions& shortened, LoopBuilder& builder) {
   std::map<size_t, Region> placed;
   if (!location.host || std::ranges::count(plan, location, &NestPlan::location) == 0) return placed;
   Demands demands;
@@ -133,6 +142,7 @@ std::map<size_t, Region> regions_at(const Structure& structure, const Plan& plan
     const auto asked = demands.find(nest.tensor);
     if (asked == demands.end() || !runs_within(plan, index, location)) continue;
     Region region = whole_region(nest.axes());
+    shortened.apply_to(nest, region);
     for (size_t d = 0; d < nest.stage.axes.size(); ++d) {
       region[d] = satisfy(asked->second[d], nest.stage.axes[d].extent, builder);
     }
