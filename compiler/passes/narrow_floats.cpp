@@ -1,6 +1,7 @@
 #include "compiler/passes/narrow_floats.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 #include <utility>
@@ -140,12 +141,10 @@ class Narrower {
   Tensors values_;  ///< By their roots.
 };
 
-Function narrow_where(const Function& function, Names (*choose)(const Block&)) {
-  return with_blocks(function, [&](Block block) {
-    Narrower narrower(block, choose(block));
-    for (Node& node : block.nodes) narrower.narrow(node);
-    return block;
-  });
+Block narrow_values(Block block, Names chosen) {
+  Narrower narrower(block, std::move(chosen));
+  for (Node& node : block.nodes) narrower.narrow(node);
+  return block;
 }
 
 /// Adds the tensors whose elements `expr` hands on as they are, or times one number.
@@ -165,7 +164,9 @@ void add_sources(const Kernel& kernel, const Expr& expr, Names& sources) {
   }
 }
 
-Names factors_and_their_sources(const Block& block) {
+using ProductTest = std::function<bool(const Kernel&, const Stage&)>;
+
+Names factors_and_their_sources(const Block& block, const ProductTest& counts) {
   const Aliases aliases(block);
   Names values;
   for (auto node = block.nodes.rbegin(); node != block.nodes.rend(); ++node) {
@@ -178,7 +179,7 @@ Names factors_and_their_sources(const Block& block) {
     }
     for (auto stage = kernel.stages.rbegin(); stage != kernel.stages.rend(); ++stage) {
       if (const auto operands = contraction_operands(*stage)) {
-        tensors.insert({operands->first->name, operands->second->name});
+        if (counts(kernel, *stage)) tensors.insert({operands->first->name, operands->second->name});
       } else if (stage->kind == Stage::Kind::map && tensors.contains(stage->name)) {
         add_sources(kernel, stage->value, tensors);
       }
@@ -224,14 +225,102 @@ Names all_but_statistics_and_terms(const Block& block) {
   return others;
 }
 
+Block narrow_for_instruction(Block block, DType type, const Precisions& precisions) {
+  bool has_narrow_factor = false;
+  Names values = factors_and_their_sources(block, [&](const Kernel& kernel, const Stage& stage) {
+    if (!is_matrix_product(stage)) return false;
+    const Names constants = constant_tensors(kernel);
+    bool has_weights = false;
+    bool is_narrow = false;
+    for (const Expr& factor : stage.value->args) {
+      const Expr read = unconverted(factor);
+      if (read->dtype != type && (read->dtype != DType::f32 || constants.contains(read->name)))
+        return false;
+      has_weights |= constants.contains(read->name);
+      is_narrow |= read->dtype == type;
+    }
+    const bool gains = precisions.multiplies_faster(stage, type, has_weights);
+    has_narrow_factor |= gains && is_narrow;
+    return gains;
+  });
+  Names chosen;
+  for (const Node& node : block.nodes) {
+    for (const Value& result : node.results) {
+      if (result.declared == type && values.contains(result.name)) chosen.insert(result.name);
+    }
+  }
+  if (chosen.empty() && !has_narrow_factor) return block;
+  return narrow_values(std::move(block), std::move(chosen));
+}
+
+/// Whether the kernel's result takes about as long to move as to compute.
+bool is_bound_by_its_result(const Kernel& kernel) {
+  constexpr double fewest_elements = 1 << 17;  // Fewer stay in a core's own cache.
+  constexpr double most_terms = 256;
+  const std::optional<Contraction> product = sole_contraction(kernel);
+  const Stage& last = kernel.stages.back();
+  return product && product->has_weights && kernel.outputs == std::vector{last.name} &&
+         last.value->dtype == DType::f32 && likely_points(last.axes) >= fewest_elements &&
+         likely_points(product->first.stage->inner_axes) <= most_terms;
+}
+
+bool has_wide_matrix_factors(const Stage& stage) {
+  return is_matrix_product(stage) &&
+         std::ranges::any_of(stage.value->args, [](const Expr& e) { return e->op == Op::load; });
+}
+
+Block narrow_chosen_storage(Block block, const std::vector<DType>& types, const Chooser& choose) {
+  const Aliases aliases(block);
+  const Names factors = factors_and_their_sources(
+      block, [](const Kernel&, const Stage& stage) { return has_wide_matrix_factors(stage); });
+  Names chosen;
+  for (Node& node : block.nodes) {
+    const auto* call = std::get_if<KernelCall>(&node.operation);
+    if (call == nullptr || !is_bound_by_its_result(call->kernel)) continue;
+    Value& result = node.results[0];
+    if (result.declared || aliases.is_pinned(result.name) || factors.contains(result.name))
+      continue;
+    Region region{Region::Kind::precision, result.name + " stored", {"f32"}};
+    for (const DType type : types)
+      region.alternatives.push_back(std::string(to_string(type)) + " storage");
+    const size_t choice = choose(region);
+    if (choice == 0) continue;
+    result.declared = types.at(choice - 1);
+    chosen.insert(result.name);
+  }
+  if (chosen.empty()) return block;
+  return narrow_values(std::move(block), std::move(chosen));
+}
+
 }  // namespace
 
 Function narrow_factors(const Function& function) {
-  return narrow_where(function, factors_and_their_sources);
+  return with_blocks(function, [](Block block) {
+    Names chosen = factors_and_their_sources(block, [](auto&&...) { return true; });
+    return narrow_values(std::move(block), std::move(chosen));
+  });
+}
+
+Function narrow_matrix_factors(const Function& function, const Precisions& precisions) {
+  return with_blocks(function, [&](Block block) {
+    for (const DType type : {DType::f16, DType::bf16})
+      block = narrow_for_instruction(std::move(block), type, precisions);
+    return block;
+  });
+}
+
+Function narrow_storage(const Function& function, const Precisions& precisions,
+                        const Chooser& choose) {
+  return with_blocks(function, [&](Block block) {
+    return narrow_chosen_storage(std::move(block), precisions.storage_types(), choose);
+  });
 }
 
 Function narrow_results(const Function& function) {
-  return narrow_where(function, all_but_statistics_and_terms);
+  return with_blocks(function, [](Block block) {
+    Names chosen = all_but_statistics_and_terms(block);
+    return narrow_values(std::move(block), std::move(chosen));
+  });
 }
 
 }  // namespace hone

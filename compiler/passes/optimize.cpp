@@ -19,6 +19,7 @@
 #include "compiler/passes/lift_scales.h"
 #include "compiler/passes/merge_products.h"
 #include "compiler/passes/narrow_floats.h"
+#include "compiler/passes/narrow_products.h"
 #include "compiler/passes/reduce_codes.h"
 #include "compiler/passes/reshapes.h"
 #include "compiler/passes/share_tables.h"
@@ -42,6 +43,8 @@ std::vector<Pass> pipeline(const Target& target, bool has_caches, const Chooser&
   const int64_t run = capabilities.factor_run_bytes;
   const int64_t alignment = capabilities.offset_alignment;
   const int64_t lanes = target.vector_bytes() / byte_size(DType::f32);
+  const Precisions precisions(capabilities, has_caches);
+  const DType codes = capabilities.quantized_activations;
   return {
       // Leave only the work that a call must do.
       {"remove_dead_code", remove_dead_code},
@@ -69,6 +72,10 @@ std::vector<Pass> pipeline(const Target& target, bool has_caches, const Chooser&
       {"tidy_kernels", tidy_kernels, direct},
       {"remove_dead_code", remove_dead_code, direct},
       {"reduce_codes", [&](const Function& function) { return reduce_codes(function, target); }},
+      {"narrow_matrix_factors",
+       [=](const Function& f) { return narrow_matrix_factors(f, precisions); }, !halves},
+      {"narrow_products",
+       [=, &choose](const Function& f) { return narrow_products(f, precisions, codes, choose); }},
       {"choose_layouts", choose_layouts},
 
       // Gather element-wise work into whole expressions, each next to its producer.
@@ -88,6 +95,8 @@ std::vector<Pass> pipeline(const Target& target, bool has_caches, const Chooser&
       {"fuse_rows", fuse_rows},
       {"fuse_attention", [&](const Function& f) { return fuse_attention(f, choose); }},
       {"fuse_depthwise", fuse_depthwise, !launches},
+      {"narrow_storage",
+       [=, &choose](const Function& f) { return narrow_storage(f, precisions, choose); }},
       {"align_factors", [=](const Function& f) { return align_factors(f, run); }, run > 0},
       {"fuse_maps", fuse_maps, run > 0},
       {"fuse_epilogues", fuse_epilogues, run > 0},
