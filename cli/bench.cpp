@@ -7,8 +7,11 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/json.h"
+#include "cli/kernel_json.h"
 #include "cli/roofline.h"
+#include "cli/terminal.h"
 #include "runtime/base/error.h"
+#include "session/base/text.h"
 #include "session/running/inputs.h"
 
 namespace hone::cli {
@@ -52,6 +55,8 @@ Json kernels_json(const ModelProfile& profile) {
   Json kernels = Json::array();
   for (const KernelProfile& kernel : profile.kernels) {
     const Rates rates(kernel, profile);
+    Json shapes = Json::array();
+    for (const KernelShapes& each : kernel.shapes) shapes.push_back(shapes_json(each));
     kernels.push_back({{"name", kernel.name},
                        {"calls", kernel.calls},
                        {"ms", kernel.time.count()},
@@ -61,7 +66,9 @@ Json kernels_json(const ModelProfile& profile) {
                        {"gflops", rates.gflops},
                        {"gbytes_per_second", rates.gbytes_per_second},
                        {"of_roofline", rates.of_roofline},
-                       {"limit", rates.limit}});
+                       {"limit", rates.limit},
+                       {"shapes", shapes},
+                       {"sources", sources_json(kernel.sources)}});
   }
   return kernels;
 }
@@ -90,6 +97,22 @@ Json result_json(const BenchResult& result) {
   return json;
 }
 
+/// Which layers a kernel is, and its shapes.
+void print_details(const KernelProfile& kernel) {
+  std::vector<std::string> details;
+  if (const SourceText sources = describe_sources(kernel.sources); !sources.summary.empty())
+    details.push_back(sources.summary);
+  if (!kernel.shapes.empty()) details.push_back(to_text(kernel.shapes[0]));
+  if (kernel.shapes.size() > 1)
+    details.back() += fmt::format(", the first of {} sizes", kernel.shapes.size());
+  constexpr size_t indent = 11;
+  const size_t columns = terminal_size(stdout).value_or(TerminalSize::unlimited()).columns;
+  for (const std::string& detail : details) {
+    for (const std::string& line : wrapped(detail, std::max(columns, 3 * indent) - indent))
+      fmt::print("{:{}}{}\n", "", indent, line);
+  }
+}
+
 void print_profile(const ModelProfile& profile) {
   fmt::print("\n{:>9} {:>6} {:>5} {:>8} {:>7} {:>8}  {:10}  {}\n", "ms", "share", "calls",
              "GFLOP/s", "GB/s", "roofline", "limit", "kernel");
@@ -97,7 +120,8 @@ void print_profile(const ModelProfile& profile) {
     const Rates rates(kernel, profile);
     fmt::print("{:9.4f} {:5.1f}% {:5} {:8.1f} {:7.1f} {:7.0f}%  {:10}  {}\n", kernel.time.count(),
                100 * rates.share, kernel.calls, rates.gflops, rates.gbytes_per_second,
-               100 * rates.of_roofline, rates.limit, kernel.name);
+               100 * rates.of_roofline, rates.limit, printable(kernel.name));
+    print_details(kernel);
   }
   fmt::print("The roofline: {}\n\n", roofline_text(profile.roofline));
 }

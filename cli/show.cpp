@@ -5,6 +5,8 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/json.h"
+#include "cli/kernel_json.h"
+#include "session/base/text.h"
 #include "session/running/open_module.h"
 
 namespace hone::cli {
@@ -17,23 +19,43 @@ struct Flags {
   bool json = false;
 };
 
+Json json_of(const ShownPart& part) {
+  Json json{{"kernel", part.kernel}, {"note", part.note}, {"text", part.text}};
+  if (!part.pass.empty()) json["pass"] = part.pass;
+  if (part.kernel.empty()) return json;
+  json["shapes"] = shapes_json(part.shapes);
+  json["sources"] = sources_json(part.sources);
+  return json;
+}
+
+/// The comments above a kernel. Code listings get no text of the model's, since they may be handed
+/// to other tools.
+void print_heading(const ShownPart& part, const std::string& stage, bool is_first_of_kernel) {
+  fmt::print("{} {}: {}{}\n", stage == "llvm" ? ";" : "#", printable(part.kernel), part.note,
+             part.pass.empty() ? "" : ", after " + part.pass);
+  if (stage != "kernels" && stage != "space" && stage != "schedule") return;
+  if (stage != "kernels") fmt::print("#   {}\n", to_text(part.shapes));
+  if (!is_first_of_kernel) return;
+  for (const std::string& line : describe_sources(part.sources).nodes) fmt::print("#   {}\n", line);
+}
+
 int show_stage(const Flags& flags) {
   const CompileOptions options = flags.compile.options();
   refuse_idle_options({flags.module}, options);
   const std::vector<ShownPart> parts = show(flags.module, flags.request, options);
-  Json all = Json::array();
-  for (const ShownPart& part : parts) {
-    all.push_back({{"kernel", part.kernel}, {"note", part.note}, {"text", part.text}});
-    if (!part.pass.empty()) all.back()["pass"] = part.pass;
-    if (flags.json) continue;
-    if (all.size() > 1) fmt::print("\n");
-    if (!part.kernel.empty()) {
-      fmt::print("{} {}: {}{}\n", flags.request.stage == "llvm" ? ";" : "#", part.kernel, part.note,
-                 part.pass.empty() ? "" : ", after " + part.pass);
-    }
+  if (flags.json) {
+    Json all = Json::array();
+    for (const ShownPart& part : parts) all.push_back(json_of(part));
+    print_json({{"stage", flags.request.stage}, {"parts", all}});
+    return done;
+  }
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const ShownPart& part = parts[i];
+    if (i > 0) fmt::print("\n");
+    if (!part.kernel.empty())
+      print_heading(part, flags.request.stage, i == 0 || parts[i - 1].kernel != part.kernel);
     fmt::print("{}", part.text);
   }
-  if (flags.json) print_json({{"stage", flags.request.stage}, {"parts", all}});
   return done;
 }
 

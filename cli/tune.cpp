@@ -1,6 +1,5 @@
 #include "session/tuning/tune.h"
 
-#include <array>
 #include <memory>
 
 #include "cli/commands.h"
@@ -75,14 +74,13 @@ Json json_of(const TaskReport& task) {
 }
 
 Json json_of(const ModelComparison& whole) {
-  constexpr std::array kept_names{"new", "old", "untuned"};
   Json sizes = Json::array();
   for (const ModelComparison::Run& run : whole.runs) {
     sizes.push_back({{"dims", run.sizes},
                      {"untuned_ms", run.untuned_seconds * 1e3},
                      {"old_ms", run.old_seconds * 1e3},
                      {"new_ms", run.new_seconds * 1e3},
-                     {"kept", kept_names.at(static_cast<size_t>(run.kept))}});
+                     {"kept", name_of(run.kept)}});
   }
   return {{"old_ms", whole.old_seconds * 1e3},
           {"new_ms", whole.new_seconds * 1e3},
@@ -113,8 +111,8 @@ Json json_of(const TuneReport& report) {
 }
 
 int tune_model(const Flags& flags) {
-  TuneDisplay display;
   TuneOptions options = options_of(flags);
+  TuneDisplay display({options.time, options.trials});
   options.stop = stop_on_interrupt();
   options.on_progress = [&](const TuneReport& report) { display.progress(report); };
   options.on_warning = [&](const std::string& message) { display.warn(message); };

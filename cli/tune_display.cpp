@@ -1,16 +1,17 @@
 #include "cli/tune_display.h"
 
 #include <fmt/core.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
-#include <string_view>
-#include <vector>
+#include <cmath>
+#include <cstdio>
+#include <utility>
 
 #include "cli/flags.h"
+#include "cli/task_table.h"
+#include "cli/terminal.h"
+#include "session/base/text.h"
 
 namespace hone::cli {
 namespace {
@@ -18,90 +19,86 @@ namespace {
 constexpr double seconds_between_tables = 0.2;
 constexpr double seconds_between_lines = 5;
 
-/// A model's names must not steer the terminal.
-std::string printable(std::string text) {
-  std::replace_if(
-      text.begin(), text.end(), [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return text;
-}
-
-double latency_of(const TaskReport& task) { return task.calls * task.best_seconds.value_or(0); }
-
-/// Like kernels differ in the number that ends their names, so the middle goes.
-std::string shortened(const std::string& name, size_t width) {
-  constexpr size_t ending = 4;
-  const bool is_ascii = std::ranges::all_of(name, [](unsigned char c) { return c < 0x80; });
-  if (name.size() <= width || width <= 2 * ending || !is_ascii) return name;
-  return name.substr(0, width - ending - 1) + "~" + name.substr(name.size() - ending);
-}
-
-std::string task_line(const TaskReport& task, size_t name_width) {
-  const std::string start =
-      fmt::format("{0:<{1}.{1}} {2:>5.{4}g} {3:>6}", shortened(printable(task.name), name_width),
-                  name_width, task.calls, task.trials, task.calls < 100 ? 3 : 5);
-  if (!task.best_seconds) return start + (task.problem.empty() ? "  not reached" : "  failed");
-  return fmt::format("{} {:>10.4f} {:>10.4f} {:>7.1f}{}", start, *task.default_seconds * 1e3,
-                     *task.best_seconds * 1e3, task.operations / *task.best_seconds / 1e9,
-                     task.has_converged ? " done" : "");
-}
-
-/// The tasks that take longest come first.
-std::vector<std::string> table(const TuneReport& report, size_t most_tasks, size_t widest_name) {
-  std::vector<TaskReport> tasks = report.tasks;
-  std::stable_sort(tasks.begin(), tasks.end(),
-                   [](const auto& a, const auto& b) { return latency_of(a) > latency_of(b); });
-  size_t width = 4;
-  for (const TaskReport& task : tasks) width = std::max(width, task.name.size());
-  width = std::min(width, widest_name);
-  std::vector<std::string> lines{
-      fmt::format("{:<{}} calls trials default ms    best ms GFLOP/s", "task", width)};
-  for (size_t i = 0; i < std::min(tasks.size(), most_tasks); ++i) {
-    lines.push_back(task_line(tasks[i], width));
-  }
-  if (tasks.size() > most_tasks)
-    lines.push_back(fmt::format("and {} more", tasks.size() - most_tasks));
-  return lines;
-}
-
 std::string status_line(const TuneReport& report) {
   double before = 0;
   double after = 0;
   size_t reached = 0;
   for (const TaskReport& task : report.tasks) {
     before += task.calls * task.default_seconds.value_or(0);
-    after += latency_of(task);
+    after += task.calls * task.best_seconds.value_or(0);
     reached += task.best_seconds ? 1 : 0;
   }
-  return fmt::format(
-      "{:.1f} s, {} trials, {} of {} tasks: estimated latency {:.4g} ms, untuned {:.4g}",
-      report.seconds, report.trials, reached, report.tasks.size(), after * 1e3, before * 1e3);
+  return fmt::format("{:.1f} s, {} trials, {} of {} tasks: estimated latency {} ms, untuned {}",
+                     report.seconds, report.trials, reached, report.tasks.size(),
+                     figure(after * 1e3), figure(before * 1e3));
+}
+
+std::string duration_text(double seconds) {
+  const auto whole = static_cast<int64_t>(std::ceil(std::max(seconds, 0.0)));
+  if (whole < 100) return fmt::format("{} s", whole);
+  if (whole < 3600) return fmt::format("{} min {} s", whole / 60, whole % 60);
+  return fmt::format("{} h {} min", whole / 3600, whole / 60 % 60);
 }
 
 }  // namespace
 
-TuneDisplay::TuneDisplay() {
-  const char* terminal = std::getenv("TERM");
-  is_terminal_ =
-      isatty(STDERR_FILENO) == 1 && (terminal == nullptr || std::string_view(terminal) != "dumb");
+double TuneDisplay::share_done(const TuneReport& report) const {
+  return std::min(1.0, limit_.time ? report.seconds / limit_.time->count()
+                                   : static_cast<double>(report.trials) /
+                                         static_cast<double>(limit_.trials.value()));
+}
+
+/// A search ends sooner if every task stops improving, so a time limit is only a bound.
+std::string TuneDisplay::time_left(const TuneReport& report) const {
+  if (report.has_searched) return "checking the whole model";
+  if (limit_.time)
+    return "at most " + duration_text(limit_.time->count() - report.seconds) + " left";
+  if (report.trials == 0) return "starting";
+  const double spent = report.seconds - search_began_at_seconds_.value();
+  return "about " + duration_text(spent / share_done(report) - spent) + " left";
+}
+
+/// "[######--------------]  30%, at most 63 s left".
+std::string TuneDisplay::progress_line(const TuneReport& report, size_t columns) const {
+  constexpr size_t room_for_text = 34;
+  const double share = share_done(report);
+  std::string text = fmt::format("{:3.0f}%, {}", std::floor(100 * share), time_left(report));
+  if (columns < room_for_text + 5) return text;
+  const size_t width = std::min<size_t>(columns - room_for_text, 40);
+  const std::string filled(static_cast<size_t>(share * static_cast<double>(width)), '#');
+  return fmt::format("[{:-<{}}] {}", filled, width, text);
 }
 
 void TuneDisplay::progress(const TuneReport& report) {
-  const double pause = is_terminal_ ? seconds_between_tables : seconds_between_lines;
-  if (report.seconds < shown_at_seconds_ + pause) return;
+  if (!search_began_at_seconds_) search_began_at_seconds_ = report.seconds;
+  const std::optional<TerminalSize> size = terminal_size(stderr);
+  const double pause = size ? seconds_between_tables : seconds_between_lines;
+  const bool is_last_table = size && report.has_searched;
+  if (report.seconds < shown_at_seconds_ + pause && !is_last_table) return;
   shown_at_seconds_ = report.seconds;
-  if (!is_terminal_) return fmt::print(stderr, "{}\n", status_line(report));
+  if (!size) return fmt::print(stderr, "{}; {}\n", status_line(report), time_left(report));
 
-  winsize size{};
-  ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
-  const int rows = size.ws_row > 0 ? size.ws_row : 24;
-  const int columns = size.ws_col > 0 ? size.ws_col : 80;
-  std::vector<std::string> lines = table(report, std::max(rows - 4, 1), std::max(columns - 49, 8));
-  lines.push_back(status_line(report));
-  // A line that wrapped would spoil the count of lines to go back over.
-  std::string screen = lines_drawn_ > 0 ? fmt::format("\r\033[{}A", lines_drawn_) : "";
-  for (const std::string& line : lines) screen += fmt::format("{:.{}}\033[K\n", line, columns - 1);
+  // Some terminals wrap as soon as the last column is written.
+  const size_t columns = std::max<size_t>(size->columns, 2) - 1;
+  std::vector<std::string> below = wrapped(status_line(report), columns);
+  below.resize(std::min(below.size(), size->rows / 3));
+  below.push_back(progress_line(report, columns));
+  std::vector<std::string> lines = task_table(report.tasks, {columns, size->rows - below.size()});
+  lines.insert(lines.end(), below.begin(), below.end());
+  draw(lines, columns);
+}
+
+/// The cursor rests at the table's first character. A terminal that is resized may break lines
+/// anew, but keeps the cursor on its character, so the next table still covers this one.
+void TuneDisplay::draw(const std::vector<std::string>& lines, size_t columns) {
+  std::string screen = "\r";
+  for (const std::string& line : lines) {
+    screen += first_columns(line, columns);
+    screen += &line == &lines.back() ? "\033[J\r" : "\033[K\n";
+  }
+  if (lines.size() > 1) screen += fmt::format("\033[{}A", lines.size() - 1);
   fmt::print(stderr, "{}", screen);
-  lines_drawn_ = lines.size();
+  is_drawn_ = true;
 }
 
 void TuneDisplay::warn(const std::string& message) {
@@ -110,13 +107,14 @@ void TuneDisplay::warn(const std::string& message) {
 }
 
 void TuneDisplay::clear() {
-  if (lines_drawn_ > 0) fmt::print(stderr, "\r\033[{}A\033[J", lines_drawn_);
-  lines_drawn_ = 0;
+  if (std::exchange(is_drawn_, false)) std::fputs("\r\033[J", stderr);
 }
 
 std::string summarize(const TuneReport& report) {
+  TerminalSize room = TerminalSize::unlimited();
+  room.columns = terminal_size(stdout).value_or(room).columns;
   std::string text;
-  for (const std::string& line : table(report, report.tasks.size(), 100)) text += line + "\n";
+  for (const std::string& line : task_table(report.tasks, room)) text += line + "\n";
   text += status_line(report) + "\n";
   for (const TaskReport& task : report.tasks) {
     if (!task.given_seconds) continue;

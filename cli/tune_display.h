@@ -1,6 +1,9 @@
 #pragma once
 
+#include <chrono>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "session/tuning/tune_report.h"
 
@@ -10,7 +13,16 @@ namespace hone::cli {
 /// lines elsewhere.
 class TuneDisplay {
  public:
-  TuneDisplay();
+  /// What ends the run. It has one of the two.
+  struct Limit {
+    std::optional<std::chrono::duration<double>> time;
+    std::optional<int64_t> trials;
+  };
+
+  explicit TuneDisplay(Limit limit) : limit_(limit) {}
+  TuneDisplay(const TuneDisplay&) = delete;
+  TuneDisplay& operator=(const TuneDisplay&) = delete;
+  ~TuneDisplay() { clear(); }
 
   void progress(const TuneReport& report);
   void warn(const std::string& message);
@@ -18,12 +30,19 @@ class TuneDisplay {
   void clear();
 
  private:
-  bool is_terminal_;
-  size_t lines_drawn_ = 0;
+  double share_done(const TuneReport& report) const;
+  std::string time_left(const TuneReport& report) const;
+  std::string progress_line(const TuneReport& report, size_t columns) const;
+  void draw(const std::vector<std::string>& lines, size_t columns);
+
+  Limit limit_;
+  bool is_drawn_ = false;
   double shown_at_seconds_ = 0;
+  std::optional<double> search_began_at_seconds_;
 };
 
-/// Every task, the totals, and what was left undone.
+/// Every task, the totals, and what was left undone. It fits standard output, if that is a
+/// terminal.
 std::string summarize(const TuneReport& report);
 
 }  // namespace hone::cli

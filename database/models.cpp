@@ -14,13 +14,24 @@ using Json = nlohmann::json;
 
 constexpr const char* kind = "model";
 
+std::string text_of(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 }  // namespace
 
 StoredModel parse_model(const std::string& text) try {
   const Json json = parse_json(text);
   StoredModel model{.name = json.at("name"), .sizes = json.at("dims")};
   for (const Json& part : json.at("tasks")) {
-    model.parts.push_back({part.at("key"), part.at("name"), part.at("calls")});
+    model.parts.push_back({part.at("key"),
+                           part.at("name"),
+                           part.at("calls"),
+                           {part.value("layers", ""), part.value("nodes", Json::array())}});
+  }
+  for (const Json& timing : json.value("timings", Json::array())) {
+    model.timings.push_back({timing.at("dims"), timing.at("untuned"), timing.at("old"),
+                             timing.at("new"), timing.at("kept")});
   }
   return model;
 } catch (const Json::exception& error) {
@@ -32,10 +43,21 @@ void remember_model(Database& database, const StoredModel& model) {
   for (const StoredModel::Part& part : model.parts) {
     tasks.push_back({{"key", part.task}, {"name", part.name}, {"calls", part.calls}});
   }
-  const Json json{{"name", model.name}, {"dims", model.sizes}, {"tasks", tasks}};
-  const std::string text = json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  Json json{{"name", model.name}, {"dims", model.sizes}, {"tasks", tasks}};
+  const std::string key = key_of_text(text_of(json));
+  for (size_t i = 0; i < model.parts.size(); ++i) {
+    json["tasks"][i]["layers"] = model.parts[i].sources.summary;
+    json["tasks"][i]["nodes"] = model.parts[i].sources.nodes;
+  }
+  for (const StoredModel::Timing& timing : model.timings) {
+    json["timings"].push_back({{"dims", timing.sizes},
+                               {"untuned", timing.untuned_seconds},
+                               {"old", timing.old_seconds},
+                               {"new", timing.new_seconds},
+                               {"kept", timing.kept}});
+  }
   const Transaction transaction(database.connection(), Transaction::Intent::write);
-  insert_fact(database.connection(), {kind, key_of_text(text), 1, text});
+  revise_fact(database.connection(), kind, key, text_of(json));
   transaction.commit();
 }
 

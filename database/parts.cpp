@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "database/models.h"
 #include "database/rows.h"
 #include "database/upgrade.h"
 #include "runtime/base/hash.h"
@@ -83,8 +82,12 @@ std::set<std::string> parts_of_verdict(const Database& database, const Target& t
 }
 
 std::vector<std::string> parts_of_model(const Database& database, const std::string& name,
-                                        const std::set<std::string>& tasks) {
-  const auto is_allowed = [&](const StoredModel::Part& part) { return tasks.contains(part.task); };
+                                        const std::set<std::string>& tasks,
+                                        const std::set<SourceText>& sources) {
+  const auto is_allowed = [&](const StoredModel::Part& part) {
+    return tasks.contains(part.task) &&
+           (part.sources == SourceText() || sources.contains(part.sources));
+  };
   std::vector<std::string> parts;
   for (const Fact& fact : models_named(database.connection(), name)) {
     if (std::ranges::all_of(parse_model(fact.value).parts, is_allowed))

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "database/database.h"
+#include "database/models.h"
 
 /// A database falls into parts: one for each task, named by its key, and one for each pool, model
 /// and verdict. Two databases compare them to find what either lacks, with no memory of earlier
@@ -21,9 +22,10 @@ std::string part_of_check(const Check& check);
 std::set<std::string> parts_of_verdict(const Database& database, const Target& target,
                                        const std::string& kernels);
 
-/// The descriptions of the models that have this file name, and no task but those in `tasks`.
+/// The descriptions of the models that have this file name, and no task or source nodes but these.
 std::vector<std::string> parts_of_model(const Database& database, const std::string& name,
-                                        const std::set<std::string>& tasks);
+                                        const std::set<std::string>& tasks,
+                                        const std::set<SourceText>& sources);
 
 bool is_task(const std::string& part);
 

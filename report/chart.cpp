@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 namespace hone::page {
 namespace {
@@ -71,8 +72,18 @@ void Chart::dot(Position position, double radius, std::string_view style,
 }
 
 void Chart::label(Position position, std::string_view text, std::string_view style) {
+  if (style.empty()) style = on_paper(position).x > width / 2 ? "end" : "start";
   marks_ += html(R"(<text class="{}" x="{:.1f}" y="{:.1f}">{}</text>)", style, on_paper(position).x,
                  on_paper(position).y - 5, text);
+}
+
+void Chart::label_along(Position from, Position towards, std::string_view text) {
+  const Position start = on_paper(from);
+  const Position end = on_paper(towards);
+  const double degrees = std::atan2(end.y - start.y, end.x - start.x) * 180 / std::numbers::pi;
+  marks_ += html(R"~(<text class="along" transform="translate({:.1f} {:.1f}) rotate({:.1f})" )~"
+                 R"(x="6" y="-4">{}</text>)",
+                 start.x, start.y, degrees, text);
 }
 
 Html Chart::draw() const {

@@ -35,8 +35,11 @@ class Chart {
   /// What lies outside the axes is cut off.
   void line(const std::vector<Position>& positions, std::string_view style);
   void dot(Position position, double radius, std::string_view style, std::string_view tooltip);
-  /// The text sits above the position, and ends at it if `style` is "end".
-  void label(Position position, std::string_view text, std::string_view style = "start");
+  /// The text sits above the position. By `style`, it is centred there ("middle"), or ends there
+  /// ("end"). By default it runs towards the middle of the picture, so that no edge cuts it.
+  void label(Position position, std::string_view text, std::string_view style = {});
+  /// Text that lies along a line, such as a roof or a limit. It starts at `from`.
+  void label_along(Position from, Position towards, std::string_view text);
 
   Html draw() const;
 

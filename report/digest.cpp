@@ -7,13 +7,14 @@
 
 #include "compiler/backends/compile_kernel.h"
 #include "compiler/kernel/text.h"
-#include "database/models.h"
 #include "database/upkeep.h"
 #include "runtime/target/json.h"
+#include "session/model/kernel_text.h"
 #include "session/model/stored_task.h"
 #include "session/problems/kinds.h"
 #include "session/timing/profile.h"
 #include "tuner/cost_model.h"
+#include "tuner/standings.h"
 
 namespace hone {
 namespace {
@@ -29,6 +30,15 @@ struct Arrival {
   size_t task = 0;
   double seconds = 0;
 };
+
+/// Replays the trials for the tuner, so that the page gives the very times that it showed.
+double undisturbed_seconds(const Winner& best, const std::vector<DatedTrial>& trials) {
+  tuner::Standings standings;
+  for (const auto& [trial, time] : trials) {
+    if (trial.generator == best.generator) standings.record(trial.schedule, trial.measurement);
+  }
+  return standings.leader_seconds().value_or(best.seconds);
+}
 
 /// Ranks as the database does, so that the last time is that of the best record.
 std::vector<Arrival> arrivals_of(const std::vector<DatedTrial>& trials, const TaskDigest& task,
@@ -133,9 +143,9 @@ class Predictor {
   std::vector<HeldBack> later_;
 };
 
-void count_trials(const std::vector<DatedTrial>& trials, const std::string& key,
-                  const std::string& name, ModelDigest& digest) {
-  digest.trials += std::ssize(trials);
+/// And the devices that made the trials.
+void note_failures(const std::vector<DatedTrial>& trials, const std::string& key,
+                   const std::string& name, ModelDigest& digest) {
   for (const auto& [trial, time] : trials) {
     digest.devices.insert(trial.device);
     if (trial.measurement.failure == Failure::none) continue;
@@ -148,39 +158,68 @@ void count_trials(const std::vector<DatedTrial>& trials, const std::string& key,
 
 using TasksByKey = std::map<std::string, TaskSummary>;
 
-/// At least one of the model's tasks is among `stored`.
-ModelDigest digest_model(const Database& database, StoredModel model, const TasksByKey& stored) {
-  std::ranges::stable_sort(model.parts, std::greater(), [&](const StoredModel::Part& part) {
-    const auto found = stored.find(part.task);
-    return found != stored.end() && found->second.best ? part.calls * found->second.best->seconds
-                                                       : 0;
+/// A task, and what the rest of the digest needs of it.
+struct TaskHistory {
+  TaskDigest digest;
+  const TaskSummary* stored = nullptr;  ///< Null if it has no results.
+  std::vector<DatedTrial> trials;
+};
+
+TaskHistory load_history(const Database& database, const StoredModel::Part& part,
+                         const TasksByKey& stored) {
+  TaskHistory history{{.name = part.name, .calls = part.calls, .sources = part.sources}};
+  if (!stored.contains(part.task)) return history;
+  history.stored = &stored.at(part.task);
+  const auto& [key, its, records, best] = *history.stored;
+  history.trials = history_of(database, key);
+  TaskDigest& task = history.digest;
+  task.kernel = its.kernel;
+  for (const auto& [name, size] : its.sizes) task.kernel += fmt::format("# {} = {}\n", name, size);
+  task.trials = records;
+  if (best && best->seconds > 0) {
+    task.best = best;
+    task.best->seconds = undisturbed_seconds(*best, history.trials);
+  }
+  return history;
+}
+
+/// Throws `InputError` if this version cannot read the kernel.
+void describe_work(const StoredTask& stored, TaskDigest& task) {
+  const Kernel kernel = parse_kernel(stored.kernel);
+  const Bindings sizes = space_options(stored).sizes;
+  std::tie(task.operations, task.bytes) = operations_and_bytes(kernel, sizes);
+  task.shapes = to_text(shapes_of(kernel, sizes));
+  task.reads_bytes = std::ranges::any_of(kernel.inputs, [](const Input& input) {
+    return input.type.dtype == DType::i8 || input.type.dtype == DType::u8;
   });
-  ModelDigest digest{.name = model.name};
+}
+
+/// At least one of the model's tasks is among `stored`.
+ModelDigest digest_model(const Database& database, const StoredModel& model,
+                         const TasksByKey& stored) {
+  std::vector<TaskHistory> histories;
+  for (const StoredModel::Part& part : model.parts)
+    histories.push_back(load_history(database, part, stored));
+  std::ranges::stable_sort(histories, std::greater(),
+                           [](const TaskHistory& each) { return each.digest.seconds(); });
+  ModelDigest digest{.name = model.name, .timings = model.timings};
   for (const auto& [dimension, sizes] : model.sizes) {
     digest.name += fmt::format(" {}={}", dimension, fmt::join(sizes, ","));
   }
   std::vector<Arrival> arrivals;
   Predictor predictor;
-  for (const StoredModel::Part& part : model.parts) {
+  for (const auto& [found, summary, trials] : histories) {
     const size_t index = digest.tasks.size();
-    TaskDigest& task = digest.tasks.emplace_back(TaskDigest{part.name, "", part.calls});
-    if (!stored.contains(part.task)) continue;
-    const auto& [key, its, records, best] = stored.at(part.task);
-    digest.target = its.target;
-    task.kernel = its.kernel;
-    for (const auto& [name, size] : its.sizes)
-      task.kernel += fmt::format("# {} = {}\n", name, size);
-    task.records = records;
-    if (best && best->seconds > 0) task.best = best;
-
-    const std::vector<DatedTrial> trials = history_of(database, key);
-    count_trials(trials, key, part.name, digest);
+    TaskDigest& task = digest.tasks.emplace_back(found);
+    if (summary == nullptr) continue;
+    digest.target = summary->task.target;
+    digest.trials += task.trials;
+    note_failures(trials, summary->key, task.name, digest);
     std::ranges::move(arrivals_of(trials, task, index), std::back_inserter(arrivals));
-    if (!task.best) continue;
     try {
-      std::tie(task.operations, task.bytes) =
-          operations_and_bytes(parse_kernel(its.kernel), space_options(its).sizes);
-      predictor.add_task(index, task, *problem_of(its), trials,
+      describe_work(summary->task, task);
+      if (!task.best) continue;
+      predictor.add_task(index, task, *problem_of(summary->task), trials,
                          4 + predicted_trials / model.parts.size());
     } catch (const InputError&) {
       continue;  // Another version stored it.

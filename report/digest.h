@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "database/database.h"
+#include "database/models.h"
 #include "session/timing/roofline.h"
 
 /// What a report says, apart from how it looks.
@@ -16,10 +17,14 @@ struct TaskDigest {
   std::string name;
   std::string kernel;  ///< With its sizes, so equal text on two targets is the same work.
   double calls = 1;
-  int64_t records = 0;
+  SourceText sources;
+  std::string shapes;
+  int64_t trials = 0;  ///< Timing a schedule again does not count.
+  /// Its `seconds` are those that `hone tune` shows: of a call while the device is undisturbed.
   std::optional<Winner> best;
   double operations = 0;  ///< In one call, as `bytes` is. 0 if this version cannot read the kernel.
   double bytes = 0;
+  bool reads_bytes = false;  ///< It has an 8-bit input, so the roof for integers may be its own.
 
   /// Over all of its calls; 0 without a `best`.
   double seconds() const { return best ? calls * best->seconds : 0; }
@@ -55,6 +60,7 @@ struct ModelDigest {
   Target target;
   std::set<std::string> devices;
   std::vector<TaskDigest> tasks;  ///< The slowest first.
+  std::vector<StoredModel::Timing> timings;
   int64_t trials = 0;
   std::map<Failure, FailureDigest> failures;
   /// The sum of the tasks' best confirmed times, from the defaults on, as results arrived. Pauses

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "report/chart.h"
+#include "session/base/text.h"
 
 namespace hone::page {
 namespace {
@@ -32,20 +33,42 @@ Roofline best_reached(const ModelDigest& model) {
   return roofline;
 }
 
-Html draw_roofs(const Roofline& roofline, bool is_measured, Chart& chart) {
+/// The higher roof of 8-bit products, in billions a second, if the model may reach for it.
+std::optional<double> integer_peak(const ModelDigest& model, const Roofline& roofline) {
+  if (roofline.integer_speedup == 1 || std::ranges::none_of(model.tasks, &TaskDigest::reads_bytes))
+    return std::nullopt;
+  return roofline.integer_speedup * roofline.flops_per_second / 1e9;
+}
+
+Html draw_roofs(const ModelDigest& model, const Roofline& roofline, Chart& chart) {
+  const bool is_measured = model.roofline.has_value();
   const double peak = roofline.flops_per_second / 1e9;
+  const double top = integer_peak(model, roofline).value_or(peak);
   const double first = chart.x().low;
   const double last = chart.x().high;
+  double fastest = 0;
   Html slopes;
   for (size_t i = 0; i < roofline.levels.size(); ++i) {
     const double bandwidth = roofline.levels[i].bytes_per_second / 1e9;
     const bool is_memory = i + 1 == roofline.levels.size();
-    chart.line({{first, first * bandwidth}, {peak / bandwidth, peak}, {last, peak}},
+    const Position ridge{top / bandwidth, top};
+    chart.line({{first, first * bandwidth}, ridge},
                is_memory && is_measured ? "roof" : "roof dashed");
-    slopes += html(", {} GB/s{}", figure(bandwidth),
-                   is_measured ? " from " + roofline.level_name(i) : "");
+    // Two levels may be as fast as each other, so the labels take turns at two places.
+    const double entry = std::max(first, chart.y().low / bandwidth);
+    const double x = entry * std::pow(ridge.x / entry, i % 2 == 0 ? 0 : 0.5);
+    const std::string name = is_measured ? roofline.level_name(i) : "best reached";
+    chart.label_along({x, x * bandwidth}, ridge,
+                      fmt::format("{} {} GB/s", name, figure(bandwidth)));
+    slopes += html(", {} GB/s{}", figure(bandwidth), is_measured ? " from " + name : "");
+    fastest = std::max(fastest, bandwidth);
   }
-  chart.label({last, peak}, figure(peak) + " GFLOP/s", "end");
+  const auto draw_flat = [&](double rate, const std::string& text) {
+    chart.line({{rate / fastest, rate}, {last, rate}}, is_measured ? "roof" : "roof dashed");
+    chart.label_along({rate / fastest, rate}, {last, rate}, text);
+  };
+  draw_flat(peak, fmt::format("{} {} GFLOP/s", is_measured ? "f32" : "best reached", figure(peak)));
+  if (top > peak) draw_flat(top, fmt::format("8-bit {} GOP/s", figure(top)));
   if (is_measured) return html("Measured for this report: {} GFLOP/s{}.", figure(peak), slopes);
   return html(
       "This device was not at hand, so the roof is only the best that these kernels reached: {} "
@@ -71,11 +94,6 @@ std::optional<double> ordered_share(const std::vector<Prediction>& all,
 
 }  // namespace
 
-std::string figure(double value) {
-  const int magnitude = value > 0 ? static_cast<int>(std::floor(std::log10(value))) : 2;
-  return fmt::format("{:.{}f}", value, std::max(0, 2 - magnitude));
-}
-
 Html progress_figure(const ModelDigest& model) {
   if (model.seconds() == 0) return html("<p>No schedule has been confirmed yet.</p>");
   std::vector<Position> steps;
@@ -86,7 +104,7 @@ Html progress_figure(const ModelDigest& model) {
   Chart chart(Scale::linear("tuning time, s", steps.back().x),
               Scale::linear("latency, ms", std::ranges::max(steps, {}, &Position::y).y));
   chart.line({steps.front(), {chart.x().high, steps.front().y}}, "roof dashed");
-  chart.label({chart.x().high, steps.front().y}, "default schedules", "end");
+  chart.label({chart.x().high, steps.front().y}, "default schedules");
   chart.line(steps, "curve");
   chart.dot(steps.back(), 4, "kernel", figure(steps.back().y) + " ms");
   return captioned(chart,
@@ -104,10 +122,13 @@ Html roofline_figure(const ModelDigest& model) {
   };
   const Roofline roofline = model.roofline.value_or(best_reached(model));
   std::vector<double> intensities;
-  std::vector<double> rates{roofline.flops_per_second / 1e9, roofline.flops_per_second / 1e10};
+  const double peak = roofline.flops_per_second / 1e9;
+  const double top = integer_peak(model, roofline).value_or(peak);
+  // These leave room for the roofs' labels.
+  std::vector<double> rates{1.5 * top, peak / 10};
   for (const Roofline::Level& level : roofline.levels) {
-    intensities.push_back(roofline.flops_per_second / level.bytes_per_second / 4);
-    intensities.push_back(roofline.flops_per_second / level.bytes_per_second * 4);
+    intensities.push_back(1e9 * peak / level.bytes_per_second / 12);
+    intensities.push_back(1e9 * top / level.bytes_per_second * 8);
   }
   for (const TaskDigest& task : model.tasks) {
     if (!has_rates(task)) continue;
@@ -116,7 +137,7 @@ Html roofline_figure(const ModelDigest& model) {
   }
   Chart chart(Scale::logarithmic("operations per byte", intensities),
               Scale::logarithmic("GFLOP/s", rates));
-  const Html roofs = draw_roofs(roofline, model.roofline.has_value(), chart);
+  const Html roofs = draw_roofs(model, roofline, chart);
   for (size_t i = model.tasks.size(); i-- > 0;) {
     const TaskDigest& task = model.tasks[i];
     if (!has_rates(task)) continue;
@@ -128,7 +149,7 @@ Html roofline_figure(const ModelDigest& model) {
     if (i < numbered_kernels) chart.label(position, std::to_string(i + 1), "number");
   }
   return captioned(chart, html("{} Numbers are the table's rows. Operations are counted by a "
-                               "kernel's definition, so Winograd and integers can pass the roof.",
+                               "kernel's definition, so Winograd can pass the roof.",
                                roofs));
 }
 

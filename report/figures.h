@@ -6,9 +6,6 @@
 /// The report's charts, each with its caption, or else a sentence on why there is none.
 namespace hone::page {
 
-/// Three or four significant digits, with no exponent.
-std::string figure(double value);
-
 Html progress_figure(const ModelDigest& model);
 Html roofline_figure(const ModelDigest& model);
 Html prediction_figure(const ModelDigest& model, double Prediction::* predicted);

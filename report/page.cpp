@@ -5,6 +5,7 @@
 #include "report/figures.h"
 #include "runtime/base/hash.h"
 #include "runtime/target/json.h"
+#include "session/base/text.h"
 
 namespace hone {
 namespace page {
@@ -25,12 +26,17 @@ figure { margin: 0 } .bad { color: var(--bad); font-weight: 600 } .fastest { fon
   gap: 0 32px }
 .table { overflow-x: auto }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
-th, td { padding: 4px 10px; text-align: right; border-bottom: 1px solid var(--rule) }
-.text { text-align: left } td.bar { width: 20%; min-width: 80px }
+th, td { padding: 4px 7px; text-align: right; border-bottom: 1px solid var(--rule) }
+td { white-space: nowrap; vertical-align: top } td small { display: block }
+.text { text-align: left; white-space: normal; overflow-wrap: anywhere; min-width: 7em }
+td.bar { width: 60px; min-width: 40px; padding-top: 10px }
+.task td { border: 0; padding-bottom: 0 } .details td { padding-top: 0 }
 .bar div { height: 11px; border-radius: 2px; background: var(--accent) }
-summary { cursor: pointer; padding: 2px 0 }
-pre { background: var(--panel); padding: 10px; margin: 6px 0; overflow-x: auto; font-size: 13px }
+summary { cursor: pointer; padding: 2px 0; overflow-wrap: anywhere }
+pre { background: var(--panel); padding: 10px; margin: 6px 0; font-size: 13px;
+  white-space: pre-wrap; overflow-wrap: anywhere }
 text { font-size: 12px; fill: var(--soft) } .middle { text-anchor: middle } .end { text-anchor: end }
+.along { font-size: 11px; stroke: var(--paper); stroke-width: 3; paint-order: stroke }
 .number { text-anchor: middle; fill: var(--paper); font-size: 10px; font-weight: 700;
   transform: translateY(8.5px); pointer-events: none }
 .grid { stroke: var(--rule) } polyline { fill: none } .dashed { stroke-dasharray: 5 4 }
@@ -111,27 +117,59 @@ Html devices_side_by_side(const std::vector<const ModelDigest*>& tunings) {
       table(heading, rows));
 }
 
+/// A row of its own beneath a kernel's, so that the figures keep their room.
+Html layers_and_shapes(const TaskDigest& task) {
+  Html details;
+  for (const std::string& detail : {task.sources.summary, task.shapes}) {
+    if (!detail.empty()) details += html("<small>{}</small>\n", detail);
+  }
+  return html("<tr class=details><td><td class=text colspan=10>{}\n", details);
+}
+
 Html time_table(const ModelDigest& model) {
   Html rows;
   for (size_t i = 0; i < model.tasks.size(); ++i) {
     const TaskDigest& task = model.tasks[i];
-    rows += html("<tr><td>{}<td class=text>{}", i + 1, task.name);
+    rows += html("<tr class=task><td>{}<td class=text>{}", i + 1, task.name);
     if (!task.best) {
-      rows += html("<td class=text colspan=8>not tuned\n");
+      rows += html("<td class=text colspan=9>not tuned\n{}", layers_and_shapes(task));
       continue;
     }
+    const double seconds = task.best->seconds;
     rows += html(
-        "<td class=bar><div style='width:{:.1f}%'></div><td>{:.1f}%<td>{:.4g}<td>{}<td>{}<td>{}"
-        "<td>{}<td>{}\n",
+        "<td class=bar><div style='width:{:.1f}%'></div><td>{:.1f}%<td>{}<td>{:.5g}<td>{}<td>{}"
+        "<td>{}<td>{}<td>{}\n",
         100 * task.seconds() / model.tasks[0].seconds(), 100 * task.seconds() / model.seconds(),
-        task.calls, milliseconds(task.default_seconds()), milliseconds(task.seconds()),
+        milliseconds(task.seconds()), task.calls, task.trials,
+        milliseconds(seconds / task.best->ratio), milliseconds(seconds),
         speed_up(task.default_seconds(), task.seconds()),
-        task.operations > 0 ? figure(task.operations / task.best->seconds / 1e9) : "–",
-        task.records);
+        task.operations > 0 ? figure(task.operations / seconds / 1e9) : "–");
+    rows += layers_and_shapes(task);
   }
-  return table(html("<th><th class=text>kernel<th><th>share<th>calls<th>default, ms<th>best, ms"
-                    "<th>speed-up<th>GFLOP/s<th>records"),
-               rows);
+  return html(
+      "{}<p>The default and best times are those of one call, as in <code>hone tune</code>.</p>",
+      table(html("<th><th class=text>kernel<th><th>share<th>all calls, ms<th>calls<th>trials"
+                 "<th>default, ms<th>best, ms<th>speed-up<th>GFLOP/s"),
+            rows));
+}
+
+/// The line that `hone tune` ends with.
+Html whole_model(const ModelDigest& model) {
+  static const std::map<std::string, std::string> outcomes{
+      {"old", " <span class=bad>Compiling keeps the earlier schedules.</span>"},
+      {"untuned", " <span class=bad>Compiling keeps the default schedules.</span>"}};
+  Html lines;
+  for (const StoredModel::Timing& timing : model.timings) {
+    std::string sizes;
+    for (const auto& [name, size] : timing.sizes) sizes += fmt::format(" {}={}", name, size);
+    lines += html(
+        "<p>The whole model{}, as the last tuning run timed it: {:.4g} ms untuned, {:.4g} ms "
+        "before, {:.4g} ms now.{}</p>",
+        sizes.empty() ? "" : " at" + sizes, timing.untuned_seconds * 1e3, timing.old_seconds * 1e3,
+        timing.new_seconds * 1e3,
+        Html{outcomes.contains(timing.kept) ? outcomes.at(timing.kept) : ""});
+  }
+  return lines;
 }
 
 Html failures(const ModelDigest& model) {
@@ -140,15 +178,17 @@ Html failures(const ModelDigest& model) {
   for (const auto& [cause, failed] : model.failures) {
     Html rows;
     for (const auto& [task, record, detail] : failed.first) {
-      rows += html("<tr><td class=text>{}<td class=text>{}<td><code>hone db replay {}</code>\n",
-                   task, detail, abbreviated(record));
+      rows += html(
+          "<tr><td class=text>{}<td class=text>{}<td class=text><code>hone db replay {}</code>\n",
+          task, detail, abbreviated(record));
     }
     causes += html(
         "<details{}><summary><span class='{}'>{}</span>: {} of {} trials</summary>{}"
         "</details>",
         is_verdict(cause) ? " open" : "", is_verdict(cause) ? "bad" : "", to_string(cause),
         failed.count, model.trials,
-        table(html("<th class=text>kernel<th class=text>what happened<th>to repeat it"), rows));
+        table(html("<th class=text>kernel<th class=text>what happened<th class=text>to repeat it"),
+              rows));
   }
   return causes;
 }
@@ -157,11 +197,13 @@ Html winning_schedules(const ModelDigest& model) {
   Html winners;
   for (const TaskDigest& task : model.tasks) {
     if (!task.best) continue;
+    const std::string nodes = fmt::to_string(fmt::join(task.sources.nodes, "\n"));
     winners += html(
         "<details{}><summary>{} <small>{} ms a call, record <code>{}</code></small></summary>"
-        "<div class=pair><pre>{}</pre><pre>{}</pre></div></details>\n",
+        "<div class=pair><div><pre>{}</pre>{}</div><pre>{}</pre></div></details>\n",
         winners.markup.empty() ? " open" : "", task.name, milliseconds(task.best->seconds),
-        abbreviated(task.best->record), task.best->schedule, task.kernel);
+        abbreviated(task.best->record), task.best->schedule,
+        nodes.empty() ? Html() : html("<pre>{}</pre>", nodes), task.kernel);
   }
   return winners.markup.empty() ? html("<p>There are none yet.</p>") : winners;
 }
@@ -172,10 +214,10 @@ Html part(std::string_view title, const Html& contents) {
 
 Html tuning_section(const ModelDigest& model, size_t number) {
   return html(
-      "<section id=tuning-{}><h3>On {}</h3><p>Measured by {}.</p>\n"
+      "<section id=tuning-{}><h3>On {}</h3><p>Measured by {}.</p>{}\n"
       "<div class=pair>{}{}</div>{}<div class=pair>{}{}</div>{}{}</section>\n",
       number, describe(model.target), fmt::to_string(fmt::join(model.devices, ", ")),
-      part("Latency against tuning time", progress_figure(model)),
+      whole_model(model), part("Latency against tuning time", progress_figure(model)),
       part("Kernels on the roofline", roofline_figure(model)),
       part("Where the time goes", time_table(model)),
       part("Predicted against measured: the analytic model",

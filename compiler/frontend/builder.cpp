@@ -1,6 +1,7 @@
 #include "compiler/frontend/builder.h"
 
 #include <algorithm>
+#include <span>
 #include <unordered_map>
 #include <utility>
 
@@ -269,6 +270,12 @@ void FunctionBuilder::suggest_name(const Value& value, const std::string& name) 
   if (is_named || kept_names_.contains(name)) return;
   kept_names_.insert(name);
   suggested_.emplace(value.name, name);
+}
+
+void FunctionBuilder::set_source(size_t first, const SourceNode& source) {
+  for (Node& node : std::span(function_.body.nodes).subspan(first)) {
+    if (node.sources.empty()) node.sources = {source};
+  }
 }
 
 Function FunctionBuilder::finish(const Values& results, std::vector<std::string> result_names) {

@@ -72,6 +72,9 @@ class FunctionBuilder {
   /// In the block that is being built.
   size_t node_count() const { return function_.body.nodes.size(); }
 
+  /// Gives `source` to that block's nodes from number `first` on, unless they have one.
+  void set_source(size_t first, const SourceNode& source);
+
   bool has_size(const std::string& size) const { return sizes_.contains(size); }
 
   /// Results without a name are called "output_0" and so on.

@@ -75,6 +75,7 @@ CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lo
       }
     }
     HONE_CHECK(!descriptions[i].empty());
+    descriptions[i][0].source_nodes = distinct[i].sources;
   });
 
   std::vector<std::string> objects;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "compiler/backends/backend.h"
@@ -14,15 +15,15 @@
 namespace hone {
 namespace {
 
-using Calls = std::vector<std::pair<const KernelCall*, CallRole>>;
+using Calls = std::vector<std::tuple<const KernelCall*, CallRole, const SourceNodes*>>;
 
 void collect_calls(const Block& block, const Caches& caches, Calls& calls) {
   CallRole role = CallRole::ordinary;
   for (const Node& node : block.nodes) {
     if (const auto* call = std::get_if<KernelCall>(&node.operation)) {
       const Caches::Write* write = caches.write_for(*call);
-      calls.emplace_back(call, write != nullptr ? CallRole::copies_cache : role);
-      if (write != nullptr) calls.emplace_back(&write->rows, CallRole::writes_cache);
+      calls.emplace_back(call, write != nullptr ? CallRole::copies_cache : role, &node.sources);
+      if (write != nullptr) calls.emplace_back(&write->rows, CallRole::writes_cache, &node.sources);
     }
     if (const auto* branches = std::get_if<If>(&node.operation)) {
       collect_calls(branches->then_branch, caches, calls);
@@ -45,6 +46,7 @@ struct KernelWithText {
 struct CallKernels {
   const KernelCall* call;
   CallRole role;
+  const SourceNodes* sources;
   KernelWithText own;
   std::optional<ShiftedKernel> shifted;
   std::optional<KernelWithText> without_offsets;
@@ -60,11 +62,12 @@ std::vector<CallKernels> calls_of(const Program& program, const DistinctKernels&
     collect_calls(function.body, found.caches, calls);
   std::vector<CallKernels> all;
   std::map<std::string, std::set<std::string>> groups;
-  for (const auto& [call, role] : calls) {
+  for (const auto& [call, role, sources] : calls) {
     if (found.joins.concatenations.contains(call)) continue;
     const auto reader = found.caches.readers.find(call);
     const Kernel& kernel = reader == found.caches.readers.end() ? call->kernel : reader->second;
-    CallKernels each{call, role, KernelWithText(kernel), without_offsets(kernel, alignment)};
+    CallKernels each{call, role, sources, KernelWithText(kernel),
+                     without_offsets(kernel, alignment)};
     if (each.shifted) each.without_offsets.emplace(each.shifted->kernel);
     groups[each.group()].insert(each.own.text);
     all.push_back(std::move(each));
@@ -110,6 +113,7 @@ DistinctKernels find_distinct_kernels(const Program& program, const Target& targ
     }
     DistinctKernel& kernel = found.kernels[entry->second];
     kernel.roles.insert(each.role);
+    kernel.sources.push_back(*each.sources);
     const std::optional<Slot> slot = slot_of(call, chosen.canonical, found);
     const size_t number = std::ranges::find(kernel.slots, slot) - kernel.slots.begin();
     if (number == kernel.slots.size()) kernel.slots.push_back(slot);

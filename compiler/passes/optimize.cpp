@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "compiler/backends/backend.h"
 #include "compiler/graph/appends.h"
+#include "compiler/graph/sources.h"
 #include "compiler/passes/align_factors.h"
 #include "compiler/passes/choose_layouts.h"
 #include "compiler/passes/clean.h"
@@ -135,10 +137,12 @@ Program optimize(const Program& program, const Target& target, const PassObserve
     if (!pass.is_on) continue;
     for (Function& function : result.functions) {
       scope = function.name;
-      function = pass.apply(function);
+      const Function before = std::exchange(function, pass.apply(function));
+      inherit_sources(function, before);
     }
     if (observer) observer(pass.name, result);
   }
+  for (Function& function : result.functions) borrow_sources(function);
   return result;
 }
 

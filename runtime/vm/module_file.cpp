@@ -139,6 +139,17 @@ auto store_gpu_code(FlatBufferBuilder& builder, const GpuCode& gpu) {
                                launches, gpu.needs_wgmma);
 }
 
+auto store_source_nodes(FlatBufferBuilder& builder, const SourceNodes& nodes) {
+  const auto store_field = [&](std::string SourceNode::* field) {
+    return store_each(builder, nodes, [field](FlatBufferBuilder& into, const SourceNode& node) {
+      return into.CreateSharedString(node.*field);
+    });
+  };
+  const auto ops = store_field(&SourceNode::op);
+  const auto names = store_field(&SourceNode::name);
+  return stored::CreateSourceNodes(builder, ops, names);
+}
+
 auto store_kernel(FlatBufferBuilder& builder, const KernelCode& kernel) {
   const auto name = builder.CreateString(kernel.name);
   const auto symbol = builder.CreateString(kernel.symbol);
@@ -147,7 +158,8 @@ auto store_kernel(FlatBufferBuilder& builder, const KernelCode& kernel) {
   const auto schedule = builder.CreateString(kernel.schedule);
   flatbuffers::Offset<stored::GpuCode> gpu;
   if (kernel.gpu) gpu = store_gpu_code(builder, *kernel.gpu);
-  return stored::CreateKernelCode(builder, name, symbol, sizes, source, schedule, gpu);
+  const auto nodes = store_each(builder, kernel.source_nodes, store_source_nodes);
+  return stored::CreateKernelCode(builder, name, symbol, sizes, source, schedule, gpu, nodes);
 }
 
 /// Where each weight lies in the data, which starts with the image. Equal ones share their bytes.
@@ -285,9 +297,20 @@ std::optional<GpuCode> read_gpu_code(const stored::GpuCode* gpu) {
                  gpu->needs_wgmma()};
 }
 
+SourceNodes read_source_nodes(const stored::SourceNodes& stored) {
+  require_intact(stored.ops()->size() == stored.names()->size());
+  SourceNodes nodes;
+  for (flatbuffers::uoffset_t i = 0; i < stored.ops()->size(); ++i)
+    nodes.push_back({stored.ops()->Get(i)->str(), stored.names()->Get(i)->str()});
+  return nodes;
+}
+
 KernelCode read_kernel(const stored::KernelCode& kernel) {
-  return {kernel.name()->str(),   kernel.symbol()->str(),   to_vector(kernel.tuned_sizes()),
-          kernel.source()->str(), kernel.schedule()->str(), read_gpu_code(kernel.gpu())};
+  KernelCode code{kernel.name()->str(),   kernel.symbol()->str(),   to_vector(kernel.tuned_sizes()),
+                  kernel.source()->str(), kernel.schedule()->str(), read_gpu_code(kernel.gpu())};
+  if (kernel.source_nodes() != nullptr)
+    code.source_nodes = read_each(kernel.source_nodes(), read_source_nodes);
+  return code;
 }
 
 Header read_header(std::string_view file) {

@@ -28,6 +28,17 @@ struct Subject {
   Kernel kernel;
   Schedule schedule;
   SpaceOptions space;
+  Dimensions sizes;  ///< That the schedule is for.
+  std::vector<SourceNodes> sources;
+
+  ShownPart part(std::string text = {}, std::string pass = {}) const {
+    return {name,
+            note,
+            std::move(text),
+            std::move(pass),
+            shapes_of(kernel, {sizes.begin(), sizes.end()}),
+            sources};
+  }
 };
 
 std::string sizes_note(const Dimensions& sizes) {
@@ -48,7 +59,8 @@ std::vector<Subject> subjects_of(const Model& model, const std::vector<KernelPla
       const ScheduleOrigin origin = number < plan.wanted ? plan.origin : ScheduleOrigin::analytic;
       subjects.push_back({kernel.name, std::string(to_string(origin)) + sizes_note(variant.sizes),
                           kernel.kernel, variant.schedule,
-                          space_options(model, kernel, variant.sizes)});
+                          space_options(model, kernel, variant.sizes), variant.sizes,
+                          kernel.sources});
     }
   }
   return subjects;
@@ -56,6 +68,7 @@ std::vector<Subject> subjects_of(const Model& model, const std::vector<KernelPla
 
 std::vector<Subject> subjects_of(const vm::Executable& executable) {
   std::vector<Subject> subjects;
+  std::map<std::string, std::vector<SourceNodes>> sources;
   for (const vm::KernelCode& code : executable.kernels) {
     const Kernel kernel = parse_kernel(code.source);
     const std::vector<std::string> names = sizes_of(kernel);
@@ -65,7 +78,9 @@ std::vector<Subject> subjects_of(const vm::Executable& executable) {
                         "as compiled" + sizes_note(sizes),
                         kernel,
                         parse_schedule(code.schedule),
-                        {.sizes = with_middling_sizes(kernel, {sizes.begin(), sizes.end()})}});
+                        {.sizes = with_middling_sizes(kernel, {sizes.begin(), sizes.end()})},
+                        sizes,
+                        sources.try_emplace(code.name, code.source_nodes).first->second});
   }
   return subjects;
 }
@@ -95,7 +110,7 @@ std::string stage_text(Subject subject, const std::string& stage, const Target& 
 
 /// Like compiling, it falls back to another schedule if LLVM crashes.
 ShownPart show_kernel(Subject subject, const std::string& stage, const Target& target) {
-  ShownPart part{subject.name, subject.note};
+  ShownPart part = subject.part();
   const Schedule wanted = subject.schedule;
   const std::optional<std::string> crash = with_fallback(
       subject.kernel, target, wanted, subject.space.sizes, [&](const Schedule& schedule) {
@@ -113,7 +128,7 @@ std::vector<ShownPart> show_passes(Subject subject, const std::string& wanted,
   const auto observe = [&](std::string_view pass, const LoopKernel& loops) {
     names.emplace_back(pass);
     if (wanted == "all" || wanted == pass)
-      parts.push_back({subject.name, subject.note, to_text(loops), names.back()});
+      parts.push_back(subject.part(to_text(loops), names.back()));
   };
   subject.kernel.name = subject.name;
   backend_for(target).observe_lowering(subject.kernel, subject.schedule, target, observe);
@@ -133,6 +148,7 @@ std::vector<ShownPart> show_kernels(const std::vector<Subject>& subjects,
     const bool is_first_variant = names.insert(subject.name).second;
     if (!wanted.empty() && subject.name != wanted) continue;
     if ((stage == "kernels" || !schedule.empty()) && !is_first_variant) continue;
+    if (stage == "kernels") subject.sizes.clear();
     if (!schedule.empty()) {
       if (wanted.empty() && subject.name != subjects.back().name)
         throw InputError("say which kernel {} is for, with --kernel", schedule.string());

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "session/compiling/compile.h"
+#include "session/model/kernel_text.h"
 
 namespace hone {
 
@@ -24,6 +25,8 @@ struct ShownPart {
   std::string note;
   std::string text;
   std::string pass;  ///< Empty unless the request names one.
+  KernelShapes shapes;
+  std::vector<SourceNodes> sources;  ///< For each call of the kernel.
 };
 
 /// One stage of compiling a model or module, for each kernel that `request` asks for.

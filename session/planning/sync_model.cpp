@@ -2,6 +2,7 @@
 
 #include "compiler/backends/compile_kernel.h"
 #include "session/base/stop.h"
+#include "session/model/kernel_text.h"
 #include "session/planning/verdict.h"
 #include "session/remote/pools.h"
 #include "session/remote/sync.h"
@@ -46,7 +47,10 @@ void exchange(Database& database, rpc::Client& client, const Model& model, const
   Scope offered{.parts = tasks};
   offered.parts.merge(checks.parts);
   offered.parts.merge(wanted.parts);
-  for (const std::string& part : parts_of_model(database, file.filename(), tasks))
+  // Another model may have this file name and these tasks, and other names for its nodes.
+  std::set<SourceText> sources;
+  for (const ModelKernel& kernel : model.kernels) sources.insert(describe_sources(kernel.sources));
+  for (const std::string& part : parts_of_model(database, file.filename(), tasks, sources))
     offered.parts.insert(part);
   if (!pool.empty()) offered.parts.insert(part_of_pool(pool));
   send_results(database, client, offered, names, stop);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "runners/base/this_device.h"
 #include "runners/module_calls.h"
@@ -56,14 +57,20 @@ void set_timings(std::vector<BenchResult>& results, const std::vector<Timing>& t
   }
 }
 
-/// `targets` and `kernels` have an entry for each result.
-void set_profiles(std::vector<BenchResult>& results, std::vector<Target> targets,
+Target running_on(Target target, int threads) {
+  target.threads = threads;
+  return target;
+}
+
+/// `modules` and `kernels` have an entry for each result.
+void set_profiles(std::vector<BenchResult>& results, const std::vector<Module>& modules,
                   const std::vector<std::vector<TimedKernel>>& kernels, const FleetRequest& fleet) {
   Roofline roofline;
+  std::optional<Target> measured;
   for (size_t i = 0; i < results.size(); ++i) {
-    targets[i].threads = results[i].threads;
-    if (i == 0 || targets[i] != targets[i - 1]) roofline = measure_roofline(targets[i], fleet);
-    results[i].profile = profile_of(kernels[i], roofline);
+    const Target target = running_on(modules[i].target(), results[i].threads);
+    if (std::exchange(measured, target) != target) roofline = measure_roofline(target, fleet);
+    results[i].profile = profile_of(modules[i], kernels[i], roofline);
   }
 }
 
@@ -75,7 +82,7 @@ std::vector<BenchResult> bench_remotely(const std::vector<std::filesystem::path>
     modules.push_back(remote.emplace_back(PortableModule::open(path, options.compile)).module);
   }
   std::vector<rpc::ModuleCall> calls;
-  std::vector<Target> targets;
+  std::vector<Module> called;
   std::vector<BenchResult> results;
   for (size_t i = 0; i < modules.size(); ++i) {
     const FunctionSignature& main = modules[i].function("main");
@@ -85,7 +92,7 @@ std::vector<BenchResult> bench_remotely(const std::vector<std::filesystem::path>
          sizes_to_run(main, given, sizes_for(modules[i], modules, options.compile.sizes))) {
       calls.push_back({remote[i].file, threads, complete_inputs(modules[i], given, sizes)});
       results.push_back({paths[i], sizes, threads, shapes_of(calls.back().inputs)});
-      targets.push_back(modules[i].target());
+      called.push_back(modules[i]);
     }
   }
   const FleetRequest& fleet = options.compile.target.fleet;
@@ -97,7 +104,7 @@ std::vector<BenchResult> bench_remotely(const std::vector<std::filesystem::path>
     kernels.push_back(result.times.kernels);
   }
   set_timings(results, timings);
-  if (options.profile) set_profiles(results, targets, kernels, fleet);
+  if (options.profile) set_profiles(results, called, kernels, fleet);
   return results;
 }
 
@@ -120,7 +127,7 @@ std::vector<BenchResult> bench_generation(const std::vector<std::filesystem::pat
   const int64_t made = options.generation.new_tokens;
   rpc::ModuleJob job{.time_each_ms = options.time_each.count() / 2, .profile = options.profile};
   std::vector<BenchResult> results;
-  std::vector<Target> targets;
+  std::vector<Module> modules;
   for (const std::filesystem::path& path : paths) {
     const PortableModule opened = PortableModule::open(path, options.compile);
     require_generator(opened.module.function("main"));
@@ -128,7 +135,7 @@ std::vector<BenchResult> bench_generation(const std::vector<std::filesystem::pat
     job.calls.push_back({opened.file, threads, {}, {.prompt = prompt}});
     job.calls.push_back({opened.file, threads, {}, {.past = prompt, .new_tokens = made}});
     results.push_back({.module = path, .threads = threads});
-    targets.emplace_back(opened.module.target()).threads = threads;
+    modules.push_back(opened.module);
   }
   FleetRequest fleet = options.compile.target.fleet;
   fleet.stop = options.stop;
@@ -143,9 +150,10 @@ std::vector<BenchResult> bench_generation(const std::vector<std::filesystem::pat
     timings.push_back(sum_of(timing_of(first), timing_of(second)));
     results[i].generation = {rate(prompt, first), rate(made, second)};
     if (!options.profile) continue;
-    const Roofline roofline = measure_roofline(targets[i], fleet);
-    results[i].generation->prompt_profile = profile_of(first.times.kernels, roofline);
-    results[i].profile = profile_of(second.times.kernels, roofline);
+    const Roofline roofline =
+        measure_roofline(running_on(modules[i].target(), results[i].threads), fleet);
+    results[i].generation->prompt_profile = profile_of(modules[i], first.times.kernels, roofline);
+    results[i].profile = profile_of(modules[i], second.times.kernels, roofline);
   }
   set_timings(results, timings);
   return results;
@@ -159,7 +167,7 @@ class Bench {
     const std::vector<Tensor> inputs = complete_inputs(module, given, result.sizes);
     result.input_shapes = shapes_of(inputs);
     calls_.emplace_back(executor, module, "main", inputs);
-    targets_.push_back(module.target());
+    modules_.push_back(module);
     results_.push_back(std::move(result));
   }
 
@@ -181,7 +189,7 @@ class Bench {
       const HostLock lock(HostLock::Purpose::timing);
       kernels.push_back(time_kernels(executors_.at(results_[i].threads), calls_[i], time_each));
     }
-    set_profiles(results_, targets_, kernels, {});
+    set_profiles(results_, modules_, kernels, {});
   }
 
   const std::vector<BenchResult>& results() const { return results_; }
@@ -189,7 +197,7 @@ class Bench {
  private:
   std::map<int, Executor> executors_;
   std::vector<SavedCall> calls_;
-  std::vector<Target> targets_;
+  std::vector<Module> modules_;
   std::vector<BenchResult> results_;
 };
 

@@ -1,12 +1,15 @@
 #include "session/timing/profile.h"
 
 #include <algorithm>
+#include <map>
+#include <optional>
 
 #include "compiler/kernel/flops.h"
 #include "compiler/kernel/sizes.h"
 #include "compiler/kernel/text.h"
 #include "compiler/passes/access.h"
 #include "compiler/schedule/rewrites/rewrites.h"
+#include "runtime/vm/loaded_module.h"
 
 namespace hone {
 namespace {
@@ -19,6 +22,7 @@ struct Work {
   double integer_operations = 0;  ///< In sums of integer products.
   int64_t weight_bytes = 0;
   int64_t other_bytes = 0;
+  std::optional<KernelShapes> shapes;
 };
 
 double iterations(const Stage& stage, const Bindings& sizes) {
@@ -68,7 +72,7 @@ Work work_of(const Kernel& kernel, const Bindings& sizes) {
 }
 
 Work work_of(const KernelCalls& call) {
-  const Work work{.weight_bytes = call.weight_bytes, .other_bytes = call.bytes - call.weight_bytes};
+  Work work{.weight_bytes = call.weight_bytes, .other_bytes = call.bytes - call.weight_bytes};
   if (call.source.empty()) return work;
   const Kernel kernel = parse_kernel(call.source);
   const std::vector<std::string> names = sizes_of(kernel);
@@ -77,6 +81,7 @@ Work work_of(const KernelCalls& call) {
   Work done = work_of(kernel, sizes, work);
   // One that writes a slot is handed the whole, such as all of a cache.
   done.other_bytes = std::min(done.other_bytes, work_of(kernel, sizes).other_bytes);
+  done.shapes = shapes_of(kernel, sizes);
   return done;
 }
 
@@ -105,6 +110,8 @@ KernelProfile profile_of(const TimedKernel& timed, const std::vector<Work>& work
     kernel.bytes += count * (work.weight_bytes + work.other_bytes);
     kernel.bound += count * std::max(reading, arithmetic);
     kernel.bound_by_memory = reading > arithmetic;
+    if (work.shapes && std::ranges::count(kernel.shapes, *work.shapes) == 0)
+      kernel.shapes.push_back(*work.shapes);
   }
   return kernel;
 }
@@ -123,16 +130,22 @@ Seconds least_time(const Kernel& kernel, const SpaceOptions& options, const Roof
       arithmetic_time(work, roofline) / most_saving(kernel, options.accuracy));
 }
 
-ModelProfile profile_of(const std::vector<TimedKernel>& kernels, const Roofline& roofline) {
+ModelProfile profile_of(const Module& module, const std::vector<TimedKernel>& kernels,
+                        const Roofline& roofline) {
   int64_t all_weights = 0;
   std::vector<std::vector<Work>> works(kernels.size());
   for (size_t i = 0; i < kernels.size(); ++i) {
     for (const KernelCalls& calls : kernels[i].calls)
       all_weights += calls.count * works[i].emplace_back(work_of(calls)).weight_bytes;
   }
+  std::map<std::string, std::vector<SourceNodes>> sources;
+  for (const vm::KernelCode& code : module.loaded().executable.kernels)
+    sources.try_emplace(code.name, code.source_nodes);
   ModelProfile profile{roofline};
-  for (size_t i = 0; i < kernels.size(); ++i)
+  for (size_t i = 0; i < kernels.size(); ++i) {
     profile.kernels.push_back(profile_of(kernels[i], works[i], roofline, all_weights));
+    profile.kernels.back().sources = sources[kernels[i].name];
+  }
   std::stable_sort(profile.kernels.begin(), profile.kernels.end(),
                    [](const KernelProfile& a, const KernelProfile& b) { return a.time > b.time; });
   return profile;

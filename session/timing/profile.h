@@ -7,6 +7,8 @@
 #include "compiler/kernel/kernel.h"
 #include "rpc/timed_kernel.h"
 #include "runners/benchmark.h"
+#include "runtime/vm/module.h"
+#include "session/model/kernel_text.h"
 #include "session/timing/roofline.h"
 
 namespace hone {
@@ -21,6 +23,8 @@ struct KernelProfile {
   /// The time that the roofline allows, by arithmetic or by reading, whichever takes longer.
   Milliseconds bound{};
   bool bound_by_memory = false;
+  std::vector<KernelShapes> shapes;  ///< At each size that it was called with, in that order.
+  std::vector<SourceNodes> sources;  ///< For each call in the program.
 };
 
 struct ModelProfile {
@@ -35,7 +39,9 @@ std::pair<double, double> operations_and_bytes(const Kernel& kernel, const Bindi
 std::chrono::duration<double> least_time(const Kernel& kernel, const SpaceOptions& options,
                                          const Roofline& roofline);
 
-/// Sets the times that a device took against the work in each kernel, and the device's roofline.
-ModelProfile profile_of(const std::vector<TimedKernel>& kernels, const Roofline& roofline);
+/// Sets the times that a device took against the work in each of the module's kernels, and the
+/// device's roofline.
+ModelProfile profile_of(const Module& module, const std::vector<TimedKernel>& kernels,
+                        const Roofline& roofline);
 
 }  // namespace hone

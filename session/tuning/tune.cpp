@@ -9,6 +9,7 @@
 #include "session/base/deadline.h"
 #include "session/instructions/check.h"
 #include "session/model/instructions.h"
+#include "session/model/kernel_text.h"
 #include "session/model/stored_task.h"
 #include "session/planning/sync_model.h"
 #include "session/problems/kinds.h"
@@ -55,14 +56,13 @@ class Job {
             {deadline_, options.stop, [this](auto& text) { options_.warn(text); }})) {}
 
   void remember_as(const std::string& name) {
-    name_ = name;
-    StoredModel stored{name, sizes_by_name(options_.compile.sizes)};
+    stored_ = {name, sizes_by_name(options_.compile.sizes)};
     for (const ModelTask& task : tasks_) {
       const std::string key = task_key(stored_task(model_, task));
       own_keys_.insert(key);
-      stored.parts.push_back({key, task.name, task.calls});
+      stored_.parts.push_back({key, task.name, task.calls, describe_sources(task.kernel->sources)});
     }
-    remember_model(database_, stored);
+    remember_model(database_, stored_);
   }
 
   TuneReport search(Fleet& fleet) {
@@ -99,7 +99,13 @@ class Job {
   }
 
   std::optional<ModelComparison> judge() {
-    return judge_.value().decide(run_time_, deadline_ + overrun);
+    std::optional<ModelComparison> timed = judge_.value().decide(run_time_, deadline_ + overrun);
+    for (const ModelComparison::Run& run : timed.value_or(ModelComparison()).runs) {
+      stored_.timings.push_back(
+          {run.sizes, run.untuned_seconds, run.old_seconds, run.new_seconds, name_of(run.kept)});
+    }
+    if (timed) remember_model(database_, stored_);
+    return timed;
   }
 
   /// Leaves the results and the verdict where others find them.
@@ -132,7 +138,7 @@ class Job {
     if (request().tracker.empty()) return;
     const Deadline deadline(time, options_.stop);
     try {
-      sync_model(database_, model_, name_, request(), own_keys_, deadline.token());
+      sync_model(database_, model_, stored_.name, request(), own_keys_, deadline.token());
     } catch (const DatabaseBusy&) {
       throw;
     } catch (const Error& error) {
@@ -172,7 +178,7 @@ class Job {
   std::vector<ModelTask> tasks_;
   std::vector<std::string> given_;
   Database database_;
-  std::string name_;
+  StoredModel stored_;
   std::set<std::string> own_keys_;  ///< Of all the model's tasks.
   std::vector<ModelTask> tuned_;
   std::optional<Judge> judge_;
@@ -217,6 +223,8 @@ TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) 
   job.remember_as(model.filename());
   TuneReport report = job.search(*fleet);
   fleet.reset();  // The worker's memory is needed for the two modules.
+  report.has_searched = true;
+  if (options.on_progress) options.on_progress(report);
   report.comparison = job.judge();
   job.publish();
   report.interrupted = options.stop.stop_requested();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -25,6 +26,10 @@ struct TaskReport {
 
 /// Which schedules compiling goes on with.
 enum class KeptSchedules : uint8_t { fresh, old, untuned };
+
+inline const char* name_of(KeptSchedules kept) {
+  return std::array{"new", "old", "untuned"}.at(static_cast<size_t>(kept));
+}
 
 /// The whole model, timed in alternation with the schedules from before a run and from after it,
 /// and with none tuned.
@@ -60,6 +65,7 @@ struct TuneReport {
   std::optional<double> model_correlation;
   std::optional<double> analytic_correlation;
   std::optional<ModelComparison> comparison;
+  bool has_searched = false;  ///< Only the check of the whole model is left.
   bool interrupted = false;
   bool ran_out_of_time = false;
 

@@ -16,7 +16,7 @@ HOSTILE = """it's "é漢" <img src=x onerror=alert(1)> &amp; \\ {} %s */ '); DRO
 
 # The report runs no script, so another page frames it and says what the browser made of it.
 INSPECTOR = """<!doctype html><meta charset=utf-8>
-<iframe src=report.html width=1200 height=800></iframe><pre id=seen></pre><script>
+<iframe src=report.html width=1000 height=800></iframe><pre id=seen></pre><script>
 onload = () => {
   const page = frames[0].document, all = query => [...page.querySelectorAll(query)];
   const box = element => element.getBoundingClientRect();
@@ -29,6 +29,9 @@ onload = () => {
     dots: all("figure").map(figure => figure.querySelectorAll("circle").length),
     strays: all("circle").filter(dot => !inside(box(dot), box(dot.closest("figure")))).length,
     fits: page.documentElement.scrollWidth <= frames[0].innerWidth,
+    hidden: all(".table").filter(table => table.scrollWidth > table.clientWidth).length,
+    labels: all("text.along").filter(text => inside(box(text), box(text.closest("figure"))))
+      .map(text => text.textContent),
     loaded: frames[0].performance.getEntriesByType("resource").length,
   });
 };
@@ -43,7 +46,7 @@ def browse():
     command = ["chromium", *flags, *offline, "--user-data-dir=../browser", page]
     dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
     seen = json.loads(html.unescape(re.search(r'<pre id="seen">(.*?)</pre>', dom, re.S)[1]))
-    assert seen["fits"] and seen["strays"] == 0 and seen["loaded"] == 0
+    assert seen["fits"] and seen["strays"] == seen["loaded"] == seen["hidden"] == 0
     assert not {"img", "script", "link"} & set(seen["tags"])
     assert not re.search(r"\b(nan|inf)\b", Path("report.html").read_text())
     return seen
@@ -98,7 +101,11 @@ def test_the_page_gives_the_databases_figures(hone):
     seen = browse()
     fast = "aarch64-linux-gnu:cortex-a76, 4 threads"
     assert ["net.onnx", fast, "2 of 2", "8.50", "2.50", "3.40×", "5", "1"] in seen["rows"]
-    assert ["1", "big", "", "80.0%", "2", "8.00", "2.00", "4.00×", "1.00", "4"] in seen["rows"]
+    row = seen["rows"].index(
+        ["1", "big", "", "80.0%", "2.00", "2", "4", "4.00", "1.00", "4.00×", "1.00"]
+    )
+    assert seen["rows"][row + 1] == ["", "f32[1000000] -> f32[1000000]"]
+    assert {"best reached 8.00 GB/s", "best reached 1.00 GFLOP/s"} <= set(seen["labels"])
     assert ["all kernels", "5.00", "2.50"] in seen["rows"]
     assert "From 8.50 ms to 2.50 ms in 8.00 s" in seen["text"]
     assert "wrong_result: 1 of 5 trials" in seen["text"]
@@ -108,7 +115,7 @@ def test_the_page_gives_the_databases_figures(hone):
     assert hone.json("db", "show", replay.split()[-1])["schedule"] == "wrong"
 
 
-def test_any_names_pass_through_as_text(hone, make_dense):
+def test_any_names_pass_through_as_text_beside_the_terminals_figures(hone, make_dense):
     name = f"/layer.0/{HOSTILE}"
     file = HOSTILE.replace("/", "") + ".onnx"
     dense = make_dense(file, rows=name, names=(name, "</svg>\n" + name))
@@ -119,7 +126,7 @@ def test_any_names_pass_through_as_text(hone, make_dense):
     onnx.save(model, file)
 
     dimension = "_".join(re.findall("[a-zA-Z0-9]+", name))
-    hone("tune", file, "--dim", f"{dimension}=5", "--trials", 12, "--db", "it's.db")
+    tuned = hone("tune", file, "--dim", f"{dimension}=5", "--trials", 12, "--db", "it's.db").stdout
     hone("compile", file, "-o", "m.hmod", "--require-tuned", "--db", "it's.db")
     result = hone.json("run", "m.hmod", "shift.npy", f"{name}=x.npy", "--output-dir", "out")
     assert result["outputs"][0]["name"] == f"`{name}`"
@@ -136,6 +143,15 @@ def test_any_names_pass_through_as_text(hone, make_dense):
     assert seen["rows"][1][0].startswith(file)
     assert "Measured for this report" in seen["text"]
     assert len(seen["dots"]) == 4 and np.all(seen["dots"])
+    roofs = {re.sub(" [0-9.]+", "", label) for label in seen["labels"]}
+    assert {"f32 GFLOP/s", "memory GB/s"} <= roofs
+    assert f"MatMul, Relu, Add at {name}MatMul" in seen["text"]
+
+    task, calls, trials, default, best, gflops = tuned.splitlines()[1].split()[:6]
+    row = next(row for row in seen["rows"] if row[:2] == ["1", task])
+    assert [*row[5:9], row[10]] == [calls, trials, default, best, gflops]
+    totals = re.search(r"(\d+) trials.* latency (\S+) ms, untuned (\S+)", tuned).groups()
+    assert (seen["rows"][1][6], seen["rows"][1][4], seen["rows"][1][3]) == totals
 
 
 def test_two_models_of_one_name_are_kept_apart(hone, make_dense):

@@ -1,5 +1,6 @@
 """One module for every size, tuning at several, and the whole model's check."""
 
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -109,6 +110,13 @@ def test_winners_that_slow_the_whole_model_are_not_compiled_with(hone, request, 
     if device != "opencl":  # On a CPU's OpenCL, no schedule is surely slow.
         assert {each["kept"] for each in sizes} <= EARLIER
         assert "i0/1, i1/1, r0/1" not in hone("show", *flags, "--stage", "schedule").stdout
+    if device == "cpu":
+        assert hone.json("report", "--db", "tuning.db", "-o", "report.html")["models"] == 1
+        said = r"(\S+) ms untuned, (\S+) ms before, (\S+) ms now.*?Compiling keeps the"
+        assert re.findall(said, Path("report.html").read_text()) == [
+            tuple(f"{each[time]:.4g}" for time in ("untuned_ms", "old_ms", "new_ms"))
+            for each in sizes
+        ]
 
 
 def test_a_board_with_room_for_one_module_checks_the_whole_model(hone, lab):

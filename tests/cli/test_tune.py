@@ -1,10 +1,12 @@
 import contextlib
 import os
 import pty
+import re
 import shutil
 import signal
 import sqlite3
 import subprocess
+import termios
 import time
 from pathlib import Path
 
@@ -150,6 +152,47 @@ def test_a_terminal_gets_a_live_table_until_the_time_is_up(hone, matmul):
     assert process.returncode == 0
     assert b"GFLOP/s" in screen
     assert b"\033[3A" in screen
+    assert re.search(rb"\[#*-+\] +\d+%, at most [1-3] s left", screen)
+
+
+def frames_on(terminal):
+    """The lines of each table that is drawn. After each, the cursor must be back at its top."""
+    screen = b""
+    while True:
+        while not (end := re.search(rb"\033\[J\r\033\[(\d+)A", screen)):
+            screen += os.read(terminal, 4096)
+        lines = screen[: end.start()].decode().lstrip("\r").split("\033[K\r\n")
+        assert int(end[1]) == len(lines) - 1
+        screen = screen[end.end() :]
+        yield lines
+
+
+def test_the_live_table_fits_the_terminal_as_that_is_resized(hone):
+    name = "a_long_name_" * 8
+    results = ", ".join(f"{name}(x, n={n})" for n in range(50, 62))
+    Path("m.hone").write_text(f"""
+        kernel {name}(x: f32[64, 64]) -> (y: f32[n, 64]) {{
+          y[i < n, j < 64] = sum(x[i, r] * x[r, j] for r < 64)
+        }}
+        fn main(x: f32[64, 64]) {{ return {results} }}""")
+    ours, theirs = pty.openpty()
+    frames = frames_on(ours)
+    command = [hone.program, "tune", "m.hone", "--trials", "100000", "--threads", "1"]
+    termios.tcsetwinsize(theirs, (10, 80))
+    env = hone.env | {"TERM": "xterm"}
+    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=theirs) as process:
+        os.close(theirs)
+        try:
+            for rows, columns, headings in (10, 80, "GFLOP/s"), (6, 40, "best ms"):
+                termios.tcsetwinsize(ours, (rows, columns))
+                lines = next(frame for frame in frames if len(frame) == rows)
+                assert all(len(line) < columns for line in lines)
+                assert lines[0].endswith(headings) and lines[1].startswith("a_long_name")
+                assert any(re.fullmatch(r"and \d+ more", line) for line in lines)
+                assert re.search(r"\d%, (starting|about .* left)$", lines[-1])
+        finally:
+            process.kill()
+    os.close(ours)
 
 
 def test_an_edited_schedule_is_timed_and_stored(hone, matmul):

@@ -227,7 +227,11 @@ ops::Attribute attribute_of(const Translator& in, const Syntax& syntax) {
 }  // namespace
 
 Item Translator::translate(const Syntax& syntax, const Item* declared) const {
-  return tokens.blaming(syntax.token, [&] { return dispatch(*this, syntax, declared); });
+  const size_t first = builder.node_count();
+  Item item = tokens.blaming(syntax.token, [&] { return dispatch(*this, syntax, declared); });
+  if (syntax.kind == Kind::call || syntax.kind == Kind::operation)
+    builder.set_source(first, {syntax.token.text, fmt::format("line {}", syntax.token.line)});
+  return item;
 }
 
 Value Translator::translate_value(const Syntax& syntax, const Item* declared) const {

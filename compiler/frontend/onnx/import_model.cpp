@@ -50,6 +50,17 @@ std::optional<Value> value_of(const Meaning& meaning) {
   return value != nullptr ? std::optional(*value) : std::nullopt;
 }
 
+/// Within a function's body, the name comes after that of the call.
+SourceNode source_of(const Node& node, const SourceNodes& outer, bool is_in_function) {
+  constexpr size_t longest_name = 256;  // Each graph node that it becomes holds a copy.
+  const auto ending = [](const std::string& text) {
+    return text.substr(text.size() - std::min(text.size(), size_t{longest_name}));
+  };
+  const std::string& name =
+      node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
+  return {ending(node.op), ending(is_in_function ? outer.at(0).name + "/" + ending(name) : name)};
+}
+
 class Importer {
  public:
   Importer(const Model& model, const InputSizes& sizes, NameSupply names, Relations relations)
@@ -137,11 +148,14 @@ class Importer {
       }
     }
     scope.roundings = find_roundings(*scope.graph, scope.graph == &model_.graph);
+    const SourceNodes outer = emitter_.set_sources({});
     for (const Node& node : scope.graph->nodes) {
+      emitter_.set_sources({source_of(node, outer, scope.arguments != nullptr)});
       const std::vector<Meaning> results = meanings_of(node, scope);
       for (size_t n = 0; n < node.outputs.size(); ++n) scope.values[node.outputs[n]] = results[n];
       note_needs(*scope.branch);
     }
+    emitter_.set_sources(outer);
   }
 
   /// One for each of the node's outputs.

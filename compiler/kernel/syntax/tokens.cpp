@@ -72,13 +72,14 @@ Tokens::Tokens(std::string_view text, std::string_view file) : text_(text), file
   }
   text_ = without_byte_order_mark(text_);
   size_t offset = 0;
+  size_t line = 1;
   do {
-    const size_t start = skip_blanks(text_, offset);
-    const bool starts_line =
-        text_.substr(offset, start - offset).find_first_of("\r\n") != std::string_view::npos;
-    offset = start;
-    tokens_.push_back(scan(offset));
-    tokens_.back().starts_line = starts_line;
+    const std::string_view blanks = text_.substr(offset, skip_blanks(text_, offset) - offset);
+    offset += blanks.size();
+    line += std::ranges::count(blanks, '\n');
+    Token& token = tokens_.emplace_back(scan(offset));
+    token.starts_line = blanks.find_first_of("\r\n") != std::string_view::npos;
+    token.line = line;
     // Now, since a later version may have tokens that this one does not know.
     if (tokens_.size() == 2) check_version();
   } while (tokens_.back().kind != Token::Kind::end);

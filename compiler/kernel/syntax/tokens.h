@@ -16,6 +16,7 @@ struct Token {
   std::string text;   ///< Of a quoted name or a string, without quotes and escapes.
   size_t offset = 0;  ///< In bytes from the start of the text.
   bool starts_line = false;
+  size_t line = 1;
 
   /// Whether this is that keyword or symbol.
   bool is(std::string_view spelling) const {
