@@ -11,7 +11,7 @@ add_executable(hone-runner thin/main.cpp)
 target_link_libraries(hone-runner PRIVATE hone_commands)
 
 if(NOT HONE_THIN)
-  file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
+  file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp terminal/*.cpp)
   list(REMOVE_ITEM sources ${shared_sources})
   add_executable(hone ${sources})
   target_link_libraries(hone PRIVATE hone_commands hone_report)

@@ -9,7 +9,7 @@
 #include "cli/json.h"
 #include "cli/kernel_json.h"
 #include "cli/roofline.h"
-#include "cli/terminal.h"
+#include "cli/terminal/fit.h"
 #include "runtime/base/error.h"
 #include "session/base/text.h"
 #include "session/running/inputs.h"

@@ -8,7 +8,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/json.h"
-#include "cli/table.h"
+#include "cli/terminal/table.h"
 #include "compiler/backends/compile_kernel.h"
 #include "database/exchange.h"
 #include "database/upkeep.h"

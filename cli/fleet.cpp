@@ -11,7 +11,7 @@
 #include "cli/interrupt.h"
 #include "cli/json.h"
 #include "cli/runner_command.h"
-#include "cli/table.h"
+#include "cli/terminal/table.h"
 #include "runners/base/this_device.h"
 #include "runtime/base/error.h"
 #include "runtime/target/json.h"

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "cli/flags.h"
-#include "cli/task_table.h"
-#include "cli/terminal.h"
+#include "cli/terminal/fit.h"
+#include "cli/terminal/task_table.h"
 #include "session/base/text.h"
 
 namespace hone::cli {

@@ -1,4 +1,4 @@
-#include "cli/terminal.h"
+#include "cli/terminal/fit.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>

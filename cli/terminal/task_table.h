@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/terminal.h"
+#include "cli/terminal/fit.h"
 #include "session/tuning/tune_report.h"
 
 namespace hone::cli {

@@ -1,4 +1,4 @@
-#include "cli/task_table.h"
+#include "cli/terminal/task_table.h"
 
 #include <fmt/core.h>
 
