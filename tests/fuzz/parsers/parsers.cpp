@@ -43,9 +43,10 @@ class MemoryFile {
   Descriptor file_{memfd_create("input", 0)};
 };
 
+/// Those in its subfolders too.
 Samples files_in(const fs::path& folder, std::string_view extension) {
   Samples contents;
-  for (const auto& entry : fs::directory_iterator(source_folder / folder)) {
+  for (const auto& entry : fs::recursive_directory_iterator(source_folder / folder)) {
     if (has_extension(entry.path(), extension)) contents.push_back(read_file(entry.path()));
   }
   return contents;
@@ -136,7 +137,7 @@ void read_module(std::string_view bytes) {
   }
 }
 
-Samples sample_modules() { return files_in("tests/fixtures/formats/1", ".hmod"); }
+Samples sample_modules() { return files_in("tests/fixtures/formats", ".hmod"); }
 
 /// What was imported must export, and that export must hold nothing new.
 void read_export(std::string_view text) {
@@ -151,7 +152,7 @@ void read_export(std::string_view text) {
   HONE_CHECK(import_lines(database, again, "its own export") == 0);
 }
 
-Samples sample_exports() { return files_in("tests/fixtures/formats/1", ".jsonl"); }
+Samples sample_exports() { return files_in("tests/fixtures/formats", ".jsonl"); }
 
 }  // namespace
 
