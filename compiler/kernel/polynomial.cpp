@@ -1,6 +1,7 @@
 #include "compiler/kernel/polynomial.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "runtime/base/limits.h"
@@ -51,7 +52,7 @@ Polynomial expand(const Expr& expr) {
       return expand(expr[0]) * -1;
     case Op::mul: {
       const Polynomial a = expand(expr[0]);
-      const Polynomial b = expand(expr[1]);
+      const Polynomial b = expr[1] == expr[0] ? a : expand(expr[1]);
       if (a.terms().size() * b.terms().size() <= max_expanded_terms &&
           degree_of(a) + degree_of(b) <= max_degree)
         return a * b;
@@ -114,12 +115,14 @@ Polynomial Polynomial::operator*(int64_t factor) const {
 
 Polynomial Polynomial::operator*(const Polynomial& other) const {
   if (other.is_constant()) return *this * other.constant_;
-  Polynomial result = *this * other.constant_ + other.without_constant() * constant_;
+  Polynomial result = *this * other.constant_;
+  if (constant_ != 0) result += other.without_constant() * constant_;
   for (const Term& a : terms_) {
     for (const Term& b : other.terms_) {
-      Term term{a.atoms, wrapping_mul(a.coefficient, b.coefficient)};
-      term.atoms.insert(term.atoms.end(), b.atoms.begin(), b.atoms.end());
-      result += Polynomial(std::move(term));
+      Term term{{}, wrapping_mul(a.coefficient, b.coefficient)};
+      term.atoms.reserve(a.atoms.size() + b.atoms.size());
+      std::ranges::merge(a.atoms, b.atoms, std::back_inserter(term.atoms), atom_before);
+      result.add_term(std::move(term));
     }
   }
   return result;

@@ -94,7 +94,7 @@ class Simplifier {
     if (!is_arithmetic(expr)) return Polynomial(simplify(expr));
     if (expr->op == Op::neg) return expand(expr[0]) * -1;
     Polynomial a = expand(expr[0]);
-    const Polynomial b = expand(expr[1]);
+    const Polynomial b = expr[1] == expr[0] ? a : expand(expr[1]);
     if (expr->op == Op::add) return a += b;
     if (expr->op == Op::sub) return a += b * -1;
     return a.is_constant() || b.is_constant() ? a * b : Polynomial(a.to_expr() * b.to_expr());
