@@ -21,46 +21,60 @@ const Kernel& kernel_of(const Node& node) { return std::get<KernelCall>(node.ope
 /// A call that multiplies one tensor by weights. Its columns are the last axis of its result.
 struct Part {
   const Node* call;
-  size_t data;  ///< The one input that is not constant.
+  std::vector<size_t>
+      data;  ///< The inputs that are not constant: the tensor, or its codes and scales.
   const Stage* product;
   const Stage* epilogue;  ///< May be null.
 
   const Value& result() const { return call->results[0]; }
   int64_t columns() const { return product->axes.back().extent->integer; }
+
+  std::vector<std::string> data_args() const {
+    std::vector<std::string> args;
+    for (const size_t input : data) args.push_back(call->args[input]);
+    return args;
+  }
 };
+
+/// Whether only the product reads `input`, and reads the same for each of its columns.
+bool is_shared_by_columns(const Kernel& kernel, const std::string& input, const Stage& product) {
+  return std::ranges::all_of(accesses_to(kernel, input), [&](const StageLoad& read) {
+    return read.stage == &product && !variables_of(read.load).contains(product.axes.back().name);
+  });
+}
 
 std::optional<Part> as_part(const Node& node, int64_t alignment) {
   const auto* call = std::get_if<KernelCall>(&node.operation);
   if (call == nullptr || node.results.size() != 1) return std::nullopt;
   const Kernel& kernel = call->kernel;
-  if (std::ranges::count(kernel.inputs, false, &Input::is_constant) != 1) return std::nullopt;
-  const std::optional<Contraction> contraction = sole_contraction(kernel);
-  if (!contraction || !contraction->has_weights) return std::nullopt;
-  const auto data = std::ranges::find(kernel.inputs, false, &Input::is_constant);
-  const Stage* product = contraction->first.stage;
+  const std::vector<const Stage*> sums = combining_stages(kernel);
+  if (sums.size() != 1 || !sums_products(*sums[0]) || sums[0]->axes.empty()) return std::nullopt;
+  const Stage* product = sums[0];
   const Stage* last = kernel.find_stage(kernel.outputs[0]);
-  const std::optional<StageLoad> read = sole_access(kernel, data->name);
-  if (!read || read->stage != product || !sums_products(*product) || product->axes.empty())
-    return std::nullopt;
+  Part part{&node, {}, product, last == product ? nullptr : last};
+  for (size_t i = 0; i < kernel.inputs.size(); ++i) {
+    if (kernel.inputs[i].is_constant) continue;
+    if (!is_shared_by_columns(kernel, kernel.inputs[i].name, *product)) return std::nullopt;
+    part.data.push_back(i);
+  }
   if (last != product) {
     const std::optional<StageLoad> sum = sole_access(kernel, product->name);
     if (!sum || sum->stage != last || !is_identity(*sum, product->type().shape))
       return std::nullopt;
   }
-  const size_t stages = kernel.stages.size() + kernel.inputs.size() - 1;
-  const Axis& column = product->axes.back();
-  const int64_t bytes =
-      column.extent.as_integer().value_or(0) * static_cast<int64_t>(byte_size(last->value->dtype));
-  if (stages - constant_tensors(kernel).size() != (last == product ? 1U : 2U) || bytes == 0 ||
-      bytes % alignment != 0 || variables_of(read->load).contains(column.name)) {
+  const size_t tensors = kernel.stages.size() + kernel.inputs.size() - part.data.size();
+  const int64_t bytes = product->axes.back().extent.as_integer().value_or(0) *
+                        static_cast<int64_t>(byte_size(last->value->dtype));
+  if (tensors - constant_tensors(kernel).size() != (last == product ? 1U : 2U) ||
+      part.data.empty() || part.data.size() == kernel.inputs.size() || bytes == 0 ||
+      bytes % alignment != 0) {
     return std::nullopt;
   }
-  return Part{&node, static_cast<size_t>(data - kernel.inputs.begin()), product,
-              last == product ? nullptr : last};
+  return part;
 }
 
 bool have_same_rows(const Part& a, const Part& b) {
-  return a.call->args[a.data] == b.call->args[b.data] &&
+  return a.data_args() == b.data_args() &&
          std::ranges::equal(a.product->axes.begin(), a.product->axes.end() - 1,
                             b.product->axes.begin(), b.product->axes.end() - 1, {}, &Axis::extent,
                             &Axis::extent) &&
@@ -69,13 +83,24 @@ bool have_same_rows(const Part& a, const Part& b) {
          a.product->value->dtype == b.product->value->dtype;
 }
 
+/// Whether the term takes its weights out of words of codes.
+bool decodes(const Expr& term) {
+  bool found = false;
+  for_each_node(term, [&](const Expr& node) {
+    found = found || (node->op == Op::load && node->dtype == DType::u32);
+  });
+  return found;
+}
+
 /// Builds the call that computes all the parts.
 class Joiner {
  public:
-  explicit Joiner(const std::vector<Part>& parts) : sum_(*parts[0].product) {
-    const Input& data = kernel_of(*parts[0].call).inputs[parts[0].data];
-    kernel_ = {kernel_of(*parts[0].call).name + "_merged", {{names_.fresh("x"), data.type}}};
-    args_ = {parts[0].call->args[parts[0].data]};
+  explicit Joiner(const std::vector<Part>& parts)
+      : args_(parts[0].data_args()), sum_(*parts[0].product), is_encoded_(decodes(sum_.value)) {
+    const Kernel& first = kernel_of(*parts[0].call);
+    kernel_.name = first.name + "_merged";
+    for (const size_t input : parts[0].data)
+      kernel_.inputs.push_back({names_.fresh("x"), first.inputs[input].type});
     sum_.name = names_.fresh("acc");
     for (const Part& part : parts) add(part);
     sum_.axes.back().extent = ends_.back();
@@ -100,10 +125,11 @@ class Joiner {
   /// Takes over the part's constants, and restates its formulas in the whole's names and axes.
   void add(const Part& part) {
     const Kernel& own = kernel_of(*part.call);
-    Renaming names{{own.inputs[part.data].name, kernel_.inputs[0].name},
-                   {part.product->name, sum_.name}};
+    Renaming names{{part.product->name, sum_.name}};
+    for (size_t i = 0; i < part.data.size(); ++i)
+      names.emplace(own.inputs[part.data[i]].name, kernel_.inputs[i].name);
     for (size_t i = 0; i < own.inputs.size(); ++i) {
-      if (i == part.data) continue;
+      if (!own.inputs[i].is_constant) continue;
       const std::string& name = names[own.inputs[i].name] = names_.fresh(own.inputs[i].name);
       kernel_.inputs.push_back({name, own.inputs[i].type, true});
       args_.push_back(part.call->args[i]);
@@ -132,7 +158,8 @@ class Joiner {
 
   bool is_constant(const Expr& expr) const {
     return std::ranges::none_of(loads_of(expr), [&](const Expr& loaded) {
-      return loaded->name == sum_.name || loaded->name == kernel_.inputs[0].name;
+      const Input* input = kernel_.find_input(loaded->name);
+      return loaded->name == sum_.name || (input != nullptr && !input->is_constant);
     });
   }
 
@@ -148,9 +175,12 @@ class Joiner {
     if (!all([&](const Expr& e) { return e->dtype == first->dtype && !is_unwieldy(e); }))
       return std::nullopt;
     const bool are_alike = all([&](const Expr& e) { return e->op == first->op; });
-    // Weights are joined before they are widened.
-    if (all([&](const Expr& e) { return is_constant(e); }) && !(are_alike && first->op == Op::cast))
-      return choose_by_column(cases, axes);
+    if (all([&](const Expr& e) { return is_constant(e); })) {
+      if (are_alike && first->op == Op::load) return join_tensors(cases, axes);
+      // Weights are joined before they are decoded or widened.
+      if (!are_alike || first->args.empty() || (!is_encoded_ && first->op != Op::cast))
+        return choose_by_column(cases, axes);
+    }
     for (const Op op : {Op::mul, Op::add}) {
       if (std::ranges::any_of(cases, [&](const Expr& e) { return applies_constant(op, e); }))
         return join_with_constants(op, cases, axes);
@@ -185,6 +215,34 @@ class Joiner {
     return right ? std::optional(binary(op, *left, *right)) : std::nullopt;
   }
 
+  /// Joins loads. Where all read a dimension at one place, the whole dimension is joined, so that
+  /// the words of a block stay one tensor.
+  std::optional<Expr> join_tensors(std::vector<Expr> loads, std::vector<Axis> axes) {
+    const Expr first = loads[0];
+    NameSupply names;
+    for (const std::string& size : sizes_of(kernel_)) names.reserve(size);
+    for (const Axis& axis : axes) names.reserve(axis.name);
+    Bindings places;
+    for (size_t d = 0; is_encoded_ && d < first->args.size(); ++d) {
+      const Expr extent = kernel_.type_of(first->name).shape[d];
+      const auto is_alike = [&](const Expr& e) {
+        return e->args.size() == first->args.size() && e[d] == first[d] &&
+               kernel_.type_of(e->name).shape[d] == extent;
+      };
+      if (first[d]->op != Op::constant || extent == 1 || !std::ranges::all_of(loads, is_alike))
+        continue;
+      axes.push_back({names.fresh("place"), extent});
+      places.emplace(axes.back().name, first[d]);
+      for (Expr& each : loads) {
+        std::vector<Expr> indices = each->args;
+        indices[d] = variable(axes.back().name);
+        each = each.with_args(std::move(indices));
+      }
+    }
+    const std::optional<Expr> joined = choose_by_column(loads, axes);
+    return joined ? std::optional(substitute(*joined, places)) : std::nullopt;
+  }
+
   std::optional<Expr> choose_by_column(const std::vector<Expr>& cases,
                                        const std::vector<Axis>& axes) {
     Expr value = cases.back();
@@ -205,6 +263,7 @@ class Joiner {
   std::vector<std::string> args_;
   NameSupply names_;
   Stage sum_;
+  bool is_encoded_;
   std::vector<Expr> terms_;  ///< These three have an entry for each part.
   std::vector<Expr> epilogues_;
   std::vector<int64_t> ends_;
@@ -245,16 +304,16 @@ bool can_read_as(const Kernel& kernel, size_t input, const Value& part) {
 /// The parts whose readers could all read them from a wider tensor.
 std::vector<Part> parts_of(const Block& block, const Aliases& aliases, int64_t alignment) {
   std::vector<Part> parts;
-  std::map<std::string, int> siblings;
+  std::map<std::vector<std::string>, int> siblings;
   for (const Node& node : block.nodes) {
     const std::optional<Part> part = as_part(node, alignment);
     if (!part || aliases.is_pinned(part->result().name)) continue;
     parts.push_back(*part);
-    ++siblings[node.args[part->data]];
+    ++siblings[part->data_args()];
   }
   std::map<std::string, const Value*> movable;
   for (const Part& part : parts) {
-    if (siblings[part.call->args[part.data]] > 1) movable[part.result().name] = &part.result();
+    if (siblings[part.data_args()] > 1) movable[part.result().name] = &part.result();
   }
   for (const Node& node : block.nodes) {
     const auto* call = std::get_if<KernelCall>(&node.operation);

@@ -11,8 +11,9 @@ namespace hone {
 ///
 ///     q = matmul(x, a) + b;  k = matmul(x, c)  ->  qk = matmul(x, concat(a, c)) + concat(b, 0)
 ///
-/// Weights are joined when compiling. Epilogues may differ in their constants, and in adding or
-/// multiplying by one. Each part is a multiple of `alignment` bytes wide.
+/// Weights are joined when compiling, and encoded ones stay so. Epilogues may differ in their
+/// constants, and in adding or multiplying by one. Each part is a multiple of `alignment` bytes
+/// wide.
 ///
 /// It must follow fusion, since a reader may get the same argument twice. What it leaves unused
 /// stays.

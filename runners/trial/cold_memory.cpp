@@ -31,7 +31,9 @@ ColdMemory::ColdMemory(const Target& target) {
 }
 
 std::optional<size_t> ColdMemory::next_slice(DType dtype, size_t size) {
-  const bool is_weight = is_float(dtype) || dtype == DType::i8 || dtype == DType::u8;
+  // Encoded weights are words of `u32`.
+  const bool is_weight =
+      is_float(dtype) || dtype == DType::i8 || dtype == DType::u8 || dtype == DType::u32;
   if (!is_weight || size < tiny_bytes || size > ring_.size / 2) return std::nullopt;
 
   if (next_ + size > ring_.size) next_ = 0;

@@ -19,7 +19,7 @@ class ColdMemory {
   static int64_t bytes_for(const Target& target);
 
   /// A tensor of the same type and shape that has not been read for a long while. Constants whose
-  /// values may steer the code (wide integers, booleans and tiny tensors) and those that outgrow
+  /// values may steer the code (indices, booleans and tiny tensors) and those that outgrow
   /// the caches anyway are returned as they are.
   Tensor stand_in_for(const Tensor& constant);
   gpu::Array stand_in_for(const gpu::Array& constant);

@@ -199,7 +199,8 @@ std::vector<std::vector<Argument>> Harness::arguments_for(const LoadedCode& code
   std::vector<std::vector<Argument>> arguments(has_cold_constants() ? calls : 1, own);
   for (std::vector<Argument>& list : arguments) {
     for (size_t i = 0; has_cold_constants() && i < list.size(); ++i) {
-      if (code.is_constant[i]) list[i] = cold_memory_->stand_in_for(list[i]);
+      const bool is_cache = i < code.inputs.size() && task_.inputs[code.inputs[i]].is_cache;
+      if (code.is_constant[i] || is_cache) list[i] = cold_memory_->stand_in_for(list[i]);
     }
   }
   return arguments;

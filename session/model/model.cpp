@@ -12,6 +12,7 @@
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/verify.h"
 #include "compiler/passes/optimize.h"
+#include "compiler/schedule/cache_inputs.h"
 #include "compiler/schedule/rewrites/rewrites.h"
 #include "runtime/base/file.h"
 #include "session/model/likely_sizes.h"
@@ -104,10 +105,11 @@ bool can_run_at(const Kernel& kernel, const Dimensions& sizes) try {
 
 SpaceOptions space_options(const Model& model, const ModelKernel& kernel, const Dimensions& sizes) {
   // An option that means nothing to this kernel must not make it another task.
-  const bool has_constants = std::ranges::any_of(kernel.kernel.inputs, &Input::is_constant);
+  const bool may_be_cold = std::ranges::any_of(kernel.kernel.inputs, &Input::is_constant) ||
+                           !cache_inputs(kernel.kernel).empty();
   const Accuracy allowed = kernel.feeds_a_step ? Accuracy::reorders : model.accuracy;
   return {.sizes = likely_sizes(model, kernel, sizes),
-          .cold_constants = model.cold_constants && has_constants,
+          .cold_constants = model.cold_constants && may_be_cold,
           .accuracy = has_rewrite(kernel.kernel, Accuracy::guarded) ? allowed : Accuracy::guarded,
           .precision = kernel.precision};
 }

@@ -29,15 +29,29 @@ double iterations(const Stage& stage, const Bindings& sizes) {
   return count_points(stage.axes, sizes) * count_points(stage.inner_axes, sizes);
 }
 
-/// The bytes of an input that the kernel makes too few loads to reach, as with an embedding table.
-int64_t unread_bytes(const Kernel& kernel, const Input& input, const Bindings& sizes) {
-  auto unread = static_cast<double>(evaluate_size(element_count(input.type.shape), sizes));
+/// How many of a tensor's elements the kernel has loads enough to reach. A stage of constants runs
+/// when compiling, so only the part of it that is read counts.
+double elements_read(const Kernel& kernel, const std::string& tensor, const Bindings& sizes) {
+  const std::set<std::string> constants = constant_tensors(kernel);
+  double read = 0;
   for (const Stage& stage : kernel.stages) {
     for (const Expr& load : loads_of(stage)) {
-      if (load->name == input.name) unread -= iterations(stage, sizes);
+      if (load->name != tensor) continue;
+      const bool is_prepared = constants.contains(stage.name) && !kernel.is_output(stage.name);
+      read += is_prepared
+                  ? elements_read(kernel, stage.name, sizes) * count_points(stage.inner_axes, sizes)
+                  : iterations(stage, sizes);
     }
   }
-  return static_cast<int64_t>(std::max(unread, 0.0)) * byte_size(input.type.dtype);
+  const Expr elements = element_count(kernel.type_of(tensor).shape);
+  return std::min(read, static_cast<double>(evaluate_size(elements, sizes)));
+}
+
+/// The bytes of an input that no load reaches, as in most of an embedding table.
+int64_t unread_bytes(const Kernel& kernel, const Input& input, const Bindings& sizes) {
+  const auto read = static_cast<int64_t>(elements_read(kernel, input.name, sizes));
+  return (evaluate_size(element_count(input.type.shape), sizes) - read) *
+         byte_size(input.type.dtype);
 }
 
 /// `work` comes with the bytes of all the kernel's tensors.
@@ -127,7 +141,8 @@ Seconds least_time(const Kernel& kernel, const SpaceOptions& options, const Roof
   const Work work = work_of(kernel, options.sizes);
   return std::max(
       reading_time(work, roofline, options.cold_constants ? INT64_MAX : work.weight_bytes),
-      arithmetic_time(work, roofline) / most_saving(kernel, options.accuracy));
+      arithmetic_time(work, roofline) /
+          most_saving(kernel, options.accuracy, roofline.widens_bytes));
 }
 
 ModelProfile profile_of(const Module& module, const std::vector<TimedKernel>& kernels,

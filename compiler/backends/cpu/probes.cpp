@@ -54,7 +54,9 @@ RooflineProbes probes_for(const Target& target) {
     probes.levels.push_back({reading(target, 2 * capacity), target.l3_bytes});
     capacity = target.l3_bytes;
   }
-  probes.levels.push_back({reading(target, 4 * capacity)});
+  // A cache may keep part of a stream that it cannot hold. At four times its size, a Zen 5's still
+  // adds up to a quarter to the rate.
+  probes.levels.push_back({reading(target, 8 * capacity)});
   return probes;
 }
 

@@ -6,6 +6,7 @@
 
 #include "compiler/kernel/canonical.h"
 #include "compiler/kernel/simplify.h"
+#include "compiler/schedule/cache_inputs.h"
 #include "runtime/base/error.h"
 
 namespace hone {
@@ -213,10 +214,12 @@ TrialTask describe_task(const Kernel& kernel, const Dimensions& sizes, const Tar
                  .precision = narrowest_float(sized),
                  .cold_constants = cold_constants};
   Analysis analysis(sized);
+  const std::set<std::string> caches = cache_inputs(kernel);
   for (const Input& input : sized.inputs) {
     TrialTensor& tensor = task.inputs.emplace_back(describe_tensor(sized, input.name));
     std::tie(tensor.low, tensor.high) = range_for(tensor.dtype, analysis.needs_of(input.name));
     tensor.is_constant = input.is_constant;
+    tensor.is_cache = caches.contains(input.name);
   }
   for (const std::string& output : sized.outputs) {
     task.outputs.push_back(describe_tensor(sized, output));

@@ -65,6 +65,25 @@ def test_weights_stay_encoded_in_the_module(compiler, floats, codes, kind, axis,
     assert (compiler.folder / "model.hmod").stat().st_size < 1.1 * model.stat().st_size
 
 
+@parametrize("level", [0, 4])
+def test_a_decoder_joins_the_products_of_one_input(compiler, floats, codes, level):
+    widths = {"q": 128, "k": 64, "v": 64}
+    product = f"com.microsoft.MatMulNBits <K=512, bits=4, block_size=32, accuracy_level={level}"
+    products = " ".join(f"{p} = {product}, N={n}> (x, w{p}, s{p})" for p, n in widths.items())
+    graph = f"""(float[1, 1, 512] x, float[1, 2, past, 32] pk, float[1, 2, past, 32] pv)
+        => (float y, float keys, float values) {{ {products}
+        y, keys, values = com.microsoft.GroupQueryAttention <num_heads=4, kv_num_heads=2>
+            (q, k, v, pk, pv, last, total) }}"""
+    weights = {f"w{p}": codes("UINT8", n, 16, 16) for p, n in widths.items()}
+    weights |= {f"s{p}": floats(n, 16) / 100 for p, n in widths.items()}
+    model = compiler.onnx(graph, **weights, last=np.int32([3]), total=np.int32(4))
+    x = np.resize(np.float32([1, -1, 0, 1, 1]), (1, 1, 512))  # Bytes hold these exactly.
+    check(compiler, model, [x, floats(1, 2, 3, 32), floats(1, 2, 3, 32)], tolerance=1e-4)
+    kernels = compiler.command("show", model, "--stage", "kernels").stdout
+    assert kernels.count("kernel encoded_matmul") == 1
+    assert (compiler.folder / "model.hmod").stat().st_size < 256 * 512 * 2
+
+
 @parametrize("bits", [4, 32])
 def test_tied_embeddings_are_stored_once(compiler, floats, codes, bits):
     if bits == 4:

@@ -8,6 +8,7 @@
 #include "compiler/frontend/parse_program.h"
 #include "compiler/module/build_module.h"
 #include "compiler/passes/optimize.h"
+#include "compiler/schedule/cache_inputs.h"
 #include "runtime/state/decoder.h"
 #include "runtime/state/session.h"
 #include "tests/compiler/programs.h"
@@ -66,6 +67,20 @@ class InSession : public testing::Test {
   std::optional<Tensor> state;
   Executor executor{2};
 };
+
+TEST(Caches, AreKnownFromTheKernelsThatReadThem) {
+  const Program program = optimize(parse_program(attention), host_target());
+  const Caches caches = find_caches(program, 1);
+  ASSERT_FALSE(caches.readers.empty());
+  for (const auto& [call, reader] : caches.readers) {
+    std::set<std::string> lengthened;
+    for (const Input& input : reader.inputs) {
+      if (input.type != call->kernel.type_of(input.name)) lengthened.insert(input.name);
+    }
+    EXPECT_EQ(cache_inputs(reader), lengthened);
+    EXPECT_TRUE(cache_inputs(call->kernel).empty());
+  }
+}
 
 TEST_F(InSession, ACacheGrowsInPlaceAndNoKernelReadsPastItsEnd) {
   compile(attention);

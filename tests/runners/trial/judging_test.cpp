@@ -165,6 +165,8 @@ TEST(ColdMemory, ReusesNoBytesUntilTheCachesHaveTurnedOver) {
   std::set<const std::byte*> addresses;
   for (int i = 0; i < 30; ++i) addresses.insert(memory.stand_in_for(weights).bytes().data());
   EXPECT_EQ(addresses.size(), 12U);
+  const Tensor codes(DType::u32, {1 << 12});
+  EXPECT_NE(memory.stand_in_for(codes).bytes().data(), codes.bytes().data());
   const Tensor indices(DType::i64, {1 << 12});
   EXPECT_EQ(memory.stand_in_for(indices).bytes().data(), indices.bytes().data());
 }

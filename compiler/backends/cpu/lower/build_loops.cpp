@@ -11,6 +11,7 @@
 #include "compiler/backends/cpu/lower/visible_keys.h"
 #include "compiler/loops/lower/accumulation.h"
 #include "compiler/loops/vector_expr.h"
+#include "compiler/schedule/cache_inputs.h"
 #include "compiler/schedule/rewrites/rewrites.h"
 
 namespace hone {
@@ -52,6 +53,7 @@ class LoopNestBuilder {
       : structure_(kernel.structure),
         plan_(kernel.plan),
         prefetched_(kernel.prefetched),
+        caches_(cache_inputs(unpacked.kernel)),
         builder_(instructions_of(target)),
         layouts_(std::move(layouts)),
         result_{.buffers = std::move(arguments)} {
@@ -163,13 +165,28 @@ class LoopNestBuilder {
         at.lookaheads.push_back(std::move(*started));
     }
     if (at.depth == plan.register_depth) {
-      emit_register_tile(nest, plan, flatten(nest, plan), at.region, at.partial, at.lookaheads,
-                         builder_);
+      emit_tile(std::move(at));
     } else if (scans_one_line(at)) {
       emit_scan_of_line(nest.stage, at.region, layouts_, builder_);
     } else {
       emit_loop(std::move(at));
     }
+  }
+
+  /// A cache comes from memory, so the next tile's part of it is not far enough ahead to fetch.
+  void emit_tile(Position at) {
+    const Nest& nest = structure_.nests[at.nest];
+    NestPlan plan = plan_[at.nest];
+    const FlatNest flat = flatten(nest, plan);
+    for_each_node(flat.value, [&](const Expr& node) {
+      if (node->op != Op::read || nest.stage.kind != Stage::Kind::reduce ||
+          !caches_.contains(node->name))
+        return;
+      std::optional<Lookahead> stream = stream_of(nest, plan, node);
+      if (stream && std::erase(plan.fetches, node->name) > 0)
+        at.lookaheads.push_back(std::move(*stream));
+    });
+    emit_register_tile(nest, plan, flat, at.region, at.partial, at.lookaheads, builder_);
   }
 
   bool scans_one_line(const Position& at) const {
@@ -269,6 +286,7 @@ class LoopNestBuilder {
   const Structure& structure_;
   const Plan& plan_;
   const std::map<std::string, Pack>& prefetched_;
+  std::set<std::string> caches_;
   std::map<size_t, VisibleKeys> visible_keys_;  ///< By their hosts.
   LoopBuilder builder_;
   Layouts layouts_;

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "compiler/kernel/polynomial.h"
+#include "compiler/loops/vector_expr.h"
 #include "runtime/target/target.h"
 
 namespace hone {
@@ -125,7 +126,30 @@ std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan,
   return lookahead;
 }
 
+std::optional<Lookahead> stream_of(const Nest& nest, const NestPlan& plan, const Expr& access) {
+  constexpr int64_t distance = 6144;  // Measured on a Zen 5, 4 to 8 KiB do equally well.
+  const std::vector<Axis> axes = nest.axes();
+  if (!plan.vector_axis || !is_data_free(access[0]) ||
+      Polynomial(access[0]).coefficient_of(variable(axes[*plan.vector_axis].name)) != 1)
+    return std::nullopt;
+  Lookahead stream{access->name};
+  const std::set<std::string> used = variables_of(access[0]);
+  for (const Axis& axis : axes) stream.moves_with.push_back(used.contains(axis.name));
+  stream.ahead =
+      read(access->name, access->dtype, 1, access[0] + distance / byte_size(access->dtype));
+  return stream;
+}
+
 void advance(const Lookahead& lookahead, const Tile& tile, LoopBuilder& builder) {
+  if (lookahead.ahead) {
+    std::vector<size_t> moving;
+    for (size_t axis = 0; axis < tile.size.size(); ++axis) {
+      if (lookahead.moves_with[axis]) moving.push_back(axis);
+    }
+    for (const TilePoint& point : tile.points(moving))
+      fetch_at(*lookahead.ahead, tile, point, builder);
+    return;
+  }
   const std::vector<int64_t> panels = panels_of(lookahead, tile);
   double share = lookahead.bytes_per_element / static_cast<double>(panels.size());
   for (size_t axis = 0; axis < tile.size.size(); ++axis) {

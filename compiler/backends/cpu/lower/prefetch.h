@@ -23,6 +23,8 @@ struct Lookahead {
   /// cursor serves each of a tile's panels; without, the block is taken as one stretch.
   std::vector<int64_t> panel_strides;
   std::optional<Expr> end;  ///< Where the cursor stops, if there may be more passes than planned.
+  /// In place of a cursor: a `read` that lies a fixed way ahead of each of the tile's own.
+  std::optional<Expr> ahead;
 };
 
 /// Starts a cursor for the packed operand `access`, if the loops that reuse it begin at `depth`.
@@ -30,6 +32,10 @@ struct Lookahead {
 std::optional<Lookahead> start_lookahead(const Nest& nest, const NestPlan& plan, const Pack& pack,
                                          const Expr& access, int64_t bytes, const Layout& layout,
                                          size_t depth, const Region& region, LoopBuilder& builder);
+
+/// For an operand that comes from memory in long stretches, as a decoder's cache does. `access` is
+/// a `read`. Nothing unless the nest's vectors lie along those stretches.
+std::optional<Lookahead> stream_of(const Nest& nest, const NestPlan& plan, const Expr& access);
 
 /// Prefetches one tile's share.
 void advance(const Lookahead& lookahead, const Tile& tile, LoopBuilder& builder);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+#include <string>
 #include <vector>
 
 #include "compiler/backends/cpu/space/plan.h"
@@ -12,6 +14,7 @@ namespace hone {
 struct Analysis {
   Structure structure;
   std::vector<Profile> profiles;
+  std::set<std::string> caches;  ///< Its `cache_inputs`, which are as cold as its constants.
 };
 
 /// The analytic model: cycles in the core from the register tiles, traffic between caches from what

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/backends/cpu/space/arrange_loops.h"
+#include "compiler/schedule/cache_inputs.h"
 #include "compiler/schedule/rewrites/running_softmax.h"
 
 namespace hone::cpu {
@@ -21,6 +22,7 @@ class CpuSubspace final : public Subspace {
       : analysis_{std::move(structure)},
         target_(std::move(target)),
         cold_constants_(options.cold_constants) {
+    analysis_.caches = cache_inputs(analysis_.structure.kernel);
     for (const Nest& nest : analysis_.structure.nests)
       analysis_.profiles.push_back(profile_of(analysis_.structure, nest, options.sizes));
   }
