@@ -55,6 +55,7 @@ Roofline measure_roofline(const Target& target, const FleetRequest& fleet) {
   const RooflineProbes probes = backend_for(target).roofline_probes(target);
   Roofline roofline{.flops_per_second = rate(probes.arithmetic)};
   roofline.integer_speedup = capabilities_of(target).byte_products;
+  roofline.widens_bytes = capabilities_of(target).widens_bytes;
   for (const auto& [reading, capacity] : probes.levels)
     roofline.levels.push_back({capacity, rate(reading)});
   return roofline;

@@ -18,6 +18,7 @@ struct Roofline {
 
   double flops_per_second = 0;  ///< Of `f32` multiply-adds, each counted as two.
   double integer_speedup = 1;   ///< Not measured, but taken from the back end.
+  bool widens_bytes = false;    ///< Likewise.
   std::vector<Level> levels;    ///< From the L2 caches outwards.
 
   /// How fast data is read when the program's working set is this large.

@@ -1,5 +1,7 @@
 #include "compiler/backends/cpu/backend.h"
 
+#include <algorithm>
+
 #include "compiler/backends/cpu/instructions/table.h"
 #include "compiler/backends/cpu/lower/lower.h"
 #include "compiler/backends/cpu/lower/packing.h"
@@ -25,9 +27,11 @@ class CpuBackend final : public Backend {
             .divides_only_results = target.threads > 1,
             .quantized_activations = quantized_activation_type(target),
             .byte_products = byte_products_at_once(target),
-            .bf16_products = half_products_at_once(target, DType::bf16),
-            .f16_products = half_products_at_once(target, DType::f16),
-            .widens_f16 = !target.is_x86() || target.has("f16c")};
+            .bf16_products = products_at_once(target, DType::bf16),
+            .f16_products = products_at_once(target, DType::f16),
+            .widens_f16 = !target.is_x86() || target.has("f16c"),
+            .widens_bytes =
+                products_at_once(target, DType::i16) >= std::max(byte_products_at_once(target), 2)};
   }
 
   RooflineProbes roofline_probes(const Target& target) const override { return probes_for(target); }

@@ -28,15 +28,29 @@ std::string feature_list(const Target& target) {
 /// since they are global and each run of lld resets them.
 class Pipeline : public llvm::legacy::PassManager {
  public:
+  explicit Pipeline(bool may_reassociate) : may_reassociate_(may_reassociate) {}
+
   void add(llvm::Pass* pass) override {
     const llvm::StringRef name = pass->getPassName();
-    if (name == "Machine Instruction Scheduler" || name.starts_with("Post RA")) {
+    if (name == "Machine Instruction Scheduler" || name.starts_with("Post RA") ||
+        (name == "Machine InstCombiner" && !may_reassociate_)) {
       delete pass;
     } else {
       PassManager::add(pass);
     }
   }
+
+ private:
+  bool may_reassociate_;
 };
+
+/// LLVM would turn the chain of additions to each accumulator into a tree, which spills a full
+/// register tile.
+bool adds_integer_products(const llvm::Module& module) {
+  return llvm::any_of(module, [](const llvm::Function& function) {
+    return function.isIntrinsic() && function.getName().contains(".pmadd");
+  });
+}
 
 void fill_module(const LoopKernel& loops, const Target& target, const std::string& symbol,
                  llvm::Module& module) {
@@ -67,7 +81,8 @@ std::string emit_native(const LoopKernel& loops, const Target& target, const std
   const auto generate = [&](llvm::Module& module, llvm::TargetMachine& machine) {
     module.getContext().setDiscardValueNames(format == NativeFormat::object);
     fill_module(loops, target, symbol, module);
-    return run_llvm(module, machine, std::make_unique<Pipeline>(), type);
+    return run_llvm(module, machine, std::make_unique<Pipeline>(!adds_integer_products(module)),
+                    type);
   };
   return with_llvm_module({target.triple, baseline_cpu(target), feature_list(target)}, symbol,
                           generate);

@@ -34,6 +34,7 @@ std::vector<Region> regions_of(const std::string& text, const Target& target,
                                const std::string& wanted = "f32") {
   std::vector<Region> regions;
   narrowed(with_weights(text), target, wanted, &regions);
+  std::erase_if(regions, [](const Region& each) { return each.kind != Region::Kind::precision; });
   return regions;
 }
 
@@ -63,11 +64,12 @@ constexpr auto dense = "fn main(x: f32[n, 128], w: f32[128, 128]) { return matmu
 TEST(Precision, OffersWhatTheTargetDoesFaster) {
   EXPECT_THAT(offered(dense, x86("znver4")),
               ElementsAre("f32", "i8", "bf16", "f16 weights", "bf16 weights"));
-  EXPECT_THAT(offered(dense, x86("haswell")), ElementsAre("f32", "f16 weights", "bf16 weights"));
+  EXPECT_THAT(offered(dense, x86("haswell")),
+              ElementsAre("f32", "i8", "f16 weights", "bf16 weights"));
   EXPECT_THAT(offered(dense, gpu_target()),
               ElementsAre("f32", "f16", "bf16", "f16 weights", "bf16 weights"));
   EXPECT_THAT(offered("fn main(x: f32[512, 128], w: f32[128, 128]) { return matmul(x, w) }",
-                      x86("haswell")),
+                      described_target("aarch64-linux-gnu", "cortex-a53")),
               IsEmpty());
   EXPECT_THAT(offered(R"(fn main(x: f32[1, 64, 56, 56], w: f32[64, 1, 3, 3]) {
     return conv2d(x, w, padding=1, groups=64) })",
@@ -101,7 +103,7 @@ TEST(Precision, RegionsKeepTheirNamesWhateverIsChosen) {
   const std::string text = R"(fn main(x: f32[n, 64], k: f32[64, m], v: f32[m, 64], w: f32[64, 64]) {
     return matmul(matmul(softmax(matmul(matmul(x, w), k)), v), w) })";
   const std::vector<Region> regions = regions_of(text, x86("znver4"));
-  EXPECT_EQ(std::ranges::count(regions, Region::Kind::precision, &Region::kind), 4);
+  EXPECT_EQ(regions.size(), 4);
   EXPECT_EQ(regions_of(text, x86("znver4"), "bf16"), regions);
   const Program before = with_weights(text);
   EXPECT_LT(error_of(narrowed(before, gpu_target(), "f16"), before), 5e-3);

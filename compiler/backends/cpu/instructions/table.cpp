@@ -60,6 +60,11 @@ Expr emit_in_pairs(const Call& call) {
   return sum;
 }
 
+/// The intrinsic takes just the operands.
+Expr emit_and_add(const Call& call) {
+  return call.sum + call_on(call, {call.operands[0], call.operands[1]});
+}
+
 std::vector<MatrixInstruction> rows() {
   using enum DType;
   using Layout = MatrixInstruction::Layout;
@@ -92,6 +97,19 @@ std::vector<MatrixInstruction> rows() {
                 .operand_registers = 2,
                 .temporary_registers = 1},
        .emit = emit_in_pairs},
+
+      {.name = "pmaddwd_i16",
+       .triple = x86_triple,
+       .depth = 2,
+       .sum_type = i32,
+       .operand_types = {{i16, i16}},
+       .layouts = {Layout::broadcast, Layout::interleaved},
+       .encodings = {{16, {"avx512bw"}, "llvm.x86.avx512.pmaddw.d.512"},
+                     {8, {"avx2"}, "llvm.x86.avx2.pmadd.wd"},
+                     {4, {}, "llvm.x86.sse2.pmadd.wd"}},
+       // A product and a sum, on twice the units. Only the sum waits for the one before.
+       .cost = {.temporary_registers = 1, .latency = 0.5},
+       .emit = emit_and_add},
 
       // It takes subnormal factors and sums for zero. On Intel's Xeons it makes half as many
       // products in a cycle as `f32` multiply-adds do, and on AMD's cores twice as many.
@@ -168,15 +186,10 @@ DType quantized_activation_type(const Target& target) {
 }
 
 int byte_products_at_once(const Target& target) {
-  int depth = 1;
-  for (const MatrixInstruction& row : matrix_instructions()) {
-    if (byte_size(row.operand_types[0][0]) == 1 && row.cost.conversions == 0 && row.pays_on(target))
-      depth = std::max(depth, row.depth);
-  }
-  return depth;
+  return std::max(products_at_once(target, DType::u8), products_at_once(target, DType::i8));
 }
 
-int half_products_at_once(const Target& target, DType type) {
+int products_at_once(const Target& target, DType type) {
   int products = 1;
   for (const MatrixInstruction& row : matrix_instructions()) {
     if (row.operand_types[0][0] == type && row.pays_on(target))

@@ -76,11 +76,11 @@ bool is_implied(const MatrixInstruction& instruction);
 /// weights. Features play no part, so all of its CPUs get the same kernels.
 DType quantized_activation_type(const Target& target);
 
-/// The depth of the target's deepest row that takes bytes with no conversion, or else 1.
+/// How many products of two bytes take the time of one in `f32`.
 int byte_products_at_once(const Target& target);
 
-/// How many products of two 16-bit floats of this type take the time of one in `f32`.
-int half_products_at_once(const Target& target, DType type);
+/// Likewise of two elements of this type.
+int products_at_once(const Target& target, DType type);
 
 /// A vector of `f32` as the bits of `bf16`s, if the target has an instruction for that. It rounds
 /// to nearest, but gives zero for a subnormal number.

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "compiler/kernel/steps.h"
+#include "compiler/schedule/byte_products.h"
 #include "compiler/schedule/edit_kernel.h"
 #include "compiler/schedule/nest.h"
+#include "compiler/schedule/product.h"
 
 namespace hone {
 namespace {
@@ -51,18 +53,24 @@ std::optional<Convolution> match_operands(const Stage& stage, const Expr& image,
                      positions[1], channels[0], windows[0], windows[1], stride};
 }
 
-std::optional<Convolution> match_convolution(const Kernel& kernel, const Stage& stage) {
+bool sums_float_products(const Stage& stage) {
   const Expr& product = stage.value;
-  if (stage.kind != Stage::Kind::reduce || stage.combiner != Combiner::sum ||
-      product->dtype != DType::f32 || product->op != Op::mul || product[0]->op != Op::load ||
-      product[1]->op != Op::load) {
+  return stage.kind == Stage::Kind::reduce && stage.combiner == Combiner::sum &&
+         product->dtype == DType::f32 && product->op == Op::mul && product[0]->op == Op::load &&
+         product[1]->op == Op::load;
+}
+
+std::optional<Convolution> match_convolution(const Kernel& kernel, const Stage& stage,
+                                             DType sum_type) {
+  if (!(sum_type == DType::f32 ? sums_float_products : sums_byte_products)(stage))
     return std::nullopt;
-  }
   const std::set<std::string> constants = constants_of(kernel);
-  const bool weights_first = constants.contains(product[0]->name);
-  if (weights_first == constants.contains(product[1]->name)) return std::nullopt;
-  const Expr& image = product[weights_first ? 1 : 0];
-  const Expr& weights = product[weights_first ? 0 : 1];
+  const auto is_constant = [&](size_t factor) {
+    return constants.contains(unconverted_factor(stage.value, factor)->name);
+  };
+  if (is_constant(0) == is_constant(1)) return std::nullopt;
+  const Expr& image = unconverted_factor(stage.value, is_constant(0) ? 1 : 0);
+  const Expr& weights = unconverted_factor(stage.value, is_constant(0) ? 0 : 1);
   const std::optional<Convolution> dense = match_operands(stage, image, weights, 1);
   return dense ? dense : match_operands(stage, image, weights, 2);
 }
@@ -84,7 +92,7 @@ Stage padded_image(const Kernel& kernel, const TiledConvolution& conv) {
   };
   return {fresh_name(kernel, "image"),
           conv.batched({pixels(conv.rows), pixels(conv.columns), conv.c}),
-          select(is_read(conv.h) & is_read(conv.w), value, float_constant(DType::f32, 0))};
+          select(is_read(conv.h) & is_read(conv.w), value, integer_constant(value->dtype, 0))};
 }
 
 std::vector<Axis> joined(std::vector<Axis> first, const std::vector<Axis>& second) {
@@ -102,12 +110,14 @@ std::vector<Axis> Convolution::grouped(const std::vector<Axis>& axes) const {
   return joined(groups, axes);
 }
 
-std::optional<TiledConvolution> tile_convolution(const Kernel& kernel, int tile) {
+std::optional<TiledConvolution> tile_convolution(const Kernel& kernel, int tile, DType sum_type) {
   for (size_t stage = 0; stage < kernel.stages.size(); ++stage) {
-    const std::optional<Convolution> conv = match_convolution(kernel, kernel.stages[stage]);
+    const std::optional<Convolution> conv =
+        match_convolution(kernel, kernel.stages[stage], sum_type);
     // Larger transforms lose too much precision.
     if (!conv || conv->span_of(tile) > 6) continue;
-    if (tensors_before_steps(kernel).contains(kernel.stages[stage].name)) continue;
+    if (is_float(sum_type) && tensors_before_steps(kernel).contains(kernel.stages[stage].name))
+      continue;
     const auto tiles_along = [&](const Axis& axis) {
       return Axis{axis.name, simplify((axis.extent + (tile - 1)) / tile)};
     };

@@ -37,8 +37,10 @@ struct TiledConvolution : Convolution {
   Stage padded;
 };
 
-/// The kernel's first convolution that Winograd's algorithm can compute in tiles of this side.
-std::optional<TiledConvolution> tile_convolution(const Kernel& kernel, int tile);
+/// The kernel's first convolution that Winograd's algorithm can compute in tiles of this side. Its
+/// sums are in `f32`, or else in `i32` and of products of bytes.
+std::optional<TiledConvolution> tile_convolution(const Kernel& kernel, int tile,
+                                                 DType sum_type = DType::f32);
 
 /// The tensor that `TiledConvolution::padded` surrounds with zeros.
 struct UnpaddedImage {

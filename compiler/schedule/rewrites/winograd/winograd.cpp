@@ -39,6 +39,9 @@ Line transform_image(const Line& d) {
 
 Line transform_weights(const Line& g, int size) {
   if (size == 5) return {g[0], g[1], g[0] + g[2], g[1], g[2]};
+  // Integers cannot be halved, so these are twice the usual ones.
+  if (is_integer(g[0]->dtype))
+    return {g[0] + g[0], g[0] + g[1] + g[2], g[0] - g[1] + g[2], g[2] + g[2]};
   // The weights as a polynomial, at x and at -x.
   const auto at = [&](double x, double scale) {
     Line parts{g[0], times(x, g[1])};
@@ -94,6 +97,7 @@ class WinogradStages {
   WinogradStages(const Kernel& kernel, const TiledConvolution& conv)
       : kernel_(kernel),
         conv_(conv),
+        is_exact_(is_integer(conv.image->dtype)),
         a_{fresh_name(kernel, "a"), conv.size},
         b_{fresh_name(kernel, "b"), conv.size} {}
 
@@ -101,22 +105,27 @@ class WinogradStages {
   std::vector<Stage> build() const {
     const Stage tiles = transformed_tiles();
     const Stage weights = transformed_weights();
-    const Stage products{fresh_name(kernel_, "products"),
-                         conv_.batched({conv_.rows, conv_.columns, a_, b_, conv_.k}),
-                         element_of(tiles) * element_of(weights),
-                         Stage::Kind::reduce,
-                         Combiner::sum,
-                         {conv_.c}};
+    const Stage products{
+        fresh_name(kernel_, "products"),
+        conv_.batched({conv_.rows, conv_.columns, a_, b_, conv_.k}),
+        widened(DType::i32, element_of(tiles)) * widened(DType::i32, element_of(weights)),
+        Stage::Kind::reduce,
+        Combiner::sum,
+        {conv_.c}};
     return {conv_.padded, tiles, weights, products, result(products)};
   }
 
  private:
+  Expr widened(DType type, const Expr& value) const {
+    return is_exact_ ? cast(type, value) : value;
+  }
+
   Stage transformed_tiles() const {
     const std::string& h = conv_.h.name;
     const std::string& w = conv_.w.name;
     const auto element = [&](int i, int j) {
-      return element_of(conv_.padded,
-                        {{h, variable(h) * conv_.step + i}, {w, variable(w) * conv_.step + j}});
+      return widened(DType::i16, element_of(conv_.padded, {{h, variable(h) * conv_.step + i},
+                                                           {w, variable(w) * conv_.step + j}}));
     };
     return {
         fresh_name(kernel_, "tiles"), conv_.batched({conv_.rows, conv_.columns, a_, b_, conv_.c}),
@@ -125,7 +134,7 @@ class WinogradStages {
 
   Stage transformed_weights() const {
     const auto element = [&](int i, int j) {
-      return substitute(conv_.weights, {{conv_.r.name, i}, {conv_.s.name, j}});
+      return widened(DType::i16, substitute(conv_.weights, {{conv_.r.name, i}, {conv_.s.name, j}}));
     };
     const auto transform = [&](const Line& g) { return transform_weights(g, conv_.size); };
     return {
@@ -142,27 +151,47 @@ class WinogradStages {
                         {{h->name, h / tile}, {w->name, w / tile}, {a_.name, i}, {b_.name, j}});
     };
     const auto transform = [&](const Line& m) { return transform_products(m, tile); };
-    return {fresh_name(kernel_, "result"), conv_.batched({conv_.h, conv_.w, conv_.k}),
-            transform_tile(conv_.size, element, transform, h % tile, w % tile)};
+    Expr value = transform_tile(conv_.size, element, transform, h % tile, w % tile);
+    // The weights were doubled in each direction.
+    if (is_exact_ && conv_.stride == 1)
+      value = binary(Op::shift_right, value, integer_constant(DType::i32, 2));
+    return {fresh_name(kernel_, "result"), conv_.batched({conv_.h, conv_.w, conv_.k}), value};
   }
 
   const Kernel& kernel_;
   const TiledConvolution& conv_;
-  Axis a_, b_;  ///< Within a transformed tile.
+  bool is_exact_;  ///< Bytes are transformed in `i16`, and their products summed in `i32`.
+  Axis a_, b_;     ///< Within a transformed tile.
 };
+
+Kernel with_winograd(const Kernel& kernel, const TiledConvolution& conv) {
+  const Stage& direct = kernel.stages[conv.stage];
+  const std::vector<Stage> stages = WinogradStages(kernel, conv).build();
+  Kernel result = kernel;
+  result.stages[conv.stage] = {direct.name, direct.axes, element_of(stages.back())};
+  result.stages.insert(result.stages.begin() + static_cast<ptrdiff_t>(conv.stage), stages.begin(),
+                       stages.end());
+  return inline_stage(result, direct.name);
+}
+
+/// Sums on the way may wrap around, as long as four times each result fits in `i32`.
+bool fits_in_i32(const Convolution& conv) {
+  const auto largest = [](const Expr& bytes) { return bytes->dtype == DType::u8 ? 255 : 128; };
+  const int64_t most_channels = INT32_MAX / (4 * 9 * largest(conv.image) * largest(conv.weights));
+  return conv.c.extent.as_integer().value_or(INT64_MAX) <= most_channels;
+}
 
 }  // namespace
 
 std::optional<Kernel> apply_winograd(const Kernel& kernel, int tile) {
   const std::optional<TiledConvolution> conv = tile_convolution(kernel, tile);
-  if (!conv) return std::nullopt;
-  const Stage& direct = kernel.stages[conv->stage];
-  const std::vector<Stage> stages = WinogradStages(kernel, *conv).build();
-  Kernel result = kernel;
-  result.stages[conv->stage] = {direct.name, direct.axes, element_of(stages.back())};
-  result.stages.insert(result.stages.begin() + static_cast<ptrdiff_t>(conv->stage), stages.begin(),
-                       stages.end());
-  return inline_stage(result, direct.name);
+  return conv ? std::optional(with_winograd(kernel, *conv)) : std::nullopt;
+}
+
+std::optional<Kernel> apply_winograd_to_bytes(const Kernel& kernel) {
+  const std::optional<TiledConvolution> conv = tile_convolution(kernel, 2, DType::i32);
+  if (!conv || conv->window() != 3 || !fits_in_i32(*conv)) return std::nullopt;
+  return with_winograd(kernel, *conv);
 }
 
 }  // namespace hone

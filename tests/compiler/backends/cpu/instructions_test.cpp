@@ -11,15 +11,13 @@
 #include "compiler/kernel/interpret.h"
 #include "compiler/kernel/text.h"
 #include "runtime/target/cpu.h"
+#include "tests/compiler/backends/cpu/instruction_cases.h"
 #include "tests/compiler/random/run_kernel.h"
 
 namespace hone {
 namespace {
 
 using testing::HasSubstr;
-
-Target x86(const std::string& cpu) { return described_target(std::string(x86_triple), cpu); }
-Target arm(const std::string& cpu) { return described_target(std::string(arm_triple), cpu); }
 
 /// With the encoding's features, the vectors that those imply, and nothing more.
 Target least_target(const MatrixInstruction& row, const MatrixInstruction::Encoding& encoding) {
@@ -48,20 +46,6 @@ Kernel product_for(const MatrixInstruction& row, const std::array<DType, 2>& typ
       2 * lanes + 3, factors[is_swapped ? 1 : 0], factors[is_swapped ? 0 : 1]));
 }
 
-/// Integers span their type, and half are at its ends, where an instruction might saturate.
-std::vector<Tensor> extreme_inputs(const Kernel& kernel) {
-  std::mt19937_64 random(1);
-  std::vector<Tensor> inputs = random_inputs(kernel, {}, random);
-  for (const Tensor& input : inputs) {
-    for (int64_t i = 0; is_integer(input.dtype()) && i < input.element_count(); ++i) {
-      const std::array values{min_value(input.dtype())->integer, max_value(input.dtype())->integer,
-                              static_cast<int64_t>(random()), static_cast<int64_t>(random())};
-      input.set_integer(i, values.at(random() % values.size()));
-    }
-  }
-  return inputs;
-}
-
 void check_encoding(const MatrixInstruction& row, const MatrixInstruction::Encoding& encoding) {
   const Target target = least_target(row, encoding);
   ASSERT_EQ(row.encoding_for(target, encoding.lanes), &encoding);
@@ -73,7 +57,7 @@ void check_encoding(const MatrixInstruction& row, const MatrixInstruction::Encod
       const Kernel kernel = product_for(row, types, encoding.lanes, is_swapped);
       SCOPED_TRACE(to_text(kernel) + to_text(schedule));
       EXPECT_THAT(list_kernel(kernel, schedule, target, "k", Listing::assembly),
-                  HasSubstr(fmt::format("{}\t", row.name)));
+                  HasSubstr(fmt::format("{}\t", row.name.substr(0, row.name.find('_')))));
       if (!can_run(host_target(), target)) continue;
       const std::vector<Tensor> inputs = extreme_inputs(kernel);
       EXPECT_TRUE(agree(run_compiled(kernel, schedule, target, inputs), interpret(kernel, inputs)));
@@ -152,10 +136,11 @@ TEST(Instructions, TheSpaceUsesAnImpliedRowWithoutNamingIt) {
   EXPECT_THAT(default_loops("i8", arm("cortex-a72")), testing::Not(HasSubstr("sdot")));
 }
 
-TEST(Instructions, OnlyRowsThatTakeBytesAsTheyAreRaiseThePeak) {
+TEST(Instructions, TheBestRowForBytesSetsThePeak) {
   EXPECT_EQ(byte_products_at_once(x86("cascadelake")), 4);
   EXPECT_EQ(byte_products_at_once(arm("cortex-a76")), 4);
-  EXPECT_EQ(byte_products_at_once(x86("haswell")), 1);
+  EXPECT_EQ(byte_products_at_once(x86("haswell")), 2);
+  EXPECT_EQ(byte_products_at_once(arm("cortex-a72")), 1);
 }
 
 Kernel bf16_product() {
