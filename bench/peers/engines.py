@@ -47,18 +47,17 @@ def prepare_onnxruntime(model: Path, inputs: Inputs, threads: int) -> Prepared:
     return lambda: session.run_with_iobinding(binding), outputs
 
 
-def prepare_openvino(model: Path, inputs: Inputs, threads: int) -> Prepared:
+def prepare_openvino(model: Path, inputs: Inputs, threads: int, in_f32: bool = True) -> Prepared:
+    """Unless it is held to f32, it computes in bf16 on a CPU that has instructions for that."""
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Its import now fails.
     import openvino
 
     core = openvino.Core()
     network = core.read_model(model)
     network.reshape({name: list(array.shape) for name, array in inputs.items()})
-    settings = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_NUM_THREADS": threads,
-        "INFERENCE_PRECISION_HINT": "f32",
-    }
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    if in_f32:
+        settings["INFERENCE_PRECISION_HINT"] = "f32"
     request = core.compile_model(network, "CPU", settings).create_infer_request()
     outputs = list(request.infer(inputs).to_tuple())
     return lambda: request.infer(share_outputs=True), outputs

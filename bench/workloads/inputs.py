@@ -40,9 +40,9 @@ def load_graph(model: Path) -> onnx.GraphProto:
     return onnx.load(model, load_external_data=False).graph
 
 
-def random_inputs(graph: onnx.GraphProto, sizes: dict[str, int]) -> Inputs:
+def random_inputs(graph: onnx.GraphProto, sizes: dict[str, int], seed: int = 0) -> Inputs:
     """Floats are normal. Integers are 0 or 1, which serves as an index and as a mask."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     weights = {weight.name for weight in graph.initializer}
     inputs: Inputs = {}
     for value in (value for value in graph.input if value.name not in weights):

@@ -76,6 +76,13 @@ bool is_uniform(const Tensor& tensor) {
   return std::ranges::adjacent_find(tensor.bytes(), std::not_equal_to()) == tensor.bytes().end();
 }
 
+/// Such a stage stays, since a rewrite may transform the weights before it rounds them.
+bool rounds_weights(const Stage& stage) {
+  const Expr& value = stage.value;
+  return stage.kind == Stage::Kind::map && value->op == Op::cast && is_half(value->dtype) &&
+         value[0]->op == Op::load && value[0]->dtype == DType::f32;
+}
+
 /// Makes stages of the largest parts of a map's value that are arithmetic on constants alone.
 class Hoister {
  public:
@@ -224,7 +231,7 @@ class Folder {
     };
     for (auto i = std::ssize(kernel.stages); i-- > 0;) {
       const std::string name = kernel.stages[i].name;
-      if (!constants.contains(name) || kernel.is_output(name) ||
+      if (!constants.contains(name) || kernel.is_output(name) || rounds_weights(kernel.stages[i]) ||
           std::ranges::none_of(accesses_to(kernel, name), runs_later)) {
         continue;
       }

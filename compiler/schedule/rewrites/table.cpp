@@ -4,6 +4,8 @@
 #include "compiler/schedule/rewrites/running_softmax.h"
 #include "compiler/schedule/rewrites/split_reductions.h"
 #include "compiler/schedule/rewrites/widen.h"
+#include "compiler/schedule/rewrites/widen_bytes.h"
+#include "compiler/schedule/rewrites/winograd/rounded.h"
 #include "compiler/schedule/rewrites/winograd/winograd.h"
 
 namespace hone {
@@ -31,8 +33,21 @@ std::span<const Rewrite> all_rewrites() {
       {"merge_axes", cleanup, reorders, merge_axes},
       {"split_reductions", parallelism, reorders, split_reductions},
       {"running_softmax", arithmetic, reorders, running_softmax},
+      {"winograd_rounded", arithmetic, guarded, apply_rounded_winograd, rounded_winograd_guard,
+       2.25},
       winograd<2>("winograd_2"),
       winograd<4>("winograd_4"),
+      {.name = "widen_bytes",
+       .purpose = arithmetic,
+       .accuracy = reorders,
+       .apply = widen_bytes,
+       .widens_bytes = true},
+      {.name = "winograd_bytes",
+       .purpose = arithmetic,
+       .accuracy = reorders,
+       .apply = apply_winograd_to_bytes,
+       .most_saving = 2.25,
+       .widens_bytes = true},
   };
   return table;
 }

@@ -200,6 +200,11 @@ std::optional<Expr> TileEvaluator::runs(const Expr& access, const TilePoint& poi
   Guard guard = guard_of(access[1], point);
   if (guard.vector) return std::nullopt;
   const int64_t count = tile_.size[along] - point.offsets[along];
+  // LLVM would broadcast a masked pair of 16-bit floats in five steps.
+  if (address->stride == 0 && count == 1 && length == 2 && is_half(access->dtype)) {
+    const Expr last = read(access->name, DType::u16, 1, common_base(address->first), guard);
+    return regroup(DType::u16, cast(DType::u32, last));
+  }
   // What varies along the lanes is packed, so there is room to read whole runs and whole vectors.
   if (address->stride == 0 && count < length) {
     guard.vector =
