@@ -7,7 +7,9 @@
 #include "cli/flags.h"
 #include "cli/json.h"
 #include "cli/roofline.h"
+#include "compiler/backends/cpu/space/prices.h"
 #include "runtime/target/json.h"
+#include "session/prices/prices.h"
 
 namespace hone::cli {
 namespace {
@@ -15,6 +17,7 @@ namespace {
 struct Flags {
   TargetRequest target;
   bool measure = false;
+  bool measure_prices = false;
   bool json = false;
 };
 
@@ -24,6 +27,11 @@ void print_cpu(const Target& target) {
              8 * target.vector_bytes());
   fmt::print("caches    L1 {} KiB, L2 {} KiB, L3 {} KiB\n", target.l1_bytes >> 10,
              target.l2_bytes >> 10, target.l3_bytes >> 10);
+  fmt::print("prices    {}\n", !target.prices.empty()  ? "measured"
+                               : is_known_core(target) ? "built in"
+                                                       : "guessed");
+  for (const auto& [name, price] : name_prices(prices_of(target)))
+    fmt::print("          {:28} {:.3g}\n", name, price);
 }
 
 void print_gpu(const Target& target) {
@@ -37,7 +45,9 @@ void print_gpu(const Target& target) {
 }
 
 int show_target(const Flags& flags) {
-  const Target target = resolve_target(flags.target);
+  const Target named = resolve_target(flags.target);
+  const Target target = flags.measure_prices ? with_fresh_prices(named, flags.target)
+                                             : with_prices(named, flags.target);
   const auto roofline =
       flags.measure ? std::optional(measure_roofline(target, flags.target.fleet)) : std::nullopt;
   if (flags.json) {
@@ -60,6 +70,8 @@ void add_target(Command hone) {
   const auto flags = std::make_shared<Flags>();
   add_target_flags(command, flags->target);
   command.flag("--measure", flags->measure, "Also measure the peak arithmetic and bandwidth");
+  command.flag("--measure-prices", flags->measure_prices,
+               "Measure afresh the prices that a CPU's default schedules are chosen by");
   add_json_flag(command, flags->json);
   command.action([flags] { return show_target(*flags); });
 }

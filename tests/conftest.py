@@ -11,6 +11,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = Path(os.environ.get("HONE", ROOT / "build/bin/hone")).resolve()
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HONE_MEASURE_PRICES"] = "0"
 
 
 class Hone:
@@ -24,6 +25,7 @@ class Hone:
         self.env = {name: value for name, value in os.environ.items() if "HONE" not in name} | {
             "HONE": str(self.program),
             "HONE_LOCK_FILE": str(folder.parent / "lock"),
+            "HONE_MEASURE_PRICES": "0",
             "XDG_DATA_HOME": str(folder.parent / "data"),
             "XDG_CONFIG_HOME": str(folder.parent / "config"),
         }

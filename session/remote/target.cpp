@@ -1,5 +1,6 @@
 #include "session/remote/target.h"
 
+#include "compiler/backends/cpu/space/prices.h"
 #include "compiler/emit/llvm/described_target.h"
 #include "database/database.h"
 #include "runners/device_target.h"
@@ -20,10 +21,17 @@ Target read_target(const std::filesystem::path& path) {
   try {
     Target target = parse_target(text);
     require_supported(target);
+    require_plausible(target.prices);
     return target;
   } catch (const InputError& error) {
     throw InputError("{}: {}", path.string(), error.what());
   }
+}
+
+bool is_file(const std::string& name) {
+  std::error_code unknown;
+  const auto status = std::filesystem::status(name, unknown);
+  return (exists(status) && !is_directory(status)) || name.ends_with(".json");
 }
 
 Target named_target(const TargetRequest& request) {
@@ -47,10 +55,7 @@ Target named_target(const TargetRequest& request) {
     gpu::choose_device(name);
     return gpu::open_device(name).target();
   }
-  std::error_code unknown;
-  const auto status = std::filesystem::status(name, unknown);
-  if ((exists(status) && !is_directory(status)) || name.ends_with(".json"))
-    return read_target(name);
+  if (is_file(name)) return read_target(name);
   if (const size_t colon = name.find(':'); colon != std::string::npos) {
     try {
       return described_target(name.substr(0, colon), name.substr(colon + 1));
@@ -126,6 +131,14 @@ FleetRequest devices_for(const TargetRequest& request) {
   devices.device = device_for(target);
   devices.threads = target.threads;
   return devices;
+}
+
+bool names_devices(const TargetRequest& request) {
+  const std::string& name = request.name;
+  if (name.empty() || name == "cpu" || name == request.fleet.key || gpu::is_device_name(name))
+    return true;
+  return !is_file(name) && (name.find(':') == std::string::npos ||
+                            Database::open_read_only(request.database).pool(name));
 }
 
 std::optional<FleetRequest> devices_named_by(const TargetRequest& request) try {

@@ -121,3 +121,11 @@ def test_big_and_little_cores_give_a_local_tuner_the_runners_target(hone, lab, d
         assert os.sched_getaffinity(worker) == {big}
     with running(hone, "bench", "dense.onnx", "--time", "10m") as bench:
         wait_for(lambda: os.sched_getaffinity(bench.pid) == {big})
+
+
+def test_a_saved_target_may_carry_prices(hone):
+    target = hone.json("target") | {"prices": {"multiply_add_latency": 6}}
+    shown = hone("target", *save("board.json", target)).stdout
+    assert "measured" in shown and "multiply_add_latency 6" in " ".join(shown.split())
+    target["prices"]["multiply_add_latency"] = 600
+    hone.refuses("target", *save("board.json", target), saying="between 2 and 12")

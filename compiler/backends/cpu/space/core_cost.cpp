@@ -12,6 +12,10 @@
 namespace hone {
 namespace {
 
+/// A window's loops are too short to reach a steady pace, and the tiles around them overlap less.
+/// This and the prices of a window's spills and tests rank the recorded timings best.
+constexpr double rolled_window_slowdown = 1.4;
+
 /// Accesses as the work that they make for the load units, and for the arithmetic units.
 struct Traffic {
   double loads = 0;
@@ -40,8 +44,8 @@ class TileCost {
     const InstructionUse* use = tile_.instruction && tile_.sizes[tile_.instruction->depth_axis] > 1
                                     ? &*tile_.instruction
                                     : nullptr;
-    const double spills =
-        has_reduction_loop ? std::max(0.0, registers(use) - target_.vector_registers()) : 0;
+    const double spills = std::max(0.0, (has_reduction_loop ? registers(use) : window_registers()) -
+                                            target_.vector_registers());
     Traffic moved = accesses(Access::Role::operand);
     if (!profile_.reduces()) moved += accesses(Access::Role::result);
     double arithmetic = instructions(profile_.body, ~AxisSet{0}) + moved.shuffles;
@@ -61,7 +65,8 @@ class TileCost {
                instruction_depth(*product, target_) > 1) {
       arithmetic *= 2;  // Only a matrix instruction fuses an integer product with its addition.
     }
-    const double memory = moved.loads + prices_.spill_loads * spills * steps;
+    const double memory = moved.loads + (has_reduction_loop ? prices_.spill_loads * spills * steps
+                                                            : window_spill_loads(spills));
     double cycles =
         (std::max(arithmetic, memory) + prices_.interference * std::min(arithmetic, memory)) /
             rate +
@@ -74,9 +79,10 @@ class TileCost {
           prices_.multiply_add_latency * (use != nullptr ? use->row->cost.latency : 1);
       cycles = std::max(cycles, latency * links) * conflict_slowdown();
     }
+    if (has_reduction_loop && is_window()) cycles *= rolled_window_slowdown;
     cost.arithmetic += count * arithmetic / rate;
     cost.memory += count * memory / rate;
-    cost.body += count * (cycles + unforeseen_lines() * prices_.miss_cycles);
+    cost.body += count * cycles;
     cost.spilled_registers = std::max(cost.spilled_registers, spills);
     cost.code_instructions += arithmetic + memory;
     if (finishes > 0 && profile_.reduces()) add_finish(cost, finishes, has_reduction_loop);
@@ -107,10 +113,9 @@ class TileCost {
 
   /// Of this tile's vectors, in a cycle.
   double issue_rate() const {
-    const int64_t unit_bytes = std::min<int64_t>(prices_.vector_unit_bytes, target_.vector_bytes());
+    const double unit_bytes = std::min<double>(prices_.vector_unit_bytes, target_.vector_bytes());
     return prices_.vectors_per_cycle /
-           std::max(1.0, static_cast<double>(tile_.lanes * profile_.widest_bytes) /
-                             static_cast<double>(unit_bytes));
+           std::max(1.0, static_cast<double>(tile_.lanes * profile_.widest_bytes) / unit_bytes);
   }
 
   bool reduces_lanes() const {
@@ -155,6 +160,25 @@ class TileCost {
       if (dimension.is_regular && span < points) count *= span / points;
     }
     return count;
+  }
+
+  /// Whether each result reduces a few neighbours of one element, as in a pool or a depthwise
+  /// convolution.
+  bool is_window() const {
+    constexpr double most_window_points = 49;
+    const auto is_reduced_alone = [&](const Access::Dimension& dimension) {
+      return dimension.terms.size() == 1 && profile_.is_reduced(dimension.terms[0].axis);
+    };
+    const std::vector<Access::Dimension>& dimensions = profile_.accesses[0].dimensions;
+    return profile_.reduced_points() <= most_window_points &&
+           std::ranges::none_of(dimensions, is_reduced_alone) &&
+           std::ranges::any_of(dimensions, [](const auto& each) { return each.terms.size() > 1; });
+  }
+
+  bool slides() const {
+    return std::ranges::any_of(profile_.accesses, [&](const Access& access) {
+      return distinct_loads(access) < static_cast<double>(tile_.points(access.axes));
+    });
   }
 
   /// The cost of one vector.
@@ -214,6 +238,9 @@ class TileCost {
                                : distinct_loads(access);
       const Traffic each = access_cost(access, is_packed(i));
       total += {count * each.loads, count * each.shuffles};
+      // The vectors of one row share its test, and the choice of its address.
+      if (access.is_guarded && !is_packed(i) && is_vector(access.axes))
+        total.loads += 2 * count / static_cast<double>(tile_.points(only(*tile_.vector_axis)));
       if (role != Access::Role::operand && profile_.reduces() && is_vector(access.axes)) {
         total.loads +=
             prices_.row_start_loads *
@@ -221,30 +248,6 @@ class TileCost {
       }
     }
     return total;
-  }
-
-  /// A factor with any number of rows, each of which is hardly reused, comes from memory, as a
-  /// decoder's keys do. The hardware prefetches it well only if it is read in order, and a tile
-  /// reads its rows in turns. Measured, the loss is full from about seven rows.
-  double unforeseen_lines() const {
-    constexpr double worst_rows = 7;
-    double lines = 0;
-    for (size_t i = 0; profile_.product && i < profile_.accesses.size(); ++i) {
-      const Access& access = profile_.accesses[i];
-      if (access.role != Access::Role::operand || access.is_constant || access.is_scratch ||
-          is_packed(i) || profile_.reuses(access))
-        continue;
-      double rows = 1;
-      auto bytes = static_cast<double>(access.element_bytes);
-      for (size_t axis = 0; axis < tile_.sizes.size(); ++axis) {
-        const auto size = static_cast<double>(has(access.axes, axis) ? tile_.sizes[axis] : 1);
-        const int64_t stride = access.strides[axis].value_or(0) * access.element_bytes;
-        bytes *= size;
-        if (has(profile_.symbolic & stored_, axis) && stride > Target::line_bytes) rows *= size;
-      }
-      lines += bytes / Target::line_bytes * std::min(1.0, (rows - 1) / (worst_rows - 1));
-    }
-    return lines;
   }
 
   double conflict_slowdown() const {
@@ -283,11 +286,8 @@ class TileCost {
     if (profile_.byte_dots > 1) return registers_for_words();
     const bool converts = use != nullptr && use->row->cost.conversions > 0;
     const AxisSet step = stored_ | (tile_.vector_axis ? only(*tile_.vector_axis) : 0);
-    bool slides = false;
-    for (const Access& access : profile_.accesses) {
-      slides = slides || distinct_loads(access) < static_cast<double>(tile_.points(access.axes));
-    }
-    slides = slides && !converts;  // Windows share elements, but seldom whole operands.
+    // Windows share elements, but seldom whole operands.
+    const bool slides = this->slides() && !converts;
     double held = 0;
     double most = 0;
     for (const Access& access : profile_.accesses) {
@@ -299,17 +299,44 @@ class TileCost {
       most = std::max(most, count);
     }
     const double operands = held - most + 1;
-    if (!converts) return accumulators() + operands + decoding_registers();
-    const MatrixInstruction::Cost& cost = use->row->cost;
-    return accumulators() + cost.operand_registers * std::max(operands, 2.0) +
-           cost.temporary_registers;
+    const MatrixInstruction::Cost cost =
+        use != nullptr ? use->row->cost : MatrixInstruction::Cost{};
+    return accumulators() + cost.temporary_registers +
+           (converts ? cost.operand_registers * std::max(operands, 2.0)
+                     : operands + decoding_registers());
+  }
+
+  bool has_weights() const {
+    return std::ranges::count(profile_.accesses, Access::Role::operand, &Access::role) > 1;
+  }
+
+  /// Of a reduction that is unrolled whole, where only what several points share stays in
+  /// registers. A weighted window is emitted in the order of its elements, so it holds its sums and
+  /// all of its weights. LLVM regroups any other by result, and so holds every element.
+  double window_registers() const {
+    if (!profile_.reduces() || !slides()) return 0;
+    double shared = 0;
+    double most = 0;
+    for (const Access& access : profile_.accesses) {
+      const double count = access.role == Access::Role::operand ? distinct_loads(access) : 0;
+      if (count >= static_cast<double>(tile_.points())) continue;
+      shared += count;
+      most = std::max(most, count);
+    }
+    return has_weights() ? accumulators() + shared - (shared > most ? most : 0) + 1 : shared;
+  }
+
+  /// An element is spilled once. Sums and weights move again for each term that finds them spilled.
+  double window_spill_loads(double spills) const {
+    if (!has_weights()) return 8 * spills;
+    return 3 * static_cast<double>(tile_.points()) * spills / (spills + target_.vector_registers());
   }
 
   const Profile& profile_;
   const RegisterTile& tile_;
   uint64_t packed_;
   const Target& target_;
-  const CpuPrices& prices_;
+  CpuPrices prices_;
   AxisSet stored_;
 };
 

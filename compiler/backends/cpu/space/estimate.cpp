@@ -31,12 +31,6 @@ int64_t span_of(const Access::Dimension& dimension, const Extents& extents) {
   return std::min(span, dimension.extent);
 }
 
-/// The stretches of adjacent elements that an access touches.
-struct Runs {
-  double count = 1;
-  double bytes = 0;  ///< Of the cache lines of each.
-};
-
 Runs runs_of(const Access& access, const Extents& extents) {
   int64_t run = access.element_bytes;
   int64_t pitch = access.element_bytes;  // From the start of one run to the start of the next.
@@ -171,8 +165,13 @@ class Estimator {
         if (plan_[other].location == location && !scopes_.back().regions[other].empty())
           cycles += visit(other);
       }
-      if (depth == plan.register_depth) cost.tile_working_set = scopes_.back().working_set;
     }
+    const size_t tile = scope_of({nest, plan.register_depth});
+    const size_t sweep = std::max(tile, outside + 1) - 1;
+    cost.sweep_tiles = scopes_[tile].runs / scopes_[sweep].runs;
+    cost.tile = reach_of(nest, tile);
+    cost.sweep = reach_of(nest, sweep);
+    cost.piece = reach_of(nest, plan.location.host ? outside : std::min(outside + 1, tile));
     price(nest, whole);
     scopes_.resize(outside);
     return cycles + cost.cycles;
@@ -182,13 +181,22 @@ class Estimator {
     return std::ranges::find(scopes_, location, &Scope::location) - scopes_.begin();
   }
 
+  Reach reach_of(size_t nest, size_t scope) const {
+    const std::vector<Access>& accesses = analysis_.profiles[nest].accesses;
+    const Access& operand = *std::ranges::find(accesses, false, &Access::is_constant);
+    const Extents& region = scopes_[scope].regions[nest];
+    return {scopes_[scope].working_set, runs_of(operand, region), runs_of(accesses.back(), region)};
+  }
+
   /// Adds what an access brings into each cache, as seen from scopes `first` to `last`. Data is
   /// reused across a loop when one iteration's working set fits, and scratch is born in the cache
   /// when the working set of its scope, `first`, fits.
   void add_traffic(size_t nest, const Access& access, bool is_packed, size_t first, size_t last) {
     const std::array<int64_t, 3> caches{target_.l1_bytes, target_.l2_bytes,
                                         std::max(target_.l3_bytes, target_.l2_bytes)};
-    const bool is_cold = cold_constants_ && access.is_constant;
+    // A packed copy of a cache is scratch.
+    const bool is_cache = !is_packed && analysis_.caches.contains(access.tensor);
+    const bool is_cold = cold_constants_ && (access.is_constant || is_cache);
     for (size_t level = 0; level < caches.size(); ++level) {
       double bytes = 0;
       for (const double share : usable_shares) {
@@ -207,7 +215,7 @@ class Estimator {
       if (level == 1 && !is_packed && access.role == Access::Role::operand)
         costs_[nest].stalls += bytes / Target::line_bytes * prices_.miss_cycles *
                                share_unforeseen(nest, access, first, last);
-      if (access.is_constant)
+      if (access.is_constant || is_cache)
         costs_[nest].stalls +=
             bytes * prices_.wait_cycles_per_byte[level] * share_waited_for(nest, access);
     }
@@ -227,18 +235,45 @@ class Estimator {
   /// streams, so an access that hops between more starts each of its runs anew.
   double share_unforeseen(size_t nest, const Access& access, size_t first, size_t last) const {
     constexpr double bytes_to_start = 2 * Target::line_bytes;
+    const double out_of_order = share_out_of_order(nest, access);
     for (size_t scope = last + 1; scope-- > first;) {
       const Runs runs = runs_of(access, scopes_[scope].regions[nest]);
       if (runs.count > prices_.prefetched_streams)
-        return std::min(1.0, bytes_to_start / runs.bytes);
+        return std::max(std::min(1.0, bytes_to_start / runs.bytes), out_of_order);
     }
-    return 0;
+    return out_of_order;
   }
 
-  /// Without prefetching, the core waits in its first pass over each block of a
-  /// constant. What is prefetched is the next block in memory, which is often not the next one
+  /// A tile reads a factor's rows in turns. If they share a page, and no other tile brings them in,
+  /// the hardware loses track of them. Measured, the loss is full from about seven rows.
+  double share_out_of_order(size_t nest, const Access& access) const {
+    constexpr double worst_rows = 7;
+    constexpr int64_t page_bytes = 4096;
+    const Profile& profile = analysis_.profiles[nest];
+    if (!profile.product || access.is_constant || access.is_scratch || profile.reuses(access))
+      return 0;
+    double rows = 1;
+    for (size_t axis = 0; axis < profile.stored_axes; ++axis) {
+      const int64_t stride = access.strides[axis].value_or(0) * access.element_bytes;
+      if (stride > Target::line_bytes && stride < page_bytes)
+        rows *= static_cast<double>(std::min(plan_[nest].tile[axis], profile.extents[axis]));
+    }
+    return std::min(1.0, (rows - 1) / (worst_rows - 1));
+  }
+
+  /// Whether the access is to a cache, and `fetch` runs far ahead of it.
+  bool is_streamed(size_t nest, const Access& access) const {
+    const NestPlan& plan = plan_[nest];
+    return analysis_.caches.contains(access.tensor) && plan.vector_axis &&
+           access.strides[*plan.vector_axis] == 1 &&
+           std::ranges::count(plan.fetches, access.tensor) > 0;
+  }
+
+  /// Without prefetching, the core waits in its first pass over each block of a constant or a
+  /// cache. What is prefetched is the next block in memory, which is often not the next one
   /// needed when a host's loops cut the constant.
   double share_waited_for(size_t nest, const Access& access) const {
+    if (is_streamed(nest, access)) return 0.2;
     const NestPlan::Packing* packing = packing_of(nest, access);
     if (packing == nullptr || !packing->prefetch) return 0.8;
     const Extents& region = scopes_[scope_of(plan_[nest].location)].regions[nest];
@@ -253,6 +288,7 @@ class Estimator {
   /// convolutions, whose short reductions otherwise wait for each tile's lines, and on softmaxes.
   double fetch_gain(size_t nest, const Access& access) const {
     if (std::ranges::count(plan_[nest].fetches, access.tensor) == 0) return 0;
+    if (is_streamed(nest, access)) return -0.05;  // Its gain is in `share_waited_for`.
     const Profile& profile = analysis_.profiles[nest];
     if (!profile.reduces()) {
       // The cache must hold this piece's operand, map and result beside the next piece's operand.
@@ -377,7 +413,7 @@ class Estimator {
   const Analysis& analysis_;
   const Plan& plan_;
   const Target& target_;
-  const CpuPrices& prices_;
+  CpuPrices prices_;
   bool cold_constants_;
   std::vector<Scope> scopes_;  ///< From the whole kernel to the innermost loop being visited.
   std::vector<NestCost> costs_;

@@ -14,6 +14,15 @@ using Packing = NestDecisions::Packing;
 /// The fewest points of a reduction that are worth a block of their own, or a prefetch.
 constexpr double smallest_block = 64;
 
+/// Other tiles suit a window that is unrolled, and no step of a descent changes both. So the
+/// descents start with one axis of a window unrolled, and with two.
+Guesses guesses_for(const Profile& profile, const std::vector<ReductionShape>& shapes) {
+  const ReductionShape& last = shapes.back();
+  const bool is_window = shapes.size() > 1 && profile.reduced_points() < smallest_block &&
+                         last.unrolled.back() == profile.extents[last.order.back()];
+  return is_window ? Guesses{shapes.size() - 2, shapes.size() - 1} : Guesses{};
+}
+
 /// Whether it walks regularly over a large input or output of the kernel's own.
 bool is_large_argument(const Access& access, int64_t least_bytes) {
   int64_t bytes = access.element_bytes;
@@ -70,7 +79,9 @@ NestChoices::NestChoices(const Analysis& analysis, size_t nest, bool is_cut, con
   size_t best = 0;
   const std::vector<RegisterTile> tiles = tile_options(profile_, target, best);
   tile_ = list.add(prefix_ + "register tile", tiles, text_of, {best, best});
-  reduction_ = list.add(prefix_ + "reduction loops", reduction_options(profile_, target), text_of);
+  const std::vector<ReductionShape> shapes = reduction_options(profile_, target);
+  reduction_ =
+      list.add(prefix_ + "reduction loops", shapes, text_of, guesses_for(profile_, shapes));
   if (is_cut) add_pieces(tiles, list);
   if (long_axes(profile_, 0, profile_.stored_axes).size() > 1) {
     if (is_cut)

@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
+#include <string>
 
 #include "runtime/target/target.h"
 
@@ -14,7 +16,7 @@ struct CpuPrices {
 
   // Issue.
   double vectors_per_cycle = 2;     ///< Multiply-adds that start in a cycle, and likewise loads.
-  int64_t vector_unit_bytes = 64;   ///< A wider instruction runs in parts.
+  double vector_unit_bytes = 64;    ///< A wider instruction runs in parts.
   double multiply_add_latency = 4;  ///< In cycles.
   /// The share of the less busy unit's time, arithmetic or memory, that adds to the busier one's.
   double interference = 0.15;
@@ -50,7 +52,19 @@ struct CpuPrices {
   double task_cycles = 40;
 };
 
-/// From the table of known cores, or else the defaults.
-const CpuPrices& prices_of(const Target& target);
+/// Those that the target carries, and the rest from the nearest row of the built-in table.
+CpuPrices prices_of(const Target& target);
+
+/// Whether the table has a row that was measured on this very core.
+bool is_known_core(const Target& target);
+
+/// Some of `CpuPrices`, as `Target::prices` holds them.
+using NamedPrices = std::map<std::string, double>;
+
+/// Each price that a target may carry, brought within the range that real cores span.
+NamedPrices name_prices(CpuPrices prices);
+
+/// Throws `InputError` for a price outside that range. Unknown names are ignored.
+void require_plausible(const NamedPrices& prices);
 
 }  // namespace hone
