@@ -1,109 +1,57 @@
-"""Times random schedules of a few kernels on one core, for the tests of the analytic model.
+"""Times schedules of many small kernels, for the prior, the replay and the analytic model's tests.
 
-The tests read every file in tests/compiler/backends/cpu/timings, so record on a quiet machine and
-name the output after its core.
+Record on a quiet machine, into tests/replay/searched/CORE.json.gz, or with --random into
+tests/replay/random/CORE.json.gz. If that file exists, only the schedules that it lacks are timed.
 """
 
 import argparse
+import gzip
 import json
-import math
 import random
-import statistics
-import struct
-import tempfile
-from collections import defaultdict
+import subprocess
 from pathlib import Path
 from typing import Any
 
-from bench.harness.command import hone_text
+from bench.harness.command import REPLAY, hone
+from bench.workloads.small_kernels import KINDS
 
 
-def weights(dtype: str, *shape: int) -> str:
-    """A declaration of the constant `w`, with random elements."""
-    count = math.prod(shape)
-    numbers = random.Random(0)
-    if dtype == "i8":
-        data = numbers.randbytes(count)
-    else:
-        data = struct.pack(f"<{count}f", *(numbers.uniform(-1, 1) for _ in range(count)))
-    return f'w: {dtype}{list(shape)} = constant("{data.hex()}")'
-
-
-def programs() -> dict[str, str]:
-    """Each has one kernel. No price was set by timing these shapes."""
+def task(kind: str, number: int) -> dict[str, Any]:
+    """Of every four of a kind, one has its weights in memory and one runs on two threads."""
+    name = f"{kind}_{number}"
+    kernel = KINDS[kind](random.Random(name))
+    is_cold = number % 4 == 1 and "const w" in kernel
     return {
-        "matmul": "fn main(a: f32[200, 320], b: f32[320, 272]) { return matmul(a, b) }",
-        "dense": f"""
-            fn main(x: f32[96, 384]) {{
-              {weights("f32", 384, 320)}
-              return relu(matmul(x, w))
-            }}""",
-        "dense_int8": f"""
-            kernel product(x: u8[120, 512], w: i8[512, 320]) -> (y: i32[120, 320]) {{
-              y[i, j] = sum(i32(x[i, r]) * i32(w[r, j]) for r < 512)
-            }}
-            fn main(x: u8[120, 512]) {{
-              {weights("i8", 512, 320)}
-              return product(x, w)
-            }}""",
-        "convolution": f"""
-            kernel convolve(x: f32[41, 41, 48], w: f32[80, 48, 3, 3]) -> (y: f32[20, 20, 80]) {{
-              y[h, v, o] = sum(x[2 * h + r, 2 * v + s, c] * w[o, c, r, s] for c < 48, r < 3, s < 3)
-            }}
-            fn main(x: f32[41, 41, 48]) {{
-              {weights("f32", 80, 48, 3, 3)}
-              return convolve(x, w)
-            }}""",
-        "depthwise": f"""
-            kernel convolve(x: f32[42, 42, 96], w: f32[3, 3, 96]) -> (y: f32[40, 40, 96]) {{
-              y[h, v, c] = sum(x[h + r, v + s, c] * w[r, s, c] for r < 3, s < 3)
-            }}
-            fn main(x: f32[42, 42, 96]) {{
-              {weights("f32", 3, 3, 96)}
-              return convolve(x, w)
-            }}""",
-        "softmax": "fn main(x: f32[600, 720]) { return softmax(x, axis=-1) }",
+        "name": name,
+        "kind": kind,
+        "kernel": kernel,
+        "threads": 2 if number % 4 == 2 else 1,
+        "conditions": "cold_constants" if is_cold else "",
+        "ratios": {},
     }
 
 
-def record(program: str, trials: int) -> tuple[dict[str, Any], dict[str, float]]:
-    """The program's task, and each schedule's time as a multiple of the default schedule's."""
-    with tempfile.TemporaryDirectory() as folder:
-        model, database = Path(folder, "model.hone"), Path(folder, "tuning.db")
-        model.write_text(program)
-        search = ["--strategy", "random", "--seed", "1", "--trials", str(trials), "--threads", "1"]
-        hone_text("tune", model, "--db", database, *search)
-        export = hone_text("db", "export", "--db", database)
-    entries = [json.loads(line) for line in export.splitlines()]
-    (task,) = (entry for entry in entries if entry["type"] == "task")
-    ratios = defaultdict(list)
-    for entry in entries:
-        if entry["type"] == "trial" and entry["failure"] == "none":
-            ratios[" ".join(entry["schedule"].split())].append(entry["ratio"])
-    return task, {schedule: statistics.median(each) for schedule, each in ratios.items()}
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("output", type=Path)
-    parser.add_argument("--trials", type=int, default=40, help="for each kernel")
-    arguments = parser.parse_args()
-    recording: dict[str, Any] = {"target": None, "tasks": []}
-    for name, program in programs().items():
-        task, ratios = record(program, arguments.trials)
-        recording["target"] = task["target"]
-        recording["tasks"].append(
-            {
-                "name": name,
-                "kernel": task["kernel"].splitlines(),
-                "cold_constants": "cold_constants" in task["conditions"],
-                "ratios": {
-                    schedule: round(ratio, 3)
-                    for schedule, ratio in sorted(ratios.items(), key=lambda item: item[1])
-                },
-            }
-        )
-    arguments.output.write_text(json.dumps(recording, indent=1) + "\n")
+    parser = argparse.ArgumentParser("python -m bench.record_timings", description=__doc__)
+    add = parser.add_argument
+    add("file", type=Path)
+    add("kinds", nargs="*", help=f"of {', '.join(KINDS)} (all)")
+    add("--shapes", type=int, default=4, help="of each kind (4)")
+    add("--random", action="store_true", help="draw the schedules, in place of searching")
+    add("--target", default="cpu", help="for a new file; this machine must be able to run it")
+    options = parser.parse_intermixed_args()
+    if unknown := set(options.kinds) - KINDS.keys():
+        parser.error(f"unknown kinds: {', '.join(sorted(unknown))}")
+    if options.file.exists():
+        recording = json.loads(gzip.decompress(options.file.read_bytes()))
+    else:
+        recording = {"target": hone("target", "--target", options.target), "tasks": []}
+    wanted = [task(kind, n) for kind in options.kinds or KINDS for n in range(options.shapes)]
+    known = {each["name"] for each in recording["tasks"]}
+    recording["tasks"] += [each for each in wanted if each["name"] not in known]
+    options.file.write_bytes(gzip.compress(json.dumps(recording).encode()))
+    verb = "random" if options.random else "search"
+    subprocess.run([REPLAY, verb, options.file, *(each["name"] for each in wanted)], check=True)
 
 
 if __name__ == "__main__":

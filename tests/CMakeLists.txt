@@ -16,7 +16,8 @@ function(hone_tests folder)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   # With a lock of its own, it waits neither for other tests nor for the user's tuners.
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST
-    PROPERTIES TIMEOUT 120 ENVIRONMENT HONE_LOCK_FILE=${CMAKE_CURRENT_BINARY_DIR}/${name}.lock)
+    PROPERTIES TIMEOUT 120 ENVIRONMENT HONE_LOCK_FILE=${CMAKE_CURRENT_BINARY_DIR}/${name}.lock
+    ENVIRONMENT_MODIFICATION HONE_MEASURE_PRICES=set:0)
 endfunction()
 
 hone_tests(runtime hone_runtime)
@@ -104,7 +105,18 @@ endif()
 
 hone_tests(runners/trial hone_runners hone_compiler)
 hone_tests(tuner hone_tuner)
-hone_tests(session hone_session)
+hone_tests(session replaying)
+
+add_library(replaying STATIC replay/drive.cpp replay/judge.cpp replay/record.cpp
+  replay/recorded_problem.cpp replay/recording.cpp replay/train.cpp)
+target_compile_definitions(replaying PUBLIC RECORDINGS="${CMAKE_CURRENT_SOURCE_DIR}/replay")
+target_link_libraries(replaying PUBLIC hone_session PRIVATE z xgboost)
+target_compile_options(replaying PRIVATE -O1)
+target_precompile_headers(replaying REUSE_FROM library_headers)
+add_executable(replay replay/main.cpp)
+target_link_libraries(replay PRIVATE replaying)
+target_precompile_headers(replay REUSE_FROM library_headers)
+set_target_properties(replay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(fleet_load stress/fleet_load.cpp)
 target_link_libraries(fleet_load PRIVATE hone_session)

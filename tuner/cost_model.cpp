@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "runtime/base/error.h"
+#include "tuner/prior.h"
 
 namespace hone::tuner {
 namespace {
@@ -29,10 +30,6 @@ void check(int status) {
   if (status != 0) throw Error("XGBoost failed: {}", XGBGetLastError());
 }
 
-double log_seconds(const Estimate& estimate) {
-  return std::log(std::max(estimate.seconds.value_or(1), 1e-12));
-}
-
 std::shared_ptr<void> make_matrix(std::span<const Estimate* const> estimates) {
   const size_t columns = estimates.front()->features.size() + 1;
   std::vector<float> cells;
@@ -41,7 +38,7 @@ std::shared_ptr<void> make_matrix(std::span<const Estimate* const> estimates) {
     for (const float feature : estimate->features) {
       cells.push_back(std::isfinite(feature) ? feature : NAN);
     }
-    cells.push_back(static_cast<float>(log_seconds(*estimate)));
+    cells.push_back(static_cast<float>(estimate->log_seconds()));
   }
   HONE_CHECK(cells.size() == estimates.size() * columns);
   DMatrixHandle matrix = nullptr;
@@ -49,10 +46,14 @@ std::shared_ptr<void> make_matrix(std::span<const Estimate* const> estimates) {
   return {matrix, XGDMatrixFree};
 }
 
-std::vector<double> analytic_scores(std::span<const Estimate* const> estimates) {
+std::vector<double> untrained_scores(std::span<const Estimate* const> estimates,
+                                     const Prior* prior) {
   std::vector<double> scores;
   scores.reserve(estimates.size());
-  for (const Estimate* estimate : estimates) scores.push_back(log_seconds(*estimate));
+  for (const Estimate* estimate : estimates) {
+    scores.push_back(estimate->log_seconds() +
+                     (prior != nullptr ? prior->correction(estimate->features) : 0));
+  }
   return scores;
 }
 
@@ -94,8 +95,8 @@ void correct(const std::shared_ptr<void>& booster, DMatrixHandle matrix,
   for (size_t i = 0; i < scores.size(); ++i) scores[i] += errors[i];
 }
 
-/// A booster for the errors that `base` leaves. There is none without observations.
-std::shared_ptr<void> boost(std::span<const std::vector<Observation>> tasks,
+/// A booster for the errors that `prior` and `base` leave. There is none without observations.
+std::shared_ptr<void> boost(std::span<const std::vector<Observation>> tasks, const Prior* prior,
                             const std::shared_ptr<void>& base, const Regimen& regimen) {
   std::vector<const Estimate*> estimates;
   for (const std::vector<Observation>& observations : tasks) {
@@ -104,7 +105,7 @@ std::shared_ptr<void> boost(std::span<const std::vector<Observation>> tasks,
   if (estimates.empty()) return nullptr;
   const std::shared_ptr<void> owner = make_matrix(estimates);
   DMatrixHandle matrix = owner.get();
-  std::vector<double> scores = analytic_scores(estimates);
+  std::vector<double> scores = untrained_scores(estimates, prior);
   correct(base, matrix, scores);
   Labels labels;
   for (const std::vector<Observation>& observations : tasks)
@@ -126,16 +127,16 @@ std::shared_ptr<void> boost(std::span<const std::vector<Observation>> tasks,
 }  // namespace
 
 void CostModel::train(std::span<const std::vector<Observation>> tasks) {
-  base_ = boost(tasks, nullptr, training);
+  base_ = boost(tasks, prior_, nullptr, training);
   recent_.reset();
 }
 
 void CostModel::update(std::span<const std::vector<Observation>> tasks) {
-  recent_ = boost(tasks, base_, updating);
+  recent_ = boost(tasks, prior_, base_, updating);
 }
 
 std::vector<double> CostModel::predict(std::span<const Estimate* const> estimates) const {
-  std::vector<double> scores = analytic_scores(estimates);
+  std::vector<double> scores = untrained_scores(estimates, prior_);
   if ((!base_ && !recent_) || estimates.empty()) return scores;
   const std::shared_ptr<void> matrix = make_matrix(estimates);
   correct(base_, matrix.get(), scores);

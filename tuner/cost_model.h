@@ -15,10 +15,12 @@ struct Observation {
 };
 
 /// Corrects the analytic model with boosted trees that learn its error, across all tasks of one
-/// feature set. Until it is trained, it is the analytic model. Where there is none, the trees learn
-/// the times themselves.
+/// feature set. Until it is trained, it is the analytic model with the prior's correction. Where
+/// there is no analytic model, the trees learn the times themselves.
 class CostModel {
  public:
+  explicit CostModel(const Prior* prior = nullptr) : prior_(prior) {}
+
   /// Learns afresh from each task's observations.
   void train(std::span<const std::vector<Observation>> tasks);
 
@@ -30,6 +32,7 @@ class CostModel {
   std::vector<double> predict(std::span<const Estimate* const> estimates) const;
 
  private:
+  const Prior* prior_;
   std::shared_ptr<void> base_;    ///< XGBoost's boosters, whose corrections add up.
   std::shared_ptr<void> recent_;  ///< From the last `update` since `train`.
 };

@@ -1,10 +1,13 @@
 #include "tuner/problem.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "runtime/base/error.h"
 
 namespace hone::tuner {
+
+double Estimate::log_seconds() const { return std::log(std::max(seconds.value_or(1), 1e-12)); }
 
 std::vector<Point> Problem::starting_points() const {
   std::vector<Point> points;

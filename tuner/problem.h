@@ -10,6 +10,8 @@
 
 namespace hone::tuner {
 
+class Prior;
+
 /// One decision. Where options have a natural order, list them in it: the search takes neighbours
 /// in the list to be alike.
 struct Choice {
@@ -34,6 +36,9 @@ struct Point {
 struct Estimate {
   std::optional<double> seconds;  ///< By an analytic model, if the problem has one.
   std::vector<float> features;    ///< For the cost model. NaN stands for one that does not apply.
+
+  /// 0 where there is no time.
+  double log_seconds() const;
 };
 
 /// Something to tune. Each point of its space that meets its constraints gives a candidate: a text
@@ -80,6 +85,9 @@ class Problem {
   /// Problems that give the same name have features of the same meaning, and train one cost model
   /// together. Unless overridden, no other problem has its name.
   virtual std::string feature_set() const { return task_key(key()); }
+
+  /// What its feature set's cost model starts from, if anything. It outlives the tuner.
+  virtual const Prior* prior() const { return nullptr; }
 
   /// Throws `InputError` if its point breaks the constraints.
   std::string default_candidate() const;

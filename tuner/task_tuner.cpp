@@ -22,6 +22,7 @@ constexpr double roofline_margin = 1.06;
 /// Of a scalar loop on a small board. It only sets time limits and the order of first visits.
 constexpr double slow_operations_per_second = 2e7;
 constexpr double usual_operations_per_second = 3e10;
+constexpr double usual_distance_from_roofline = 1.5;
 
 }  // namespace
 
@@ -226,7 +227,9 @@ double TaskTuner::trial_seconds() const {
 }
 
 double TaskTuner::seconds() const {
-  return leader_seconds_.value_or(1e-6 + task_.operations / usual_operations_per_second);
+  if (leader_seconds_) return *leader_seconds_;
+  if (task_.least_seconds > 0) return usual_distance_from_roofline * task_.least_seconds;
+  return 1e-6 + task_.operations / usual_operations_per_second;
 }
 
 }  // namespace hone::tuner

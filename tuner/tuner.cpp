@@ -41,8 +41,11 @@ Tuner::Tuner(std::vector<TuningTask> tasks, Background background, const TunerOp
     tasks_.emplace_back(std::move(task), options.strategy, options.seed * 7919 + tasks_.size(),
                         options.seed);
   }
-  for (auto& [feature_set, learner] : learners_)
+  for (auto& [feature_set, learner] : learners_) {
     learner.background = std::move(background[feature_set]);
+    if (options.strategy == Strategy::model)
+      learner.model = CostModel(tasks_[learner.tasks.front()].task().problem->prior());
+  }
 }
 
 std::optional<Assignment> Tuner::next(Phase phase) {

@@ -8,6 +8,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = (ROOT / os.environ.get("HONE_BUILD_DIR", "build")).resolve()
+REPLAY = BUILD / "tests/replay"
 HONE = Path(os.environ.get("HONE", BUILD / "bin/hone"))
 
 

@@ -9,7 +9,7 @@ from bench.harness.command import BUILD
 from bench.harness.figures import PAGE, add_write_flag, region_to_write
 from bench.harness.markdown import rewrite_region, table
 
-TESTS = BUILD / "tests/test_compiler_backends_cpu"
+TESTS = BUILD / "tests/test_session"
 HEADINGS = ["recorded on", "task", "Kendall's tau", "time of the model's favourite, over the best"]
 
 

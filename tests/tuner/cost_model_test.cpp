@@ -4,6 +4,9 @@
 
 #include <cmath>
 
+#include "runtime/base/error.h"
+#include "tuner/prior.h"
+
 namespace hone::tuner {
 namespace {
 
@@ -23,6 +26,34 @@ TEST(CostModel, LearnsWhatTheAnalyticModelMisses) {
   EXPECT_LT(model.predict(unseen)[0], model.predict(unseen)[1]);
   model.train(tasks);
   EXPECT_NEAR(std::exp(model.predict(unseen)[0] - model.predict(unseen)[1]), 2.4 / 1.5, 0.1);
+}
+
+TEST(CostModel, StartsFromThePriorAndLearnsWhatThatMisses) {
+  const std::vector<std::string> names{"spills", "code"};
+  const Prior prior("spills<0.5 -0.25 code<10 0.5 1\n0.125", names);
+  EXPECT_DOUBLE_EQ(prior.correction(std::vector{0.F, 20.F}), -0.125);
+  EXPECT_DOUBLE_EQ(prior.correction(std::vector{1.F, 5.F}), 0.625);
+  EXPECT_DOUBLE_EQ(prior.correction(std::vector{1.F, 10.F}), 1.125);
+
+  const Estimate clean{1, {0, 5}};
+  const Estimate spilling{1, {1, 5}};
+  CostModel model(&prior);
+  const auto gap = [&] {
+    const std::vector<double> scores = model.predict(std::vector{&clean, &spilling});
+    return scores[1] - scores[0];
+  };
+  EXPECT_DOUBLE_EQ(gap(), 0.75);
+  std::vector<std::vector<Observation>> tasks{std::vector<Observation>(40, {clean, 1})};
+  tasks[0].insert(tasks[0].end(), 40, {spilling, 1});
+  model.train(tasks);
+  EXPECT_NEAR(gap(), 0, 0.1);
+}
+
+TEST(CostModel, APriorMustBeWholeAndTestKnownFeatures) {
+  const std::vector<std::string> names{"spills"};
+  EXPECT_THROW(Prior("code<1 0 0", names), InputError);
+  EXPECT_THROW(Prior("spills<1 0", names), InputError);
+  EXPECT_THROW(Prior("spills<x 0 0", names), InputError);
 }
 
 TEST(CostModel, AnUpdateAddsNewLessonsToTheOld) {

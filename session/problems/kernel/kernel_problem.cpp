@@ -3,14 +3,17 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/backends/cpu/space/features.h"
 #include "compiler/backends/plain.h"
 #include "compiler/emit/llvm/contain_crash.h"
 #include "compiler/kernel/text.h"
 #include "compiler/module/trial_module.h"
 #include "runners/trial/reference.h"
+#include "runtime/devices/traits.h"
 #include "session/model/instructions.h"
 #include "session/model/stored_task.h"
 #include "session/problems/kernel/trial_task.h"
+#include "tuner/prior.h"
 
 namespace hone {
 namespace {
@@ -75,6 +78,16 @@ tuner::Estimate KernelProblem::estimate(const tuner::Point& point) const {
 
 tuner::Estimate KernelProblem::estimate_candidate(const std::string& candidate) const {
   return for_tuner(space().estimate(parse_schedule(candidate)));
+}
+
+const tuner::Prior* KernelProblem::prior() const {
+  if (!traits_of(key_.target).uses_host_cores) return nullptr;
+  // `python -m bench.train_prior` writes it.
+  constexpr std::string_view trees =
+#include "session/problems/kernel/cpu_prior.inc"
+      ;
+  static const tuner::Prior prior(trees, cpu_feature_names());
+  return &prior;
 }
 
 std::string build_kernel_trial(const TrialTask& task, const std::string& candidate) {

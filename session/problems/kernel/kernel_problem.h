@@ -28,6 +28,7 @@ class KernelProblem final : public tuner::Problem {
   tuner::Estimate estimate(const tuner::Point& point) const override;
   tuner::Estimate estimate_candidate(const std::string& candidate) const override;
   std::string feature_set() const override { return "kernel"; }
+  const tuner::Prior* prior() const override;
 
  private:
   const Space& space() const;
