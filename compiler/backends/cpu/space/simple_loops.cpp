@@ -42,14 +42,38 @@ RegisterTile cheapest_tile(const Profile& profile, const RegisterTile& base, boo
   return best;
 }
 
+/// One vector at a time, a long sum waits for each addition, and gathers its operands for every
+/// term. In a large product, that makes checking take longer than tuning. So a few rows share them.
+RegisterTile with_rows(const Profile& profile, const RegisterTile& one_row, const Target& target) {
+  constexpr double least_points = 1 << 24;
+  constexpr int64_t rows = 8;
+  if (!profile.product || profile.points() < least_points) return one_row;
+  RegisterTile best = one_row;
+  double least = core_cost(profile, best, profile.extents, 0, target).total();
+  const std::vector<size_t> axes = long_axes(profile, 0, profile.stored_axes);
+  for (const size_t vector_axis : axes) {
+    for (const size_t row_axis : axes) {
+      if (row_axis == vector_axis) continue;
+      RegisterTile tile{std::vector<int64_t>(profile.extents.size(), 1), vector_axis,
+                        lanes_for(profile, vector_axis, target)};
+      tile.sizes[vector_axis] = std::min<int64_t>(tile.lanes, profile.extents[vector_axis]);
+      tile.sizes[row_axis] = std::min(rows, profile.extents[row_axis]);
+      const double cost = core_cost(profile, tile, profile.extents, 0, target).total();
+      if (cost < least) std::tie(least, best) = std::pair(cost, tile);
+    }
+  }
+  return best;
+}
+
 }  // namespace
 
 StageSchedule untiled_loops(const Structure& structure, const Nest& nest, const Target& target,
                             bool has_vectors) {
   const Profile profile = profile_of(structure, nest);
   const size_t axes = profile.extents.size();
-  const RegisterTile scalar{std::vector<int64_t>(axes, 1)};
-  LoopList loops(profile, has_vectors ? cheapest_tile(profile, scalar, false, target) : scalar);
+  RegisterTile tile{std::vector<int64_t>(axes, 1)};
+  if (has_vectors) tile = with_rows(profile, cheapest_tile(profile, tile, false, target), target);
+  LoopList loops(profile, tile);
   loops.finish(long_axes(profile, 0, axes));
   return loops.schedule(nest.stage.name, 0);
 }

@@ -7,7 +7,7 @@
 namespace hone::cpu {
 
 /// A loop for each axis, in order, on one thread. With vectors, one axis is vectorised if that
-/// pays.
+/// pays, and a large product computes a few rows at once.
 StageSchedule untiled_loops(const Structure& structure, const Nest& nest, const Target& target,
                             bool has_vectors);
 
