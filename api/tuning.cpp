@@ -68,7 +68,8 @@ CompileOptions internal_options(const Options& options) {
           .sizes = sizes_of(options),
           .untuned = options.untuned,
           .accuracy = options.winograd ? Accuracy::guarded : Accuracy::reorders,
-          .precision = parse_precision(options.precision)};
+          .precision = parse_precision(options.precision),
+          .max_error = options.max_error};
 }
 
 std::chrono::milliseconds checked_time(Seconds time) {
@@ -94,6 +95,7 @@ TuneResult result_of(const TuneReport& report) {
     result.tasks.push_back({task.name, task.trials, task.calls, in_ms(task.default_seconds),
                             in_ms(task.best_seconds), task.problem});
   }
+  if (report.mix) result.error = report.mix->error;
   return result;
 }
 
@@ -109,6 +111,9 @@ TuneOptions internal_options(const Search& search, const Options& options) {
   internal.generation = generation_of(search.generate);
   for (const auto& [name, file] : search.inputs)
     internal.inputs.push_back(name + "=" + file.string());
+  for (const auto& sample : search.samples) {
+    for (const auto& [name, file] : sample) internal.inputs.push_back(name + "=" + file.string());
+  }
   if (search.time || !search.trials)
     internal.time = checked_time(search.time.value_or(default_tuning_time));
   if (search.on_progress) {

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <filesystem>
 #include <new>
+#include <optional>
 #include <type_traits>
 
 #include "cli/interrupt.h"
@@ -129,6 +130,7 @@ HONE_OPTION_TYPE(int);
 HONE_OPTION_TYPE(int64_t);
 HONE_OPTION_TYPE(uint64_t);
 HONE_OPTION_TYPE(double);
+HONE_OPTION_TYPE(std::optional<double>);
 HONE_OPTION_TYPE(std::vector<std::string>);
 
 Option Command::flag(const std::string& names, bool& value, const std::string& help) const {

@@ -48,8 +48,9 @@ class Command {
   void example(const std::string& text) const;
 
   /// `names` is "-o,--output", or "MODEL" for a positional. `value_name` is for help: "FILE".
-  /// `T` is a string, path, int, int64_t, uint64_t or double. It may also be a vector of strings,
-  /// which a positional fills with all that remain and a named option with one each time.
+  /// `T` is a string, path, int, int64_t, uint64_t, double or optional double. It may also be a
+  /// vector of strings, which a positional fills with all that remain and a named option with one
+  /// each time.
   template <typename T>
   Option option(const std::string& names, const std::string& value_name, T& value,
                 const std::string& help) const;

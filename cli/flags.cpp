@@ -104,20 +104,27 @@ void CompileFlags::add_to(Command command) {
   add_dim_flag(command, dims_);
   command.flag("--untuned", untuned_, "Use the default schedules, whatever the database holds");
   command.flag("--no-winograd", no_winograd_, "Compute convolutions directly");
-  add_precision_flag(command, precision_);
+  narrowing_.add_to(command);
 }
 
 CompileOptions CompileFlags::options() const {
-  return {.target = target_,
-          .sizes = parse_dims(dims_),
-          .untuned = untuned_,
-          .accuracy = no_winograd_ ? Accuracy::reorders : Accuracy::guarded,
-          .precision = parse_precision(precision_)};
+  return narrowing_.applied_to({.target = target_,
+                                .sizes = parse_dims(dims_),
+                                .untuned = untuned_,
+                                .accuracy = no_winograd_ ? Accuracy::reorders : Accuracy::guarded});
 }
 
-void add_precision_flag(Command command, std::string& precision) {
-  command.option("--precision", "TYPE", precision,
+void NarrowingFlags::add_to(Command command) {
+  command.option("--precision", "TYPE", precision_,
                  "Let f32 products narrow to bf16, f16 or tf32, wherever that is faster");
+  command.option("--max-error", "ERROR", max_error_,
+                 "Use the fastest mix of precisions that is measured within this relative error");
+}
+
+CompileOptions NarrowingFlags::applied_to(CompileOptions options) const {
+  options.precision = parse_precision(precision_);
+  options.max_error = max_error_;
+  return options;
 }
 
 void add_dim_flag(Command command, std::vector<std::string>& dims) {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,10 +32,23 @@ void add_priority_flag(Command command, FleetRequest& request);
 /// `--target`, `--threads`, `--db` and the fleet's flags.
 void add_target_flags(Command command, TargetRequest& request);
 
+/// `--precision` and `--max-error`.
+class NarrowingFlags {
+ public:
+  void add_to(Command command);
+
+  /// Throws `InputError`.
+  CompileOptions applied_to(CompileOptions options) const;
+
+ private:
+  std::string precision_;
+  std::optional<double> max_error_;
+};
+
 /// What a command that compiles a model takes.
 class CompileFlags {
  public:
-  /// The target's flags, `--dim`, `--untuned`, `--no-winograd` and `--precision`.
+  /// The target's flags, `--dim`, `--untuned`, `--no-winograd` and those that narrow.
   void add_to(Command command);
 
   /// Throws `InputError`.
@@ -45,10 +59,8 @@ class CompileFlags {
   std::vector<std::string> dims_;
   bool untuned_ = false;
   bool no_winograd_ = false;
-  std::string precision_;
+  NarrowingFlags narrowing_;
 };
-
-void add_precision_flag(Command command, std::string& precision);
 
 void add_dim_flag(Command command, std::vector<std::string>& dims);
 

@@ -22,9 +22,10 @@ struct Flags {
   TargetRequest target;
   std::vector<std::string> dims;
   std::vector<std::string> inputs;
+  std::vector<std::string> more_inputs;
   std::string generate;
   bool no_winograd = false;
-  std::string precision;
+  NarrowingFlags narrowing;
   bool json = false;
 };
 
@@ -35,15 +36,18 @@ GivenSchedule parse_given(const std::string& text) {
 }
 
 TuneOptions options_of(const Flags& flags) {
-  TuneOptions options{
-      .compile = {.target = flags.target,
-                  .sizes = parse_dims(flags.dims),
-                  .accuracy = flags.no_winograd ? Accuracy::reorders : Accuracy::guarded,
-                  .precision = parse_precision(flags.precision)},
-      .strategy = tuner::parse_strategy(flags.strategy),
-      .seed = flags.seed,
-      .retune = flags.retune,
-      .inputs = flags.inputs};
+  TuneOptions options{.compile = flags.narrowing.applied_to(
+                          {.target = flags.target,
+                           .sizes = parse_dims(flags.dims),
+                           .accuracy = flags.no_winograd ? Accuracy::reorders : Accuracy::guarded}),
+                      .strategy = tuner::parse_strategy(flags.strategy),
+                      .seed = flags.seed,
+                      .retune = flags.retune,
+                      .inputs = flags.inputs};
+  if (flags.inputs.empty() && !flags.more_inputs.empty())
+    throw InputError("there is one model to tune; if {} is a sample, put --input before it",
+                     flags.more_inputs[0]);
+  options.inputs.insert(options.inputs.end(), flags.more_inputs.begin(), flags.more_inputs.end());
   options.generation = parse_generation(flags.generate);
   if (flags.trials > 0) {
     options.trials = flags.trials;
@@ -90,6 +94,18 @@ Json json_of(const ModelComparison& whole) {
           {"sizes", sizes}};
 }
 
+Json json_of(const MixReport& mix) {
+  Json wide = Json::array();
+  for (const WideLayer& layer : mix.wide_layers)
+    wide.push_back(
+        {{"layer", layer.label}, {"precision", layer.alternative}, {"fastest", layer.fastest}});
+  return {{"error", mix.error},
+          {"speedup", mix.speedup},
+          {"precisions", mix.precisions},
+          {"mixes_measured", mix.measured},
+          {"wide_layers", wide}};
+}
+
 Json json_of(const TuneReport& report) {
   Json json{{"seconds", report.seconds},
             {"trials", report.trials},
@@ -101,7 +117,15 @@ Json json_of(const TuneReport& report) {
             {"rank_correlation",
              {{"model", json_of(report.model_correlation)},
               {"analytic", json_of(report.analytic_correlation)}}},
+            {"regions", Json::array()},
+            {"mix", report.mix ? json_of(*report.mix) : Json()},
             {"whole_model", nullptr}};
+  for (const RegionReport& each : report.regions) {
+    json["regions"].push_back({{"region", each.region},
+                               {"alternative", each.alternative},
+                               {"ratio", each.ratio},
+                               {"kept", each.is_kept}});
+  }
   for (const TaskReport& task : report.tasks) {
     json["tasks"].push_back(json_of(task));
     if (!task.best_seconds && task.problem.empty()) json["not_reached"].push_back(task.name);
@@ -143,6 +167,7 @@ void add_tune(Command hone) {
                       "hone tune resnet50.onnx --time 5m");
   const auto flags = std::make_shared<Flags>();
   command.option("MODEL", "FILE", flags->model, "An .onnx or .hone file").required();
+  command.option("MORE", "NAME=FILE", flags->more_inputs, "Further files of --input");
   const Option time =
       command.option("--time", "TIME", flags->time, "For the whole command; by default, 90s");
   const Option trials =
@@ -160,11 +185,12 @@ void add_tune(Command hone) {
   add_target_flags(command, flags->target);
   add_dim_flag(command, flags->dims);
   command.option("--input", "NAME=FILE", flags->inputs,
-                 "A sample, for the sizes that depend on data and for timing the whole model");
+                 "A sample, for the sizes that depend on data, for timing the whole model and for "
+                 "--max-error");
   command.option("--generate", "PROMPT,NEW", flags->generate,
                  "Tune a decoder for a prompt of so many tokens, and so many new ones");
   command.flag("--no-winograd", flags->no_winograd, "Compute convolutions directly");
-  add_precision_flag(command, flags->precision);
+  flags->narrowing.add_to(command);
   add_json_flag(command, flags->json);
   command.action([flags] { return tune_model(*flags); });
 }

@@ -28,6 +28,8 @@ std::string status_line(const TuneReport& report) {
     after += task.calls * task.best_seconds.value_or(0);
     reached += task.best_seconds ? 1 : 0;
   }
+  if (report.tasks.empty() && !report.activity.empty())
+    return fmt::format("{:.1f} s", report.seconds);
   return fmt::format("{:.1f} s, {} trials, {} of {} tasks: estimated latency {} ms, untuned {}",
                      report.seconds, report.trials, reached, report.tasks.size(),
                      figure(after * 1e3), figure(before * 1e3));
@@ -40,6 +42,33 @@ std::string duration_text(double seconds) {
   return fmt::format("{} h {} min", whole / 3600, whole / 60 % 60);
 }
 
+std::string regions_text(const std::vector<RegionReport>& regions) {
+  if (regions.empty()) return "";
+  std::string text = fmt::format("other layouts and fusion: {} timed, {} kept\n", regions.size(),
+                                 std::ranges::count_if(regions, &RegionReport::is_kept));
+  for (const RegionReport& each : regions) {
+    if (!each.is_kept) continue;
+    text += fmt::format("  {}: {} takes {:.0f}% less time\n", printable(each.region),
+                        each.alternative, 100 * (1 - each.ratio));
+  }
+  return text;
+}
+
+std::string mix_text(const MixReport& mix) {
+  constexpr size_t most_named = 5;
+  std::string text =
+      fmt::format("precisions: {}; the error is {:.2g}, at {:.2f} times the speed of untuned f32\n",
+                  mix.precisions, mix.error, mix.speedup);
+  const size_t named = std::min(mix.wide_layers.size(), most_named);
+  for (const WideLayer& layer : std::span(mix.wide_layers).first(named)) {
+    text += fmt::format("  {} stays {}, though {} is faster\n", printable(layer.label),
+                        layer.alternative, layer.fastest);
+  }
+  if (named < mix.wide_layers.size())
+    text += fmt::format("  `hone report` names {} more\n", mix.wide_layers.size() - named);
+  return text;
+}
+
 }  // namespace
 
 double TuneDisplay::share_done(const TuneReport& report) const {
@@ -50,7 +79,7 @@ double TuneDisplay::share_done(const TuneReport& report) const {
 
 /// A search ends sooner if every task stops improving, so a time limit is only a bound.
 std::string TuneDisplay::time_left(const TuneReport& report) const {
-  if (report.has_searched) return "checking the whole model";
+  if (!report.activity.empty()) return report.activity;
   if (limit_.time)
     return "at most " + duration_text(limit_.time->count() - report.seconds) + " left";
   if (report.trials == 0) return "starting";
@@ -73,8 +102,9 @@ void TuneDisplay::progress(const TuneReport& report) {
   if (!search_began_at_seconds_) search_began_at_seconds_ = report.seconds;
   const std::optional<TerminalSize> size = terminal_size(stderr);
   const double pause = size ? seconds_between_tables : seconds_between_lines;
-  const bool is_last_table = size && report.has_searched;
-  if (report.seconds < shown_at_seconds_ + pause && !is_last_table) return;
+  // The next report may be a while in coming.
+  const bool is_due = size && !report.activity.empty();
+  if (report.seconds < shown_at_seconds_ + pause && !is_due) return;
   shown_at_seconds_ = report.seconds;
   if (!size) return fmt::print(stderr, "{}; {}\n", status_line(report), time_left(report));
 
@@ -132,6 +162,8 @@ std::string summarize(const TuneReport& report) {
       text += fmt::format("; analytic model alone, {:.2f}", *report.analytic_correlation);
     text += "\n";
   }
+  text += regions_text(report.regions);
+  if (report.mix) text += mix_text(*report.mix);
   if (report.comparison) {
     constexpr std::array outcomes{"", "; compile keeps the earlier schedules",
                                   "; compile keeps the default schedules"};

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "database/batched_writer.h"
+#include "database/decisions.h"
 #include "database/models.h"
 #include "database/rows.h"
 #include "database/upgrade.h"
@@ -169,6 +170,7 @@ class Importer {
     const Fact fact{line.at("kind"), line.at("name"), line.at("revision"), line.at("value")};
     if (fact.kind == "pool") parse_target(fact.value);
     if (fact.kind == "model") parse_model(fact.value);
+    verify_decisions(fact.kind, fact.value);
     post([this, fact] { insert_fact(*connection_, fact); });
   }
 

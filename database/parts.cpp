@@ -38,6 +38,9 @@ std::set<std::string> parts_in(const Database& database, const Scope& scope) {
   for (const std::string& kernel : scope.kernels)
     add_all(connection.query("SELECT key FROM tasks WHERE kernel_key = ?1", kernel));
   for (const std::string& name : scope.models) {
+    for (const Fact& fact :
+         select_facts(connection, "kind = 'mixes' AND value ->> 'model' = ?1", name))
+      parts.insert(fact.part());
     for (const Fact& fact : models_named(connection, name)) {
       parts.insert(fact.part());
       for (const StoredModel::Part& part : parse_model(fact.value).parts) parts.insert(part.task);

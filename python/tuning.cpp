@@ -45,7 +45,8 @@ nb::object to_python(const TaskResult& task) {
 }
 
 nb::object to_python(const TuneResult& result) {
-  return make("TuneResult", result.seconds, result.trials, result.failed, to_python(result.tasks));
+  return make("TuneResult", result.seconds, result.trials, result.failed, to_python(result.tasks),
+              result.error);
 }
 
 nb::object to_python(const Kernel& kernel) {
@@ -81,13 +82,14 @@ std::optional<Generate> generate_of(const Tokens& tokens) {
 nb::object tune_model(const Request& request, const Path& model, std::optional<double> seconds,
                       std::optional<int64_t> trials, uint64_t seed, const std::string& strategy,
                       bool retune, const nb::callable& on_progress,
-                      const std::map<std::string, Path>& inputs, const Tokens& generate) {
+                      const std::vector<std::map<std::string, Path>>& samples,
+                      const Tokens& generate) {
   Search search{.trials = trials,
                 .seed = seed,
                 .strategy = strategy,
                 .retune = retune,
-                .inputs = inputs,
-                .generate = generate_of(generate)};
+                .generate = generate_of(generate),
+                .samples = samples};
   if (seconds) search.time = Seconds(*seconds);
   search.on_progress = [&](const TuneResult& result) {
     const nb::gil_scoped_acquire locked;
@@ -108,6 +110,7 @@ void bind_tuning(nb::module_& core) {
       .def_rw("linked_dims", &Request::linked_dims)
       .def_rw("winograd", &Request::winograd)
       .def_rw("precision", &Request::precision)
+      .def_rw("max_error", &Request::max_error)
       .def_rw("untuned", &Request::untuned)
       .def_rw("tracker", &Request::tracker)
       .def_rw("key", &Request::key)
@@ -116,7 +119,7 @@ void bind_tuning(nb::module_& core) {
       .def("stop", [](Request& request) { request.source.request_stop(); })
       .def("tune", tune_model, nb::arg("model"), nb::arg("seconds").none(),
            nb::arg("trials").none(), nb::arg("seed"), nb::arg("strategy"), nb::arg("retune"),
-           nb::arg("on_progress"), nb::arg("inputs"), nb::arg("generate").none())
+           nb::arg("on_progress"), nb::arg("samples"), nb::arg("generate").none())
       .def("compile",
            [](const Request& request, const Path& model, const Path& file, bool require_tuned) {
              return to_python(without_gil(

@@ -8,7 +8,7 @@
 #include "compiler/backends/compile_kernel.h"
 #include "compiler/kernel/text.h"
 #include "database/upkeep.h"
-#include "runtime/target/json.h"
+#include "runtime/target/identity.h"
 #include "session/model/kernel_text.h"
 #include "session/model/stored_task.h"
 #include "session/problems/kinds.h"
@@ -100,12 +100,13 @@ class Predictor {
     }
     if (seen.size() < 2) return;
     const auto middle = seen.begin() + std::ssize(seen) / 2;
+    prior_ = problem.prior();
     earlier_.emplace_back(seen.begin(), middle);
     later_.push_back({index, task.best->seconds / task.best->ratio, {middle, seen.end()}});
   }
 
   std::vector<Prediction> predict() const {
-    tuner::CostModel model;
+    tuner::CostModel model(prior_);
     model.train(earlier_);
     std::vector<Prediction> predictions;
     for (size_t i = 0; i < later_.size(); ++i) {
@@ -141,6 +142,7 @@ class Predictor {
 
   std::vector<std::vector<tuner::Observation>> earlier_;
   std::vector<HeldBack> later_;
+  const tuner::Prior* prior_ = nullptr;
 };
 
 /// And the devices that made the trials.
@@ -239,7 +241,7 @@ std::vector<StoredModel> leftovers(const std::vector<StoredModel>& models, Tasks
   std::vector<StoredModel> made;
   for (const auto& [key, summary] : tasks) {
     const auto [index, is_new] = indices.try_emplace(to_json(summary.task.target), made.size());
-    if (is_new) made.push_back({.name = "Kernels of no known model"});
+    if (is_new) made.push_back({.name = "Kernels that no tuned model uses"});
     made[index->second].parts.push_back({key, summary.task.name});
   }
   return made;
@@ -267,6 +269,12 @@ std::vector<ModelDigest> digest_models(const Database& database,
     if (files.empty() || std::ranges::count(files, model.name) > 0) {
       digests.push_back(digest_model(database, model, tasks));
     }
+  }
+  for (StoredMixes& mixes : mixes_in(database)) {
+    const auto digest = std::ranges::find_if(digests, [&](const ModelDigest& each) {
+      return each.name == mixes.model && identity_of(each.target) == identity_of(mixes.target);
+    });
+    if (digest != digests.end()) digest->mixes.push_back(std::move(mixes));
   }
   // Two models of one name on one target are different models, not devices to compare.
   std::map<std::pair<std::string, std::string>, int> namesakes;

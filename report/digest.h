@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "database/database.h"
+#include "database/decisions.h"
 #include "database/models.h"
 #include "session/timing/roofline.h"
 
@@ -69,6 +70,9 @@ struct ModelDigest {
   /// For a sample of each task's later trials. The cost model learns from the earlier ones.
   std::vector<Prediction> predictions;
   std::optional<Roofline> roofline;
+  /// What `--max-error` measured on a model of this name. Only its first digest on a target has
+  /// any.
+  std::vector<StoredMixes> mixes;
 
   double seconds() const { return progress.back().model_seconds; }
   double default_seconds() const { return progress.front().model_seconds; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "report/figures.h"
+#include "report/mixes_section.h"
 #include "runtime/base/hash.h"
 #include "runtime/target/json.h"
 #include "session/base/text.h"
@@ -24,7 +25,7 @@ p, figcaption, small, th { color: var(--soft) } figcaption, th { font-size: 13px
 figure { margin: 0 } .bad { color: var(--bad); font-weight: 600 } .fastest { font-weight: 700 }
 .pair { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(400px, 100%), 1fr));
   gap: 0 32px }
-.table { overflow-x: auto }
+.table { overflow-x: auto } .long { max-height: 360px; overflow-y: auto }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
 th, td { padding: 4px 7px; text-align: right; border-bottom: 1px solid var(--rule) }
 td { white-space: nowrap; vertical-align: top } td small { display: block }
@@ -242,6 +243,7 @@ Html body(const std::vector<ModelDigest>& models) {
     for (size_t i = 0; i < models.size(); ++i) {
       if (models[i].name != first.name) continue;
       tunings.push_back(&models[i]);
+      for (const StoredMixes& mixes : models[i].mixes) sections += mixes_section(mixes);
       sections += tuning_section(models[i], i);
     }
     all += html("<h2>{}</h2>{}<h3>Devices side by side</h3>{}", first.name, sections,

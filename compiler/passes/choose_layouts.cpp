@@ -93,6 +93,7 @@ struct Layout {
   Origin origin = Origin::other;
   std::optional<Channels> channels;
   std::vector<Layout*> sources;  ///< The tensors whose channels become this one's.
+  std::string region;            ///< Its name, if this is a convolution's result and could move.
   bool is_pinned = false;
   bool is_wanted = false;  ///< It leads to a reduction that runs faster with channels last.
   bool is_moved = false;
@@ -100,7 +101,7 @@ struct Layout {
 
 class LayoutChooser {
  public:
-  explicit LayoutChooser(const Block& block) : stages_(block.nodes.size()) {
+  LayoutChooser(const Block& block, const Chooser& choose) : stages_(block.nodes.size()) {
     for (size_t i = 0; i < block.nodes.size(); ++i) {
       const Node& node = block.nodes[i];
       if (const auto* call = std::get_if<KernelCall>(&node.operation)) {
@@ -113,7 +114,7 @@ class LayoutChooser {
       for (const Value& result : node.results) shapes_.emplace(result.name, result.type.shape);
     }
     for (const std::string& name : block.results) value(name).is_pinned = true;
-    decide();
+    decide(choose);
   }
 
   void apply(Block& block) {
@@ -147,6 +148,8 @@ class LayoutChooser {
               convolution_channels({&stage, data}, weights, constants.contains(weights->name));
           if (!channels) continue;
           layout = {Layout::Origin::convolution, channels};
+          const Shape positions = slice(stage.type().shape, channels->end, stage.axes.size());
+          if (element_count(positions) != 1) layout.region = region_name(kernel);
           Layout& source = *tensors.at(data->name);
           source.is_wanted = true;
           if (!source.channels && kernel.find_stage(data->name) != nullptr &&
@@ -188,7 +191,7 @@ class LayoutChooser {
   }
 
   /// Both sides of a reshape are the same memory, so they move together or not at all.
-  void decide() {
+  void decide(const Chooser& choose) {
     for (size_t i = layouts_.size(); i-- > 0;) {
       const Layout& layout = layouts_[i];
       for (Layout* source : layout.sources) {
@@ -202,6 +205,10 @@ class LayoutChooser {
                             ? follows
                             : layout.is_wanted && !layout.is_pinned &&
                                   (follows || layout.origin == Layout::Origin::convolution);
+      if (layout.is_moved && !layout.region.empty()) {
+        layout.is_moved =
+            choose({Region::Kind::layout, layout.region, {"channels last", "channels first"}}) == 0;
+      }
     }
   }
 
@@ -232,9 +239,9 @@ class LayoutChooser {
 
 }  // namespace
 
-Function choose_layouts(const Function& function) {
-  return with_blocks(function, [](Block block) {
-    LayoutChooser(block).apply(block);
+Function choose_layouts(const Function& function, const Chooser& choose) {
+  return with_blocks(function, [&](Block block) {
+    LayoutChooser(block, choose).apply(block);
     return block;
   });
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/graph/graph.h"
+#include "compiler/passes/region.h"
 
 namespace hone {
 
@@ -10,6 +11,8 @@ namespace hone {
 ///
 /// Parameters, results, constants and whatever a node other than a kernel call or a reshape reads
 /// keep their layout. So does a lone convolution. Needs constants marked.
-Function choose_layouts(const Function& function);
+///
+/// Each convolution whose result would move is a region, and may keep its channels first.
+Function choose_layouts(const Function& function, const Chooser& choose);
 
 }  // namespace hone

@@ -95,10 +95,6 @@ const Kernel& Dataflow::kernel_at(size_t node) const {
   return *kernel;
 }
 
-const std::string& Dataflow::value(const Edge& edge) const {
-  return nodes_[edge.producer].value().results[0].name;
-}
-
 std::vector<Dataflow::Edge> Dataflow::edges_into(size_t consumer) const {
   std::vector<Edge> edges;
   const Kernel* kernel = kernel_of(nodes_[consumer]);

@@ -34,8 +34,6 @@ class Dataflow {
 
   const Kernel& producer(const Edge& edge) const { return kernel_at(edge.producer); }
   const Kernel& consumer(const Edge& edge) const { return kernel_at(edge.consumer); }
-  /// The name of the value that passes along the edge.
-  const std::string& value(const Edge& edge) const;
 
   /// Puts the producer's stages into the consumer's kernel, and drops the producer if nothing else
   /// reads it. Returns false, and changes nothing, if the kernel would be too large.

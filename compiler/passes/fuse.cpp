@@ -7,6 +7,7 @@
 #include "compiler/passes/access.h"
 #include "compiler/passes/align_factors.h"
 #include "compiler/passes/dataflow.h"
+#include "compiler/passes/pieces.h"
 #include "compiler/passes/quantized.h"
 
 namespace hone {
@@ -83,13 +84,14 @@ bool reads_whole_rows(const Kernel& consumer, const std::string& input) {
   return rank >= 2 && reads_by_rows(consumer, input, rank - 1);
 }
 
-bool normalises_scores(const Kernel& producer, const Kernel& consumer, const std::string& input) {
-  return is_product_of_activations(producer) && !is_elementwise(consumer) &&
+bool normalises_rows(const Kernel& producer, const Kernel& consumer, const std::string& input) {
+  return sole_contraction(producer) && !is_elementwise(consumer) &&
          has_only_plain_reductions(consumer) && reads_whole_rows(consumer, input);
 }
 
-bool weighs_values(const Kernel& /*producer*/, const Kernel& consumer, const std::string& input) {
-  return is_product_of_activations(consumer) && reads_whole_rows(consumer, input);
+bool chains_reductions(const Kernel& producer, const Kernel& consumer, const std::string& input) {
+  return !is_elementwise(producer) && !is_elementwise(consumer) &&
+         can_run_piecewise(producer, consumer, input);
 }
 
 /// Whether the access slides a window along every dimension that it reduces, so mixes no channels.
@@ -104,6 +106,42 @@ bool is_depthwise(const StageLoad& access) {
 bool comes_from(const Kernel& kernel, const std::string& operand, const std::string& input) {
   const std::optional<StageLoad> access = sole_access(kernel, input);
   return access && (operand == input || operand == access->stage->name);
+}
+
+/// Edges to be fused together, each from the consumer of the one before.
+using Chain = std::vector<Edge>;
+
+/// The chain that ends in `last`, which is empty if those kernels cannot run piece by piece.
+Chain chain_to(const Dataflow& flow, const Edge& last) {
+  if (!holds(chains_reductions, flow, last)) return {};
+  for (const Edge& before : flow.edges_into(last.producer)) {
+    if (holds(normalises_rows, flow, before)) return {before, last};
+  }
+  return {last};
+}
+
+bool is_attention(const Dataflow& flow, const Chain& chain) {
+  return chain.size() == 2 && is_product_of_activations(flow.producer(chain[0])) &&
+         is_product_of_activations(flow.consumer(chain[1])) &&
+         reads_whole_rows(flow.consumer(chain[1]), chain[1].input);
+}
+
+bool is_pointwise_then_depthwise(const Dataflow& flow, const Chain& chain) {
+  const Kernel& consumer = flow.consumer(chain[0]);
+  const std::optional<Contraction> first = sole_contraction(flow.producer(chain[0]));
+  const std::optional<Contraction> second = sole_contraction(consumer);
+  if (!first || !second || !first->has_weights || first->has_window()) return false;
+  const StageLoad& data = is_window(second->first) ? second->first : second->second;
+  return is_depthwise(data) && comes_from(consumer, data.load->name, chain[0].input);
+}
+
+/// Fuses the chain if that is what is chosen for its region, and says whether it did.
+bool offer(Dataflow& flow, const Chain& chain, bool is_default, const Chooser& choose) {
+  Region region{Region::Kind::fusion, region_name(flow.producer(chain[0])), {"apart", "fused"}};
+  for (const Edge& edge : chain) region.name += ", " + region_name(flow.consumer(edge));
+  if (is_default) std::ranges::reverse(region.alternatives);
+  return region.alternatives[choose(region)] == "fused" &&
+         std::ranges::all_of(chain, [&](const Edge& edge) { return flow.fuse(edge); });
 }
 
 }  // namespace
@@ -159,34 +197,31 @@ Function fuse_rows(const Function& function) {
       });
 }
 
-Function fuse_attention(const Function& function, const Chooser& choose) {
-  return fuse_by(function, [&](Dataflow& flow, const Edge& weights) {
-    if (!holds(weighs_values, flow, weights)) return false;
-    for (const Edge& scores : flow.edges_into(weights.producer)) {
-      if (!holds(normalises_scores, flow, scores)) continue;
-      return choose({Region::Kind::fusion, flow.value(weights), {"fused", "apart"}}) == 0 &&
-             flow.fuse(scores) && flow.fuse(weights);
-    }
-    return false;
+Function fuse_pieces(const Function& function, bool launches_stages, const Chooser& choose) {
+  const auto fuse_chains = [&](const Function& before, bool by_default) {
+    return fuse_by(before, [&](Dataflow& flow, const Edge& edge) {
+      const Chain chain = chain_to(flow, edge);
+      if (chain.empty()) return false;
+      const bool is_default = is_attention(flow, chain) ||
+                              (!launches_stages && is_pointwise_then_depthwise(flow, chain));
+      return is_default == by_default && offer(flow, chain, is_default, choose);
+    });
+  };
+  // The defaults go first, so that no other region takes a kernel from them.
+  const Function usual = fuse_chains(function, true);
+  return launches_stages ? usual : fuse_chains(usual, false);
+}
+
+Function fuse_prologues(const Function& function, const Chooser& choose) {
+  const Rule is_prologue = [](const Kernel& producer, const Kernel& /*consumer*/,
+                              const std::string& /*input*/) { return is_elementwise(producer); };
+  return fuse_by(function, [&](Dataflow& flow, const Edge& edge) {
+    if (!holds(is_prologue, flow, edge)) return false;
+    const Kernel& producer = flow.producer(edge);
+    const bool is_region = producer.inputs.size() > 1 && is_guarded(producer.stages.back()) &&
+                           sole_contraction(flow.consumer(edge));
+    return is_region ? offer(flow, {edge}, true, choose) : flow.fuse(edge);
   });
-}
-
-Function fuse_depthwise(const Function& function) {
-  return fuse_where(
-      function, [](const Kernel& producer, const Kernel& consumer, const std::string& input) {
-        const std::optional<Contraction> pointwise = sole_contraction(producer);
-        const std::optional<Contraction> depthwise = sole_contraction(consumer);
-        if (!pointwise || !depthwise || !pointwise->has_weights || pointwise->has_window())
-          return false;
-        const StageLoad& data = is_window(depthwise->first) ? depthwise->first : depthwise->second;
-        return is_depthwise(data) && comes_from(consumer, data.load->name, input);
-      });
-}
-
-Function fuse_prologues(const Function& function) {
-  return fuse_where(function,
-                    [](const Kernel& producer, const Kernel& /*consumer*/,
-                       const std::string& /*input*/) { return is_elementwise(producer); });
 }
 
 Function fuse_prologues_keeping_runs(const Function& function) {

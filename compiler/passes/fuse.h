@@ -29,16 +29,18 @@ Function fuse_epilogues(const Function& function);
 /// that a layer norm written as nine operators is one kernel.
 Function fuse_rows(const Function& function);
 
-/// Joins a contraction, a normalisation of its rows, and a contraction of those rows. Neither may
-/// have weights, which each tile of rows would stream from memory again.
-Function fuse_attention(const Function& function, const Chooser& choose);
-
-/// Joins a pointwise convolution with the depthwise one that follows it.
-Function fuse_depthwise(const Function& function);
+/// Joins reductions that can run piece by piece, so that what passes between them stays in cache. A
+/// normalisation of a product's rows goes along with that product. Each such chain is a region, and
+/// two kinds are fused by default, since a piece of them reads no weights that another does:
+/// attention, and a pointwise convolution with the depthwise one after it.
+///
+/// Where each stage is a launch, only attention is offered.
+Function fuse_pieces(const Function& function, bool launches_stages, const Chooser& choose);
 
 /// Moves each remaining element-wise kernel into its reader: inlined if that repeats no work, and
-/// as a stage otherwise.
-Function fuse_prologues(const Function& function);
+/// as a stage otherwise. A concatenation that a contraction reads is a region, since on its own it
+/// may need no code.
+Function fuse_prologues(const Function& function, const Chooser& choose);
 
 /// The same, but leaves a kernel alone if matrix units could then not copy their factor in runs.
 Function fuse_prologues_keeping_runs(const Function& function);

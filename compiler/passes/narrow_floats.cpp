@@ -280,7 +280,7 @@ Block narrow_chosen_storage(Block block, const std::vector<DType>& types, const 
     Value& result = node.results[0];
     if (result.declared || aliases.is_pinned(result.name) || factors.contains(result.name))
       continue;
-    Region region{Region::Kind::precision, result.name + " stored", {"f32"}};
+    Region region{Region::Kind::precision, result.name + std::string(stored_suffix), {"f32"}};
     for (const DType type : types)
       region.alternatives.push_back(std::string(to_string(type)) + " storage");
     const size_t choice = choose(region);

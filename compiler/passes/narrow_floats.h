@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 #include "compiler/graph/graph.h"
 #include "compiler/passes/precisions.h"
 #include "compiler/passes/region.h"
@@ -20,8 +22,10 @@ Function narrow_factors(const Function& function);
 /// that gain by it, and leaves a block that has none alone. Needs constants marked.
 Function narrow_matrix_factors(const Function& function, const Precisions& precisions);
 
+inline constexpr std::string_view stored_suffix = " stored";
+
 /// Makes a region of each large `f32` result of a short product by weights, which takes about as
-/// long to move as to compute. Its name is the value's, followed by " stored". The factors of
+/// long to move as to compute. Its name is the value's, and `stored_suffix`. The factors of
 /// matrix products are left to `narrow_products`. Needs kernels fused.
 Function narrow_storage(const Function& function, const Precisions& precisions,
                         const Chooser& choose);

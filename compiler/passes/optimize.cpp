@@ -78,7 +78,7 @@ std::vector<Pass> pipeline(const Target& target, bool has_caches, const Chooser&
        [=](const Function& f) { return narrow_matrix_factors(f, precisions); }, !halves},
       {"narrow_products",
        [=, &choose](const Function& f) { return narrow_products(f, precisions, codes, choose); }},
-      {"choose_layouts", choose_layouts},
+      {"choose_layouts", [&](const Function& f) { return choose_layouts(f, choose); }},
 
       // Gather element-wise work into whole expressions, each next to its producer.
       {"fuse_quantizations", fuse_quantizations},
@@ -95,14 +95,14 @@ std::vector<Pass> pipeline(const Target& target, bool has_caches, const Chooser&
       // An element-wise kernel goes to the first of these that matches it.
       {"fuse_epilogues", fuse_epilogues},
       {"fuse_rows", fuse_rows},
-      {"fuse_attention", [&](const Function& f) { return fuse_attention(f, choose); }},
-      {"fuse_depthwise", fuse_depthwise, !launches},
+      {"fuse_pieces", [=, &choose](const Function& f) { return fuse_pieces(f, launches, choose); }},
       {"narrow_storage",
        [=, &choose](const Function& f) { return narrow_storage(f, precisions, choose); }},
       {"align_factors", [=](const Function& f) { return align_factors(f, run); }, run > 0},
       {"fuse_maps", fuse_maps, run > 0},
       {"fuse_epilogues", fuse_epilogues, run > 0},
-      {"fuse_prologues", run > 0 ? fuse_prologues_keeping_runs : fuse_prologues},
+      {"fuse_prologues", [&](const Function& f) { return fuse_prologues(f, choose); }, run == 0},
+      {"fuse_prologues", fuse_prologues_keeping_runs, run > 0},
 
       // Each epilogue is now whole.
       {"fold_scales", fold_scales},
@@ -111,7 +111,7 @@ std::vector<Pass> pipeline(const Target& target, bool has_caches, const Chooser&
       // It is now known which tensors pass between kernels.
       {"narrow_results", narrow_results, halves},
       {"tidy_kernels", tidy_kernels, halves},
-      {"merge_products", [=](const Function& f) { return merge_products(f, alignment); }, launches},
+      {"merge_products", [=](const Function& f) { return merge_products(f, alignment); }, direct},
       {"remove_dead_code", remove_dead_code},
       {"lift_scales", lift_scales},
       {"expose_masks", expose_masks, !launches},

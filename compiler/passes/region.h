@@ -7,6 +7,8 @@
 
 namespace hone {
 
+struct Kernel;
+
 /// A part of a graph that a pass can treat in several ways, each of which gives ordinary kernels.
 /// The pass says what the alternatives are, and its caller chooses.
 struct Region {
@@ -19,13 +21,17 @@ struct Region {
   };
 
   Kind kind;
-  /// Tells it from the others of its kind. It is the name of a value, so it does not depend on what
-  /// was chosen elsewhere.
+  /// Regions of one kind and name are decided together. A precision is named after the value that
+  /// its product gives, and any other region by the `region_name` of its kernels.
   std::string name;
   std::vector<std::string> alternatives;  ///< At least two. The first is the default.
 
   bool operator==(const Region&) const = default;
 };
+
+/// The kernel's name and the extents of its stage of most axes, as in "conv_relu
+/// 1x64x56x56x32x3x3". Layers that are alike have it in common.
+std::string region_name(const Kernel& kernel);
 
 /// Gives the number of the alternative to take.
 using Chooser = std::function<size_t(const Region&)>;

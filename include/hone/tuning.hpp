@@ -48,8 +48,12 @@ struct Options {
   /// Each holds sizes that go together, as `--dim seq=1:past=512` does.
   std::vector<std::map<std::string, int64_t>> linked_dims{};
 
-  /// "tf32" lets tensor cores truncate the factors of `f32` products.
+  /// "bf16", "f16" or "tf32" lets `f32` products narrow to that, wherever it is faster.
   std::string precision{};
+
+  /// `tune` looks for the fastest mix of precisions within this relative L2 error on its samples,
+  /// and `compile` uses the fastest that is stored.
+  std::optional<double> max_error{};
 };
 
 struct TaskResult {
@@ -68,6 +72,7 @@ struct TuneResult {
   std::map<std::string, int64_t> failed;  ///< Counts by cause.
   std::vector<TaskResult> tasks;
   bool interrupted = false;
+  std::optional<double> error{};  ///< With `max_error`, that of the chosen mix.
 };
 
 /// What a decoder is tuned or timed on, as `--generate` gives it.
@@ -88,6 +93,8 @@ struct Search {
   /// A sample, as `--input` gives it: for each input's name, an `.npy` or `.pb` file.
   std::map<std::string, std::filesystem::path> inputs{};
   std::optional<Generate> generate{};
+  /// More samples for `max_error`, each like `inputs`.
+  std::vector<std::map<std::string, std::filesystem::path>> samples{};
 };
 
 /// `model` is an `.onnx` or `.hone` file. Results are stored as they arrive.

@@ -8,7 +8,7 @@ from __future__ import annotations
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -16,13 +16,22 @@ from typing import TYPE_CHECKING, Literal
 from hone import _core
 from hone._gpu import GpuTensor
 from hone._module import Module
-from hone._request import File, OnnxModel, Options, Time, as_file, as_files, call, seconds_of
+from hone._request import (
+    File,
+    OnnxModel,
+    Options,
+    Sample,
+    Time,
+    as_file,
+    as_files,
+    call,
+    seconds_of,
+)
 from hone._session import Session
 from hone.errors import Error, InputError
 from hone.results import Best, Kernel, Task, TaskResult, TensorInfo, Timing, TuneResult
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
     from typing_extensions import Unpack
 
 __version__ = _core.version
@@ -60,7 +69,7 @@ def tune(
     strategy: Literal["model", "analytic", "random"] = "model",
     retune: bool = False,
     on_progress: Callable[[TuneResult], object] | None = None,
-    inputs: Mapping[str, File | ArrayLike] | None = None,
+    inputs: Sample | Sequence[Sample] | None = None,
     generate: tuple[int, int] | None = None,
     **options: Unpack[Options],
 ) -> TuneResult:
@@ -68,16 +77,16 @@ def tune(
 
     It ends at `time` (seconds, or text such as "5m") or after `trials`; with neither, at 90 s.
     Ctrl-C keeps the finished work. `on_progress` is called from another thread. `inputs` is a
-    sample, by name, for a model whose sizes depend on its data. `generate` gives a decoder's
-    sizes, as the tokens of a prompt and the new ones.
+    sample, by name, for a model whose sizes depend on its data. With `max_error` it may be a list
+    of samples. `generate` gives a decoder's sizes, as the tokens of a prompt and the new ones.
     """
     seconds = None if time is None else seconds_of(time)
     progress = on_progress or (lambda _: None)
-    with as_file(model) as path, as_files(inputs or {}) as sample:
+    with as_file(model) as path, as_files(inputs or {}) as samples:
         return call(
             options,
             lambda request: request.tune(
-                path, seconds, trials, seed, strategy, retune, progress, sample, generate
+                path, seconds, trials, seed, strategy, retune, progress, samples, generate
             ),
         )
 

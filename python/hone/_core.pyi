@@ -73,7 +73,7 @@ class Request:
         strategy: str,
         retune: bool,
         on_progress: Callable[[TuneResult], object],
-        inputs: dict[str, Path],
+        samples: list[dict[str, Path]],
         generate: tuple[int, int] | None,
     ) -> TuneResult: ...
     def compile(self, model: Path, file: Path, require_tuned: bool, /) -> list[Kernel]: ...

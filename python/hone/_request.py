@@ -1,6 +1,7 @@
 """Turns Python's arguments into what the library takes, and calls it so that Ctrl-C stops it."""
 
 import hashlib
+import itertools
 import logging
 import operator
 import os
@@ -21,6 +22,7 @@ from hone.errors import InputError
 
 T = TypeVar("T")
 File = str | os.PathLike[str]
+Sample = Mapping[str, File | ArrayLike]
 Time = float | str | timedelta
 
 
@@ -39,6 +41,7 @@ class Options(TypedDict, total=False):
     dims: Mapping[str, int | Iterable[int]] | Sequence[Mapping[str, int]] | None
     winograd: bool
     precision: str | None
+    max_error: float | None
     untuned: bool
     tracker: str | None
     key: str | None
@@ -103,13 +106,18 @@ def as_file(model: File | OnnxModel) -> Iterator[Path]:
 
 
 @contextmanager
-def as_files(arrays: Mapping[str, File | ArrayLike]) -> Iterator[dict[str, Path]]:
+def as_files(samples: Sample | Sequence[Sample]) -> Iterator[list[dict[str, Path]]]:
     with TemporaryDirectory(prefix="hone-") as folder:
-        files = {}
-        for number, (name, array) in enumerate(arrays.items()):
+        paths = (Path(folder, f"{number}.npy") for number in itertools.count())
+
+        def file_of(array: File | ArrayLike) -> Path:
             if isinstance(array, str | os.PathLike):
-                files[name] = Path(array)
-            else:
-                files[name] = Path(folder, f"{number}.npy")
-                np.save(files[name], array)
-        yield files
+                return Path(array)
+            path = next(paths)
+            np.save(path, array)
+            return path
+
+        yield [
+            {name: file_of(array) for name, array in sample.items()}
+            for sample in ([samples] if isinstance(samples, Mapping) else samples)
+        ]

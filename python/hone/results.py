@@ -23,6 +23,7 @@ class TuneResult:
     trials: int
     failed: dict[str, int]
     tasks: list[TaskResult]
+    error: float | None = None  # With `max_error`, that of the chosen mix.
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@
 #include "session/instructions/check.h"
 #include "session/model/instructions.h"
 #include "session/planning/sync_model.h"
+#include "session/planning/variants.h"
+#include "session/prices/prices.h"
 #include "session/problems/kinds.h"
 
 namespace hone {
@@ -64,15 +66,24 @@ std::set<std::string> instructions_of(const std::vector<KernelPlan>& plans) {
 
 Model load_model(const std::filesystem::path& path, const CompileOptions& options) {
   if (!options.untuned) learn_pool(options.target);
-  const Target target = resolve_target_apart(options.target);
-  Model model =
-      prepare_model(read_program(path, options.is_given), target, {.precision = options.precision});
-  model.accuracy = options.accuracy;
-  model.warn = options.target.fleet.notify;
-  allow_tf32(model);
-  check_on_named_devices(model, options.target);
-  if (!options.untuned) sync_model(model, path, options.target);
-  return model;
+  const Target target = with_prices(resolve_target_apart(options.target), options.target);
+  const Variants variants(read_program(path, options.is_given), target, options);
+  const bool reads_database = !options.untuned || options.max_error;
+  const auto ready = [&](Model model) {
+    check_on_named_devices(model, options.target);
+    if (reads_database) sync_model(model, path, options.target);
+    return model;
+  };
+  Model usual = ready(variants.usual());
+  if (!reads_database || usual.decision_parts.empty()) return usual;
+  const auto missing = [&](const std::string& reason) {
+    if (!usual.warn) return;
+    usual.warn(
+        fmt::format("nothing narrows, because {}; run `hone tune` with --max-error", reason));
+  };
+  std::optional<Model> tuned =
+      variants.tuned(Database::open_read_only(options.target.database), missing);
+  return tuned ? ready(std::move(*tuned)) : usual;
 }
 
 Bytes compile(Model model, const std::vector<KernelPlan>& plans, const LoopPass& pass,

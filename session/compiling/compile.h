@@ -9,8 +9,9 @@
 
 namespace hone {
 
-/// Loads a model for the options' target. With a tracker, it also syncs the model's records. For a
-/// GPU of this machine it may fork, to check instructions, so call it before loading any module.
+/// Loads a model for the options' target, with the regions that tuning chose. With a tracker, it
+/// also syncs the model's records. For a GPU of this machine it may fork, to check instructions, so
+/// call it before loading any module.
 Model load_model(const std::filesystem::path& path, const CompileOptions& options);
 
 /// The bytes of the module. Move the model in to halve the peak memory. Throws `Error` if stopped.

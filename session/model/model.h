@@ -49,6 +49,8 @@ struct Model {
   int64_t weight_bytes = 0;
   bool cold_constants = false;            ///< Its weights exceed half the last-level cache.
   Accuracy accuracy = Accuracy::guarded;  ///< The loosest class of rewrite that may be used.
+  /// The parts of a database that may hold its decisions, which are synced with its records.
+  std::set<std::string> decision_parts;
   /// Is told what the user should know, such as that LLVM crashed on a schedule. It may be empty.
   std::function<void(const std::string&)> warn;
 

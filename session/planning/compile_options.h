@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "compiler/schedule/rewrites/rewrites.h"
 #include "session/model/model.h"
 #include "session/remote/target.h"
@@ -13,6 +15,9 @@ struct CompileOptions {
   Accuracy accuracy = Accuracy::guarded;  ///< The loosest class of rewrite that may be used.
   IsGiven is_given;  ///< Keeps the weights that the caller will replace as inputs.
   AllowedPrecision precision = AllowedPrecision::full;
+  /// The relative L2 error that a measured mix of precisions may have. `precision` then says only
+  /// which types it may use.
+  std::optional<double> max_error;
 };
 
 }  // namespace hone

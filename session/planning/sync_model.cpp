@@ -31,6 +31,7 @@ std::map<std::string, std::string> names_of_own_tasks(const Database& database,
 void exchange(Database& database, rpc::Client& client, const Model& model, const fs::path& file,
               const std::string& pool, std::set<std::string> tasks, const std::stop_token& stop) {
   Scope wanted{.parts = parts_of_verdict(database, model.target, Verdict::kernels_of(model))};
+  wanted.parts.insert(model.decision_parts.begin(), model.decision_parts.end());
   for (const ModelKernel& kernel : model.kernels) wanted.kernels.insert(kernel_key(kernel.text));
   fetch_results(database, client, wanted, stop);
 

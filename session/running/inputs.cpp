@@ -57,8 +57,8 @@ std::optional<size_t> named_input(const FunctionSignature& function, const std::
 /// Gathers tensors by name, and keeps the others in order for the inputs that are left.
 class InputReader {
  public:
-  explicit InputReader(const FunctionSignature& function)
-      : function_(function), given_(function.inputs.size()) {}
+  InputReader(const FunctionSignature& function, bool takes_several)
+      : function_(function), takes_several_(takes_several), given_(function.inputs.size()) {}
 
   void read(const std::string& argument) {
     if (const std::optional<size_t> input = named_input(function_, argument)) {
@@ -71,21 +71,41 @@ class InputReader {
     }
   }
 
-  GivenInputs finish() {
-    for (const auto& [source, tensor] : unnamed_) {
-      const auto free = std::ranges::find_if(given_, [](const auto& each) { return !each; });
-      if (free == given_.end())
-        throw InputError("{} is one input too many; {}", source, describe_inputs(function_));
-      *free = tensor;
+  std::vector<GivenInputs> finish() {
+    std::vector<size_t> free;
+    for (size_t i = 0; i < given_.size(); ++i) {
+      if (given_[i].empty() && !(takes_several_ && function_.inputs[i].default_value))
+        free.push_back(i);
     }
-    return given_;
+    for (size_t i = 0; i < unnamed_.size(); ++i) {
+      const auto& [source, tensor] = unnamed_[i];
+      if (free.empty() || (i >= free.size() && !takes_several_))
+        throw InputError("{} is one input too many; {}", source, describe_inputs(function_));
+      give(free[i % free.size()], tensor);
+    }
+    size_t count = 1;
+    for (const std::vector<Tensor>& tensors : given_) count = std::max(count, tensors.size());
+    std::vector<GivenInputs> samples(count);
+    for (size_t input = 0; input < given_.size(); ++input) {
+      const std::vector<Tensor>& tensors = given_[input];
+      if (tensors.size() > 1 && tensors.size() < count) {
+        throw InputError(
+            "there are {} samples, but \"{}\" is given {} times; give it once or for each", count,
+            function_.inputs[input].name, tensors.size());
+      }
+      for (size_t sample = 0; sample < count; ++sample) {
+        samples[sample].push_back(tensors.empty() ? function_.inputs[input].default_value
+                                                  : tensors[sample % tensors.size()]);
+      }
+    }
+    return samples;
   }
 
  private:
   void give(size_t input, const Tensor& tensor) {
-    if (given_[input])
+    if (!given_[input].empty() && !takes_several_)
       throw InputError("the input \"{}\" is given twice", function_.inputs[input].name);
-    given_[input] = tensor;
+    given_[input].push_back(tensor);
   }
 
   void read_archive(const std::string& path) {
@@ -103,8 +123,9 @@ class InputReader {
   }
 
   const FunctionSignature& function_;
-  GivenInputs given_;
-  NamedTensors unnamed_;  ///< Each with where it is from.
+  bool takes_several_;
+  std::vector<std::vector<Tensor>> given_;  ///< For each input.
+  NamedTensors unnamed_;                    ///< Each with where it is from.
 };
 
 }  // namespace
@@ -123,13 +144,16 @@ IsGiven inputs_named_by(const std::vector<std::string>& arguments) {
 
 GivenInputs read_inputs(const FunctionSignature& function,
                         const std::vector<std::string>& arguments) {
-  InputReader reader(function);
+  InputReader reader(function, false);
   for (const std::string& argument : arguments) reader.read(argument);
-  GivenInputs given = reader.finish();
-  for (size_t i = 0; i < given.size(); ++i) {
-    if (!given[i]) given[i] = function.inputs[i].default_value;
-  }
-  return given;
+  return reader.finish()[0];
+}
+
+std::vector<GivenInputs> read_samples(const FunctionSignature& function,
+                                      const std::vector<std::string>& arguments) {
+  InputReader reader(function, true);
+  for (const std::string& argument : arguments) reader.read(argument);
+  return reader.finish();
 }
 
 std::vector<Tensor> require_all(const FunctionSignature& function, const GivenInputs& given) {

@@ -17,6 +17,11 @@ IsGiven inputs_named_by(const std::vector<std::string>& arguments);
 GivenInputs read_inputs(const FunctionSignature& function,
                         const std::vector<std::string>& arguments);
 
+/// The same for several samples. The second tensor that is given for an input goes to the second
+/// sample, and so on. An input that is given once has that value in all of them.
+std::vector<GivenInputs> read_samples(const FunctionSignature& function,
+                                      const std::vector<std::string>& arguments);
+
 /// Throws `InputError`, naming the inputs that were not given.
 std::vector<Tensor> require_all(const FunctionSignature& function, const GivenInputs& given);
 

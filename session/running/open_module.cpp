@@ -21,6 +21,7 @@ void refuse_idle_options(const std::vector<std::filesystem::path>& modules,
     const char* flag = options.untuned                               ? "--untuned"
                        : options.accuracy == Accuracy::reorders      ? "--no-winograd"
                        : options.precision != AllowedPrecision::full ? "--precision"
+                       : options.max_error                           ? "--max-error"
                                                                      : nullptr;
     if (flag != nullptr) {
       throw InputError("{} is already compiled; {} needs an .onnx or .hone file", path.string(),

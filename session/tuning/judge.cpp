@@ -9,13 +9,15 @@
 
 namespace hone {
 
-Judge::Judge(const Model& model, const std::vector<ModelTask>& tasks, ModelCheck& check,
-             Database& database, const TuneOptions& options)
+Judge::Judge(const Model& model, const Model& earlier, const std::vector<ModelTask>& tasks,
+             ModelCheck& check, Database& database, const TuneOptions& options)
     : model_(model),
+      earlier_(earlier),
       check_(check),
       database_(database),
       options_(options),
-      verdict_(database, model) {
+      verdict_(database, model),
+      has_old_winners_(!earlier.decisions.chosen.empty()) {
   for (const ModelTask& task : tasks) {
     const std::string key = task_key(stored_task(model, task));
     tasks_.push_back({key, task.runs});
@@ -73,10 +75,13 @@ std::optional<ModelComparison> Judge::compare(const std::stop_token& stop) {
   for (const Task& task : tasks_) accepting.accept(database_, task.key);
   std::optional<ModelComparison> comparison;
   if (!has_broken_default()) {
+    std::optional<ModelCheck::Planned> old;
+    if (has_old_winners_) {
+      const Verdict verdict = &earlier_ == &model_ ? verdict_ : Verdict(database_, earlier_);
+      old = {&earlier_, plan_kernels(earlier_, options, database_, verdict)};
+    }
     comparison =
-        check_.compare(has_old_winners_ ? plan_kernels(model_, options, database_, verdict_)
-                                        : std::vector<KernelPlan>{},
-                       plan_kernels(model_, options, database_, accepting), stop);
+        check_.compare(old, {&model_, plan_kernels(model_, options, database_, accepting)}, stop);
   }
   settle(comparison.value_or(ModelComparison{}));
   return comparison;

@@ -20,9 +20,10 @@ class Judge {
   using Seconds = std::chrono::duration<double>;
 
   /// Make it before the first trial. However the run then ends, compiling keeps the present choices
-  /// for `tasks` until `decide` has stored others.
-  Judge(const Model& model, const std::vector<ModelTask>& tasks, ModelCheck& check,
-        Database& database, const TuneOptions& options);
+  /// for `tasks` until `decide` has stored others. `earlier` is the variant that compiling uses
+  /// until then, which may be `model`.
+  Judge(const Model& model, const Model& earlier, const std::vector<ModelTask>& tasks,
+        ModelCheck& check, Database& database, const TuneOptions& options);
 
   /// A guess at the time that `decide` takes, if a run of the model takes `run_time`.
   Seconds time_needed(Seconds run_time) const;
@@ -43,12 +44,13 @@ class Judge {
   void settle(const ModelComparison& comparison);
 
   const Model& model_;
+  const Model& earlier_;
   ModelCheck& check_;
   Database& database_;
   const TuneOptions& options_;
   std::vector<Task> tasks_;
   Verdict verdict_;
-  bool has_old_winners_ = false;
+  bool has_old_winners_;
 };
 
 }  // namespace hone

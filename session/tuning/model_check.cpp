@@ -59,32 +59,44 @@ std::vector<Timing> time_calls(const rpc::ModuleJob& job, const FleetRequest& fl
 
 }  // namespace
 
-ModelCheck::ModelCheck(const Model& model, CompileOptions options,
+ModelCheck::ModelCheck(const Model& usual, CompileOptions options,
                        const std::vector<std::string>& inputs, const rpc::Generation& generation)
-    : model_(model), options_(std::move(options)) {
+    : model_(usual), options_(std::move(options)), has_inputs_(!inputs.empty()) {
   if (generation) {
     require_sensible(generation, options_.sizes, inputs);
-    runs_ = runs_to_generate(model, generation);
+    runs_ = runs_to_generate(usual, generation);
     return;
   }
   const FleetRequest& fleet = options_.target.fleet;
   std::vector<Dimensions> all_sizes;
   if (inputs.empty()) {
-    all_sizes = combinations(model.dimensions, options_.sizes);
+    all_sizes = combinations(usual.dimensions, options_.sizes);
   } else {
-    plan_untuned(fleet.stop);
+    number_of(plan_untuned(usual, fleet.stop));
     compile_all(fleet.stop);
     const FunctionSignature& main = builds_[0].module.value().module.function("main");
-    given_ = read_inputs(main, inputs);
-    all_sizes = sizes_to_run(main, given_, options_.sizes);
+    samples_ = options_.max_error ? read_samples(main, inputs)
+                                  : std::vector<GivenInputs>{read_inputs(main, inputs)};
+    all_sizes = sizes_to_run(main, samples_[0], options_.sizes);
   }
   for (const Dimensions& sizes : all_sizes) runs_.push_back({sizes});
-  if (inputs.empty() || std::ranges::none_of(model.kernels, &ModelKernel::depends_on_data)) return;
-  for (ModelRun& run : runs_) {
-    const auto seen = call_modules({.calls = {call_of(builds_[0], run)}, .profile = true}, fleet);
+}
+
+std::vector<ModelRun> ModelCheck::runs_of(const Model& model) const {
+  std::vector<ModelRun> runs = runs_;
+  if (!has_inputs_ || std::ranges::none_of(model.kernels, &ModelKernel::depends_on_data))
+    return runs;
+  const FleetRequest& fleet = options_.target.fleet;
+  const PortableModule module =
+      model.decisions == model_.decisions
+          ? untuned_module()
+          : PortableModule(compile(model, plan_untuned(model, fleet.stop).plans, {}, fleet.stop));
+  for (ModelRun& run : runs) {
+    const auto seen = call_modules({.calls = {call_of(module, run)}, .profile = true}, fleet);
     for (const TimedKernel& kernel : seen.at(0).times.kernels)
       std::ranges::copy(kernel.calls, std::back_inserter(run.calls));
   }
+  return runs;
 }
 
 ModelCheck::Seconds ModelCheck::time_to_compare(Seconds run_time, bool has_old_winners) const {
@@ -109,18 +121,18 @@ ModelCheck::Seconds ModelCheck::time_to_compare(Seconds run_time, bool has_old_w
   return (modules - static_cast<double>(builds_.size())) * building + modules * (sending + timing);
 }
 
-std::optional<ModelComparison> ModelCheck::compare(const std::vector<KernelPlan>& old_plans,
-                                                   const std::vector<KernelPlan>& new_plans,
+std::optional<ModelComparison> ModelCheck::compare(const std::optional<Planned>& old_planned,
+                                                   const Planned& new_planned,
                                                    const std::stop_token& stop) {
-  plan_untuned(stop);
+  if (builds_.empty()) number_of(plan_untuned(model_, stop));
   const size_t untuned = 0;
-  const size_t old = old_plans.empty() ? untuned : number_of(old_plans);
-  const size_t fresh = number_of(new_plans);
+  const size_t old = old_planned ? number_of(*old_planned) : untuned;
+  const size_t fresh = fresh_ = number_of(new_planned);
   if (builds_.size() == 1) return std::nullopt;
   compile_all(stop);
   rpc::ModuleJob job{.time_each_ms = time_for_each_call.count()};
   for (const ModelRun& run : runs_) {
-    for (const Build& build : builds_) job.calls.push_back(call_of(build, run));
+    for (const Build& build : builds_) job.calls.push_back(call_of(build.module.value(), run));
   }
   FleetRequest fleet = options_.target.fleet;
   fleet.stop = stop;
@@ -148,32 +160,36 @@ std::optional<ModelComparison> ModelCheck::compare(const std::vector<KernelPlan>
   return comparison;
 }
 
-size_t ModelCheck::number_of(const std::vector<KernelPlan>& plans) {
+size_t ModelCheck::number_of(const Planned& planned) {
   for (size_t i = 0; i < builds_.size(); ++i) {
-    if (std::ranges::equal(builds_[i].plans, plans, have_same_code)) return i;
+    if (builds_[i].model->decisions == planned.model->decisions &&
+        std::ranges::equal(builds_[i].plans, planned.plans, have_same_code)) {
+      return i;
+    }
   }
-  builds_.push_back({plans});
+  builds_.push_back({planned});
   return builds_.size() - 1;
 }
 
-void ModelCheck::plan_untuned(const std::stop_token& stop) {
+ModelCheck::Planned ModelCheck::plan_untuned(const Model& model,
+                                             const std::stop_token& stop) const {
   CompileOptions untuned = options_;
   untuned.untuned = true;
   untuned.target.fleet.stop = stop;
-  if (builds_.empty()) builds_.push_back({plan_kernels(model_, untuned)});
+  return {&model, plan_kernels(model, untuned)};
 }
 
 void ModelCheck::compile_all(const std::stop_token& stop) {
   for (Build& build : builds_) {
-    if (!build.module) build.module.emplace(compile(model_, build.plans, {}, stop));
+    if (!build.module) build.module.emplace(compile(*build.model, build.plans, {}, stop));
     throw_if_stopped(stop);
   }
 }
 
-rpc::ModuleCall ModelCheck::call_of(const Build& build, const ModelRun& run) const {
-  const PortableModule& module = build.module.value();
+rpc::ModuleCall ModelCheck::call_of(const PortableModule& module, const ModelRun& run) const {
   if (run.generation) return {module.file, model_.target.threads, {}, run.generation};
-  return {module.file, model_.target.threads, complete_inputs(module.module, given_, run.sizes)};
+  return {module.file, model_.target.threads,
+          complete_inputs(module.module, samples_[0], run.sizes)};
 }
 
 KeptSchedules choose_schedules(const Timing& untuned, const Timing& old, const Timing& fresh) {

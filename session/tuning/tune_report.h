@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "session/planning/mixes.h"
+
 namespace hone {
 
 struct TaskReport {
@@ -55,6 +57,23 @@ struct ModelComparison {
   }
 };
 
+/// An alternative that was timed against what its region had.
+struct RegionReport {
+  std::string region;
+  std::string alternative;
+  double ratio = 1;  ///< Of their times.
+  bool is_kept = false;
+};
+
+/// The mix of precisions that `--max-error` chose.
+struct MixReport {
+  double error = 0;
+  double speedup = 1;  ///< Over `f32` with no tuning.
+  std::string precisions;
+  size_t measured = 0;  ///< How many mixes it was chosen from.
+  std::vector<WideLayer> wide_layers;
+};
+
 struct TuneReport {
   double seconds = 0;
   double search_seconds = 0;  ///< Spent on choosing trials and training the cost model.
@@ -65,7 +84,9 @@ struct TuneReport {
   std::optional<double> model_correlation;
   std::optional<double> analytic_correlation;
   std::optional<ModelComparison> comparison;
-  bool has_searched = false;  ///< Only the check of the whole model is left.
+  std::vector<RegionReport> regions;
+  std::optional<MixReport> mix;
+  std::string activity;  ///< What is going on, if it is not the search for schedules.
   bool interrupted = false;
   bool ran_out_of_time = false;
 

@@ -166,7 +166,7 @@ def test_two_models_of_one_name_are_kept_apart(hone, make_dense):
 def test_tasks_of_no_known_model_are_shown_too(hone):
     import_lines(hone, known_results())
     assert hone.json("report", "-o", "report.html")["models"] == 2
-    assert "Kernels of no known model" in Path("report.html").read_text()
+    assert "Kernels that no tuned model uses" in Path("report.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -196,10 +196,9 @@ def test_tf32_leaves_alone_what_it_cannot_help(hone, gpu, dense):
     assert kinds == {(False, False), (True, False), (False, True)}
 
 
-@pytest.mark.parametrize(("name", "saying"), [("bf16", "yet"), ("f16", "yet"), ("f8", "unknown")])
-def test_other_precisions_are_refused(hone, dense, name, saying):
+def test_an_unknown_precision_is_refused(hone, dense):
     for command in (["tune"], ["compile", "-o", "m.hmod"]):
-        hone.refuses(*command, "dense.onnx", "--precision", name, saying=[name, saying])
+        hone.refuses(*command, "dense.onnx", "--precision", "f8", saying=["f8", "unknown"])
 
 
 def test_show_takes_a_schedule(hone):
