@@ -79,8 +79,10 @@ std::string part_of_check(const Check& check) { return fact_of(check).part(); }
 
 std::set<std::string> parts_of_verdict(const Database& database, const Target& target,
                                        const std::string& kernels) {
+  Target unpriced = target;
+  unpriced.prices.clear();
   const std::string former = former_verdict_key(database.connection(), target, kernels)
-                                 .value_or(key_of_text(to_json(target) + kernels));
+                                 .value_or(key_of_text(to_json(unpriced) + kernels));
   return {Fact{"verdict", verdict_key(target, kernels)}.part(), Fact{"verdict", former}.part()};
 }
 

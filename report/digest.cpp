@@ -240,7 +240,7 @@ std::vector<StoredModel> leftovers(const std::vector<StoredModel>& models, Tasks
   std::map<std::string, size_t> indices;
   std::vector<StoredModel> made;
   for (const auto& [key, summary] : tasks) {
-    const auto [index, is_new] = indices.try_emplace(to_json(summary.task.target), made.size());
+    const auto [index, is_new] = indices.try_emplace(identity_of(summary.task.target), made.size());
     if (is_new) made.push_back({.name = "Kernels that no tuned model uses"});
     made[index->second].parts.push_back({key, summary.task.name});
   }
@@ -279,7 +279,7 @@ std::vector<ModelDigest> digest_models(const Database& database,
   // Two models of one name on one target are different models, not devices to compare.
   std::map<std::pair<std::string, std::string>, int> namesakes;
   for (ModelDigest& digest : digests) {
-    if (const int count = ++namesakes[{digest.name, to_json(digest.target)}]; count > 1)
+    if (const int count = ++namesakes[{digest.name, identity_of(digest.target)}]; count > 1)
       digest.name += fmt::format(" ({})", count);
   }
   return digests;

@@ -79,7 +79,7 @@ bool is_uniform(const Tensor& tensor) {
 /// Such a stage stays, since a rewrite may transform the weights before it rounds them.
 bool rounds_weights(const Stage& stage) {
   const Expr& value = stage.value;
-  return stage.kind == Stage::Kind::map && value->op == Op::cast && is_half(value->dtype) &&
+  return stage.kind == Stage::Kind::map && value->op == Op::cast && value->dtype == DType::bf16 &&
          value[0]->op == Op::load && value[0]->dtype == DType::f32;
 }
 

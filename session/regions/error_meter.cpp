@@ -7,6 +7,7 @@
 #include <limits>
 #include <utility>
 
+#include "runtime/base/error.h"
 #include "runtime/base/hash.h"
 
 namespace hone {
@@ -14,8 +15,17 @@ namespace {
 
 constexpr double infinite = std::numeric_limits<double>::infinity();
 
+/// A class or an index that is near the right one is no less wrong.
+double error_of_labels(const Tensor& actual, const Tensor& expected) {
+  double changed = 0;
+  for (int64_t i = 0; i < expected.element_count(); ++i)
+    changed += actual.get_integer(i) != expected.get_integer(i) ? 1 : 0;
+  return changed == 0 ? 0 : std::sqrt(changed / static_cast<double>(expected.element_count()));
+}
+
 double relative_error(const Tensor& actual, const Tensor& expected) {
   if (actual.shape() != expected.shape()) return infinite;
+  if (!is_float(expected.dtype())) return error_of_labels(actual, expected);
   double error = 0;
   double size = 0;
   for (int64_t i = 0; i < expected.element_count(); ++i) {
@@ -36,6 +46,12 @@ double relative_error(const Tensor& actual, const Tensor& expected) {
 ErrorMeter::ErrorMeter(std::vector<Tensors> samples, const Run& reference)
     : samples_(std::move(samples)) {
   for (const Tensors& sample : samples_) expected_.push_back(reference(sample));
+  const auto holds_floats = [](const Tensor& output) { return is_float(output.dtype()); };
+  if (std::ranges::none_of(expected_.at(0), holds_floats)) {
+    throw InputError(
+        "--max-error needs an output of floats, since labels show no error until one changes; "
+        "make the model's scores an output too");
+  }
 }
 
 double ErrorMeter::error_of(const Run& run) const {

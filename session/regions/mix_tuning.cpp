@@ -37,8 +37,9 @@ MixTuning::MixTuning(VariantBench& bench, Database& database, const std::string&
   }
   stored_.budget = budget;
   stored_.precision = to_string(options_.precision);
-  store(database_, variants.mixes_key(), stored_);
 }
+
+void MixTuning::save() const { store(database_, bench_.variants().mixes_key(), stored_); }
 
 void MixTuning::search(Clock::time_point closing, const std::stop_token& stop,
                        const std::function<void()>& on_progress) try {
@@ -70,7 +71,6 @@ void MixTuning::search(Clock::time_point closing, const std::stop_token& stop,
          bench_.speedup(module, reference_, stop)});
   }
   if (Clock::now() < closing) stored_.searches.push_back(flags);
-  store(database_, bench_.variants().mixes_key(), stored_);
 } catch (const Error&) {
   if (!stop.stop_requested()) throw;
 }
@@ -102,7 +102,7 @@ double MixTuning::error_of(const PortableModule& module, const std::stop_token& 
 void MixTuning::add(Mix mix) {
   const auto same = std::ranges::find(stored_.mixes, mix.chosen, &Mix::chosen);
   (same == stored_.mixes.end() ? stored_.mixes.emplace_back() : *same) = std::move(mix);
-  store(database_, bench_.variants().mixes_key(), stored_);
+  save();
 }
 
 }  // namespace hone

@@ -26,6 +26,9 @@ class MixTuning {
   void search(Clock::time_point closing, const std::stop_token& stop,
               const std::function<void()>& on_progress);
 
+  /// Until this call or the first new mix, what was stored before stays.
+  void save() const;
+
   /// Stores the tuned form of the chosen mix, which is `gain` times as fast as that was.
   void add_tuned(const Model& model, const PortableModule& module, double gain);
 

@@ -13,9 +13,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-/// In less time, the schedules of the model's own kernels gain more.
-constexpr Seconds least_time{10};
-
 // The most of the time that each step may take.
 constexpr double share_for_precisions = 0.15;
 constexpr double share_for_listing = 0.08;
@@ -50,7 +47,7 @@ StoredRegions weigh_regions(VariantBench& bench, StoredRegions regions, Clock::t
                             const std::function<void()>& on_progress) {
   const Variants& variants = bench.variants();
   const Seconds time = deadline - Clock::now();
-  if (time < least_time || variants.usual().regions.empty()) return regions;
+  if (variants.usual().regions.empty()) return regions;
   const auto after = [&](double share) {
     return Clock::now() + std::chrono::duration_cast<Clock::duration>(share * time);
   };

@@ -9,6 +9,9 @@
 
 namespace hone {
 
+/// In less time, the schedules of the model's own kernels gain more.
+inline constexpr std::chrono::seconds least_time_for_regions{10};
+
 /// Tunes the tasks of these variants of a model, until that time.
 using TuneVariants =
     std::function<void(const std::vector<const Model*>&, std::chrono::steady_clock::time_point)>;

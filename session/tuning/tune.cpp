@@ -83,7 +83,8 @@ class Job {
                       "--input",
                       untunable));
     }
-    if (options_.time && !options_.trials && options_.schedules.empty() && !options_.generation)
+    if (options_.time && deadline_ - Clock::now() >= least_time_for_regions && !options_.trials &&
+        options_.schedules.empty() && !options_.generation)
       choose_regions(fleet);
     remember();
     searches_.run(fleet, hold_choices(), deadline_,
@@ -103,6 +104,7 @@ class Job {
     TuneReport report = searches_.report();
     report.comparison = timed;
     if (regions_) keep_regions(report);
+    if (timed && !mixes_) drop_regions_that_lose(*timed);
     if (mixes_) keep_mix(report);
     return report;
   }
@@ -151,7 +153,9 @@ class Job {
     const Deadline end(start_ + ticks(share_for_mixes * whole), options_.stop);
     mixes_->search(start_ + ticks(share_to_explore_mixes * whole), end.token(),
                    [&] { show("measuring mixes of precisions"); });
-    if (end.has_passed() && !options_.stop.stop_requested())
+    if (options_.stop.stop_requested()) return;
+    mixes_->save();
+    if (end.has_passed())
       options_.warn(
           "time ran out in the search for a mix of precisions; a longer --time may find a faster "
           "one");
@@ -173,7 +177,8 @@ class Job {
     try {
       regions_ = weigh_regions(bench_, known, deadline_, options_.stop, tune,
                                [&] { show("weighing layouts and fusion"); });
-    } catch (const InputError&) {  // The model refuses its inputs, which the judge will report.
+    } catch (const InputError& error) {
+      options_.warn(fmt::format("layouts and fusion stay as they are: {}", error.what()));
       return;
     }
     weighed_before_ = known.weighed.size();
@@ -223,7 +228,12 @@ class Job {
     StoredRegions& regions = regions_.value();
     const bool has_changed = &model() != earlier_;
     if (has_changed && !report.comparison) return;
-    if (has_changed && report.comparison->keeps_old()) regions.chosen = earlier_->decisions.chosen;
+    if (has_changed && report.comparison->keeps_old()) {
+      regions.chosen = earlier_->decisions.chosen;
+      options_.warn(
+          "the whole model was slower with the new layouts and fusion, so compiling keeps the "
+          "earlier schedules at every size; run `hone tune` again to check the new ones alone");
+    }
     for (const Weighed& each : std::span(regions.weighed).subspan(weighed_before_)) {
       if (each.is_timed) {
         report.regions.push_back(
@@ -233,6 +243,15 @@ class Job {
     if (!mixes_ &&
         (regions.weighed.size() > weighed_before_ || regions.has_timed_precisions || has_changed))
       store(database_, variants_.regions_key(), regions);
+  }
+
+  /// The untuned module has the default regions, so those must go with the default schedules.
+  void drop_regions_that_lose(const ModelComparison& timed) {
+    if (std::ranges::count(timed.runs, KeptSchedules::untuned, &ModelComparison::Run::kept) == 0)
+      return;
+    StoredRegions stored = regions_in(database_, variants_.regions_key());
+    if (!std::exchange(stored.chosen, {}).empty())
+      store(database_, variants_.regions_key(), stored);
   }
 
   void keep_mix(TuneReport& report) {

@@ -112,6 +112,7 @@ bool TuningRun::take_result() {
   database_->follow_file();
   if (!finished) return false;
   if (!finished->trials.empty()) database_->add(finished->task, finished->trials);
+  if (!out_.contains(finished->number)) return false;  // An earlier run gave up waiting for it.
   const tuner::Assignment assignment = std::move(out_.at(finished->number));
   out_.erase(finished->number);
   for (const Measurement& measurement : finished->result.measurements) {

@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "runtime/base/error.h"
+
 namespace hone {
 namespace {
 
@@ -42,6 +44,17 @@ TEST(ErrorMeter, WhatIsNotFiniteMustMatch) {
   EXPECT_EQ(error_between({0, 1}, {NAN, 1}), INFINITY);
   EXPECT_EQ(error_between({1e-9}, {0}), INFINITY);
   EXPECT_EQ(error_between({1}, {1, 1}), INFINITY);
+}
+
+TEST(ErrorMeter, CountsTheLabelsThatChangeButNeedsFloatsBesideThem) {
+  const auto labels = [](int64_t last) {
+    const Tensor tensor(DType::i64, {4});
+    for (int64_t i = 0; i < 4; ++i) tensor.set_integer(i, i == 3 ? last : 500);
+    return tensor;
+  };
+  const ErrorMeter meter({{floats({1}), labels(500)}}, unchanged);
+  EXPECT_EQ(meter.error_of([&](const Tensors&) { return Tensors{floats({1}), labels(501)}; }), 0.5);
+  EXPECT_THROW(ErrorMeter({{labels(500)}}, unchanged), InputError);
 }
 
 TEST(ErrorMeter, MoreElementsNeedLessMargin) {

@@ -14,8 +14,9 @@ namespace {
 /// The transforms of larger tiles would magnify the rounding several times.
 constexpr int tile = 2;
 
+/// In `f16`, a transformed tile could overflow where no pixel does.
 bool rounds(const Expr& value) {
-  return value->op == Op::cast && is_half(value->dtype) && value[0]->dtype == DType::f32;
+  return value->op == Op::cast && value->dtype == DType::bf16 && value[0]->dtype == DType::f32;
 }
 
 /// A 16-bit value in `f32`, as it was before any rounding that it shows.
@@ -39,13 +40,8 @@ Stage wide_image(const Kernel& kernel, const Expr& image) {
   return wide;
 }
 
-/// A kernel whose convolution has `f32` factors again.
-struct Unrounded {
-  Kernel kernel;
-  DType type;  ///< That they had.
-};
-
-std::optional<Unrounded> unround(const Kernel& kernel, size_t place) {
+/// The kernel with `f32` factors again in this stage, if it is a convolution that suits.
+std::optional<Kernel> unround(const Kernel& kernel, size_t place) {
   const Stage& stage = kernel.stages[place];
   if (stage.kind != Stage::Kind::reduce || stage.value->op != Op::mul ||
       stage.value->dtype != DType::f32) {
@@ -66,15 +62,14 @@ std::optional<Unrounded> unround(const Kernel& kernel, size_t place) {
         load(wide.name, DType::f32, image->args) * value_at(*rounding, weights->args)[0];
     result.stages.insert(result.stages.begin() + static_cast<ptrdiff_t>(place), wide);
     const std::optional<TiledConvolution> conv = tile_convolution(result, tile);
-    if (conv && conv->stage == place + 1 && conv->window() == 3)
-      return Unrounded{result, weights->dtype};
+    if (conv && conv->stage == place + 1 && conv->window() == 3) return result;
   }
   return std::nullopt;
 }
 
-std::optional<Unrounded> unround(const Kernel& kernel) {
+std::optional<Kernel> unround(const Kernel& kernel) {
   for (size_t place = 0; place < kernel.stages.size(); ++place) {
-    if (std::optional<Unrounded> found = unround(kernel, place)) return found;
+    if (std::optional<Kernel> found = unround(kernel, place)) return found;
   }
   return std::nullopt;
 }
@@ -82,25 +77,25 @@ std::optional<Unrounded> unround(const Kernel& kernel) {
 }  // namespace
 
 std::optional<Kernel> apply_rounded_winograd(const Kernel& kernel) {
-  const std::optional<Unrounded> wide = unround(kernel);
+  const std::optional<Kernel> wide = unround(kernel);
   if (!wide) return std::nullopt;
-  Kernel result = apply_winograd(wide->kernel, tile).value();
+  Kernel result = apply_winograd(*wide, tile).value();
   Stage& products = *std::ranges::find_if(result.stages, [&](const Stage& stage) {
     return stage.kind == Stage::Kind::reduce && kernel.find_stage(stage.name) == nullptr;
   });
   std::vector<Expr> factors = products.value->args;
   for (Expr& factor : factors) {
     Expr& transformed = std::ranges::find(result.stages, factor->name, &Stage::name)->value;
-    transformed = cast(wide->type, transformed);
-    factor = cast(DType::f32, load(factor->name, wide->type, factor->args));
+    transformed = cast(DType::bf16, transformed);
+    factor = cast(DType::f32, load(factor->name, DType::bf16, factor->args));
   }
   products.value = factors[0] * factors[1];
   return result;
 }
 
 std::optional<Kernel> rounded_winograd_guard(const Kernel& kernel) {
-  const std::optional<Unrounded> wide = unround(kernel);
-  return wide ? winograd_guard(wide->kernel, tile) : std::nullopt;
+  const std::optional<Kernel> wide = unround(kernel);
+  return wide ? winograd_guard(*wide, tile) : std::nullopt;
 }
 
 }  // namespace hone
