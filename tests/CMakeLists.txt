@@ -38,11 +38,30 @@ foreach(folder kernel ops frontend passes schedule loops module)
 endforeach()
 
 add_library(random_kernels STATIC compiler/random/random_kernels.cpp compiler/random/run_kernel.cpp
-  compiler/random/odd_inputs.cpp compiler/random/winograd_cases.cpp)
+  compiler/random/emulate_arm.cpp compiler/random/odd_inputs.cpp compiler/random/winograd_cases.cpp)
 target_link_libraries(random_kernels PUBLIC hone_compiler hone_runners GTest::gtest)
 target_compile_options(random_kernels PRIVATE -O0)
 target_precompile_headers(random_kernels REUSE_FROM test_headers)
 hone_tests(compiler/backends/cpu random_kernels)
+
+# With these two, the tests run Arm's kernels on another architecture.
+find_program(ARM_COMPILER aarch64-linux-gnu-g++)
+find_program(ARM_EMULATOR qemu-aarch64)
+set(arm_command "")
+if(ARM_COMPILER AND ARM_EMULATOR)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/call_kernel.cpp)
+  add_custom_command(OUTPUT call_arm_kernel DEPENDS ${source}
+    COMMAND ${ARM_COMPILER} -std=c++20 -I ${PROJECT_SOURCE_DIR} ${source} -o call_arm_kernel)
+  target_sources(random_kernels PRIVATE call_arm_kernel)
+  set(arm_command "${ARM_EMULATOR}" -L /usr/aarch64-linux-gnu "${CMAKE_CURRENT_BINARY_DIR}/call_arm_kernel")
+  list(TRANSFORM arm_command REPLACE ".+" "\"\\0\"")
+  list(JOIN arm_command "," arm_command)
+endif()
+set_source_files_properties(compiler/random/emulate_arm.cpp PROPERTIES
+  COMPILE_DEFINITIONS "ARM_COMMAND=${arm_command}")
+# This puts its source among the compile commands, for clang-tidy.
+add_executable(call_kernel EXCLUDE_FROM_ALL fixtures/call_kernel.cpp)
+target_link_libraries(call_kernel PRIVATE hone_options)
 
 add_library(crashing_llvm MODULE fixtures/crashing_llvm.cpp)
 find_package(LLVM CONFIG REQUIRED)

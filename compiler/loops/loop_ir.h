@@ -63,6 +63,7 @@ struct Barrier {
 struct Assembly {
   /// `$0`, `$1` and so on stand for `results`, then `registers`, then `operands`. All are scalars.
   std::string text;
+  /// A CPU's has only operands, which are integers.
   std::vector<Expr> results;    ///< It names these, as a `Let` would.
   std::vector<Expr> registers;  ///< It reads and sets these.
   std::vector<Expr> operands;
@@ -145,8 +146,7 @@ struct Phase {
   Expr count;  ///< On a CPU, it may read scratch that an earlier phase wrote.
   Body body;
   std::optional<ThreadBlock> block;
-  std::optional<FlagTest> runs_if;   ///< `skip_tasks` or `skip_blocks` carries it out.
-  bool uses_tile_registers = false;  ///< On a CPU: AMX's, which the process must be allowed.
+  std::optional<FlagTest> runs_if;  ///< `skip_tasks` or `skip_blocks` carries it out.
 };
 
 struct LoopKernel {

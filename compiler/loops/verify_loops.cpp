@@ -114,7 +114,8 @@ class Verifier {
   }
 
   void operator()(const Assembly& assembly) {
-    require(is_gpu_, "only a GPU has assembly");
+    require(is_gpu_ || (assembly.results.empty() && assembly.registers.empty()),
+            "only a GPU's assembly sets values");
     for (const Expr& operand : assembly.operands) {
       check(operand);
       require(operand->lanes == 1, "an operand of assembly is a vector");
@@ -259,7 +260,7 @@ class Verifier {
     }
     if (expr->op == Op::address) {
       const bool is_shared = find(expr->name).scope == Buffer::Scope::shared;
-      require(is_gpu_ && expr->dtype == (is_shared ? DType::u32 : DType::u64),
+      require(expr->dtype == (is_shared ? DType::u32 : DType::u64),
               "the address of `{}` is for another kind of memory", expr->name);
     }
     bool varies = false;

@@ -1,13 +1,29 @@
 #include "compiler/schedule/product.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
+#include "compiler/kernel/polynomial.h"
 #include "compiler/schedule/access.h"
 #include "runtime/base/limits.h"
 
 namespace hone {
 namespace {
+
+AxisSet even_axes_of(const Expr& load, const std::vector<Axis>& axes) {
+  AxisSet even = 0;
+  for (size_t axis = 0; axis < axes.size(); ++axis) {
+    const Expr name = variable(axes[axis].name);
+    const auto is_even = [&](const Expr& index) {
+      Polynomial rest(index);
+      rest += Polynomial(name) * -rest.coefficient_of(name);
+      return !variables_of(rest.to_expr()).contains(name->name);
+    };
+    if (std::ranges::all_of(load->args, is_even)) even |= only(axis);
+  }
+  return even;
+}
 
 Product::Factor factor_of(const Expr& load, const Shape& shape, AccessAnalysis& analysis) {
   const Access access = analysis.access_of(load, shape);
@@ -42,9 +58,13 @@ std::optional<Product> product_of(const Structure& structure, const Nest& nest) 
   for (const Axis& axis : axes) extents.push_back(planned_extent(axis.extent, {}));
   AccessAnalysis analysis(axes, std::move(extents), {});
   const auto factor = [&](const Expr& load) {
-    return factor_of(load, structure.kernel.type_of(load->name).shape, analysis);
+    Product::Factor made = factor_of(load, structure.kernel.type_of(load->name).shape, analysis);
+    made.even_axes = even_axes_of(load, axes);
+    return made;
   };
-  return Product{stage.value->dtype, {factor(first), factor(second)}, stage.axes.size()};
+  Product product{stage.value->dtype, {factor(first), factor(second)}, stage.axes.size()};
+  for (const Axis& axis : axes) product.extents.push_back(axis.extent.as_integer());
+  return product;
 }
 
 const Expr& unconverted_factor(const Expr& term, size_t factor) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "compiler/schedule/nest.h"
 
@@ -20,11 +21,13 @@ struct Product {
     DType type;  ///< As it is stored.
     uint64_t axes = 0;
     uint64_t contiguous_axes = 0;  ///< A step along one of these reaches the next element.
+    uint64_t even_axes = 0;        ///< Every step along one of these goes equally far.
   };
 
   DType sum_type;
   std::array<Factor, 2> factors;
-  size_t stored_axes = 0;  ///< The reduced ones follow them.
+  size_t stored_axes = 0;                       ///< The reduced ones follow them.
+  std::vector<std::optional<int64_t>> extents;  ///< Nothing for a symbolic one.
 };
 
 std::optional<Product> product_of(const Structure& structure, const Nest& nest);

@@ -15,6 +15,7 @@
 
 #include "runtime/base/file.h"
 #include "runtime/devices/traits.h"
+#include "runtime/target/cpu.h"
 #include "runtime/target/topology.h"
 
 namespace hone {
@@ -61,6 +62,7 @@ rlim_t overhead_bytes() {
 }
 
 void filter_system_calls() {
+  host_features();  // The first call asks Linux for AMX.
   const std::unique_ptr<void, decltype(&seccomp_release)> filter(
       seccomp_init(SCMP_ACT_ERRNO(EPERM)), &seccomp_release);
   const auto rule = [&](uint32_t action, const char* name,

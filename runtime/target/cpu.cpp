@@ -5,7 +5,10 @@
 #include <cstdint>
 
 #if defined(__x86_64__)
+#include <asm/prctl.h>
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 
@@ -24,6 +27,7 @@ enum CpuidRegister : uint8_t { eax, ebx, ecx, edx };
 /// The bits of XCR0 that say that the operating system saves the wider registers.
 constexpr uint32_t avx_state = 0x06;
 constexpr uint32_t avx512_state = 0xe6;
+constexpr uint32_t tile_state = 0x60000;
 
 struct X86Feature {
   std::string_view name;
@@ -59,6 +63,9 @@ constexpr auto x86_features = std::to_array<X86Feature>({
     {"avx512vpopcntdq", 7, 0, ecx, 14, avx512_state},
     {"avx512bf16", 7, 1, eax, 5, avx512_state},
     {"avx512fp16", 7, 0, edx, 23, avx512_state},
+    {"amx-tile", 7, 0, edx, 24, tile_state},
+    {"amx-int8", 7, 0, edx, 25, tile_state},
+    {"amx-bf16", 7, 0, edx, 22, tile_state},
 });
 
 struct ArmFeature {
@@ -94,11 +101,18 @@ std::array<uint32_t, 4> cpuid(uint32_t leaf, uint32_t subleaf = 0) {
   return result;
 }
 
+/// Linux lets a process use them only once it has asked, since they enlarge each signal's frame.
+bool allow_tile_registers() {
+  constexpr int tile_data = 18;  // Their bit in XCR0.
+  return syscall(SYS_arch_prctl, ARCH_REQ_XCOMP_PERM, tile_data) == 0;
+}
+
 bool is_present(const X86Feature& feature) {
   uint32_t saved_state = 0;
   if ((cpuid(1)[ecx] & bit_OSXSAVE) != 0) asm("xgetbv" : "=a"(saved_state) : "c"(0) : "edx");
   return (cpuid(feature.leaf, feature.subleaf)[feature.output] >> feature.bit & 1) != 0 &&
-         (saved_state & feature.state) == feature.state;
+         (saved_state & feature.state) == feature.state &&
+         (feature.state != tile_state || allow_tile_registers());
 }
 
 constexpr const auto& native_features = x86_features;

@@ -47,7 +47,9 @@ void check_on_named_devices(Model& model, const TargetRequest& request) {
     if (named) {
       named->target = model.target;
       fleet.emplace(*named, build_trial, request.fleet.stop);
-      if (fleet->target() != model.target) fleet.reset();  // The key has passed to other devices.
+      // The key may have passed to other devices.
+      if (fleet->target().gpu != model.target.gpu || !can_run(fleet->target(), model.target))
+        fleet.reset();
     }
     return fleet ? &*fleet : nullptr;
   };

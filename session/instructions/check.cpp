@@ -8,6 +8,7 @@
 #include "compiler/backends/backend.h"
 #include "compiler/backends/plain.h"
 #include "compiler/kernel/text.h"
+#include "runtime/devices/traits.h"
 #include "runtime/target/json.h"
 #include "session/base/stop.h"
 #include "session/instructions/findings.h"
@@ -68,11 +69,11 @@ class Checker {
   }
 
   bool judge(const std::string& name) {
-    const std::string gpu = describe(model_.target);
+    const std::string device = describe(model_.target);
     if (const auto known = findings_.problems.find(name); known != findings_.problems.end()) {
       if (known->second.empty()) return false;
       warn("{} is not used, since it once failed its check on {}; to check again, delete {}", name,
-           gpu, findings_.file.string());
+           device, findings_.file.string());
       return true;
     }
     const auto probe = std::ranges::find(probes_, name, &InstructionProbe::instruction);
@@ -82,13 +83,14 @@ class Checker {
     const Measurement result = run_probe(*probe, model_.target, *fleet, stop_);
     const bool passes = result.failure == Failure::none;
     if (!is_verdict(result.failure) && result.failure != Failure::timeout) {
-      warn("{} is not used this time, since it could not be checked on {}: {}", name, gpu,
+      warn("{} is not used this time, since it could not be checked on {}: {}", name, device,
            result.detail);
       return true;
     }
     const std::string problem =
         passes ? "" : fmt::format("{}: {}", to_string(result.failure), result.detail);
-    if (!passes) warn("{} is not used, since it failed its check on {} ({})", name, gpu, problem);
+    if (!passes)
+      warn("{} is not used, since it failed its check on {} ({})", name, device, problem);
     try {
       Findings::remember(model_.target, name, problem);
     } catch (const Error& error) {
@@ -105,12 +107,37 @@ class Checker {
   std::map<std::string, bool> verdicts_;
 };
 
+/// Whether some kernel holds a value of a type that the probe multiplies.
+bool has_types_of(const Model& model, const InstructionProbe& probe) {
+  const std::vector<Input> factors = parse_kernel(probe.kernel).inputs;
+  const auto is_factor = [&](const Expr& load) {
+    return std::ranges::any_of(factors, [&](auto& each) { return each.type.dtype == load->dtype; });
+  };
+  return std::ranges::any_of(model.kernels, [&](const ModelKernel& kernel) {
+    return std::ranges::any_of(kernel.kernel.stages, [&](const Stage& stage) {
+      return stage.kind == Stage::Kind::reduce &&
+             std::ranges::any_of(loads_of(stage.value), is_factor);
+    });
+  });
+}
+
 }  // namespace
 
 void check_instructions(Model& model, const DevicesAtHand& devices, const std::stop_token& stop) {
-  std::vector<InstructionProbe> probes = backend_for(model.target).instruction_probes(model.target);
+  const std::vector<InstructionProbe> probes =
+      backend_for(model.target).instruction_probes(model.target);
   if (probes.empty()) return;
-  Checker checker(model, std::move(probes), devices, stop);
+  Checker checker(model, probes, devices, stop);
+  if (traits_of(model.target).uses_host_cores) {
+    // A CPU loses the instruction's feature, so its records need no condition.
+    std::set<std::string> failed;
+    for (const InstructionProbe& probe : probes) {
+      if (has_types_of(model, probe) && checker.fails(probe.instruction))
+        failed.insert(probe.instruction);
+    }
+    model.target = backend_for(model.target).with_failed(model.target, failed);
+    return;
+  }
   bar_instructions(model, [&](const std::string& name) { return checker.fails(name); });
   std::vector<std::string>& failed = model.target.gpu.value().failed_instructions;
   for (const std::string& name : checker.known_failures()) {
@@ -126,9 +153,10 @@ void warn_of_unchecked(const Model& model, const std::set<std::string>& used) {
       names.push_back(probe.instruction);
   }
   if (names.empty() || !model.warn) return;
-  model.warn(fmt::format(
-      "no device was at hand to check {}, which the module uses; run `hone verify` on such a GPU",
-      fmt::join(names, " and ")));
+  model.warn(
+      fmt::format("no device was at hand to check {}, which the module uses; run `hone verify` on "
+                  "such a device",
+                  fmt::join(names, " and ")));
 }
 
 }  // namespace hone

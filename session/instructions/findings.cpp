@@ -11,9 +11,12 @@
 namespace hone {
 namespace {
 
-/// A GPU's description has its model, and the newest PTX that its driver takes.
+/// A GPU's description has its model, and the newest PTX that its driver takes. Threads and prices
+/// do not bear on whether an instruction works.
 std::filesystem::path file_for(Target target) {
-  target.gpu.value().failed_instructions.clear();
+  if (target.gpu) target.gpu->failed_instructions.clear();
+  target.threads = 1;
+  target.prices.clear();
   const ContentHash key = content_hash(fmt::format("{} {}", to_json(target), generator_version));
   return user_data_folder() / "instructions" / (abbreviated(to_string(key)) + ".json");
 }
@@ -33,7 +36,7 @@ void Findings::remember(const Target& target, const std::string& instruction,
                         const std::string& problem) {
   std::map<std::string, std::string> problems = recall(target).problems;
   problems[instruction] = problem;
-  const nlohmann::json json{{"gpu", describe(target)}, {"problems", problems}};
+  const nlohmann::json json{{"device", describe(target)}, {"problems", problems}};
   const std::filesystem::path file = file_for(target);
   std::error_code reported_on_writing;
   create_directories(file.parent_path(), reported_on_writing);

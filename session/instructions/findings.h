@@ -8,9 +8,9 @@
 
 namespace hone {
 
-/// What checks have shown of the matrix instructions of one model of GPU, under one driver and one
-/// `generator_version`. They are a file in the user's data folder, since compiling must work with
-/// no tuning database. A file that cannot be read holds nothing.
+/// What checks have shown of the matrix instructions of one model of device, under one driver and
+/// one `generator_version`. They are a file in the user's data folder, since compiling must work
+/// with no tuning database. A file that cannot be read holds nothing.
 struct Findings {
   static Findings recall(const Target& target);
 

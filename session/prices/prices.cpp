@@ -48,13 +48,6 @@ bool takes_stored_prices(const Target& target, const TargetRequest& request) {
          (setting == nullptr || std::string_view(setting) != "0");
 }
 
-/// This machine, or a pool that is served.
-std::optional<FleetRequest> device_to_measure(const TargetRequest& request) {
-  const bool is_here = request.name == "cpu" ? request.fleet.key != "cpu"
-                                             : request.name.empty() && request.fleet.key.empty();
-  return is_here ? FleetRequest{.stop = request.fleet.stop} : devices_named_by(request);
-}
-
 }  // namespace
 
 Target with_prices(Target target, const TargetRequest& request,
@@ -64,7 +57,7 @@ Target with_prices(Target target, const TargetRequest& request,
     target.prices = *stored;
     return target;
   }
-  std::optional<FleetRequest> device = device_to_measure(request);
+  std::optional<FleetRequest> device = devices_named_by(request);
   if (!device) return target;
   const Deadline deadline(std::chrono::steady_clock::now() + patience, request.fleet.stop);
   device->stop = deadline.token();
@@ -89,7 +82,7 @@ Target with_prices(Target target, const TargetRequest& request,
 Target with_fresh_prices(Target target, const TargetRequest& request) {
   if (!traits_of(target).uses_host_cores)
     throw InputError("only a CPU's prices can be measured, and this is {}", describe(target));
-  std::optional<FleetRequest> device = device_to_measure(request);
+  std::optional<FleetRequest> device = devices_named_by(request);
   if (!device && request.fleet.key.empty() && is_part_of(target, host_target(), target.threads))
     device = FleetRequest{.stop = request.fleet.stop};
   if (!device) {

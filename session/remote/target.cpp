@@ -143,6 +143,9 @@ bool names_devices(const TargetRequest& request) {
 
 std::optional<FleetRequest> devices_named_by(const TargetRequest& request) try {
   if (names_local_gpu(request)) return FleetRequest{.device = request.name};
+  if (request.name == "cpu" ? request.fleet.key != "cpu"
+                            : request.name.empty() && request.fleet.key.empty())
+    return FleetRequest{.stop = request.fleet.stop};
   FleetRequest pool = request.fleet;
   if (!request.name.empty()) pool.key = request.name;
   if (pool.tracker.empty() || !is_served(*connect(pool), pool.key)) return std::nullopt;

@@ -41,8 +41,8 @@ FleetRequest devices_for(const TargetRequest& request);
 /// Whether the request stands for this machine or a pool, and not for a file or a description.
 bool names_devices(const TargetRequest& request);
 
-/// The devices that the request's name stands for, if any could run a trial now: a GPU of this
-/// machine, or a pool that is served. A file or a description stands for none.
+/// The devices that the request's name stands for, if any could run a trial now: the CPU or a GPU
+/// of this machine, or a pool that is served. A file or a description stands for none.
 std::optional<FleetRequest> devices_named_by(const TargetRequest& request);
 
 }  // namespace hone

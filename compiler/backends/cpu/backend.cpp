@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/backends/cpu/instruction_probes.h"
 #include "compiler/backends/cpu/instructions/table.h"
 #include "compiler/backends/cpu/lower/lower.h"
 #include "compiler/backends/cpu/lower/packing.h"
@@ -36,12 +37,12 @@ class CpuBackend final : public Backend {
 
   RooflineProbes roofline_probes(const Target& target) const override { return probes_for(target); }
 
-  std::vector<InstructionProbe> instruction_probes(const Target& /*target*/) const override {
-    return {};
+  std::vector<InstructionProbe> instruction_probes(const Target& target) const override {
+    return instruction_probes_for(target);
   }
 
-  Target with_failed(Target target, const std::set<std::string>& /*instructions*/) const override {
-    return target;
+  Target with_failed(Target target, const std::set<std::string>& instructions) const override {
+    return without_instructions(std::move(target), instructions);
   }
 
   std::vector<std::vector<StageSchedule>> placements(const Kernel& rewritten,

@@ -1,5 +1,6 @@
 #include "compiler/emit/llvm/emit_llvm.h"
 
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
 #include <llvm/TargetParser/Triple.h>
 
@@ -40,6 +41,11 @@ class FunctionEmitter : public BodyEmitter {
     }
     for_each_statement(phase.body, [&](const Statement& statement) {
       if (const auto* write = std::get_if<Write>(&statement.is)) written_.insert(write->buffer);
+      if (const auto* assembly = std::get_if<Assembly>(&statement.is)) {
+        for (const Expr& operand : assembly->operands) {
+          if (operand->op == Op::address) written_.insert(operand->name);
+        }
+      }
     });
     emit(phase.body);
     ir_.CreateRet(status(KernelStatus::ok));
@@ -105,6 +111,19 @@ class FunctionEmitter : public BodyEmitter {
               status(KernelStatus::index_out_of_range));
   }
 
+  void operator()(const Assembly& assembly) {
+    std::vector<Value*> operands;
+    std::vector<llvm::Type*> types;
+    std::string constraints;
+    for (const Expr& operand : assembly.operands) {
+      types.push_back(operands.emplace_back(emit(operand))->getType());
+      constraints += "r,";
+    }
+    auto* type = llvm::FunctionType::get(ir_.getVoidTy(), types, false);
+    ir_.CreateCall(llvm::InlineAsm::get(type, assembly.text, constraints + "~{memory}", true),
+                   operands);
+  }
+
   void operator()(const auto&) { HONE_UNREACHABLE(); }
 
  private:
@@ -132,6 +151,10 @@ class FunctionEmitter : public BodyEmitter {
   void emit_effect(const Statement& statement) override { std::visit(*this, statement.is); }
 
   Value* emit_load(const Expr& expr) override {
+    if (expr->op == Op::address) {
+      return ir_.CreatePtrToInt(address(expr->name, DType::u8, expr[0] * expr->integer),
+                                ir_.getInt64Ty());
+    }
     return expr->op == Op::read ? emit_read(expr) : emit_gather(expr);
   }
 

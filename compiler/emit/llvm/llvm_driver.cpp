@@ -36,6 +36,7 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const LlvmTarget& target) {
     llvm::InitializeAllTargets();
     llvm::InitializeAllTargetMCs();
     llvm::InitializeAllAsmPrinters();
+    llvm::InitializeAllAsmParsers();  // For `Assembly`.
   });
   const auto triple = triple_argument(llvm::Triple(llvm::Triple::normalize(name)));
   std::string problem;

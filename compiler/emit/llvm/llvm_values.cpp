@@ -43,6 +43,13 @@ Value* emit_intrinsic(Builder& ir, const std::string& name, llvm::Type* result,
       operands[i] = ir.CreateBitCast(operands[i], type->getParamType(i));
     return ir.CreateBitCast(ir.CreateIntrinsic(type->getReturnType(), id, operands), result);
   }
+  // The loop IR holds 16-bit floats as integers. The end of the name says which they are.
+  for (Value*& operand : operands) {
+    llvm::Type* type = operand->getType();
+    if (!name.ends_with("f16") || !type->isIntOrIntVectorTy(16)) continue;
+    llvm::Type* half = name.ends_with("bf16") ? ir.getBFloatTy() : ir.getHalfTy();
+    operand = ir.CreateBitCast(operand, type->getWithNewType(half));
+  }
   return ir.CreateIntrinsic(result, id, operands);
 }
 

@@ -13,6 +13,8 @@
 #include "compiler/emit/llvm/link_image.h"
 #include "compiler/kernel/polynomial.h"
 #include "runtime/devices/cpu/code_image.h"
+#include "runtime/target/cpu.h"
+#include "tests/compiler/random/emulate_arm.h"
 
 namespace hone {
 namespace {
@@ -44,6 +46,25 @@ KernelStatus run_backwards(const KernelContext* context, TaskFunction task, int6
 
 using Tensors = std::map<std::string, Tensor>;
 
+using Call = std::function<KernelStatus(const std::vector<Tensor>&, const std::vector<int64_t>&)>;
+
+Call native_call(const std::string& bytes) {
+  return [image = std::make_shared<CodeImage>(bytes)](const std::vector<Tensor>& tensors,
+                                                      const std::vector<int64_t>& sizes) {
+    std::vector<void*> buffers;
+    buffers.reserve(tensors.size());
+    for (const Tensor& tensor : tensors) buffers.push_back(tensor.bytes().data());
+    const KernelEntry entry = image->find_kernel("tested");
+    ScratchSizes scratch{};
+    entry.scratch_sizes(sizes.data(), &scratch);
+    const Tensor common = fenced_tensor(DType::u8, {scratch.common_bytes});
+    Tensor own = fenced_tensor(DType::u8, {scratch.thread_bytes});
+    const KernelContext context{buffers.data(), sizes.data(), common.bytes().data(), run_backwards,
+                                &own};
+    return entry.run(&context);
+  };
+}
+
 /// Gives a function that adds the kernel's outputs to tensors that hold its inputs.
 std::function<void(Tensors&)> load_kernel(const Kernel& kernel, const Schedule& schedule,
                                           const Target& target, const Bindings& sizes) {
@@ -51,7 +72,9 @@ std::function<void(Tensors&)> load_kernel(const Kernel& kernel, const Schedule& 
   std::function<void(Tensors&)> prepare;
   if (compiled.prepare)
     prepare = load_kernel(*compiled.prepare, quick_schedule(*compiled.prepare, target), target, {});
-  const auto image = std::make_shared<CodeImage>(link_image({compiled.object}));
+  const std::string image = link_image({compiled.object});
+  const Call call =
+      target.triple == host_triple() ? native_call(image) : std::bind_front(emulate_arm, image);
   return [=](Tensors& tensors) {
     if (prepare) prepare(tensors);
     const Kernel bound = bind_sizes(kernel, sizes);
@@ -59,20 +82,11 @@ std::function<void(Tensors&)> load_kernel(const Kernel& kernel, const Schedule& 
       const TensorType type = bound.type_of(name);
       tensors.emplace(name, fenced_tensor(type.dtype, static_shape(type.shape).value()));
     }
-    std::vector<void*> buffers;
-    for (const std::string& name : compiled.buffers)
-      buffers.push_back(tensors.at(name).bytes().data());
+    std::vector<Tensor> buffers;
+    for (const std::string& name : compiled.buffers) buffers.push_back(tensors.at(name));
     std::vector<int64_t> values;
     for (const std::string& name : sizes_of(kernel)) values.push_back(sizes.at(name)->integer);
-
-    const KernelEntry entry = image->find_kernel("tested");
-    ScratchSizes scratch{};
-    entry.scratch_sizes(values.data(), &scratch);
-    const Tensor common = fenced_tensor(DType::u8, {scratch.common_bytes});
-    Tensor own = fenced_tensor(DType::u8, {scratch.thread_bytes});
-    const KernelContext context{buffers.data(), values.data(), common.bytes().data(), run_backwards,
-                                &own};
-    if (entry.run(&context) != KernelStatus::ok) throw InputError("an index is out of range");
+    if (call(buffers, values) != KernelStatus::ok) throw InputError("an index is out of range");
   };
 }
 
@@ -95,6 +109,11 @@ std::vector<Target> host_targets() {
     if (narrower.vector_bytes() < targets.back().vector_bytes()) targets.push_back(narrower);
   }
   return targets;
+}
+
+bool runs_here(const Target& target) {
+  return target.triple == host_triple() ? can_run(host_target(), target)
+                                        : target.triple == arm_triple && can_emulate_arm();
 }
 
 std::vector<Tensor> random_inputs(const Kernel& kernel, const Bindings& sizes,

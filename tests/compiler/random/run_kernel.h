@@ -16,6 +16,9 @@ namespace hone {
 /// This machine at each vector width that it can run, widest first.
 std::vector<Target> host_targets();
 
+/// Whether `run_compiled` can run its code, if need be under emulation.
+bool runs_here(const Target& target);
+
 /// Floats in [-2, 2]; integers small, signed where they can be.
 std::vector<Tensor> random_inputs(const Kernel& kernel, const Bindings& sizes,
                                   std::mt19937_64& random);

@@ -9,7 +9,9 @@ namespace {
 
 const MatrixInstruction::Encoding* byte_encoding(const MatrixInstruction& row, const Target& target,
                                                  int lanes) {
-  return row.depth == 4 && row.sum_type == DType::i32 ? row.encoding_for(target, lanes) : nullptr;
+  const bool takes_words =
+      row.depth == 4 && row.sum_type == DType::i32 && row.sums == MatrixInstruction::Sums::row;
+  return takes_words ? row.encoding_for(target, lanes) : nullptr;
 }
 
 }  // namespace

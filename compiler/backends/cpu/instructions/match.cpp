@@ -11,9 +11,19 @@ namespace hone {
 namespace {
 
 using Layout = MatrixInstruction::Layout;
+using Sums = MatrixInstruction::Sums;
 
 /// Why a row does not fit, in the order of the checks.
-enum class Misfit : uint8_t { types, vector_axis, encoding, layouts, packing, depth_axis };
+enum class Misfit : uint8_t {
+  types,
+  vector_axis,
+  encoding,
+  layouts,
+  packing,
+  depth_axis,
+  row_axis,
+  tiles
+};
 using Fit = std::variant<InstructionUse, Misfit>;
 
 bool contains(uint64_t axes, size_t axis) { return (axes >> axis & 1) != 0; }
@@ -38,6 +48,31 @@ std::optional<size_t> depth_axis_of(const Product& product, const ProductTile& t
   return std::nullopt;
 }
 
+/// The last unrolled, stored axis along which the interleaved factor stays the same.
+std::optional<size_t> row_axis_of(const InstructionUse& use, const Product& product,
+                                  const ProductTile& tile) {
+  const uint64_t shared = product.factors[use.is_swapped ? 0 : 1].axes;
+  for (size_t axis = product.stored_axes; axis-- > 0;) {
+    if (tile.sizes[axis] > 1 && !contains(shared, axis)) return axis;
+  }
+  return std::nullopt;
+}
+
+bool fits_tile_registers(const InstructionUse& use, const Product& product,
+                         const ProductTile& tile) {
+  const size_t own = use.is_swapped ? 1 : 0;
+  const int64_t terms = tile.sizes[use.depth_axis];
+  for (size_t axis = 0; axis < tile.sizes.size(); ++axis) {
+    const int64_t most = axis == use.row_axis      ? tile_register_blocks * tile_register_rows
+                         : axis == use.vector_axis ? tile_register_blocks * tile.lanes
+                         : axis == use.depth_axis  ? tile_register_rows * use.row->depth
+                                                   : 1;
+    if (tile.sizes[axis] > most) return false;
+  }
+  return !tile.is_packed[own] && contains(product.factors[own].even_axes, use.row_axis) &&
+         terms % use.row->depth == 0 && product.extents[use.depth_axis].value_or(1) % terms == 0;
+}
+
 Fit fit_in_order(const MatrixInstruction& row, const Product& product, const ProductTile& tile,
                  const Target& target, bool is_swapped) {
   if (!takes_types(row, product, is_swapped)) return Misfit::types;
@@ -59,6 +94,11 @@ Fit fit_in_order(const MatrixInstruction& row, const Product& product, const Pro
   const std::optional<size_t> depth_axis = depth_axis_of(product, tile);
   if (!depth_axis) return Misfit::depth_axis;
   use.depth_axis = *depth_axis;
+  if (row.sums == Sums::row) return use;
+  const std::optional<size_t> row_axis = row_axis_of(use, product, tile);
+  if (!row_axis) return Misfit::row_axis;
+  use.row_axis = *row_axis;
+  if (use.has_tiles() && !fits_tile_registers(use, product, tile)) return Misfit::tiles;
   return use;
 }
 
@@ -75,9 +115,9 @@ Fit fit(const MatrixInstruction& row, const Product& product, const ProductTile&
 }
 
 std::optional<InstructionUse> first_fit(const Product& product, const ProductTile& tile,
-                                        const Target& target, bool implied_only) {
+                                        const Target& target, const auto& is_wanted) {
   for (const MatrixInstruction& row : matrix_instructions()) {
-    if (implied_only ? !is_implied(row) : !target.cpu.starts_with(row.fast_on)) continue;
+    if (!is_wanted(row)) continue;
     const Fit result = fit(row, product, tile, target);
     if (const auto* use = std::get_if<InstructionUse>(&result)) return *use;
   }
@@ -124,6 +164,15 @@ std::string explain(Misfit misfit, const MatrixInstruction& row, const Product& 
     case Misfit::depth_axis:
       return "the register tile must span a reduced axis along which each factor is packed or "
              "contiguous";
+    case Misfit::row_axis:
+      return "the register tile must span rows that share the factor along the vector axis";
+    case Misfit::tiles:
+      return fmt::format(
+          "the register tile may span only {} rows, {} vectors and {} terms; those terms must be a "
+          "multiple of {} and divide a constant extent; and the rows must be evenly spaced and not "
+          "packed",
+          tile_register_blocks * tile_register_rows, tile_register_blocks,
+          tile_register_rows * row.depth, row.depth);
   }
   HONE_UNREACHABLE();
 }
@@ -132,22 +181,29 @@ std::string explain(Misfit misfit, const MatrixInstruction& row, const Product& 
 
 std::optional<InstructionUse> best_instruction(const Product& product, const ProductTile& tile,
                                                const Target& target) {
-  return first_fit(product, tile, target, false);
+  return first_fit(product, tile, target, [&](const MatrixInstruction& row) {
+    return row.sums != Sums::tiles && target.cpu.starts_with(row.fast_on);
+  });
+}
+
+std::optional<InstructionUse> tile_instruction(const Product& product, const ProductTile& tile,
+                                               const Target& target) {
+  return first_fit(product, tile, target,
+                   [](const MatrixInstruction& row) { return row.sums == Sums::tiles; });
 }
 
 std::optional<InstructionUse> implied_instruction(const Product& product, const ProductTile& tile,
                                                   const Target& target) {
-  return first_fit(product, tile, target, true);
+  return first_fit(product, tile, target, is_implied);
 }
 
 InstructionUse named_instruction(std::string_view name, std::string_view stage,
                                  const Product& product, const ProductTile& tile,
                                  const Target& target) {
-  const std::span<const MatrixInstruction> table = matrix_instructions();
-  const auto row = std::ranges::find(table, name, &MatrixInstruction::name);
-  if (row == table.end()) {
+  const MatrixInstruction* row = find_instruction(name);
+  if (row == nullptr) {
     std::vector<std::string_view> names;
-    for (const MatrixInstruction& each : table) names.push_back(each.name);
+    for (const MatrixInstruction& each : matrix_instructions()) names.push_back(each.name);
     throw IllegalSchedule("there is no instruction `{}`; choose from {}", name,
                           fmt::join(names, ", "));
   }
@@ -161,7 +217,7 @@ int instruction_depth(const Product& product, const Target& target) {
   int depth = 1;
   for (const MatrixInstruction& row : matrix_instructions()) {
     if (!takes_types(row, product, false) && !takes_types(row, product, true)) continue;
-    if (row.pays_on(target)) return row.depth;
+    if (row.sums != Sums::tiles && row.pays_on(target)) return row.depth;
     if (is_implied(row)) depth = row.depth;
   }
   return depth;

@@ -18,8 +18,13 @@ struct ProductTile {
   std::array<bool, 2> is_packed{};  ///< For each factor.
 };
 
-/// The first row that fits and pays, which is the one that the space uses.
+/// The first row that fits and pays, which is the one that the space uses. Tile registers are left
+/// to `tile_instruction`, since they suit only register tiles that are made for them.
 std::optional<InstructionUse> best_instruction(const Product& product, const ProductTile& tile,
+                                               const Target& target);
+
+/// The target's row with tile registers, if it has one that fits.
+std::optional<InstructionUse> tile_instruction(const Product& product, const ProductTile& tile,
                                                const Target& target);
 
 /// What a schedule means by naming no row: the first implied one that fits.
@@ -31,8 +36,9 @@ InstructionUse named_instruction(std::string_view name, std::string_view stage,
                                  const Product& product, const ProductTile& tile,
                                  const Target& target);
 
-/// The depth of the target's first row for the product's types. Failing that, it is that of any
-/// implied row for them, so that CPUs with and without the row have like spaces. Else it is 1.
+/// The depth of the target's first row of vectors for the product's types. Failing that, it is that
+/// of any implied row for them, so that CPUs with and without the row have like spaces. Else it
+/// is 1.
 int instruction_depth(const Product& product, const Target& target);
 
 }  // namespace hone

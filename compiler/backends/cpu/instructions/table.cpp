@@ -65,9 +65,18 @@ Expr emit_and_add(const Call& call) {
   return call.sum + call_on(call, {call.operands[0], call.operands[1]});
 }
 
+/// The instruction takes the lower half of each of two full vectors.
+Expr emit_from_halves(const Call& call) {
+  const auto doubled = [](const Expr& half) {
+    return shuffle_lanes(half, half, {0, 1, 2, 3, 0, 1, 2, 3});
+  };
+  return call_on(call, {call.sum, doubled(call.operands[1]), doubled(call.operands[0])});
+}
+
 std::vector<MatrixInstruction> rows() {
   using enum DType;
   using Layout = MatrixInstruction::Layout;
+  using Sums = MatrixInstruction::Sums;
   return {
       {.name = "vpdpbusd",
        .triple = x86_triple,
@@ -126,6 +135,71 @@ std::vector<MatrixInstruction> rows() {
        .fast_on = "znver",
        .emit = emit_directly},
 
+      // A use with 16 rows and 16 times the depth takes 16 cycles.
+      {.name = "amx_int8",
+       .triple = x86_triple,
+       .depth = 4,
+       .sum_type = i32,
+       .operand_types = {{u8, i8}, {i8, u8}, {i8, i8}, {u8, u8}},
+       .layouts = {Layout::broadcast, Layout::interleaved},
+       .sums = Sums::tiles,
+       .encodings = {{16, {"amx-tile", "amx-int8"}}},
+       .cost = {.instructions = 0.125}},
+
+      // It takes subnormal factors and sums for zero.
+      {.name = "amx_bf16",
+       .triple = x86_triple,
+       .depth = 2,
+       .sum_type = f32,
+       .operand_types = {{bf16, bf16}},
+       .layouts = {Layout::broadcast, Layout::interleaved},
+       .sums = Sums::tiles,
+       .encodings = {{16, {"amx-tile", "amx-bf16"}}},
+       .cost = {.instructions = 0.125}},
+
+      // The interleaved operand of a pair fills two registers, and its two rows are first joined.
+      {.name = "smmla",
+       .triple = arm_triple,
+       .depth = 8,
+       .sum_type = i32,
+       .operand_types = {{i8, i8}},
+       .layouts = {Layout::broadcast, Layout::interleaved},
+       .sums = Sums::pair,
+       .encodings = {{4, {"i8mm"}, "llvm.aarch64.neon.smmla"}},
+       .cost = {.conversions = 0.5, .operand_registers = 2},
+       .emit = emit_directly},
+
+      // This and the next take subnormal numbers for zero, and round their sums to odd.
+      {.name = "bfmmla",
+       .triple = arm_triple,
+       .depth = 4,
+       .sum_type = f32,
+       .operand_types = {{bf16, bf16}},
+       .layouts = {Layout::broadcast, Layout::interleaved},
+       .sums = Sums::pair,
+       .encodings = {{4, {"bf16"}, "llvm.aarch64.neon.bfmmla"}},
+       .cost = {.conversions = 0.5, .operand_registers = 2},
+       .emit = emit_directly},
+
+      {.name = "bfdot",
+       .triple = arm_triple,
+       .depth = 2,
+       .sum_type = f32,
+       .operand_types = {{bf16, bf16}},
+       .layouts = {Layout::broadcast, Layout::interleaved},
+       .encodings = {{4, {"bf16"}, "llvm.aarch64.neon.bfdot.v4f32.v8bf16"}},
+       .emit = emit_directly},
+
+      // A multiply-add that widens its factors itself, and rounds as one of `f32` does.
+      {.name = "fmlal",
+       .triple = arm_triple,
+       .depth = 1,
+       .sum_type = f32,
+       .operand_types = {{f16, f16}},
+       .layouts = {Layout::broadcast, Layout::interleaved},
+       .encodings = {{4, {"fullfp16", "fp16fml"}, "llvm.aarch64.neon.fmlal.v4f32.v8f16"}},
+       .emit = emit_from_halves},
+
       {.name = "sdot",
        .triple = arm_triple,
        .depth = 4,
@@ -166,6 +240,12 @@ bool MatrixInstruction::pays_on(const Target& target) const {
 std::span<const MatrixInstruction> matrix_instructions() {
   static const std::vector<MatrixInstruction> table = rows();
   return table;
+}
+
+const MatrixInstruction* find_instruction(std::string_view name) {
+  const std::span<const MatrixInstruction> table = matrix_instructions();
+  const auto row = std::ranges::find(table, name, &MatrixInstruction::name);
+  return row == table.end() ? nullptr : &*row;
 }
 
 bool is_implied(const MatrixInstruction& instruction) {

@@ -21,11 +21,21 @@ struct MatrixInstruction {
     interleaved,  ///< [lanes][depth]: each lane has its own. Only a packed copy lies so.
   };
 
+  /// Where its sums are, and for how many rows of the result. The rows share the interleaved
+  /// operand.
+  enum class Sums : uint8_t {
+    row,   ///< One vector.
+    pair,  ///< Two vectors of four lanes, each with two columns of both rows.
+    /// AMX's tile registers, each with up to 16 rows of one vector. One use takes up to 16 times
+    /// `depth` terms, and reads its operands from memory.
+    tiles,
+  };
+
   /// One way to have the instruction.
   struct Encoding {
     int lanes;
     std::vector<std::string_view> features;  ///< The target needs them all.
-    std::string_view intrinsic;              ///< LLVM's name.
+    std::string_view intrinsic;              ///< LLVM's name. Tile registers need none.
   };
 
   /// Time is counted in instructions that issue as fast as a multiply-add.
@@ -52,12 +62,13 @@ struct MatrixInstruction {
   DType sum_type;
   std::vector<std::array<DType, 2>> operand_types;  ///< Each pair that it takes.
   std::array<Layout, 2> layouts;
+  Sums sums = Sums::row;
   std::vector<Encoding> encodings;
   Cost cost;
   /// How the names begin of the only CPUs on which it beats plain multiply-adds. Elsewhere the
   /// space does not offer it, though a schedule may name it.
   std::string_view fast_on;
-  Expr (*emit)(const Call&);  ///< The new sums, as loop IR.
+  Expr (*emit)(const Call&) = nullptr;  ///< The new sums of one vector, as loop IR.
 
   /// Null if the target has none with that many lanes.
   const Encoding* encoding_for(const Target& target, int lanes) const;
@@ -66,8 +77,15 @@ struct MatrixInstruction {
   bool pays_on(const Target& target) const;
 };
 
+/// The most that a tile register holds, and the most of them that hold sums along one axis.
+inline constexpr int64_t tile_register_rows = 16;
+inline constexpr int64_t tile_register_blocks = 2;
+
 /// Where several rows would serve, the earliest is the best.
 std::span<const MatrixInstruction> matrix_instructions();
+
+/// Null if there is none.
+const MatrixInstruction* find_instruction(std::string_view name);
 
 /// Whether a schedule that names no row gets this one if it fits.
 bool is_implied(const MatrixInstruction& instruction);

@@ -8,6 +8,7 @@
 #include "compiler/backends/cpu/lower/packing.h"
 #include "compiler/backends/cpu/lower/regions.h"
 #include "compiler/backends/cpu/lower/register_tile.h"
+#include "compiler/backends/cpu/lower/tile_registers.h"
 #include "compiler/backends/cpu/lower/visible_keys.h"
 #include "compiler/loops/lower/accumulation.h"
 #include "compiler/loops/vector_expr.h"
@@ -33,6 +34,10 @@ bool sums_products(const Nest& nest) {
   const Stage& stage = nest.stage;
   return stage.kind == Stage::Kind::reduce && stage.combiner == Combiner::sum &&
          stage.value->op == Op::mul;
+}
+
+bool has_tile_registers(const NestPlan& plan) {
+  return plan.instruction && plan.instruction->has_tiles();
 }
 
 Instructions instructions_of(const Target& target) {
@@ -63,7 +68,8 @@ class LoopNestBuilder {
     }
     const auto lanes = static_cast<int>(target.vector_bytes() / byte_size(DType::f32));
     for (size_t nest = 0; nest < plan_.size(); ++nest) {
-      if (plan_[nest].location.host) continue;
+      // Tile registers cannot stop within a step of their reduction.
+      if (plan_[nest].location.host || uses_tile_registers(nest)) continue;
       if (auto keys = VisibleKeys::find(unpacked, structure_, plan_, nest, layouts_, lanes))
         visible_keys_.emplace(nest, std::move(*keys));
     }
@@ -81,6 +87,8 @@ class LoopNestBuilder {
       emit_phase({index, region});
       if (nest.stage.kind == Stage::Kind::scatter) emit_scatter(nest.stage, plan_[index].lanes);
     }
+    if (std::ranges::any_of(plan_, has_tile_registers))
+      std::ranges::copy(tile_register_buffers(), std::back_inserter(result_.buffers));
     // A matrix instruction reads whole vectors, but a copy at a location holds only the live lanes.
     int64_t overrun = 0;
     for (const NestPlan& plan : plan_)
@@ -101,6 +109,14 @@ class LoopNestBuilder {
     std::optional<PartialResults> partial;
     std::vector<Lookahead> lookaheads;
   };
+
+  /// Whether the nest does, or any that runs inside it.
+  bool uses_tile_registers(size_t host) const {
+    for (size_t nest = 0; nest <= host; ++nest) {
+      if (has_tile_registers(plan_[nest]) && runs_within(plan_, nest, {host, 0})) return true;
+    }
+    return false;
+  }
 
   void add_scratch(const std::string& name, const TensorType& type, const Region& region,
                    Buffer::Scope scope) {
@@ -132,7 +148,8 @@ class LoopNestBuilder {
         rest = rest / counts[i];
       }
       at.depth = counts.size();
-      descend(at);
+      if (!uses_tile_registers(at.nest)) return descend(at);
+      with_tile_registers(builder_, [&] { descend(at); });
     });
     result_.phases.push_back({task, tasks, std::move(body)});
   }

@@ -10,6 +10,7 @@
 
 #include "compiler/backends/cpu/lower/merge_terms.h"
 #include "compiler/backends/cpu/lower/tile_evaluator.h"
+#include "compiler/backends/cpu/lower/tile_registers.h"
 #include "compiler/backends/cpu/lower/uniform_tests.h"
 #include "compiler/kernel/polynomial.h"
 #include "compiler/loops/lower/accumulation.h"
@@ -17,6 +18,7 @@
 namespace hone {
 namespace {
 
+using Pair = InstructionUse::Pair;
 using UseTile = std::function<void(const Tile&)>;
 
 /// Whether a step along one axis of the tile reaches an element that steps along another do.
@@ -177,7 +179,20 @@ class TileEmitter {
 
   bool has_tuple() const { return nest_.stage.combiner == Combiner::tuple; }
 
+  void reduce_in_tile_registers(const InstructionUse& use, const Region& region, const Tile& tile) {
+    const TileRegisters& registers =
+        tile_registers_.emplace(use, tile, plan_.tile[use.depth_axis], builder_);
+    reduce_from(plan_.register_depth, region, tile);
+    registers.store();
+    accumulators_.clear();
+    for (const TilePoint& point : stored_points(tile))
+      accumulators_.emplace(point.offsets, accumulation_.new_registers({registers.sums_at(point)}));
+    finish(tile);
+  }
+
   void reduce(Region region, const Tile& tile) {
+    const std::optional<InstructionUse>& use = plan_.instruction;
+    if (use && use->has_tiles()) return reduce_in_tile_registers(*use, region, tile);
     term_ = stop_at_bounds(nest_.stage, flat_.value, tile, region, builder_);
     const Tuple identity = accumulation_.identity(plan_.lanes);
     Tile widest = tile;
@@ -194,6 +209,10 @@ class TileEmitter {
       reduce_from(plan_.register_depth, region, tile);
     };
     builder_.branch(is_short_sum(region), [&] { sum(false); }, [&] { sum(true); });
+    for (const TilePoint& point : stored_points(tile)) {
+      if (const std::optional<TilePoint> lower = use ? partner_of(*use, tile, point) : std::nullopt)
+        update_pair(point, *lower, exchange_halves);
+    }
     finish(tile);
   }
 
@@ -286,6 +305,7 @@ class TileEmitter {
       if (depth + 1 == plan_.loops.size()) fetch_ahead(region, tile, counter, trips);
       reduce_from(depth + 1, region, tile);
     });
+    if (tile_registers_) return;  // Their steps divide every extent.
     region[axis] = remainder_of(span, step, builder_);
     if (region[axis].capacity != 0) reduce_from(depth + 1, region, tile);
   }
@@ -308,6 +328,7 @@ class TileEmitter {
   void accumulate(const Tile& tile) {
     for (const Lookahead& lookahead : lookaheads_) advance(lookahead, tile, builder_);
     if (has_tuple()) return accumulate_tuples(tile);
+    if (tile_registers_) return tile_registers_->add_products(flat_.value, tile);
     std::vector<size_t> order(tile.axes.size() - stored_axes_);
     std::iota(order.begin(), order.end(), stored_axes_);
     for (const size_t axis : stored_order(tile)) order.push_back(axis);
@@ -318,6 +339,13 @@ class TileEmitter {
     TileEvaluator evaluator(tile, builder_);
     for (const TilePoint& point : points) {
       if (use && point.offsets[use->depth_axis] % use->row->depth != 0) continue;
+      if (use && use->has_pairs() && point.offsets[use->row_axis] % 2 != 0) continue;
+      if (const auto lower = use ? partner_of(*use, tile, point) : std::nullopt) {
+        update_pair(point, *lower, [&](const Pair& sums) {
+          return add_to_pair(*use, evaluator, tile, point, *lower, sums);
+        });
+        continue;
+      }
       const Expr& accumulator = accumulators_.at(accumulator_of(point))[0];
       const Expr before = builder_.snapshot(accumulator);
       Expr after = use ? add_by_instruction(*use, evaluator, tile, point, before)
@@ -349,23 +377,57 @@ class TileEmitter {
     return math_.multiply_add(factor, evaluator.value(value[1], point), so_far);
   }
 
-  /// Adds the terms from `point` on that one instruction takes. Where their elements do not lie
-  /// side by side, as in a tile that starts within a packed block, it adds them one by one.
-  Expr add_by_instruction(const InstructionUse& use, TileEvaluator& evaluator, const Tile& tile,
-                          TilePoint point, Expr so_far) const {
-    const size_t along = use.depth_axis;
+  /// Nothing if their elements do not lie side by side, as in a tile that starts within a packed
+  /// block.
+  std::optional<Pair> operands_at(const InstructionUse& use, TileEvaluator& evaluator,
+                                  const TilePoint& point) const {
     const auto operand = [&](size_t factor) {
-      const std::optional<Expr> elements =
-          evaluator.runs(unconverted_factor(flat_.value, factor), point, along, use.row->depth);
+      const std::optional<Expr> elements = evaluator.runs(unconverted_factor(flat_.value, factor),
+                                                          point, use.depth_axis, use.row->depth);
       return elements ? std::optional(use.bind_operand(*elements, builder_)) : std::nullopt;
     };
     const std::optional<Expr> first = operand(0);
     const std::optional<Expr> second = operand(1);
-    if (first && second) return builder_.bind(use.add_products(so_far, *first, *second));
+    return first && second ? std::optional(Pair{*first, *second}) : std::nullopt;
+  }
+
+  /// Adds the terms from `point` on that one instruction takes, if need be one by one.
+  Expr add_by_instruction(const InstructionUse& use, TileEvaluator& evaluator, const Tile& tile,
+                          TilePoint point, Expr so_far) const {
+    if (const std::optional<Pair> operands = operands_at(use, evaluator, point))
+      return builder_.bind(use.add_products(so_far, (*operands)[0], (*operands)[1]));
+    const size_t along = use.depth_axis;
     const int64_t end = std::min(point.offsets[along] + use.row->depth, tile.size[along]);
     for (; point.offsets[along] < end; ++point.offsets[along])
       so_far = add_point(evaluator, point, so_far);
     return so_far;
+  }
+
+  /// The row below, if the point is the upper one of a pair. Until the reduction ends, their two
+  /// accumulators have their halves exchanged.
+  static std::optional<TilePoint> partner_of(const InstructionUse& use, const Tile& tile,
+                                             TilePoint point) {
+    const int64_t row = ++point.offsets[use.row_axis];
+    const bool is_lower = use.has_pairs() && row % 2 != 0 && row < tile.size[use.row_axis];
+    return is_lower ? std::optional(point) : std::nullopt;
+  }
+
+  void update_pair(const TilePoint& upper, const TilePoint& lower,
+                   const std::function<Pair(const Pair&)>& update) {
+    const Tuple registers{accumulators_.at(accumulator_of(upper))[0],
+                          accumulators_.at(accumulator_of(lower))[0]};
+    const Pair after = update({builder_.snapshot(registers[0]), builder_.snapshot(registers[1])});
+    for (const size_t i : {0, 1}) builder_.add({Assign{registers[i], after.at(i)}});
+  }
+
+  Pair add_to_pair(const InstructionUse& use, TileEvaluator& evaluator, const Tile& tile,
+                   const TilePoint& upper, const TilePoint& lower, const Pair& sums) const {
+    const std::optional<Pair> above = operands_at(use, evaluator, upper);
+    const std::optional<Pair> below = operands_at(use, evaluator, lower);
+    if (above && below) return use.add_to_pair(sums, *above, *below);
+    const Pair rows = exchange_halves(sums);
+    return exchange_halves({add_by_instruction(use, evaluator, tile, upper, rows[0]),
+                            add_by_instruction(use, evaluator, tile, lower, rows[1])});
   }
 
   /// For each of the tile's results, all its accumulators and their lanes in one.
@@ -430,6 +492,7 @@ class TileEmitter {
   size_t stored_axes_;
   Expr term_;  ///< Of the reduction, in the tile being emitted.
   std::map<std::vector<int64_t>, Tuple> accumulators_;
+  std::optional<TileRegisters> tile_registers_;
   bool sums_in_runs_ = false;
 };
 

@@ -39,6 +39,8 @@ class TileCost {
 
   /// Adds `count` runs of the tile, of which `finishes` end a reduction.
   void add_to(CoreCost& cost, double count, double finishes, bool has_reduction_loop) const {
+    if (tile_.instruction && tile_.instruction->has_tiles())
+      return add_tile_registers(*tile_.instruction, cost, count, finishes);
     const double rate = issue_rate();
     // A tail of one term has nothing to gain from a matrix instruction.
     const InstructionUse* use = tile_.instruction && tile_.sizes[tile_.instruction->depth_axis] > 1
@@ -60,6 +62,9 @@ class TileCost {
       moved.loads *= share;
       arithmetic = use->row->cost.instructions * (steps * accumulators()) +
                    use->row->cost.conversions * share * operand_points();
+      // A lone row costs as much as a pair, and its halves are exchanged twice.
+      if (const int64_t rows = tile_.sizes[use->row_axis]; use->has_pairs() && rows % 2 != 0)
+        arithmetic += 4 * steps * accumulators() / static_cast<double>(rows);
     } else if (const std::optional<Product>& product = profile_.product;
                product && is_integer(product->sum_type) &&
                instruction_depth(*product, target_) > 1) {
@@ -89,6 +94,23 @@ class TileCost {
   }
 
  private:
+  /// A product takes a cycle for each of its rows, however few terms it has.
+  void add_tile_registers(const InstructionUse& use, CoreCost& cost, double count,
+                          double finishes) const {
+    const auto rows = static_cast<double>(tile_.sizes[use.row_axis]);
+    const auto vectors = static_cast<double>(tile_.points(only(use.vector_axis)));
+    const double runs = static_cast<double>(tile_.sizes[use.depth_axis]) / use.row->depth;
+    const double arithmetic = rows * vectors;
+    const double memory = prices_.tile_row_load_cycles * (rows + vectors * runs);
+    cost.arithmetic += count * arithmetic;
+    cost.memory += count * memory;
+    cost.body += count * (std::max({arithmetic, memory, prices_.tile_product_latency}) +
+                          prices_.interference * memory);
+    if (finishes == 0) return;
+    cost.finish += finishes * (prices_.tile_store_latency + 2 * rows * vectors);
+    add_finish(cost, finishes, true);
+  }
+
   void add_finish(CoreCost& cost, double finishes, bool has_reduction_loop) const {
     Traffic stored = accesses(Access::Role::epilogue);
     stored += accesses(Access::Role::result);

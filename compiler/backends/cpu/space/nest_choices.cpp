@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "compiler/backends/cpu/space/loop_list.h"
+#include "compiler/backends/cpu/space/tile_register_options.h"
 
 namespace hone::cpu {
 namespace {
@@ -178,11 +179,14 @@ NestDecisions NestChoices::decide(const Selection& selection) const {
   for (const Knob<Tensors>& fetch : fetches_)
     std::ranges::copy(fetch(selection), std::back_inserter(made.fetches));
   for (const auto& knob : packs_) {
-    const std::optional<Packing>& pack = knob(selection);
-    if (!pack) continue;
-    made.packs.push_back(*pack);
-    std::erase(made.fetches, pack->access->tensor);
+    if (const std::optional<Packing>& pack = knob(selection)) made.packs.push_back(*pack);
   }
+  if (made.tile.instruction) {
+    const Access* needed = &profile_.accesses[packed_factor(*made.tile.instruction)];
+    std::erase_if(made.packs, [&](const Packing& pack) { return pack.access != needed; });
+    if (made.packs.empty()) made.packs.push_back({needed, Depth::once, false});
+  }
+  for (const Packing& pack : made.packs) std::erase(made.fetches, pack.access->tensor);
   return made;
 }
 

@@ -8,6 +8,7 @@
 
 #include "compiler/backends/cpu/instructions/match.h"
 #include "compiler/backends/cpu/space/loop_list.h"
+#include "compiler/backends/cpu/space/tile_register_options.h"
 #include "compiler/kernel/polynomial.h"
 
 namespace hone {
@@ -15,6 +16,22 @@ namespace {
 
 /// A reduced axis this short is a window, which may be unrolled whole.
 constexpr int64_t window_extent = 8;
+
+/// A weight's panels run along the vector axis, so schedules for different sizes can share it
+/// only if they agree on that. The result's last axis suits every size, if it is long.
+std::optional<size_t> panel_axis(const Profile& profile, const Target& target) {
+  constexpr int64_t least_vectors = 4;
+  if (profile.symbolic == 0 || !profile.reduces() || profile.stored_axes == 0) return std::nullopt;
+  const size_t last = profile.stored_axes - 1;
+  const auto is_weight = [&](const Access& access) {
+    return access.is_constant && access.is_packable() && has(access.axes, last) &&
+           access.axes >> profile.stored_axes != 0;
+  };
+  const bool is_long = !has(profile.symbolic, last) && profile.case_counts[last] == 1 &&
+                       profile.extents[last] >= least_vectors * lanes_for(profile, last, target);
+  return is_long && std::ranges::any_of(profile.accesses, is_weight) ? std::optional(last)
+                                                                     : std::nullopt;
+}
 
 class TileMaker {
  public:
@@ -25,7 +42,7 @@ class TileMaker {
     for (size_t axis = 0; axis < base.sizes.size(); ++axis)
       base.sizes[axis] = clip(axis, base.sizes[axis]);
     tiles_.push_back(base);
-    const std::optional<size_t> settled = panel_axis();
+    const std::optional<size_t> settled = panel_axis(profile_, target_);
     for (const size_t axis : long_axes(profile_, 0, profile_.extents.size())) {
       if ((settled && settled != axis) || !can_be_vector(axis)) continue;
       RegisterTile tile{base.sizes, axis, lanes_for(profile_, axis, target_)};
@@ -39,24 +56,6 @@ class TileMaker {
   }
 
  private:
-  /// A weight's panels run along the vector axis, so schedules for different sizes can share it
-  /// only if they agree on that. The result's last axis suits every size, if it is long.
-  std::optional<size_t> panel_axis() const {
-    constexpr int64_t least_vectors = 4;
-    if (profile_.symbolic == 0 || !profile_.reduces() || profile_.stored_axes == 0)
-      return std::nullopt;
-    const size_t last = profile_.stored_axes - 1;
-    const auto is_weight = [&](const Access& access) {
-      return access.is_constant && access.is_packable() && has(access.axes, last) &&
-             access.axes >> profile_.stored_axes != 0;
-    };
-    const bool is_long =
-        !has(profile_.symbolic, last) && profile_.case_counts[last] == 1 &&
-        profile_.extents[last] >= least_vectors * lanes_for(profile_, last, target_);
-    return is_long && std::ranges::any_of(profile_.accesses, is_weight) ? std::optional(last)
-                                                                        : std::nullopt;
-  }
-
   bool is_walked(size_t axis) const {
     return std::ranges::any_of(profile_.accesses, [&](const Access& access) {
       return !access.is_scratch && std::ranges::count(access.walks, axis, &Access::Walk::axis) > 0;
@@ -150,7 +149,7 @@ class TileMaker {
 /// A product's factors are the first two accesses.
 std::optional<InstructionUse> instruction_for(const Profile& profile, const RegisterTile& tile,
                                               uint64_t packed, const Target& target) {
-  if (!profile.product) return std::nullopt;
+  if (tile.instruction || !profile.product) return tile.instruction;
   return best_instruction(
       *profile.product,
       {tile.sizes, tile.vector_axis, tile.lanes, {has(packed, 0), has(packed, 1)}}, target);
@@ -206,6 +205,11 @@ std::vector<RegisterTile> tile_options(const Profile& profile, const Target& tar
     kept.push_back(narrow->second);
   std::ranges::stable_sort(
       kept, {}, [&](const RegisterTile& tile) { return std::pair(kind_of(tile), tile.points()); });
+  // These come on top of the others, so that tuning can still find vectors to be faster.
+  for (const RegisterTile& tile : tile_register_options(profile, target)) {
+    if (const auto axis = panel_axis(profile, target); axis && axis != tile.vector_axis) continue;
+    ranked.emplace(best_case_cycles(profile, tile, shapes, target), kept.emplace_back(tile));
+  }
   best = std::ranges::find(kept, ranked.begin()->second) - kept.begin();
   return kept;
 }
@@ -249,6 +253,7 @@ std::vector<ReductionShape> reduction_options(const Profile& profile, const Targ
 
 RegisterTile unroll_reduction(RegisterTile tile, const ReductionShape& shape) {
   constexpr int64_t most_points = 512;
+  if (tile.instruction) return tile;
   for (size_t i = shape.order.size(); i-- > 0;) {
     if (tile.vector_axis == shape.order[i]) continue;
     if (tile.points() * shape.unrolled[i] > most_points) break;

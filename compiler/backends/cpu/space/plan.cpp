@@ -46,6 +46,8 @@ void add_loop(const Nest& nest, const Loop& loop, NestPlan& plan) {
 }
 
 void complete_tile(const Nest& nest, const std::vector<Axis>& axes, NestPlan& plan) {
+  const MatrixInstruction* row = find_instruction(plan.instruction_name);
+  const bool unrolls_terms = row == nullptr || row->sums != MatrixInstruction::Sums::tiles;
   double points = 1;
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     const std::optional<int64_t> extent = axes[axis].extent.as_integer();
@@ -59,6 +61,7 @@ void complete_tile(const Nest& nest, const std::vector<Axis>& axes, NestPlan& pl
       throw IllegalSchedule("`{}` scans `{}`, one element at a time", nest.stage.name,
                             axes[axis].name);
     }
+    if (nest.is_reduced(axis) && !unrolls_terms) continue;
     points *= static_cast<double>(ceil_div(size, plan.vector_axis == axis ? plan.lanes : 1));
   }
   if (points > max_unrolled_points) {
@@ -164,14 +167,16 @@ void check_fetch(const Structure& structure, const Nest& nest, const StageSchedu
 }
 
 /// A use that lacks terms has zeros in one operand. Only at the end of the axis has the other zeros
-/// too; anywhere else it may hold an infinity, which would make a NaN.
+/// too; anywhere else it may hold an infinity, which would make a NaN. Tile registers can lack
+/// none.
 void check_whole_uses(const Nest& nest, const NestPlan& plan, const InstructionUse& use) {
   const Axis axis = nest.axes()[use.depth_axis];
+  const int64_t terms = use.has_tiles() ? plan.tile[use.depth_axis] : use.row->depth;
   for (const NestPlan::Level& loop : plan.loops) {
-    if (loop.axis == use.depth_axis && loop.step % use.row->depth != 0 &&
+    if (loop.axis == use.depth_axis && loop.step % terms != 0 &&
         loop.step < axis.extent.as_integer().value_or(max_step + 1)) {
       throw IllegalSchedule("`{}` cannot use `{}`: each step of `{}` must be a multiple of {}",
-                            nest.stage.name, use.row->name, axis.name, use.row->depth);
+                            nest.stage.name, use.row->name, axis.name, terms);
     }
   }
 }
@@ -249,7 +254,7 @@ std::optional<InstructionUse> instruction_of(const Nest& nest,
   const ProductTile tile{plan.tile, plan.vector_axis, plan.lanes, {is_packed(0), is_packed(1)}};
   if (name.empty()) return implied_instruction(*product, tile, target);
   const InstructionUse use = named_instruction(name, nest.stage.name, *product, tile, target);
-  if (is_float(product->sum_type)) check_whole_uses(nest, plan, use);
+  if (is_float(product->sum_type) || use.has_tiles()) check_whole_uses(nest, plan, use);
   return use;
 }
 

@@ -24,6 +24,11 @@ struct CpuPrices {
   /// That the decoded-instruction cache holds. Longer code is slower to run.
   double cached_instructions = 3000;
 
+  // Tile registers. These are Intel's figures for Sapphire Rapids, which no device has confirmed.
+  double tile_product_latency = 52;
+  double tile_row_load_cycles = 0.5;
+  double tile_store_latency = 200;
+
   // Accesses, as multiples of the load of one vector.
   double gather_lane_loads = 2.5;
   double scatter_lane_loads = 4;

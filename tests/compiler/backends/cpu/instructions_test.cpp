@@ -58,7 +58,7 @@ void check_encoding(const MatrixInstruction& row, const MatrixInstruction::Encod
       SCOPED_TRACE(to_text(kernel) + to_text(schedule));
       EXPECT_THAT(list_kernel(kernel, schedule, target, "k", Listing::assembly),
                   HasSubstr(fmt::format("{}\t", row.name.substr(0, row.name.find('_')))));
-      if (!can_run(host_target(), target)) continue;
+      if (!runs_here(target)) continue;
       const std::vector<Tensor> inputs = extreme_inputs(kernel);
       EXPECT_TRUE(agree(run_compiled(kernel, schedule, target, inputs), interpret(kernel, inputs)));
     }
@@ -67,6 +67,7 @@ void check_encoding(const MatrixInstruction& row, const MatrixInstruction::Encod
 
 TEST(Instructions, EveryRowCompilesToItsInstructionAndAgreesWithTheInterpreterIfItRunsHere) {
   for (const MatrixInstruction& row : matrix_instructions()) {
+    if (row.sums == MatrixInstruction::Sums::tiles) continue;  // matrix_units_test.cpp has those.
     for (const MatrixInstruction::Encoding& encoding : row.encodings) check_encoding(row, encoding);
   }
 }
