@@ -21,8 +21,12 @@ def check_tokens(hone, module, *flags, shape=(2, 5), count=6):
     np.testing.assert_array_equal(np.load("out/output_0.npy"), expected, strict=True)
 
 
-def test_tuning_needs_no_sizes(hone, decoder):
-    report = hone.json("tune", "decoder.onnx", "--generate", "40,20", "--trials", 1)
+@pytest.mark.parametrize("on_a_pool", [False, True])
+def test_tuning_needs_no_sizes(hone, lab, decoder, on_a_pool):
+    if on_a_pool:
+        lab.add_runner("board")
+    flags = ["--generate", "40,20", "--trials", 1, *(lab.pool if on_a_pool else [])]
+    report = hone.json("tune", "decoder.onnx", *flags)
     calls = {task["name"]: task["calls"] for task in report["tasks"]}
     attention = {re.search(r"past=(\d+)", name)[1]: calls[name] for name in calls if "max" in name}
     assert attention == {"0": tiny_decoder.LAYERS, "50": 20 * tiny_decoder.LAYERS}

@@ -179,6 +179,7 @@ double best_case_cycles(const Profile& profile, const RegisterTile& tile,
 std::vector<RegisterTile> tile_options(const Profile& profile, const Target& target, size_t& best) {
   const size_t most_tiles = profile.reduces() ? 32 : 10;
   const int most_alike = profile.reduces() ? 5 : 3;
+  constexpr int few_tiles = 4;
   constexpr double worst_ratio = 2.5;
   const std::vector<ReductionShape> shapes = reduction_options(profile, target);
   std::multimap<double, RegisterTile> ranked;
@@ -190,8 +191,15 @@ std::vector<RegisterTile> tile_options(const Profile& profile, const Target& tar
   };
   std::vector<RegisterTile> kept;
   for (const auto& [cycles, tile] : ranked) {
-    if (kept.size() == most_tiles || cycles > worst_ratio * ranked.begin()->first) break;
-    if (std::ranges::count(kept, kind_of(tile), kind_of) < most_alike) kept.push_back(tile);
+    if (cycles > worst_ratio * ranked.begin()->first) break;
+    // The core's time does not show what it gains to read a factor in the order of memory, as a
+    // decoder's keys. So a product keeps a few tiles along each axis.
+    const bool has_room =
+        kept.size() < most_tiles ||
+        (profile.product &&
+         std::ranges::count(kept, tile.vector_axis, &RegisterTile::vector_axis) < few_tiles);
+    if (has_room && std::ranges::count(kept, kind_of(tile), kind_of) < most_alike)
+      kept.push_back(tile);
   }
   // A tile of one vector reads encoded weights as one stream. The core's time does not show that.
   const auto is_one_vector = [&](const RegisterTile& tile) {

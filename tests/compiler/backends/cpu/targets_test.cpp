@@ -128,6 +128,19 @@ TEST(Targets, RowsThatShareACacheSetAreNotFetched) {
   EXPECT_THAT(schedule.stages.at(0).fetches, Not(testing::Contains("x")));
 }
 
+TEST(Targets, ANewTokenReadsItsKeysInTheOrderOfMemory) {
+  const Kernel kernel = parse_kernel(R"(
+    kernel k(q: f32[5, 3, n, 64], k: f32[5, m + spare, 64], v: f32[5, m + spare, 64]) -> (y: f32[5, 3, n, 64]) {
+      dots[h < 5, g < 3, i < n, j < m] = sum(q[h, g, i, r] * k[h, j, r] for r < 64)
+      peak[h < 5, g < 3, i < n] = max(dots[h, g, i, r] for r < m)
+      w[h < 5, g < 3, i < n, j < m] = exp(dots[h, g, i, j] - peak[h, g, i])
+      y[h, g, i, d] = sum(w[h, g, i, r] * v[h, r, d] for r < m) })");
+  const Schedule schedule =
+      default_schedule(kernel, target_named("x86_64-linux-gnu:znver5"),
+                       {.sizes = {{"n", 1}, {"m", 1024}, {"spare", 64}}, .cold_constants = true});
+  EXPECT_THAT(to_text(schedule), testing::ContainsRegex("stage dots[^\n]* vector r/16"));
+}
+
 // No Intel core has recorded timings, so these two check what its prices are for.
 TEST(Targets, IntelsAvx2GetsFewerLoadsBetweenItsMultiplyAddsThanAmds) {
   const auto loads_for_each = [](const std::string& cpu) {
