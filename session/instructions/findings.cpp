@@ -12,8 +12,13 @@ namespace hone {
 namespace {
 
 /// A GPU's description has its model, and the newest PTX that its driver takes. Threads and prices
-/// do not bear on whether an instruction works.
+/// do not bear on whether an instruction works, nor do the instructions that have failed.
 std::filesystem::path file_for(Target target) {
+  const Backend& backend = backend_for(target);
+  std::set<std::string> checked;
+  for (const InstructionProbe& probe : backend.instruction_probes(target))
+    checked.insert(probe.instruction);
+  target = backend.with_failed(std::move(target), checked);
   if (target.gpu) target.gpu->failed_instructions.clear();
   target.threads = 1;
   target.prices.clear();

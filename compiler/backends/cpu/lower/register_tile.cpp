@@ -305,7 +305,7 @@ class TileEmitter {
       if (depth + 1 == plan_.loops.size()) fetch_ahead(region, tile, counter, trips);
       reduce_from(depth + 1, region, tile);
     });
-    if (tile_registers_) return;  // Their steps divide every extent.
+    if (tile_registers_ && step == plan_.tile[axis]) return;  // That step divides the extent.
     region[axis] = remainder_of(span, step, builder_);
     if (region[axis].capacity != 0) reduce_from(depth + 1, region, tile);
   }

@@ -162,6 +162,16 @@ TEST_F(Amx, SumsBytesOfEitherSign) {
   }
 }
 
+TEST_F(Amx, SumsWhatAnOuterStepLeavesOver) {
+  const Kernel kernel = parse_kernel(
+      R"(kernel k(x: u8[32, 192], const w: i8[192, 32]) -> (y: i32[32, 32]) {
+           y[i, j] = sum(i32(x[i, r]) * i32(w[r, j]) for r < 192) })");
+  const Schedule schedule =
+      parse_schedule("stage y loops j/32, i/32, r/128, r/64 vector j/16 using amx_int8 pack w");
+  const std::vector<Tensor> inputs = extreme_inputs(kernel);
+  EXPECT_TRUE(agree(run_compiled(kernel, schedule, target, inputs), interpret(kernel, inputs)));
+}
+
 TEST_F(Amx, SumsBf16) { check_space("amx_bf16", {"bf16", "bf16", "f32"}, target); }
 
 TEST_F(Amx, PassesItsProbes) {
