@@ -15,13 +15,18 @@ Knob<bool> ChoiceList::add_flag(std::string name, std::string no, std::string ye
                         {guess, guess});
 }
 
+Knob<bool> ChoiceList::add_order(std::string name) {
+  return add_knob<bool>(std::move(name), {false, true}, {"rows", "columns"}, {.turned = 1});
+}
+
 void ChoiceList::add_choice(Choice choice, Guesses guesses) {
   const size_t count = choice.options.size();
   if (count == 1) return;
-  HONE_CHECK(guesses.large < count && guesses.small < count);
+  HONE_CHECK(guesses.large < count && guesses.small < count && guesses.turned < count);
   choices_.push_back(std::move(choice));
   guesses_[0].push_back(guesses.large);
   guesses_[1].push_back(guesses.small);
+  guesses_[2].push_back(guesses.turned);
 }
 
 ScoredSelection descend(const ChoiceList& list, Selection start, const SelectionScore& score) {
@@ -44,11 +49,14 @@ ScoredSelection descend(const ChoiceList& list, Selection start, const Selection
 }
 
 ScoredSelection descend_from_guesses(const ChoiceList& list, const SelectionScore& score) {
-  const auto& [large, small] = list.guesses();
-  ScoredSelection first = descend(list, large, score);
-  if (large == small || first.score == 0) return first;
-  ScoredSelection second = descend(list, small, score);
-  return second.score < first.score ? second : first;
+  const auto& [large, small, turned] = list.guesses();
+  ScoredSelection best = descend(list, large, score);
+  for (const Selection& start : {small, turned}) {
+    if (start == large || best.score == 0) continue;
+    if (ScoredSelection found = descend(list, start, score); found.score < best.score)
+      best = std::move(found);
+  }
+  return best;
 }
 
 }  // namespace hone

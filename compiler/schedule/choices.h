@@ -41,10 +41,11 @@ class Knob {
   std::vector<T> values_;
 };
 
-/// The options from which the analytic model starts its two searches, by number.
+/// The options from which the analytic model starts its searches, by number.
 struct Guesses {
   size_t large = 0;  ///< For large tiles and pieces.
   size_t small = 0;
+  size_t turned = large;  ///< For large tiles, with the loops in the other order.
 };
 
 /// The choices of one family. They must be independent: every selection gives a legal schedule.
@@ -78,8 +79,11 @@ class ChoiceList {
 
   const std::vector<Choice>& choices() const { return choices_; }
 
-  /// The large guess of every choice, then the small one.
-  const std::array<Selection, 2>& guesses() const { return guesses_; }
+  /// The options are `rows`, then `columns`, which is the turned guess.
+  Knob<bool> add_order(std::string name);
+
+  /// The large guess of every choice, then the small one and the turned one.
+  const std::array<Selection, 3>& guesses() const { return guesses_; }
 
  private:
   template <typename T>
@@ -95,7 +99,7 @@ class ChoiceList {
   void add_choice(Choice choice, Guesses guesses);
 
   std::vector<Choice> choices_;
-  std::array<Selection, 2> guesses_;
+  std::array<Selection, 3> guesses_;
 };
 
 /// Lower is better, and 0 is the least.
@@ -109,7 +113,7 @@ struct ScoredSelection {
 /// Changes one choice at a time to its best option, for a few rounds.
 ScoredSelection descend(const ChoiceList& list, Selection start, const SelectionScore& score);
 
-/// The better of the descents from the list's two guesses.
+/// The best of the descents from the list's guesses.
 ScoredSelection descend_from_guesses(const ChoiceList& list, const SelectionScore& score);
 
 }  // namespace hone

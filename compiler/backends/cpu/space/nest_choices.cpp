@@ -85,9 +85,8 @@ NestChoices::NestChoices(const Analysis& analysis, size_t nest, bool is_cut, con
       list.add(prefix_ + "reduction loops", shapes, text_of, guesses_for(profile_, shapes));
   if (is_cut) add_pieces(tiles, list);
   if (long_axes(profile_, 0, profile_.stored_axes).size() > 1) {
-    if (is_cut)
-      outer_columns_first_ = list.add_flag(prefix_ + "order of pieces", "rows", "columns");
-    inner_columns_first_ = list.add_flag(prefix_ + "order of tiles", "rows", "columns");
+    if (is_cut) outer_columns_first_ = list.add_order(prefix_ + "order of pieces");
+    inner_columns_first_ = list.add_order(prefix_ + "order of tiles");
   }
   add_reduction_blocks(list);
   if (!is_cut) {
