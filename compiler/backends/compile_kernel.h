@@ -8,7 +8,7 @@
 namespace hone {
 
 /// Goes up when the same schedule may give different code, so that old results are rechecked.
-inline constexpr int generator_version = 2;
+inline constexpr int generator_version = 3;
 
 /// `symbol` is an identifier. With a `slot`, the output's buffer is the whole that holds it.
 /// Throws `IllegalSchedule`. May be called from several threads.

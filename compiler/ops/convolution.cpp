@@ -8,21 +8,6 @@
 namespace hone::ops {
 namespace {
 
-void check_operands(const TensorType& x, const TensorType& w, const Window& window,
-                    int64_t groups) {
-  require_rank("the input", x, window.size() + 2);
-  require_rank("the filter", w, window.size() + 2);
-  if (groups < 1) throw InputError("there cannot be {} groups", groups);
-}
-
-Expr per_group(const Expr& channels, int64_t groups) {
-  const std::optional<int64_t> known = channels.as_integer();
-  if (known && *known % groups != 0) {
-    throw InputError("{} channels do not divide into {} groups", *known, groups);
-  }
-  return simplify(channels / groups);
-}
-
 /// The channel axes of a convolution's operands, and the ones that it sums over.
 struct Channels {
   Shape in;
@@ -39,50 +24,22 @@ Channels channels_of(const Expr& image, const ImageIndex& filter, int64_t groups
   return {{groups, in}, {groups, out}, {in}};
 }
 
-/// A transposed convolution along one axis. Output place q * stride + phase gets only the taps
-/// t * stride + phase, from the inputs q - t, so no product with an inserted zero is ever formed.
-struct Phases {
-  Expr taps;    ///< Of each phase.
-  Expr full;    ///< The result's extent before cropping.
-  Expr rounds;  ///< The values of q.
-};
-
-Phases phases_of(const Slide& slide, const Expr& extent) {
-  const Expr taps = simplify((slide.span() + slide.stride - 1) / slide.stride);
-  return {taps, (extent - 1) * slide.stride + slide.span(), extent + taps - 1};
-}
-
-/// A stage [batch, group, out, q..., phase...].
-Operand sum_phases(KernelBuilder& k, const Operand& x, const Operand& w, const Window& window) {
-  const size_t rank = window.size();
-  Index border(3, 0);
-  Shape shape{x.shape()[0], w.shape()[0], w.shape()[2]};
-  Shape inner{w.shape()[1]};
-  for (size_t d = 0; d < rank; ++d) {
-    const Phases phases = phases_of(window[d], x.shape()[3 + d]);
-    border.emplace_back(phases.taps - 1);
-    shape.push_back(phases.rounds);
-    inner.emplace_back(phases.taps);
-  }
-  for (const Slide& slide : window) shape.emplace_back(slide.stride);
-  const Operand source = padded(k, x, border, border, integer_constant(x.dtype(), 0));
-  return k.sum("phases", shape, inner, [&](const Index& i, const Index& r) {
-    Index pixel{i[0], i[1], r[0]};
-    Index tap{i[1], r[0], i[2]};
-    Expr is_tap = integer_constant(DType::boolean, 1);
-    for (size_t d = 0; d < rank; ++d) {
-      const Slide& slide = window[d];
-      const Expr offset = r[1 + d] * slide.stride + i[3 + rank + d];
-      pixel.push_back(i[3 + d] + border[3 + d] - r[1 + d]);
-      tap.push_back(offset / slide.dilation);
-      is_tap = is_tap & less(offset, slide.span()) & equal(offset % slide.dilation, 0);
-    }
-    const Expr product = widen(source(pixel)) * widen(w(tap));
-    return select(is_tap, product, like(product, 0));
-  });
-}
-
 }  // namespace
+
+void check_convolution(const TensorType& x, const TensorType& w, const Window& window,
+                       int64_t groups) {
+  require_rank("the input", x, window.size() + 2);
+  require_rank("the filter", w, window.size() + 2);
+  if (groups < 1) throw InputError("there cannot be {} groups", groups);
+}
+
+Expr per_group(const Expr& channels, int64_t groups) {
+  const std::optional<int64_t> known = channels.as_integer();
+  if (known && *known % groups != 0) {
+    throw InputError("{} channels do not divide into {} groups", *known, groups);
+  }
+  return simplify(channels / groups);
+}
 
 Shape filter_sizes(const TensorType& w, const Layout& layout) {
   require_rank_at_least("the filter", w, 3);
@@ -92,7 +49,7 @@ Shape filter_sizes(const TensorType& w, const Layout& layout) {
 ReshapedKernel convolution(const TensorType& x, const TensorType& w, const Convolution& options) {
   const Window& window = options.window;
   const Layout& layout = options.layout;
-  check_operands(x, w, window, options.groups);
+  check_convolution(x, w, window, options.groups);
   const ImageIndex image = layout.split(x.shape);
   const ImageIndex filter = options.filter_layout.split(w.shape);
   const Channels channels = channels_of(image.channel[0], filter, options.groups);
@@ -132,39 +89,6 @@ ReshapedKernel convolution(const TensorType& x, const TensorType& w, const Convo
     return cast(x.dtype, sum(i) + widen(bias(layout.split(i, channels.out.size()).channel)));
   });
   return {k.finish({y}), seen};
-}
-
-Kernel transposed_convolution(const TensorType& x, const TensorType& w, const Window& window,
-                              int64_t groups, const std::optional<TensorType>& bias) {
-  check_operands(x, w, window, groups);
-  const Expr in = per_group(
-      common_extent("the channels of the input and the filter", x.shape[1], w.shape[0]), groups);
-  const Expr& out = w.shape[1];
-  KernelBuilder k("conv_transpose");
-  const Operand image = k.input("x", {x.dtype, joined({x.shape[0], groups, in}, from(x.shape, 2))});
-  const Operand weight = k.input("w", {w.dtype, joined({groups, in, out}, taps_of(window))});
-  std::optional<Operand> offset;
-  if (bias) offset = k.input("bias", expect_shape("the bias", *bias, {out * groups}));
-  const Operand phases = sum_phases(k, image, weight, window);
-
-  Shape shape{x.shape[0], out * groups};
-  for (size_t d = 0; d < window.size(); ++d) {
-    shape.push_back(phases_of(window[d], x.shape[2 + d]).full - window[d].before - window[d].after);
-  }
-  return k.finish({k.map("y", shape, [&](const Index& i) {
-    Index rounds{i[0], i[1] / out, i[1] % out};
-    Index phase;
-    Expr inside = integer_constant(DType::boolean, 1);
-    for (size_t d = 0; d < window.size(); ++d) {
-      const Expr position = i[2 + d] + window[d].before;
-      rounds.push_back(position / window[d].stride);
-      phase.push_back(position % window[d].stride);
-      inside = inside & in_range(position, phases_of(window[d], x.shape[2 + d]).full);
-    }
-    const Expr sum = phases(joined(rounds, phase));
-    const Expr value = select(inside, sum, like(sum, 0));
-    return cast(x.dtype, offset ? value + widen((*offset)({i[1]})) : value);
-  })});
 }
 
 Kernel col2im(const TensorType& x, const Shape& image, const Shape& taps, const Window& window) {

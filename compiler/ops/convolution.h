@@ -22,6 +22,13 @@ struct ReshapedKernel {
   Shape shape;
 };
 
+/// Throws `InputError` unless the ranks suit the window, and there is a group.
+void check_convolution(const TensorType& x, const TensorType& w, const Window& window,
+                       int64_t groups);
+
+/// Throws `InputError` if the channels do not divide evenly.
+Expr per_group(const Expr& channels, int64_t groups);
+
 /// The extents of a filter's spatial axes.
 Shape filter_sizes(const TensorType& w, const Layout& layout = {});
 

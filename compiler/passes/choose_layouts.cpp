@@ -39,14 +39,29 @@ std::optional<Channels> run_of_axes(const Expr& expr, const std::vector<Axis>& a
   return Channels{used.front(), used.back() + 1};
 }
 
+/// A transposed convolution's last axes count the phases of its stride. Each phase has its own
+/// weights, and all read the same data.
+std::vector<Axis> without_phases(const StageLoad& data) {
+  constexpr int64_t most_phases = 8;
+  std::vector<Axis> axes = data.stage->axes;
+  while (!axes.empty() && axes_used(data.load, {axes.back()}).empty() &&
+         axes.back().extent.as_integer().value_or(most_phases + 1) <= most_phases)
+    axes.pop_back();
+  return axes;
+}
+
 /// A convolution applies the same weights at every position of its trailing axes, which makes the
 /// axes that the weights do use its channels. With no window, it takes constant weights to tell it
 /// from a product of matrices.
 std::optional<Channels> convolution_channels(const StageLoad& data, const Expr& weights,
                                              bool are_constant) {
-  const std::vector<Axis>& axes = data.stage->axes;
+  const std::vector<Axis> axes = without_phases(data);
   const std::optional<Channels> channels = run_of_axes(weights, axes);
   if (!channels || channels->first == 0) return std::nullopt;
+  // A narrow product for each head only looks as if it had phases.
+  if (axes.size() < data.stage->axes.size() &&
+      !axes_used(data.load, {axes[channels->end - 1]}).empty())
+    return std::nullopt;
   const std::vector<Axis> positions = slice(axes, channels->end, axes.size());
   const auto slides = [&](const Expr& index) {
     return !axes_used(index, positions).empty() &&
@@ -157,6 +172,7 @@ class LayoutChooser {
             source.origin = Layout::Origin::convolution;
             source.channels = {1, 2};
           }
+          break;
         }
       } else if (stage.kind == Stage::Kind::map || stage.kind == Stage::Kind::reduce) {
         for (const Expr& loaded : loads_of(stage))

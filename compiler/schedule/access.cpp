@@ -10,11 +10,12 @@
 namespace hone {
 
 bool Access::is_packable() const {
-  const auto is_plain = [](const Dimension& dimension) {
+  const auto is_plain = [&](const Dimension& dimension) {
     if (dimension.terms.size() != 2) return dimension.is_regular && dimension.terms.size() < 2;
-    // Two axes are fine when one steps over all of the other, as a head does over its features.
+    // Two axes are fine when one steps over all of the other, as a head does over its features,
+    // and a transposed convolution's tap over its phases.
     return dimension.is_regular &&
-           std::max(dimension.terms[0].scale, dimension.terms[1].scale) >= 8;
+           std::max(dimension.terms[0].scale, dimension.terms[1].scale) >= (is_constant ? 2 : 8);
   };
   // Loads that take each element of a line in turn share one copy.
   const auto spreads = [](const Dimension& each) {

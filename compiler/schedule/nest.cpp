@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
 
 #include "compiler/kernel/polynomial.h"
 #include "compiler/schedule/edit_kernel.h"
@@ -117,14 +118,31 @@ std::set<std::string> constants_of(const Kernel& kernel) {
   for (const Input& input : kernel.inputs) {
     if (input.is_constant && static_shape(input.type.shape)) constants.insert(input.name);
   }
+  // For each stage that is computed from indices alone, itself and the like that it reads.
+  std::map<std::string, std::set<std::string>> formulas;
+  std::set<std::string> prepared;
   for (const Stage& stage : kernel.stages) {
     const std::vector<Expr> loads = loads_in(stage);
     const auto is_constant = [&](const Expr& access) { return constants.contains(access->name); };
-    if (!loads.empty() && std::ranges::all_of(loads, is_constant) &&
-        !kernel.is_output(stage.name) && sizes_of({.stages = {stage}}).empty()) {
+    const auto is_known = [&](const Expr& access) {
+      return is_constant(access) || formulas.contains(access->name);
+    };
+    if (!std::ranges::all_of(loads, is_known) || kernel.is_output(stage.name) ||
+        !sizes_of({.stages = {stage}}).empty())
+      continue;
+    std::set<std::string> needed{stage.name};
+    for (const Expr& access : loads) {
+      if (const auto found = formulas.find(access->name); found != formulas.end())
+        needed.insert(found->second.begin(), found->second.end());
+    }
+    if (std::ranges::any_of(loads, is_constant)) {
       constants.insert(stage.name);
+      prepared.merge(needed);
+    } else {
+      formulas.emplace(stage.name, std::move(needed));
     }
   }
+  constants.merge(prepared);
   return constants;
 }
 

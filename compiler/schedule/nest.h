@@ -48,7 +48,8 @@ struct Structure {
 /// Throws `IllegalSchedule`.
 Structure structure_of(const Kernel& rewritten, const std::vector<StageSchedule>& stages);
 
-/// The constant inputs, and the stages of static shape that are computed from them alone.
+/// The constant inputs, and the stages of static shape that are computed from them alone. A stage
+/// that is computed from indices alone counts only if one of those reads it.
 std::set<std::string> constants_of(const Kernel& kernel);
 
 /// The reduction that `stage` could be the epilogue of: one that nothing else reads, and that

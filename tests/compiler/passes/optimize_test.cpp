@@ -249,6 +249,16 @@ TEST(Layout, PutsChannelsLastBetweenConvolutions) {
   EXPECT_EQ(to_text(kernels_of(program).back().stages[0].type()), "f32[n, 6, 6, 5]");
 }
 
+TEST(Layout, PassesThroughTransposedConvolutions) {
+  const Program program = optimized(
+      R"(fn main(x: f32[1, 3, 4, 4], w1: f32[5, 3, 1, 1], w2: f32[5, 6, 2, 2], w3: f32[6, 7, 3, 3], w4: f32[2, 7, 1, 1]) {
+    a = relu(conv_transpose(relu(conv2d(x, w1)), w2, strides=2))
+    return conv2d(relu(conv_transpose(a, w3, strides=2)), w4)
+  })");
+  EXPECT_THAT(result_types(program), ElementsAre("f32[1, 4, 4, 5]", "f32[1, 8, 8, 6]",
+                                                 "f32[1, 17, 17, 7]", "f32[1, 2, 17, 17]"));
+}
+
 TEST(Layout, LeavesALoneConvolutionAndMatrixProducts) {
   const Program lone =
       optimized("fn main(x: f32[1, 3, 6, 6], w: f32[5, 3, 3, 3]) { return relu(conv2d(x, w)) }");
@@ -257,6 +267,13 @@ TEST(Layout, LeavesALoneConvolutionAndMatrixProducts) {
   EXPECT_THAT(result_types(optimized("fn main(x: f32[1, 3, 4], y: f32[1, 4, 5], w: f32[5, 2]) { "
                                      "return matmul(matmul(x, y), w) }")),
               ElementsAre("f32[1, 3, 5]", "f32[1, 3, 2]"));
+}
+
+TEST(Layout, LeavesANarrowProductForEachHead) {
+  EXPECT_THAT(
+      result_types(optimized("fn main(x: f32[1, 3, 9, 4], w: f32[3, 4, 5], v: f32[1, 3, 5, 2]) "
+                             "{ y = matmul(x, w)\n return matmul(y, v), sum(y, axis=2) }")),
+      testing::Contains("f32[1, 3, 9, 5]"));
 }
 
 TEST(Layout, PadsManyChannelsOfBytesWithTheChannelsLast) {

@@ -7,6 +7,7 @@
 #include "compiler/backends/cpu/lower/lower.h"
 #include "compiler/backends/space.h"
 #include "compiler/kernel/text.h"
+#include "compiler/schedule/nest.h"
 #include "compiler/schedule/rewrites/merge_axes.h"
 #include "compiler/schedule/rewrites/rewrites.h"
 
@@ -95,6 +96,18 @@ TEST(Lowering, PacksConstantsAheadOfTimeAndKeepsProducersInScratch) {
   EXPECT_EQ(lowered.loops.thread_bytes, 24 * 64 * 4);
   EXPECT_THAT(to_text(lowered.loops), HasSubstr("prefetch w_packed"));
   EXPECT_THAT(to_text(lowered.loops), HasSubstr("prefetch y"));
+}
+
+TEST(Lowering, PreparesWhatAFormulaMakesOfConstants) {
+  const Kernel kernel = parse_kernel(R"(kernel k(x: f32[8], const w: f32[20]) -> (y: f32[8]) {
+    place[i < 8] = i64(f32(i) * 2.5)
+    picked[i < 8] = w[min(max(place[i], 0), 19)]
+    ramp[i < 8] = f32(place[i])
+    y[i] = x[i] * ramp[i] + picked[i] })");
+  EXPECT_THAT(constants_of(kernel), testing::ElementsAre("picked", "place", "w"));
+  const LoweredKernel lowered = lower(kernel, default_schedule(kernel, target), target);
+  EXPECT_THAT(arguments_of(lowered.loops),
+              testing::UnorderedElementsAre("x", "picked", "place", "y"));
 }
 
 Kernel softmax(int rows) {
