@@ -14,6 +14,7 @@ from bench.peers.engines import (
 )
 
 TITLES = {"resnet50": "ResNet-50", "mobilenet_v2": "MobileNetV2", "bert_base": "BERT-base"}
+UNTUNED = "untuned"  # Hone's module with its default schedules, which is timed like an engine.
 
 
 @dataclass
@@ -141,6 +142,23 @@ def times(results: list[Result], peers: list[str]) -> list[str]:
     return [table(["model", "threads", *(f"{engine}, ms" for engine in engines)], rows)]
 
 
+def gains(results: list[Result], peers: list[str]) -> list[str]:
+    """What tuning gains, and the speed-up over the peer that is fastest on each model."""
+    groups = by_threads(results)
+    headings, means = ["model"], ["geometric mean"]
+    rows = [[f"`{each.model}`"] for each in groups[min(groups)]]
+    for threads, group in groups.items():
+        headings += [f"{on_threads(threads)}: ms", "of peak", "tuning's gain", "speed-up", "over"]
+        ratios = []
+        for row, each in zip(rows, group, strict=True):
+            best = min(peers, key=each.speedup)
+            ratios.append(each.speedup(best))
+            row += [three_digits(each.median_ms("hone")), f"{each.share_of_peak('hone'):.0%}"]
+            row += [f"{each.speedup(UNTUNED):.2f}", f"{ratios[-1]:.2f}", ENGINES[best].title]
+        means += ["", "", *mean_speedups(group, [UNTUNED]), f"{geometric_mean(ratios):.2f}", ""]
+    return [table(headings, [*rows, means])]
+
+
 def tvm_table(races: Iterable[tuple[str, str, tuple[float, int], float]]) -> str:
     """A race is a model, Hone's tuning time, TVM's seconds and trials, and Hone's speed-up."""
     rows = [
@@ -158,9 +176,12 @@ def against_tvm(results: list[Result], _: list[str]) -> list[str]:
 # For each region of docs/performance.md, what makes its blocks from the results and the peers.
 TABLES: dict[str, Callable[[list[Result], list[str]], list[str]]] = {
     "peers": everything,
+    "networks": gains,
+    "held-out": gains,
     "random-shapes": extremes,
     "hard-shapes": speedups,
     "int8-vnni": times,
     "int8-avx2": times,
     "tvm": against_tvm,
+    "large-products": against_tvm,
 }

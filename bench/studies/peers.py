@@ -31,7 +31,7 @@ from bench.peers.engines import (
 )
 from bench.peers.metaschedule import prepare_tvm, result_after
 from bench.peers.process import Peer, Prepare
-from bench.studies.peer_tables import TABLES, Result, headline
+from bench.studies.peer_tables import TABLES, UNTUNED, Result, headline
 from bench.workloads.inputs import add_dim_flag, find_models, load_graph, random_inputs
 
 README = ROOT / "README.md"
@@ -86,6 +86,10 @@ def measure(model: Path, threads: int, options: argparse.Namespace, folder: Path
 
     with ExitStack() as stack:
         timers = {"hone": module_timer(module, saved, options.turn, "--threads", threads)}
+        if options.gain:
+            untuned = folder / "untuned.hmod"
+            hone("compile", model, "-o", untuned, "--untuned", *flags)
+            timers[UNTUNED] = module_timer(untuned, saved, options.turn, "--threads", threads)
         for name in options.peers:
             peer = stack.enter_context(Peer(name))
             peer.load(preparer(name, kind, options), model, inputs, threads)
@@ -109,7 +113,8 @@ def print_heading(options: argparse.Namespace) -> None:
     heading = f"{'model':{NAME_WIDTH}} threads    error"
     if not options.check_only:
         heading += "    hone ms  peak"
-        heading += "".join(f" | {peer + ' ms':>14}  peak speed-up" for peer in options.peers)
+        others = [UNTUNED, *options.peers] if options.gain else options.peers
+        heading += "".join(f" | {other + ' ms':>14}  peak speed-up" for other in others)
     print(heading)
 
 
@@ -147,6 +152,7 @@ def parse_options() -> argparse.Namespace:
     add("--peers", default=REFERENCE, help=f"some of {','.join(ENGINES)}")
     add("--tune-operator", metavar="TIME", help="tune each small model first, as in 30s")
     add("--tune-network", metavar="TIME", help="tune each large model first, as in 5m")
+    add("--gain", action="store_true", help="also time Hone's untuned module")
     add("--tvm-logs", type=Path, metavar="FOLDER", help="where TVM's runs are kept, to be reused")
     add("--tvm-operator", type=float, default=10, metavar="MINUTES", help="TVM's tuning time (10)")
     add("--tvm-network", type=float, default=45, metavar="MINUTES", help="likewise (45)")
@@ -172,8 +178,10 @@ def parse_options() -> argparse.Namespace:
     options.files = find_models(parser, options.models)
     if options.write and options.check_only:
         parser.error("--write needs times, which --check-only does not take")
-    if options.write == "tvm" and "tvm" not in options.peers:
-        parser.error("--write tvm needs --peers tvm")
+    if options.write in ("tvm", "large-products") and "tvm" not in options.peers:
+        parser.error(f"--write {options.write} needs --peers tvm")
+    if options.write in ("networks", "held-out") and not options.gain:
+        parser.error(f"--write {options.write} needs --gain")
     if options.write == "peers":
         require_region(parser, README, "headline")
     options.region = region_to_write(parser, options.write) if options.write else None

@@ -49,6 +49,11 @@ def matmul(case: Case) -> None:
     case.products = batch * rows * depth * columns
 
 
+def large_product(case: Case) -> None:
+    rows, depth, columns = (case.between(600, 2000) for _ in range(3))
+    case("MatMul", case.input(rows, depth), case.input(depth, columns))
+
+
 def dense(case: Case) -> None:
     rows, depth, columns = case.between(2, 400), case.one_of(WIDTHS), case.one_of(WIDTHS)
     product = case("MatMul", case.input(rows, depth), case.weight(depth, columns))
@@ -130,10 +135,12 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where to write them")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=2, help="shapes from each family (2)")
+    parser.add_argument("--large", action="store_true", help="only large products of two inputs")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     draw = random.Random(options.seed)
-    for family, build in FAMILIES.items():
+    families = {"product": large_product} if options.large else FAMILIES
+    for family, build in families.items():
         for _ in range(options.count):
             case = draw_case(build, draw)
             name = f"{family}_{'x'.join(map(str, case.sizes))}.onnx"

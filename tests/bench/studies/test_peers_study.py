@@ -14,10 +14,10 @@ TIMED = [*BENCHMARK, "--rounds=1", "--turn=0.01"]
 def test_the_benchmark_checks_outputs(checkout, save_dense):
     save_dense("dense.onnx", "batch")
     before = checkout.region("peers")
-    checkout.python(*TIMED, "--json=all.json")
+    checkout.python(*TIMED, "--gain", "--json=all.json")
     (result,) = json.loads(Path("all.json").read_text())
     assert result["errors"]["hone"] < 1e-5
-    assert set(result["times_ms"]) == {"hone", "onnxruntime"}
+    assert set(result["times_ms"]) == {"hone", "untuned", "onnxruntime"}
 
     save_dense("dense.onnx", "batch", "Log")  # Of negative numbers; a NaN never passes for a match.
     assert "hone DIFFERS" in checkout.python(*BENCHMARK, "--check-only", status=1).stdout
@@ -46,7 +46,7 @@ def test_a_page_without_markers_is_refused_before_measuring(checkout, save_dense
 
 
 def result(model, kind, threads, hone, onnxruntime, tvm):
-    times = {"hone": [hone], "onnxruntime": [onnxruntime], "tvm": [tvm]}
+    times = {"hone": [hone], "untuned": [hone + 1], "onnxruntime": [onnxruntime], "tvm": [tvm]}
     return Result(model, kind, threads, 0, {"hone": 2e-7}, times, 1e8, 100, "2m", (90, 64))
 
 
@@ -67,6 +67,11 @@ RESULTS = [
         ("peers", "| the operators' geometric mean | | | 4.00 | 6.00 | | 3.00 | 4.00 |"),
         ("peers", "the geometric mean is 3.46. The least is 1.50, on `a`."),
         ("random-shapes", "| the least | 1.50, `net` | 1.00, `a` |\n| the most | 8.00, `b` |"),
+        (
+            "held-out",
+            "| `b` | 1 | 100% | 2.00 | 8.00 | ONNX Runtime | 1 | 100% | 2.00 | 8.00 | Apache",
+        ),
+        ("held-out", "| geometric mean | | | 1.49 | 2.62 | | | | 1.69 | 2.13 | |"),
         ("hard-shapes", "| `b` | 8.00 | 9.00 |"),
         ("int8-vnni", "| `net` | 2 | 5.0 | 6.0 | 10.0 |"),
         ("tvm", "| `b` | 2m | 1.5 min | 64 | 24 |"),
