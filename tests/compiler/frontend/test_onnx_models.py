@@ -153,6 +153,21 @@ def test_images_of_symbolic_size(compiler, floats, node):
 
 
 @parametrize(
+    ("taps", "strides"), [((11,), [4]), ((5, 2), [3, 3]), ((4, 7), [2, 5]), ((3, 3, 5), [2, 2, 3])]
+)
+def test_transposed_convolutions_whose_phases_differ_in_taps(compiler, floats, taps, strides):
+    shape, points = (2, 3, *(4, 3, 2)[: len(taps)]), (1,) * len(taps)
+    graph = f"""(float{list(shape)} x) => (float y, float lone) {{
+        lone = ConvTranspose <strides={strides}> (x, w)
+        wide = Conv(x, first)
+        large = ConvTranspose <strides={strides}, pads={[*points, *points]}> (wide, w)
+        y = Conv(large, last) }}"""
+    weights = {"first": (3, 3, *points), "w": (3, 5, *taps), "last": (2, 5, *points)}
+    model = compiler.onnx(graph, **{name: floats(*each) for name, each in weights.items()})
+    check(compiler, model, [floats(*shape)])
+
+
+@parametrize(
     ("equation", "shapes"),
     [
         ("...ij,...jk", [(2, 1, 3, 4), (5, 4, 2)]),
