@@ -18,7 +18,7 @@ Expr element_of(const Stage& stage) {
 }
 
 /// It has a finite reciprocal, or else it is NaN.
-Expr usable_step(const Expr& step) { return maximum(step, real(1e-37)) + (step - step); }
+Expr usable_step(const Expr& step) { return maximum(step, real(1e-37)) + step * real(0); }
 
 /// How a product reads a tensor, whose dimensions it thereby divides into rows and terms.
 class FactorRows {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <string>
 
 #include "compiler/loops/math/arithmetic.h"
@@ -73,10 +74,11 @@ Expr emit_from_halves(const Call& call) {
   return call_on(call, {call.sum, doubled(call.operands[1]), doubled(call.operands[0])});
 }
 
-std::vector<MatrixInstruction> rows() {
+using Layout = MatrixInstruction::Layout;
+using Sums = MatrixInstruction::Sums;
+
+std::vector<MatrixInstruction> x86_rows() {
   using enum DType;
-  using Layout = MatrixInstruction::Layout;
-  using Sums = MatrixInstruction::Sums;
   return {
       {.name = "vpdpbusd",
        .triple = x86_triple,
@@ -156,7 +158,12 @@ std::vector<MatrixInstruction> rows() {
        .sums = Sums::tiles,
        .encodings = {{16, {"amx-tile", "amx-bf16"}}},
        .cost = {.instructions = 0.125}},
+  };
+}
 
+std::vector<MatrixInstruction> arm_rows() {
+  using enum DType;
+  return {
       // The interleaved operand of a pair fills two registers, and its two rows are first joined.
       {.name = "smmla",
        .triple = arm_triple,
@@ -218,6 +225,12 @@ std::vector<MatrixInstruction> rows() {
        .encodings = {{4, {"dotprod"}, "llvm.aarch64.neon.udot"}},
        .emit = emit_directly},
   };
+}
+
+std::vector<MatrixInstruction> rows() {
+  std::vector<MatrixInstruction> all = x86_rows();
+  std::ranges::move(arm_rows(), std::back_inserter(all));
+  return all;
 }
 
 }  // namespace
