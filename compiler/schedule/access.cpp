@@ -144,6 +144,10 @@ Access AccessAnalysis::access_of(const Expr& load, const Shape& shape) {
     Access::Dimension& dimension = access.dimensions[d];
     dimension.extent = planned_extent(shape[d], sizes_);
     dimension.lowest_offset = dimension.highest_offset = Polynomial(load[d]).constant();
+    // Sixteen values of `(i + 1) / 2` reach nine elements, and not eight.
+    if (load[d]->op == Op::div && load[d][1].as_integer().value_or(0) > 1 &&
+        Polynomial(load[d][0]).constant() % load[d][1]->integer != 0)
+      ++dimension.highest_offset;
     const AxisSet uneven = add_terms(load[d], 1, dimension);
     for (const Access::Term& term : dimension.terms) {
       if (auto& known = access.strides[term.axis]) *known += std::llround(term.scale) * stride;
