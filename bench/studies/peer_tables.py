@@ -159,17 +159,21 @@ def gains(results: list[Result], peers: list[str]) -> list[str]:
     return [table(headings, [*rows, means])]
 
 
-def tvm_table(races: Iterable[tuple[str, str, tuple[float, int], float]]) -> str:
-    """A race is a model, Hone's tuning time, TVM's seconds and trials, and Hone's speed-up."""
+def tvm_table(races: Iterable[tuple[str, int, str, tuple[float, int], float]]) -> str:
+    """A race is a model, threads, Hone's tuning time, TVM's seconds and trials, and a speed-up."""
     rows = [
-        (f"`{model}`", ours, f"{seconds / 60:.1f} min", trials, three_digits(ratio))
-        for model, ours, (seconds, trials), ratio in races
+        (f"`{model}`", threads, ours, f"{seconds / 60:.1f} min", trials, three_digits(ratio))
+        for model, threads, ours, (seconds, trials), ratio in races
     ]
-    return table(["model", "Hone's tuning", "TVM's tuning", "TVM's trials", "speed-up"], rows)
+    headings = ["model", "threads", "Hone's tuning", "TVM's tuning", "TVM's trials", "speed-up"]
+    return table(headings, rows)
 
 
 def against_tvm(results: list[Result], _: list[str]) -> list[str]:
-    races = ((e.model, e.tuning or "none", e.tvm_tuning, e.speedup("tvm")) for e in results)
+    races = (
+        (each.model, each.threads, each.tuning or "none", each.tvm_tuning, each.speedup("tvm"))
+        for each in results
+    )
     return [tvm_table(races)]
 
 

@@ -80,7 +80,7 @@ def write_figures(
     for model in options.models:
         theirs = result_after(model, options.threads, 60 * options.tvm_minutes, options.tvm_logs)
         ratio = 1 / curves[model.stem]["TVM", theirs[0]]
-        races.append((model.stem, f"{options.seconds:g}s", theirs, ratio))
+        races.append((model.stem, options.threads, f"{options.seconds:g}s", theirs, ratio))
     region.write(tvm_table(races), engines=[title_and_version("tvm")])
 
 

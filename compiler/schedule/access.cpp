@@ -10,12 +10,15 @@
 namespace hone {
 
 bool Access::is_packable() const {
-  const auto is_plain = [&](const Dimension& dimension) {
+  // Two axes are fine when one steps over all of the other, as a head does over its features, and a
+  // transposed convolution's tap over its phases.
+  const auto is_plain = [](const Dimension& dimension) {
     if (dimension.terms.size() != 2) return dimension.is_regular && dimension.terms.size() < 2;
-    // Two axes are fine when one steps over all of the other, as a head does over its features,
-    // and a transposed convolution's tap over its phases.
-    return dimension.is_regular &&
-           std::max(dimension.terms[0].scale, dimension.terms[1].scale) >= (is_constant ? 2 : 8);
+    const auto steps_over = [](const Term& outer, const Term& inner) {
+      return std::abs(outer.scale) >= std::abs(inner.scale) * static_cast<double>(inner.extent);
+    };
+    const Term &first = dimension.terms[0], &second = dimension.terms[1];
+    return dimension.is_regular && (steps_over(first, second) || steps_over(second, first));
   };
   // Loads that take each element of a line in turn share one copy.
   const auto spreads = [](const Dimension& each) {
@@ -81,7 +84,7 @@ std::optional<Access::Term> AccessAnalysis::axis_times_sizes(const std::vector<E
       return std::nullopt;
     }
   }
-  return axis ? std::optional(Access::Term{*axis, scale}) : std::nullopt;
+  return axis ? std::optional(Access::Term{*axis, scale, extents_[*axis]}) : std::nullopt;
 }
 
 /// Adds the terms of `index` * `scale`. Returns the axes that move it unevenly.
@@ -95,14 +98,15 @@ AxisSet AccessAnalysis::add_terms(const Expr& index, double scale, Access::Dimen
     for (const Expr& each : term.atoms) axes |= axes_of(each);
     const bool is_alone = term.atoms.size() == 1;
     if (is_alone && atom->op == Op::variable && axes != 0) {
-      dimension.terms.push_back({static_cast<size_t>(std::countr_zero(axes)), factor});
+      const auto axis = static_cast<size_t>(std::countr_zero(axes));
+      dimension.terms.push_back({axis, factor, extents_[axis]});
       continue;
     }
     uneven |= axes;
     if (is_alone && atom->op == Op::div && atom[1].as_integer().value_or(0) > 0) {
       add_terms(atom[0], factor / static_cast<double>(atom[1]->integer), dimension);
     } else if (const std::optional<Access::Term> scaled = axis_times_sizes(term.atoms)) {
-      dimension.terms.push_back({scaled->axis, factor * scaled->scale});
+      dimension.terms.push_back({scaled->axis, factor * scaled->scale, scaled->extent});
     } else if (axes != 0 || !is_data_free(atom)) {
       dimension.is_regular = false;
     }

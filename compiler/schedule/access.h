@@ -23,6 +23,7 @@ struct Access {
   struct Term {
     size_t axis;
     double scale;
+    int64_t extent;  ///< Of the axis.
 
     bool operator==(const Term&) const = default;
   };

@@ -65,7 +65,7 @@ Nest attach_epilogue(const Kernel& kernel, const Stage& reduction, const Stage& 
 void check_listed_once(const Kernel& kernel, const std::vector<StageSchedule>& stages) {
   const std::set<std::string> constants = constants_of(kernel);
   for (const StageSchedule& entry : stages) {
-    if (kernel.find_stage(entry.stage) == nullptr || constants.contains(entry.stage)) {
+    if (kernel.find_stage(entry.stage) == nullptr) {
       std::vector<std::string> names;
       for (const Stage& stage : kernel.stages) {
         if (!constants.contains(stage.name)) names.push_back(stage.name);
@@ -169,7 +169,7 @@ Structure structure_of(const Kernel& rewritten, const std::vector<StageSchedule>
   check_listed_once(rewritten, stages);
   Structure result{rewritten, constants_of(rewritten)};
   for (const StageSchedule& entry : stages) {
-    if (entry.placement != Placement::inlined) continue;
+    if (entry.placement != Placement::inlined || result.constants.contains(entry.stage)) continue;
     if (rewritten.find_stage(entry.stage)->kind != Stage::Kind::map ||
         rewritten.is_output(entry.stage)) {
       throw IllegalSchedule("`{}` cannot be inlined: only a map that is no output can",

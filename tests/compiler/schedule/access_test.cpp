@@ -23,6 +23,25 @@ TEST(AccessAnalysis, GivesAStrideOnlyWhereAnIndexMovesEvenly) {
   EXPECT_TRUE(repeated.is_guarded);
 }
 
+TEST(AccessAnalysis, CountsTheExtraElementThatAShiftedQuotientReaches) {
+  const auto spread = [](const Expr& index) {
+    const Access access = over_i_and_j().access_of(load("x", DType::f32, {index}), {8});
+    return access.dimensions[0].highest_offset - access.dimensions[0].lowest_offset;
+  };
+  EXPECT_EQ(spread(i / 2), 0);
+  EXPECT_EQ(spread((i + 1) / 2), 1);
+}
+
+TEST(AccessAnalysis, PacksAnIndexOfTwoAxesOnlyIfNoElementWouldBeCopiedTwice) {
+  const auto is_packable = [](const Expr& index) {
+    return over_i_and_j().access_of(load("x", DType::f32, {index}), {200}).is_packable();
+  };
+  EXPECT_TRUE(is_packable(i * 8 + j));
+  EXPECT_FALSE(is_packable(i * 7 + j));
+  EXPECT_TRUE(is_packable(j * 12 + i));
+  EXPECT_FALSE(is_packable(j * 8 + i));
+}
+
 TEST(AccessAnalysis, GivesTheFirstStepOfAnyIndexThatDataDoesNotDecide) {
   AccessAnalysis analysis = over_i_and_j();
   EXPECT_THAT(analysis.first_steps(i * 8 - j), ElementsAre(8, -1));

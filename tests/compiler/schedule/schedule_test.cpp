@@ -108,6 +108,12 @@ TEST(Lowering, PreparesWhatAFormulaMakesOfConstants) {
   const LoweredKernel lowered = lower(kernel, default_schedule(kernel, target), target);
   EXPECT_THAT(arguments_of(lowered.loops),
               testing::UnorderedElementsAre("x", "picked", "place", "y"));
+
+  // Stored schedules may have lines for such stages.
+  Schedule listed = default_schedule(kernel, target);
+  listed.stages.insert(listed.stages.begin(),
+                       {{"place", StageSchedule::Placement::inlined}, {"picked"}});
+  EXPECT_EQ(to_text(lower(kernel, listed, target).loops), to_text(lowered.loops));
 }
 
 Kernel softmax(int rows) {
