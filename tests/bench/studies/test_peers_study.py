@@ -74,7 +74,7 @@ RESULTS = [
         ("held-out", "| geometric mean | | | 1.49 | 2.62 | | | | 1.69 | 2.13 | |"),
         ("hard-shapes", "| `b` | 8.00 | 9.00 |"),
         ("int8-vnni", "| `net` | 2 | 5.0 | 6.0 | 10.0 |"),
-        ("tvm", "| `b` | 2m | 1.5 min | 64 | 24 |"),
+        ("tvm", "| `b` | 1 | 2m | 1.5 min | 64 | 24 |"),
     ],
 )
 def test_tables_have_the_worked_values(name, expected):
