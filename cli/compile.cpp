@@ -54,7 +54,10 @@ void add_compile(Command hone) {
                       "hone compile resnet50.onnx -o resnet50.hmod");
   const auto flags = std::make_shared<Flags>();
   command.option("MODEL", "FILE", flags->model, "An .onnx or .hone file").required();
-  command.option("-o,--output", "FILE", flags->output, "The .hmod file to write").required();
+  command
+      .option("-o,--output", "FILE", flags->output,
+              "The .hmod file to write, or an .a file for a static library")
+      .required();
   command.flag("--require-tuned", flags->require_tuned,
                "Write nothing, and exit with 1, if a kernel is not tuned");
   flags->compile.add_to(command);

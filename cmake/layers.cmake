@@ -73,3 +73,15 @@ function(hone_flatbuffers target)
   endforeach()
   target_include_directories(${target} SYSTEM ${scope} ${folder})
 endfunction()
+
+# Defines C functions that a static library refers to, in place of a library that Hone does not need.
+# Each is the one statement `action`.
+function(hone_leave_out target what action)
+  set(text "")
+  foreach(name IN LISTS ARGN)
+    string(APPEND text "void ${name}(void) { ${action}; }\n")
+  endforeach()
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/without_${what}.c)
+  file(CONFIGURE OUTPUT ${source} CONTENT "${text}")
+  target_sources(${target} PRIVATE ${source})
+endfunction()

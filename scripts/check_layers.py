@@ -22,6 +22,7 @@ MAY_USE: dict[str, list[str]] = {
     "session": ["compiler", "tuner", "tracker", "runners"],
     "report": ["session"],
     "api": ["report"],
+    "integrations": ["session"],
     "cli": ["report"],
     "python": [],
 }
@@ -37,6 +38,7 @@ LIBRARY_HOMES = {
     "SQLiteCpp/": ["database"],
     "zmq": ["rpc"],
     "CLI/": ["cli"],
+    "onnxruntime_": ["integrations"],
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)')

@@ -2,6 +2,7 @@
 
 A case is passed, refused (exit status 2, with a message), wrong, or crashed (any other failure).
 One of the known errata is corrected, not passed, if it matches ONNX's reference evaluator instead.
+One that expects certain random numbers counts as random if its types and shapes are right.
 The exit status is 1 if any case is wrong or crashed, or if too few pass.
 """
 
@@ -37,11 +38,17 @@ TIMEOUT_SECONDS = 120
 # In ONNX 1.17 these cases expect int8 results that wrap around. The specification saturates them,
 # and later releases corrected the cases, so the installed release's reference evaluator is asked.
 ERRATA = re.compile(r"test_qlinearmatmul_[23]D_int8_float(16|32)")
+# This expects NumPy's own rounding errors of 2e-7 where the result is 0, so the evaluator is asked
+# in doubles.
+ROUNDED = re.compile(r"test_dft_inverse_opset19")
+# These expect the very numbers that NumPy drew, so only their outputs' types and shapes can agree.
+RANDOM = re.compile(r"test_bernoulli.*")
 
 
 class Verdict(enum.StrEnum):
     PASSED = "passed"
     CORRECTED = "corrected"
+    RANDOM = "random"
     REFUSED = "refused"
     WRONG = "wrong"
     CRASHED = "crashed"
@@ -64,6 +71,9 @@ def load_tensors(folder: Path, stem: str) -> list[Array]:
 def reference_outputs(model: Path, data: Path) -> list[Array]:
     evaluator = ReferenceEvaluator(str(model))
     inputs = dict(zip(evaluator.input_names, load_tensors(data, "input"), strict=True))
+    if ROUNDED.fullmatch(model.parent.name):
+        doubles = {name: array.astype(np.float64) for name, array in inputs.items()}
+        return [np.asarray(output, np.float32) for output in evaluator.run(None, doubles)]
     return [np.asarray(output) for output in evaluator.run(None, inputs)]
 
 
@@ -115,9 +125,11 @@ def run_data_set(hone_run: list[str | Path], model: Path, data: Path, scratch: P
         return Outcome(Verdict.CRASHED, f"exit status {run.returncode}: {message}")
 
     problem = mismatch(model, scratch, load_tensors(data, "output"))
+    if RANDOM.fullmatch(model.parent.name) and (problem is None or "elements differ" in problem):
+        return Outcome(Verdict.RANDOM)
     if problem is None:
         return Outcome(Verdict.PASSED)
-    is_erratum = ERRATA.fullmatch(model.parent.name)
+    is_erratum = ERRATA.fullmatch(model.parent.name) or ROUNDED.fullmatch(model.parent.name)
     if is_erratum and mismatch(model, scratch, reference_outputs(model, data)) is None:
         return Outcome(Verdict.CORRECTED, f"{problem}; ONNX {onnx.__version__}'s evaluator agrees")
     return Outcome(Verdict.WRONG, problem)

@@ -23,21 +23,28 @@ def aligned(array: Array) -> Array:
     return copy
 
 
-def onnxruntime_session(model: Path, threads: int = 0) -> Any:
-    """With 0 threads, it chooses their number."""
+def onnxruntime_session(model: Path, threads: int = 0, hone_cache: Path | None = None) -> Any:
+    """With 0 threads, it chooses their number. With a cache, it has Hone's provider, untuned."""
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     onnxruntime.set_default_logger_severity(3)  # Errors only.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    if hone_cache:
+        from hone.onnxruntime import enable
+
+        enable(options, untuned=True, cache=hone_cache)
+        return onnxruntime.InferenceSession(model, options)
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def prepare_onnxruntime(model: Path, inputs: Inputs, threads: int) -> Prepared:
+def prepare_onnxruntime(
+    model: Path, inputs: Inputs, threads: int, hone_cache: Path | None = None
+) -> Prepared:
     import onnxruntime
 
-    session = onnxruntime_session(model, threads)
+    session = onnxruntime_session(model, threads, hone_cache)
     outputs = [aligned(output) for output in session.run(None, inputs)]
     binding = session.io_binding()
     for name, array in inputs.items():

@@ -49,8 +49,9 @@ class Case:
         return self.name.split(".")[0]
 
     def model(self, for_peer: bool = False) -> tuple[onnx.ModelProto, Inputs]:
-        is_spelled_out = for_peer and self.spelled_out
-        nodes, opset = (self.spelled_out, OPSET) if is_spelled_out else (self.nodes, self.opset)
+        nodes, opset = self.nodes, self.opset
+        if for_peer and self.spelled_out:
+            nodes, opset = self.spelled_out, min(opset, OPSET)
         model = onnx.parser.parse_model(
             f'<ir_version: 10, opset_import: ["": {opset}, "com.microsoft": 1]>'
             f"case () => () {{ {nodes} }}"
@@ -248,6 +249,8 @@ def indexing() -> list[Case]:
         case("GatherElements", "axis=1", x=real(128, 768), places=places),
         case("GatherND", x=real(64, 64, 256), places=index(64, 500, 2)),
         case("NonZero", x=Draw((256, 256), dtype="bool")),
+        case("Unique", results="y, firsts, groups, counts", x=index(1000, 10000)),
+        case("Det", x=real(1000, 4, 4)),
         case("OneHot", ids=index(1000, 128), depth=1000, values=[0.0, 1.0]),
         case("Scatter", "axis=1", opset=10, x=scattered["x"], at=places, new=scattered["updates"]),
         case("ScatterElements", "axis=1", x=scattered["x"], at=places, new=scattered["updates"]),
@@ -335,6 +338,7 @@ def images() -> list[Case]:
     regions, features = boxes(100, 50, 28), real(1, 256, 50, 50)
     small, twice = real(1, 64, 28, 28), [1.0, 1.0, 2.0, 2.0]
     return [
+        case("DeformConv", "pads=[1,1,1,1]", x=X, w=weight(64, 64, 3, 3), o=real(1, 18, 56, 56)),
         case("AffineGrid", theta=real(4, 2, 3), size=[4, 3, 128, 128]),
         case("GridSample", x=X, grid=Draw((1, 56, 56, 2), -1, 1)),
         case(
@@ -377,6 +381,7 @@ def quantised() -> list[Case]:
     product = codes("a", rows, 0.02) | codes("b", matrix, 0.002)
     pair = codes("a", code(*IMAGE), 0.02) | codes("b", code(*IMAGE), 0.03) | result
     pads, theirs = "pads=[1,1,1,1]", "com.microsoft."
+    single = codes("x", code(*IMAGE), 0.02) | codes("r", None, 0.02)
     pooled = codes("x", code(1, 2048, 7, 7), 0.2) | result
     encoded: dict[str, Any] = {
         "x": Draw((128, 768)),
@@ -406,6 +411,67 @@ def quantised() -> list[Case]:
         case("QLinearAdd", domain=theirs, **pair),
         case("QLinearMul", domain=theirs, **pair),
         case("QLinearGlobalAveragePool", domain=theirs, **pooled),
+        case("QLinearAveragePool", "kernel_shape=[3,3]", domain=theirs, **single),
+        case("QLinearSigmoid", domain=theirs, **single),
+        case("QLinearLeakyRelu", domain=theirs, **single),
+        case("QLinearSoftmax", "opset=13", domain=theirs, **single),
+        case("QLinearConcat", "axis=1", domain=theirs, **result | pair),
+        case("QLinearWhere", domain=theirs, c=Draw(IMAGE, dtype="bool"), **pair),
+        case("DynamicQuantizeMatMul", domain=theirs, a=T, b=matrix, scale=0.002),
+        case("MatMulIntegerToFloat", domain=theirs, a=rows, b=matrix, a_scale=0.02, b_scale=0.002),
+    ]
+
+
+def loops() -> list[Case]:
+    def layer(name: str, gates: int, attributes: str = "") -> Case:
+        weights = {"w": weight(1, gates * 256, 256), "r": weight(1, gates * 256, 256)}
+        return case(name, f"hidden_size=256{attributes}", x=real(100, 1, 256), **weights)
+
+    step = "p = MatMul(s, w) t = Tanh(p)"
+    loop = "b (int64 i, bool c, float[8,256] s) => (bool d, float[8,256] t)"
+    loop += f" {{ d = Identity(c) {step} }}"
+    scan = f"b (float[8,256] u, float[8,256] r) => (float[8,256] t) {{ s = Add(u, r) {step} }}"
+    state = {"h": real(8, 256), "w": weight(256, 256)}
+    codes = weight(1, 256, 1024, low=-64, high=64, dtype="int8")
+    scales = {"s": [0.002], "z": Draw((1,), 0, 0, "int8", is_weight=True)}
+    quantised = "y = com.microsoft.DynamicQuantizeLSTM<hidden_size=256>"
+    quantised += '(x, w, w, "", "", "", "", "", s, z, s, z)'
+    sequences = (
+        "a = SequenceEmpty() b = SequenceInsert(a, x) c = SequenceConstruct(x, x)"
+        " d = SequenceErase(c) e = SplitToSequence<axis=1>(x) n = SequenceLength(d)"
+        " f = SequenceAt(e, n) g = ConcatFromSequence<axis=0>(b) y = Add(f, g)"
+    )
+    names = "SequenceEmpty SequenceInsert SequenceConstruct SequenceErase SplitToSequence"
+    names += " SequenceLength SequenceAt ConcatFromSequence"
+    return [
+        *(layer("RNN", 1), layer("GRU", 3, ", linear_before_reset=1"), layer("LSTM", 4)),
+        Case("DynamicQuantizeLSTM", quantised, {"x": real(100, 1, 256), "w": codes, **scales}),
+        Case("Loop", f'y = Loop<body={loop}>(n, "", h)', {"n": np.array(50), **state}),
+        Case(
+            "Scan",
+            f"y = Scan<num_scan_inputs=1, body={scan}>(h, x)",
+            {"x": real(50, 8, 256), **state},
+        ),
+        *(Case(name, sequences, {"x": X}) for name in names.split()),
+        *(case(name, x=X) for name in ["OptionalGetElement", "OptionalHasElement"]),
+    ]
+
+
+def signals() -> list[Case]:
+    """Noise is drawn where it cannot show, so that the engines' outputs can be compared."""
+    shape = f"shape={list(IMAGE)}"
+    below = "r = RandomUniformLike(x) b = Less(r, x) y = Cast<to=1>(b)"  # Its own has Greater.
+    certain = np.where(np.eye(128, 1000, dtype=bool), 0, -1e4).astype(np.float32)
+    return [
+        case("DFT", "onesided=1", x=real(256, 512, 1)),
+        case("STFT", x=real(1, 48000, 1), step=160, window=weight(512)),
+        case("MelWeightMatrix", bins=np.array(80), length=400, rate=16000, low=0.0, high=8000.0),
+        case("RandomNormal", f"{shape}, mean=1.0, scale=1e-9", opset=21),
+        case("RandomNormalLike", "mean=1.0, scale=1e-9", opset=21, x=X),
+        case("RandomUniform", f"{shape}, low=1.0, high=1.000001", opset=21),
+        case("RandomUniformLike", "low=1.0, high=1.000001", opset=21, x=X),
+        case("Bernoulli", opset=21, spelled_out=below, x=np.zeros(IMAGE, np.float32)),
+        case("Multinomial", opset=21, x=certain),
     ]
 
 
@@ -461,5 +527,5 @@ def transformers() -> list[Case]:
 
 def all_cases() -> list[Case]:
     families = [element_wise, sources, movement, indexing, reductions, normalisations]
-    families += [products_and_windows, images, quantised, transformers]
+    families += [products_and_windows, images, quantised, loops, signals, transformers]
     return [each for family in families for each in family()]

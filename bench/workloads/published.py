@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 
 from bench.harness.tensors import Inputs
 
@@ -54,10 +55,76 @@ def logits_only(model: Any, *argument_names: str, **options: bool) -> Any:
     return wrapper
 
 
-def fetch_minilm(path: Path) -> None:
+def fetch(repository: str, file: str, path: Path) -> None:
     from huggingface_hub import hf_hub_download
 
-    shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), path)
+    shutil.copyfile(hf_hub_download(repository, file), path)
+
+
+def phonemes(count: int) -> Inputs:
+    """The scales of Piper's noise are 0."""
+    ids = np.random.default_rng(count).integers(3, 60, (1, count))
+    return {
+        "input": ids,
+        "input_lengths": np.array([count]),
+        "scales": np.array([0, 1, 0], np.float32),
+    }
+
+
+def styled_phonemes(count: int) -> Inputs:
+    random = np.random.default_rng(count)
+    ids = np.pad(random.integers(40, 70, (1, count)), [(0, 0), (1, 1)])
+    style = 0.1 * random.standard_normal((1, 256), np.float32)
+    return {"input_ids": ids, "style": style, "speed": np.ones(1, np.float32)}
+
+
+def fetch_kokoro(file: str, path: Path) -> None:
+    """Its generator gets the magnitudes of its STFT in place of the phases. Those are noise: the
+    sign of a rounding error makes a phase pi or -pi, so ONNX Runtime's own results differ by 40%
+    from one level of optimisation to another."""
+    fetch("onnx-community/Kokoro-82M-v1.0-ONNX", file, path)
+    model = onnx.load(path)
+    (spectrum,) = (node for node in model.graph.node if node.name.endswith("generator/Concat_3"))
+    spectrum.input[1] = spectrum.input[0]
+    onnx.save(model, path)
+
+
+def frames(batch: int, length: int) -> Inputs:
+    return {"x": np.random.default_rng(length).standard_normal((batch, length, 128), np.float32)}
+
+
+def export_lstm(path: Path) -> None:
+    """Its weights are random."""
+    import torch
+
+    torch.manual_seed(0)
+    export(torch.nn.LSTM(128, 256, 2, batch_first=True, bidirectional=True), frames(1, 8), path)
+
+
+def picture(height: int, width: int) -> Inputs:
+    return {"image": np.random.default_rng(height).random((3, height, width), np.float32)}
+
+
+def export_mask_rcnn(path: Path) -> None:
+    """Its backbone has a classifier's weights, and its heads have random ones."""
+    import timm
+    import torch
+    from torchvision.models.detection import maskrcnn_resnet50_fpn
+
+    torch.manual_seed(0)
+    limits = {"min_size": 320, "rpn_post_nms_top_n_test": 100, "box_detections_per_img": 10}
+    model = maskrcnn_resnet50_fpn(weights_backbone=None, num_classes=5, **limits).eval()
+    classifier = timm.create_model("resnet50.a1_in1k", pretrained=True)
+    model.backbone.body.load_state_dict(classifier.state_dict(), strict=False)
+    torch.onnx.export(
+        model,
+        ([torch.from_numpy(picture(240, 320)["image"])],),
+        path,
+        input_names=["image"],
+        dynamic_axes={"image": {1: "height", 2: "width"}},
+        opset_version=17,
+        dynamo=False,
+    )
 
 
 def export_resnet(name: str, path: Path) -> None:
@@ -86,12 +153,24 @@ class PublishedModel:
     inputs: list[Inputs]
 
 
+PIPER = partial(fetch, "rhasspy/piper-voices")
 MODELS = {
     "minilm": PublishedModel(
-        fetch_minilm, [tokens(*size, with_types=True) for size in [(1, 128), (3, 77), (8, 5)]]
+        partial(fetch, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+        [tokens(*size, with_types=True) for size in [(1, 128), (3, 77), (8, 5)]],
     ),
     "resnet18": PublishedModel(partial(export_resnet, "resnet18"), [images(1), images(3)]),
     "resnet50": PublishedModel(partial(export_resnet, "resnet50"), [images(1), images(2)]),
     "vit": PublishedModel(export_vit, [images(1), images(2)]),
     "distilgpt2": PublishedModel(export_distilgpt2, [tokens(1, 1), tokens(1, 32), tokens(2, 13)]),
+    "piper": PublishedModel(
+        partial(PIPER, "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+        [phonemes(60), phonemes(9)],
+    ),
+    "kokoro": PublishedModel(partial(fetch_kokoro, "onnx/model.onnx"), [styled_phonemes(30)]),
+    "kokoro_quantized": PublishedModel(
+        partial(fetch_kokoro, "onnx/model_quantized.onnx"), [styled_phonemes(30)]
+    ),
+    "lstm": PublishedModel(export_lstm, [frames(1, 100), frames(8, 37)]),
+    "mask_rcnn": PublishedModel(export_mask_rcnn, [picture(240, 320), picture(300, 200)]),
 }

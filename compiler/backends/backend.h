@@ -84,6 +84,9 @@ struct CompiledKernel {
   /// shapes are static, and none of its inputs is marked constant.
   std::optional<Kernel> prepare;
   std::optional<vm::GpuCode> gpu;  ///< For a GPU, in place of `object`.
+  /// With `object`, what its `ScratchFunction` gives, in the kernel's sizes.
+  Expr common_scratch_bytes;
+  Expr thread_scratch_bytes;
 };
 
 enum class Listing : uint8_t { loops, llvm, assembly };

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "compiler/graph/loop_types.h"
 #include "compiler/graph/rename.h"
 #include "compiler/graph/text.h"
 #include "compiler/graph/verify.h"
@@ -249,6 +250,36 @@ Values FunctionBuilder::choose(const Value& condition, const std::function<Value
     }
   }
   return add(std::move(choice), {condition}, results);
+}
+
+Values FunctionBuilder::repeat(Repeat loop, const Values& args,
+                               const std::function<Values(const Values&)>& body) {
+  for (Value& parameter : loop.parameters) parameter.name = names_.fresh("v");
+  verify_node({loop, names_of(args), Values(loop.carried)}, args);
+  const std::set<std::string> outer_sizes = sizes_;
+  note_sizes(loop.parameters);
+  require_sizes(loop.parameters);
+  std::swap(loop.body, function_.body);
+  Values given = body(loop.parameters);
+  if (given.size() < loop.carried)
+    throw InputError("the loop carries {} values, but its body gives {}", loop.carried,
+                     given.size());
+  for (size_t i = 0; i < loop.carried; ++i) {
+    if (may_match(given[i], loop.parameters[i])) continue;
+    throw InputError("carried value {} must be {}, but is {}", i + 1, type_text(loop.parameters[i]),
+                     type_text(given[i]));
+  }
+  if (std::ranges::any_of(given, [](const Value& value) { return value.signature.has_value(); }))
+    throw InputError("a loop gives only tensors");
+  std::swap(loop.body, function_.body);
+  loop.body.results = names_of(given);
+  sizes_ = outer_sizes;
+  const auto is_outer = [&](const std::string& size) { return has_size(size); };
+  Values results;
+  for (const TensorType& type :
+       hone::result_types(loop, given, is_outer, [&] { return variable(names_.fresh("n")); }))
+    results.push_back({"", type});
+  return add(std::move(loop), args, results);
 }
 
 bool FunctionBuilder::declare(Values& results, const Values& types) {

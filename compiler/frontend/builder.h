@@ -55,6 +55,10 @@ class FunctionBuilder {
   Values choose(const Value& condition, const std::function<Values()>& then_branch,
                 const std::function<Values()>& else_branch);
 
+  /// A `Repeat`, given all but its body. Only the types of its parameters matter; a new size there
+  /// may change from turn to turn. `body` is given the parameters, and returns the body's results.
+  Values repeat(Repeat loop, const Values& args, const std::function<Values(const Values&)>& body);
+
   /// Adds any other node. Only the types of `results` matter.
   Values add(Operation operation, const Values& args, Values results);
 

@@ -65,6 +65,10 @@ struct Labeller {
     return fmt::format("require {}: {}", to_text(require.condition), require.message);
   }
   std::string operator()(const If& /*choice*/) const { return "if"; }
+  std::string operator()(const Repeat& loop) const {
+    return fmt::format("loop of {}{} turns that carries {} values",
+                       loop.is_conditional ? "at most " : "", to_text(loop.turns), loop.carried);
+  }
   std::string operator()(const Call& call) const { return "call of " + call.function; }
   std::string operator()(const Closure& closure) const { return "closure of " + closure.function; }
   std::string operator()(const CallClosure& /*call*/) const { return "call of a closure"; }
@@ -90,19 +94,22 @@ class TermBuilder {
       neutral.sizes.emplace(size, variable(fmt::format("size{}", neutral.sizes.size())));
     }
     const Function renamed = substitute(function, neutral);
-    Term term{"function"};
-    for (size_t i = 0; i < renamed.parameters.size(); ++i) {
-      const Value& parameter = renamed.parameters[i];
-      values_[parameter.name] =
-          terms_.add({fmt::format("parameter {}: {}", i, type_text(parameter))});
-      add_part(term, "parameters", i, values_[parameter.name]);
-    }
-    return term_of(renamed.body, std::move(term));
+    return term_of(renamed.body, with_parameters({"function"}, renamed.parameters));
   }
 
  private:
   static void add_part(Term& term, std::string_view list, size_t index, size_t part) {
     term.parts.emplace_back(fmt::format("{}[{}]", list, index), part);
+  }
+
+  /// Those of loops are numbered on from the function's.
+  Term with_parameters(Term term, const std::vector<Value>& parameters) {
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      values_[parameters[i].name] = terms_.add(
+          {fmt::format("parameter {}: {}", total_parameters_++, type_text(parameters[i]))});
+      add_part(term, "parameters", i, values_[parameters[i].name]);
+    }
+    return term;
   }
 
   size_t term_of(const Block& block, Term term) {
@@ -134,6 +141,9 @@ class TermBuilder {
     } else if (const auto* choice = std::get_if<If>(&node.operation)) {
       term.parts.emplace_back("then", term_of(choice->then_branch, {"branch"}));
       term.parts.emplace_back("else", term_of(choice->else_branch, {"branch"}));
+    } else if (const auto* loop = std::get_if<Repeat>(&node.operation)) {
+      term.parts.emplace_back("body",
+                              term_of(loop->body, with_parameters({"body"}, loop->parameters)));
     }
     for (size_t i = 0; i < node.results.size(); ++i)
       add_part(term, "types", i, terms_.add({type_text(node.results[i])}));
@@ -161,6 +171,7 @@ class TermBuilder {
   Terms& terms_;
   std::map<std::string, size_t> values_;
   int total_steps_ = 0;
+  int total_parameters_ = 0;
 };
 
 using Functions = std::vector<const Function*>;

@@ -16,8 +16,9 @@
 /// any number of results.
 ///
 /// Symbolic sizes belong to a function. One is bound by `BindSize`, or where it first stands alone
-/// as an extent of a parameter, or of a result of `If`, `Call`, `CallClosure`, `NonMaxSuppression`
-/// or a `HostCall` that returns. The other extents in those places are checked at run time.
+/// as an extent of a parameter, or of a result of `If`, `Repeat`, `Call`, `CallClosure`,
+/// `NonMaxSuppression` or a `HostCall` that returns. The other extents in those places are checked
+/// at run time.
 namespace hone {
 
 struct Value;
@@ -40,6 +41,9 @@ struct Value {
 };
 
 bool operator==(const Value& a, const Value& b);
+
+/// The value without its first axis. Throws `InputError` if it has none.
+Value row_of(Value value);
 
 struct Node;
 
@@ -83,6 +87,21 @@ struct If {
   Block else_branch;
 };
 
+/// Runs `body` `turns` times. Like a branch, the body sees the values and sizes around it. Its own
+/// sizes, those of its parameters included, are bound anew in each turn.
+///
+/// The first `carried` parameters start as their arguments, and go on as the body's first results.
+/// Each other parameter is one row of its argument, the first row in the first turn. The node gives
+/// the last carried values, and then each further result of the body, with a row for each turn.
+struct Repeat {
+  Expr turns;
+  std::vector<Value> parameters;  ///< One for each argument.
+  size_t carried = 0;
+  /// The first carried value is a `bool` of one element. No turn starts once it is false.
+  bool is_conditional = false;
+  Block body;
+};
+
 /// Calls a function of the program, which may be the caller itself.
 struct Call {
   std::string function;
@@ -121,8 +140,8 @@ struct NonMaxSuppression {
 };
 
 /// There is no operator node: an operator is a function in ops/ that returns a kernel.
-using Operation = std::variant<Constant, KernelCall, Reshape, BindSize, Require, If, Call, Closure,
-                               CallClosure, HostCall, Sort, NonMaxSuppression>;
+using Operation = std::variant<Constant, KernelCall, Reshape, BindSize, Require, If, Repeat, Call,
+                               Closure, CallClosure, HostCall, Sort, NonMaxSuppression>;
 
 struct Node {
   Operation operation;

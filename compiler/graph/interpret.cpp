@@ -1,5 +1,6 @@
 #include "compiler/graph/interpret.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -37,6 +38,14 @@ Objects objects_of(const std::vector<Tensor>& tensors) {
   Objects objects;
   for (const Tensor& tensor : tensors) objects.push_back({tensor});
   return objects;
+}
+
+Tensor row_at(const Tensor& tensor, int64_t index) {
+  if (index >= tensor.shape()[0]) throw InputError("a loop has more turns than a tensor has rows");
+  Tensor row(tensor.dtype(), {tensor.shape().begin() + 1, tensor.shape().end()});
+  const std::span<std::byte> bytes = row.bytes();
+  std::ranges::copy(tensor.bytes().subspan(index * bytes.size(), bytes.size()), bytes.begin());
+  return row;
 }
 
 /// One call of a function.
@@ -128,6 +137,45 @@ class Frame {
                                                                            : choice.else_branch);
     sizes_ = outer;
     return results;
+  }
+
+  Objects run(const Repeat& loop, const Objects& args, const Node& node) {
+    const Bindings outer = sizes_;
+    const std::vector<Tensor> given = tensors_of(args);
+    std::vector<Tensor> values = given;
+    std::vector<std::vector<Tensor>> rows(node.results.size());
+    for (int64_t turn = 0; turn < evaluate_size(loop.turns, outer); ++turn) {
+      if (loop.is_conditional && values[0].get_integer(0) == 0) break;
+      for (size_t i = loop.carried; i < given.size(); ++i) values[i] = row_at(given[i], turn);
+      define(loop.parameters, objects_of(values), "carried value");
+      const std::vector<Tensor> results = tensors_of(run_block(loop.body));
+      std::copy_n(results.begin(), loop.carried, values.begin());
+      for (size_t i = loop.carried; i < results.size(); ++i) rows[i].push_back(results[i]);
+      sizes_ = outer;
+    }
+    values.erase(values.begin() + static_cast<ptrdiff_t>(loop.carried), values.end());
+    for (size_t i = loop.carried; i < rows.size(); ++i)
+      values.push_back(stacked(rows[i], row_of(node.results[i]).type));
+    return objects_of(values);
+  }
+
+  /// With no rows, an extent that only a turn would have given is 0.
+  Tensor stacked(const std::vector<Tensor>& rows, const TensorType& row) const {
+    std::vector<int64_t> shape{std::ssize(rows)};
+    for (size_t d = 0; d < row.shape.size(); ++d) {
+      const Expr& extent = row.shape[d];
+      const bool is_new = extent->op == Op::variable && !sizes_.contains(extent->name);
+      shape.push_back(!rows.empty() ? rows[0].shape()[d]
+                      : is_new      ? 0
+                                    : evaluate_size(extent, sizes_));
+    }
+    Tensor all(row.dtype, shape);
+    auto place = all.bytes().begin();
+    for (const Tensor& each : rows) {
+      if (each.shape() != rows[0].shape()) throw InputError("a loop's rows differ in shape");
+      place = std::ranges::copy(each.bytes(), place).out;
+    }
+    return all;
   }
 
   Objects run(const Call& call, const Objects& args, const Node& /*node*/) const {

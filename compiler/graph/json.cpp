@@ -50,6 +50,14 @@ struct OperationSaver {
   Json operator()(const If& choice) const {
     return {{"op", "if"}, {"then", save(choice.then_branch)}, {"else", save(choice.else_branch)}};
   }
+  Json operator()(const Repeat& loop) const {
+    return {{"op", "loop"},
+            {"turns", to_text(loop.turns)},
+            {"parameters", save(loop.parameters)},
+            {"carried", loop.carried},
+            {"is_conditional", loop.is_conditional},
+            {"body", save(loop.body)}};
+  }
   Json operator()(const Call& call) const { return {{"op", "call"}, {"function", call.function}}; }
   Json operator()(const Closure& closure) const {
     return {{"op", "closure"}, {"function", closure.function}};
@@ -114,11 +122,15 @@ Operation load_operation(const Json& json, const std::vector<Value>& results) {
   if (op == "kernel") return KernelCall{parse_kernel(string_at(json, "kernel"))};
   if (op == "reshape") return Reshape{};
   if (op == "bind_size") return BindSize{string_at(json, "size")};
-  if (op == "require") {
-    const auto parse_condition = [](Tokens& tokens) {
-      return elaborate_sizes(tokens, parse_syntax(tokens));
-    };
-    return Require{parse_field(json, "condition", parse_condition), string_at(json, "message")};
+  const auto parse_sizes = [](Tokens& tokens) {
+    return elaborate_sizes(tokens, parse_syntax(tokens));
+  };
+  if (op == "require")
+    return Require{parse_field(json, "condition", parse_sizes), string_at(json, "message")};
+  if (op == "loop") {
+    return Repeat{parse_field(json, "turns", parse_sizes), load_values(json, "parameters"),
+                  json.at("carried").get<size_t>(), json.at("is_conditional").get<bool>(),
+                  load_block(json.at("body"))};
   }
   if (op == "if") return If{load_block(json.at("then")), load_block(json.at("else"))};
   if (op == "call") return Call{string_at(json, "function")};

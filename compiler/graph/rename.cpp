@@ -3,6 +3,7 @@
 #include <set>
 
 #include "compiler/graph/walk.h"
+#include "compiler/kernel/simplify.h"
 #include "compiler/kernel/sizes.h"
 #include "runtime/base/error.h"
 
@@ -18,7 +19,7 @@ struct SizeList {
     if (seen.insert(size).second) names.push_back(size);
   }
 
-  void add(const std::vector<Value>& values) {
+  void add(std::span<const Value> values) {
     for (const Value& value : values) {
       if (value.signature) {
         add(value.signature->parameters);
@@ -56,6 +57,9 @@ void substitute_operation(Operation& operation, const Substitution& substitution
     bind->size = size->name;
   } else if (auto* require = std::get_if<Require>(&operation)) {
     require->condition = substitute(require->condition, sizes);
+  } else if (auto* loop = std::get_if<Repeat>(&operation)) {
+    loop->turns = simplify(substitute(loop->turns, sizes));
+    substitute_values(loop->parameters, substitution);
   } else if (auto* call = std::get_if<Call>(&operation)) {
     rename(call->function, substitution.functions);
   } else if (auto* closure = std::get_if<Closure>(&operation)) {
@@ -70,6 +74,7 @@ std::vector<std::string> sizes_of(const Function& function) {
   sizes.add(function.parameters);
   for_each_node(function.body, [&](const Node& node) {
     if (const auto* bind = std::get_if<BindSize>(&node.operation)) sizes.add(bind->size);
+    sizes.add(parameters_of(node));
     sizes.add(node.results);
   });
   return sizes.names;

@@ -27,10 +27,7 @@ bool is(const Node& node) {
 void list_nodes(Block& block, std::vector<Node*>& nodes) {
   for (Node& node : block.nodes) {
     nodes.push_back(&node);
-    if (auto* choice = std::get_if<If>(&node.operation)) {
-      list_nodes(choice->then_branch, nodes);
-      list_nodes(choice->else_branch, nodes);
-    }
+    for (Block* inner : blocks_of(node)) list_nodes(*inner, nodes);
   }
 }
 
@@ -54,10 +51,9 @@ class LiveGraph {
       nodes_.push_back(&node);
       if (is<Reshape>(node)) values_[node.results[0].name].root = values_.at(node.args[0]).root;
       if (!is_pure(node)) needed.insert(needed.end(), node.args.begin(), node.args.end());
-      if (const auto* choice = std::get_if<If>(&node.operation)) {
-        for (const Block* branch : {&choice->then_branch, &choice->else_branch})
-          needed.insert(needed.end(), branch->results.begin(), branch->results.end());
-      }
+      for (const Value& parameter : parameters_of(node)) define(parameter, std::nullopt);
+      for (const Block* block : blocks_of(node))
+        needed.insert(needed.end(), block->results.begin(), block->results.end());
     });
     while (!needed.empty()) {
       Entry& entry = values_.at(needed.back());

@@ -1,6 +1,7 @@
 #include "compiler/graph/steps.h"
 
 #include <string>
+#include <utility>
 
 #include "compiler/kernel/steps.h"
 
@@ -36,6 +37,22 @@ class StepFinder {
         if (values_.contains(node.results[i].name)) values_.insert(branch->results[i]);
       }
       visit(*branch);
+    }
+  }
+
+  /// A carried value may reach a step only in a later turn.
+  void visit(const Repeat& loop, const Node& node) {
+    for (size_t known = SIZE_MAX; std::exchange(known, values_.size()) != values_.size();) {
+      for (size_t i = 0; i < node.results.size(); ++i) {
+        if (!values_.contains(node.results[i].name)) continue;
+        values_.insert(i < loop.carried ? loop.parameters[i].name : loop.body.results[i]);
+      }
+      for (size_t i = 0; i < node.args.size(); ++i) {
+        if (!values_.contains(loop.parameters[i].name)) continue;
+        values_.insert(node.args[i]);
+        if (i < loop.carried) values_.insert(loop.body.results[i]);
+      }
+      visit(loop.body);
     }
   }
 

@@ -13,6 +13,7 @@
 #include "compiler/kernel/sizes.h"
 #include "compiler/kernel/spelling.h"
 #include "compiler/kernel/text.h"
+#include "runtime/base/hash.h"
 
 namespace hone {
 namespace {
@@ -174,14 +175,28 @@ class FunctionPrinter {
                 node);
   }
 
+  std::string braced(const Block& block, const std::string& outer) {
+    return fmt::format("{{\n{1}{0}  {2}\n{0}}}", outer, statements(block, outer + "  "),
+                       results_text(block));
+  }
+
   std::string expression(const If& choice, const Node& node) {
     const std::string outer = indent_;
-    const auto branch = [&](const Block& block) {
-      return fmt::format("{{\n{1}{0}  {2}\n{0}}}", outer, statements(block, outer + "  "),
-                         results_text(block));
-    };
-    return fmt::format("if {} {} else {}", join(uses(node.args)), branch(choice.then_branch),
-                       branch(choice.else_branch));
+    return fmt::format("if {} {} else {}", join(uses(node.args)), braced(choice.then_branch, outer),
+                       braced(choice.else_branch, outer));
+  }
+
+  std::string expression(const Repeat& loop, const Node& node) {
+    const std::string outer = indent_;
+    Texts items = uses(node.args);
+    for (size_t i = 0; i < items.size(); ++i) {
+      const Value& parameter = loop.parameters[i];
+      items[i] = i < loop.carried ? declarations({parameter}) + " = " + items[i]
+                                  : uses({parameter.name})[0] + " in " + items[i];
+    }
+    const std::string head =
+        items.empty() ? "" : (loop.is_conditional ? " while " : " with ") + join(items);
+    return fmt::format("for {}{} {}", to_text(loop.turns), head, braced(loop.body, outer));
   }
 
   std::string expression(const Call& direct, const Node& node) const {
@@ -234,6 +249,19 @@ std::string to_text(const Program& program, Constants constants) {
   for (const Function& function : program.functions) {
     if (&function != program.functions.data()) text += '\n';
     text += FunctionPrinter(function, definitions, constants).print();
+  }
+  return text;
+}
+
+std::string text_with_weights(const Program& program) {
+  std::string text = to_text(program, Constants::abbreviated);
+  for (const Function& function : program.functions) {
+    for_each_node(function.body, [&](const Node& node) {
+      const auto* constant = std::get_if<Constant>(&node.operation);
+      if (constant == nullptr) return;
+      const std::span<const std::byte> bytes = constant->tensor.bytes();
+      text += to_string(content_hash({reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
+    });
   }
   return text;
 }

@@ -18,4 +18,7 @@ std::string type_text(const Value& value);
 /// The program in the text language: its distinct kernels, then its functions.
 std::string to_text(const Program& program, Constants constants = Constants::exact);
 
+/// All that a program's results depend on: its text, and a hash of each constant.
+std::string text_with_weights(const Program& program);
+
 }  // namespace hone

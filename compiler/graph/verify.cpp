@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 
 #include "compiler/graph/text.h"
 #include "compiler/graph/walk.h"
@@ -40,6 +41,11 @@ bool is_one_element(const Value& value, DType dtype) {
 bool have_types(const Values& values, const std::vector<TensorType>& types) {
   return std::ranges::all_of(values, is_tensor) &&
          std::ranges::equal(values, types, {}, &Value::type);
+}
+
+Values with_rows_from(size_t first, Values values) {
+  for (Value& value : std::span(values).subspan(first)) value = row_of(value);
+  return values;
 }
 
 struct NodeRules {
@@ -89,6 +95,24 @@ struct NodeRules {
            "a condition must be a bool of one element; `where` chooses element by element");
   }
 
+  void operator()(const Repeat& loop) const {
+    expect(loop.turns->dtype == DType::i64 && loads_of(loop.turns).empty(),
+           "a loop's turns are an i64 expression of sizes");
+    expect(args.size() == loop.parameters.size() && loop.carried <= args.size() &&
+               loop.carried <= results.size(),
+           "a loop has a parameter for each argument, and a result for each carried one");
+    expect(std::ranges::all_of(args, is_tensor) && std::ranges::all_of(results, is_tensor),
+           "a loop takes and gives only tensors");
+    expect(!loop.is_conditional ||
+               (loop.carried > 0 && is_one_element(loop.parameters[0], DType::boolean)),
+           "a loop's condition must be a carried bool of one element");
+    expect_matches(with_rows_from(loop.carried, args), loop.parameters, "argument");
+    for (size_t i = loop.carried; i < args.size(); ++i) {
+      expect(loop.parameters[i].type == row_of(args[i]).type,
+             "a loop's row has the type of its argument, less the first axis");
+    }
+  }
+
   void operator()(const Call& /*call*/) const {}
 
   void operator()(const Closure& /*closure*/) const {
@@ -135,8 +159,7 @@ class FunctionVerifier {
 
   void verify(const Function& function) {
     Scope scope;
-    define(function.parameters, true, scope);
-    const Values results = verify_block(function.body, scope);
+    const Values results = verify_block(function.body, scope, function.parameters);
     expect(function.name != "main" || (std::ranges::all_of(function.parameters, is_tensor) &&
                                        std::ranges::all_of(results, is_tensor)),
            "it can take and give only tensors");
@@ -186,8 +209,9 @@ class FunctionVerifier {
     }
   }
 
-  Values verify_block(const Block& block, Scope& scope) {
+  Values verify_block(const Block& block, Scope& scope, const Values& parameters = {}) {
     const size_t outer_sizes = scope.sizes_in_order.size();
+    define(parameters, true, scope);
     for (const Node& node : block.nodes) {
       const Values args = scope.find(node.args);
       verify_node(node, args);
@@ -200,6 +224,8 @@ class FunctionVerifier {
       } else if (const auto* choice = std::get_if<If>(&node.operation)) {
         expect_matches(verify_block(choice->then_branch, scope), node.results, "result");
         expect_matches(verify_block(choice->else_branch, scope), node.results, "result");
+      } else if (const auto* loop = std::get_if<Repeat>(&node.operation)) {
+        verify_body(*loop, node, scope);
       } else if (const std::string* callee = function_named_by(node)) {
         verify_callee(*callee, node, args);
       }
@@ -209,9 +235,20 @@ class FunctionVerifier {
     for (const Node& node : block.nodes) {
       for (const Value& result : node.results) scope.values.erase(result.name);
     }
+    for (const Value& parameter : parameters) scope.values.erase(parameter.name);
     for (; scope.sizes_in_order.size() > outer_sizes; scope.sizes_in_order.pop_back())
       scope.sizes.erase(scope.sizes_in_order.back());
     return results;
+  }
+
+  void verify_body(const Repeat& loop, const Node& node, Scope& scope) {
+    scope.expect_bound(variables_of(loop.turns));
+    Values given = verify_block(loop.body, scope, loop.parameters);
+    expect_matches(given, with_rows_from(loop.carried, node.results), "result");
+    Values carried = loop.parameters;
+    given.resize(loop.carried);
+    carried.resize(loop.carried);
+    expect_matches(given, carried, "carried value");
   }
 
   void verify_callee(const std::string& name, const Node& node, Values args) const {

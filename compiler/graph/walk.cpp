@@ -15,11 +15,16 @@ void rename_all(std::vector<std::string>& uses, const Renaming& names) {
 void change_blocks(Block& block, const std::function<Block(Block)>& change) {
   block = change(std::move(block));
   for (Node& node : block.nodes) {
-    if (auto* choice = std::get_if<If>(&node.operation)) {
-      change_blocks(choice->then_branch, change);
-      change_blocks(choice->else_branch, change);
-    }
+    for (Block* inner : blocks_of(node)) change_blocks(*inner, change);
   }
+}
+
+template <typename InnerBlock>
+std::vector<InnerBlock*> blocks_in(auto& operation) {
+  if (auto* choice = std::get_if<If>(&operation))
+    return {&choice->then_branch, &choice->else_branch};
+  if (auto* loop = std::get_if<Repeat>(&operation)) return {&loop->body};
+  return {};
 }
 
 }  // namespace
@@ -64,32 +69,35 @@ bool binds_result_sizes(const Node& node) {
   return !is_pure(node) && (host == nullptr || !host->fills_results);
 }
 
+std::vector<const Block*> blocks_of(const Node& node) {
+  return blocks_in<const Block>(node.operation);
+}
+
+std::vector<Block*> blocks_of(Node& node) { return blocks_in<Block>(node.operation); }
+
+std::span<const Value> parameters_of(const Node& node) {
+  const auto* loop = std::get_if<Repeat>(&node.operation);
+  return loop == nullptr ? std::span<const Value>() : loop->parameters;
+}
+
 void for_each_node(const Block& block, const std::function<void(const Node&)>& visitor) {
   for (const Node& node : block.nodes) {
     visitor(node);
-    if (const auto* choice = std::get_if<If>(&node.operation)) {
-      for_each_node(choice->then_branch, visitor);
-      for_each_node(choice->else_branch, visitor);
-    }
+    for (const Block* inner : blocks_of(node)) for_each_node(*inner, visitor);
   }
 }
 
 void for_each_use(const Node& node, const std::function<void(const std::string&)>& visitor) {
   for (const std::string& arg : node.args) visitor(arg);
-  if (const auto* choice = std::get_if<If>(&node.operation)) {
-    for (const Block* branch : {&choice->then_branch, &choice->else_branch}) {
-      for (const Node& inner : branch->nodes) for_each_use(inner, visitor);
-      for (const std::string& result : branch->results) visitor(result);
-    }
+  for (const Block* block : blocks_of(node)) {
+    for (const Node& inner : block->nodes) for_each_use(inner, visitor);
+    for (const std::string& result : block->results) visitor(result);
   }
 }
 
 void rename_uses(Node& node, const Renaming& names) {
   rename_all(node.args, names);
-  if (auto* choice = std::get_if<If>(&node.operation)) {
-    rename_uses(choice->then_branch, names);
-    rename_uses(choice->else_branch, names);
-  }
+  for (Block* block : blocks_of(node)) rename_uses(*block, names);
 }
 
 void rename_uses(Block& block, const Renaming& names) {
@@ -107,6 +115,7 @@ std::map<std::string, Value> values_of(const Function& function) {
   std::map<std::string, Value> values;
   for (const Value& parameter : function.parameters) values.emplace(parameter.name, parameter);
   for_each_node(function.body, [&](const Node& node) {
+    for (const Value& parameter : parameters_of(node)) values.emplace(parameter.name, parameter);
     for (const Value& result : node.results) values.emplace(result.name, result);
   });
   return values;

@@ -26,10 +26,11 @@ vm::Variant use_of(const SizeVariant& variant, const Shape& extents) {
   return use;
 }
 
-/// Compiles every variant of every kernel, and gives `executable` their code.
+/// Compiles every variant of every kernel, and gives `build` their code.
 CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lookup,
                                 const LoopPass& pass, const FallbackObserver& on_fallback,
-                                vm::Executable& executable) {
+                                const std::string& prefix, Build& build) {
+  vm::Executable& executable = build.executable;
   CompiledKernels kernels{.distinct = find_distinct_kernels(program, executable.target)};
   const std::vector<DistinctKernel>& distinct = kernels.distinct.kernels;
   std::vector<std::vector<vm::KernelCode>> descriptions(distinct.size());
@@ -39,9 +40,10 @@ CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lo
   for_each_in_parallel(distinct.size(), [&](size_t i) {
     const Kernel& kernel = distinct[i].kernel;
     const auto compile = [&](const SizeVariant& variant, size_t slot) {
-      vm::KernelCode code{.name = distinct[i].name,
-                          .symbol = symbol_of(fmt::format("{}_{}", i, descriptions[i].size())),
-                          .source = distinct[i].text};
+      vm::KernelCode code{
+          .name = distinct[i].name,
+          .symbol = prefix + symbol_of(fmt::format("{}_{}", i, descriptions[i].size())),
+          .source = distinct[i].text};
       for (const std::string& size : sizes_of(kernel)) {
         if (!variant.sizes.empty()) code.tuned_sizes.push_back(variant.sizes.at(size));
       }
@@ -78,33 +80,48 @@ CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lo
     descriptions[i][0].source_nodes = distinct[i].sources;
   });
 
-  std::vector<std::string> objects;
   for (size_t i = 0; i < distinct.size(); ++i) {
     if (on_fallback && !crashes[i].empty()) on_fallback(i, crashes[i]);
     for (CompiledVariant& variant : kernels.variants[i]) {
-      variant.index = static_cast<int32_t>(objects.size());
-      objects.push_back(std::move(variant.compiled.object));
+      variant.index = static_cast<int32_t>(build.kernels.size());
+      CompiledKernel& compiled = variant.compiled;
+      build.kernels.push_back({std::move(compiled.object), sizes_of(distinct[i].kernel),
+                               compiled.common_scratch_bytes, compiled.thread_scratch_bytes});
     }
     executable.kernels.insert(executable.kernels.end(), descriptions[i].begin(),
                               descriptions[i].end());
   }
-  executable.image = backend_for(executable.target).link(objects);
   return kernels;
 }
 
 }  // namespace
 
-Bytes build_module(Program program, const Target& target, const ScheduleLookup& lookup,
-                   const LoopPass& pass, const FallbackObserver& on_fallback) {
-  vm::Executable executable{.target = target};
+Build build_unlinked(Program program, const Target& target, const ScheduleLookup& lookup,
+                     const LoopPass& pass, const FallbackObserver& on_fallback,
+                     const std::string& prefix) {
+  Build build{{.target = target}};
   WeightTable weights;
-  const CompiledKernels kernels = compile_kernels(program, lookup, pass, on_fallback, executable);
+  const CompiledKernels kernels =
+      compile_kernels(program, lookup, pass, on_fallback, prefix, build);
   for (const Function& function : program.functions) {
-    executable.functions.push_back(emit_bytecode(function, program, kernels, weights));
+    build.executable.functions.push_back(emit_bytecode(function, program, kernels, weights));
   }
   program = {};
-  executable.weights = std::move(weights).finish();
-  return vm::write_module(std::move(executable));
+  build.executable.weights = std::move(weights).finish();
+  return build;
+}
+
+Bytes link_module(Build build) {
+  std::vector<std::string> objects;
+  objects.reserve(build.kernels.size());
+  for (Build::Code& code : build.kernels) objects.push_back(std::move(code.object));
+  build.executable.image = backend_for(build.executable.target).link(objects);
+  return vm::write_module(std::move(build.executable));
+}
+
+Bytes build_module(Program program, const Target& target, const ScheduleLookup& lookup,
+                   const LoopPass& pass) {
+  return link_module(build_unlinked(std::move(program), target, lookup, pass));
 }
 
 }  // namespace hone

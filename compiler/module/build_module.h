@@ -8,6 +8,7 @@
 #include "compiler/schedule/schedule.h"
 #include "runtime/base/bytes.h"
 #include "runtime/target/target.h"
+#include "runtime/vm/bytecode.h"
 #include "runtime/vm/module.h"
 
 namespace hone {
@@ -29,9 +30,30 @@ using ScheduleLookup = std::function<std::vector<SizeVariant>(const Kernel& cano
 /// Is told that LLVM crashed on a schedule of one of `find_distinct_kernels`, and another was used.
 using FallbackObserver = std::function<void(size_t kernel, const std::string& crash)>;
 
+/// A module whose kernels are yet to be linked.
+struct Build {
+  struct Code {
+    std::string object;
+    std::vector<std::string> sizes;  ///< In the order in which it takes them.
+    Expr common_scratch_bytes;
+    Expr thread_scratch_bytes;
+  };
+
+  vm::Executable executable;  ///< It has no image.
+  std::vector<Code> kernels;  ///< For each of the executable's.
+};
+
 /// Compiles a program that has been through the passes. The same arguments give the same bytes.
-/// Move the program in, and each weight is freed once it has been packed.
+/// Move the program in, and each weight is freed once it has been packed. Kernels' symbols start
+/// with `prefix`.
+Build build_unlinked(Program program, const Target& target, const ScheduleLookup& lookup,
+                     const LoopPass& pass = {}, const FallbackObserver& on_fallback = {},
+                     const std::string& prefix = {});
+
+Bytes link_module(Build build);
+
+/// Does both.
 Bytes build_module(Program program, const Target& target, const ScheduleLookup& lookup,
-                   const LoopPass& pass = {}, const FallbackObserver& on_fallback = {});
+                   const LoopPass& pass = {});
 
 }  // namespace hone

@@ -65,6 +65,10 @@ class Follower {
       if (views_.contains(node.args[i]) && !follow_use(node, i, views_.at(node.args[i])))
         return false;
     }
+    if (const auto* loop = std::get_if<Repeat>(&node.operation)) {
+      const auto is_cache = [&](const std::string& value) { return is_in_cache(value); };
+      return follow(loop->body) && std::ranges::none_of(loop->body.results, is_cache);
+    }
     const auto* choice = std::get_if<If>(&node.operation);
     if (choice == nullptr) return true;
     for (const Block* branch : {&choice->then_branch, &choice->else_branch}) {

@@ -8,27 +8,38 @@
 #include <utility>
 
 #include "compiler/backends/backend.h"
+#include "compiler/graph/walk.h"
 #include "compiler/kernel/canonical.h"
+#include "compiler/kernel/simplify.h"
 #include "compiler/kernel/text.h"
 #include "compiler/module/offsets.h"
 
 namespace hone {
 namespace {
 
-using Calls = std::vector<std::tuple<const KernelCall*, CallRole, const SourceNodes*>>;
+/// A conditional loop's limit is often the greatest integer, so it says little.
+constexpr int64_t likely_conditional_turns = 16;
 
-void collect_calls(const Block& block, const Caches& caches, Calls& calls) {
+using Calls = std::vector<std::tuple<const KernelCall*, CallRole, const SourceNodes*, Expr>>;
+
+Expr turns_of(const Node& node) {
+  const auto* loop = std::get_if<Repeat>(&node.operation);
+  if (loop == nullptr) return 1;
+  return loop->is_conditional ? minimum(loop->turns, likely_conditional_turns) : loop->turns;
+}
+
+void collect_calls(const Block& block, const Caches& caches, const Expr& turns, Calls& calls) {
   CallRole role = CallRole::ordinary;
   for (const Node& node : block.nodes) {
     if (const auto* call = std::get_if<KernelCall>(&node.operation)) {
       const Caches::Write* write = caches.write_for(*call);
-      calls.emplace_back(call, write != nullptr ? CallRole::copies_cache : role, &node.sources);
-      if (write != nullptr) calls.emplace_back(&write->rows, CallRole::writes_cache, &node.sources);
+      calls.emplace_back(call, write != nullptr ? CallRole::copies_cache : role, &node.sources,
+                         turns);
+      if (write != nullptr)
+        calls.emplace_back(&write->rows, CallRole::writes_cache, &node.sources, turns);
     }
-    if (const auto* branches = std::get_if<If>(&node.operation)) {
-      collect_calls(branches->then_branch, caches, calls);
-      collect_calls(branches->else_branch, caches, calls);
-    }
+    for (const Block* inner : blocks_of(node))
+      collect_calls(*inner, caches, simplify(turns * turns_of(node)), calls);
     if (&node == caches.last_needed) role = CallRole::follows_caches;
   }
 }
@@ -47,6 +58,7 @@ struct CallKernels {
   const KernelCall* call;
   CallRole role;
   const SourceNodes* sources;
+  Expr turns;
   KernelWithText own;
   std::optional<ShiftedKernel> shifted;
   std::optional<KernelWithText> without_offsets;
@@ -59,15 +71,15 @@ std::vector<CallKernels> calls_of(const Program& program, const DistinctKernels&
                                   int64_t alignment) {
   Calls calls;
   for (const Function& function : program.functions)
-    collect_calls(function.body, found.caches, calls);
+    collect_calls(function.body, found.caches, 1, calls);
   std::vector<CallKernels> all;
   std::map<std::string, std::set<std::string>> groups;
-  for (const auto& [call, role, sources] : calls) {
+  for (const auto& [call, role, sources, turns] : calls) {
     if (found.joins.concatenations.contains(call)) continue;
     const auto reader = found.caches.readers.find(call);
     const Kernel& kernel = reader == found.caches.readers.end() ? call->kernel : reader->second;
-    CallKernels each{call, role, sources, KernelWithText(kernel),
-                     without_offsets(kernel, alignment)};
+    CallKernels each{
+        call, role, sources, turns, KernelWithText(kernel), without_offsets(kernel, alignment)};
     if (each.shifted) each.without_offsets.emplace(each.shifted->kernel);
     groups[each.group()].insert(each.own.text);
     all.push_back(std::move(each));
@@ -114,6 +126,7 @@ DistinctKernels find_distinct_kernels(const Program& program, const Target& targ
     DistinctKernel& kernel = found.kernels[entry->second];
     kernel.roles.insert(each.role);
     kernel.sources.push_back(*each.sources);
+    kernel.turns.push_back(each.turns);
     const std::optional<Slot> slot = slot_of(call, chosen.canonical, found);
     const size_t number = std::ranges::find(kernel.slots, slot) - kernel.slots.begin();
     if (number == kernel.slots.size()) kernel.slots.push_back(slot);

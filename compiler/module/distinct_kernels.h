@@ -31,6 +31,8 @@ struct DistinctKernel {
   std::vector<std::optional<Slot>> slots;
   std::set<CallRole> roles;          ///< Of its calls.
   std::vector<SourceNodes> sources;  ///< For each call.
+  /// For each call, about how often the loops around it repeat it, in the caller's sizes.
+  std::vector<Expr> turns;
 
   bool has_only(CallRole role) const { return roles.size() == 1 && roles.contains(role); }
 };

@@ -277,6 +277,79 @@ class Emitter {
     return move;
   }
 
+  /// Between turns, the carried values and the rows so far lie in registers with no type, since the
+  /// sizes of theirs may not be bound.
+  void emit(const Repeat& loop, const Node& node) {
+    const std::vector<vm::Destination> state = start_loop(loop, node);
+    const auto carried = [&]<typename List>(const List& list) {
+      return List(list.begin(), list.begin() + static_cast<ptrdiff_t>(loop.carried));
+    };
+    const Expr turn = variable("#turn");  // No size of a program has such a name.
+    const SizeScope::Names outer_sizes = sizes_.names;
+    const vm::Operand first_inner = code_.register_count;
+    const auto top = static_cast<int32_t>(code_.code.size());
+    append({.opcode = Opcode::next_turn, .index = sizes_.declare(turn->name)});
+    const vm::SizeId number = sizes_.translate(turn);
+    append({.opcode = Opcode::jump_unless, .sizes = {sizes_.translate(less(turn, loop.turns))}});
+    if (loop.is_conditional) append({.opcode = Opcode::jump_unless, .args = {state[0].operand}});
+    const size_t tests_end = code_.code.size();
+
+    const std::vector<vm::Destination> parameters = define_matched(loop.parameters);
+    take_over(carried(state), carried(parameters));
+    for (size_t i = loop.carried; i < parameters.size(); ++i) {
+      append({.opcode = Opcode::take_row,
+              .args = {operand(node.args[i])},
+              .results = {parameters[i]},
+              .sizes = {number}});
+    }
+    emit_block(loop.body, loop.parameters);
+    for (size_t i = loop.carried; i < state.size(); ++i) {
+      append({.opcode = Opcode::add_row,
+              .args = {operand(loop.body.results[i])},
+              .results = {state[i]}});
+    }
+    append({.opcode = Opcode::move,
+            .args = operands(carried(loop.body.results)),
+            .results = carried(state),
+            .flag = true});
+    release(loop.body.results, first_inner);
+    append({.opcode = Opcode::jump, .index = top});
+
+    for (size_t test = top + 1; test < tests_end; ++test)
+      code_.code[test].index = static_cast<int32_t>(code_.code.size());
+    sizes_.names = outer_sizes;
+    take_over(state, define_matched(node.results));
+  }
+
+  /// Gives a register to each result: the first carried values, and then tensors of no rows.
+  std::vector<vm::Destination> start_loop(const Repeat& loop, const Node& node) {
+    std::vector<vm::Destination> state;
+    for (size_t i = 0; i < node.results.size(); ++i) {
+      TensorType type = node.results[i].type;
+      for (Expr& extent : type.shape) {
+        if (!std::ranges::all_of(variables_of(extent),
+                                 [&](const auto& size) { return sizes_.names.contains(size); }))
+          extent = 0;
+      }
+      if (i >= loop.carried) type.shape[0] = 0;
+      state.push_back({code_.register_count++, node.results[i].name, sizes_.translate(type)});
+      const bool is_carried = i < loop.carried;
+      append(
+          {.opcode = is_carried ? Opcode::move : Opcode::reshape,
+           .args = {is_carried ? operand(node.args[i]) : weights_.store(Tensor(type.dtype, {0}))},
+           .results = {state.back()},
+           .flag = is_carried});
+    }
+    return state;
+  }
+
+  void take_over(const std::vector<vm::Destination>& from, std::vector<vm::Destination> to) {
+    std::vector<vm::Operand> registers(from.size());
+    std::ranges::transform(from, registers.begin(), &vm::Destination::operand);
+    append({.opcode = Opcode::move, .args = registers, .results = std::move(to)});
+    append({.opcode = Opcode::release, .args = registers});
+  }
+
   void emit(const Call& call, const Node& node) {
     append(receiving(Opcode::call, node)).index = function_index(call.function);
   }

@@ -97,10 +97,7 @@ void find_in(const Block& block, Joins& joins) {
     return can_fill(producers[value]->kernel, part.slot);
   };
   for (const Node& node : block.nodes) {
-    if (const auto* branches = std::get_if<If>(&node.operation)) {
-      find_in(branches->then_branch, joins);
-      find_in(branches->else_branch, joins);
-    }
+    for (const Block* inner : blocks_of(node)) find_in(*inner, joins);
     const auto* call = std::get_if<KernelCall>(&node.operation);
     if (call == nullptr) continue;
     const std::optional<Parts> parts = match_concatenation(call->kernel);

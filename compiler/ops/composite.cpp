@@ -56,6 +56,16 @@ Value apply(Emitter& graph, std::string name, const std::vector<Value>& args,
   return graph.call(elementwise(std::move(name), types_of(args), formula), args);
 }
 
+Value compute(Emitter& graph, std::string name, const std::vector<Value>& args, const Shape& shape,
+              const Gathering& element) {
+  KernelBuilder k(std::move(name));
+  std::vector<Operand> inputs;
+  for (const Value& arg : args)
+    inputs.push_back(k.input(fmt::format("x{}", inputs.size()), arg.type));
+  return graph.call(
+      k.finish({k.map("y", shape, [&](const Index& i) { return element(inputs, i); })}), args);
+}
+
 Value apply(Emitter& graph, Op op, const Value& a, const Value& b) {
   return apply(graph, std::string(to_string(op)), {a, b},
                [&](const std::vector<Expr>& x) { return binary(op, x[0], x[1]); });
@@ -73,6 +83,17 @@ Value flatten(Emitter& graph, const Value& x) {
 Value permute(Emitter& graph, const Value& x, const std::vector<size_t>& order) {
   if (order == axes_from(0, x.type.shape.size())) return x;
   return graph.call(permute(x.type, order), {x});
+}
+
+Value move_axis(Emitter& graph, const Value& x, size_t from, size_t to) {
+  std::vector<size_t> order = axes_from(0, x.type.shape.size());
+  std::erase(order, from);
+  order.insert(order.begin() + static_cast<ptrdiff_t>(to), from);
+  return permute(graph, x, order);
+}
+
+Value take(Emitter& graph, const Value& x, const Value& indices, size_t axis) {
+  return graph.call(take(x.type, indices.type, axis), {x, indices});
 }
 
 Value shuffle_axes(Emitter& graph, const Value& x, const Shape& split,

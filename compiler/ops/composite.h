@@ -14,10 +14,20 @@ namespace hone::ops {
 
 Value apply(Emitter& graph, std::string name, const std::vector<Value>& args,
             const Formula& formula);
+/// A tensor of `shape`, each element from its index and any elements of `args`.
+using Gathering = std::function<Expr(const std::vector<Operand>& args, const Index& index)>;
+Value compute(Emitter& graph, std::string name, const std::vector<Value>& args, const Shape& shape,
+              const Gathering& element);
+
 Value apply(Emitter& graph, Op op, const Value& a, const Value& b);
 Value convert(Emitter& graph, const Value& x, DType dtype);
 Value flatten(Emitter& graph, const Value& x);
 Value permute(Emitter& graph, const Value& x, const std::vector<size_t>& order);
+
+/// Moves one axis, and keeps the others in order.
+Value move_axis(Emitter& graph, const Value& x, size_t from, size_t to);
+
+Value take(Emitter& graph, const Value& x, const Value& indices, size_t axis = 0);
 
 /// Reshapes x to `split`, permutes that, and reshapes the result to `merged`.
 Value shuffle_axes(Emitter& graph, const Value& x, const Shape& split,

@@ -167,7 +167,7 @@ void Emitter::require(const Expr& condition, const std::string& message) {
   if (required_.insert(holds).second) add(Require{holds, message}, {}, {});
 }
 
-Expr Emitter::new_size() { return variable(fresh_name_("n")); }
+Expr Emitter::new_size() { return variable(new_sizes_.emplace_back(fresh_name_("n"))); }
 
 Expr Emitter::size(const Expr& extent) {
   Expr folded = restate(*this, fold_literals(extent));

@@ -53,6 +53,12 @@ class Emitter {
   /// A symbolic size that nothing binds yet.
   Expr new_size();
 
+  /// All that `new_size` has given, in order.
+  const std::vector<std::string>& new_sizes() const { return new_sizes_; }
+
+  /// A value that no node gives, such as a loop's parameter.
+  Value parameter(const TensorType& type) { return {fresh_name_(hint_), type}; }
+
   /// `extent` as an expression of symbolic sizes, binding a new one if need be.
   Expr size(const Expr& extent);
 
@@ -92,6 +98,7 @@ class Emitter {
   KnownElements known_;
   std::map<std::string, Value> read_;  ///< By the name under which `elements` reads them.
   std::unordered_map<Expr, Expr, ExprHash> bound_extents_;
+  std::vector<std::string> new_sizes_;
   std::set<std::string> bound_sizes_;
   std::unordered_set<Expr, ExprHash> required_;  ///< In this block.
   Bindings spellings_;

@@ -76,10 +76,8 @@ void sweep(Block& block, std::set<std::string>& live) {
     if (auto* call = std::get_if<KernelCall>(&node.operation)) {
       remove_unused_outputs(node, call->kernel, live);
       remove_unused_inputs(node, call->kernel);
-    } else if (auto* choice = std::get_if<If>(&node.operation)) {
-      sweep(choice->then_branch, live);
-      sweep(choice->else_branch, live);
     }
+    for (Block* inner : blocks_of(node)) sweep(*inner, live);
     live.insert(node.args.begin(), node.args.end());
     kept.push_back(std::move(node));
   }

@@ -19,8 +19,9 @@ class BranchFolder {
     note(function.parameters);
   }
 
-  Block fold(Block block) {
+  Block fold(Block block, std::span<const Value> parameters = {}) {
     const size_t outer_sizes = scope_.size();
+    note(parameters);
     Block result{{}, std::move(block.results)};
     for (Node& node : block.nodes) add(std::move(node), result.nodes);
     for (std::string& name : result.results) rename(name, known_.values);
@@ -40,11 +41,10 @@ class BranchFolder {
         constants_.emplace(node.results[0].name, constant->tensor);
       } else if (const auto* bind = std::get_if<BindSize>(&node.operation)) {
         define(bind->size, variable(bind->size));
-      } else if (auto* choice = std::get_if<If>(&node.operation)) {
-        if (take_branch(node, nodes)) continue;
-        choice->then_branch = fold(std::move(choice->then_branch));
-        choice->else_branch = fold(std::move(choice->else_branch));
+      } else if (std::holds_alternative<If>(node.operation) && take_branch(node, nodes)) {
+        continue;
       }
+      for (Block* inner : blocks_of(node)) *inner = fold(std::move(*inner), parameters_of(node));
       note(node.results);
       nodes.push_back(std::move(node));
     }
@@ -54,7 +54,7 @@ class BranchFolder {
     if (known_.sizes.emplace(size, value).second) scope_.push_back(size);
   }
 
-  void note(const std::vector<Value>& values) {
+  void note(std::span<const Value> values) {
     for (const Value& value : values) {
       types_.insert_or_assign(value.name, value.type);
       for (const Expr& extent : value.type.shape) {

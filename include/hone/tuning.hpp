@@ -108,7 +108,7 @@ struct Kernel {
 };
 
 struct Output {
-  std::filesystem::path file{};  ///< The `.hmod` file to write.
+  std::filesystem::path file{};  ///< An `.hmod` file, or an `.a` file for a static library.
   bool require_tuned = false;    ///< Write nothing, and throw, if a tunable kernel is not tuned.
 };
 

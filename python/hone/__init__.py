@@ -1,6 +1,7 @@
 """Tunes, compiles, runs and times models. Each function does what the `hone` command does.
 
-A model is the path of an `.onnx` or `.hone` file, or an `onnx.ModelProto`.
+A model is the path of an `.onnx` or `.hone` file, an `onnx.ModelProto`, an exported PyTorch
+program, or a PyTorch module with its `example_inputs`.
 """
 
 from __future__ import annotations
@@ -11,18 +12,17 @@ import weakref
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from hone import _core
 from hone._gpu import GpuTensor
+from hone._models import Model, as_file
 from hone._module import Module
 from hone._request import (
     File,
-    OnnxModel,
     Options,
     Sample,
     Time,
-    as_file,
     as_files,
     call,
     seconds_of,
@@ -61,7 +61,7 @@ __all__ = [
 
 
 def tune(
-    model: File | OnnxModel,
+    model: Model,
     *,
     time: Time | None = None,
     trials: int | None = None,
@@ -71,6 +71,7 @@ def tune(
     on_progress: Callable[[TuneResult], object] | None = None,
     inputs: Sample | Sequence[Sample] | None = None,
     generate: tuple[int, int] | None = None,
+    example_inputs: Sequence[Any] | None = None,
     **options: Unpack[Options],
 ) -> TuneResult:
     """Finds the fastest schedules for a model's kernels, and stores them in the database.
@@ -82,20 +83,22 @@ def tune(
     """
     seconds = None if time is None else seconds_of(time)
     progress = on_progress or (lambda _: None)
-    with as_file(model) as path, as_files(inputs or {}) as samples:
+    with as_file(model, example_inputs) as source, as_files(inputs or {}) as samples:
+        options["dims"] = options.get("dims") or source.sizes
         return call(
             options,
             lambda request: request.tune(
-                path, seconds, trials, seed, strategy, retune, progress, samples, generate
+                source.path, seconds, trials, seed, strategy, retune, progress, samples, generate
             ),
         )
 
 
 def compile(
-    model: File | OnnxModel,
+    model: Model,
     output: File | None = None,
     *,
     require_tuned: bool = False,
+    example_inputs: Sequence[Any] | None = None,
     device: object = None,
     **options: Unpack[Options],
 ) -> Module:
@@ -104,7 +107,8 @@ def compile(
     With `require_tuned`, it writes nothing and raises `Error` if a kernel is not tuned. `device`
     is as for `load`.
     """
-    with ExitStack() as temporary, as_file(model) as path:
+    with ExitStack() as temporary, as_file(model, example_inputs) as source:
+        path = source.path
         if output is None:
             folder = tempfile.mkdtemp(prefix="hone-")
             temporary.callback(shutil.rmtree, folder, ignore_errors=True)
@@ -119,12 +123,13 @@ def compile(
     return module
 
 
-def load(module: File | OnnxModel, *, device: object = None, **options: Unpack[Options]) -> Module:
+def load(module: Model, *, device: object = None, **options: Unpack[Options]) -> Module:
     """Loads an `.hmod` file, or compiles a model on the spot.
 
     `device`, such as "cuda:1" or a `torch.device`, picks the GPU. The default is the first.
     """
-    with as_file(module) as path:
+    with as_file(module) as source:
+        path = source.path
         if path.suffix.lower() in (".onnx", ".hone"):
             loaded = compile(path, device=device, **options)
         else:
@@ -136,7 +141,7 @@ def load(module: File | OnnxModel, *, device: object = None, **options: Unpack[O
 
 
 def bench(
-    *modules: File | OnnxModel,
+    *modules: Model,
     time: Time = 2,
     generate: tuple[int, int] | None = None,
     **options: Unpack[Options],
@@ -146,7 +151,7 @@ def bench(
     With `generate`, it times a decoder on a prompt of so many tokens, and so many new ones.
     """
     with ExitStack() as files:
-        paths = [files.enter_context(as_file(module)) for module in modules]
+        paths = [files.enter_context(as_file(module)).path for module in modules]
         return call(options, lambda request: request.bench(paths, seconds_of(time), generate))
 
 

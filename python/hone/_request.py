@@ -1,6 +1,5 @@
 """Turns Python's arguments into what the library takes, and calls it so that Ctrl-C stops it."""
 
-import hashlib
 import itertools
 import logging
 import operator
@@ -12,7 +11,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Protocol, TypedDict, TypeVar
+from typing import TypedDict, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,12 +23,6 @@ T = TypeVar("T")
 File = str | os.PathLike[str]
 Sample = Mapping[str, File | ArrayLike]
 Time = float | str | timedelta
-
-
-class OnnxModel(Protocol):
-    """An `onnx.ModelProto`."""
-
-    def SerializeToString(self) -> bytes: ...
 
 
 class Options(TypedDict, total=False):
@@ -87,22 +80,6 @@ def seconds_of(time: Time) -> float:
     if not parts or parts[2] not in units:
         raise InputError(f"{time} is not a time such as 500ms, 90s, 5m or 2h")
     return float(parts[1]) * units[parts[2]]
-
-
-@contextmanager
-def as_file(model: File | OnnxModel) -> Iterator[Path]:
-    if isinstance(model, str | os.PathLike):
-        yield Path(model)
-        return
-    if not hasattr(model, "SerializeToString") or not hasattr(model, "graph"):
-        raise TypeError(f"a model is a path or an onnx.ModelProto, not {type(model).__name__}")
-    with TemporaryDirectory(prefix="hone-") as folder:
-        # The report calls a model by the name of its file, and exporters give all graphs one name.
-        name = re.sub(r"[^\w-]", "_", model.graph.name)[:60] or "model"
-        nodes = hashlib.sha256(b"".join(node.SerializeToString() for node in model.graph.node))
-        path = Path(folder, f"{name}-{nodes.hexdigest()[:6]}.onnx")
-        path.write_bytes(model.SerializeToString())
-        yield path
 
 
 @contextmanager

@@ -28,4 +28,6 @@ std::filesystem::path user_data_folder() { return user_folder("XDG_DATA_HOME", "
 
 std::filesystem::path user_config_folder() { return user_folder("XDG_CONFIG_HOME", ".config"); }
 
+std::filesystem::path user_cache_folder() { return user_folder("XDG_CACHE_HOME", ".cache"); }
+
 }  // namespace hone

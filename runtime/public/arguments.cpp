@@ -1,14 +1,27 @@
 #include "runtime/public/arguments.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <span>
 #include <utility>
 
 #include "runtime/base/error.h"
+#include "runtime/base/random_seed.h"
 #include "runtime/public/dlpack.h"
 
 namespace hone {
 namespace {
+
+bool is_seed(const TensorSignature& input) {
+  return input.name == random_seed_input && input.dtype == DType::i64 && input.shape.empty();
+}
+
+Tensor fresh_seed() {
+  Tensor seed(DType::i64, {});
+  HONE_CHECK(getentropy(seed.bytes().data(), seed.bytes().size()) == 0);
+  return seed;
+}
 
 template <typename T, typename... Home>
 std::vector<T> views_of(const DLTensor* given, size_t count,
@@ -19,9 +32,15 @@ std::vector<T> views_of(const DLTensor* given, size_t count,
   views.reserve(tensors.size());
   for (size_t i = 0; i < tensors.size(); ++i) {
     const std::optional<Tensor>& default_value = tensors[i].default_value;
-    views.push_back(i >= count && default_value
-                        ? T(*default_value)
-                        : view_dlpack(given[i], role, tensors[i].name, module...));
+    const bool is_left_out =
+        default_value && (i >= count || given[i].data == default_value->bytes().data());
+    if (is_left_out && is_seed(tensors[i])) {
+      views.emplace_back(fresh_seed());
+    } else if (is_left_out && i >= count) {
+      views.emplace_back(*default_value);
+    } else {
+      views.push_back(view_dlpack(given[i], role, tensors[i].name, module...));
+    }
   }
   return views;
 }

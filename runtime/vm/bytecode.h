@@ -43,12 +43,12 @@ struct Destination {
 enum class Opcode : uint8_t {
   kernel,        ///< Makes the results, unless `flag`, and runs the variant nearest to `extents`.
   reshape,       ///< The argument's elements under the result's type.
-  move,          ///< Matches the arguments to the results.
+  move,          ///< Matches the arguments to the results; with `flag`, only assigns them.
   release,       ///< Empties the arguments' registers, which frees what nothing else refers to.
   bind_size,     ///< Sets variable `index` to the argument's one element.
   require,       ///< Fails with `text` if `sizes[0]` is 0.
   jump,          ///< Continues at instruction `index`.
-  jump_unless,   ///< Likewise, if the argument's one element is false.
+  jump_unless,   ///< Likewise, if the argument's one element is false, or else `sizes[0]` is 0.
   call,          ///< Calls function `index`.
   closure,       ///< Function `index`, with its first parameters bound to the arguments.
   call_closure,  ///< Calls the first argument with the others.
@@ -58,6 +58,9 @@ enum class Opcode : uint8_t {
   finish,        ///< Returns the arguments.
   grow,          ///< Lengthens a cache in place to `sizes[0]`; with no capacity, jumps to `index`.
   finish_early,  ///< Returns the arguments, one for each cache, if no other result is wanted.
+  next_turn,     ///< Counts variable `index` up from 0, and unbinds all later variables.
+  take_row,      ///< Makes the result, a copy of row `sizes[0]` of the argument.
+  add_row,       ///< Lengthens the result by the argument, as one more row.
 };
 
 /// One way to run a kernel instruction. The kernel's buffers are `inputs`, then the results.

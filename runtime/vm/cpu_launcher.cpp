@@ -42,6 +42,10 @@ void CpuLauncher::write(const Value& to, std::span<const std::byte> from) {
   if (from.data() != to.data()) std::ranges::copy(from, to.data());
 }
 
+void CpuLauncher::copy(KernelCall::Buffer from, KernelCall::Buffer to, int64_t bytes) {
+  std::copy_n(from.value->data() + from.offset, bytes, to.value->data() + to.offset);
+}
+
 Arena::Block CpuLauncher::reserve_scratch(const KernelEntry& kernel, const KernelCall& call) {
   ScratchSizes needed{};
   kernel.scratch_sizes(call.sizes.data(), &needed);

@@ -11,13 +11,14 @@ namespace hone::vm {
 /// Runs each kernel at once: the runtime's side of runtime/devices/cpu/kernel_abi.h.
 class CpuLauncher final : public Launcher {
  public:
-  explicit CpuLauncher(int threads) : pool_(threads) {}
+  CpuLauncher(int threads, ThreadPool::Workers workers) : pool_(threads, workers) {}
 
   bool uses_host_memory() const override { return true; }
   Arena::Block allocate(int64_t bytes) override { return arena_.allocate(bytes); }
   Tensor view(const Value& value) override;
   void read(const Value& from, std::span<std::byte> to) override;
   void write(const Value& to, std::span<const std::byte> from) override;
+  void copy(KernelCall::Buffer from, KernelCall::Buffer to, int64_t bytes) override;
   std::chrono::nanoseconds launch(const Module::Loaded& module, const KernelCall& call) override;
   void end_call() override;
   void abandon_call() override {}

@@ -74,11 +74,16 @@ class Printer {
         return list(
             instruction.variants, [&](const Variant& each) { return variant_text(each); }, " or ");
       case Opcode::bind_size:
+      case Opcode::next_turn:
         return function_.sizes.variables[instruction.index];
       case Opcode::require:
+      case Opcode::take_row:
         return function_.sizes.to_text(instruction.sizes[0]);
-      case Opcode::jump:
       case Opcode::jump_unless:
+        if (instruction.sizes.empty()) return std::to_string(instruction.index);
+        return fmt::format("{} {}", instruction.index,
+                           function_.sizes.to_text(instruction.sizes[0]));
+      case Opcode::jump:
       case Opcode::sort:
       case Opcode::grow:
         return std::to_string(instruction.index);
@@ -91,10 +96,11 @@ class Printer {
   }
 
   std::string operation(const Instruction& instruction) const {
-    constexpr std::array<std::string_view, 17> names{
-        "kernel", "reshape",     "move",   "release", "bind_size",    "require",
-        "jump",   "jump_unless", "call",   "closure", "call_closure", "call_host",
-        "sort",   "suppress",    "finish", "grow",    "finish_early"};
+    constexpr std::array<std::string_view, 20> names{
+        "kernel",       "reshape",      "move",        "release",  "bind_size",
+        "require",      "jump",         "jump_unless", "call",     "closure",
+        "call_closure", "call_host",    "sort",        "suppress", "finish",
+        "grow",         "finish_early", "next_turn",   "take_row", "add_row"};
     std::string text(names.at(static_cast<size_t>(instruction.opcode)));
     for (const std::string& part : {subject(instruction), list(instruction.args, operand_text)}) {
       if (!part.empty()) text += " " + part;

@@ -47,7 +47,7 @@ const vm::Value* default_on_gpu(const Module::Loaded& module, const vm::Destinat
 }  // namespace
 
 struct Executor::State {
-  explicit State(int threads) : cpu(threads), machine(cpu.pool()) {}
+  State(int threads, ThreadPool::Workers workers) : cpu(threads, workers), machine(cpu.pool()) {}
 
   vm::GpuLauncher& launcher_of(gpu::Device& device) {
     return gpus.try_emplace(&device, device).first->second;
@@ -87,7 +87,8 @@ struct Executor::State {
   vm::Machine machine;
 };
 
-Executor::Executor(int threads) : state_(std::make_unique<State>(threads)) {}
+Executor::Executor(int threads, ThreadPool::Workers workers)
+    : state_(std::make_unique<State>(threads, workers)) {}
 Executor::Executor(Executor&&) noexcept = default;
 Executor& Executor::operator=(Executor&&) noexcept = default;
 Executor::~Executor() = default;
@@ -169,6 +170,8 @@ int64_t Executor::peak_bytes() const {
   for (const auto& [device, launcher] : state_->gpus) bytes += launcher.peak_bytes();
   return bytes;
 }
+
+ThreadPool& Executor::pool() { return state_->cpu.pool(); }
 
 vm::Machine& Executor::machine() { return state_->machine; }
 

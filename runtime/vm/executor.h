@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "runtime/base/tensor.h"
+#include "runtime/devices/cpu/thread_pool.h"
 #include "runtime/devices/gpu/array.h"
 #include "runtime/vm/module.h"
 
@@ -47,7 +48,7 @@ struct KernelEvent {
 class Executor {
  public:
   /// Kernels run on the calling thread and `threads` - 1 workers.
-  explicit Executor(int threads = 1);
+  explicit Executor(int threads = 1, ThreadPool::Workers workers = ThreadPool::Workers::own);
   Executor(Executor&&) noexcept;
   Executor& operator=(Executor&&) noexcept;
   ~Executor();
@@ -93,6 +94,9 @@ class Executor {
 
   /// The most arena and scratch that any call has needed.
   int64_t peak_bytes() const;
+
+  /// For borrowed workers to help.
+  ThreadPool& pool();
 
   /// For a `Session`, which makes calls of its own.
   vm::Machine& machine();

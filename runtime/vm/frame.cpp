@@ -34,6 +34,12 @@ void Frame::bind(int32_t variable, int64_t size) {
   sizes_[variable] = size;
 }
 
+void Frame::next_turn(int32_t variable) {
+  static_assert(unbound + 1 == 0);
+  ++sizes_[variable];
+  std::fill(sizes_.begin() + variable + 1, sizes_.end(), unbound);
+}
+
 void Frame::match(std::span<const Destination> destinations, std::string_view role) {
   for (const Destination& destination : destinations) {
     if (destination.is_closure) continue;

@@ -38,6 +38,9 @@ class Frame {
   /// Throws `InputError` for a negative size.
   void bind(int32_t variable, int64_t size);
 
+  /// See `Opcode::next_turn`.
+  void next_turn(int32_t variable);
+
   /// Matches what the destinations' registers hold against their types, as `Destination` says.
   /// Throws `InputError`, calling the destination a `role`, such as "input".
   void match(std::span<const Destination> destinations, std::string_view role);

@@ -58,6 +58,11 @@ void GpuLauncher::write(const Value& to, std::span<const std::byte> from) {
   if (!from.empty()) stream_->upload(address, from);
 }
 
+void GpuLauncher::copy(KernelCall::Buffer from, KernelCall::Buffer to, int64_t bytes) {
+  if (bytes > 0)
+    stream_->copy(settle(*to.value) + to.offset, settle(*from.value) + from.offset, bytes);
+}
+
 bool GpuLauncher::is_usable(const gpu::Array& array) {
   return array.byte_count() > 0 && array.memory.address.offset % gpu::vector_alignment == 0;
 }

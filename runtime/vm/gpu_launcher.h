@@ -25,6 +25,7 @@ class GpuLauncher final : public Launcher {
   Tensor view(const Value& value) override;
   void read(const Value& from, std::span<std::byte> to) override;
   void write(const Value& to, std::span<const std::byte> from) override;
+  void copy(KernelCall::Buffer from, KernelCall::Buffer to, int64_t bytes) override;
   std::chrono::nanoseconds launch(const Module::Loaded& module, const KernelCall& call) override;
   void end_call() override;
   void abandon_call() override;

@@ -40,6 +40,8 @@ class Launcher {
   // These two take as many bytes as the value has, and skip elements that are in place already.
   virtual void read(const Value& from, std::span<std::byte> to) = 0;
   virtual void write(const Value& to, std::span<const std::byte> from) = 0;
+  /// Between two values that lie apart.
+  virtual void copy(KernelCall::Buffer from, KernelCall::Buffer to, int64_t bytes) = 0;
 
   /// A timed call has finished on return, and gives its time. An index that is out of range throws
   /// `InputError`, here or from whichever function runs the kernel later.

@@ -10,6 +10,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/limits.h"
 #include "runtime/devices/cpu/routines.h"
+#include "runtime/vm/rows.h"
 
 namespace hone::vm {
 namespace {
@@ -132,7 +133,9 @@ void Machine::execute(const Instruction& instruction) {
     case Opcode::reshape:
       return reshape(instruction);
     case Opcode::move:
-      return assign_results(instruction, frame(), frame(), args);
+      assign_results(instruction, frame(), frame(), args);
+      if (!instruction.flag) frame().match(instruction.results, "value");
+      return;
     case Opcode::release:
       for (const Operand operand : args) frame()[operand].clear();
       return;
@@ -144,7 +147,8 @@ void Machine::execute(const Instruction& instruction) {
     case Opcode::jump:
       return frame().jump(instruction.index);
     case Opcode::jump_unless:
-      if (scalar<uint8_t>(args[0]) == 0) frame().jump(instruction.index);
+      if ((args.empty() ? frame().evaluate(instruction.sizes[0]) : scalar<uint8_t>(args[0])) == 0)
+        frame().jump(instruction.index);
       return;
     case Opcode::call:
       return call(instruction.index, {}, args);
@@ -165,6 +169,14 @@ void Machine::execute(const Instruction& instruction) {
       return grow(instruction);
     case Opcode::finish_early:
       return finish_early(instruction);
+    case Opcode::next_turn:
+      return frame().next_turn(instruction.index);
+    case Opcode::take_row:
+      return take_row(*launcher_, read(args[0]), frame().evaluate(instruction.sizes[0]),
+                      frame()[instruction.results[0].operand]);
+    case Opcode::add_row:
+      return add_row(*launcher_, read(args[0]), frame()[instruction.results[0].operand],
+                     instruction.results[0].name);
   }
   HONE_UNREACHABLE();
 }
@@ -250,7 +262,6 @@ void Machine::assign_results(const Instruction& instruction, Frame& to, Frame& f
   HONE_CHECK(values.size() == instruction.results.size());
   for (size_t i = 0; i < values.size(); ++i)
     to[instruction.results[i].operand] = read(from, values[i]);
-  to.match(instruction.results, "value");
 }
 
 void Machine::call(int32_t function, std::span<const Value> captured,
@@ -276,6 +287,7 @@ void Machine::finish(const Instruction& instruction) {
   if (depth_ > 1) {
     Frame& caller = frames_[depth_ - 2];
     assign_results(caller.last_instruction(), caller, frame(), instruction.args);
+    caller.match(caller.last_instruction().results, "value");
   } else {
     for (size_t i = 0; i < instruction.args.size(); ++i) deliver(i, instruction.args[i]);
   }

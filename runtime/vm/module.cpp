@@ -201,4 +201,29 @@ std::vector<std::vector<int64_t>> Module::input_shapes(std::string_view name,
   return shapes;
 }
 
+std::optional<std::vector<std::vector<int64_t>>> Module::output_shapes(
+    std::string_view name, std::span<const Tensor> inputs) const {
+  const vm::Function& code = loaded_->find_function(name);
+  std::vector<int64_t> values(code.sizes.variables.size(), vm::unbound);
+  if (inputs.size() != code.parameters.size()) return std::nullopt;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const std::vector<vm::SizeId>& shape = code.parameters[i].type.shape;
+    if (inputs[i].shape().size() != shape.size()) return std::nullopt;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const vm::SizeNode& node = code.sizes.nodes[shape[axis]];
+      if (node.op == vm::SizeOp::variable) values[node.a] = inputs[i].shape()[axis];
+    }
+  }
+  std::vector<std::vector<int64_t>> shapes;
+  for (const vm::Destination& result : code.results) {
+    std::vector<int64_t>& shape = shapes.emplace_back();
+    for (const vm::SizeId id : result.type.shape) {
+      if (!code.sizes.is_known(id, values) ||
+          shape.emplace_back(code.sizes.evaluate(id, values)) < 0)
+        return std::nullopt;
+    }
+  }
+  return shapes;
+}
+
 }  // namespace hone

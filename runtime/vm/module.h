@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -73,6 +74,10 @@ class Module {
   /// Throws `InputError`, naming the dimension, when `dimensions` lacks one.
   std::vector<std::vector<int64_t>> input_shapes(std::string_view name,
                                                  const Dimensions& dimensions = {}) const;
+
+  /// Nothing if data decides one, or if the inputs do not have the function's ranks.
+  std::optional<std::vector<std::vector<int64_t>>> output_shapes(
+      std::string_view name, std::span<const Tensor> inputs) const;
 
   struct Loaded;
   /// For the VM.

@@ -55,6 +55,14 @@ int64_t SizeTable::evaluate(SizeId id, std::span<const int64_t> values) const {
                evaluate(static_cast<SizeId>(node.b), values));
 }
 
+bool SizeTable::is_known(SizeId id, std::span<const int64_t> values) const {
+  const SizeNode& node = nodes[id];
+  if (node.op == SizeOp::constant) return true;
+  if (node.op == SizeOp::variable) return values[node.a] != unbound;
+  return is_known(static_cast<SizeId>(node.a), values) &&
+         is_known(static_cast<SizeId>(node.b), values);
+}
+
 std::string SizeTable::to_text(SizeId id) const {
   const SizeNode& node = nodes[id];
   if (node.op == SizeOp::constant) return std::to_string(node.a);

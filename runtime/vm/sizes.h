@@ -53,6 +53,9 @@ struct SizeTable {
   /// `values` has one for each of `variables`. Throws `InputError` on overflow.
   int64_t evaluate(SizeId id, std::span<const int64_t> values) const;
 
+  /// Whether each variable in it is bound.
+  bool is_known(SizeId id, std::span<const int64_t> values) const;
+
   std::string to_text(SizeId id) const;
 
   /// "f32[batch, 768]".

@@ -120,7 +120,8 @@ class FunctionCheck {
       case Opcode::jump:
         return is_below(instruction.index, function_.code.size());
       case Opcode::jump_unless:
-        return args == 1 && is_below(instruction.index, function_.code.size());
+        return args + instruction.sizes.size() == 1 &&
+               is_below(instruction.index, function_.code.size());
       case Opcode::call:
       case Opcode::closure:
         return is_below(instruction.index, executable_.functions.size());
@@ -138,6 +139,12 @@ class FunctionCheck {
                !function_.caches.empty() && is_below(instruction.index, function_.code.size());
       case Opcode::finish_early:
         return args == function_.caches.size();
+      case Opcode::next_turn:
+        return is_below(instruction.index, function_.sizes.variables.size());
+      case Opcode::take_row:
+        return args == 1 && results == 1 && instruction.sizes.size() == 1;
+      case Opcode::add_row:
+        return args == 1 && results == 1;
       case Opcode::release:
       case Opcode::call_host:
         return true;

@@ -2,6 +2,7 @@
 
 #include <system_error>
 
+#include "compiler/emit/library/header.h"
 #include "runtime/base/error.h"
 #include "runtime/base/file.h"
 #include "runtime/vm/module_file.h"
@@ -25,6 +26,17 @@ void require_place_for_module(const fs::path& output) {
                                 !vm::starts_as_module(map_file(output)))) {
     throw InputError("{} is not a module, so it is left alone; name an .hmod file",
                      output.string());
+  }
+}
+
+fs::path header_of(fs::path library) { return library.replace_extension(".h"); }
+
+void require_place_for_library(const fs::path& output) {
+  require_writable_folder(output);
+  const fs::path header = header_of(output);
+  if (holds_data(header) && !map_file(header).view().starts_with(library::header_mark)) {
+    throw InputError("{} is not a header of Hone's, so it is left alone; name another library",
+                     header.string());
   }
 }
 

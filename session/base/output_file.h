@@ -7,7 +7,11 @@
 namespace hone {
 
 void require_place_for_module(const std::filesystem::path& output);
+void require_place_for_library(const std::filesystem::path& output);
 void require_place_for_page(const std::filesystem::path& output);
 void require_place_for_export(const std::filesystem::path& output);
+
+/// The one that is written beside a static library.
+std::filesystem::path header_of(std::filesystem::path library);
 
 }  // namespace hone

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "compiler/kernel/text.h"
+#include "compiler/library/static_library.h"
 #include "runtime/base/file.h"
 #include "runtime/base/host_lock.h"
 #include "session/base/output_file.h"
@@ -20,8 +21,8 @@ namespace hone {
 namespace {
 
 /// Notes in `plans` each one that could not be followed.
-Bytes compile_and_amend(Model model, std::vector<KernelPlan>& plans, const LoopPass& pass,
-                        const std::stop_token& stop) {
+Build compile_and_amend(Model model, std::vector<KernelPlan>& plans, const LoopPass& pass,
+                        const std::stop_token& stop, const std::string& prefix = {}) {
   std::unordered_map<std::string, size_t> indices;
   for (const ModelKernel& kernel : model.kernels)
     indices.emplace(to_text(kernel.kernel), indices.size());
@@ -35,7 +36,7 @@ Bytes compile_and_amend(Model model, std::vector<KernelPlan>& plans, const LoopP
     if (model.warn) model.warn(model.kernels[kernel].name + ": " + plans[kernel].reason);
   };
   const HostLock lock(HostLock::Purpose::work, stop);
-  return build_module(std::move(model.program), model.target, lookup, pass, on_fallback);
+  return build_unlinked(std::move(model.program), model.target, lookup, pass, on_fallback, prefix);
 }
 
 void check_on_named_devices(Model& model, const TargetRequest& request) {
@@ -64,12 +65,35 @@ std::set<std::string> instructions_of(const std::vector<KernelPlan>& plans) {
   return names;
 }
 
+Dimensions greatest_of(const DimensionSizes& sizes) {
+  Dimensions greatest;
+  for (const auto& [name, values] : sizes_by_name(sizes)) greatest[name] = std::ranges::max(values);
+  return greatest;
+}
+
+size_t write_module(const std::filesystem::path& file, Build build) {
+  const Bytes module = link_module(std::move(build));
+  write_file(file, module.view());
+  return module.size;
+}
+
+size_t write_library(const std::filesystem::path& file, const StaticLibrary& library) {
+  write_file(file, library.archive);
+  write_file(header_of(file), library.header);
+  return library.archive.size();
+}
+
 }  // namespace
 
 Model load_model(const std::filesystem::path& path, const CompileOptions& options) {
   if (!options.untuned) learn_pool(options.target);
   const Target target = with_prices(resolve_target_apart(options.target), options.target);
-  const Variants variants(read_program(path, options.is_given), target, options);
+  return load_model(read_program(path, options.is_given), path, target, options);
+}
+
+Model load_model(Program program, const std::filesystem::path& path, const Target& target,
+                 const CompileOptions& options) {
+  const Variants variants(std::move(program), target, options);
   const bool reads_database = !options.untuned || options.max_error;
   const auto ready = [&](Model model) {
     check_on_named_devices(model, options.target);
@@ -91,7 +115,7 @@ Model load_model(const std::filesystem::path& path, const CompileOptions& option
 Bytes compile(Model model, const std::vector<KernelPlan>& plans, const LoopPass& pass,
               const std::stop_token& stop) {
   std::vector<KernelPlan> followed = plans;
-  return compile_and_amend(std::move(model), followed, pass, stop);
+  return link_module(compile_and_amend(std::move(model), followed, pass, stop));
 }
 
 Bytes compile_file(const std::filesystem::path& path, const CompileOptions& options) {
@@ -102,9 +126,12 @@ Bytes compile_file(const std::filesystem::path& path, const CompileOptions& opti
 
 Compilation compile_to_file(const std::filesystem::path& model, const std::filesystem::path& file,
                             const CompileOptions& options, bool require_tuned) {
-  require_place_for_module(file);
+  const bool is_library = has_extension(file, ".a");
+  is_library ? require_place_for_library(file) : require_place_for_module(file);
   Model loaded = load_model(model, options);
   require_dimensions(loaded.dimensions, options.sizes);
+  const Dimensions bounds = greatest_of(options.sizes);
+  if (is_library) require_fit_for_library(loaded.program, loaded.target, bounds);
   const std::stop_token& stop = options.target.fleet.stop;
   throw_if_stopped(stop);
   Compilation made{loaded.target, plan_kernels(loaded, options)};
@@ -113,11 +140,12 @@ Compilation compile_to_file(const std::filesystem::path& model, const std::files
   };
   if (is_refused()) return made;
   warn_of_unchecked(loaded, instructions_of(made.plans));
-  const Bytes module = compile_and_amend(std::move(loaded), made.plans, {}, stop);
+  const std::string name = is_library ? library_name(file.stem()) : "";
+  Build build = compile_and_amend(std::move(loaded), made.plans, {}, stop, name);
   if (is_refused()) return made;
   throw_if_stopped(stop);
-  write_file(file, module.view());
-  made.bytes = module.size;
+  made.bytes = is_library ? write_library(file, link_library(std::move(build), name, bounds))
+                          : write_module(file, std::move(build));
   return made;
 }
 

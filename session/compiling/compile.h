@@ -13,6 +13,9 @@ namespace hone {
 /// also syncs the model's records. For a GPU of this machine it may fork, to check instructions, so
 /// call it before loading any module.
 Model load_model(const std::filesystem::path& path, const CompileOptions& options);
+/// The same, for a program that has been read and a target that has its prices. `path` names it.
+Model load_model(Program program, const std::filesystem::path& path, const Target& target,
+                 const CompileOptions& options);
 
 /// The bytes of the module. Move the model in to halve the peak memory. Throws `Error` if stopped.
 Bytes compile(Model model, const std::vector<KernelPlan>& plans, const LoopPass& pass = {},
@@ -27,7 +30,8 @@ struct Compilation {
   std::optional<size_t> bytes;  ///< Of the file, if it was written.
 };
 
-/// With `require_tuned`, it writes nothing if a kernel lacks tuning.
+/// Writes a module, or for an `.a` file a static library and its header, with the greatest of the
+/// options' sizes as its bounds. With `require_tuned`, it writes nothing if a kernel lacks tuning.
 Compilation compile_to_file(const std::filesystem::path& model, const std::filesystem::path& file,
                             const CompileOptions& options, bool require_tuned);
 

@@ -5,8 +5,9 @@
 #include <utility>
 
 #include "compiler/graph/walk.h"
-#include "compiler/kernel/flops.h"
 #include "compiler/kernel/sizes.h"
+#include "compiler/passes/access.h"
+#include "compiler/schedule/access.h"
 
 namespace hone {
 namespace {
@@ -62,11 +63,16 @@ Bindings fixed_sizes(const Model& model, const ModelKernel& kernel) {
   return fixed;
 }
 
+/// An extent that is a quotient of sizes may be 0 at every guess, so it counts as 1.
 double points_at(const Kernel& kernel, const Dimensions& sizes) {
   const Bindings bound(sizes.begin(), sizes.end());
   double points = 0;
-  for (const Stage& stage : kernel.stages)
-    points += count_points(stage.axes, bound) * count_points(stage.inner_axes, bound);
+  for (const Stage& stage : kernel.stages) {
+    double product = 1;
+    for (const Axis& axis : all_axes(stage))
+      product *= static_cast<double>(planned_extent(axis.extent, bound));
+    points += product;
+  }
   return points;
 }
 

@@ -85,6 +85,9 @@ Model prepare_model(const Program& program, const Target& target, const Decision
     for (std::vector<std::string>& call : kernel.calls) {
       for (std::string& size : call) rename(size, main.namesakes);
     }
+    for (const auto& [size, namesake] : main.namesakes) {
+      for (Expr& turns : kernel.turns) turns = substitute(turns, {{size, variable(namesake)}});
+    }
     const bool tunable = std::any_of(kernel.calls.begin(), kernel.calls.end(),
                                      [&](const auto& call) { return model.has_dimensions(call); });
     model.kernels.push_back({std::move(kernel), tunable});

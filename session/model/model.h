@@ -55,7 +55,9 @@ struct Model {
   std::function<void(const std::string&)> warn;
 
   /// Then its kernel's trials time the whole model.
-  bool is_one_call() const { return kernels.size() == 1 && kernels[0].calls.size() == 1; }
+  bool is_one_call() const {
+    return kernels.size() == 1 && kernels[0].turns == std::vector<Expr>{1};
+  }
   /// Whether each of these symbolic sizes is among `dimensions` or `spares`, and so known.
   bool has_dimensions(const std::vector<std::string>& sizes) const;
 };

@@ -6,6 +6,8 @@
 #include <map>
 #include <utility>
 
+#include "compiler/schedule/access.h"
+
 namespace hone {
 namespace {
 
@@ -35,9 +37,11 @@ std::vector<SizedCall> calls_in(const Model& model, const ModelKernel& kernel,
     calls.resize(std::min(calls.size(), most_seen_sizes));
     if (!calls.empty()) return calls;
   }
-  for (const std::vector<std::string>& names : kernel.calls) {
+  for (size_t i = 0; i < kernel.calls.size(); ++i) {
+    const std::vector<std::string>& names = kernel.calls[i];
     if (!model.has_dimensions(names)) continue;
-    SizedCall& call = calls.emplace_back(SizedCall{&names});
+    const int64_t turns = planned_extent(kernel.turns[i], {run.sizes.begin(), run.sizes.end()});
+    SizedCall& call = calls.emplace_back(SizedCall{&names, {}, static_cast<double>(turns)});
     for (const std::string& name : names)
       call.sizes.push_back(model.spares.contains(name) ? tuned_spare : run.sizes.at(name));
   }

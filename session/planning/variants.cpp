@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "compiler/graph/text.h"
-#include "compiler/graph/walk.h"
 #include "runtime/base/hash.h"
 #include "session/model/instructions.h"
 #include "session/planning/mixes.h"
@@ -19,20 +18,6 @@ void require_sensible_budget(const CompileOptions& options) {
     throw InputError("--max-error must be a number above 0, not {}", *options.max_error);
   if (options.precision == AllowedPrecision::tf32)
     throw InputError("--max-error measures no mix with tf32; leave one of the two flags out");
-}
-
-/// All that a program's results depend on.
-std::string text_with_weights(const Program& program) {
-  std::string text = to_text(program, Constants::abbreviated);
-  for (const Function& function : program.functions) {
-    for_each_node(function.body, [&](const Node& node) {
-      const auto* constant = std::get_if<Constant>(&node.operation);
-      if (constant == nullptr) return;
-      const std::span<const std::byte> bytes = constant->tensor.bytes();
-      text += to_string(content_hash({reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
-    });
-  }
-  return text;
 }
 
 }  // namespace

@@ -47,7 +47,8 @@ struct TuneOptions {
 };
 
 /// Tunes a model's kernels, and commits each batch of results to the database as it arrives. It
-/// forks, so call it before the process starts any thread. Throws `InputError` or `Error`.
+/// forks, so call it before the process starts any thread. Throws `InputError` or `Error`. Of an
+/// ONNX model that Hone cannot compile whole, it tunes the parts that Hone's provider would claim.
 TuneReport tune(const std::filesystem::path& model, const TuneOptions& options);
 
 }  // namespace hone

@@ -63,3 +63,14 @@ def test_pkg_config_finds_the_compilers_headers(prefix):
     (folder,) = prefix.rglob("pkgconfig")
     flags = output_of("pkg-config", "--with-path", folder, "--cflags", "hone-compiler").split()
     output_of("c++", "-std=c++20", "-E", *flags, EXAMPLES / "embed/build_program.cpp")
+
+
+def test_the_thin_runner_needs_only_the_c_library(hone, prefix):
+    dynamic = subprocess.check_output(["readelf", "-d", prefix / "bin/hone-runner"], text=True)
+    needed = {
+        line.split("[")[1].split(".so")[0] for line in dynamic.splitlines() if "NEEDED" in line
+    }
+    assert hone.is_sanitized or {name for name in needed if "ld-linux" not in name} <= {
+        "libc",
+        "libm",
+    }

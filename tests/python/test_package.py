@@ -1,6 +1,5 @@
 """The Python package, as a wheel lays it out."""
 
-import importlib
 import os
 import signal
 import subprocess
@@ -30,18 +29,6 @@ W = np.random.default_rng(1).standard_normal((24, 19), np.float32)
 
 def check(y, x=X):
     np.testing.assert_allclose(y, np.maximum(x.astype(np.float64) @ W, 0), atol=1e-4)
-
-
-@pytest.fixture
-def package(hone, site_packages, monkeypatch):
-    """The module `hone`, with the database and the lock of the command `hone`."""
-    for name in [name for name in os.environ if "HONE" in name]:
-        monkeypatch.delenv(name)
-    for name in ("HONE_LOCK_FILE", "HONE_MEASURE_PRICES", "XDG_DATA_HOME"):
-        monkeypatch.setenv(name, hone.env[name])
-    monkeypatch.setenv("PYTHONPATH", str(site_packages))
-    monkeypatch.syspath_prepend(site_packages)
-    return importlib.import_module("hone")
 
 
 def load_program(package, text):
@@ -356,3 +343,11 @@ def test_a_session_carries_the_pairs_that_it_is_given(package):
         module.session()
     session = module.session(state={"h": "next"})
     assert [session(np.ones(3, np.float32)) for _ in range(3)] == [0, 3, 6]
+
+
+def test_a_call_that_gives_no_seed_gets_new_noise(package):
+    text = '<ir_version: 8, opset_import: ["" : 17]>'
+    text += "g () => (float y) { y = RandomNormal <shape=[4]> () }"
+    noise = package.load(onnx.parser.parse_model(text))
+    assert np.unique([noise(), noise()]).size == 8
+    np.testing.assert_array_equal(noise(random_seed=np.array(5)), noise(random_seed=np.array(5)))

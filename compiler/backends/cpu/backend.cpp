@@ -84,8 +84,12 @@ class CpuBackend final : public Backend {
                          const std::string& symbol, const LoopPass& pass,
                          const std::optional<Slot>& slot) const override {
     auto [loops, prepare] = lower(kernel, schedule, target, {slot, pass});
-    return {emit_native(loops, target, symbol, NativeFormat::object), arguments_of(loops),
-            std::move(prepare)};
+    return {emit_native(loops, target, symbol, NativeFormat::object),
+            arguments_of(loops),
+            std::move(prepare),
+            std::nullopt,
+            loops.scratch_bytes,
+            loops.thread_bytes};
   }
 
   std::string link(const std::vector<std::string>& objects) const override {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/frontend/language/loop_head.h"
 #include "compiler/frontend/language/translate.h"
 #include "compiler/graph/builtins.h"
 #include "compiler/graph/rename.h"
@@ -71,7 +72,8 @@ class FunctionParser {
       const Token& second = tokens_.peek(1);
       if (tokens_.accept("return")) {
         if (!is_body)
-          tokens_.fail(first, "a branch ends with its value: return if c { a } else { b }");
+          tokens_.fail(first,
+                       "a branch or a loop ends with its value: return if c { a } else { b }");
         return close_block(first, parse_values(declared));
       }
       if (first.is("fn")) {
@@ -105,8 +107,9 @@ class FunctionParser {
     return tokens_.peek(ahead).is("=") || tokens_.peek(ahead).is(":");
   }
 
-  /// An `if`, or one or more expressions.
+  /// An `if`, a `for`, or one or more expressions.
   Item parse_values(const Item* declared) {
+    if (tokens_.peek().is("for")) return parse_for();
     if (tokens_.peek().is("if")) return parse_if(declared);
     Syntax tuple{Syntax::Kind::tuple, tokens_.peek()};
     do {
@@ -138,6 +141,25 @@ class FunctionParser {
     const Values results = tokens_.blaming(
         keyword, [&] { return builder_.choose(condition, then_branch, else_branch); });
     return form.with_values(results);
+  }
+
+  Item parse_for() {
+    const Tokens::Nesting nesting(tokens_);
+    const Token& keyword = tokens_.expect("for");
+    LoopHead head = parse_loop_head(tokens_, translator());
+    const Scope outer = scope_;
+    const auto body = [&](const Values& parameters) {
+      for (size_t i = 0; i < parameters.size(); ++i) {
+        builder_.suggest_name(parameters[i], head.names[i].text);
+        scope_.name_sizes(parameters[i], parameters[i]);
+        scope_.define(head.names[i].text, {parameters[i]});
+      }
+      const Item result = parse_block(nullptr, false);
+      scope_ = outer;
+      return result.values();
+    };
+    return Item::of(tokens_.blaming(
+        keyword, [&] { return builder_.repeat(std::move(head.loop), head.args, body); }));
   }
 
   void parse_size() {

@@ -18,7 +18,11 @@ class Census {
 
   std::string report() const {
     std::string lines;
-    for (const auto& [op, labels] : missing_) lines += fmt::format("\n  {}: {}", op, labels);
+    for (const auto& [op, uses] : missing_) {
+      lines += uses.count == 1
+                   ? fmt::format("\n  {}: {}", op, uses.first)
+                   : fmt::format("\n  {}: {} nodes, such as {}", op, uses.count, uses.first);
+    }
     return lines;
   }
 
@@ -26,6 +30,11 @@ class Census {
   struct Extent {
     size_t nodes = 0;
     int depth = 0;  ///< Of the subgraphs and functions within it.
+  };
+
+  struct Uses {
+    std::string first;
+    size_t count = 0;
   };
 
   static void require_shallow(int depth) {
@@ -44,8 +53,7 @@ class Census {
       if (model_.functions.contains(node.op)) {
         include(visit_function(node.op, depth + 1));
       } else if (!operators().contains(node.op)) {
-        std::string& labels = missing_[node.op];
-        labels += (labels.empty() ? "" : ", ") + label_of(node);
+        ++missing_.try_emplace(node.op, Uses{label_of(node)}).first->second.count;
       }
     }
     require_shallow(whole.depth);
@@ -64,7 +72,7 @@ class Census {
 
   const Model& model_;
   std::map<std::string, std::optional<Extent>> functions_;  ///< Null during its visit.
-  std::map<std::string, std::string> missing_;
+  std::map<std::string, Uses> missing_;
 };
 
 }  // namespace

@@ -5,8 +5,15 @@
 #include <string>
 
 #include "compiler/graph/graph.h"
+#include "runtime/base/error.h"
 
 namespace hone {
+
+/// A model that was read, but has something that Hone does not compile.
+class UnsupportedModel : public InputError {
+ public:
+  using InputError::InputError;
+};
 
 /// Whether the caller has a value for the input of this name.
 using IsGiven = std::function<bool(const std::string& input)>;

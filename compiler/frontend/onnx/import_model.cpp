@@ -13,7 +13,11 @@
 #include "compiler/frontend/onnx/optional_inputs.h"
 #include "compiler/frontend/onnx/scope.h"
 #include "compiler/frontend/onnx/unrounded.h"
+#include "compiler/ops/composite.h"
+#include "compiler/ops/random.h"
 #include "runtime/base/error.h"
+#include "runtime/base/limits.h"
+#include "runtime/base/random_seed.h"
 
 namespace hone::onnx {
 namespace {
@@ -63,8 +67,13 @@ SourceNode source_of(const Node& node, const SourceNodes& outer, bool is_in_func
 
 class Importer {
  public:
-  Importer(const Model& model, const InputSizes& sizes, NameSupply names, Relations relations)
-      : model_(model), sizes_(sizes), names_(std::move(names)), relations_(std::move(relations)) {
+  Importer(const Model& model, const InputSizes& sizes, NameSupply names, Relations relations,
+           Survey* survey = nullptr)
+      : model_(model),
+        sizes_(sizes),
+        names_(std::move(names)),
+        relations_(std::move(relations)),
+        survey_(survey) {
     emitter_.observe_tests([this](const Expr& test) { tests_.push_back(test); });
   }
 
@@ -103,6 +112,8 @@ class Importer {
       if (tensor != nullptr && scope.values.contains(name)) main.defaults.emplace(name, *tensor);
     }
     main.body = emitter_.block([&] { return results_of(scope); });
+    if (seed_)
+      main.defaults.emplace(main.parameters.emplace_back(*seed_).name, Tensor(DType::i64, {}));
     return main;
   }
 
@@ -114,17 +125,45 @@ class Importer {
       if (!value) throw InputError("the output '{}' has no value", name);
       if (encodings_.packed.contains(value->name))
         throw InputError("the output '{}' holds 4-bit integers, which is not supported", name);
+      if (sequences_.contains(value->name) && scope.graph == &model_.graph)
+        throw InputError("the output '{}' is a sequence, which is not supported", name);
       results.push_back(emitter_.respelled(*value));
       tests_.clear();  // Respelling relates nothing new, least of all in what follows the branch.
     }
     return results;
   }
 
-  std::vector<Value> import_branch(const Graph& graph, const Scope& outer, std::string context) {
-    Scope scope{&graph, &graph, &outer, outer.opset, outer.arguments, std::move(context)};
+  /// A branch, or a loop's body.
+  std::vector<Value> import_subgraph(const Graph& graph, const std::vector<Value>& inputs,
+                                     const std::optional<Value>& turn, const Scope& outer,
+                                     std::string context) {
+    // A body is imported again whenever a carried shape changes, and so are the loops within it.
+    if ((subgraph_nodes_ += graph.nodes.size() + 1) > limits::nodes)
+      throw InputError("its loops take more than {} nodes to settle their shapes", limits::nodes);
+    Scope scope{&graph,     &graph, &outer, outer.opset, outer.arguments, std::move(context),
+                outer.turns};
+    if (turn) scope.turns.push_back(*turn);
+    if (turn && inputs.size() != graph.inputs.size())
+      throw InputError("its body must have {} inputs, not {}", inputs.size(), graph.inputs.size());
+    for (size_t n = 0; n < inputs.size(); ++n) scope.values[graph.inputs[n].name] = inputs[n];
     for (const auto& [size, earlier] : needs_of(graph).sizes) require_equal(size, earlier);
     tests_.clear();
     return results_of(scope);
+  }
+
+  /// See `NodeImport::random_key`.
+  Value random_key(const Scope& scope, std::optional<int64_t> own_seed) {
+    ++random_nodes_;
+    if (!own_seed && !seed_) seed_ = {names_.fresh(std::string(random_seed_input)), {DType::i64}};
+    const auto split = [&](const Value& key, const Value& number) {
+      return ops::apply(emitter_, "split_key", {key, number},
+                        [](const ops::Index& x) { return ops::split_key(x[0], x[1]); });
+    };
+    const auto literal = [&](int64_t value) { return emitter_.call(ops::full({}, value), {}); };
+    Value key = own_seed ? split(literal(*own_seed), literal(0))
+                         : split(split(seed_.value(), literal(0)), literal(random_nodes_));
+    for (const Value& turn : scope.turns) key = split(key, turn);
+    return key;
   }
 
   void import_nodes(Scope& scope) {
@@ -151,11 +190,34 @@ class Importer {
     const SourceNodes outer = emitter_.set_sources({});
     for (const Node& node : scope.graph->nodes) {
       emitter_.set_sources({source_of(node, outer, scope.arguments != nullptr)});
-      const std::vector<Meaning> results = meanings_of(node, scope);
+      const int64_t random_before = random_nodes_;
+      std::vector<Meaning> results = meanings_of(node, scope);
+      if (survey_ != nullptr && scope.graph == &model_.graph)
+        note_in_survey(node, results, random_nodes_ > random_before);
       for (size_t n = 0; n < node.outputs.size(); ++n) scope.values[node.outputs[n]] = results[n];
       note_needs(*scope.branch);
     }
     emitter_.set_sources(outer);
+  }
+
+  /// Goes on past a node that is refused, with the types that the model declares for its outputs.
+  void note_in_survey(const Node& node, std::vector<Meaning>& results, bool is_random) {
+    const auto is_refusal = [](const Meaning& each) {
+      return std::holds_alternative<Refusal>(each);
+    };
+    const bool is_refused = std::ranges::any_of(results, is_refusal);
+    survey_->is_compiled.push_back(!is_refused && !is_random);
+    for (size_t n = 0; n < node.outputs.size(); ++n) {
+      const auto declared = model_.graph.declared.find(node.outputs[n]);
+      if (is_refused && declared != model_.graph.declared.end()) {
+        results[n] =
+            emitter_.parameter(sizes_.like(declared->second, [&] { return emitter_.new_size(); }));
+        survey_->types.insert(*declared);
+      } else if (const auto* value = std::get_if<Value>(&results[n])) {
+        if (!sequences_.contains(value->name))
+          survey_->types[node.outputs[n]] = sizes_.declaration_of(value->type);
+      }
+    }
   }
 
   /// One for each of the node's outputs.
@@ -196,15 +258,17 @@ class Importer {
       if (input) input = respelled(*input, *scope.branch);
     }
     upgrade_old_node(scope.opset, node, inputs, emitter_);
-    const auto import_graph = [&](const Graph& graph) {
-      return import_branch(graph, scope, context);
+    const auto import_graph = [&](const Graph& graph, const auto& args, const auto& turn) {
+      return import_subgraph(graph, args, turn, scope, context);
     };
+    const auto key = [&](std::optional<int64_t> seed) { return random_key(scope, seed); };
     const auto fix_size = [&](const std::string& size, int64_t value) {
       if (scope.branch == &model_.graph && sizes_.contains(size) && is_free(size))
         relations_[scope.branch].sizes[size] = value;
     };
-    NodeImport import(node, scope.opset, std::move(inputs),
-                      {emitter_, encodings_, scope.answers, import_graph, fix_size});
+    NodeImport import(
+        node, scope.opset, std::move(inputs),
+        {emitter_, encodings_, scope.answers, sequences_, import_graph, key, fix_size});
     std::vector<Value> results = operators().at(node.op)(import);
     import.refuse_unread();
     if (narrow && !node.outputs.empty())
@@ -222,7 +286,8 @@ class Importer {
                 .branch = caller.branch,
                 .opset = function.opset.value_or(caller.opset),
                 .arguments = &arguments,
-                .context = context};
+                .context = context,
+                .turns = caller.turns};
     for (size_t n = 0; n < function.inputs.size(); ++n)
       scope.values[function.inputs[n]] = caller.find(n < call.inputs.size() ? call.inputs[n] : "");
     import_nodes(scope);
@@ -274,9 +339,14 @@ class Importer {
   const InputSizes& sizes_;
   NameSupply names_;
   Relations relations_;
+  Survey* survey_;
   ops::Emitter emitter_{[this](const std::string& hint) { return names_.fresh(hint); }};
   UnroundedValues unrounded_{emitter_};
   Encodings encodings_;
+  std::map<std::string, Sequence> sequences_;
+  std::optional<Value> seed_;
+  int64_t random_nodes_ = 0;
+  size_t subgraph_nodes_ = 0;
   std::vector<Expr> tests_;
   int refused_nodes_ = 0;
 };
@@ -302,6 +372,17 @@ Import import_with_fewest_relations(const Model& model) {
 
 }  // namespace
 
+Survey survey_model(const Model& model) {
+  list_missing_operators(model);  // It checks the limits.
+  NameSupply names = names_of_inputs(model.graph);
+  const InputSizes sizes(model.graph.inputs, names);
+  Survey survey;
+  Relations assumed;
+  for (std::optional<Relations> before; std::exchange(before, assumed) != assumed;)
+    assumed = Importer(model, sizes, names, assumed, &(survey = {})).run().relations;
+  return survey;
+}
+
 Program import_model(Model model) {
   const std::string missing_operators = list_missing_operators(model);
   Import import = import_with_fewest_relations(model);
@@ -312,8 +393,10 @@ Program import_model(Model model) {
   if (auto* main = std::get_if<Function>(&import.main)) return {{std::move(*main)}};
   const Refusal& refusal = std::get<Refusal>(import.main);
   if (!refusal.is_missing_operator) throw InputError("{}", refusal.what());
-  throw InputError("these operators are not supported (docs/onnx.md lists those that are):{}",
-                   missing_operators);
+  throw InputError(
+      "these operators are not supported (docs/onnx.md lists those that are):{}\nHone's provider "
+      "for ONNX Runtime can still run the rest of the model; see docs/onnxruntime.md",
+      missing_operators);
 }
 
 }  // namespace hone::onnx
@@ -326,7 +409,7 @@ Program import_onnx(const std::filesystem::path& path, const IsGiven& is_given) 
   try {
     return onnx::import_model(std::move(model));
   } catch (const InputError& error) {
-    throw InputError("{}: {}", path.string(), error.what());
+    throw UnsupportedModel("{}: {}", path.string(), error.what());
   }
 }
 

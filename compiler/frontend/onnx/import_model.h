@@ -8,4 +8,14 @@ namespace hone::onnx {
 /// `import_onnx`, for a model that has been read. Functions are inlined.
 Program import_model(Model model);
 
+/// What Hone can do with each node of a model's graph.
+struct Survey {
+  /// False for one that is refused or reads what has no known type. Also for a random one, since
+  /// another engine that runs the model has its own seed.
+  std::vector<bool> is_compiled;
+  std::map<std::string, InputType> types;  ///< Of the nodes' results, where they are known.
+};
+
+Survey survey_model(const Model& model);
+
 }  // namespace hone::onnx

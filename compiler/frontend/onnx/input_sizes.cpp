@@ -7,6 +7,7 @@
 
 #include "compiler/kernel/simplify.h"
 #include "compiler/kernel/spelling.h"
+#include "compiler/kernel/text.h"
 
 namespace hone::onnx {
 namespace {
@@ -72,6 +73,29 @@ InputSizes::InputSizes(const std::vector<GraphInput>& inputs, NameSupply& names)
     *extent = new_size(first);
     namesakes_[(*extent)->name] = first;
   }
+}
+
+TensorType InputSizes::like(const InputType& declared,
+                            const std::function<Expr()>& new_size) const {
+  TensorType type{declared.dtype};
+  for (const Dimension& dimension : declared.shape) {
+    const auto* name = std::get_if<std::string>(&dimension);
+    type.shape.push_back(name == nullptr                  ? Expr(std::get<int64_t>(dimension))
+                         : contains(as_identifier(*name)) ? variable(as_identifier(*name))
+                                                          : new_size());
+  }
+  return type;
+}
+
+InputType InputSizes::declaration_of(const TensorType& type) const {
+  Bindings firsts;
+  for (const auto& [size, first] : namesakes_) firsts[size] = variable(first);
+  InputType declared{type.dtype};
+  for (const Expr& extent : type.shape) {
+    const Expr plain = simplify(substitute(extent, firsts));
+    declared.shape.push_back(plain.as_integer() ? Dimension(plain->integer) : to_text(plain));
+  }
+  return declared;
 }
 
 Bindings InputSizes::merge_namesakes_in(const Expr& expr) const {

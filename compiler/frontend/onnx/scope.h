@@ -32,6 +32,7 @@ struct Scope {
   int64_t opset = 0;
   const Attributes* arguments = nullptr;  ///< Of the function being inlined.
   std::string context;                    ///< The nodes that it lies within, for messages.
+  std::vector<Value> turns;               ///< The numbers of those of the loops around it.
   std::map<std::string, Meaning> values;
   std::map<std::string, Rounding> roundings;  ///< Of its nodes' results.
   std::map<std::string, Expr> answers;        ///< See `NodeImport::once`.

@@ -41,7 +41,8 @@ bool spin_until(Predicate done) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) : shares_(std::max(threads, 1)) {
+ThreadPool::ThreadPool(int threads, Workers workers) : shares_(std::max(threads, 1)) {
+  if (workers == Workers::borrowed) return;
   try {
     for (int thread = 1; thread < threads; ++thread) {
       workers_.emplace_back(&ThreadPool::serve, this, thread);
@@ -61,7 +62,7 @@ void ThreadPool::stop() {
 }
 
 void ThreadPool::run(int64_t count, Task task, void* context) {
-  if (workers_.empty() || count <= 1) {
+  if (threads() == 1 || count <= 1) {
     for (int64_t i = 0; i < count; ++i) task(context, i, 0);
     return;
   }
@@ -122,6 +123,15 @@ void ThreadPool::work(int thread) {
     }
   }
   if (finished > 0) unfinished_.fetch_sub(finished, std::memory_order_release);
+}
+
+void ThreadPool::help(int thread, const std::atomic<bool>& done) {
+  while (!done) {
+    const uint32_t seen = epoch_;
+    work(thread);
+    while (!spin_until([&] { return epoch_ != seen || done; })) {
+    }
+  }
 }
 
 void ThreadPool::serve(int thread) {

@@ -20,7 +20,10 @@ class ThreadPool {
   /// `thread` is 0 for the caller, and below `threads()`. It must not throw.
   using Task = void (*)(void* context, int64_t task, int thread);
 
-  explicit ThreadPool(int threads);
+  /// Borrowed workers are the threads that call `help`.
+  enum class Workers : uint8_t { own, borrowed };
+
+  explicit ThreadPool(int threads, Workers workers = Workers::own);
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
@@ -29,6 +32,9 @@ class ThreadPool {
 
   /// Runs tasks 0 to `count` - 1 and waits for them. It allocates nothing.
   void run(int64_t count, Task task, void* context);
+
+  /// Works as `thread`, which is above 0, until `done`. It may be called while `run` is.
+  void help(int thread, const std::atomic<bool>& done);
 
  private:
   /// Two lines, since processors fetch them in pairs.

@@ -17,6 +17,7 @@
 #include "runtime/base/file.h"
 #include "runtime/vm/executor.h"
 #include "tests/compiler/programs.h"
+#include "tests/fixtures/refusal.h"
 
 namespace hone {
 namespace {
@@ -82,6 +83,46 @@ std::vector<Tensor> run_reference(const Program& program, const std::vector<Tens
     return std::vector<SizeVariant>{{plain_schedule(kernel, target), {}}};
   };
   return Executor().run(Module::from_bytes(build_module(program, target, plain)), "main", inputs);
+}
+
+TEST(Language, LoopsCarryValuesAndTakeAndGiveRows) {
+  constexpr std::string_view running_sums = R"(fn main(x: f32[n]) {
+    return for n with total = 0.5, item in x { next = total + item; next, next * 2 } })";
+  EXPECT_THAT(run(running_sums, {floats({1, 2, 3, 4, 5})}), ElementsAre(15.5, 3, 7, 13, 21, 31));
+  EXPECT_THAT(run(running_sums, {floats({})}), ElementsAre(0.5));
+  // All carried values move at once.
+  EXPECT_THAT(run("fn main() { return for 3 with a = 1, b = 2, c = 3 { b, a, c } }"),
+              ElementsAre(2, 1, 3));
+  EXPECT_THAT(run("fn main() { return for 2 with a = 0 { for 3 with b = a { b + 1, b } } }"),
+              ElementsAre(6, 0, 1, 2, 3, 4, 5));
+}
+
+TEST(Language, ALoopEndsAtItsConditionOrItsLimit) {
+  constexpr std::string_view doubling = R"(fn main(limit: f32[1]) {
+    go, last, all = for 6 while go = sum(limit) > 1.0, x = 1.0 { x * 2 < sum(limit), x * 2, x }
+    return last, all })";
+  EXPECT_THAT(run(doubling, {floats({7})}), ElementsAre(8, 1, 2, 4));
+  EXPECT_THAT(run(doubling, {floats({1})}), ElementsAre(1));
+  EXPECT_THAT(run(doubling, {floats({1000})}), ElementsAre(64, 1, 2, 4, 8, 16, 32));
+}
+
+TEST(Language, ACarriedValueMayChangeItsSize) {
+  EXPECT_THAT(run(R"(fn main(x: f32[1]) {
+                    return for 2 with y: f32[m] = x { concat(y, y + f32(m), axis=0) } })",
+                  {floats({1})}),
+              ElementsAre(1, 2, 3, 4));
+}
+
+TEST(Language, RefusesALoopThatDoesNotFit) {
+  EXPECT_REFUSED(parse_program("fn main() { return for 2 with a = 1 { 1.5 } }"),
+                 "carried value 1 must be i64");
+  EXPECT_REFUSED(parse_program("fn main(x: f32) { return for 2 with a in x { a } }"), "no rows");
+  EXPECT_REFUSED(parse_program("fn main() { return for 2 while a = 1 { a } }"), "condition");
+  const Program too_long = parse_program("fn main(x: f32[n]) { return for 2 with a in x { a } }");
+  EXPECT_REFUSED(run_compiled(too_long, {floats({1})}), "more turns");
+  const Program ragged = parse_program(
+      "fn main(x: f32[1]) { return for 2 with y: f32[m] = x { concat(y, y, axis=0), y } }");
+  EXPECT_REFUSED(run_compiled(ragged, {floats({1})}), "rows of the shapes [1] and [2]");
 }
 
 TEST(Language, RunsEveryExample) {
@@ -224,7 +265,7 @@ TEST(Language, ErrorsShowThePlace) {
       {"return 1.5", "3:1: expected f32[3], but this is f32[]"},
       {"return if x > 0 { x } else { x }", "3:8: a condition must be a bool of one element"},
       {"return if true { x } else { i32(x) }", "one branch gives f32[3] and the other i32[3]"},
-      {"if true { return x }", "3:11: a branch ends with its value"},
+      {"if true { return x }", "3:11: a branch or a loop ends with its value"},
       {"if true { t = x }\nreturn t", "4:8: 't' is not defined"},
       {"relu(x)\nreturn x", "3:1: this value is not used"},
       {"a, b = x\nreturn a", "3:1: 2 names for 1 values"},

@@ -36,15 +36,16 @@ def test_missing_empty_and_truncated_files(compiler, floats):
 
 def test_unsupported_operators_are_listed_at_once(compiler):
     model = compiler.onnx("""(float[2,2] x, bool c) => (float a, float b, float d, float y) {
-        [first] a = Det(x)
-        [second] b = Det(x)
+        [first] a = RegexFullMatch(x)
+        [second] b = RegexFullMatch(x)
         [custom] d = local.Mystery(x)
-        y = If <then_branch = t () => (float u) { u = Bernoulli(x) },
+        y = If <then_branch = t () => (float u) { u = StringSplit(x) },
                 else_branch = e () => (float v) { v = Neg(x) }> (c) }""")
     message = refusal_of(compiler, model)
-    assert "Det: node 'first', node 'second'" in message
+    assert "RegexFullMatch: 2 nodes, such as node 'first'" in message
+    assert "docs/onnxruntime.md" in message
     assert "local.Mystery: node 'custom'" in message
-    assert "Bernoulli: the node that gives 'u'" in message
+    assert "StringSplit: the node that gives 'u'" in message
 
 
 @parametrize(
@@ -159,7 +160,9 @@ def test_the_manual_lists_exactly_the_supported_operators(compiler):
     every = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
     every.add("SimplifiedLayerNormalization")  # ONNX Runtime adds it to the default domain.
     nodes = "\n".join(f"y{name} = {name}(x)" for name in every)
-    message = refusal_of(compiler, compiler.onnx(f"(float x) => (float yDet) {{ {nodes} }}"))
+    message = refusal_of(
+        compiler, compiler.onnx(f"(float x) => (float yRegexFullMatch) {{ {nodes} }}")
+    )
     manual = (Path(__file__).parents[3] / "docs/onnx.md").read_text()
     table = manual.split("## Operators\n")[1].split("\n#")[0]
     listed = set(re.findall(r"`([A-Z]\w*)`", table))

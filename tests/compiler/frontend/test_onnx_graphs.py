@@ -126,27 +126,30 @@ class TestWhatNoOutputNeeds:
 
     def test_unsupported_operators(self, compiler, floats):
         graph = """(float[2,2] x) => (float y) {
-            dead = Det(x)
+            dead = RegexFullMatch(x)
             also_dead = Neg(dead)
             kept, dropped = local.F(x, dead)
-            y = If <then_branch = a () => (float t) { t = Bernoulli(also_dead) },
+            y = If <then_branch = a () => (float t) { t = StringSplit(also_dead) },
                     else_branch = b () => (float e) { e = Neg(kept) }> (no) }
             <domain: "local", opset_import: ["" : 17]>
-            F (x, unused) => (y, z) { y = Abs(x) z = Det(x) }"""
+            F (x, unused) => (y, z) { y = Abs(x) z = RegexFullMatch(x) }"""
         x = floats(2, 2)
         compiler.assert_same(compiler.run(compiler.onnx(graph, no=NO), x), [-abs(x)])
 
     @parametrize(
         ("nodes", "cause"),
         [
-            ("t = Det(x)", "Det, the node that gives 't': the operator is not supported"),
-            ("t = Neg(outer)", "Bernoulli, the node that gives 'outer'"),
+            (
+                "t = RegexFullMatch(x)",
+                "RegexFullMatch, the node that gives 't': the operator is not supported",
+            ),
+            ("t = Neg(outer)", "StringSplit, the node that gives 'outer'"),
             ("t = MatMul(x, x)", "inner extents differ"),
         ],
     )
     def test_a_branch_fails_only_the_calls_that_take_it(self, compiler, floats, nodes, cause):
         model = compiler.onnx(f"""(float[2,3] x, bool c) => (float y) {{
-            outer = Bernoulli(x)
+            outer = StringSplit(x)
             y = If <then_branch = a () => (float t) {{ {nodes} }},
                     else_branch = b () => (float e) {{ e = Neg(x) }}> (c) }}""")
         module, x = compiler.compile(model), floats(2, 3)

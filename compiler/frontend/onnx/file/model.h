@@ -27,9 +27,9 @@ struct Unsupported {
   std::string what;
 };
 
-using Attribute =
-    std::variant<Unsupported, int64_t, double, std::string, std::vector<int64_t>,
-                 std::vector<double>, Tensor, std::shared_ptr<const Graph>, AttributeReference>;
+using Attribute = std::variant<Unsupported, int64_t, double, std::string, std::vector<int64_t>,
+                               std::vector<double>, std::vector<std::string>, Tensor,
+                               std::shared_ptr<const Graph>, AttributeReference>;
 using Attributes = std::map<std::string, Attribute>;
 
 struct Node {
@@ -73,6 +73,7 @@ struct Graph {
   std::vector<Initializer> initializers;
   std::vector<Node> nodes;  ///< See `in_running_order`.
   std::vector<std::string> outputs;
+  std::map<std::string, InputType> declared;  ///< The types that the file gives to nodes' results.
 };
 
 struct LocalFunction {
@@ -92,6 +93,16 @@ struct Model {
 /// Throws `InputError` for a file that is no model, and for external data that is missing or lies
 /// outside the model's folder.
 Model read_model(const std::filesystem::path& path);
+
+/// Elements of a `TensorProto.DataType` that lie at `data`, which must outlive the result.
+Initializer view_initializer(std::string name, int64_t code, const std::vector<int64_t>& shape,
+                             const void* data);
+
+/// The type of an input with that `TensorProto.DataType`.
+std::variant<Unsupported, InputType> input_type(int64_t code, std::vector<Dimension> shape);
+
+/// What `Node::op` is for an operator of this domain.
+std::string operator_name(const std::string& domain, const std::string& name);
 
 /// The type that a `TensorProto.DataType` stands for. Throws `InputError` if Hone has none.
 DType dtype_from_code(int64_t code);

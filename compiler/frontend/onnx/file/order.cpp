@@ -6,12 +6,6 @@
 namespace hone::onnx {
 namespace {
 
-std::set<std::string> names_read_by(const Node& node) {
-  std::set<std::string> names = captures_of(node);
-  names.insert(node.inputs.begin(), node.inputs.end());
-  return names;
-}
-
 std::set<std::string> free_names_of(const Graph& graph) {
   std::set<std::string> names(graph.outputs.begin(), graph.outputs.end());
   for (const Node& node : graph.nodes) names.merge(names_read_by(node));
@@ -37,6 +31,12 @@ std::vector<const Graph*> subgraphs_of(const Node& node) {
 std::set<std::string> captures_of(const Node& node) {
   std::set<std::string> names;
   for (const Graph* graph : subgraphs_of(node)) names.merge(free_names_of(*graph));
+  return names;
+}
+
+std::set<std::string> names_read_by(const Node& node) {
+  std::set<std::string> names = captures_of(node);
+  names.insert(node.inputs.begin(), node.inputs.end());
   return names;
 }
 

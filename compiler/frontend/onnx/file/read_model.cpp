@@ -92,7 +92,7 @@ bool is_default_domain(const std::string& domain) { return domain.empty() || dom
 
 std::string qualified(const std::string& domain, const std::string& name,
                       const std::vector<std::string>& overload) {
-  const std::string op = is_default_domain(domain) ? name : domain + "." + name;
+  const std::string op = operator_name(domain, name);
   return overload.empty() || overload.back().empty() ? op : op + ":" + overload.back();
 }
 
@@ -163,6 +163,13 @@ class Reader {
     graph.nodes = read_nodes(message);
     for (const proto::ValueInfoProto& output : message.output()) {
       graph.outputs.push_back(output.name());
+    }
+    for (const auto* values : {&message.value_info(), &message.output()}) {
+      for (const proto::ValueInfoProto& value : *values) {
+        const GraphInput read = read_input(value);
+        if (const auto* type = std::get_if<InputType>(&read.type))
+          graph.declared[read.name] = *type;
+      }
     }
     return graph;
   }
@@ -291,15 +298,15 @@ class Reader {
       return {message.name(), Unsupported{"a sequence, a map, an optional or a sparse tensor"}};
     }
     const proto::TypeProto::Tensor& tensor = message.type().tensor_type();
-    const auto dtype = find_dtype(tensor.elem_type());
-    if (const auto* problem = std::get_if<Unsupported>(&dtype)) return {message.name(), *problem};
-    if (!tensor.has_shape()) return {message.name(), Unsupported{"a tensor of unknown rank"}};
-    InputType type{std::get<DType>(dtype)};
+    std::vector<Dimension> shape;
     for (const auto& dimension : tensor.shape().dim()) {
       const bool is_number = dimension.has_dim_value() && dimension.dim_value() >= 0;
-      type.shape.push_back(is_number ? Dimension(dimension.dim_value()) : dimension.dim_param());
+      shape.push_back(is_number ? Dimension(dimension.dim_value()) : dimension.dim_param());
     }
-    return {message.name(), type};
+    GraphInput input{message.name(), input_type(tensor.elem_type(), std::move(shape))};
+    if (!tensor.has_shape() && std::holds_alternative<InputType>(input.type))
+      input.type = Unsupported{"a tensor of unknown rank"};
+    return input;
   }
 
   template <typename Message>
@@ -335,6 +342,8 @@ class Reader {
         return std::vector<int64_t>(message.ints().begin(), message.ints().end());
       case proto::AttributeProto::FLOATS:
         return std::vector<double>(message.floats().begin(), message.floats().end());
+      case proto::AttributeProto::STRINGS:
+        return std::vector<std::string>(message.strings().begin(), message.strings().end());
       case proto::AttributeProto::TENSOR:
         return std::visit([](const auto& value) { return Attribute(value); },
                           read_tensor(*message.mutable_t()));
@@ -351,6 +360,29 @@ class Reader {
 };
 
 }  // namespace
+
+Initializer view_initializer(std::string name, int64_t code, const std::vector<int64_t>& shape,
+                             const void* data) {
+  const std::shared_ptr<std::byte> bytes(std::shared_ptr<void>(),
+                                         static_cast<std::byte*>(const_cast<void*>(data)));
+  if (code == uint4_code || code == int4_code) {
+    const Tensor packed(DType::u8, {(count_elements(DType::u8, shape) + 1) / 2}, bytes);
+    return {std::move(name), PackedTensor{packed, shape, code == int4_code}};
+  }
+  const auto dtype = find_dtype(code);
+  if (const auto* problem = std::get_if<Unsupported>(&dtype)) return {std::move(name), *problem};
+  return {std::move(name), Tensor(std::get<DType>(dtype), shape, bytes)};
+}
+
+std::variant<Unsupported, InputType> input_type(int64_t code, std::vector<Dimension> shape) {
+  const auto dtype = find_dtype(code);
+  if (const auto* problem = std::get_if<Unsupported>(&dtype)) return *problem;
+  return InputType{std::get<DType>(dtype), std::move(shape)};
+}
+
+std::string operator_name(const std::string& domain, const std::string& name) {
+  return is_default_domain(domain) ? name : domain + "." + name;
+}
 
 DType dtype_from_code(int64_t code) {
   const auto found = find_dtype(code);

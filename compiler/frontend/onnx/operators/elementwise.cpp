@@ -218,7 +218,7 @@ void add_elementwise_operators(OperatorTable& table) {
   table["BitCast"] = [](NodeImport& n) {
     return map_inputs(n, 1, [&](const Index& x) { return bitcast(n.dtype("to"), x[0]); });
   };
-  table["Identity"] = [](NodeImport& n) { return n.input(); };
+  table["Identity"] = [](NodeImport& n) { return n.any_input(0); };
   table["Dropout"] = dropout;
   table["Trilu"] = [](NodeImport& n) {
     return n.run(triangle(n.type(), n.flag("upper", true), n.has_input(1) ? n.scalar(1) : 0));

@@ -7,6 +7,7 @@
 #include "compiler/ops/composite.h"
 #include "compiler/ops/formulas.h"
 #include "compiler/ops/movement.h"
+#include "compiler/ops/unique.h"
 #include "runtime/base/error.h"
 
 namespace hone::onnx {
@@ -50,12 +51,23 @@ Value compress(NodeImport& n) {
   require_rank("the condition", n.type(1), 1);
   const Value x = n.has("axis") ? n.input() : flatten(n.graph(), n.input());
   const Value positions = nonzero_positions(n.graph(), n.input(1));
-  return n.graph().call(take(x.type, positions.type, n.has("axis") ? n.axis() : 0), {x, positions});
+  return take(n.graph(), x, positions, n.has("axis") ? n.axis() : 0);
 }
 
 Value nonzero(NodeImport& n) {
   const Value positions = nonzero_positions(n.graph(), n.input());
   return n.graph().call(coordinates_of(positions.type, n.shape()), {positions});
+}
+
+std::vector<Value> unique(NodeImport& n) {
+  Emitter& graph = n.graph();
+  const Value x = n.has("axis") ? n.input() : flatten(graph, n.input());
+  const size_t axis = n.has("axis") ? n.axis() : 0;
+  const Shape& shape = x.type.shape;
+  const Value matrix = graph.reshape(move_axis(graph, x, axis, 0),
+                                     {shape[axis], element_count(without(shape, axis))});
+  const auto [firsts, groups, counts] = distinct_rows(graph, matrix, n.flag("sorted", true));
+  return {take(graph, x, firsts, axis), firsts, groups, counts};
 }
 
 std::vector<Value> top_k(NodeImport& n) {
@@ -115,6 +127,7 @@ void add_indexing_operators(OperatorTable& table) {
   table["OneHot"] = one_hot_of;
   table["Compress"] = compress;
   table["NonZero"] = nonzero;
+  table["Unique"] = unique;
   table["TopK"] = top_k;
   table["NonMaxSuppression"] = suppress;
 }

@@ -1,5 +1,6 @@
 #include "compiler/frontend/onnx/operators/node_import.h"
 
+#include <bit>
 #include <cctype>
 
 #include "compiler/kernel/text.h"
@@ -23,6 +24,28 @@ std::string NodeImport::kernel_name() const {
 }
 
 const Value& NodeImport::input(size_t n) {
+  if (is_sequence(any_input(n)))
+    throw InputError("input {} ('{}') is a sequence, but must be a tensor", n, node_.inputs[n]);
+  return any_input(n);
+}
+
+const Sequence& NodeImport::sequence(const Value& value) const {
+  if (!is_sequence(value)) throw InputError("it needs a sequence, but is given a tensor");
+  return around_.sequences.at(value.name);
+}
+
+Value NodeImport::define(Sequence sequence) {
+  Value name = graph().parameter({DType::boolean, {0}});
+  around_.sequences.emplace(name.name, std::move(sequence));
+  return name;
+}
+
+Value NodeImport::random_key() {
+  return around_.random_key(has("seed") ? std::optional(std::bit_cast<int64_t>(real("seed")))
+                                        : std::nullopt);
+}
+
+const Value& NodeImport::any_input(size_t n) {
   if (!has_input(n)) throw InputError("input {} is missing", n);
   if (is_packed(n)) {
     throw InputError("input {} ('{}') holds 4-bit integers, which are not supported there", n,
@@ -130,6 +153,10 @@ std::vector<double> NodeImport::reals(const std::string& name) {
   return attribute<std::vector<double>>(name, "a list of floats");
 }
 
+std::vector<std::string> NodeImport::texts(const std::string& name) {
+  return attribute(name, "a list of strings", std::optional(std::vector<std::string>()));
+}
+
 Tensor NodeImport::tensor(const std::string& name) { return attribute<Tensor>(name, "a tensor"); }
 
 DType NodeImport::dtype(const std::string& name, std::optional<DType> fallback) {
@@ -144,8 +171,10 @@ void NodeImport::require_default(const std::string& name, int64_t value) {
   if (integer(name, value) != value) refuse_value(name, std::to_string(integer(name)));
 }
 
-std::vector<Value> NodeImport::subgraph(const std::string& name) {
-  return around_.import_graph(*attribute<std::shared_ptr<const Graph>>(name, "a graph"));
+std::vector<Value> NodeImport::subgraph(const std::string& name, const std::vector<Value>& inputs,
+                                        const std::optional<Value>& turn) {
+  return around_.import_graph(*attribute<std::shared_ptr<const Graph>>(name, "a graph"), inputs,
+                              turn);
 }
 
 std::vector<Value> NodeImport::run(Kernel kernel) {

@@ -30,6 +30,22 @@ struct Encodings {
   std::map<std::string, Source> sources;
 };
 
+/// A sequence is no value at run time. Its name stands for the tensors that it holds.
+struct Sequence {
+  /// Equal stretches of a tensor's axis, of which the last may be short.
+  struct Pieces {
+    Value whole;
+    size_t axis = 0;
+    Expr length = 1;
+    bool keeps_axis = false;
+  };
+
+  /// It starts with one of these two, if any.
+  std::optional<Pieces> pieces;
+  std::optional<size_t> carried;  ///< All that earlier turns gave a loop's input of this number.
+  std::vector<Value> items;
+};
+
 /// One node on its way to becoming kernels. Its accessors throw `InputError` for an input or
 /// attribute that is missing or of the wrong kind, and note what was read. Whatever is left unread
 /// is refused by name, so nothing in a model is ever ignored by accident.
@@ -40,7 +56,12 @@ class NodeImport {
     ops::Emitter& graph;
     Encodings& encodings;
     std::map<std::string, Expr>& answers;  ///< For `once`.
-    std::function<std::vector<Value>(const Graph&)> import_graph;
+    std::map<std::string, Sequence>& sequences;
+    /// Takes the graph's inputs, and for a loop's body the number of the turn.
+    std::function<std::vector<Value>(const Graph&, const std::vector<Value>&,
+                                     const std::optional<Value>&)>
+        import_graph;
+    std::function<Value(std::optional<int64_t> seed)> random_key;
     std::function<void(const std::string& size, int64_t value)> fix_size;
   };
 
@@ -71,6 +92,19 @@ class NodeImport {
   bool is_packed(size_t n) const;
   ops::Codes codes(size_t n);
 
+  /// Only these read a sequence. The last is for an input that may also be a tensor.
+  bool is_sequence(const Value& value) const { return around_.sequences.contains(value.name); }
+  const Sequence& sequence(const Value& value) const;
+  const Value& any_input(size_t n);
+  size_t input_count() const { return inputs_.size(); }
+
+  /// The value that stands for it.
+  Value define(Sequence sequence);
+
+  /// A `u64` scalar that differs from node to node, from turn to turn of the loops around it, and
+  /// with the model's seed. The attribute "seed" takes the place of the node and of that seed.
+  Value random_key();
+
   /// An input's only element, and all of its elements as `i64`. See `Emitter::elements`.
   Expr scalar(size_t n);
   std::vector<Expr> list(size_t n);
@@ -88,6 +122,7 @@ class NodeImport {
   std::string text(const std::string& name, std::optional<std::string> fallback = {});
   std::vector<int64_t> integers(const std::string& name);  ///< Empty if there is none.
   std::vector<double> reals(const std::string& name);
+  std::vector<std::string> texts(const std::string& name);  ///< Empty if there is none.
   Tensor tensor(const std::string& name);
   DType dtype(const std::string& name, std::optional<DType> fallback = {});
 
@@ -111,7 +146,8 @@ class NodeImport {
   void require_default(const std::string& name, int64_t value);
 
   /// Emits the nodes of a graph attribute, and gives its outputs.
-  std::vector<Value> subgraph(const std::string& name);
+  std::vector<Value> subgraph(const std::string& name, const std::vector<Value>& inputs = {},
+                              const std::optional<Value>& turn = {});
 
   /// Calls `kernel` on as many of the given inputs as it takes.
   std::vector<Value> run(Kernel kernel);

@@ -6,6 +6,7 @@
 #include "compiler/frontend/onnx/operators/table.h"
 #include "compiler/ops/composite.h"
 #include "compiler/ops/contraction.h"
+#include "compiler/ops/determinant.h"
 #include "compiler/ops/formulas.h"
 #include "compiler/ops/indexing.h"
 #include "compiler/ops/normalization.h"
@@ -144,6 +145,7 @@ void add_normalizations(OperatorTable& table) {
   table["Softmax"] = [](NodeImport& n) { return n.run(softmax(n.type(), softmax_axes(n))); };
   table["LogSoftmax"] = [](NodeImport& n) { return n.run(log_softmax(n.type(), softmax_axes(n))); };
   table["Hardmax"] = hardmax;
+  table["Det"] = [](NodeImport& n) { return determinant(n.graph(), n.input()); };
   table["BatchNormalization"] = batch_normalization;
   table["GroupNormalization"] = group_normalization;
   table["InstanceNormalization"] = [](NodeImport& n) {

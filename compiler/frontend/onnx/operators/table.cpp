@@ -7,6 +7,7 @@ const OperatorTable& operators() {
     OperatorTable all;
     add_attention_operators(all);
     add_contrib_attention_operators(all);
+    add_control_operators(all);
     add_elementwise_operators(all);
     add_encoded_operators(all);
     add_fused_operators(all);
@@ -14,8 +15,12 @@ const OperatorTable& operators() {
     add_image_operators(all);
     add_indexing_operators(all);
     add_quantized_operators(all);
+    add_random_operators(all);
+    add_recurrent_operators(all);
     add_reduction_operators(all);
+    add_sequence_operators(all);
     add_shape_operators(all);
+    add_signal_operators(all);
     add_source_operators(all);
     add_window_operators(all);
     return all;

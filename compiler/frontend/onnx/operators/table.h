@@ -18,6 +18,7 @@ const OperatorTable& operators();
 
 void add_attention_operators(OperatorTable& table);
 void add_contrib_attention_operators(OperatorTable& table);
+void add_control_operators(OperatorTable& table);
 void add_elementwise_operators(OperatorTable& table);
 void add_encoded_operators(OperatorTable& table);
 void add_fused_operators(OperatorTable& table);
@@ -25,8 +26,12 @@ void add_group_query_attention(OperatorTable& table);
 void add_image_operators(OperatorTable& table);
 void add_indexing_operators(OperatorTable& table);
 void add_quantized_operators(OperatorTable& table);
+void add_random_operators(OperatorTable& table);
+void add_recurrent_operators(OperatorTable& table);
 void add_reduction_operators(OperatorTable& table);
+void add_sequence_operators(OperatorTable& table);
 void add_shape_operators(OperatorTable& table);
+void add_signal_operators(OperatorTable& table);
 void add_source_operators(OperatorTable& table);
 void add_window_operators(OperatorTable& table);
 

@@ -3,6 +3,7 @@
 #include "compiler/frontend/onnx/operators/table.h"
 #include "compiler/kernel/simplify.h"
 #include "compiler/ops/composite.h"
+#include "compiler/ops/deformable.h"
 #include "compiler/ops/pooling.h"
 #include "compiler/ops/shapes.h"
 #include "runtime/base/error.h"
@@ -117,19 +118,11 @@ std::vector<Value> max_pool_of(NodeImport& n) {
                                  : max_pool(n.type(), pool_of(n)));
 }
 
-std::vector<Value> average_pool_of(NodeImport& n) {
-  const Pool pool = pool_of(n);
-  const bool count_padding = n.flag("count_include_pad");
-  for (size_t d = 0; count_padding && pool.round_up && d < pool.window.size(); ++d) {
-    const Slide& slide = pool.window[d];
-    if (slide.dilation == 1) continue;
-    // ONNX's tests count the taps that overhang the padding here, and nowhere else.
-    n.graph().require(
-        equal(slide.positions(n.shape()[2 + d], true), slide.positions(n.shape()[2 + d])),
-        "AveragePool is not supported with count_include_pad where ceil_mode makes a "
-        "dilated window overhang");
-  }
-  return n.run(average_pool(n.type(), pool, count_padding));
+Value deformable_conv(NodeImport& n) {
+  std::vector<Value> args{n.input(0), n.input(1)};
+  if (n.has_input(3)) args.push_back(n.input(3));
+  return deformable_convolution(n.graph(), args, convolution_of(n, n.type(0), n.type(1)),
+                                {n.input(2), n.optional_input(4), n.integer("offset_group", 1)});
 }
 
 std::vector<Value> max_unpool_of(NodeImport& n) {
@@ -152,6 +145,21 @@ std::vector<Value> max_unpool_of(NodeImport& n) {
 
 }  // namespace
 
+Value average_pool_of(NodeImport& n, const Value& x) {
+  const Pool pool = pool_of(n);
+  const bool count_padding = n.flag("count_include_pad");
+  for (size_t d = 0; count_padding && pool.round_up && d < pool.window.size(); ++d) {
+    const Slide& slide = pool.window[d];
+    if (slide.dilation == 1) continue;
+    // ONNX's tests count the taps that overhang the padding here, and nowhere else.
+    n.graph().require(
+        equal(slide.positions(n.shape()[2 + d], true), slide.positions(n.shape()[2 + d])),
+        "AveragePool is not supported with count_include_pad where ceil_mode makes a "
+        "dilated window overhang");
+  }
+  return n.graph().call(average_pool(x.type, pool, count_padding), {x});
+}
+
 Convolution convolution_of(NodeImport& n, const TensorType& x, const TensorType& w) {
   return {window_over(n, x, filter_window(n, w)), n.integer("group", 1)};
 }
@@ -162,6 +170,7 @@ void add_window_operators(OperatorTable& table) {
     if (n.has_input(2)) args.push_back(n.input(2));
     return convolve(n.graph(), args, convolution_of(n, n.type(0), n.type(1)));
   };
+  table["DeformConv"] = deformable_conv;
   table["ConvTranspose"] = conv_transpose;
   table["Col2Im"] = [](NodeImport& n) {
     const Shape image = n.list(1);
@@ -170,7 +179,7 @@ void add_window_operators(OperatorTable& table) {
   };
   table["MaxPool"] = max_pool_of;
   table["MaxUnpool"] = max_unpool_of;
-  table["AveragePool"] = average_pool_of;
+  table["AveragePool"] = [](NodeImport& n) { return average_pool_of(n, n.input()); };
   table["LpPool"] = [](NodeImport& n) {
     return n.run(lp_pool(n.type(), pool_of(n), n.integer("p", 2)));
   };

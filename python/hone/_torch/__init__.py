@@ -1,0 +1,1 @@
+"""PyTorch's graphs of ATen operators, as ONNX models for Hone."""

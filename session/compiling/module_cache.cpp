@@ -1,0 +1,97 @@
+#include "session/compiling/module_cache.h"
+
+#include <dlfcn.h>
+
+#include <functional>
+#include <map>
+#include <utility>
+
+#include "compiler/graph/text.h"
+#include "database/database.h"
+#include "runtime/base/file.h"
+#include "runtime/base/hash.h"
+#include "runtime/target/json.h"
+#include "session/compiling/compile.h"
+#include "session/prices/prices.h"
+
+namespace hone {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr uintmax_t most_cached_bytes = uintmax_t{8} << 30;
+
+/// Changes when the file does. One that is missing counts as empty.
+std::string stamp_of(const fs::path& file) {
+  std::error_code is_missing;
+  const uintmax_t bytes = fs::file_size(file, is_missing);
+  if (is_missing || bytes == 0) return "-";
+  return fmt::format("{}@{}", bytes,
+                     fs::last_write_time(file, is_missing).time_since_epoch().count());
+}
+
+/// Of all that decides a program's module, but for the program and the options.
+std::string stamp_of_surroundings(const CompileOptions& options) {
+  Dl_info hone{};
+  dladdr(reinterpret_cast<void*>(&cached_module), &hone);
+  if (options.untuned) return stamp_of(hone.dli_fname);
+  const fs::path& named = options.target.database;
+  const fs::path database = named.empty() ? default_database_path() : named;
+  return fmt::format("{} {} {}", stamp_of(hone.dli_fname), stamp_of(database),
+                     stamp_of(database.string() + "-wal"));
+}
+
+/// Removes the modules that `newest` replaces, and then those that have lain unused the longest.
+void trim(const fs::path& newest) {
+  std::multimap<fs::file_time_type, fs::path, std::greater<>> others;
+  for (const fs::directory_entry& entry : fs::directory_iterator(newest.parent_path())) {
+    const fs::path& file = entry.path();
+    const bool is_ours = file.extension() == newest.extension();
+    if (is_ours && file != newest) others.emplace(entry.last_write_time(), file);
+  }
+  uintmax_t bytes = fs::file_size(newest);
+  for (const auto& [time, file] : others) {
+    if (file.stem().stem() == newest.stem().stem() ||
+        (bytes += fs::file_size(file)) > most_cached_bytes)
+      fs::remove(file);
+  }
+}
+
+}  // namespace
+
+Module cached_module(Program program, const CompileOptions& options, const fs::path& folder) {
+  const Target target = with_prices(resolve_target(options.target), options.target);
+  const std::string request =
+      fmt::format("{} {} {} {} {}", to_json(target), to_string(options.precision), options.untuned,
+                  options.target.database.string(), text_with_weights(program));
+  const fs::path file =
+      folder / fmt::format("{}.{}.cached", to_string(content_hash(request)),
+                           abbreviated(to_string(content_hash(stamp_of_surroundings(options)))));
+  const auto warn = [&](const std::exception& error) {
+    if (options.target.fleet.notify)
+      options.target.fleet.notify(fmt::format("the cache is not used: {}", error.what()));
+  };
+  std::error_code ignored;
+  if (exists(file, ignored)) {
+    try {
+      last_write_time(file, fs::file_time_type::clock::now(), ignored);
+      return Module::load(file);
+    } catch (const InputError& error) {
+      warn(error);
+    }
+  }
+  Model model = load_model(std::move(program), file, target, options);
+  const std::vector<KernelPlan> plans = plan_kernels(model, options);
+  const Bytes module = compile(std::move(model), plans);
+  try {
+    // It will hold machine code.
+    if (create_directories(folder)) permissions(folder, fs::perms::owner_all);
+    write_file(file, module.view());
+    trim(file);
+  } catch (const std::runtime_error& error) {
+    warn(error);
+  }
+  return Module::from_bytes(module);
+}
+
+}  // namespace hone
