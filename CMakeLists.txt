@@ -6,6 +6,7 @@ option(HONE_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 option(HONE_THIN "Build only the runtime and the thin runner, which need no LLVM" OFF)
 option(HONE_BUILD_TESTS "Build the tests" ON)
 option(HONE_PYTHON "Build the Python package, which needs nanobind" OFF)
+option(HONE_STATIC_RUNNER "Link the thin runner with archives, so that it needs only libc" ON)
 option(HONE_SELF_CONTAINED "Put the LLVM that Hone needs in libhone, as a wheel has it" OFF)
 set(HONE_SANITIZE "" CACHE STRING "Clang's -fsanitize= for all of Hone, as scripts/sanitize sets it")
 

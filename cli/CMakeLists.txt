@@ -9,7 +9,7 @@ set_source_files_properties(command.cpp PROPERTIES
 
 add_executable(hone-runner thin/main.cpp)
 target_link_libraries(hone-runner PRIVATE hone_commands)
-if(NOT HONE_SANITIZE)
+if(HONE_STATIC_RUNNER AND NOT HONE_SANITIZE)
   include(thin/static.cmake)
 endif()
 

@@ -50,6 +50,19 @@ bool is_identifier(std::string_view name) {
   return !name.empty() && !is_digit(name[0]) && std::ranges::all_of(name, is_word_part);
 }
 
+std::string c_name(std::string_view text) {
+  std::string name;
+  for (const char c : text) {
+    if (is_word_part(c) && c != '_') {
+      name += c;
+    } else if (!name.empty() && name.back() != '_') {
+      name += '_';
+    }
+  }
+  if (name.ends_with('_')) name.pop_back();
+  return name;
+}
+
 std::string quote(std::string_view text, char mark) {
   std::string quoted(1, mark);
   for (const char c : text) {

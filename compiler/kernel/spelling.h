@@ -17,6 +17,9 @@ bool is_keyword(std::string_view word);
 /// ASCII letters, digits and underscores, not starting with a digit.
 bool is_identifier(std::string_view name);
 
+/// Any text as part of a name in C: each run of other characters becomes an underscore.
+std::string c_name(std::string_view text);
+
 /// `text` between two of `mark`, with escapes.
 std::string quote(std::string_view text, char mark);
 

@@ -6,6 +6,7 @@
 #include "compiler/emit/library/archive.h"
 #include "compiler/emit/library/header.h"
 #include "compiler/graph/walk.h"
+#include "compiler/kernel/spelling.h"
 #include "compiler/library/plan_driver.h"
 #include "runtime/devices/traits.h"
 
@@ -29,8 +30,8 @@ const char* obstacle_in(const Operation& operation) {
 }  // namespace
 
 std::string library_name(const std::string& stem) {
-  const std::string name = library::c_name(stem);
-  return name.empty() || std::isdigit(name[0]) != 0 ? library::c_name("model_" + name) : name;
+  const std::string name = c_name(stem);
+  return name.empty() || std::isdigit(name[0]) != 0 ? c_name("model_" + name) : name;
 }
 
 void require_fit_for_library(const Program& program, const Target& target,
@@ -39,7 +40,9 @@ void require_fit_for_library(const Program& program, const Target& target,
     throw InputError("a static library is for a CPU; name an .hmod file for this target");
   const Function& main = *find_function(program, "main");
   for (const Value& input : main.parameters) {
-    for (std::string size : variables_of(element_count(input.type.shape))) {
+    for (const Expr& extent : input.type.shape) {
+      if (extent.as_integer()) continue;
+      std::string size = extent->name;
       rename(size, main.namesakes);
       if (bounds.contains(size)) continue;
       throw InputError(

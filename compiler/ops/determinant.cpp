@@ -49,6 +49,7 @@ Value determinant(Emitter& graph, const Value& x) {
   const Shape batch = part(shape, 0, shape.size() - 2);
   const Expr& n = shape.back();
   graph.require(equal(shape[batch.size()], n), "a determinant needs square matrices");
+  if (n == 0) return graph.call(full(batch, integer_constant(x.type.dtype, 1)), {});
   const DType dtype = working_type(x.type.dtype);
   const Value matrices = graph.reshape(convert(graph, x, dtype), {element_count(batch), n, n});
   const Value ones = graph.call(full({element_count(batch)}, integer_constant(dtype, 1)), {});

@@ -37,7 +37,7 @@ Complex element_of(const Operand& x, const Expr& place, const Expr& column) {
 /// exp(-2 pi i steps / period), or its conjugate. The sine of a half turn is exactly 0, as in
 /// the transform of real data.
 Complex root_of_unity(DType dtype, const Expr& steps, const Expr& period, bool is_inverse) {
-  // Those of a fixed period are computed when compiling.
+  // Those of a fixed period are computed when compiling, unless their table is huge.
   const DType wide = period.as_integer() ? DType::f64 : dtype;
   const Expr rest = steps % period;
   const Expr angle = cast(wide, select(less(period, rest * 2), rest - period, rest)) /

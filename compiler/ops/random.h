@@ -1,8 +1,6 @@
 #pragma once
 
-#include <functional>
-#include <string>
-#include <vector>
+#include <utility>
 
 #include "compiler/ops/kernel_builder.h"
 

@@ -6,6 +6,7 @@
 
 #include "compiler/kernel/simplify.h"
 #include "compiler/kernel/text.h"
+#include "compiler/ops/shape_mismatch.h"
 #include "runtime/base/error.h"
 #include "runtime/base/tensor.h"
 
@@ -142,14 +143,15 @@ std::vector<Expr> spread(const std::vector<Expr>& values, const std::vector<Expr
 }
 
 Expr common_extent(std::string_view what, const Expr& a, const Expr& b) {
-  if (differ(a, b)) throw InputError("{} differ: {} and {}", what, to_text(a), to_text(b));
+  if (differ(a, b)) throw ShapeMismatch("{} differ: {} and {}", what, to_text(a), to_text(b));
   return b.as_integer() || is_clamp_of(a, b) ? b : a;
 }
 
 TensorType expect_shape(std::string_view what, const TensorType& type, const Shape& shape) {
   const auto may_match = [](const Expr& a, const Expr& b) { return !differ(a, simplify(b)); };
   if (!std::ranges::equal(type.shape, shape, may_match)) {
-    throw InputError("{} must have the shape {}, but is {}", what, describe(shape), to_text(type));
+    throw ShapeMismatch("{} must have the shape {}, but is {}", what, describe(shape),
+                        to_text(type));
   }
   return {type.dtype, shape};
 }
@@ -160,7 +162,7 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
     const Expr x = back <= a.size() ? a[a.size() - back] : 1;
     const Expr y = back <= b.size() ? b[b.size() - back] : 1;
     if (differ(x, y) && x != 1 && y != 1) {
-      throw InputError("the shapes {} and {} do not broadcast", describe(a), describe(b));
+      throw ShapeMismatch("the shapes {} and {} do not broadcast", describe(a), describe(b));
     }
     result[result.size() - back] = broadcast_extents(x, y);
   }
@@ -175,13 +177,13 @@ Shape fit_for_broadcast(Shape shape, const Shape& to) {
     fits = extent == 1 || !differ(extent, wanted);
     if (is_clamp_of(extent, wanted) || is_clamp_of(wanted, extent)) extent = wanted;
   }
-  if (!fits) throw InputError("{} does not broadcast to {}", describe(shape), describe(to));
+  if (!fits) throw ShapeMismatch("{} does not broadcast to {}", describe(shape), describe(to));
   return shape;
 }
 
 Shape reshaped(const Shape& old, Shape wanted, bool zero_copies) {
   const auto refuse = [&, given = wanted] {
-    return InputError("cannot reshape {} to {}", describe(old), describe(given));
+    return ShapeMismatch("cannot reshape {} to {}", describe(old), describe(given));
   };
   require_possible_rank(wanted.size());
   if (std::ranges::count(wanted, Expr(-1)) > 1) throw refuse();

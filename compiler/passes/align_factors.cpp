@@ -8,7 +8,7 @@
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/polynomial.h"
 #include "compiler/passes/access.h"
-#include "compiler/passes/clean.h"
+#include "compiler/passes/dead_code.h"
 #include "compiler/passes/quantized.h"
 
 namespace hone {

@@ -1,14 +1,12 @@
 #include "compiler/passes/clean.h"
 
-#include <algorithm>
 #include <map>
-#include <set>
 #include <utility>
 
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/canonical.h"
 #include "compiler/kernel/text.h"
-#include "compiler/passes/access.h"
+#include "compiler/passes/dead_code.h"
 #include "compiler/passes/inline_stages.h"
 
 namespace hone {
@@ -16,27 +14,6 @@ namespace {
 
 /// Comparing larger constants would read all of a model's weights.
 constexpr size_t max_compared_bytes = 1024;
-
-void remove_unused_inputs(Node& node, Kernel& kernel) {
-  std::set<std::string> used;
-  for (const Stage& stage : kernel.stages) {
-    for (const Expr& loaded : loads_of(stage)) used.insert(loaded->name);
-  }
-  for (auto i = std::ssize(kernel.inputs); i-- > 0;) {
-    if (used.contains(kernel.inputs[i].name)) continue;
-    kernel.inputs.erase(kernel.inputs.begin() + i);
-    node.args.erase(node.args.begin() + i);
-  }
-}
-
-void remove_unused_outputs(Node& node, Kernel& kernel, const std::set<std::string>& live) {
-  for (auto i = std::ssize(kernel.outputs); i-- > 0;) {
-    if (live.contains(node.results[i].name)) continue;
-    kernel.outputs.erase(kernel.outputs.begin() + i);
-    node.results.erase(node.results.begin() + i);
-  }
-  kernel = remove_unused_stages(kernel);
-}
 
 void tidy(Node& node, Kernel& kernel) {
   Renaming first_input_of;
@@ -64,25 +41,6 @@ std::optional<std::string> operation_key(const Node& node) {
     return std::nullopt;
   const std::span<const char> bytes = constant->tensor.elements<const char>();
   return to_text(node.results[0].type).append(bytes.begin(), bytes.end());
-}
-
-void sweep(Block& block, std::set<std::string>& live) {
-  live.insert(block.results.begin(), block.results.end());
-  const auto is_live = [&](const Value& value) { return live.contains(value.name); };
-  std::vector<Node> kept;
-  for (size_t i = block.nodes.size(); i-- > 0;) {
-    Node& node = block.nodes[i];
-    if (is_pure(node) && std::ranges::none_of(node.results, is_live)) continue;
-    if (auto* call = std::get_if<KernelCall>(&node.operation)) {
-      remove_unused_outputs(node, call->kernel, live);
-      remove_unused_inputs(node, call->kernel);
-    }
-    for (Block* inner : blocks_of(node)) sweep(*inner, live);
-    live.insert(node.args.begin(), node.args.end());
-    kept.push_back(std::move(node));
-  }
-  std::ranges::reverse(kept);
-  block.nodes = std::move(kept);
 }
 
 }  // namespace
@@ -119,13 +77,6 @@ Function merge_duplicates(const Function& function) {
     rename_uses(result, merged);
     return result;
   });
-}
-
-Function remove_dead_code(const Function& function) {
-  Function result = function;
-  std::set<std::string> live;
-  sweep(result.body, live);
-  return result;
 }
 
 }  // namespace hone

@@ -12,8 +12,4 @@ Function tidy_kernels(const Function& function);
 /// to names.
 Function merge_duplicates(const Function& function);
 
-/// Drops the constants, reshapes, sorts, closures and kernel calls that nothing needs, and kernels'
-/// unused inputs and outputs. Nodes that can bind a size or reach the host stay.
-Function remove_dead_code(const Function& function);
-
 }  // namespace hone

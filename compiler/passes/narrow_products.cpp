@@ -7,8 +7,8 @@
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/text.h"
 #include "compiler/passes/access.h"
-#include "compiler/passes/clean.h"
 #include "compiler/passes/dataflow.h"
+#include "compiler/passes/dead_code.h"
 #include "compiler/passes/inline_stages.h"
 #include "compiler/passes/quantize_product.h"
 

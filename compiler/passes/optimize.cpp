@@ -11,6 +11,7 @@
 #include "compiler/passes/align_factors.h"
 #include "compiler/passes/choose_layouts.h"
 #include "compiler/passes/clean.h"
+#include "compiler/passes/dead_code.h"
 #include "compiler/passes/direct_factors.h"
 #include "compiler/passes/expose_masks.h"
 #include "compiler/passes/fold_branches.h"

@@ -32,6 +32,7 @@ Provider::Provider(const OrtSessionOptions* session, const OrtLogger* logger)
   Ort::ThrowOnError(Ort::GetApi().GetSessionOptionsConfigEntries(session, &entries));
   for (const auto& [key, value] : Ort::KeyValuePairs(entries).GetKeyValuePairs()) {
     if (key.starts_with(option_prefix)) set_option(key.substr(option_prefix.size()), value);
+    if (key == "ep.context_enable") saves_contexts_ = value == "1";
   }
   if (cache_.empty()) cache_ = user_cache_folder() / "modules";
   options_.target.fleet.notify = [this](const auto& text) { log(ORT_LOGGING_LEVEL_WARNING, text); };
@@ -81,6 +82,7 @@ void Provider::claim(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* suppor
   };
   std::vector<onnx::Part> parts;
   try {
+    if (saves_contexts_) throw InputError("Hone cannot write its parts into an EP context model");
     parts = onnx::find_parts(read_graph(graph));
   } catch (const Error& error) {
     leave(error);

@@ -31,6 +31,7 @@ class Provider : public OrtEp {
   CompileOptions options_;
   std::filesystem::path cache_;
   std::map<std::string, Module> modules_;  ///< By the name of each of their outputs.
+  bool saves_contexts_ = false;
   Executors executors_;
 };
 

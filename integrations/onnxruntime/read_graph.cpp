@@ -87,6 +87,10 @@ onnx::Graph graph_of(const Ort::ConstGraph& graph);
 onnx::Node read_node(const Ort::ConstNode& node) {
   onnx::Node read{node.GetName(), onnx::operator_name(node.GetDomain(), node.GetOperatorType()),
                   names_of(node.GetInputs()), names_of(node.GetOutputs())};
+  const char* owner = nullptr;
+  Ort::ThrowOnError(Ort::GetApi().Node_GetEpName(node, &owner));
+  // A node that an earlier provider has taken is an operator that Hone does not know.
+  if (owner != nullptr && *owner != 0) read.op = onnx::operator_name(owner, read.op);
   for (const auto& [name, graph] : node.GetSubgraphs())
     read.attributes[name] = std::make_shared<const onnx::Graph>(graph_of(graph));
   for (const Ort::ConstOpAttr& attribute : node.GetAttributes()) {

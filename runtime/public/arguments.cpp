@@ -13,8 +13,9 @@
 namespace hone {
 namespace {
 
-bool is_seed(const TensorSignature& input) {
-  return input.name == random_seed_input && input.dtype == DType::i64 && input.shape.empty();
+bool is_unset_seed(const Tensor& value) {
+  return value.dtype() == DType::i64 && value.shape().empty() &&
+         value.elements<const int64_t>()[0] == unset_seed;
 }
 
 Tensor fresh_seed() {
@@ -34,7 +35,7 @@ std::vector<T> views_of(const DLTensor* given, size_t count,
     const std::optional<Tensor>& default_value = tensors[i].default_value;
     const bool is_left_out =
         default_value && (i >= count || given[i].data == default_value->bytes().data());
-    if (is_left_out && is_seed(tensors[i])) {
+    if (is_left_out && is_unset_seed(*default_value)) {
       views.emplace_back(fresh_seed());
     } else if (is_left_out && i >= count) {
       views.emplace_back(*default_value);

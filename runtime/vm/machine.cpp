@@ -21,6 +21,7 @@ using Clock = std::chrono::steady_clock;
 constexpr size_t most_kept_frames = 4096;
 
 /// The least is the best. An exact variant that serves the extents comes before all others.
+/// compiler/library/choose_variant.cpp has the same rule as a formula.
 double distance(const Variant& variant, const std::vector<int64_t>& extents) {
   if (!variant.is_exact) return ratio_between(variant.extents, extents);
   if (variant.extents == extents) return 0;

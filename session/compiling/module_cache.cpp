@@ -30,14 +30,19 @@ std::string stamp_of(const fs::path& file) {
                      fs::last_write_time(file, is_missing).time_since_epoch().count());
 }
 
-/// Of all that decides a program's module, but for the program and the options.
-std::string stamp_of_surroundings(const CompileOptions& options) {
+/// Taken when the library loads, since an upgrade may replace its file under a running process.
+const std::string own_stamp = [] {
   Dl_info hone{};
   dladdr(reinterpret_cast<void*>(&cached_module), &hone);
-  if (options.untuned) return stamp_of(hone.dli_fname);
+  return stamp_of(hone.dli_fname);
+}();
+
+/// Of all that decides a program's module, but for the program and the options.
+std::string stamp_of_surroundings(const CompileOptions& options) {
+  if (options.untuned) return own_stamp;
   const fs::path& named = options.target.database;
-  const fs::path database = named.empty() ? default_database_path() : named;
-  return fmt::format("{} {} {}", stamp_of(hone.dli_fname), stamp_of(database),
+  const fs::path database = weakly_canonical(named.empty() ? default_database_path() : named);
+  return fmt::format("{} {} {}", own_stamp, stamp_of(database),
                      stamp_of(database.string() + "-wal"));
 }
 

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <set>
 #include <utility>
 
+#include "compiler/frontend/onnx/input_sizes.h"
 #include "compiler/frontend/onnx/optional_inputs.h"
 #include "compiler/frontend/onnx/parts.h"
+#include "compiler/kernel/sizes.h"
 #include "session/running/inputs.h"
 #include "session/tuning/tune_program.h"
 
@@ -16,16 +19,31 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-/// The sizes of those dimensions that the program has.
-DimensionSizes own_sizes(const Program& program, DimensionSizes sizes) {
-  std::set<std::string> names;
-  for (const Value& input : program.functions[0].parameters) {
-    for (const Expr& extent : input.type.shape) names.merge(variables_of(extent));
+/// The combinations of the model's sizes. Those that no part depends on may be left out.
+std::vector<Dimensions> combinations_for(const onnx::Model& model,
+                                         const std::vector<onnx::Part>& parts,
+                                         const DimensionSizes& given) {
+  std::set<std::string> dimensions;
+  for (const onnx::Part& part : parts) {
+    for (const auto& [size, formula] : part.formulas) dimensions.merge(variables_of(formula));
   }
-  for (Dimensions& entry : sizes)
-    std::erase_if(entry, [&](const auto& size) { return !names.contains(size.first); });
-  std::erase(sizes, Dimensions());
-  return sizes;
+  NameSupply names;
+  const onnx::InputSizes of_inputs(model.graph.inputs, names);
+  for (const auto& [name, values] : sizes_by_name(given)) {
+    if (of_inputs.contains(name)) dimensions.insert(name);
+  }
+  return combinations({dimensions.begin(), dimensions.end()}, given);
+}
+
+DimensionSizes own_sizes(const onnx::Part& part, const std::vector<Dimensions>& of_model) {
+  std::set<Dimensions> sizes;
+  for (const Dimensions& whole : of_model) {
+    Dimensions own;
+    for (const auto& [size, formula] : part.formulas)
+      own[size] = evaluate_size(formula, {whole.begin(), whole.end()});
+    if (!own.empty()) sizes.insert(std::move(own));
+  }
+  return {sizes.begin(), sizes.end()};
 }
 
 void add_to(TuneReport& all, TuneReport part) {
@@ -40,7 +58,8 @@ void add_to(TuneReport& all, TuneReport part) {
 
 /// Each part gets the share of what is left that it has of the work that is left.
 TuneReport tune_parts(const std::string& name, std::vector<onnx::Part> parts,
-                      const TuneOptions& options, Clock::time_point start) {
+                      const std::vector<Dimensions>& sizes, const TuneOptions& options,
+                      Clock::time_point start) {
   std::ranges::stable_sort(parts, {}, &onnx::Part::operations);
   double work = 0;
   for (const onnx::Part& part : parts) work += part.operations;
@@ -48,7 +67,7 @@ TuneReport tune_parts(const std::string& name, std::vector<onnx::Part> parts,
   for (size_t i = 0; i < parts.size() && !all.interrupted; ++i) {
     const double share = parts[i].operations / std::exchange(work, work - parts[i].operations);
     TuneOptions own = options;
-    own.compile.sizes = own_sizes(parts[i].program, options.compile.sizes);
+    own.compile.sizes = own_sizes(parts[i], sizes);
     if (options.time) {
       const Seconds left = start + *options.time - Clock::now();
       own.time = std::chrono::ceil<std::chrono::milliseconds>(share * left);
@@ -66,15 +85,6 @@ TuneReport tune_parts(const std::string& name, std::vector<onnx::Part> parts,
   return all;
 }
 
-/// The parts that the provider for ONNX Runtime would claim. A sample is of the whole model's
-/// inputs, so with one there are none.
-std::vector<onnx::Part> parts_of(const std::filesystem::path& path, const TuneOptions& options) {
-  if (!options.inputs.empty() || options.generation || !options.schedules.empty()) return {};
-  onnx::Model model = onnx::read_model(path);
-  onnx::choose_optional_inputs(model, {});
-  return onnx::find_parts(model);
-}
-
 }  // namespace
 
 TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) {
@@ -86,11 +96,16 @@ TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) 
         model.filename(), [&] { return read_program(model, inputs_named_by(options.inputs)); },
         options);
   } catch (const UnsupportedModel& refusal) {
-    std::vector<onnx::Part> parts = parts_of(model, options);
+    // A sample is of the whole model's inputs, and so cannot serve a part.
+    if (!options.inputs.empty() || options.generation || !options.schedules.empty()) throw;
+    onnx::Model whole = onnx::read_model(model);
+    onnx::choose_optional_inputs(whole, {});
+    std::vector<onnx::Part> parts = onnx::find_parts(whole);
     if (parts.empty()) throw;
     options.warn(fmt::format("{}\nTuning the {} that the provider would claim", refusal.what(),
                              parts.size() == 1 ? "part" : fmt::format("{} parts", parts.size())));
-    return tune_parts(model.filename(), std::move(parts), options, start);
+    const std::vector<Dimensions> sizes = combinations_for(whole, parts, options.compile.sizes);
+    return tune_parts(model.filename(), std::move(parts), sizes, options, start);
   }
 }
 

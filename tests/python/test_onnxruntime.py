@@ -117,6 +117,23 @@ def test_leaves_small_work_and_noise(start):
     assert providers_of(session) == [CPU, HONE] * 2
 
 
+def test_leaves_only_the_nodes_of_a_sequence_that_crosses(start):
+    graph = "(float[64,64] x) => (seq(float[?,64]) y) { a = MatMul(x, x) y = SplitToSequence(a) }"
+    save(graph)
+    session = start()
+    check(session, x=floats(64, 64))
+    assert providers_of(session) == [HONE, CPU]
+
+
+def test_takes_a_batch_that_was_made_symbolic_after_the_export(start):
+    graph = """(float[n,48,48] x) => (float[n,48,48] y) <float[1,48,48] inverted> {
+        inverted = com.microsoft.Inverse(x) y = MatMul(inverted, w) }"""
+    save(graph, w=floats(48, 48))
+    session = start()
+    check(session, x=floats(3, 48, 48) / 20 + np.eye(48, dtype=np.float32))
+    assert providers_of(session) == [CPU, HONE]
+
+
 def test_a_failed_call_raises_and_the_session_goes_on(start):
     graph = "(int64[64] at) => (float[64,64] y) { rows = Gather(w, at) y = MatMul(rows, w) }"
     save(graph, w=floats(64, 64))
@@ -152,7 +169,24 @@ def test_uses_what_hone_tune_found_for_its_parts(start, hone):
         assert "= 7\n" in hone("show", module, "--stage", "schedule").stdout
 
 
-def test_refuses_a_bad_option(start, capfd):
+def test_the_sizes_of_parts_follow_from_the_models(hone):
+    graph = """(float[n,48,48] x) => (float[?,48] y) <float[n,48,48] inverted> {
+        a = MatMul(x, w) rows = Reshape(a, flat) inverted = com.microsoft.Inverse(a)
+        more = Reshape(inverted, flat) sum = Add(more, rows) y = MatMul(sum, w) }"""
+    save(graph, w=floats(48, 48), flat=[-1, 48])
+    tasks = hone.json("tune", "model.onnx", "--dim", "n=2", "--trials", 4)["tasks"]
+    assert any("=96" in task["name"] for task in tasks)
+    hone.refuses("tune", "model.onnx", "--dim", "typo=2", saying="dimensions are n")
+    hone.refuses("tune", "model.onnx", saying="--dim n=N")
+
+
+def test_a_model_that_is_wrong_is_not_tuned_in_parts(hone):
+    graph = "(float[64,64] x) => (float[64,64] y) { a = MatMul(x, x) y = MatMul(a, w) }"
+    save(graph, w=floats(63, 64))
+    hone.refuses("tune", "model.onnx", "--trials", 1, saying="63")
+
+
+def test_refuses_a_bad_option(start):
     save_split()
     with pytest.raises(Exception, match="precision"):
         start(precision="f7")

@@ -345,6 +345,12 @@ def test_a_session_carries_the_pairs_that_it_is_given(package):
     assert [session(np.ones(3, np.float32)) for _ in range(3)] == [0, 3, 6]
 
 
+def test_a_models_own_seed_keeps_its_default(package):
+    text = '<ir_version: 8, opset_import: ["" : 17]>'
+    text += "g (int64 x, int64 random_seed = {7}) => (int64 y) { y = Add(x, random_seed) }"
+    assert package.load(onnx.parser.parse_model(text))(np.array(1)) == 8
+
+
 def test_a_call_that_gives_no_seed_gets_new_noise(package):
     text = '<ir_version: 8, opset_import: ["" : 17]>'
     text += "g () => (float y) { y = RandomNormal <shape=[4]> () }"

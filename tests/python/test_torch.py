@@ -95,6 +95,41 @@ def test_changed_weights_are_seen(through_hone):
     check(through_hone(other), other, x)
 
 
+def test_training_between_calls_is_seen(through_hone):
+    model, x = nn.Sequential(nn.Linear(8, 8), nn.BatchNorm1d(8)).eval(), torch.randn(5, 8)
+    compiled = through_hone(model)
+    check(compiled, model, x)
+    model.train()(x + 3)
+    check(compiled, model.eval(), x)
+    with torch.enable_grad():
+        model(x).sum().backward()
+    torch.optim.AdamW(model.parameters(), lr=0.1, fused=True).step()
+    check(compiled, model, x)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x, _: functional.pad(x, (0, -(-len(x) // 4) * 4 - len(x))) * 2,
+        lambda x, k: (x[k] * 2 + k).relu(),
+        lambda x, _: x.atan2((torch.arange(6) * 2 + 1).sum()),
+        lambda x, _: (x.half() * 1000 / 100000.0).abs(),
+        lambda x, _: (x.to(torch.int8) + 1 < 200) & (x > 0),
+        lambda x, _: (x * 2 + 1)[1:3].as_strided((3,), (1,)) * 3,
+    ],
+)
+def test_sizes_scalars_and_strides_mean_what_they_do_in_eager_mode(through_hone, model):
+    compiled = through_hone(model, dynamic=True)
+    for length, k in [(5, 2), (6, 3), (7, -2)]:
+        check(compiled, model, torch.randn(length), k)
+
+
+def test_a_bad_index_raises_pytorchs_error(through_hone):
+    model = nn.Sequential(nn.Embedding(9, 4), nn.Linear(4, 4))
+    with pytest.raises(IndexError):
+        through_hone(model)(torch.tensor([1, 9]))
+
+
 def test_views_and_writes_keep_their_meaning(through_hone):
     def model(x, total):
         y = (x @ x).relu()

@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "compiler/kernel/rename.h"
+#include "compiler/kernel/spelling.h"
 
 namespace hone::library {
 namespace {
@@ -71,24 +72,11 @@ std::string c_type(DType dtype) {
 
 }  // namespace
 
-std::string c_name(const std::string& text) {
-  std::string name;
-  for (const unsigned char c : text) {
-    if (c < 0x80 && std::isalnum(c) != 0) {
-      name += static_cast<char>(c);
-    } else if (!name.empty() && name.back() != '_') {
-      name += '_';
-    }
-  }
-  if (name.ends_with('_')) name.pop_back();
-  return name;
-}
-
 std::string emit_header(const Driver& driver, const Target& target, const std::string& name) {
   NameSupply macros;
   const auto fresh = [&](const std::string& kind, const std::string& text) {
     std::string wanted = c_name(text);
-    if (!wanted.starts_with(kind)) wanted = c_name(kind + "_" + wanted);
+    if (wanted != kind && !wanted.starts_with(kind + "_")) wanted = c_name(kind + "_" + wanted);
     return wanted + macros.fresh(upper(wanted)).substr(wanted.size());
   };
   std::vector<std::string> parameters{fmt::format("const {}_options* options", name)};

@@ -15,6 +15,7 @@
 #include "compiler/frontend/onnx/unrounded.h"
 #include "compiler/ops/composite.h"
 #include "compiler/ops/random.h"
+#include "compiler/ops/shape_mismatch.h"
 #include "runtime/base/error.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/random_seed.h"
@@ -106,19 +107,24 @@ class Importer {
       for (Expr& extent : parameter.type.shape) extent = emitter_.respelled(extent);
       require_within_limits(parameter.type);
       scope.values[input.name] = main.parameters.emplace_back(parameter);
+      if (survey_ != nullptr) survey_->types[input.name] = sizes_.merged(parameter.type);
     }
     for (const auto& [name, value] : graph.initializers) {
       const auto* tensor = std::get_if<Tensor>(&value);
       if (tensor != nullptr && scope.values.contains(name)) main.defaults.emplace(name, *tensor);
     }
     main.body = emitter_.block([&] { return results_of(scope); });
-    if (seed_)
-      main.defaults.emplace(main.parameters.emplace_back(*seed_).name, Tensor(DType::i64, {}));
+    if (seed_) {
+      const Tensor unset(DType::i64, {});
+      unset.elements<int64_t>()[0] = unset_seed;
+      main.defaults.emplace(main.parameters.emplace_back(*seed_).name, unset);
+    }
     return main;
   }
 
   std::vector<Value> results_of(Scope& scope) {
     import_nodes(scope);
+    if (survey_ != nullptr && scope.graph == &model_.graph) return {};
     std::vector<Value> results;
     for (const std::string& name : scope.graph->outputs) {
       const std::optional<Value> value = value_of(scope.find(name));
@@ -145,7 +151,13 @@ class Importer {
     if (turn) scope.turns.push_back(*turn);
     if (turn && inputs.size() != graph.inputs.size())
       throw InputError("its body must have {} inputs, not {}", inputs.size(), graph.inputs.size());
-    for (size_t n = 0; n < inputs.size(); ++n) scope.values[graph.inputs[n].name] = inputs[n];
+    for (size_t n = 0; n < inputs.size(); ++n) {
+      // A body may declare the turn's number and the condition as lists of one.
+      const auto* declared = std::get_if<InputType>(&graph.inputs[n].type);
+      const bool is_list = n < 2 && declared != nullptr && declared->shape.size() == 1;
+      scope.values[graph.inputs[n].name] =
+          is_list && inputs[n].type.shape.empty() ? emitter_.reshape(inputs[n], {1}) : inputs[n];
+    }
     for (const auto& [size, earlier] : needs_of(graph).sizes) require_equal(size, earlier);
     tests_.clear();
     return results_of(scope);
@@ -154,7 +166,7 @@ class Importer {
   /// See `NodeImport::random_key`.
   Value random_key(const Scope& scope, std::optional<int64_t> own_seed) {
     ++random_nodes_;
-    if (!own_seed && !seed_) seed_ = {names_.fresh(std::string(random_seed_input)), {DType::i64}};
+    if (!own_seed && !seed_) seed_ = {seed_name_, {DType::i64}};
     const auto split = [&](const Value& key, const Value& number) {
       return ops::apply(emitter_, "split_key", {key, number},
                         [](const ops::Index& x) { return ops::split_key(x[0], x[1]); });
@@ -193,7 +205,7 @@ class Importer {
       const int64_t random_before = random_nodes_;
       std::vector<Meaning> results = meanings_of(node, scope);
       if (survey_ != nullptr && scope.graph == &model_.graph)
-        note_in_survey(node, results, random_nodes_ > random_before);
+        note_in_survey(node, scope, results, random_nodes_ > random_before);
       for (size_t n = 0; n < node.outputs.size(); ++n) scope.values[node.outputs[n]] = results[n];
       note_needs(*scope.branch);
     }
@@ -201,7 +213,8 @@ class Importer {
   }
 
   /// Goes on past a node that is refused, with the types that the model declares for its outputs.
-  void note_in_survey(const Node& node, std::vector<Meaning>& results, bool is_random) {
+  void note_in_survey(const Node& node, const Scope& scope, std::vector<Meaning>& results,
+                      bool is_random) {
     const auto is_refusal = [](const Meaning& each) {
       return std::holds_alternative<Refusal>(each);
     };
@@ -209,15 +222,24 @@ class Importer {
     survey_->is_compiled.push_back(!is_refused && !is_random);
     for (size_t n = 0; n < node.outputs.size(); ++n) {
       const auto declared = model_.graph.declared.find(node.outputs[n]);
-      if (is_refused && declared != model_.graph.declared.end()) {
-        results[n] =
-            emitter_.parameter(sizes_.like(declared->second, [&] { return emitter_.new_size(); }));
-        survey_->types.insert(*declared);
-      } else if (const auto* value = std::get_if<Value>(&results[n])) {
-        if (!sequences_.contains(value->name))
-          survey_->types[node.outputs[n]] = sizes_.declaration_of(value->type);
-      }
+      if (is_refused && declared != model_.graph.declared.end())
+        results[n] = emitter_.parameter(declared_type(declared->second, node, scope));
+      const auto* value = std::get_if<Value>(&results[n]);
+      if (value != nullptr && !sequences_.contains(value->name) &&
+          !encodings_.packed.contains(value->name))
+        survey_->types[node.outputs[n]] = sizes_.merged(value->type);
     }
+  }
+
+  /// A model whose batch was made symbolic after its export still declares batches of 1 within.
+  TensorType declared_type(const InputType& declared, const Node& node, const Scope& scope) {
+    TensorType type = sizes_.like(declared, [&] { return emitter_.new_size(); });
+    if (node.inputs.empty() || type.shape.empty() || type.shape[0].as_integer() != 1) return type;
+    const Meaning first = scope.find(node.inputs[0]);
+    const auto* operand = std::get_if<Value>(&first);
+    if (operand != nullptr && !operand->type.shape.empty() && !operand->type.shape[0].as_integer())
+      type.shape[0] = emitter_.new_size();
+    return type;
   }
 
   /// One for each of the node's outputs.
@@ -240,7 +262,9 @@ class Importer {
     } catch (const Refusal& refusal) {
       return refuse(refusal);
     } catch (const InputError& error) {
-      return refuse(Refusal("{}{}", context, error.what()));
+      Refusal refusal("{}{}", context, error.what());
+      refusal.is_shape_mismatch = dynamic_cast<const ops::ShapeMismatch*>(&error) != nullptr;
+      return refuse(refusal);
     }
   }
 
@@ -344,6 +368,7 @@ class Importer {
   UnroundedValues unrounded_{emitter_};
   Encodings encodings_;
   std::map<std::string, Sequence> sequences_;
+  std::string seed_name_ = names_.fresh(std::string(random_seed_input));
   std::optional<Value> seed_;
   int64_t random_nodes_ = 0;
   size_t subgraph_nodes_ = 0;
@@ -392,6 +417,7 @@ Program import_model(Model model) {
     import = import_with_fewest_relations(model);
   if (auto* main = std::get_if<Function>(&import.main)) return {{std::move(*main)}};
   const Refusal& refusal = std::get<Refusal>(import.main);
+  if (refusal.is_shape_mismatch) throw ops::ShapeMismatch("{}", refusal.what());
   if (!refusal.is_missing_operator) throw InputError("{}", refusal.what());
   throw InputError(
       "these operators are not supported (docs/onnx.md lists those that are):{}\nHone's provider "
@@ -408,6 +434,8 @@ Program import_onnx(const std::filesystem::path& path, const IsGiven& is_given) 
   onnx::choose_optional_inputs(model, is_given);
   try {
     return onnx::import_model(std::move(model));
+  } catch (const ops::ShapeMismatch& error) {
+    throw InputError("{}: {}", path.string(), error.what());
   } catch (const InputError& error) {
     throw UnsupportedModel("{}: {}", path.string(), error.what());
   }

@@ -13,7 +13,9 @@ struct Survey {
   /// False for one that is refused or reads what has no known type. Also for a random one, since
   /// another engine that runs the model has its own seed.
   std::vector<bool> is_compiled;
-  std::map<std::string, InputType> types;  ///< Of the nodes' results, where they are known.
+  /// Of the inputs and the nodes' results that are plain tensors of a known rank. Namesakes are one
+  /// size here.
+  std::map<std::string, TensorType> types;
 };
 
 Survey survey_model(const Model& model);

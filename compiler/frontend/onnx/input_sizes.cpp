@@ -3,27 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "compiler/kernel/simplify.h"
 #include "compiler/kernel/spelling.h"
-#include "compiler/kernel/text.h"
 
 namespace hone::onnx {
 namespace {
 
-/// Runs of other characters become one underscore: "past length + 1" is `past_length_1`.
 std::string as_identifier(const std::string& text) {
   if (is_identifier(text)) return text;
-  std::string name;
-  for (const unsigned char c : text) {
-    if (c < 0x80 && std::isalnum(c) != 0) {
-      name += static_cast<char>(c);
-    } else if (!name.empty() && name.back() != '_') {
-      name += '_';
-    }
-  }
-  if (name.ends_with('_')) name.pop_back();
+  const std::string name = c_name(text);
   return is_identifier(name) ? name : "dim_" + name;
 }
 
@@ -87,15 +76,11 @@ TensorType InputSizes::like(const InputType& declared,
   return type;
 }
 
-InputType InputSizes::declaration_of(const TensorType& type) const {
+TensorType InputSizes::merged(TensorType type) const {
   Bindings firsts;
   for (const auto& [size, first] : namesakes_) firsts[size] = variable(first);
-  InputType declared{type.dtype};
-  for (const Expr& extent : type.shape) {
-    const Expr plain = simplify(substitute(extent, firsts));
-    declared.shape.push_back(plain.as_integer() ? Dimension(plain->integer) : to_text(plain));
-  }
-  return declared;
+  for (Expr& extent : type.shape) extent = simplify(substitute(extent, firsts));
+  return type;
 }
 
 Bindings InputSizes::merge_namesakes_in(const Expr& expr) const {

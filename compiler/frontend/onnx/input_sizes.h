@@ -28,10 +28,11 @@ class InputSizes {
   /// From each size to the first of its namesakes, if that is another.
   const Renaming& namesakes() const { return namesakes_; }
 
-  /// Between a file's way of writing a type and Hone's. A dimension that no input has gets a new
-  /// size, and an extent that is no number is named by its formula.
+  /// A dimension that no input has gets a new size.
   TensorType like(const InputType& declared, const std::function<Expr()>& new_size) const;
-  InputType declaration_of(const TensorType& type) const;
+
+  /// With each size as the first of its namesakes.
+  TensorType merged(TensorType type) const;
 
   /// The namesakes that `condition` relates: those that must be equal for one of its equalities to
   /// hold at all sizes. Each is bound to an earlier one.

@@ -8,6 +8,7 @@
 #include "compiler/frontend/onnx/import_model.h"
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/flops.h"
+#include "compiler/kernel/text.h"
 #include "runtime/base/error.h"
 
 namespace hone::onnx {
@@ -19,13 +20,20 @@ constexpr int64_t moderate_size = 64;
 /// Of a list of extents or pads.
 constexpr int64_t longest_shape = 64;
 
-bool is_like_a_shape(const InputType& type) {
-  const auto is_short = [](const Dimension& dimension) {
-    const auto* extent = std::get_if<int64_t>(&dimension);
-    return extent != nullptr && *extent <= longest_shape;
+bool is_like_a_shape(const TensorType& type) {
+  const auto is_short = [](const Expr& extent) {
+    return extent.as_integer().value_or(INT64_MAX) <= longest_shape;
   };
   return !is_float(type.dtype) && type.shape.size() <= 1 &&
          std::ranges::all_of(type.shape, is_short);
+}
+
+/// An extent that is no number is named by its formula.
+InputType declaration_of(const TensorType& type) {
+  InputType declared{type.dtype};
+  for (const Expr& extent : type.shape)
+    declared.shape.push_back(extent.as_integer() ? Dimension(extent->integer) : to_text(extent));
+  return declared;
 }
 
 /// The other engine has loops as good as Hone's for work that has no sum of products to fuse with.
@@ -40,14 +48,12 @@ class Partitioner {
   explicit Partitioner(const Model& model)
       : model_(model), nodes_(model.graph.nodes), survey_(survey_model(model)) {
     for (const Initializer& each : model.graph.initializers) initializers_[each.name] = &each;
-    for (const GraphInput& input : model.graph.inputs) {
-      initializers_.erase(input.name);
-      if (const auto* type = std::get_if<InputType>(&input.type)) survey_.types[input.name] = *type;
-    }
+    for (const GraphInput& input : model.graph.inputs) initializers_.erase(input.name);
     for (size_t n = 0; n < nodes_.size(); ++n) {
       for (const std::string& name : reads_.emplace_back(names_read_by(nodes_[n])))
         readers_[name].push_back(n);
     }
+    while (leave_what_cannot_cross()) continue;
     find_levels();
   }
 
@@ -64,6 +70,27 @@ class Partitioner {
   }
 
  private:
+  /// Only plain tensors cross. So the writer and the readers of another value, such as a sequence,
+  /// are all Hone's or none is. Returns whether it left any.
+  bool leave_what_cannot_cross() {
+    const std::vector<bool> before = survey_.is_compiled;
+    for (size_t n = 0; n < nodes_.size(); ++n) {
+      for (const std::string& name : nodes_[n].outputs) {
+        if (name.empty() || survey_.types.contains(name)) continue;
+        std::vector<size_t> users = readers_of(name);
+        users.push_back(n);
+        const auto is_compiled = [&](size_t user) -> bool { return survey_.is_compiled[user]; };
+        if (!is_output(name) && std::ranges::all_of(users, is_compiled)) continue;
+        for (const size_t user : users) survey_.is_compiled[user] = false;
+      }
+    }
+    return survey_.is_compiled != before;
+  }
+
+  bool is_output(const std::string& name) const {
+    return std::ranges::count(model_.graph.outputs, name) > 0;
+  }
+
   /// A node's level counts the crossings into Hone before it. The nodes that Hone compiles run
   /// before the others of their level.
   void find_levels() {
@@ -112,15 +139,14 @@ class Partitioner {
         if (initializers_.contains(name)) {
           graph.initializers.push_back(*initializers_.at(name));
         } else if (survey_.types.contains(name)) {
-          graph.inputs.push_back({name, survey_.types.at(name)});
+          graph.inputs.push_back({name, declaration_of(survey_.types.at(name))});
         } else {
           return std::nullopt;
         }
       }
       for (const std::string& name : graph.nodes.emplace_back(nodes_[n]).outputs) {
         defined.insert(name);
-        if (std::ranges::count(model_.graph.outputs, name) > 0 ||
-            std::ranges::any_of(readers_of(name), is_outside))
+        if (is_output(name) || std::ranges::any_of(readers_of(name), is_outside))
           graph.outputs.push_back(name);
       }
     }
@@ -131,8 +157,16 @@ class Partitioner {
     std::optional<Graph> graph = graph_of(nodes);
     if (!graph || graph->outputs.empty()) return std::nullopt;
     Part part{nodes, import_model({std::move(*graph), model_.opset, model_.functions})};
+    const Function& main = part.program.functions[0];
+    for (const Value& input : main.parameters) {
+      for (size_t d = 0; d < input.type.shape.size(); ++d) {
+        const Expr& extent = input.type.shape[d];
+        if (extent->op == Op::variable && !main.namesakes.contains(extent->name))
+          part.formulas.emplace(extent->name, survey_.types.at(input.name).shape[d]);
+      }
+    }
     bool gains = nodes.size() == nodes_.size();
-    for_each_node(part.program.functions[0].body, [&](const hone::Node& node) {
+    for_each_node(main.body, [&](const hone::Node& node) {
       const auto* call = std::get_if<KernelCall>(&node.operation);
       if (call == nullptr) return;
       Bindings sizes;

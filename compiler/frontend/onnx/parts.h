@@ -11,6 +11,7 @@ namespace hone::onnx {
 struct Part {
   std::vector<size_t> nodes;  ///< Their places in the model's graph.
   Program program;            ///< Its inputs and outputs have the model's names.
+  Bindings formulas;          ///< Of its symbolic sizes, in the model's.
   double operations = 0;      ///< In one call, with each symbolic size taken to be moderate.
 };
 

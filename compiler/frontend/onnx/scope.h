@@ -17,6 +17,7 @@ struct Refusal : InputError {
   using InputError::InputError;
 
   bool is_missing_operator = false;
+  bool is_shape_mismatch = false;
 };
 
 /// An optional input that the call of a function leaves out.

@@ -30,9 +30,11 @@ def is_view(node: Node) -> bool:
 
 
 def views_that_leave(graph: GraphModule) -> set[Node]:
-    """Those that callers get, and what they view in turn. They must share their source's memory."""
+    """Those that callers or `as_strided` get, and what they view in turn. They must share their
+    source's memory."""
     found = set()
-    waiting = list(graph.graph.output_node().all_input_nodes)
+    readers = [n for n in graph.graph.nodes if n.op == "output" or "as_strided" in str(n.target)]
+    waiting = [node for reader in readers for node in reader.all_input_nodes]
     while waiting:
         node = waiting.pop()
         if node not in found and is_view(node):
@@ -91,8 +93,12 @@ def for_training(graph: GraphModule, _: Any) -> Any:
     return make_boxed_func(graph.forward)
 
 
-def backend(graph: GraphModule, inputs: Any, options: Options | None = None) -> Callable[..., Any]:
+def backend(
+    graph: GraphModule, inputs: Any, options: Options | None = None, mode: str | None = None
+) -> Callable[..., Any]:
     """`options`, from `torch.compile`, are those of `hone.compile`."""
+    if mode is not None:
+        raise TypeError(f"the mode {mode!r} is Inductor's; for Hone, tune with hone.tune")
     if unknown := set(options or {}) - set(Options.__annotations__):
         raise TypeError(f"Hone has no option {min(unknown)!r}")
     compiler = aot_autograd(

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from hone._torch.writer import Unsupported, Value, Writer
+from hone._torch.writer import ELEMENT_TYPES, Unsupported, Value, Writer
 
 Translation = Callable[..., str | Sequence[str | None]]
 OPERATORS: dict[str, Translation] = {}
@@ -35,10 +35,13 @@ def unary(kind: str) -> Translation:
 def binary(kind: str) -> Translation:
     def translate(w: Writer, y: Any, a: Any, b: Any, alpha: Any = 1) -> str:
         require(y.dtype != torch.bool or kind in ("And", "Or", "Xor"), "arithmetic on booleans")
-        second = w.cast(b, y.dtype)
+        # PyTorch does not round a scalar to 16 bits.
+        dtype = torch.float32 if y.dtype in (torch.float16, torch.bfloat16) else y.dtype
+        second = w.cast(b, dtype)
         if not isinstance(alpha, int) or alpha != 1:
-            second = w.op("Mul", second, w.cast(alpha, y.dtype))
-        return w.op(kind, w.cast(a, y.dtype), second)
+            second = w.op("Mul", second, w.cast(alpha, dtype))
+        result = w.op(kind, w.cast(a, dtype), second)
+        return result if dtype == y.dtype else w.op("Cast", result, to=ELEMENT_TYPES[y.dtype])
 
     return translate
 
@@ -69,6 +72,14 @@ def reduction(kind: str) -> Translation:
     return translate
 
 
+def softmax(kind: str) -> Translation:
+    def translate(w: Writer, y: Any, x: Value, dim: int, _: bool) -> str:
+        require(x.rank > 0, "a softmax of a scalar")
+        return w.op(kind, w.cast(x, y.dtype), axis=dim)
+
+    return translate
+
+
 UNARY = "Abs Acos Asin Atan Ceil Cos Cosh Erf Exp Floor Log Neg Reciprocal Relu Sigmoid Sin Sinh"
 for kind in [*UNARY.split(), "Sqrt", "Tan", "Tanh", "HardSwish"]:
     OPERATORS[f"{kind.lower()}.default"] = unary(kind)
@@ -90,8 +101,8 @@ OPERATORS |= {
     **dict.fromkeys(["pow.Tensor_Scalar", "pow.Tensor_Tensor", "pow.Scalar"], binary("Pow")),
     **dict.fromkeys(["mean.dim", "mean.default"], reduction("ReduceMean")),
     **dict.fromkeys(["sum.dim_IntList", "sum.default"], reduction("ReduceSum")),
-    **dict.fromkeys(["amax.default", "any.dim", "any.dims", "any.default"], reduction("ReduceMax")),
     **dict.fromkeys(["mm.default", "bmm.default"], lambda w, _, a, b: w.op("MatMul", a, b)),
+    "amax.default": reduction("ReduceMax"),
     "amin.default": reduction("ReduceMin"),
     "maximum.default": binary("Max"),
     "minimum.default": binary("Min"),
@@ -99,10 +110,8 @@ OPERATORS |= {
     "gelu.default": lambda w, _, x, approximate="none": w.op("Gelu", x, approximate=approximate),
     "leaky_relu.default": lambda w, _, x, slope=0.01: w.op("LeakyRelu", x, alpha=float(slope)),
     "where.self": lambda w, y, c, a, b: w.op("Where", c, w.cast(a, y.dtype), w.cast(b, y.dtype)),
-    "_softmax.default": lambda w, y, x, dim, _: w.op("Softmax", w.cast(x, y.dtype), axis=dim),
-    "_log_softmax.default": lambda w, y, x, dim, _: w.op(
-        "LogSoftmax", w.cast(x, y.dtype), axis=dim
-    ),
+    "_softmax.default": softmax("Softmax"),
+    "_log_softmax.default": softmax("LogSoftmax"),
     "cumsum.default": lambda w, y, x, dim, **_: w.op("CumSum", w.cast(x, y.dtype), w.constant(dim)),
     "expand.default": lambda w, y, x, *_, **__: w.op("Expand", x, w.sizes(y.shape)),
     "select.int": lambda w, _, x, dim, at: w.op("Gather", x, w.cast(at, torch.int64), axis=dim),
@@ -135,6 +144,12 @@ def copy(w: Writer, y: Any, x: Value, **_: Any) -> str:
 )
 def reshape(w: Writer, y: Any, x: Value | str, *_: Any) -> str:
     return w.op("Reshape", x, w.sizes(y.shape), allowzero=1)
+
+
+@translates("any.dim", "any.dims", "any.default")
+def any_true(w: Writer, y: Any, *args: Any, **more: Any) -> Any:
+    require(y.dtype == torch.bool, "truth as bytes")
+    return reduction("ReduceMax")(w, y, *args, **more)
 
 
 @translates("permute.default")
@@ -288,6 +303,7 @@ def upsample_nearest(w: Writer, y: Any, x: Value, _: Any, scales: Any) -> str:
 
 @translates("upsample_bilinear2d.vec")
 def upsample_linear(w: Writer, y: Any, x: Value, _: Any, align_corners: bool, scales: Any) -> str:
+    require(y.dtype.is_floating_point, "interpolating integers")
     mode = "align_corners" if align_corners else "half_pixel"
     return resize(w, y, x, scales, mode="linear", coordinate_transformation_mode=mode)
 

@@ -1,5 +1,7 @@
 """Runs a part of a graph in Hone, with its weights as constants for as long as they stay."""
 
+import contextlib
+import ctypes
 import logging
 import tempfile
 import threading
@@ -25,6 +27,7 @@ from hone._torch.writer import Unsupported, Writer, formula_of
 MOST_CHANGES = 2
 # One graph may serve many modules of a class, each with its own weights.
 MOST_SETS_OF_WEIGHTS = 128
+SAMPLED_BYTES = 128
 
 # By their number of threads. Parts run one after another, so they share workers and memory.
 _executors: dict[int, threading.local] = defaultdict(threading.local)
@@ -55,7 +58,8 @@ class Compiled:
     module: hone.Module
     # For each of the module's inputs, the argument's place, and a tensor's order in memory.
     inputs: list[tuple[int, list[int] | None]]
-    output_axes: list[list[int] | None]
+    # For each output, its type, and where its axes lie in memory.
+    outputs: list[tuple[Any, list[int] | None]]
 
     def __call__(self, args: Sequence[Any]) -> list[Any]:
         given = []
@@ -64,8 +68,11 @@ class Compiled:
             if isinstance(arg, int):
                 arg = torch.empty((0, arg), dtype=torch.bool)
             given.append(arg if order is None else arg.permute(order))
-        results = zip(self.module.run(given), self.output_axes, strict=True)
-        return [y if axes is None else y.permute(axes) for y, axes in results]
+        results = []
+        for result, (dtype, axes) in zip(self.module.run(given), self.outputs, strict=True):
+            y = torch.as_tensor(result, dtype=dtype)  # With no inputs, it is NumPy's.
+            results.append(y if axes is None else y.permute(axes))
+        return results
 
 
 def compile_part(graph: GraphModule, weights: dict[int, Any], options: Options) -> Compiled:
@@ -98,7 +105,8 @@ def compile_part(graph: GraphModule, weights: dict[int, Any], options: Options) 
             names[node] = reshape(writer, node.meta["val"], names[node])
 
     outputs = translate_graph(writer, graph, names)
-    orders = [memory_order(node.meta["val"]) for node in graph.graph.output_node().args[0]]
+    likes = [node.meta["val"] for node in graph.graph.output_node().args[0]]
+    orders = [memory_order(like) for like in likes]
     outputs = [
         writer.op("Transpose", name, perm=order) if order else name
         for name, order in zip(outputs, orders, strict=True)
@@ -107,7 +115,15 @@ def compile_part(graph: GraphModule, weights: dict[int, Any], options: Options) 
         writer.save(outputs, Path(folder, "torch.onnx"))
         module = hone.compile(Path(folder, "torch.onnx"), **options)
     module._per_thread = _executors[options.get("threads") or 0]
-    return Compiled(module, inputs, [order and inverse(order) for order in orders])
+    forms = zip(likes, orders, strict=True)
+    return Compiled(module, inputs, [(y.dtype, order and inverse(order)) for y, order in forms])
+
+
+def stamp_of(tensor: Any) -> tuple[int, int, bytes]:
+    """Fused optimisers and batch norms write without counting, so it has the first bytes too."""
+    address = tensor.data_ptr()
+    length = min(tensor.nbytes, SAMPLED_BYTES) if tensor.is_contiguous() else tensor.itemsize
+    return tensor._version, address, ctypes.string_at(address, length)
 
 
 @dataclass
@@ -115,7 +131,7 @@ class Weights:
     """A set of weights that calls have given, and what was compiled for their values."""
 
     owners: list[Any]  # Weak references.
-    stamp: list[tuple[int, int]]
+    stamp: list[tuple[int, int, bytes]]
     compiled: Compiled | None = None
     changes: int = 0
 
@@ -134,14 +150,16 @@ class Part(torch.nn.Module):  # type: ignore[misc]
         self.is_refused = False
 
     def forward(self, *args: Any) -> Any:
-        if not self.is_refused:
+        # Hone takes integers as extents.
+        if not self.is_refused and not any(type(arg) is int and arg < 0 for arg in args):
             try:
                 compiled = self.compiled_for(args)
             except (Unsupported, hone.Error) as error:
                 logging.getLogger("hone").warning("PyTorch runs a part of the graph: %s", error)
                 self.is_refused = True
             else:
-                return tuple(compiled(args))
+                with contextlib.suppress(hone.InputError):  # PyTorch will raise its own.
+                    return tuple(compiled(args))
         return self.graph(*args)
 
     def compiled_for(self, args: Sequence[Any]) -> Compiled:
@@ -156,7 +174,7 @@ class Part(torch.nn.Module):  # type: ignore[misc]
 
     def weights_like(self, tensors: list[Any]) -> Weights | None:
         key = tuple(map(id, tensors))
-        stamp = [(tensor._version, tensor.data_ptr()) for tensor in tensors]
+        stamp = [stamp_of(tensor) for tensor in tensors]
         if key not in self.known:
             if self.sets_seen == MOST_SETS_OF_WEIGHTS:
                 return None

@@ -24,7 +24,7 @@ ELEMENT_TYPES = {
     torch.float32: TensorProto.FLOAT,
     torch.float64: TensorProto.DOUBLE,
 }
-# By the names of SymPy's and PyTorch's classes. Sizes are not negative, so Div rounds down.
+# By the names of SymPy's and PyTorch's classes.
 SIZE_OPERATORS = {
     **{name: name for name in ("Add", "Mul", "Max", "Min", "Mod")},
     **{"FloorDiv": "Div", "CleanDiv": "Div", "PythonMod": "Mod"},
@@ -88,6 +88,9 @@ class Writer:
                 "Cast", self.op("Squeeze", self.sizes([operand])), to=ELEMENT_TYPES[dtype]
             )
         if isinstance(operand, bool | int | float):
+            is_integral = not dtype.is_floating_point and dtype != torch.bool
+            if is_integral and not torch.iinfo(dtype).min <= operand <= torch.iinfo(dtype).max:
+                raise Unsupported(f"{operand} as a {dtype}")
             return self.constant(operand, dtype)
         if not isinstance(operand, Value):
             raise Unsupported(f"an operand of the type {type(operand).__name__}")
@@ -115,7 +118,10 @@ class Writer:
             kind, operands = "Mul", [formula.base] * int(formula.exp)
         if kind is None or not is_compound:
             raise Unsupported(f"the size {formula}")
-        return reduce(lambda a, b: self.op(kind, a, b), map(self._size, operands))
+        names = [self._size(each) for each in operands]
+        if kind == "Div" and not all(each.is_nonnegative for each in operands):
+            names[0] = self.op("Sub", names[0], self.op("Mod", *names))  # Div rounds towards 0.
+        return reduce(lambda a, b: self.op(kind, a, b), names)
 
     def save(self, outputs: Sequence[str], path: Path) -> None:
         """The constants go in a file beside it, so there is no limit to their size."""

@@ -127,3 +127,11 @@ def test_gathering_from_blocks(compiler, floats, codes, kind, bits, settings, sh
 def test_other_readers_of_4_bit_integers_are_refused(compiler, codes, body):
     model = compiler.onnx(f"(float x) => (float y) {{ {body} }}", 21, q=codes("INT4"))
     assert "('q') holds 4-bit integers" in compiler.command("show", model, status=2).stderr
+
+
+def test_integer_sums_are_scaled_before_they_are_halves(compiler):
+    graph = """(uint8[1,64] x) => (float16 y) {
+        y = com.microsoft.MatMulIntegerToFloat(x, w, scale, scale) }"""
+    model = compiler.onnx(graph, w=np.full((64, 2), 100, np.int8), scale=np.float16([1 / 128]))
+    expected = np.full((1, 2), 640000 / 128**2, np.float16)
+    compiler.assert_same(compiler.run(model, np.full((1, 64), 100, np.uint8)), [expected])

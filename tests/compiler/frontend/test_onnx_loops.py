@@ -45,6 +45,39 @@ class TestLoop:
         assert task["calls"] == 9
         check(compiler, model, [floats(9, 2, 24), floats(2, 24)])
 
+    def test_a_body_may_take_its_number_as_a_list(self, compiler, floats):
+        model = compiler.onnx("""(int64 n, float[3,2] x) => (float y) {
+            y = Loop <body = b (int64[1] i, bool c) => (bool d, float[1,2] r) {
+                d = Identity(c)
+                r = Gather(x, i) }> (n, "") }""")
+        check(compiler, model, [np.array(2), floats(3, 2)])
+
+    def test_it_may_join_tensors_of_different_lengths(self, compiler, floats):
+        graph = """(int64 n, float[2,m] x) => (float y) {
+            none = SequenceEmpty()
+            all = Loop <body = b (int64 i, bool c, seq(float[2,?]) s)
+                => (bool d, seq(float[2,?]) t) {
+                d = Identity(c)
+                end = Add(i, one)
+                start = Slice(x, zero, end, one)
+                t = SequenceInsert(s, start) }> (n, "", none)
+            y = ConcatFromSequence <axis=-1> (all) }"""
+        check(compiler, compiler.onnx(graph, zero=[0], one=[1]), [np.array(4), floats(2, 3)])
+
+    def test_what_no_output_needs_is_not_run(self, compiler, floats):
+        graph = """(int64 n, float[2] x) => (float y) {
+            y, unused, rows = Loop <body = b (int64 i, bool c, float[2] s, float[2] u)
+                => (bool d, float[2] t, float[2] v, float r) {
+                d = Identity(c)
+                t = Add(s, x)
+                r = Gather(x, i)
+                v = Add(u, r) }> (n, "", x, x)
+            more = Loop <body = b (int64 j, bool e) => (bool f, float q) {
+                f = Identity(e)
+                q = Gather(x, j) }> (n, "") }"""
+        x = np.array([1, 2], np.float32)
+        compiler.assert_same(compiler.run(compiler.onnx(graph), np.array(5), x), [6 * x])
+
     def test_a_changing_rank_is_refused(self, compiler):
         graph = """(int64 n, float[2] x) => (float y) {
             y = Loop <body = b (int64 i, bool c, float s) => (bool d, float t) {
@@ -137,7 +170,7 @@ def layer(compiler, floats, op, attributes, directions, hidden=19, inputs=7):
     calls = [
         [floats(max(lengths), len(lengths), inputs), np.array(lengths, np.int32)]
         + [floats(directions, len(lengths), hidden) for _ in range(1 + is_lstm)]
-        for lengths in ([1], [5, 2, 4])
+        for lengths in ([1], [5, 2, 0, 4])
     ]
     return compiler.onnx(graph, **weights), calls
 
@@ -187,3 +220,10 @@ def test_a_dynamically_quantised_lstm(compiler, floats, scales):
     x = floats(6, 2, 24)
     # A code that rounds the other way moves a gate by about a thousandth.
     compiler.assert_same(compiler.run(model, x), expected_of(model, [[x]])[0], 1e-2)
+
+
+def test_unbind_drops_the_axis(compiler, floats):
+    graph = """(float[3,2] x) => (float y) {
+        rows = SplitToSequence <axis=0, keepdims=0> (x, one)
+        y = SequenceAt(rows, one) }"""
+    check(compiler, compiler.onnx(graph, one=np.array(1)), [floats(3, 2)])

@@ -148,3 +148,9 @@ def test_quantised_operators_are_within_a_step(compiler, floats, node):
     assert (y.dtype, y.shape) == (expected.dtype, expected.shape)
     assert abs(y.astype(int) - expected).max() <= 1
     assert (y == expected).mean() > 0.9
+
+
+def test_uniform_halves_stay_below_their_bound(compiler):
+    model = compiler.onnx("() => (float16 y) { y = RandomUniform <dtype=10, shape=[100000]> () }")
+    (y,) = compiler.run(model)
+    assert y.min() >= 0 and 0.99 < y.max() < 1

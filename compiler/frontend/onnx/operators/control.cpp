@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <exception>
+#include <map>
+#include <set>
 #include <span>
 
 #include "compiler/frontend/onnx/operators/sequence.h"
@@ -93,41 +95,72 @@ std::vector<Value> choose_branch(NodeImport& n) {
   return graph.add(If{std::move(a.block), std::move(b.block)}, {n.input()}, types);
 }
 
-/// A carried sequence may only grow at its end. What each turn adds becomes a row of a result.
+/// A carried sequence may only grow at its end. What each turn adds becomes a row of a result. If
+/// it may be ragged, the loop also joins it to a carried tensor. The form that nothing reads is
+/// dead code.
 class LoopImport {
  public:
-  explicit LoopImport(NodeImport& n) : n_(n), graph_(n.graph()) {
+  explicit LoopImport(NodeImport& n)
+      : n_(n),
+        graph_(n.graph()),
+        yes_(graph_.call(full({}, integer_constant(DType::boolean, 1)), {})) {
     for (size_t i = 2; i < n.input_count(); ++i) first_.push_back(n.any_input(i));
   }
 
   Values run() {
-    const Value yes = graph_.call(full({}, integer_constant(DType::boolean, 1)), {});
-    Repetition repetition{.turns = n_.has_input(0) ? maximum(cast(DType::i64, n_.scalar(0)), 0)
-                                                   : max_value(DType::i64),
-                          .condition = n_.optional_input(1).value_or(yes)};
+    const Expr turns =
+        n_.has_input(0) ? maximum(cast(DType::i64, n_.scalar(0)), 0) : max_value(DType::i64);
+    Repetition repetition{graph_.size(turns), {}, {}, n_.optional_input(1).value_or(yes_)};
+    outer_sizes_ = graph_.new_sizes().size();
     std::ranges::copy_if(first_, std::back_inserter(repetition.carried),
                          [&](const Value& value) { return !n_.is_sequence(value); });
-    const Values given =
-        repeat(graph_, repetition, [&](const Turn& turn) { return body(turn, yes); });
+    const auto tensors = std::ssize(repetition.carried);
+    const auto emit = [&] {
+      return repeat(graph_, repetition, [&](const Turn& turn) { return body(turn); });
+    };
+    Values given = emit();
+    for (const auto& [input, form] : ragged_)
+      repetition.carried.push_back(
+          graph_.call(full(form.none.shape, integer_constant(form.none.dtype, 0)), {}));
+    if (!ragged_.empty()) given = emit();
 
     auto last = given.begin();
+    auto joins = last + tensors;
     auto rows = last + std::ssize(repetition.carried);
     Values results;
-    for (const Value& first : first_)
-      results.push_back(n_.is_sequence(first) ? lengthened(first, *rows++) : *last++);
+    for (size_t i = 0; i < first_.size(); ++i) {
+      if (!n_.is_sequence(first_[i])) {
+        results.push_back(*last++);
+        continue;
+      }
+      Sequence whole = lengthened(n_.sequence(first_[i]), *rows++);
+      if (ragged_.contains(i)) whole.joined = {*joins++, ragged_.at(i).axis};
+      results.push_back(n_.define(std::move(whole)));
+    }
     results.insert(results.end(), rows, given.end());
     return results;
   }
 
  private:
-  Values body(const Turn& turn, const Value& yes) {
-    Values inputs{turn.number, yes};
+  struct Ragged {
+    TensorType none;  ///< Of no tensors, joined.
+    size_t axis = 0;
+  };
+
+  static bool is_empty(const Sequence& sequence) {
+    return !sequence.pieces && !sequence.carried && sequence.items.empty();
+  }
+
+  Values body(const Turn& turn) {
+    Values inputs{turn.number, yes_};
     auto carried = turn.carried.begin();
     for (size_t i = 0; i < first_.size(); ++i)
       inputs.push_back(n_.is_sequence(first_[i]) ? n_.define({.carried = i}) : *carried++);
     const Values outputs = n_.subgraph("body", inputs, turn.number);
     const Values scanned = between(outputs, 1 + first_.size(), outputs.size());
+    const bool is_joining = carried != turn.carried.end();
     Values next{outputs[0]};
+    Values joins;
     Values added;
     for (size_t i = 0; i < first_.size(); ++i) {
       if (!n_.is_sequence(first_[i])) {
@@ -138,23 +171,42 @@ class LoopImport {
       if (longer.carried != i || longer.items.empty())
         throw InputError("each turn must add to the end of a sequence that the loop carries");
       added.push_back(stacked(graph_, {.items = longer.items}));
+      if (!is_joining) {
+        note_if_ragged(i, row_of(added.back()).type);
+      } else if (ragged_.contains(i)) {
+        joins.push_back(concatenate(graph_, both({*carried++}, longer.items), ragged_.at(i).axis));
+      }
     }
-    return only_tensors(n_, both(both(next, added), scanned));
+    return only_tensors(n_, both(both(next, joins), both(added, scanned)));
+  }
+
+  void note_if_ragged(size_t input, const TensorType& item) {
+    const auto inner = std::span(graph_.new_sizes()).subspan(outer_sizes_);
+    const auto varies = [&](const Expr& extent) {
+      const std::set<std::string> sizes = variables_of(extent);
+      return std::ranges::find_first_of(sizes, inner) != sizes.end();
+    };
+    ragged_.erase(input);
+    if (!is_empty(n_.sequence(first_[input])) || std::ranges::count_if(item.shape, varies) != 1)
+      return;
+    const size_t axis = std::ranges::find_if(item.shape, varies) - item.shape.begin();
+    ragged_[input] = {{item.dtype, with(item.shape, axis, 0)}, axis};
   }
 
   /// `added` is [turns, items of a turn, ...].
-  Value lengthened(const Value& first, const Value& added) {
+  Sequence lengthened(const Sequence& before, const Value& added) {
     const Shape& shape = added.type.shape;
     Value rows = graph_.reshape(added, joined({shape[0] * shape[1]}, from(shape, 2)));
-    const Sequence& before = n_.sequence(first);
-    if (before.pieces || before.carried || !before.items.empty())
-      rows = concatenate(graph_, {stacked(graph_, before), rows}, 0);
-    return n_.define({Sequence::Pieces{rows}});
+    if (!is_empty(before)) rows = concatenate(graph_, {stacked(graph_, before), rows}, 0);
+    return {Sequence::Pieces{rows}};
   }
 
   NodeImport& n_;
   Emitter& graph_;
+  Value yes_;
   Values first_;
+  size_t outer_sizes_ = 0;           ///< How many of the graph's new sizes came before the loop.
+  std::map<size_t, Ragged> ragged_;  ///< By their places among `first_`.
 };
 
 /// An entry of one of Scan's lists, which are all 0 by default.

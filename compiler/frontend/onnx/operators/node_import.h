@@ -44,6 +44,13 @@ struct Sequence {
   std::optional<Pieces> pieces;
   std::optional<size_t> carried;  ///< All that earlier turns gave a loop's input of this number.
   std::vector<Value> items;
+
+  /// If the turns of a loop may give tensors that differ along one axis: all, joined along it.
+  struct Joined {
+    Value whole;
+    size_t axis = 0;
+  };
+  std::optional<Joined> joined;
 };
 
 /// One node on its way to becoming kernels. Its accessors throw `InputError` for an input or

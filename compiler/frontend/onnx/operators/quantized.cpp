@@ -120,8 +120,10 @@ Value quantized_gemm(NodeImport& n) {
 Value scaled_product(Emitter& graph, const Value& a, const Value& b, const Value& a_scale,
                      const Value& b_scale) {
   const Value sums = graph.call(matmul(a.type, b.type), {a, b});
-  return apply(graph, Op::mul, convert(graph, sums, a_scale.type.dtype),
-               apply(graph, Op::mul, a_scale, b_scale));
+  return apply(graph, "scale", {sums, a_scale, b_scale}, [](const Index& x) {
+    const Expr scale = widen(x[1]) * widen(x[2]);
+    return cast(x[1]->dtype, cast(scale->dtype, x[0]) * scale);
+  });
 }
 
 Value with_bias(NodeImport& n, const Value& x, size_t bias) {

@@ -25,7 +25,10 @@ Value random_floats(NodeImport& n, bool is_normal, bool is_like) {
   const double scale = is_normal ? n.real("scale", 1) : n.real("high", 1) - offset;
   const auto element = [&](const Operands& in, const Index& i) {
     Draws draws = draws_at(in, i, type.shape, type.dtype);
-    return cast(type.dtype, (is_normal ? draws.normal() : draws.uniform()) * scale + offset);
+    if (is_normal) return cast(type.dtype, draws.normal() * scale + offset);
+    const Expr drawn = cast(type.dtype, draws.uniform() * scale + offset);
+    // Rounding may reach the upper bound, which is not in the range.
+    return select(less(drawn, like(drawn, offset + scale)), drawn, like(drawn, offset));
   };
   return compute(n.graph(), n.kernel_name(), {n.random_key()}, type.shape, element);
 }

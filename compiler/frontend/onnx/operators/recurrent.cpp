@@ -160,7 +160,10 @@ class Layer {
       repetition.carried.push_back(
           own_part(time_first(n_.shaped_input(slot, "the initial state", shape)), 0, batch()));
     }
-    if (n_.has_input(lengths)) repetition.scanned.push_back(in_direction(valid_steps()));
+    if (n_.has_input(lengths)) {
+      repetition.scanned.push_back(in_direction(valid_steps()));
+      for (Value& state : repetition.carried) state = cleared_if_empty(state);
+    }
     return repeat(graph_, repetition, [&](const Turn& turn) {
       Values next = is_lstm()            ? lstm_step(turn)
                     : cell_ == Cell::gru ? gru_step(turn)
@@ -176,6 +179,14 @@ class Layer {
       }
       if (n_.wants_output(0)) next.push_back(output);
       return next;
+    });
+  }
+
+  /// As in ONNX Runtime, a sequence of no steps ends in zeros.
+  Value cleared_if_empty(const Value& state) {
+    const Value counts = graph_.reshape(n_.input(lengths), {batch(), 1});
+    return apply(graph_, "mask", {counts, state}, [](const Index& x) {
+      return select(less(like(x[0], 0), x[0]), x[1], like(x[1], 0));
     });
   }
 

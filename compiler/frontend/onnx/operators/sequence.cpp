@@ -66,8 +66,8 @@ Value item_at(NodeImport& n) {
   const Sequence& sequence = n.sequence(n.any_input(0));
   const Expr length = length_of(sequence);
   const Expr place = place_of(n, 1, length, n.scalar(1));
-  // A place that comes from data is checked where it is used.
-  if (!reads_tensor(place))
+  // A place that comes from data is checked where it is used, unless it leaves nothing to read.
+  if (!reads_tensor(place) || (sequence.pieces && sequence.pieces->length != 1))
     n.graph().require(in_range(place, length), "a position in a sequence is out of range");
   if (!sequence.pieces && place.as_integer()) return sequence.items[place->integer];
   const bool is_split = sequence.pieces && sequence.items.empty();
@@ -82,7 +82,7 @@ Value split_to_sequence(NodeImport& n) {
   if (!n.shape(1).empty()) return n.define({.items = split(n.graph(), n.input(), axis, n.list(1))});
   const Expr length = n.graph().size(cast(DType::i64, n.scalar(1)));
   n.graph().require(less(0, length), "a sequence cannot be split into pieces of no length");
-  return n.define({Pieces{n.input(), axis, length, true}});
+  return n.define({Pieces{n.input(), axis, length, keeps_axis || length != 1}});
 }
 
 Value concat_from_sequence(NodeImport& n) {
@@ -92,6 +92,10 @@ Value concat_from_sequence(NodeImport& n) {
   if (!is_new_axis && !sequence.pieces && !sequence.carried && !sequence.items.empty()) {
     const size_t rank = sequence.items[0].type.shape.size();
     return concatenate(graph, sequence.items, normalize_axis(n.integer("axis"), rank));
+  }
+  if (const auto& all = sequence.joined; all && !is_new_axis && sequence.items.empty()) {
+    if (normalize_axis(n.integer("axis"), all->whole.type.shape.size()) == all->axis)
+      return all->whole;
   }
   const Value rows = stacked(graph, sequence);
   const size_t axis =

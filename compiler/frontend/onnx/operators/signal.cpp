@@ -82,6 +82,7 @@ Value dft(NodeImport& n) {
 
 Value stft(NodeImport& n) {
   Emitter& graph = n.graph();
+  require_float("the signal", n.type());
   // PyTorch leaves a real signal's last axis out.
   std::vector<Value> args{n.rank() == 2 ? graph.reshape(n.input(), joined(n.shape(), {1}))
                                         : signal_of(n)};
