@@ -9,5 +9,5 @@ from pathlib import Path
 def main() -> None:
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
-    program = Path(__file__).with_name("hone") / "lib" / "hone"
+    program = str(Path(__file__).with_name("hone") / "lib" / "hone")
     os.execv(program, [program, *sys.argv[1:]])

@@ -46,7 +46,8 @@ Html speed_against_error(const StoredMixes& stored, const Mix& chosen) {
 }
 
 Html wide_table(const std::vector<WideLayer>& layers) {
-  if (layers.empty()) return html("<p>None: each layer runs in its fastest type.</p>");
+  if (layers.empty())
+    return html("<p>None: each layer runs in the fastest type that was measured for it.</p>");
   Html rows;
   for (const WideLayer& layer : layers) {
     rows += html("<tr><td class=text>{}<td>{}<td>{}<td>{:.1f}%\n", printable(layer.label),
@@ -65,12 +66,14 @@ Html mixes_section(const StoredMixes& stored) {
   if (chosen == nullptr) return {};
   return html(
       "<section><h3>Precision on {}</h3><p>Within an error of {:g}: {}. The error is {:.2g}, and "
-      "the model is {:.2f} times as fast as untuned in f32.</p><div class=pair>"
+      "the model is {:.2f} times as fast as untuned in f32.{}</p><div class=pair>"
       "<div><h4>Speed against error</h4>{}</div><div><h4>Layers that had to stay wide</h4>{}</div>"
       "</div></section>\n",
       describe(stored.target), stored.budget, describe(stored, *chosen), chosen->error,
-      chosen->speedup, speed_against_error(stored, *chosen),
-      wide_table(wide_layers(stored, *chosen)));
+      chosen->speedup,
+      stored.searches.empty() ? " The search was cut short, so a longer run may find a faster mix."
+                              : "",
+      speed_against_error(stored, *chosen), wide_table(wide_layers(stored, *chosen)));
 }
 
 }  // namespace hone::page

@@ -11,7 +11,7 @@ from pathlib import Path
 from bench.harness.command import hone
 from bench.harness.figures import add_write_flag, region_to_write
 from bench.harness.markdown import table
-from bench.harness.tensors import TOLERANCE, Inputs, relative_error, run_model, save_inputs
+from bench.harness.tensors import Inputs, relative_error, run_model, save_inputs
 from bench.peers.engines import (
     REFERENCE,
     onnxruntime_session,
@@ -46,14 +46,17 @@ def main() -> int:
     options = parser.parse_args()
     region = region_to_write(parser, "published-models") if options.write else None
     options.folder.mkdir(parents=True, exist_ok=True)
-    errors = {}
+    errors, failed = {}, []
     for name in options.model or MODELS:
         model = options.folder / f"{name}.onnx"
         if not model.exists():
             MODELS[name].write(model)
-        errors[name] = greatest_error(model, MODELS[name].inputs)
-    if failed := [name for name, error in errors.items() if error > TOLERANCE]:
-        print(f"beyond a relative error of {TOLERANCE}: {', '.join(failed)}")
+        if tolerance := MODELS[name].tolerance:
+            errors[name] = greatest_error(model, MODELS[name].inputs)
+            if not errors[name] <= tolerance:
+                failed.append(f"{name} ({tolerance})")
+    if failed:
+        print(f"beyond their tolerances: {', '.join(failed)}")
         return 1
     if region:
         rows = [

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bench.harness.tensors import Array, Inputs
-from bench.peers.process import Prepared, median_ms
+from bench.peers.process import Prepare, Prepared, median_ms
 
 
 def aligned(array: Array) -> Array:
@@ -124,7 +124,7 @@ ENGINES = {
 REFERENCE = "onnxruntime"  # The engine whose outputs count as right.
 
 # TVM must be tuned first, which `metaschedule.prepare_tvm` does.
-READY_TO_RUN = {
+READY_TO_RUN: dict[str, Prepare] = {
     "onnxruntime": prepare_onnxruntime,
     "openvino": prepare_openvino,
     "torch": prepare_torch,

@@ -5,6 +5,7 @@ DistilBERT through `torch.compile`, which needs timm and transformers.
 """
 
 import argparse
+import itertools
 import os
 import statistics
 import tempfile
@@ -12,6 +13,8 @@ import time
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import onnx
 
 from bench.harness.command import hone
 from bench.harness.figures import add_write_flag, region_to_write
@@ -68,6 +71,23 @@ def in_pytorch(name: str, inputs: Inputs, threads: int, rounds: int) -> list[obj
         ]
 
 
+def with_foreign_node(model: Path, folder: Path) -> Path:
+    """A copy with a node that Hone lacks after the Relu in its middle."""
+    proto = onnx.load(model)
+    relus = [i for i, node in enumerate(proto.graph.node) if node.op_type == "Relu"]
+    place = relus[len(relus) // 2]
+    outputs = proto.graph.node[place].output
+    scaler = onnx.helper.make_node(
+        "Scaler", ["unscaled"], [outputs[0]], domain="ai.onnx.ml", scale=[0.9], offset=[0.0]
+    )
+    outputs[0] = "unscaled"
+    proto.graph.node.insert(place + 1, scaler)
+    proto.opset_import.add(domain="ai.onnx.ml", version=1)
+    copy = folder / f"{model.stem}_split.onnx"
+    onnx.save(proto, copy)
+    return copy
+
+
 def in_onnxruntime(
     model: Path, threads: int, options: argparse.Namespace, folder: Path
 ) -> list[object]:
@@ -78,6 +98,7 @@ def in_onnxruntime(
         if known and is_theirs
         else random_inputs(load_graph(model), dict(options.dim))
     )
+    is_comparable = not known or known.tolerance is not None
     with Peer("the provider") as ours, Peer("onnxruntime") as alone:
         with_hone = partial(prepare_onnxruntime, hone_cache=folder)
         starts = [load(ours, with_hone, model, inputs, threads) for _ in range(2)]
@@ -95,7 +116,7 @@ def in_onnxruntime(
             *(f"`{model.stem}`", threads, three_digits(statistics.median(times["ours"]))),
             f"{speedup(times['ours'], times['alone']):.2f}",
             f"{speedup(times['ours'], times['own']):.0%}" if "own" in times else "",
-            f"{relative_error(ours.outputs, alone.outputs):.0e}",
+            f"{relative_error(ours.outputs, alone.outputs):.0e}" if is_comparable else "",
             *(f"{seconds:.1f}" for seconds in starts),
         ]
 
@@ -106,6 +127,7 @@ def main() -> None:
     add("models", nargs="*", type=Path, help="ONNX files, or folders of them")
     add("--threads", type=thread_counts, default=[1, 2], help="the numbers of threads (1,2)")
     add("--own", nargs="*", default=[], metavar="NAME", help="also time these models' own modules")
+    add("--split", nargs="*", type=Path, default=[], help="models to put an unknown node in")
     add("--rounds", type=int, default=7, help="turns that each engine takes (7)")
     add_dim_flag(parser)
     add_write_flag(parser)
@@ -115,8 +137,10 @@ def main() -> None:
     rows = []
     if options.models:
         headings = ["speed-up", "of Hone's own speed", "error", "first start, s", "second start, s"]
-        for model in find_models(parser, options.models):
-            for threads in options.threads:
+        with tempfile.TemporaryDirectory() as copies:
+            models = find_models(parser, options.models)
+            models += [with_foreign_node(each, Path(copies)) for each in options.split]
+            for model, threads in itertools.product(models, options.threads):
                 with tempfile.TemporaryDirectory() as folder:
                     rows.append(in_onnxruntime(model, threads, options, Path(folder)))
                 print(*rows[-1], flush=True)

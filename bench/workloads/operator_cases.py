@@ -424,8 +424,8 @@ def quantised() -> list[Case]:
 
 def loops() -> list[Case]:
     def layer(name: str, gates: int, attributes: str = "") -> Case:
-        weights = {"w": weight(1, gates * 256, 256), "r": weight(1, gates * 256, 256)}
-        return case(name, f"hidden_size=256{attributes}", x=real(100, 1, 256), **weights)
+        w = weight(1, gates * 256, 256)
+        return case(name, f"hidden_size=256{attributes}", x=real(100, 1, 256), w=w, r=w)
 
     step = "p = MatMul(s, w) t = Tanh(p)"
     loop = "b (int64 i, bool c, float[8,256] s) => (bool d, float[8,256] t)"

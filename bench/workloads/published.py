@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from bench.harness.tensors import Inputs
+from bench.harness.tensors import TOLERANCE, Inputs
 
 
 def images(batch: int) -> Inputs:
@@ -151,6 +151,7 @@ def export_distilgpt2(path: Path) -> None:
 class PublishedModel:
     write: Callable[[Path], None]
     inputs: list[Inputs]
+    tolerance: float | None = TOLERANCE  # None if no two engines can agree.
 
 
 PIPER = partial(fetch, "rhasspy/piper-voices")
@@ -167,9 +168,11 @@ MODELS = {
         partial(PIPER, "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
         [phonemes(60), phonemes(9)],
     ),
-    "kokoro": PublishedModel(partial(fetch_kokoro, "onnx/model.onnx"), [styled_phonemes(30)]),
+    # ONNX Runtime's levels of optimisation differ by 5e-3 on Kokoro. Quantised, its output moves by
+    # 45% when an input moves by one rounding error.
+    "kokoro": PublishedModel(partial(fetch_kokoro, "onnx/model.onnx"), [styled_phonemes(30)], 1e-2),
     "kokoro_quantized": PublishedModel(
-        partial(fetch_kokoro, "onnx/model_quantized.onnx"), [styled_phonemes(30)]
+        partial(fetch_kokoro, "onnx/model_quantized.onnx"), [styled_phonemes(30)], None
     ),
     "lstm": PublishedModel(export_lstm, [frames(1, 100), frames(8, 37)]),
     "mask_rcnn": PublishedModel(export_mask_rcnn, [picture(240, 320), picture(300, 200)]),

@@ -124,6 +124,11 @@ def test_sizes_scalars_and_strides_mean_what_they_do_in_eager_mode(through_hone,
         check(compiled, model, torch.randn(length), k)
 
 
+def test_a_bad_option_raises(through_hone):
+    with pytest.raises(Exception, match="unknown precision"):
+        through_hone(nn.Linear(4, 4), options={"precision": "fp16"})(torch.ones(4))
+
+
 def test_a_bad_index_raises_pytorchs_error(through_hone):
     model = nn.Sequential(nn.Embedding(9, 4), nn.Linear(4, 4))
     with pytest.raises(IndexError):
@@ -153,7 +158,7 @@ def test_compiling_uses_what_tuning_a_module_found(through_hone, package):
     model, x = nn.Sequential(nn.Linear(32, 48), nn.ReLU()), torch.randn(8, 32)
     package.tune(model, example_inputs=(x,), trials=6, threads=1)
     check(through_hone(model, options={"threads": 1}), model, x)
-    assert [kernel.schedule for kernel in through_hone.modules[0].kernels] == ["tuned"]
+    assert [kernel.schedule for kernel in through_hone.modules[-1].kernels] == ["tuned"]
 
 
 def test_an_exported_program_keeps_its_dynamic_shapes(through_hone, package):

@@ -27,10 +27,10 @@ foreach(part TargetInfo Target TargetMC AsmPrinter AsmParser)
   list(TRANSFORM unused REPLACE ".+" "LLVMInitialize\\0${part}" OUTPUT_VARIABLE names)
   list(APPEND starters ${names})
 endforeach()
-add_library(llvm_left_out OBJECT)
+add_library(llvm_left_out STATIC)
 hone_leave_out(llvm_left_out backends "return" ${starters})
 # Only link-time optimisation would load Polly.
 hone_leave_out(llvm_left_out polly "__builtin_trap()" _Z18getPollyPluginInfov)
 list(JOIN archives "," archives)
-target_link_libraries(hone_compiler PRIVATE $<TARGET_OBJECTS:llvm_left_out> llvm_left_out
-  "$<LINK_GROUP:RESCAN,${LLD_ELF},${LLD_COMMON},${archives}>" z zstd)
+target_link_libraries(hone_compiler PRIVATE
+  "$<LINK_GROUP:RESCAN,${LLD_ELF},${LLD_COMMON},${archives}>" llvm_left_out z zstd)

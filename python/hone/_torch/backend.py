@@ -19,7 +19,7 @@ from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 from hone._request import Options
-from hone._torch.part import Part
+from hone._torch.part import Part, check_options
 from hone._torch.translate import can_translate, is_tensor, without_ours
 from hone._torch.writer import formula_of
 
@@ -99,8 +99,8 @@ def backend(
     """`options`, from `torch.compile`, are those of `hone.compile`."""
     if mode is not None:
         raise TypeError(f"the mode {mode!r} is Inductor's; for Hone, tune with hone.tune")
-    if unknown := set(options or {}) - set(Options.__annotations__):
-        raise TypeError(f"Hone has no option {min(unknown)!r}")
+    if options:
+        check_options(options)
     compiler = aot_autograd(
         fw_compiler=for_training,
         bw_compiler=lambda backward, _: make_boxed_func(backward.forward),

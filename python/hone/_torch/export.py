@@ -36,6 +36,8 @@ def require_supported(program: Any) -> None:
         and isinstance(node.target, torch._ops.OperatorBase)
         and not can_translate(node)
     )
+    if "aten.native_dropout.default" in missing:
+        raise InputError("the module is in training mode; call its eval() first")
     if missing:
         listed = "".join(f"\n  {name}: {count}" for name, count in missing.items())
         raise InputError(
@@ -51,7 +53,8 @@ def write_model(model: Any, example_inputs: Sequence[Any] | None, path: Path) ->
     writer = Writer()
     stored = {**program.state_dict, **program.constants}
     placeholders = program.graph.find_nodes(op="placeholder")
-    names, sizes = {}, {}
+    names = {}
+    sizes: dict[str, int] = {}
     try:
         for node, spec in zip(placeholders, program.graph_signature.input_specs, strict=True):
             if not is_tensor(node):

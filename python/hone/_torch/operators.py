@@ -166,7 +166,7 @@ def sliced(
 
 
 @translates("split_with_sizes.default")
-def split(w: Writer, _: Any, x: Value, sizes: Sequence[Any], dim: int = 0) -> list[str]:
+def split(w: Writer, _: Any, x: Value, sizes: Sequence[Any], dim: int = 0) -> list[Any]:
     return [sliced(w, None, x, dim, sum(sizes[:i]), sum(sizes[: i + 1])) for i in range(len(sizes))]
 
 

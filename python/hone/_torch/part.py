@@ -75,6 +75,19 @@ class Compiled:
         return results
 
 
+def compile_written(writer: Writer, outputs: Sequence[str], options: Options) -> hone.Module:
+    with tempfile.TemporaryDirectory(prefix="hone-") as folder:
+        writer.save(outputs, Path(folder, "torch.onnx"))
+        return hone.compile(Path(folder, "torch.onnx"), **options)
+
+
+def check_options(options: Options) -> None:
+    """Raises for a bad one, which would otherwise pass for the refusal of each part."""
+    writer = Writer()
+    writer.add_input("x", torch.float32, [])
+    compile_written(writer, ["x"], {**options, "dims": None})
+
+
 def compile_part(graph: GraphModule, weights: dict[int, Any], options: Options) -> Compiled:
     """A tensor crosses in the order in which it lies in memory, so it is not copied."""
     writer = Writer()
@@ -111,9 +124,7 @@ def compile_part(graph: GraphModule, weights: dict[int, Any], options: Options) 
         writer.op("Transpose", name, perm=order) if order else name
         for name, order in zip(outputs, orders, strict=True)
     ]
-    with tempfile.TemporaryDirectory(prefix="hone-") as folder:
-        writer.save(outputs, Path(folder, "torch.onnx"))
-        module = hone.compile(Path(folder, "torch.onnx"), **options)
+    module = compile_written(writer, outputs, options)
     module._per_thread = _executors[options.get("threads") or 0]
     forms = zip(likes, orders, strict=True)
     return Compiled(module, inputs, [(y.dtype, order and inverse(order)) for y, order in forms])
