@@ -19,4 +19,4 @@ hone_leave_out(hone-runner transports "__builtin_trap()" ${undefined})
 # fmt comes with no archive, but its headers hold all of it.
 target_sources(hone-runner PRIVATE thin/formatting.cpp)
 set_source_files_properties(thin/formatting.cpp PROPERTIES COMPILE_OPTIONS
-  "-ffunction-sections;$<IF:$<CXX_COMPILER_ID:GNU>,-fkeep-inline-functions,-femit-all-decls>")
+  "-ffunction-sections;-Wno-ignored-optimization-argument;$<IF:$<CXX_COMPILER_ID:GNU>,-fkeep-inline-functions,-femit-all-decls>")
