@@ -1,5 +1,8 @@
 #include <hone/runtime.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include <cstring>
 #include <stdexcept>
 
@@ -32,6 +35,9 @@ void translate(const std::exception_ptr& thrown, void*) {
 NB_MODULE(_core, core) {
   nb::register_exception_translator(translate);
   core.attr("version") = hone_version();
+  core.def("hash_memory", [](uintptr_t address, size_t bytes) {
+    return XXH3_64bits(reinterpret_cast<const void*>(address), bytes);
+  });
   hone::python::bind_running(core);
   hone::python::bind_tuning(core);
 }

@@ -87,3 +87,5 @@ class Request:
     dims: dict[str, list[int]]
     linked_dims: list[dict[str, int]]
     on_warning: Callable[[str], object]
+
+def hash_memory(address: int, length: int, /) -> int: ...

@@ -95,6 +95,20 @@ def test_changed_weights_are_seen(through_hone):
     check(through_hone(other), other, x)
 
 
+@pytest.mark.parametrize("owner", ["torch", "numpy", "inference"])
+def test_a_write_that_pytorch_does_not_count_is_seen(through_hone, owner):
+    with torch.inference_mode(owner == "inference"), torch.no_grad():
+        layer, x = nn.Linear(64, 64), torch.randn(3, 64)
+        elements = layer.weight.detach().numpy() if owner == "numpy" else layer.weight.data
+        models = [nn.Sequential(layer, nn.Tanh()), nn.Sequential(layer, nn.ReLU())]
+        compiled = [through_hone(model) for model in models]
+        for change in (0, 0, 5):
+            elements[40, 17] += change
+            for fast, model in zip(compiled, models, strict=True):
+                check(fast, model, x)
+    assert len(through_hone.modules) == 4
+
+
 def test_training_between_calls_is_seen(through_hone):
     model, x = nn.Sequential(nn.Linear(8, 8), nn.BatchNorm1d(8)).eval(), torch.randn(5, 8)
     compiled = through_hone(model)

@@ -26,9 +26,10 @@ def decomposed(model: Any, example_inputs: Sequence[Any] | None) -> Any:
     return model.run_decompositions(without_ours(torch.export.default_decompositions()))
 
 
-def require_supported(program: Any) -> None:
+def require_supported(program: Any, is_training: bool) -> None:
+    advice = "\nIt is in training mode; call its eval() first" if is_training else ""
     if any(spec.kind != OutputKind.USER_OUTPUT for spec in program.graph_signature.output_specs):
-        raise InputError("the module changes its inputs or buffers; is it in `eval()` mode?")
+        raise InputError(f"the module changes its inputs or buffers{advice}")
     missing = Counter(
         str(node.target)
         for node in program.graph.nodes
@@ -36,20 +37,18 @@ def require_supported(program: Any) -> None:
         and isinstance(node.target, torch._ops.OperatorBase)
         and not can_translate(node)
     )
-    if "aten.native_dropout.default" in missing:
-        raise InputError("the module is in training mode; call its eval() first")
     if missing:
         listed = "".join(f"\n  {name}: {count}" for name, count in missing.items())
         raise InputError(
             f"these operators are not supported, in so many nodes:{listed}\n"
-            'torch.compile(model, backend="hone") leaves them to PyTorch'
+            f'torch.compile(model, backend="hone") leaves them to PyTorch{advice}'
         )
 
 
 def write_model(model: Any, example_inputs: Sequence[Any] | None, path: Path) -> dict[str, int]:
     """Gives the example's size for each symbolic dimension."""
     program = decomposed(model, example_inputs)
-    require_supported(program)
+    require_supported(program, getattr(model, "training", False))
     writer = Writer()
     stored = {**program.state_dict, **program.constants}
     placeholders = program.graph.find_nodes(op="placeholder")

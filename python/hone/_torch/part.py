@@ -1,7 +1,6 @@
 """Runs a part of a graph in Hone, with its weights as constants for as long as they stay."""
 
 import contextlib
-import ctypes
 import logging
 import tempfile
 import threading
@@ -18,6 +17,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 import hone
 from hone._request import Options
+from hone._torch.digests import digest_of
 from hone._torch.operators import reshape
 from hone._torch.translate import is_plain_size, is_tensor, translate_graph
 from hone._torch.writer import Unsupported, Writer, formula_of
@@ -27,7 +27,6 @@ from hone._torch.writer import Unsupported, Writer, formula_of
 MOST_CHANGES = 2
 # One graph may serve many modules of a class, each with its own weights.
 MOST_SETS_OF_WEIGHTS = 128
-SAMPLED_BYTES = 128
 
 # By their number of threads. Parts run one after another, so they share workers and memory.
 _executors: dict[int, threading.local] = defaultdict(threading.local)
@@ -130,19 +129,12 @@ def compile_part(graph: GraphModule, weights: dict[int, Any], options: Options) 
     return Compiled(module, inputs, [(y.dtype, order and inverse(order)) for y, order in forms])
 
 
-def stamp_of(tensor: Any) -> tuple[int, int, bytes]:
-    """Fused optimisers and batch norms write without counting, so it has the first bytes too."""
-    address = tensor.data_ptr()
-    length = min(tensor.nbytes, SAMPLED_BYTES) if tensor.is_contiguous() else tensor.itemsize
-    return tensor._version, address, ctypes.string_at(address, length)
-
-
 @dataclass
 class Weights:
     """A set of weights that calls have given, and what was compiled for their values."""
 
     owners: list[Any]  # Weak references.
-    stamp: list[tuple[int, int, bytes]]
+    digests: list[int]
     compiled: Compiled | None = None
     changes: int = 0
 
@@ -174,8 +166,7 @@ class Part(torch.nn.Module):  # type: ignore[misc]
         return self.graph(*args)
 
     def compiled_for(self, args: Sequence[Any]) -> Compiled:
-        # A tensor that was made in inference mode does not count its changes.
-        weights = {i: args[i] for i in self.places if not args[i].is_inference()}
+        weights = {i: args[i] for i in self.places}
         known = self.weights_like(list(weights.values()))
         if known is None or known.changes > MOST_CHANGES:
             self.general = self.general or compile_part(self.graph, {}, self.options)
@@ -185,15 +176,16 @@ class Part(torch.nn.Module):  # type: ignore[misc]
 
     def weights_like(self, tensors: list[Any]) -> Weights | None:
         key = tuple(map(id, tensors))
-        stamp = [stamp_of(tensor) for tensor in tensors]
         if key not in self.known:
             if self.sets_seen == MOST_SETS_OF_WEIGHTS:
                 return None
             self.sets_seen += 1
             known = self.known
             owners = [weakref.ref(each, lambda _: known.pop(key, None)) for each in tensors]
-            known[key] = Weights(owners, stamp)
+            known[key] = Weights(owners, list(map(digest_of, tensors)))
         found = self.known[key]
-        if found.stamp != stamp:
-            found.stamp, found.compiled, found.changes = stamp, None, found.changes + 1
+        if found.changes <= MOST_CHANGES and found.digests != (
+            now := list(map(digest_of, tensors))
+        ):
+            found.digests, found.compiled, found.changes = now, None, found.changes + 1
         return found
