@@ -46,6 +46,12 @@ void store_fact(Database& database, const char* kind, const std::string& key, co
 
 }  // namespace
 
+bool StoredMixes::has_searched(double for_budget, const std::string& for_precision) const {
+  return std::ranges::count(searches, fmt::format("{} {}", for_budget, for_precision)) > 0;
+}
+
+void StoredMixes::finish_search() { searches.push_back(fmt::format("{} {}", budget, precision)); }
+
 StoredRegions regions_in(const Database& database, const std::string& key) {
   const std::optional<Fact> fact = find_fact(database.connection(), regions_kind, key);
   return fact ? parse_regions(fact->value) : StoredRegions{};

@@ -56,6 +56,10 @@ struct StoredMixes {
   std::vector<std::string> searches;  ///< The flags of those that ran to their end.
   std::vector<NarrowLayer> layers;
   std::vector<Mix> mixes;  ///< The first narrows nothing, and serves every budget.
+
+  /// Whether a search with these flags has run to its end.
+  bool has_searched(double for_budget, const std::string& for_precision) const;
+  void finish_search();  ///< The last one.
 };
 
 // These throw `InputError` for a value that is damaged.

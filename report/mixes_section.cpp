@@ -71,8 +71,9 @@ Html mixes_section(const StoredMixes& stored) {
       "</div></section>\n",
       describe(stored.target), stored.budget, describe(stored, *chosen), chosen->error,
       chosen->speedup,
-      stored.searches.empty() ? " The search was cut short, so a longer run may find a faster mix."
-                              : "",
+      stored.has_searched(stored.budget, stored.precision)
+          ? ""
+          : " The search was cut short, so a longer run may find a faster mix.",
       speed_against_error(stored, *chosen), wide_table(wide_layers(stored, *chosen)));
 }
 

@@ -51,7 +51,8 @@ std::optional<Model> Variants::tuned(const Database& database,
     const std::optional<StoredMixes> stored = mixes_in(database, mixes_key_);
     const Mix* mix =
         stored ? fastest_within(*stored, *options_.max_error, options_.precision) : nullptr;
-    if (missing && stored && stored->searches.empty() && mix == &stored->mixes.front())
+    if (missing && stored && mix == &stored->mixes.front() &&
+        !stored->has_searched(stored->budget, stored->precision))
       missing("time ran out in the search for a mix of precisions");
     if (mix != nullptr) {
       Model model = prepare(mix->chosen);

@@ -43,8 +43,7 @@ void MixTuning::save() const { store(database_, bench_.variants().mixes_key(), s
 
 void MixTuning::search(Clock::time_point closing, const std::stop_token& stop,
                        const std::function<void()>& on_progress) try {
-  const std::string flags = fmt::format("{} {}", stored_.budget, stored_.precision);
-  if (std::ranges::count(stored_.searches, flags) > 0) return;
+  if (stored_.has_searched(stored_.budget, stored_.precision)) return;
   const Chosen wide = stored_.mixes[0].chosen;
   on_progress();
   if (stored_.layers.empty())
@@ -70,7 +69,7 @@ void MixTuning::search(Clock::time_point closing, const std::stop_token& stop,
     add({chosen, hash_of_kernels(model), error, error * meter_.margin(),
          bench_.speedup(module, reference_, stop)});
   }
-  if (Clock::now() < closing) stored_.searches.push_back(flags);
+  if (Clock::now() < closing) stored_.finish_search();
 } catch (const Error&) {
   if (!stop.stop_requested()) throw;
 }
