@@ -65,12 +65,13 @@ std::shared_ptr<Executor> Executors::take(int threads) {
           }};
 }
 
-CompiledPart::CompiledPart(Module module, const Ort::ConstNode& fused, Executors& executors)
+CompiledPart::CompiledPart(std::shared_ptr<PartModules> modules, const Ort::ConstNode& fused,
+                           Executors& executors)
     : OrtNodeComputeInfo{ORT_API_VERSION},
-      module_(std::move(module)),
+      modules_(std::move(modules)),
       executors_(&executors),
-      inputs_(places_of(module_.function("main").inputs, fused.GetInputs())),
-      outputs_(places_of(module_.function("main").outputs, fused.GetOutputs())) {
+      inputs_(places_of(modules_->usual().function("main").inputs, fused.GetInputs())),
+      outputs_(places_of(modules_->usual().function("main").outputs, fused.GetOutputs())) {
   CreateState = [](OrtNodeComputeInfo* self, OrtNodeComputeContext*, void** state) -> OrtStatus* {
     *state = self;
     return nullptr;
@@ -82,26 +83,38 @@ CompiledPart::CompiledPart(Module module, const Ort::ConstNode& fused, Executors
 }
 
 void CompiledPart::run(const Ort::KernelContext& context) const {
-  const FunctionSignature& main = module_.function("main");
+  const FunctionSignature& main = modules_->usual().function("main");
   std::vector<Tensor> inputs;
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const Ort::ConstValue input = context.GetInput(inputs_[i]);
     inputs.push_back(view(main.inputs[i].dtype, input.GetTensorTypeAndShapeInfo().GetShape(),
                           input.GetTensorRawData()));
   }
+  try {
+    run_module(modules_->usual(), inputs, context);
+  } catch (const InputError&) {
+    const std::optional<Module> loosened = modules_->loosened_for(inputs);
+    if (!loosened) throw;
+    run_module(*loosened, inputs, context);
+  }
+}
+
+void CompiledPart::run_module(const Module& module, const std::vector<Tensor>& inputs,
+                              const Ort::KernelContext& context) const {
+  const FunctionSignature& main = module.function("main");
   const auto output = [&](size_t i, const std::vector<int64_t>& shape) {
     return view(main.outputs[i].dtype, shape,
                 context.GetOutput(outputs_[i], shape).GetTensorRawData());
   };
-  const std::shared_ptr<Executor> executor = executors_->take(module_.target().threads);
+  const std::shared_ptr<Executor> executor = executors_->take(module.target().threads);
   std::vector<Tensor> outputs;
-  if (const auto shapes = module_.output_shapes("main", inputs)) {
+  if (const auto shapes = module.output_shapes("main", inputs)) {
     for (size_t i = 0; i < shapes->size(); ++i) outputs.push_back(output(i, (*shapes)[i]));
     return run_with_team(context, executor->pool(),
-                         [&] { executor->run_into(module_, "main", inputs, outputs); });
+                         [&] { executor->run_into(module, "main", inputs, outputs); });
   }
   run_with_team(context, executor->pool(),
-                [&] { outputs = executor->run(module_, "main", inputs); });
+                [&] { outputs = executor->run(module, "main", inputs); });
   for (size_t i = 0; i < outputs.size(); ++i)
     std::ranges::copy(outputs[i].bytes(), output(i, outputs[i].shape()).bytes().begin());
 }

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "integrations/onnxruntime/part_modules.h"
 #include "runtime/vm/executor.h"
 
 namespace hone::ort {
@@ -24,12 +25,15 @@ class Executors {
 /// Runs the node that stands for a part, on ONNX Runtime's own threads and tensors.
 class CompiledPart : public OrtNodeComputeInfo {
  public:
-  CompiledPart(Module module, const Ort::ConstNode& fused, Executors& executors);
+  CompiledPart(std::shared_ptr<PartModules> modules, const Ort::ConstNode& fused,
+               Executors& executors);
 
  private:
   void run(const Ort::KernelContext& context) const;
+  void run_module(const Module& module, const std::vector<Tensor>& inputs,
+                  const Ort::KernelContext& context) const;
 
-  Module module_;
+  std::shared_ptr<PartModules> modules_;
   Executors* executors_;
   std::vector<size_t> inputs_;  ///< For each of the module's, its place among the node's.
   std::vector<size_t> outputs_;

@@ -8,7 +8,6 @@
 #include "integrations/onnxruntime/status.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/user_folders.h"
-#include "session/compiling/module_cache.h"
 
 namespace hone::ort {
 namespace {
@@ -88,17 +87,17 @@ void Provider::claim(const Ort::ConstGraph& graph, OrtEpGraphSupportInfo* suppor
     leave(error);
   }
   for (onnx::Part& part : parts) {
+    std::vector<const OrtNode*> nodes(part.nodes.size());
+    std::ranges::transform(part.nodes, nodes.begin(),
+                           [&](size_t n) -> const OrtNode* { return all[n]; });
     try {
-      const Module module = cached_module(std::move(part.program), options_, cache_);
-      for (const TensorSignature& output : module.function("main").outputs)
-        modules_.insert_or_assign(output.name, module);
+      const auto modules = std::make_shared<PartModules>(std::move(part), options_, cache_);
+      for (const TensorSignature& output : modules->usual().function("main").outputs)
+        modules_.insert_or_assign(output.name, modules);
     } catch (const Error& error) {
       leave(error);
       continue;
     }
-    std::vector<const OrtNode*> nodes(part.nodes.size());
-    std::ranges::transform(part.nodes, nodes.begin(),
-                           [&](size_t n) -> const OrtNode* { return all[n]; });
     const OrtNodeFusionOptions fusion{ORT_API_VERSION, /*drop_constant_initializers=*/true};
     Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_AddNodesToFuse(support, nodes.data(),
                                                                         nodes.size(), &fusion));

@@ -30,7 +30,8 @@ class Provider : public OrtEp {
   Ort::Logger logger_;
   CompileOptions options_;
   std::filesystem::path cache_;
-  std::map<std::string, Module> modules_;  ///< By the name of each of their outputs.
+  /// By the name of each of their outputs.
+  std::map<std::string, std::shared_ptr<PartModules>> modules_;
   bool saves_contexts_ = false;
   Executors executors_;
 };

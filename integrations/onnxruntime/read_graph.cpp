@@ -34,15 +34,19 @@ onnx::Initializer view_of(const std::string& name, const Ort::ConstValue& value)
                                 value.GetTensorRawData());
 }
 
+Tensor copy_of(const Tensor& tensor) {
+  const Tensor copy(tensor.dtype(), tensor.shape());
+  std::ranges::copy(tensor.bytes(), copy.bytes().begin());
+  return copy;
+}
+
 onnx::Attribute tensor_in(const Ort::ConstOpAttr& attribute) {
   Ort::Value value;
   Ort::ThrowOnError(attribute.GetTensorAttributeAsOrtValue(value));
   const onnx::Initializer view = view_of("", value.GetConst());
   const auto* tensor = std::get_if<Tensor>(&view.value);
   if (tensor == nullptr) return onnx::Unsupported{"such elements"};
-  const Tensor copy(tensor->dtype(), tensor->shape());
-  std::ranges::copy(tensor->bytes(), copy.bytes().begin());
-  return copy;
+  return copy_of(*tensor);
 }
 
 template <typename T>
@@ -84,6 +88,12 @@ onnx::Attribute read_attribute(const Ort::ConstOpAttr& attribute) {
 
 onnx::Graph graph_of(const Ort::ConstGraph& graph);
 
+/// ONNX Runtime frees a branch or a body with its node.
+onnx::Graph with_own_weights(onnx::Graph graph) {
+  for (Tensor* weight : weights_of(graph)) *weight = copy_of(*weight);
+  return graph;
+}
+
 onnx::Node read_node(const Ort::ConstNode& node) {
   onnx::Node read{node.GetName(), onnx::operator_name(node.GetDomain(), node.GetOperatorType()),
                   names_of(node.GetInputs()), names_of(node.GetOutputs())};
@@ -92,7 +102,7 @@ onnx::Node read_node(const Ort::ConstNode& node) {
   // A node that an earlier provider has taken is an operator that Hone does not know.
   if (owner != nullptr && *owner != 0) read.op = onnx::operator_name(owner, read.op);
   for (const auto& [name, graph] : node.GetSubgraphs())
-    read.attributes[name] = std::make_shared<const onnx::Graph>(graph_of(graph));
+    read.attributes[name] = std::make_shared<const onnx::Graph>(with_own_weights(graph_of(graph)));
   for (const Ort::ConstOpAttr& attribute : node.GetAttributes()) {
     if (!read.attributes.contains(attribute.GetName()))
       read.attributes[attribute.GetName()] = read_attribute(attribute);
@@ -124,6 +134,15 @@ onnx::Graph graph_of(const Ort::ConstGraph& graph) {
 }
 
 }  // namespace
+
+std::vector<Tensor*> weights_of(onnx::Graph& graph) {
+  std::vector<Tensor*> weights;
+  for (auto& [name, value] : graph.initializers) {
+    if (auto* tensor = std::get_if<Tensor>(&value)) weights.push_back(tensor);
+    if (auto* packed = std::get_if<onnx::PackedTensor>(&value)) weights.push_back(&packed->bytes);
+  }
+  return weights;
+}
 
 onnx::Model read_graph(const Ort::ConstGraph& graph) {
   onnx::Model model{graph_of(graph), 1};

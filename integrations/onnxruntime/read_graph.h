@@ -10,4 +10,7 @@ namespace hone::ort {
 /// not copied, so the result must not outlive the graph.
 onnx::Model read_graph(const Ort::ConstGraph& graph);
 
+/// The elements of its initializers, but for those of its branches and bodies.
+std::vector<Tensor*> weights_of(onnx::Graph& graph);
+
 }  // namespace hone::ort

@@ -214,6 +214,13 @@ std::optional<std::vector<std::vector<int64_t>>> Module::output_shapes(
       if (node.op == vm::SizeOp::variable) values[node.a] = inputs[i].shape()[axis];
     }
   }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto fits = [&](vm::SizeId id, int64_t extent) {
+      return !code.sizes.is_known(id, values) || code.sizes.evaluate(id, values) == extent;
+    };
+    if (!std::ranges::equal(code.parameters[i].type.shape, inputs[i].shape(), fits))
+      return std::nullopt;
+  }
   std::vector<std::vector<int64_t>> shapes;
   for (const vm::Destination& result : code.results) {
     std::vector<int64_t>& shape = shapes.emplace_back();

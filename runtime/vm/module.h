@@ -75,7 +75,7 @@ class Module {
   std::vector<std::vector<int64_t>> input_shapes(std::string_view name,
                                                  const Dimensions& dimensions = {}) const;
 
-  /// Nothing if data decides one, or if the inputs do not have the function's ranks.
+  /// Nothing if data decides one, or if the inputs do not have the function's shapes.
   std::optional<std::vector<std::vector<int64_t>>> output_shapes(
       std::string_view name, std::span<const Tensor> inputs) const;
 

@@ -20,6 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr uintmax_t most_cached_bytes = uintmax_t{8} << 30;
+constexpr size_t fewest_stored_bytes = 1 << 20;
 
 /// Changes when the file does. One that is missing counts as empty.
 std::string stamp_of(const fs::path& file) {
@@ -62,6 +63,17 @@ void trim(const fs::path& newest) {
   }
 }
 
+void add(const fs::path& file, std::string_view bytes) {
+  // It will hold machine code.
+  if (create_directories(file.parent_path())) permissions(file.parent_path(), fs::perms::owner_all);
+  write_file(file, bytes);
+  trim(file);
+}
+
+size_t padded_size(const Tensor& tensor) {
+  return (tensor.bytes().size() + buffer_alignment - 1) / buffer_alignment * buffer_alignment;
+}
+
 }  // namespace
 
 Module cached_module(Program program, const CompileOptions& options, const fs::path& folder) {
@@ -89,14 +101,40 @@ Module cached_module(Program program, const CompileOptions& options, const fs::p
   const std::vector<KernelPlan> plans = plan_kernels(model, options);
   const Bytes module = compile(std::move(model), plans);
   try {
-    // It will hold machine code.
-    if (create_directories(folder)) permissions(folder, fs::perms::owner_all);
-    write_file(file, module.view());
-    trim(file);
+    add(file, module.view());
   } catch (const std::runtime_error& error) {
     warn(error);
   }
   return Module::from_bytes(module);
+}
+
+StoredTensors::StoredTensors(const std::vector<Tensor*>& tensors, const fs::path& folder) {
+  size_t size = 0;
+  for (const Tensor* tensor : tensors) size += padded_size(*tensor);
+  bytes_ = allocate_pages(size);
+  for (size_t at = 0; const Tensor* tensor : tensors)
+    std::ranges::copy(tensor->bytes(),
+                      bytes_.data.get() + std::exchange(at, at + padded_size(*tensor)));
+  hash_ = content_hash(bytes_.view());
+  file_ = folder / fmt::format("{}.weights.cached", to_string(hash_));
+  try {
+    if (size >= fewest_stored_bytes) {
+      if (!exists(file_) || file_size(file_) != size) add(file_, bytes_.view());
+      last_write_time(file_, fs::file_time_type::clock::now());
+      bytes_ = map_file(file_);
+    }
+  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the copy serves.
+  }
+  for (size_t at = 0; Tensor * tensor : tensors) {
+    std::byte* start = bytes_.data.get() + std::exchange(at, at + padded_size(*tensor));
+    *tensor = {tensor->dtype(), tensor->shape(), {bytes_.data, start}};
+  }
+}
+
+void StoredTensors::require_intact() const {
+  if (content_hash(bytes_.view()) == hash_) return;
+  fs::remove(file_);
+  throw Error("{} was damaged, and has been removed; start a new session", file_.string());
 }
 
 }  // namespace hone

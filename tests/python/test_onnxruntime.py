@@ -134,6 +134,27 @@ def test_takes_a_batch_that_was_made_symbolic_after_the_export(start):
     assert providers_of(session) == [CPU, HONE]
 
 
+def test_broadcasts_a_dimension_of_1_that_has_the_name_of_a_longer_one(start):
+    graph = """(float[n,512] x, float[n,1024] mask) => (float[n,1024] y) {
+        product = MatMul(x, w) y = Add(product, mask) }"""
+    save(graph, w=floats(512, 1024) / 20)
+    session = start()
+    for rows, masks in [(3, 3), (3, 1), (5, 1)]:
+        check(session, x=floats(rows, 512), mask=floats(masks, 1024))
+    assert set(providers_of(session)) == {HONE}
+    with pytest.raises(Exception, match="Hone"):
+        session.run(None, {"x": floats(3, 512), "mask": floats(2, 1024)})
+
+    (weights,) = Path("cache").glob("*.weights.*")
+    with weights.open("r+b") as file:
+        file.write(b"damage")
+    session = start()
+    session.disable_fallback()
+    with pytest.raises(Exception, match="was damaged"):
+        session.run(None, {"x": floats(3, 512), "mask": floats(1, 1024)})
+    check(start(), x=floats(3, 512), mask=floats(1, 1024))
+
+
 def test_a_failed_call_raises_and_the_session_goes_on(start):
     graph = "(int64[64] at) => (float[64,64] y) { rows = Gather(w, at) y = MatMul(rows, w) }"
     save(graph, w=floats(64, 64))

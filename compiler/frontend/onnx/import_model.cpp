@@ -205,7 +205,7 @@ class Importer {
       const int64_t random_before = random_nodes_;
       std::vector<Meaning> results = meanings_of(node, scope);
       if (survey_ != nullptr && scope.graph == &model_.graph)
-        note_in_survey(node, scope, results, random_nodes_ > random_before);
+        note_in_survey(node, results, random_nodes_ > random_before);
       for (size_t n = 0; n < node.outputs.size(); ++n) scope.values[node.outputs[n]] = results[n];
       note_needs(*scope.branch);
     }
@@ -213,8 +213,7 @@ class Importer {
   }
 
   /// Goes on past a node that is refused, with the types that the model declares for its outputs.
-  void note_in_survey(const Node& node, const Scope& scope, std::vector<Meaning>& results,
-                      bool is_random) {
+  void note_in_survey(const Node& node, std::vector<Meaning>& results, bool is_random) {
     const auto is_refusal = [](const Meaning& each) {
       return std::holds_alternative<Refusal>(each);
     };
@@ -223,23 +222,13 @@ class Importer {
     for (size_t n = 0; n < node.outputs.size(); ++n) {
       const auto declared = model_.graph.declared.find(node.outputs[n]);
       if (is_refused && declared != model_.graph.declared.end())
-        results[n] = emitter_.parameter(declared_type(declared->second, node, scope));
+        results[n] =
+            emitter_.parameter(sizes_.like(declared->second, [&] { return emitter_.new_size(); }));
       const auto* value = std::get_if<Value>(&results[n]);
       if (value != nullptr && !sequences_.contains(value->name) &&
           !encodings_.packed.contains(value->name))
         survey_->types[node.outputs[n]] = sizes_.merged(value->type);
     }
-  }
-
-  /// A model whose batch was made symbolic after its export still declares batches of 1 within.
-  TensorType declared_type(const InputType& declared, const Node& node, const Scope& scope) {
-    TensorType type = sizes_.like(declared, [&] { return emitter_.new_size(); });
-    if (node.inputs.empty() || type.shape.empty() || type.shape[0].as_integer() != 1) return type;
-    const Meaning first = scope.find(node.inputs[0]);
-    const auto* operand = std::get_if<Value>(&first);
-    if (operand != nullptr && !operand->type.shape.empty() && !operand->type.shape[0].as_integer())
-      type.shape[0] = emitter_.new_size();
-    return type;
   }
 
   /// One for each of the node's outputs.
@@ -263,7 +252,8 @@ class Importer {
       return refuse(refusal);
     } catch (const InputError& error) {
       Refusal refusal("{}{}", context, error.what());
-      refusal.is_shape_mismatch = dynamic_cast<const ops::ShapeMismatch*>(&error) != nullptr;
+      if (dynamic_cast<const ops::ShapeMismatch*>(&error) != nullptr)
+        refusal.cause = Refusal::Cause::shape_mismatch;
       return refuse(refusal);
     }
   }
@@ -271,7 +261,7 @@ class Importer {
   std::vector<Meaning> convert(Node node, Scope& scope, const std::string& context) {
     if (!operators().contains(node.op)) {
       Refusal refusal("{}the operator is not supported", context);
-      refusal.is_missing_operator = true;
+      refusal.cause = Refusal::Cause::missing_operator;
       throw Refusal(refusal);
     }
     emitter_.set_name_hint(node.outputs.empty() || node.outputs[0].empty() ? "t" : node.outputs[0]);
@@ -417,8 +407,9 @@ Program import_model(Model model) {
     import = import_with_fewest_relations(model);
   if (auto* main = std::get_if<Function>(&import.main)) return {{std::move(*main)}};
   const Refusal& refusal = std::get<Refusal>(import.main);
-  if (refusal.is_shape_mismatch) throw ops::ShapeMismatch("{}", refusal.what());
-  if (!refusal.is_missing_operator) throw InputError("{}", refusal.what());
+  if (refusal.cause == Refusal::Cause::shape_mismatch)
+    throw ops::ShapeMismatch("{}", refusal.what());
+  if (refusal.cause == Refusal::Cause::other) throw InputError("{}", refusal.what());
   throw InputError(
       "these operators are not supported (docs/onnx.md lists those that are):{}\nHone's provider "
       "for ONNX Runtime can still run the rest of the model; see docs/onnxruntime.md",

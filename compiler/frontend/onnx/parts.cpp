@@ -156,7 +156,8 @@ class Partitioner {
   std::optional<Part> part_of(const std::vector<size_t>& nodes) const try {
     std::optional<Graph> graph = graph_of(nodes);
     if (!graph || graph->outputs.empty()) return std::nullopt;
-    Part part{nodes, import_model({std::move(*graph), model_.opset, model_.functions})};
+    const Model alone{std::move(*graph), model_.opset, model_.functions};
+    Part part{nodes, alone, import_model(alone)};
     const Function& main = part.program.functions[0];
     for (const Value& input : main.parameters) {
       for (size_t d = 0; d < input.type.shape.size(); ++d) {

@@ -10,6 +10,7 @@ namespace hone::onnx {
 /// Some nodes of a model, which Hone runs as one while another engine runs the rest.
 struct Part {
   std::vector<size_t> nodes;  ///< Their places in the model's graph.
+  Model model;                ///< Of those nodes alone.
   Program program;            ///< Its inputs and outputs have the model's names.
   Bindings formulas;          ///< Of its symbolic sizes, in the model's.
   double operations = 0;      ///< In one call, with each symbolic size taken to be moderate.

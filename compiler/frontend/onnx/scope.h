@@ -14,10 +14,10 @@ namespace hone::onnx {
 /// Why a value cannot be computed, with the place. It takes the value's place in its scope and is
 /// thrown at each reader, so it stops only what needs the value.
 struct Refusal : InputError {
+  enum class Cause : uint8_t { other, missing_operator, shape_mismatch };
   using InputError::InputError;
 
-  bool is_missing_operator = false;
-  bool is_shape_mismatch = false;
+  Cause cause = Cause::other;
 };
 
 /// An optional input that the call of a function leaves out.
