@@ -109,6 +109,17 @@ def test_a_write_that_pytorch_does_not_count_is_seen(through_hone, owner):
     assert len(through_hone.modules) == 4
 
 
+def test_weights_that_stay_are_not_read_again(through_hone, package, monkeypatch):
+    model, x = nn.Sequential(nn.Linear(8, 8), nn.Tanh(), nn.Linear(8, 8)), torch.randn(3, 8)
+    torch.save(model[0].state_dict(), "weights.pt")
+    model[0].load_state_dict(torch.load("weights.pt", mmap=True), assign=True)
+    compiled = through_hone(model)
+    for _ in range(2):
+        compiled(x)
+    monkeypatch.delattr(package._core, "hash_memory")
+    check(compiled, model, x)
+
+
 def test_training_between_calls_is_seen(through_hone):
     model, x = nn.Sequential(nn.Linear(8, 8), nn.BatchNorm1d(8)).eval(), torch.randn(5, 8)
     compiled = through_hone(model)

@@ -7,6 +7,7 @@ for as long as that mark does.
 
 import contextlib
 import weakref
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -25,7 +26,27 @@ def span_of(tensor: Any) -> tuple[int, int]:
     return tensor.storage_offset() * tensor.itemsize, (last + 1) * tensor.itemsize
 
 
+def is_in_private_file(address: int) -> bool:
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        span, permissions, _, _, inode, *_ = line.split()
+        start, end = (int(each, 16) for each in span.split("-"))
+        if start <= address < end:
+            return permissions.endswith("p") and inode != "0"
+    return False
+
+
+def leave_mapped_file(tensor: Any) -> None:
+    """Loaders map their files, and such memory takes no mark. A copy serves as well, if nothing
+    else sees the memory."""
+    storage = tensor.untyped_storage()
+    is_alone = torch._C._storage_Use_Count(storage._cdata) == 2  # The tensor, and `storage`.
+    if not storage.resizable() and is_alone and is_in_private_file(tensor.data_ptr()):
+        tensor.data = tensor.detach().clone()
+
+
 def digest_of(tensor: Any) -> int:
+    if tensor.untyped_storage() not in _known:
+        leave_mapped_file(tensor)
     storage, span = tensor.untyped_storage(), span_of(tensor)
     if storage not in _known or not torch._C._is_cow_tensor(tensor):
         _known[storage] = {}

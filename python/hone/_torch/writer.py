@@ -137,7 +137,8 @@ class Writer:
                 stored.data_location = TensorProto.EXTERNAL
                 stored.external_data.add(key="location", value=path.with_suffix(".data").name)
                 stored.external_data.add(key="offset", value=str(data.tell()))
-                data.write(tensor.reshape(-1).view(torch.uint8).numpy())
+                # A copy, since a weight that NumPy has seen can no longer be watched.
+                data.write(tensor.reshape(-1).view(torch.uint8).clone().numpy())
                 tensors.append(stored)
         declared = [helper.make_empty_tensor_value_info(name) for name in results]
         graph = helper.make_graph(self._nodes + nodes, path.stem, self.inputs, declared, tensors)
