@@ -14,10 +14,11 @@ void add_show(Command hone);
 void add_target(Command hone);
 void add_db(Command hone);
 void add_report(Command hone);
+void add_devices(Command hone);
+void add_credential(Command hone);
 
-// These three share cli/fleet.cpp.
+// These two share cli/fleet.cpp.
 void add_tracker(Command hone);
 void add_runner(Command hone);
-void add_devices(Command hone);
 
 }  // namespace hone::cli

@@ -19,6 +19,7 @@ int main(int argc, char** argv) {
     add_tracker(hone);
     add_runner(hone);
     add_devices(hone);
+    add_credential(hone);
   };
   return Command::run("hone",
                       "Finds the fastest way to run a model's kernels, and compiles with it", argc,

@@ -27,9 +27,11 @@ void describe_runner(Command command, ServiceOptions options) {
       .from_environment("HONE_TRACKER");
   command.option("--key", "KEY", service.key, "The pool of like devices to join").required();
   command.option("--device", "DEVICE", service.device, "cpu, cuda:N or opencl:N; by default, cpu");
-  command.option("--token-file", "FILE", service.token_file,
-                 "The fleet's secret; by default, $HONE_TOKEN_FILE or your own");
-  command.option("--name", "NAME", service.name, "For `hone devices`; by default, the host's");
+  command.option(
+      "--token-file", "FILE", service.token_file,
+      "This board's credential, or the fleet's secret; by default, $HONE_TOKEN_FILE or your own");
+  command.option("--name", "NAME", service.name,
+                 "For `hone devices`; by default, the credential's or the host's");
   command.option("--cpus", "LIST", service.cpus,
                  "Such as 4-7; by default, the fastest kind of core");
   command

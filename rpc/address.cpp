@@ -24,12 +24,12 @@ Address Address::parse(const std::string& text) {
 }
 
 Address Address::local() {
-  return {fmt::format("ipc://@hone-{:x}", random_peer()), "this process"};
+  return {fmt::format("ipc://@hone-{:x}", static_cast<uint64_t>(random_route())), "this process"};
 }
 
-Peer random_peer() {
+Route random_route() {
   std::random_device device;
-  return std::uniform_int_distribution<Peer>(1)(device);
+  return Route{std::uniform_int_distribution<uint64_t>(1)(device)};
 }
 
 }  // namespace hone::rpc

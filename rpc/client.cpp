@@ -38,12 +38,7 @@ bool Client::await(std::unique_lock<std::mutex>& lock, Duration timeout,
 Client::Client(const Address& address, const Token& token, Notify notify)
     : tracker_(address.text),
       notify_(std::move(notify)),
-      session_(self_, {.send = [this](const Message& message) { link_.send(message); },
-                       .deliver =
-                           [this](Report report) {
-                             publish([&] { reports_.push_back(std::move(report)); });
-                           }}),
-      link_(loop_, address, token, self_,
+      link_(loop_, address, token,
             {.on_message = [this](Message message) { receive(std::move(message)); },
              .on_connect =
                  [this] {
@@ -52,6 +47,11 @@ Client::Client(const Address& address, const Token& token, Notify notify)
                  },
              .notify =
                  [this](const std::string& text) { publish([&] { notices_.push_back(text); }); }}),
+      session_(link_.self(), {.send = [this](const Message& message) { link_.send(message); },
+                              .deliver =
+                                  [this](Report report) {
+                                    publish([&] { reports_.push_back(std::move(report)); });
+                                  }}),
       thread_([this] { serve(); }) {}
 
 Client::~Client() {

@@ -67,9 +67,8 @@ class Client {
 
   // The loop's thread alone uses these.
   EventLoop loop_;
-  Peer self_ = random_peer();
-  ClientSession session_;
   Link link_;
+  ClientSession session_;
   std::optional<Query> query_;
   Instant asked_at_;
   bool is_watching_ = false;

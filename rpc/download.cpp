@@ -50,7 +50,7 @@ std::vector<ChunkRequest> Download::requests(Instant now, Duration patience) {
 
 void Download::take(const Chunk& chunk, Instant now) {
   const auto awaited = awaited_.find({chunk.hash, chunk.offset});
-  if (awaited == awaited_.end()) return;
+  if (chunk.peer != owner_ || awaited == awaited_.end()) return;
   const Bytes& bytes = bytes_of(chunk.hash);
   if (chunk.offset >= bytes.size ||
       chunk.bytes.size() != std::min(chunk_bytes, bytes.size - chunk.offset))

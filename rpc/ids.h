@@ -6,7 +6,7 @@
 
 namespace hone::rpc {
 
-/// Drawn at random by each client and runner when it starts. It is never 0.
+/// Each client and runner gets a new one when it starts. It is never 0.
 using Peer = uint64_t;
 
 struct JobId {

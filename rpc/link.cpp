@@ -13,11 +13,10 @@ constexpr int conclusive_refusals = 3;
 
 }  // namespace
 
-Link::Link(EventLoop& loop, Address address, Token token, Peer self, Handlers handlers)
+Link::Link(EventLoop& loop, Address address, Token token, Handlers handlers)
     : loop_(&loop),
       address_(std::move(address)),
       token_(std::move(token)),
-      self_(self),
       handlers_(std::move(handlers)) {
   dial(heard_at_);
 }
@@ -37,6 +36,12 @@ void Link::tick(Instant now) {
 }
 
 std::string Link::absence() const {
+  if (refusals_ >= conclusive_refusals && !token_.board().empty()) {
+    return fmt::format(
+        "{} refused the credential of {}: it was revoked, or that is not its tracker; make another "
+        "with `hone credential add`",
+        address_.text, token_.board());
+  }
   if (refusals_ >= conclusive_refusals) {
     return fmt::format(
         "{} refused the handshake: the token here is not the tracker's, or that is no Hone tracker",
@@ -51,20 +56,28 @@ std::string Link::absence() const {
 
 void Link::dial(Instant now) {
   dialled_at_ = now;
-  dialer_.emplace(*loop_, address_, token_, self_,
+  dialer_.emplace(*loop_, address_, token_, route_,
                   Dialer::Handlers{[this](std::string_view frame) { receive(frame); },
                                    [this](Dialer::Event event) { handle(event); }});
 }
 
 void Link::receive(std::string_view frame) {
   const std::optional<uint32_t> version = version_of(frame);
+  const auto turned_away = [&](const std::string& reason) {
+    return InputError("the tracker at {} turns this program away: {}", address_.text, reason);
+  };
   if (version && *version != protocol_version) {
+    if (const std::string reason = refusal_in(frame); !reason.empty()) throw turned_away(reason);
     throw InputError(
-        "the tracker at {} speaks protocol version {}, and this program version {}; install the "
-        "same Hone on both",
-        address_.text, *version, protocol_version);
+        "the tracker at {} speaks protocol version {}, and this program version {}; {}",
+        address_.text, *version, protocol_version,
+        *version < protocol_version
+            ? fmt::format("upgrade the tracker to Hone {}, or install its Hone here",
+                          program_version())
+            : "install the tracker's Hone here");
   }
   Message message = decode(frame);
+  if (const auto* goodbye = std::get_if<Goodbye>(&message)) throw turned_away(goodbye->reason);
   heard_at_ = Clock::now();
   has_connected_ = true;
   if (std::exchange(is_lost_, false))
@@ -82,6 +95,7 @@ void Link::handle(Dialer::Event event) {
   }
   // ZeroMQ reports a wrong token just as it does a tunnel whose far end is not listening yet.
   refusals_ = was_greeted ? refusals_ + 1 : 0;
+  if (event == Dialer::Event::denied) refusals_ = conclusive_refusals;
   if (refusals_ >= conclusive_refusals && !has_connected_) throw InputError("{}", absence());
   probe_.emplace(*loop_, address_, [this] { was_greeted_ = true; });
 }

@@ -13,8 +13,8 @@ namespace hone::rpc {
 /// A client's or a runner's connection to its tracker. It dials again after a silent lease, since a
 /// connection that a partition or a NAT has cut looks open.
 ///
-/// It throws `InputError` out of the loop if the tracker speaks another version of the protocol, or
-/// refuses the token before it has ever answered.
+/// It throws `InputError` out of the loop if the tracker speaks another version of the protocol,
+/// turns this peer away, or refuses the token before it has ever answered.
 class Link {
  public:
   struct Handlers {
@@ -23,7 +23,10 @@ class Link {
     Notify notify;                     ///< Of losing the tracker and finding it again.
   };
 
-  Link(EventLoop& loop, Address address, Token token, Peer self, Handlers handlers);
+  Link(EventLoop& loop, Address address, Token token, Handlers handlers);
+
+  /// As the tracker and the other peers know it.
+  Peer self() const { return peer_of(token_, route_); }
 
   void send(const Message& message);
   /// Call it at each tick of the loop.
@@ -43,7 +46,7 @@ class Link {
   EventLoop* loop_;
   Address address_;
   Token token_;
-  Peer self_;
+  Route route_ = random_route();
   Handlers handlers_;
   std::optional<Dialer> dialer_;
   std::optional<Probe> probe_;  ///< Since the last failed handshake.

@@ -15,6 +15,7 @@ using wire::Topic;
 
 using Device = wire::DeviceT;
 using DeviceStatus = wire::DeviceStatusT;
+using Grant = wire::GrantT;
 
 using Answer = wire::AnswerT;
 using Chunk = wire::ChunkT;

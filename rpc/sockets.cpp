@@ -8,8 +8,8 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <charconv>
 #include <cstring>
+#include <unordered_map>
 #include <utility>
 #include <zmq.hpp>
 
@@ -54,6 +54,8 @@ void EventLoop::on_tick(Handler handler) { state_->tick_handlers.push_back(std::
 namespace {
 
 using Parts = std::vector<zmq::message_t>;
+
+std::string routing_id(Route route) { return fmt::format("{:x}", static_cast<uint64_t>(route)); }
 
 /// A signal interrupts even a call that does not wait. Giving up between two parts of a message
 /// would join the rest of it to the next.
@@ -136,14 +138,16 @@ class Socket {
 /// Tells of the outcomes of a socket's handshakes, which ZeroMQ shows nowhere else.
 class Monitor {
  public:
-  Monitor(EventLoop& loop, Socket& watched, std::function<void(bool succeeded)> handler)
+  Monitor(EventLoop& loop, Socket& watched, std::function<void(Dialer::Event)> handler)
       : watched_(&watched),
         events_(loop, zmq::socket_type::pair, [handler = std::move(handler)](const Parts& parts) {
           uint16_t event = 0;
           std::memcpy(&event, parts[0].data(), sizeof event);
-          handler(event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED);
+          if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) return handler(Dialer::Event::connected);
+          handler(event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH ? Dialer::Event::denied
+                                                           : Dialer::Event::handshake_failed);
         }) {
-    const std::string endpoint = fmt::format("inproc://monitor-{:x}", random_peer());
+    const std::string endpoint = "inproc://monitor-" + routing_id(random_route());
     constexpr int events = ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL |
                            ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH;
     HONE_CHECK(zmq_socket_monitor(watched->handle(), endpoint.c_str(), events) == 0);
@@ -160,23 +164,27 @@ class Monitor {
   Socket events_;
 };
 
-struct KeyPair {
-  KeyPair(const Token& token, std::string_view role) : secret(token.derive_key(role)) {
-    HONE_CHECK(crypto_scalarmult_base(reinterpret_cast<unsigned char*>(open.data()),
-                                      reinterpret_cast<const unsigned char*>(secret.data())) == 0);
-  }
-
-  std::string secret;
-  std::string open = std::string(crypto_scalarmult_BYTES, 0);
-};
-
 void configure(Socket& socket, const Address& address) {
   socket->set(zmq::sockopt::maxmsgsize, static_cast<int64_t>(most_frame_bytes));
   socket->set(zmq::sockopt::sndhwm, 10'000);
   socket->set(zmq::sockopt::ipv6, address.endpoint.find('[') != std::string::npos);
 }
 
-std::string routing_id(Peer peer) { return fmt::format("{:x}", peer); }
+Peer hash_route(std::string_view public_key, std::string_view id) {
+  std::array<unsigned char, crypto_generichash_BYTES_MIN> hash{};
+  crypto_generichash(hash.data(), hash.size(), reinterpret_cast<const unsigned char*>(id.data()),
+                     id.size(), reinterpret_cast<const unsigned char*>(public_key.data()),
+                     public_key.size());
+  Peer peer = 0;
+  for (size_t i = 0; i < sizeof peer; ++i) peer = peer << 8 | hash[i];
+  return std::max<Peer>(peer, 1);
+}
+
+/// What ZeroMQ or the gate noted of the connection. A peer cannot replace it.
+std::string_view property(const zmq::message_t& part, const char* name) {
+  const char* value = zmq_msg_gets(part.handle(), name);
+  return value == nullptr ? "" : value;
+}
 
 /// ZeroMQ binds only to numeric addresses and the names of interfaces.
 std::string numeric_endpoint(const Address& address) {
@@ -195,16 +203,20 @@ std::string numeric_endpoint(const Address& address) {
 
 }  // namespace
 
+Peer peer_of(const Token& token, Route route) {
+  return hash_route(to_hex(token.own_keys().open), routing_id(route));
+}
+
 class Listener::State {
  public:
   State(EventLoop& loop, const Address& wanted, const Token& token, Handlers handlers)
       : handlers_(std::move(handlers)),
-        member_key_(KeyPair(token, "member").open),
+        member_key_(to_hex(token.own_keys().open)),
         gate_(loop, zmq::socket_type::rep, [this](const Parts& parts) { admit(parts); }),
         router_(loop, zmq::socket_type::router, [this](const Parts& parts) { receive(parts); }),
         monitor_(loop, router_,
-                 [this](bool succeeded) {
-                   if (!succeeded) handlers_.on_refusal();
+                 [this](Dialer::Event event) {
+                   if (event != Dialer::Event::connected) handlers_.on_refusal();
                  }),
         address_(wanted) {
     gate_->bind("inproc://zeromq.zap.01");
@@ -212,7 +224,7 @@ class Listener::State {
     router_->set(zmq::sockopt::curve_server, true);
     // ZeroMQ promises to ask the gate only for a socket that has a domain.
     router_->set(zmq::sockopt::zap_domain, "hone");
-    router_->set(zmq::sockopt::curve_secretkey, KeyPair(token, "tracker").secret);
+    router_->set(zmq::sockopt::curve_secretkey, token.tracker_keys().secret);
     router_->set(zmq::sockopt::router_handover, true);
     router_->set(zmq::sockopt::tcp_keepalive, 1);
     router_->set(zmq::sockopt::backlog, 1024);
@@ -226,25 +238,55 @@ class Listener::State {
   }
 
   const Address& address() const { return address_; }
-  void send(Peer peer, std::string_view frame) { router_.send({routing_id(peer), frame}); }
-
- private:
-  /// Without this, CURVE would admit any key. The parts are those of ZeroMQ's RFC 27.
-  void admit(const Parts& parts) {
-    const bool is_member = parts.size() == 7 && parts[5].to_string_view() == "CURVE" &&
-                           parts[6].to_string_view() == member_key_;
-    gate_.send({"1.0", parts.at(1).to_string_view(), is_member ? "200" : "400", "", "", ""});
+  void send(Peer peer, std::string_view frame) {
+    if (const auto way = ways_.find(peer); way != ways_.end())
+      router_.send({way->second.routing_id, frame});
   }
 
-  void receive(const Parts& parts) const {
+ private:
+  struct Way {
+    std::string routing_id;
+    Instant used_at;
+  };
+
+  /// Without this, CURVE would admit any key. The parts are those of ZeroMQ's RFC 27.
+  void admit(const Parts& parts) {
+    const bool is_curve = parts.size() == 7 && parts[5].to_string_view() == "CURVE";
+    const std::string key = is_curve ? to_hex(parts[6].to_string_view()) : "";
+    const bool is_known = is_curve && (key == member_key_ || handlers_.admits(key));
+    // The key comes back with each of the connection's messages, as its "User-Id".
+    gate_.send({"1.0", parts.at(1).to_string_view(), is_known ? "200" : "400", "", key, ""});
+  }
+
+  void receive(const Parts& parts) {
+    if (parts.size() != 2) return;
     const std::string_view id = parts[0].to_string_view();
-    Peer peer = 0;
-    std::from_chars(id.data(), id.data() + id.size(), peer, 16);
-    if (peer != 0 && parts.size() == 2) handlers_.on_frame(peer, parts[1].to_string_view());
+    const std::string_view key = property(parts[1], "User-Id");
+    if (key.empty()) return;
+    Caller caller{hash_route(key, id), property(parts[1], "Peer-Address"),
+                  key == member_key_ ? "" : key};
+    // That is how an IPv6 socket shows an IPv4 address.
+    if (caller.address.starts_with("::ffff:")) caller.address.remove_prefix(7);
+    remember(caller.peer, id);
+    handlers_.on_frame(caller, parts[1].to_string_view());
+  }
+
+  /// A peer that is there speaks every second, so older ways lead nowhere.
+  void remember(Peer peer, std::string_view id) {
+    constexpr std::chrono::minutes memory{5};
+    const Instant now = Clock::now();
+    Way& way = ways_[peer];
+    way.routing_id = id;
+    way.used_at = now;
+    if (now - swept_at_ < 2 * memory) return;
+    swept_at_ = now;
+    std::erase_if(ways_, [&](const auto& each) { return now - each.second.used_at > memory; });
   }
 
   Handlers handlers_;
   std::string member_key_;
+  std::unordered_map<Peer, Way> ways_;
+  Instant swept_at_ = Clock::now();
   Socket gate_;
   Socket router_;
   Monitor monitor_;
@@ -260,21 +302,21 @@ void Listener::send(Peer peer, std::string_view frame) { state_->send(peer, fram
 
 class Dialer::State {
  public:
-  State(EventLoop& loop, const Address& address, const Token& token, Peer self, Handlers handlers)
+  State(EventLoop& loop, const Address& address, const Token& token, Route route, Handlers handlers)
       : handlers_(std::move(handlers)),
         dealer_(loop, zmq::socket_type::dealer,
                 [this](const Parts& parts) { handlers_.on_frame(parts[0].to_string_view()); }),
-        monitor_(loop, dealer_, [this](bool succeeded) {
+        monitor_(loop, dealer_, [this](Event event) {
           // Asking lets the socket learn of its new connection, which sending may put off.
           std::ignore = dealer_->get(zmq::sockopt::events);
-          handlers_.on_event(succeeded ? Event::connected : Event::handshake_failed);
+          handlers_.on_event(event);
         }) {
-    const KeyPair member(token, "member");
+    const KeyPair member = token.own_keys();
     configure(dealer_, address);
-    dealer_->set(zmq::sockopt::curve_serverkey, KeyPair(token, "tracker").open);
+    dealer_->set(zmq::sockopt::curve_serverkey, token.tracker_keys().open);
     dealer_->set(zmq::sockopt::curve_publickey, member.open);
     dealer_->set(zmq::sockopt::curve_secretkey, member.secret);
-    dealer_->set(zmq::sockopt::routing_id, routing_id(self));
+    dealer_->set(zmq::sockopt::routing_id, routing_id(route));
     dealer_->set(zmq::sockopt::immediate, true);
     dealer_->set(zmq::sockopt::linger, 200);
     dealer_->set(zmq::sockopt::reconnect_ivl_max, 1000);
@@ -294,9 +336,9 @@ class Dialer::State {
   Monitor monitor_;
 };
 
-Dialer::Dialer(EventLoop& loop, const Address& address, const Token& token, Peer self,
+Dialer::Dialer(EventLoop& loop, const Address& address, const Token& token, Route route,
                Handlers handlers)
-    : state_(std::make_unique<State>(loop, address, token, self, std::move(handlers))) {}
+    : state_(std::make_unique<State>(loop, address, token, route, std::move(handlers))) {}
 Dialer::~Dialer() = default;
 
 void Dialer::send(std::string_view frame) { state_->send(frame); }

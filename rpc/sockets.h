@@ -29,17 +29,32 @@ struct Address {
   static Address local();
 };
 
-Peer random_peer();
+/// The name of a dialer's connections at the tracker. Whoever knows it can take their place, so it
+/// stays a secret between the two, and others see only a `Peer`.
+enum class Route : uint64_t {};
+
+Route random_route();
+/// It cannot be reversed, and the holder of another token or credential cannot arrive at it.
+Peer peer_of(const Token& token, Route route);
+
+/// Where a frame came from. The views last for the call that it is passed to.
+struct Caller {
+  Peer peer = 0;
+  std::string_view address;     ///< Without a port.
+  std::string_view public_key;  ///< Of its credential, in hexadecimal; empty if it has the token.
+};
 
 /// A tracker's socket. A loop may have only one.
 class Listener {
  public:
   struct Handlers {
-    std::function<void(Peer, std::string_view frame)> on_frame;
+    std::function<void(const Caller&, std::string_view frame)> on_frame;
     std::function<void()> on_refusal;  ///< Someone failed the handshake.
+    /// Whether a credential may connect. Its connection stays open if that changes.
+    std::function<bool(std::string_view public_key)> admits;
   };
 
-  /// Throws `InputError` if it cannot listen there.
+  /// `token` is the fleet's secret. Throws `InputError` if it cannot listen there.
   Listener(EventLoop& loop, const Address& address, const Token& token, Handlers handlers);
   ~Listener();
 
@@ -55,13 +70,18 @@ class Listener {
 /// A socket that keeps trying to reach a tracker.
 class Dialer {
  public:
-  enum class Event : uint8_t { connected, handshake_failed };
+  enum class Event : uint8_t {
+    connected,
+    handshake_failed,
+    denied,  ///< The tracker is the right one, but does not know this credential.
+  };
   struct Handlers {
     std::function<void(std::string_view frame)> on_frame;
     std::function<void(Event)> on_event;
   };
 
-  Dialer(EventLoop& loop, const Address& address, const Token& token, Peer self, Handlers handlers);
+  Dialer(EventLoop& loop, const Address& address, const Token& token, Route route,
+         Handlers handlers);
   /// The loop's destructor waits a moment for frames that are still on their way.
   ~Dialer();
 

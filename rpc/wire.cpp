@@ -25,7 +25,32 @@ void unpack(const wire::Envelope& envelope, std::variant<Bodies...>& message) {
   (unpack_if_held<Bodies>(envelope, message), ...);
 }
 
+/// A copy, which is aligned as FlatBuffers needs.
+std::string buffer_of(std::string_view frame) {
+  return std::string(frame.substr(std::min(prefix_bytes, frame.size())));
+}
+
+Message message_in(const std::string& buffer) {
+  Message message;
+  unpack(flat::verified<wire::Envelope>(buffer), message);
+  return message;
+}
+
+/// Verifies only as much as it reads, so the body may be of another schema.
+bool is_of_type(const std::string& buffer, wire::Body type) {
+  const auto* data = reinterpret_cast<const uint8_t*>(buffer.data());
+  flatbuffers::Verifier verifier(data, buffer.size());
+  if (verifier.VerifyOffset(0) == 0) return false;
+  const auto* envelope = flatbuffers::GetRoot<flatbuffers::Table>(data);
+  constexpr auto field = wire::Envelope::VT_BODY_TYPE;
+  return envelope->VerifyTableStart(verifier) &&
+         envelope->VerifyField<uint8_t>(verifier, field, 1) &&
+         envelope->GetField<uint8_t>(field, 0) == static_cast<uint8_t>(type);
+}
+
 }  // namespace
+
+std::string program_version() { return HONE_VERSION; }
 
 std::string encode(const Message& message) {
   flatbuffers::FlatBufferBuilder out;
@@ -48,10 +73,36 @@ std::optional<uint32_t> version_of(std::string_view frame) {
 
 Message decode(std::string_view frame) {
   if (version_of(frame) != protocol_version) throw Error("a message is not of this protocol");
-  const std::string aligned(frame.substr(prefix_bytes));
-  Message message;
-  unpack(flat::verified<wire::Envelope>(aligned), message);
-  return message;
+  return message_in(buffer_of(frame));
+}
+
+std::optional<Device> introduction_in(std::string_view frame) {
+  const std::string buffer = buffer_of(frame);
+  if (!is_of_type(buffer, type_of<RunnerStatus>)) return std::nullopt;
+  try {
+    return *std::get<RunnerStatus>(message_in(buffer)).device;
+  } catch (const Error&) {
+    return Device{};
+  }
+}
+
+std::string refusal_in(std::string_view frame) try {
+  const Message message = message_in(buffer_of(frame));
+  const auto* goodbye = std::get_if<Goodbye>(&message);
+  return goodbye == nullptr ? "" : goodbye->reason;
+} catch (const Error&) {
+  return "";
+}
+
+std::string upgrade_advice(uint32_t protocol, const std::string& version) {
+  const std::string theirs = version.empty() ? "its Hone" : "its Hone " + version;
+  const std::string ours =
+      (version == HONE_VERSION ? "the tracker's build of Hone " : "Hone ") + program_version();
+  return fmt::format(
+      "{} speaks protocol version {}, and the tracker version {}; install {} in its place and "
+      "start it again{}",
+      theirs, protocol, protocol_version, ours,
+      protocol > protocol_version ? ", or upgrade the tracker and the rest of the fleet" : "");
 }
 
 }  // namespace hone::rpc

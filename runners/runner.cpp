@@ -18,7 +18,7 @@ Runner::Runner(EventLoop& loop, const Address& address, const Token& token, Runn
                {.send = [this](const Message& message) { link_.send(message); },
                 .start = [this](Job job) { start(std::move(job)); },
                 .stop = [this] { job_stop_.request_stop(); }}),
-      link_(loop, address, token, random_peer(),
+      link_(loop, address, token,
             {.on_message =
                  [this, tracker = address.text](Message message) {
                    if (!std::exchange(has_joined_, true))

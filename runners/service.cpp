@@ -1,5 +1,6 @@
 #include "runners/service.h"
 
+#include "rpc/wire.h"
 #include "runners/base/this_device.h"
 #include "runners/device_target.h"
 #include "runners/module_runner.h"
@@ -28,7 +29,8 @@ std::string choose_cores(const ServiceOptions& options) {
   return text;
 }
 
-RunnerOptions settle_in(const ServiceOptions& options) {
+/// `host` starts the default name.
+RunnerOptions settle_in(const ServiceOptions& options, const std::string& host) {
   RunnerOptions runner{.log = options.log};
   rpc::Device& device = runner.device;
   device.cores = choose_cores(options);  // The target depends on it.
@@ -37,11 +39,12 @@ RunnerOptions settle_in(const ServiceOptions& options) {
   device.target = to_json(target);
   device.name = options.name;
   if (device.name.empty())
-    device.name = host_name() + (options.device == "cpu" ? "" : "/" + options.device) +
+    device.name = host + (options.device == "cpu" ? "" : "/" + options.device) +
                   (options.cpus.empty() ? "" : "/" + options.cpus);
   device.machine = machine_identity();
   device.most_threads = most_threads();
   device.compiler = options.compiler;
+  device.version = rpc::program_version();
   device.memory_bytes = options.memory_mib > 0 ? options.memory_mib << 20 : usable_memory();
   runner.cache_bytes = options.cache_mib >= 0 ? options.cache_mib << 20 : device.memory_bytes / 8;
   if (options.max_drift_percent > 0 && traits_of(target).uses_host_cores)
@@ -59,7 +62,8 @@ void serve_device(const ServiceOptions& options, const std::stop_token& stop) {
   if (options.key.empty()) throw InputError("the key is empty");
   const rpc::Address address = rpc::Address::parse(options.tracker);
   const rpc::Token token = rpc::Token::read(rpc::token_path(options.token_file));
-  RunnerOptions runner_options = settle_in(options);
+  RunnerOptions runner_options =
+      settle_in(options, token.board().empty() ? host_name() : token.board());
   const Sandbox sandbox = sandbox_for(parse_target(runner_options.device.target));
   TrialRunner trials(options.builder, runner_options.device.memory_bytes, sandbox);
   ModuleRunner modules(runner_options.device.memory_bytes, sandbox);

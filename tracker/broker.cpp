@@ -1,5 +1,6 @@
 #include "tracker/broker.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "runtime/base/error.h"
@@ -11,15 +12,16 @@ using namespace rpc;
 Broker::Broker(Duration lease, Instant now, Handlers handlers)
     : lease_(lease), started_at_(now), now_(now), swept_at_(now), handlers_(std::move(handlers)) {}
 
-void Broker::receive(Peer from, Message message, Instant now) {
+void Broker::receive(Peer from, Message message, Instant now, const Origin& origin) {
   tick(now);
+  const bool has_token = origin.credential.empty();
   if (const auto runner = runners_.find(from); runner != runners_.end())
     runner->second.heard_at = now;
   if (const auto client = clients_.find(from); client != clients_.end())
     client->second.heard_at = now;
 
   if (const auto* runner_status = std::get_if<RunnerStatus>(&message)) {
-    handle(from, *runner_status);
+    handle(from, *runner_status, origin);
   } else if (auto* report = std::get_if<Report>(&message)) {
     handle(from, std::move(*report));
   } else if (auto* client_status = std::get_if<ClientStatus>(&message)) {
@@ -29,9 +31,11 @@ void Broker::receive(Peer from, Message message, Instant now) {
   } else if (const auto* query = std::get_if<Query>(&message)) {
     answer(from, *query);
   } else if (auto* request = std::get_if<ChunkRequest>(&message)) {
-    handlers_.send(std::exchange(request->peer, from), message);
+    if (has_token || is_for_own_job(from, *request))
+      handlers_.send(std::exchange(request->peer, from), message);
   } else if (auto* chunk = std::get_if<Chunk>(&message)) {
-    handlers_.send(std::exchange(chunk->peer, from), message);
+    if (has_token || clients_.contains(chunk->peer))
+      handlers_.send(std::exchange(chunk->peer, from), message);
   } else if (std::holds_alternative<Goodbye>(message)) {
     if (runners_.contains(from)) drop_runner(from, false);
     if (clients_.contains(from)) drop_client(from);
@@ -58,7 +62,7 @@ void Broker::tick(Instant now) {
   });
   std::erase_if(histories_, [&](const auto& named) {
     const DeviceHistory& history = named.second;
-    return history.runners == 0 && !history.drained &&
+    return history.runners.empty() && !history.drained &&
            now - history.left_at >
                (history.left_in_good_standing ? brief_absence : std::chrono::hours(24));
   });
@@ -97,8 +101,13 @@ void Broker::check_invariants() const {
     HONE_CHECK(states == 1);
     HONE_CHECK(!entry.runner || runners_.at(*entry.runner).lease == id);
   }
-  for (const auto& [peer, runner] : runners_)
+  for (const auto& [peer, runner] : runners_) {
     HONE_CHECK(!runner.lease || jobs_.at(*runner.lease).runner == peer);
+    HONE_CHECK(std::ranges::count(histories_.at(runner.device.name).runners, peer) == 1);
+  }
+  for (const auto& [name, history] : histories_) {
+    for (const Peer peer : history.runners) HONE_CHECK(runners_.at(peer).device.name == name);
+  }
 }
 
 }  // namespace hone

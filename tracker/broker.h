@@ -10,6 +10,7 @@
 #include "rpc/messages.h"
 #include "tracker/device_history.h"
 #include "tracker/fair_queue.h"
+#include "tracker/fleet_status.h"
 
 namespace hone {
 
@@ -31,15 +32,26 @@ class Broker {
   static constexpr int most_losses = 2;
   /// How long a job that is too large for the devices present waits for a larger one to return.
   static constexpr std::chrono::minutes brief_absence{2};
+  /// How many devices, present or lost, one credential may have.
+  static constexpr int most_devices_of_a_board = 256;
 
   Broker(rpc::Duration lease, rpc::Instant now, Handlers handlers);
 
-  /// Takes every message but the queries about the database.
-  void receive(rpc::Peer from, rpc::Message message, rpc::Instant now);
+  /// Takes every message that `objection_to` lets through, but the queries about grants and the
+  /// database.
+  void receive(rpc::Peer from, rpc::Message message, rpc::Instant now, const Origin& origin = {});
   void tick(rpc::Instant now);
+
+  /// Lists the device of a runner that speaks another protocol, and is given no jobs. One without
+  /// a name is listed by its origin, until a runner joins from there.
+  void note_incompatible(rpc::Device device, uint32_t protocol, const Origin& origin,
+                         rpc::Instant now);
+  /// Drops a credential's runners. Their jobs go to others.
+  void expel(const std::string& credential, rpc::Instant now);
 
   /// In order of key, then of name.
   std::vector<rpc::DeviceStatus> devices() const;
+  FleetStatus status() const;
 
   std::vector<SavedDevice> saved_devices() const;
   /// Takes over an earlier tracker's devices, as lost ones. Call it before any message.
@@ -54,6 +66,8 @@ class Broker {
   struct Runner {
     rpc::Device device;
     rpc::PoolId pool;
+    Origin origin;
+    rpc::Instant joined_at;
     rpc::Instant heard_at;
     std::optional<rpc::JobId> lease;
     bool is_astray = false;  ///< It holds a job that is not leased to it.
@@ -83,14 +97,21 @@ class Broker {
   };
 
   // broker_runners.cpp
-  void handle(rpc::Peer from, const rpc::RunnerStatus& status);
+  void handle(rpc::Peer from, const rpc::RunnerStatus& status, const Origin& origin);
   void handle(rpc::Peer from, rpc::Report report);
-  Runner& enrol(rpc::Peer peer, const rpc::RunnerStatus& status);
-  std::string unique_name(const rpc::Device& device) const;
+  void enrol(rpc::Peer peer, const rpc::RunnerStatus& status, const Origin& origin);
+  bool is_for_own_job(rpc::Peer peer, const rpc::ChunkRequest& request) const;
   void reconcile(rpc::Peer peer, const std::optional<rpc::JobId>& held);
   void judge(Entry& entry, rpc::Report report);
   void drop_runner(rpc::Peer peer, bool fell_silent);
   rpc::DeviceState state_of(const Runner& runner) const;
+
+  // broker_devices.cpp
+  std::string unique_name(const rpc::Device& device, const Origin& origin) const;
+  bool has_room(const std::string& name, const Origin& origin) const;
+  DeviceHistory& take_name(rpc::Peer peer, const std::string& name);
+  void part_twins(rpc::Peer earlier);
+  rpc::DeviceStatus status_of(const DeviceHistory& history) const;
   void answer(rpc::Peer from, const rpc::Query& query);
 
   // broker_jobs.cpp
@@ -123,6 +144,7 @@ class Broker {
   std::map<rpc::JobId, Entry> jobs_;
   std::map<rpc::PoolId, Pool> pools_;
   std::map<std::string, DeviceHistory> histories_;
+  decltype(FleetStatus::finished) finished_{};
 };
 
 }  // namespace hone

@@ -105,7 +105,9 @@ void Broker::lease(Entry& entry, Peer peer) {
 
 /// Leaves the job in no state, for the caller to queue or finish, and the runner not yet idle.
 void Broker::end_lease(Entry& entry) {
-  runners_.at(std::exchange(entry.runner, std::nullopt).value()).lease.reset();
+  Runner& runner = runners_.at(std::exchange(entry.runner, std::nullopt).value());
+  runner.lease.reset();
+  histories_.at(runner.device.name).busy += now_ - entry.leased_at;
   pools_.at(entry.pool).queue.end_use(entry.job.id.client, now_ - entry.leased_at);
 }
 
@@ -125,6 +127,7 @@ void Broker::finish(Entry& entry, Report report) {
   report.job = entry.job.id;
   handlers_.send(report.job.client, report);
   handlers_.on_finished(entry.job, report);
+  ++finished_.at(static_cast<size_t>(report.outcome));
   entry.report = std::move(report);
   entry.sent_at = now_;
   std::string().swap(entry.job.body);  // Assigning would keep its memory.
@@ -148,8 +151,8 @@ bool Broker::awaits_larger_device(const Entry& entry) const {
   if (now_ - started_at_ <= std::min<Duration>(lease_, brief_absence)) return true;
   return std::ranges::any_of(histories_, [&](const auto& named) {
     const DeviceHistory& history = named.second;
-    return history.runners == 0 && !history.drained && now_ - history.left_at < brief_absence &&
-           pool_of(history.device) == entry.pool &&
+    return history.runners.empty() && !history.drained && !history.is_incompatible() &&
+           now_ - history.left_at < brief_absence && pool_of(history.device) == entry.pool &&
            history.device.memory_bytes > entry.outgrown_bytes;
   });
 }

@@ -2,67 +2,69 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <tuple>
 
+#include "rpc/wire.h"
+#include "tracker/admission.h"
 #include "tracker/broker.h"
 
 namespace hone {
 
 using namespace rpc;
 
-void Broker::handle(Peer from, const RunnerStatus& status) {
-  Runner& runner = runners_.contains(from) ? runners_.at(from) : enrol(from, status);
+void Broker::handle(Peer from, const RunnerStatus& status, const Origin& origin) {
+  if (!runners_.contains(from)) enrol(from, status, origin);
+  if (!runners_.contains(from)) return;
+  Runner& runner = runners_.at(from);
+  part_twins(from);
+  DeviceHistory& history = histories_.at(runner.device.name);
+  history.origin = runner.origin = origin;
+  history.protocol = protocol_version;
   if (status.paused && !runner.paused) {
     handlers_.log(fmt::format("{} pauses, because its speed has changed", runner.device.name));
   }
   runner.paused = status.paused;
-  handlers_.send(from,
-                 Pulse{.lease = lease_, .drained = histories_.at(runner.device.name).drained});
+  handlers_.send(from, Pulse{.lease = lease_, .drained = history.drained});
   reconcile(from, status.job == JobId{} ? std::nullopt : std::optional(status.job));
   update_idleness(from);
   dispatch(pools_.at(runner.pool));
 }
 
-Broker::Runner& Broker::enrol(Peer peer, const RunnerStatus& status) {
-  Device device = *status.device;
+void Broker::enrol(Peer peer, const RunnerStatus& status, const Origin& origin) {
+  const Device& device = *status.device;
   const PoolId served = pool_of(device);
-  device.name = unique_name(device);
-  handlers_.log(fmt::format("{} joins {}{}", device.name, device.key,
-                            device.name == status.device->name
-                                ? ""
-                                : "; another runner has its name, so give it a --name"));
+  if (const auto nameless = histories_.find(origin.name());
+      nameless != histories_.end() && nameless->second.runners.empty() &&
+      nameless->second.is_incompatible() && nameless->second.device.target.empty())
+    histories_.erase(nameless);
+  const std::string name = unique_name(device, origin);
+  if (!has_room(name, origin)) {
+    return handlers_.send(
+        peer,
+        Goodbye{.reason = fmt::format("the credential of {} has {} devices, which is its limit",
+                                      origin.credential, most_devices_of_a_board)});
+  }
+  handlers_.log(fmt::format(
+      "{} joins {}{}", name, device.key,
+      name == valid_utf8(device.name) ? "" : "; another runner has its name, so give it a --name"));
   for (const auto& [id, pool] : pools_) {
     if (id.key != device.key || id == served || pool.runners.empty()) continue;
     handlers_.log(fmt::format(
-        "{} is unlike {}, so their timings will be kept apart; give it a key of its own",
-        device.name, runners_.at(*pool.runners.begin()).device.name));
+        "{} is unlike {}, so their timings will be kept apart; give it a key of its own", name,
+        runners_.at(*pool.runners.begin()).device.name));
   }
-  const auto [history, is_new] = histories_.try_emplace(device.name);
-  if (is_new) history->second.drained = status.drained;
-  history->second.device = device;
-  ++history->second.runners;
   pools_[served].runners.insert(peer);
-  return runners_[peer] = Runner{device, served, now_};
+  runners_[peer] = Runner{device, served, origin, now_, now_};
+  const bool is_new = !histories_.contains(name);
+  DeviceHistory& history = take_name(peer, name);
+  if (is_new) history.drained = status.drained;
 }
 
-/// Boards that were flashed from one image share a host name, and so do the runners of one machine.
-/// The first to come keeps it.
-std::string Broker::unique_name(const Device& device) const {
-  const auto set_apart = [&](const std::string& name, uint64_t mark, const auto& is_another) {
-    const std::string marked = fmt::format("{}.{:06x}", name, mark >> 40);
-    const auto holder = histories_.find(name);
-    const bool is_taken = holder != histories_.end() && is_another(holder->second);
-    return is_taken || histories_.contains(marked) ? marked : name;
-  };
-  const auto is_elsewhere = [&](const DeviceHistory& holder) {
-    return holder.device.machine != device.machine;
-  };
-  // A runner that returns with other flags is still the same device.
-  const auto runs_beside = [&](const DeviceHistory& holder) {
-    return holder.runners > 0 && holder.device.instance != device.instance;
-  };
-  return set_apart(set_apart(device.name, device.machine, is_elsewhere), device.instance,
-                   runs_beside);
+bool Broker::is_for_own_job(Peer peer, const ChunkRequest& request) const {
+  const auto runner = runners_.find(peer);
+  if (runner == runners_.end() || !runner->second.lease) return false;
+  const Job& job = jobs_.at(*runner->second.lease).job;
+  return request.peer == job.id.client &&
+         std::ranges::count(job.attachments, request.hash, &Attachment::hash) > 0;
 }
 
 /// Compares the job that a runner says it holds with the one that it should.
@@ -96,8 +98,10 @@ void Broker::handle(Peer from, Report report) {
 
   if (const auto found = jobs_.find(report.job); found != jobs_.end()) {
     Entry& entry = found->second;
-    // A result is good whoever holds the lease by now. Any other word counts only from the holder.
-    const bool is_result = report.outcome == Outcome::done && entry.pool == runner.pool;
+    // A result is good whoever holds the lease by now, if the token vouches for its sender. Any
+    // other word counts only from the holder.
+    const bool is_result = report.outcome == Outcome::done && entry.pool == runner.pool &&
+                           runner.origin.credential.empty();
     if (!entry.report && (is_result || entry.runner == from)) judge(entry, std::move(report));
   }
   update_idleness(from);
@@ -145,18 +149,20 @@ void Broker::judge(Entry& entry, Report report) {
 void Broker::drop_runner(Peer peer, bool fell_silent) {
   const Device device = runners_.at(peer).device;
   const std::optional<JobId> job = runners_.at(peer).lease;
+  DeviceHistory& history = histories_.at(device.name);
   handlers_.log(fmt::format("{} {}", device.name, fell_silent ? "has fallen silent" : "leaves"));
   if (job) end_lease(jobs_.at(*job));
   Pool& pool = pools_.at(pool_of(device));
   pool.runners.erase(peer);
   pool.idle.erase(peer);
+  history.heard_at = std::max(history.heard_at, std::optional(runners_.at(peer).heard_at));
   runners_.erase(peer);
 
-  DeviceHistory& history = histories_.at(device.name);
   history.left_at = now_;
   if (job && fell_silent) ++history.failures;
-  history.left_in_good_standing = !fell_silent && !history.drained && history.strikes == 0;
-  --history.runners;
+  history.left_in_good_standing =
+      !fell_silent && !history.drained && history.strikes == 0 && !history.is_incompatible();
+  std::erase(history.runners, peer);
   if (!job) return;
 
   Entry& entry = jobs_.at(*job);
@@ -166,6 +172,20 @@ void Broker::drop_runner(Peer peer, bool fell_silent) {
                  .problem = fmt::format("{} runners fell silent with this job, the last on {}",
                                         entry.losses, device.name),
                  .device = device.name});
+}
+
+void Broker::expel(const std::string& credential, Instant now) {
+  tick(now);
+  std::vector<Peer> expelled;
+  for (const auto& [peer, runner] : runners_) {
+    if (runner.origin.credential != credential) continue;
+    expelled.push_back(peer);
+    pools_.at(runner.pool).idle.erase(peer);  // Or it might be given another's job.
+  }
+  for (const Peer peer : expelled) {
+    handlers_.send(peer, Goodbye{.reason = std::string(revoked_reason)});
+    drop_runner(peer, false);
+  }
 }
 
 bool Broker::serves(const Runner& runner) const {
@@ -180,60 +200,6 @@ DeviceState Broker::state_of(const Runner& runner) const {
   if (history.is_quarantined(now_)) return DeviceState::quarantined;
   if (is_busy) return DeviceState::busy;
   return runner.paused ? DeviceState::paused : DeviceState::idle;
-}
-
-std::vector<DeviceStatus> Broker::devices() const {
-  std::vector<DeviceStatus> devices;
-  const auto add = [&](const Device& device, DeviceState state) {
-    const DeviceHistory& history = histories_.at(device.name);
-    const auto pool = pools_.find(pool_of(device));
-    DeviceStatus& status = devices.emplace_back();
-    status.device = std::make_unique<Device>(device);
-    status.state = state;
-    status.jobs = history.jobs;
-    status.failures = history.failures;
-    status.queued = pool == pools_.end() ? 0 : std::ssize(pool->second.queue);
-  };
-  for (const auto& [peer, runner] : runners_) add(runner.device, state_of(runner));
-  for (const auto& [name, history] : histories_) {
-    if (history.runners == 0 && !history.left_in_good_standing)
-      add(history.device, DeviceState::lost);
-  }
-  std::sort(devices.begin(), devices.end(), [](const DeviceStatus& a, const DeviceStatus& b) {
-    return std::tie(a.device->key, a.device->name) < std::tie(b.device->key, b.device->name);
-  });
-  return devices;
-}
-
-std::vector<SavedDevice> Broker::saved_devices() const {
-  std::vector<SavedDevice> devices;
-  for (const auto& [name, history] : histories_) devices.push_back(history.saved(now_));
-  return devices;
-}
-
-void Broker::restore(const std::vector<SavedDevice>& devices) {
-  for (const SavedDevice& saved : devices)
-    histories_[saved.device.name] = DeviceHistory::restored(saved, now_);
-}
-
-void Broker::answer(Peer from, const Query& query) {
-  if (query.topic != Topic::devices) {
-    const auto history = histories_.find(query.text);
-    if (history == histories_.end()) {
-      return handlers_.send(from,
-                            Answer{.number = query.number,
-                                   .problem = fmt::format("no device is named {}", query.text)});
-    }
-    if (query.topic == Topic::drain) {
-      history->second.drained = true;
-      history->second.left_in_good_standing = false;
-    } else {
-      history->second.resume();
-    }
-    for (const auto& [peer, runner] : runners_) update_idleness(peer);
-    for (auto& [id, pool] : pools_) dispatch(pool);
-  }
-  handlers_.send(from, Answer{.number = query.number, .devices = devices()});
 }
 
 }  // namespace hone

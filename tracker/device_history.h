@@ -2,12 +2,24 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "rpc/messages.h"
 
 namespace hone {
+
+/// Where a peer speaks from, and with what right.
+struct Origin {
+  std::string address;
+  std::string credential;  ///< The name of its grant; empty if it has the token.
+
+  /// For a runner whose own name cannot be read.
+  std::string name() const { return credential.empty() ? address : credential + "/" + address; }
+
+  bool operator==(const Origin&) const = default;
+};
 
 /// What outlasts a restart of the tracker.
 struct SavedDevice {
@@ -18,6 +30,9 @@ struct SavedDevice {
   bool drained = false;
   bool quarantined = false;
   bool left_in_good_standing = false;
+  Origin origin;
+  uint32_t protocol = 0;
+  std::optional<rpc::Instant> heard_at;  ///< Only of one that has no runner.
 
   bool operator==(const SavedDevice&) const = default;
 };
@@ -36,6 +51,9 @@ struct DeviceHistory {
   static DeviceHistory restored(const SavedDevice& saved, rpc::Instant now);
 
   bool is_quarantined(rpc::Instant now) const { return now < quarantined_until; }
+
+  /// Whether the runner that was last heard under this name speaks another protocol.
+  bool is_incompatible() const;
 
   void note_success() {
     ++jobs;
@@ -57,12 +75,18 @@ struct DeviceHistory {
   }
 
   rpc::Device device;
-  int runners = 0;  ///< Registered under the name now.
+  Origin origin;
+  uint32_t protocol = 0;  ///< That its runner spoke, or 0 if that is unknown.
+  /// Registered under the name now, the earliest first. One that restarts is there twice for a
+  /// while.
+  std::vector<rpc::Peer> runners;
+  std::optional<rpc::Instant> heard_at;  ///< When its last runner, which has gone, last spoke.
   rpc::Instant left_at;
   bool left_in_good_standing = false;  ///< It is then not listed, and soon forgotten.
   int64_t jobs = 0;
   int64_t failures = 0;
-  int strikes = 0;  ///< Since its last success.
+  rpc::Clock::duration busy{};  ///< Since the tracker started.
+  int strikes = 0;              ///< Since its last success.
   rpc::Instant quarantined_until;
   bool drained = false;
 };

@@ -4,21 +4,27 @@
 
 #include "rpc/wire.h"
 #include "runtime/base/error.h"
+#include "tracker/admission.h"
 
 namespace hone {
 
 using namespace rpc;
 
 Tracker::Tracker(EventLoop& loop, const Address& address, const Token& token, Duration lease,
-                 std::optional<Database> database, Notify log)
+                 std::optional<Database> database, Notify log, Grants grants)
     : loop_(&loop),
       log_(std::move(log)),
-      listener_(loop, address, token,
-                {.on_frame = [this](Peer from, std::string_view frame) { receive(from, frame); },
-                 .on_refusal =
-                     [this] {
-                       complain("a peer failed the handshake: it lacks the token, or hung up");
-                     }}),
+      grants_(std::move(grants)),
+      listener_(
+          loop, address, token,
+          {.on_frame = [this](const Caller& from, std::string_view frame) { receive(from, frame); },
+           .on_refusal =
+               [this] {
+                 ++refusals_;
+                 complain(
+                     "a peer failed the handshake: it lacks the token or a credential, or hung up");
+               },
+           .admits = [this](std::string_view key) { return grants_.find(key) != nullptr; }}),
       broker_(lease, Clock::now(),
               {.send = [this](Peer to, const Message& message) { pass_on(to, message); },
                .on_finished =
@@ -39,6 +45,12 @@ Tracker::Tracker(EventLoop& loop, const Address& address, const Token& token, Du
 
 Tracker::~Tracker() { save_devices(); }
 
+FleetStatus Tracker::status() const {
+  FleetStatus status = broker_.status();
+  status.refusals = refusals_;
+  return status;
+}
+
 void Tracker::save_devices() {
   saved_at_ = Clock::now();
   if (!archive_) return;
@@ -46,29 +58,76 @@ void Tracker::save_devices() {
   if (std::exchange(saved_devices_, devices) != devices) archive_->save(std::move(devices));
 }
 
-void Tracker::receive(Peer from, std::string_view frame) {
+void Tracker::receive(const Caller& caller, std::string_view frame) {
+  const Peer from = caller.peer;
+  Origin origin{std::string(caller.address)};
+  const Grant* grant = grants_.find(caller.public_key);
+  if (grant != nullptr) {
+    origin.credential = grant->name;
+  } else if (!caller.public_key.empty()) {
+    return turn_away(from, origin, std::string(revoked_reason));
+  }
+  if (version_of(frame).value_or(protocol_version) != protocol_version)
+    return meet_other_version(from, frame, origin, grant);
+
   Message message;
   try {
     message = decode(frame);
   } catch (const Error& error) {
-    const std::optional<uint32_t> version = version_of(frame);
-    if (!version || *version == protocol_version)
-      return complain(fmt::format("dropped a message: {}", error.what()));
-    complain(fmt::format("a peer speaks protocol version {}, and this tracker version {}", *version,
-                         protocol_version));
-    return send(from, Goodbye{});  // Any frame shows the peer our version.
+    return complain(fmt::format("dropped a message from {}: {}", origin.address, error.what()));
   }
+  if (const auto objection = objection_to(message, grant))
+    return turn_away(from, origin, *objection);
   auto* query = std::get_if<Query>(&message);
   if (query != nullptr && query->topic >= Topic::fingerprints)
     return consult_archive(from, std::move(*query));
+  if (query != nullptr && query->topic >= Topic::grants) return consult_grants(from, *query);
   is_taking_order_ = query != nullptr && query->topic != Topic::devices;
-  broker_.receive(from, std::move(message), Clock::now());
+  broker_.receive(from, std::move(message), Clock::now(), origin);
+}
+
+void Tracker::meet_other_version(Peer from, std::string_view frame, const Origin& origin,
+                                 const Grant* grant) {
+  const uint32_t protocol = version_of(frame).value();
+  std::optional<Device> device = introduction_in(frame);
+  if (!device) return turn_away(from, origin, upgrade_advice(protocol, ""));
+  if (objection_to(*device, grant)) device = Device{};
+  ++refusals_;
+  broker_.note_incompatible(*device, protocol, origin, Clock::now());
+  send(from, Goodbye{.reason = upgrade_advice(protocol, device->version)});
+}
+
+void Tracker::turn_away(Peer peer, const Origin& origin, const std::string& reason) {
+  ++refusals_;
+  complain(fmt::format("turned away a program at {}: {}", origin.address, reason));
+  send(peer, Goodbye{.reason = reason});
+}
+
+void Tracker::consult_grants(Peer from, const Query& query) {
+  Answer answer{.number = query.number};
+  try {
+    if (query.topic == Topic::grant) {
+      for (const Grant& grant : query.grants) {
+        grants_.add(grant);
+        log_(fmt::format("{} is given a credential", grant.name));
+      }
+    } else if (const Grant* grant = grants_.find(query.text);
+               grant && query.topic == Topic::revoke) {
+      log_(fmt::format("the credential of {} is revoked", grant->name));
+      broker_.expel(grant->name, Clock::now());
+      grants_.revoke(query.text);
+    }
+    answer.grants = grants_.all();
+  } catch (const Error& error) {
+    answer.problem = error.what();
+  }
+  send(from, answer);
 }
 
 void Tracker::pass_on(Peer to, const Message& message) {
-  if (!archive_ || !std::holds_alternative<Answer>(message)) return send(to, message);
+  if (!archive_ || !is_taking_order_ || !std::holds_alternative<Answer>(message))
+    return send(to, message);
   save_devices();
-  if (!is_taking_order_) return send(to, message);
   // Whoever is told that a device is drained may kill the tracker at once.
   archive_->after([=, this] { loop_->post([=, this] { send(to, message); }); });
 }

@@ -11,6 +11,7 @@
 #include "runtime/base/error.h"
 #include "runtime/target/json.h"
 #include "session/base/stop.h"
+#include "session/base/text.h"
 #include "session/remote/device_fit.h"
 
 namespace hone {
@@ -29,7 +30,7 @@ bool serve(const std::vector<rpc::DeviceStatus>& devices, const std::string& key
 std::string keys_text(const std::vector<rpc::DeviceStatus>& devices) {
   std::set<std::string> keys;
   for (const rpc::DeviceStatus& status : devices) {
-    if (status.state != rpc::DeviceState::lost) keys.insert(status.device->key);
+    if (status.state < rpc::DeviceState::lost) keys.insert(printable(status.device->key));
   }
   return keys.empty() ? "no runners" : fmt::format("runners only for {}", fmt::join(keys, ", "));
 }
@@ -43,9 +44,9 @@ void tell_of_unlike_devices(const Groups& groups, const std::string& chosen,
     if (target == chosen || !request.notify) continue;
     const std::vector<std::string> fields =
         differing_fields(parse_target(target), parse_target(chosen));
-    request.notify(fmt::format(
+    request.notify(printable(fmt::format(
         "leaving out {}: unlike {} of the pool {} in {}; give unlike devices their own key",
-        fmt::join(names, ", "), groups.at(chosen).front(), request.key, fmt::join(fields, ", ")));
+        fmt::join(names, ", "), groups.at(chosen).front(), request.key, fmt::join(fields, ", "))));
   }
 }
 
@@ -55,6 +56,11 @@ void tell_of_unlike_devices(const Groups& groups, const std::string& chosen,
     return status.device->key == request.key;
   };
   if (std::ranges::none_of(devices, has_key)) throw unknown_key(request, devices);
+  for (const rpc::DeviceStatus& status : devices) {
+    if (!has_key(status) || status.state != rpc::DeviceState::incompatible) continue;
+    throw Error("no device serves the pool {}, and {} cannot join it: {}", request.key,
+                printable(status.device->name), printable(status.advice));
+  }
   throw Error("every device of the pool {} is drained, quarantined or lost; see `hone devices`",
               request.key);
 }
@@ -97,11 +103,12 @@ rpc::PoolId find_pool(rpc::Client& client, const FleetRequest& request,
   std::vector<rpc::DeviceStatus> devices;
   while (true) {
     devices = ask_for_devices(client, stop);
-    for (const auto& [device, state, jobs, failures, queued] : devices) {
-      if (device->key != request.key || state > rpc::DeviceState::paused) continue;
-      groups[device->target].push_back(device->name);
-      jobs_done[device->target] += jobs;
-      if (!fits(*device, request)) misfits.insert(device->target);
+    for (const rpc::DeviceStatus& status : devices) {
+      const rpc::Device& device = *status.device;
+      if (device.key != request.key || status.state > rpc::DeviceState::paused) continue;
+      groups[device.target].push_back(device.name);
+      jobs_done[device.target] += status.jobs;
+      if (!fits(device, request)) misfits.insert(device.target);
     }
     if (!groups.empty() || rpc::Clock::now() > deadline) break;
     std::this_thread::sleep_for(poll_interval);

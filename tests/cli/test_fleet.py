@@ -295,7 +295,10 @@ def test_drains_and_counts_outlast_the_tracker_and_the_runner(hone, lab, dense):
     runner.kill()
     lab.restart_tracker()
     lab.add_runner("board")
-    assert hone.json("devices", *lab.shared) == before
+    after = hone.json("devices", *lab.shared)
+    for listing in (before, after):
+        del listing["devices"][0]["last_contact_seconds"]
+    assert after == before
 
 
 def test_tuning_waits_for_runners_that_have_yet_to_start(hone, lab, dense):

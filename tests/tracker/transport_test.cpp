@@ -135,8 +135,8 @@ TEST(Transport, AnotherProtocolVersionIsNamed) {
   const Token token = Token::random();
   EventLoop loop;
   std::optional<Listener> newer;
-  const auto reply = [&](Peer from, std::string_view) {
-    newer->send(from, std::string_view("HONE\x63\0\0\0", 8));
+  const auto reply = [&](const Caller& from, std::string_view) {
+    newer->send(from.peer, std::string_view("HONE\x63\0\0\0", 8));
   };
   newer.emplace(loop, Address::parse("localhost:0"), token, Listener::Handlers{reply, [] {}});
   const std::jthread thread([&] { loop.run(); });
@@ -158,7 +158,8 @@ TEST(Transport, TheTrackerOutlivesGarbageAndAnswersOtherVersionsWithItsOwn) {
     stranger->send(encode(Query{}).substr(0, 20));
     stranger->send(std::string_view("HONE\x63\0\0\0", 8));
   };
-  stranger.emplace(loop, lab.address(), lab.token, 1, Dialer::Handlers{on_frame, on_event});
+  stranger.emplace(loop, lab.address(), lab.token, random_route(),
+                   Dialer::Handlers{on_frame, on_event});
   loop.run();
   EXPECT_EQ(version, protocol_version);
 }
@@ -245,21 +246,21 @@ TEST(Token, IsPrivateAndReadsTheSameAfterAnEditorHasSavedIt) {
   const ScratchFolder folder;
   const auto file = folder / "new" / "token";
   EXPECT_REFUSED(Token::read(file), "no token file");
-  ASSERT_TRUE(Token::create(file));
+  ASSERT_TRUE(Token::random().write_new(file));
   EXPECT_EQ(std::filesystem::status(file).permissions(), std::filesystem::perms(0600));
-  const std::string key = Token::read(file).derive_key("a");
-  EXPECT_FALSE(Token::create(file));
-  EXPECT_NE(Token::read(file).derive_key("b"), key);
+  const std::string key = Token::read(file).own_keys().secret;
+  EXPECT_FALSE(Token::random().write_new(file));
+  EXPECT_NE(Token::read(file).tracker_keys().secret, key);
 
   write_file(file, "\xef\xbb\xbf" + read_file(file).substr(0, 64) + " \r\n");
   std::filesystem::permissions(file, std::filesystem::perms(0644));
   EXPECT_REFUSED(Token::read(file), "chmod 600");
   std::filesystem::permissions(file, std::filesystem::perms(0600));
-  EXPECT_EQ(Token::read(file).derive_key("a"), key);
+  EXPECT_EQ(Token::read(file).own_keys().secret, key);
   std::string capitals = read_file(file).substr(3);
   for (char& digit : capitals) digit = static_cast<char>(std::toupper(digit));
   write_file(file, "\n\t" + capitals + "\n");
-  EXPECT_EQ(Token::read(file).derive_key("a"), key);
+  EXPECT_EQ(Token::read(file).own_keys().secret, key);
   write_file(file, "password");
   EXPECT_REFUSED(Token::read(file), "not a token file");
 }

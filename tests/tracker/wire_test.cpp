@@ -25,10 +25,13 @@ std::vector<Message> sample_messages() {
           Report{.job = {3, 4}, .outcome = Outcome::too_large, .problem = "problem"},
           Stop{.job = {5, 6}},
           Release{.job = {7, 8}},
-          Goodbye{},
+          Goodbye{.reason = "reason"},
           ChunkRequest{.peer = 1, .hash = attachment.hash, .offset = 2},
           Chunk{.hash = attachment.hash, .bytes = std::string(3, '\0')},
-          Query{.number = 1, .topic = Topic::import_lines, .text = "text"},
+          Query{.number = 1,
+                .topic = Topic::import_lines,
+                .text = "text",
+                .grants = {{.name = "pi", .keys = {"a", "b"}}}},
           Answer{.cursor = -1, .devices = {listed, listed}}};
 }
 
@@ -59,6 +62,8 @@ TEST(Wire, ADamagedFrameIsRefusedOrDecodesToAValidMessage) {
     std::string frame = encode(messages[random() % messages.size()]);
     frame[random() % frame.size()] = static_cast<char>(random());
     if (round % 4 == 0) frame.resize(random() % frame.size());
+    // These two read frames of other versions, and take what is no message for none.
+    ASSERT_FALSE(introduction_in(frame) && !refusal_in(frame).empty()) << "round " << round;
     Message message;
     try {
       message = decode(frame);
@@ -73,10 +78,10 @@ TEST(Wire, ADamagedFrameIsRefusedOrDecodesToAValidMessage) {
 
 TEST(Wire, AnUnknownCodeIsRefusedAtAnyDepth) {
   Answer answer = std::get<Answer>(sample_messages().back());
-  answer.devices[1].state = DeviceState{7};
+  answer.devices[1].state = DeviceState{8};
   for (const Message& message :
        std::vector<Message>{answer, Job{.kind = JobKind{3}}, Report{.outcome = Outcome{8}},
-                            Query{.topic = Topic{7}}})
+                            Query{.topic = Topic{10}}})
     EXPECT_THAT([&] { decode(encode(message)); }, refuses_as("unknown code"));
 }
 
