@@ -42,11 +42,12 @@ def caption(engines: Sequence[str]) -> str:
 class Region:
     name: str
     command: str
+    page: Path = PAGE
 
     def write(self, *blocks: str, engines: Sequence[str] = ()) -> None:
         """`engines` are the names and versions of those that Hone was compared with."""
-        rewrite_region(PAGE, self.name, [f"    {self.command}", *blocks, caption(engines)])
-        print(f"Rewrote '{self.name}' in {PAGE}", file=sys.stderr)
+        rewrite_region(self.page, self.name, [f"    {self.command}", *blocks, caption(engines)])
+        print(f"Rewrote '{self.name}' in {self.page}", file=sys.stderr)
 
 
 def require_region(parser: argparse.ArgumentParser, page: Path, name: str) -> None:
@@ -57,6 +58,6 @@ def require_region(parser: argparse.ArgumentParser, page: Path, name: str) -> No
         parser.error(str(error))
 
 
-def region_to_write(parser: argparse.ArgumentParser, name: str) -> Region:
-    require_region(parser, PAGE, name)
-    return Region(name, command_line(parser.prog, sys.argv[1:]))
+def region_to_write(parser: argparse.ArgumentParser, name: str, page: Path = PAGE) -> Region:
+    require_region(parser, page, name)
+    return Region(name, command_line(parser.prog, sys.argv[1:]), page)

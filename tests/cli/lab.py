@@ -67,6 +67,7 @@ class Lab:
         self.processes = []
         self.shares_lock = False
         self.address = "127.0.0.1:0"
+        self.tracker_flags = ["--lease", "2s"]
         self.start_tracker()
         self.shared = ["--tracker", self.address]
         self.pool = [*self.shared, "--key", "pi"]
@@ -80,13 +81,17 @@ class Lab:
         return self.processes[-1], log
 
     def start_tracker(self, database="../tracker.db", within=()):
-        flags = ["--listen", self.address, "--lease", "2s"]
+        flags = ["--listen", self.address, *self.tracker_flags]
         flags += ["--db", database] if database else []
         self.tracker, self.log = self.start(
             "tracker", *within, self.hone.program, "tracker", *flags
         )
         pattern = r"listening on (\S+)\n"
         self.address = wait_for(lambda: re.search(pattern, self.log.read_text()))[1]
+
+    @property
+    def web(self):
+        return re.search(r"the status page is at http://(\S+)/", self.log.read_text())[1]
 
     def restart_tracker(self, *arguments):
         self.tracker.kill()

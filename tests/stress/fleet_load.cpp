@@ -2,10 +2,14 @@
 //
 //   fleet_load flood TRACKER RUNNERS SECONDS   jobs that take no time; prints jobs a second
 //   fleet_load sleep TRACKER RUNNERS SECONDS   serves the key "load", sleeping for each trial
+//   fleet_load newer TRACKER                   speaks once as a runner of a later protocol
+#include <sys/resource.h>
+
 #include <deque>
 #include <thread>
 
 #include "rpc/jobs.h"
+#include "rpc/wire.h"
 #include "runners/runner.h"
 #include "runtime/base/error.h"
 #include "runtime/target/json.h"
@@ -53,6 +57,10 @@ void flood(Client& client, const PoolId& pool, size_t runners, Duration time) {
     if (report->outcome == Outcome::done) ++done;
     client.submit(pool, job);
   }
+  for (const DeviceStatus& status : client.ask({}).devices) {
+    if (status.state > DeviceState::busy || status.jobs == 0 || status.failures > 0)
+      throw Error("{} was lost or left idle", status.device->name);
+  }
   fmt::print("{}\n", 1000 * done / time.count());
 }
 
@@ -67,7 +75,8 @@ void run(bool floods, const Address& address, size_t count, Duration time) {
                         .target = pool.target,
                         .name = fmt::format("sim{}", runners.size()),
                         .compiler = compiler_identity(),
-                        .memory_bytes = int64_t{1} << 40};
+                        .memory_bytes = int64_t{1} << 40,
+                        .version = program_version()};
     runners.emplace_back(loop, address, token, RunnerOptions{device},
                          floods ? answer_at_once : sleep_through);
   }
@@ -77,11 +86,36 @@ void run(bool floods, const Address& address, size_t count, Duration time) {
   flood(client, pool, count, time);
 }
 
+/// Prints what the tracker tells it.
+void speak_as_newer(const Address& address) {
+  std::string frame = encode(first_status(
+      {.key = "load", .target = to_json(host_target()), .name = "newer", .version = "9.0.0"}));
+  frame[4] = 99;
+  EventLoop loop;
+  std::optional<Dialer> dialer;
+  const auto print_reason = [&](std::string_view reply) {
+    fmt::print("{}\n", refusal_in(reply));
+    loop.stop();
+  };
+  dialer.emplace(loop, address, Token::read(token_path({})), random_route(),
+                 Dialer::Handlers{print_reason, [&](Dialer::Event) { dialer->send(frame); }});
+  loop.run();
+}
+
 }  // namespace
 }  // namespace hone
 
 int main(int argc, char** argv) {
   const std::vector<std::string> arguments(argv, argv + argc);
-  hone::run(arguments.at(1) == "flood", hone::rpc::Address::parse(arguments.at(2)),
-            std::stoul(arguments.at(3)), std::chrono::seconds(std::stoi(arguments.at(4))));
+  const hone::rpc::Address address = hone::rpc::Address::parse(arguments.at(2));
+  rlimit files{};  // Each runner takes four descriptors.
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  if (arguments.at(1) == "newer") {
+    hone::speak_as_newer(address);
+  } else {
+    hone::run(arguments.at(1) == "flood", address, std::stoul(arguments.at(3)),
+              std::chrono::seconds(std::stoi(arguments.at(4))));
+  }
 }

@@ -16,6 +16,7 @@ from bench.harness.command import HONE
 @dataclass
 class Tracker:
     address: str
+    page: str
     pid: int
     folder: Path
 
@@ -42,7 +43,8 @@ def tracker() -> Iterator[Tracker]:
         folder = Path(name)
         os.environ.pop("HONE_TRACKER", None)
         os.environ.update(HONE_TOKEN_FILE=f"{folder}/token", HONE_DB=f"{folder}/tuner.db")
-        flags = ["--listen", "127.0.0.1:0", "--db", f"{folder}/tracker.db"]
+        flags = ["--listen", "127.0.0.1:0", "--web", "0", "--db", f"{folder}/tracker.db"]
         ready = r"(?<=listening on )\S+(?=\n)"
         with serving([HONE, "tracker", *flags], folder / "tracker.log", ready) as (address, pid):
-            yield Tracker(address, pid, folder)
+            page = re.findall(r"http://\S+", (folder / "tracker.log").read_text())[0]
+            yield Tracker(address, page, pid, folder)
