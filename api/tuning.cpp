@@ -10,6 +10,7 @@
 #include "runtime/base/limits.h"
 #include "runtime/target/json.h"
 #include "session/compiling/compile.h"
+#include "session/planning/open_problem.h"
 #include "session/remote/sync.h"
 #include "session/timing/bench.h"
 #include "session/tuning/tune.h"
@@ -94,9 +95,34 @@ TuneResult result_of(const TuneReport& report) {
   for (const TaskReport& task : report.tasks) {
     result.tasks.push_back({task.name, task.trials, task.calls, in_ms(task.default_seconds),
                             in_ms(task.best_seconds), task.problem});
+    if (task.parameters)
+      result.tasks.back().parameters = {task.parameters->begin(), task.parameters->end()};
   }
   if (report.mix) result.error = report.mix->error;
   return result;
+}
+
+Timing timing_of(const BenchResult& result) {
+  const hone::Timing& timing = result.timing;
+  const std::optional<GenerationResult>& generation = result.generation;
+  return {result.module,
+          result.sizes,
+          result.threads,
+          timing.median.count(),
+          timing.min.count(),
+          timing.low.count(),
+          timing.high.count(),
+          timing.runs,
+          generation ? std::optional(generation->prompt_tokens_per_second) : std::nullopt,
+          generation ? std::optional(generation->new_tokens_per_second) : std::nullopt,
+          timing.p90.count(),
+          timing.p99.count(),
+          timing.max.count(),
+          result.counters,
+          result.pool,
+          result.label,
+          result.ratio ? std::optional(result.ratio->median) : std::nullopt,
+          result.is_regression};
 }
 
 TuneOptions internal_options(const Search& search, const Options& options) {
@@ -149,6 +175,16 @@ CompileResult compile(const fs::path& model, const Output& output, const Options
   });
 }
 
+Parameters best_parameters(const fs::path& problem, const Options& options) {
+  return with_public_errors([&] {
+    const auto [sizes, setting, winner, reason] =
+        OpenProblem(problem, internal_options(options)).only_setting();
+    return Parameters{{setting.begin(), setting.end()},
+                      winner ? std::optional(1e3 * winner->seconds) : std::nullopt,
+                      reason};
+  });
+}
+
 std::vector<Timing> bench(const std::vector<fs::path>& modules, const Bench& bench,
                           const Options& options) {
   return with_public_errors([&] {
@@ -159,13 +195,12 @@ std::vector<Timing> bench(const std::vector<fs::path>& modules, const Bench& ben
          hone::bench(modules, {.compile = internal_options(options),
                                .time_each = checked_time(bench.time_each),
                                .stop = options.stop,
-                               .generation = generation})) {
-      const hone::Timing& timing = result.timing;
-      timings.push_back({result.module, result.sizes, result.threads, timing.median.count(),
-                         timing.min.count(), timing.low.count(), timing.high.count(), timing.runs});
-      if (!result.generation) continue;
-      timings.back().prompt_tokens_per_second = result.generation->prompt_tokens_per_second;
-      timings.back().new_tokens_per_second = result.generation->new_tokens_per_second;
+                               .generation = generation,
+                               .counters = bench.counters,
+                               .save = bench.save,
+                               .against = bench.against,
+                               .max_ratio = bench.max_ratio})) {
+      timings.push_back(timing_of(result));
     }
     return timings;
   });

@@ -1,7 +1,7 @@
 #include "session/timing/bench.h"
 
 #include <algorithm>
-#include <cmath>
+#include <map>
 #include <memory>
 
 #include "cli/commands.h"
@@ -23,7 +23,10 @@ struct Flags {
   std::string time = "2s";
   std::string generate;
   CompileFlags compile;
-  double max_ratio = INFINITY;
+  std::optional<double> max_ratio;
+  std::string save;
+  std::string against;
+  bool counters = false;
   bool profile = false;
   bool json = false;
 };
@@ -78,12 +81,18 @@ Json result_json(const BenchResult& result) {
   Json json{{"module", result.module.string()}, {"dims", result.sizes},
             {"threads", result.threads},        {"median_ms", timing.median.count()},
             {"min_ms", timing.min.count()},     {"low_ms", timing.low.count()},
-            {"high_ms", timing.high.count()},   {"runs", timing.runs}};
+            {"high_ms", timing.high.count()},   {"runs", timing.runs},
+            {"p90_ms", timing.p90.count()},     {"p99_ms", timing.p99.count()},
+            {"max_ms", timing.max.count()}};
+  if (!result.pool.empty()) json["key"] = result.pool;
+  if (!result.label.empty()) json["label"] = result.label;
+  if (!result.counters.empty()) json["counters"] = result.counters;
   if (const auto& ratio = result.ratio) {
     json["ratio"] = {{"median", ratio->median},
                      {"low", ratio->low},
                      {"high", ratio->high},
-                     {"verdict", verdict_of(*ratio)}};
+                     {"verdict", verdict_of(*ratio)},
+                     {"regression", result.is_regression}};
   }
   if (const auto& generation = result.generation) {
     json["prompt_tokens_per_second"] = generation->prompt_tokens_per_second;
@@ -126,9 +135,35 @@ void print_profile(const ModelProfile& profile) {
   fmt::print("The roofline: {}\n\n", roofline_text(profile.roofline));
 }
 
-void print_results(const std::vector<BenchResult>& results) {
-  const auto label = [](const BenchResult& result) {
-    return result.module.string() + dims_text(result.sizes);
+std::string name_of(const BenchResult& result) {
+  return printable((result.label.empty() ? "" : result.label + ": ") + result.module.string()) +
+         dims_text(result.sizes);
+}
+
+/// A row for each module, and a column for each pool.
+void print_side_by_side(const std::vector<BenchResult>& results) {
+  std::vector<std::string> rows{"median ms"};
+  std::vector<std::string> pools;
+  std::map<std::pair<std::string, std::string>, std::string> cells;
+  for (const BenchResult& result : results) {
+    if (std::ranges::count(rows, name_of(result)) == 0) rows.push_back(name_of(result));
+    if (std::ranges::count(pools, result.pool) == 0) pools.push_back(result.pool);
+    cells[{rows[0], result.pool}] = printable(result.pool);
+    cells[{name_of(result), result.pool}] = fmt::format("{:#.4g}", result.timing.median.count());
+  }
+  const size_t width = std::ranges::max(rows, {}, &std::string::size).size();
+  for (const std::string& row : rows) {
+    fmt::print("\n{:{}}", row, width);
+    for (const std::string& pool : pools)
+      fmt::print("  {:>{}}", cells[{row, pool}], std::max<size_t>(pool.size(), 9));
+  }
+  fmt::print("\n");
+}
+
+void print_results(const std::vector<BenchResult>& results, const Flags& flags) {
+  const bool has_pools = results.front().pool != results.back().pool;
+  const auto label = [&](const BenchResult& result) {
+    return name_of(result) + (has_pools ? " on " + printable(result.pool) : "");
   };
   size_t width = 0;
   for (const BenchResult& result : results) width = std::max(width, label(result).size());
@@ -139,9 +174,14 @@ void print_results(const std::vector<BenchResult>& results) {
         label(result), width, timing.median.count(), timing.low.count(), timing.high.count(),
         timing.min.count(), timing.runs, result.threads,
         result.threads == 1 ? "thread" : "threads");
+    fmt::print("{:{}}  90% within {:#.4g} ms, 99% within {:#.4g}, max {:#.4g}\n", "", width,
+               timing.p90.count(), timing.p99.count(), timing.max.count());
+    for (const auto& [name, value] : result.counters)
+      fmt::print("{:{}}  {:.4g} {} a call\n", "", width, value, printable(name));
     if (const auto& ratio = result.ratio) {
-      fmt::print("{:{}}  {:.3f} times the first  (95% interval {:.3f} to {:.3f}): {}\n", "", width,
-                 ratio->median, ratio->low, ratio->high, verdict_of(*ratio));
+      fmt::print("{:{}}  {:.3f} times {}  (95% interval {:.3f} to {:.3f}): {}\n", "", width,
+                 ratio->median, flags.against.empty() ? "the first" : printable(flags.against),
+                 ratio->low, ratio->high, verdict_of(*ratio));
     }
     if (const auto& generation = result.generation) {
       fmt::print("{:{}}  {:.1f} prompt tokens a second\n", "", width,
@@ -152,41 +192,51 @@ void print_results(const std::vector<BenchResult>& results) {
     }
     if (result.profile) print_profile(*result.profile);
   }
+  if (has_pools) print_side_by_side(results);
 }
 
-int check_ratios(const std::vector<BenchResult>& results, double max_ratio) {
+int check_ratios(const std::vector<BenchResult>& results, const Flags& flags) {
   int status = done;
   for (const BenchResult& result : results) {
-    if (std::isfinite(max_ratio) && !result.ratio && result.module != results[0].module) {
-      throw InputError("--max-ratio: {}{} has no match at the same sizes in the first module",
-                       result.module.string(), dims_text(result.sizes));
-    }
-    if (!result.ratio || result.ratio->low <= max_ratio) continue;
-    fmt::print(stderr, "hone: {}{} takes at least {:.3f} times as long as the first module\n",
-               result.module.string(), dims_text(result.sizes), result.ratio->low);
+    if (flags.max_ratio && flags.against.empty() && !result.ratio &&
+        result.module != results[0].module)
+      throw InputError("--max-ratio: {} has no match at the same sizes in the first module",
+                       name_of(result));
+    if (!result.is_regression) continue;
+    fmt::print(stderr, "hone: {} takes at least {:.3f} times as long as {}{}\n", name_of(result),
+               result.ratio.value().low,
+               flags.against.empty() ? "the first module" : printable(flags.against),
+               flags.save.empty() ? "" : ", so it was not saved");
     status = failed;
   }
   return status;
 }
 
 int bench_modules(const Flags& flags) {
-  if (!(flags.max_ratio > 0)) throw InputError("--max-ratio must be above 0");
-  if (std::isfinite(flags.max_ratio) && flags.modules.size() < 2)
-    throw InputError("--max-ratio needs two modules to compare");
   const rpc::Generation generation = parse_generation(flags.generate);
   CompileOptions compile = flags.compile.options();
   compile.is_given = inputs_named_by(flags.inputs);
   const std::vector<BenchResult> results =
-      bench({flags.modules.begin(), flags.modules.end()},
-            {compile, flags.inputs, parse_duration(flags.time), flags.profile, {}, generation});
+      bench({flags.modules.begin(), flags.modules.end()}, {compile,
+                                                           flags.inputs,
+                                                           parse_duration(flags.time),
+                                                           flags.profile,
+                                                           {},
+                                                           generation,
+                                                           flags.counters,
+                                                           flags.save,
+                                                           flags.against,
+                                                           flags.max_ratio});
+  if (flags.counters && !results[0].counters.contains("cycles"))
+    fmt::print(stderr, "hone: the device shows no hardware counters; see docs/benchmarking.md\n");
   if (!flags.json) {
-    print_results(results);
-    return check_ratios(results, flags.max_ratio);
+    print_results(results, flags);
+    return check_ratios(results, flags);
   }
   Json all = Json::array();
   for (const BenchResult& result : results) all.push_back(result_json(result));
   print_json({{"results", all}});
-  return check_ratios(results, flags.max_ratio);
+  return check_ratios(results, flags);
 }
 
 }  // namespace
@@ -195,15 +245,22 @@ void add_bench(Command hone) {
   const Command command = hone.subcommand("bench", "Time modules, in alternation",
                                           "hone bench resnet50.hmod --profile");
   const auto flags = std::make_shared<Flags>();
-  command.option("MODULE", "FILE", flags->modules, ".hmod, .onnx or .hone files").required();
+  command.option("MODULE", "FILE", flags->modules, ".hmod, .onnx, .hone or .toml files").required();
   command.option("--input", "NAME=FILE", flags->inputs, "A tensor to use in place of a random one");
   command.option("--generate", "PROMPT,NEW", flags->generate,
                  "Time a decoder on a prompt of so many tokens, and so many new ones");
   command.option("--time", "TIME", flags->time, "How long to time each module; by default, 2s");
-  command.option("--max-ratio", "R", flags->max_ratio,
-                 "Exit 1 if a module surely takes more than R times as long as the first");
+  command.option(
+      "--max-ratio", "R", flags->max_ratio,
+      "Exit 1 if a module surely takes more than R times as long as the first, or the kept build");
+  command.option("--save", "LABEL", flags->save, "Keep this build in the database, and its timing");
+  command.option("--against", "LABEL", flags->against,
+                 "Time a kept build in alternation with this one, and exit 1 if this is slower");
+  command.flag("--counters", flags->counters,
+               "Also read the CPU's event counters and energy meters");
   command.flag("--profile", flags->profile, "Also time each kernel, against the measured roofline");
   flags->compile.add_to(command);
+  command.join("--key");
   add_json_flag(command, flags->json);
   command.action([flags] { return bench_modules(*flags); });
 }

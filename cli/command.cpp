@@ -137,6 +137,8 @@ Option Command::flag(const std::string& names, bool& value, const std::string& h
   return Option(app_->add_flag(names, value, help));
 }
 
+void Command::join(const std::string& name) const { app_->get_option(name)->join(','); }
+
 void Command::action(Action action) const {
   // A subcommand's callback comes before its parent's.
   app_->callback([chosen = chosen_, action = std::move(action)] {

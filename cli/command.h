@@ -57,6 +57,9 @@ class Command {
 
   Option flag(const std::string& names, bool& value, const std::string& help) const;
 
+  /// Lets an option of text be given several times, with commas put between its values.
+  void join(const std::string& name) const;
+
   /// What options write to must live as long as the action: have it capture a `shared_ptr`.
   void action(Action action) const;
 

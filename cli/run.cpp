@@ -95,7 +95,8 @@ void add_run(Command hone) {
   const Command command = hone.subcommand("run", "Run a module on tensors in files",
                                           "hone run resnet50.hmod image.npy --output-dir out");
   const auto flags = std::make_shared<Flags>();
-  command.option("MODULE", "FILE", flags->module, "An .hmod, .onnx or .hone file").required();
+  command.option("MODULE", "FILE", flags->module, "An .hmod, .onnx, .hone or .toml file")
+      .required();
   command.option("INPUT", "[NAME=]FILE", flags->inputs,
                  ".npy, .npz or .pb files, by name or in order");
   command.option("--output-dir", "DIR", flags->output_dir, "Where to write output_0.npy and so on")

@@ -65,7 +65,8 @@ void add_show(Command hone) {
   const Command command = hone.subcommand("show", "Print a stage of compiling a model",
                                           "hone show resnet50.onnx --stage schedule");
   const auto flags = std::make_shared<Flags>();
-  command.option("MODULE", "FILE", flags->module, "An .hmod, .onnx or .hone file").required();
+  command.option("MODULE", "FILE", flags->module, "An .hmod, .onnx, .hone or .toml file")
+      .required();
   command.option("--stage", "STAGE", flags->request.stage, "What to print; by default, the graph")
       .one_of(stage_names());
   command.option("--kernel", "NAME", flags->request.kernel, "Print only this kernel");

@@ -5,7 +5,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/interrupt.h"
-#include "cli/json.h"
+#include "cli/setting_json.h"
 #include "cli/tune_display.h"
 
 namespace hone::cli {
@@ -73,6 +73,7 @@ Json json_of(const TaskReport& task) {
       {"earlier_trials", task.earlier_trials},
       {"converged", task.has_converged}};
   if (task.given_seconds) json["given_ms"] = *task.given_seconds * 1e3;
+  if (task.parameters) json["parameters"] = setting_json(*task.parameters);
   if (!task.problem.empty()) json["problem"] = task.problem;
   return json;
 }
@@ -130,6 +131,11 @@ Json json_of(const TuneReport& report) {
     json["tasks"].push_back(json_of(task));
     if (!task.best_seconds && task.problem.empty()) json["not_reached"].push_back(task.name);
   }
+  for (const auto& [task, setting, cause, message] : report.failed_settings)
+    json["failed_settings"].push_back(
+        {{"task", task}, {"setting", setting}, {"cause", cause}, {"message", message}});
+  if (report.tasks.size() == 1 && report.tasks[0].parameters)
+    json["parameters"] = json["tasks"][0]["parameters"];
   if (report.comparison) json["whole_model"] = json_of(*report.comparison);
   return json;
 }
@@ -166,7 +172,8 @@ void add_tune(Command hone) {
       hone.subcommand("tune", "Find the fastest schedules for a model's kernels, and store them",
                       "hone tune resnet50.onnx --time 5m");
   const auto flags = std::make_shared<Flags>();
-  command.option("MODEL", "FILE", flags->model, "An .onnx or .hone file").required();
+  command.option("MODEL", "FILE", flags->model, "An .onnx or .hone model, or a .toml problem")
+      .required();
   command.option("MORE", "NAME=FILE", flags->more_inputs, "Further files of --input");
   const Option time =
       command.option("--time", "TIME", flags->time, "For the whole command; by default, 90s");

@@ -12,6 +12,7 @@
 #include "cli/terminal/fit.h"
 #include "cli/terminal/task_table.h"
 #include "session/base/text.h"
+#include "session/problems/source/settings.h"
 
 namespace hone::cli {
 namespace {
@@ -147,6 +148,9 @@ std::string summarize(const TuneReport& report) {
   for (const std::string& line : task_table(report.tasks, room)) text += line + "\n";
   text += status_line(report) + "\n";
   for (const TaskReport& task : report.tasks) {
+    if (task.parameters)
+      text += fmt::format("best for {}: {}\n", printable(task.name),
+                          source::in_one_line(*task.parameters));
     if (!task.given_seconds) continue;
     text += fmt::format(
         "your schedule of {} takes {:.4g} ms and is {}\n", printable(task.name),

@@ -23,14 +23,17 @@ int verify_outputs(const Flags& flags) {
        verify_model(flags.model, flags.inputs, flags.compile.options())) {
     const bool passes = check.problem.empty();
     all_pass = all_pass && passes;
-    outputs.push_back({{"name", check.name},
-                       {"dims", check.sizes},
-                       {"ok", passes},
-                       {"relative_error", check.relative_error}});
+    outputs.push_back(
+        {{"name", check.name},
+         {"dims", check.sizes},
+         {"ok", passes},
+         {"relative_error", check.relative_error ? Json(*check.relative_error) : Json()}});
     if (!passes) outputs.back()["problem"] = check.problem;
     if (flags.json) continue;
-    fmt::print("{}{}: relative error {:.1e}, {}\n", check.name, dims_text(check.sizes),
-               check.relative_error, passes ? "ok" : "FAILED: " + check.problem);
+    fmt::print(
+        "{}{}: {}{}\n", check.name, dims_text(check.sizes),
+        check.relative_error ? fmt::format("relative error {:.1e}, ", *check.relative_error) : "",
+        passes ? "ok" : "FAILED: " + check.problem);
   }
   if (flags.json) print_json({{"ok", all_pass}, {"outputs", outputs}});
   return all_pass ? done : failed;
@@ -43,7 +46,8 @@ void add_verify(Command hone) {
       hone.subcommand("verify", "Compare the compiled model with its plain schedules",
                       "hone verify resnet50.onnx image.npy");
   const auto flags = std::make_shared<Flags>();
-  command.option("MODEL", "FILE", flags->model, "An .onnx or .hone file").required();
+  command.option("MODEL", "FILE", flags->model, "An .onnx or .hone model, or a .toml problem")
+      .required();
   command.option("INPUT", "[NAME=]FILE", flags->inputs, "Tensors to use in place of random ones");
   flags->compile.add_to(command);
   add_json_flag(command, flags->json);

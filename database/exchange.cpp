@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "database/batched_writer.h"
+#include "database/benchmarks.h"
 #include "database/decisions.h"
 #include "database/models.h"
 #include "database/rows.h"
@@ -171,6 +172,7 @@ class Importer {
     if (fact.kind == "pool") parse_target(fact.value);
     if (fact.kind == "model") parse_model(fact.value);
     verify_decisions(fact.kind, fact.value);
+    verify_benchmarks(fact.kind, fact.value);
     post([this, fact] { insert_fact(*connection_, fact); });
   }
 

@@ -41,6 +41,9 @@ std::set<std::string> parts_in(const Database& database, const Scope& scope) {
     for (const Fact& fact :
          select_facts(connection, "kind = 'mixes' AND value ->> 'model' = ?1", name))
       parts.insert(fact.part());
+    for (const Fact& fact :
+         select_facts(connection, "kind = 'benchmark' AND value ->> 'name' = ?1", name))
+      parts.insert(fact.part());
     for (const Fact& fact : models_named(connection, name)) {
       parts.insert(fact.part());
       for (const StoredModel::Part& part : parse_model(fact.value).parts) parts.insert(part.task);

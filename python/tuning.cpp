@@ -39,9 +39,13 @@ nb::object make(const char* type, const Fields&... fields) {
 template <typename T>
 nb::list to_python(const std::vector<T>& values);
 
+nb::object values_of(const std::map<std::string, std::string>& parameters) {
+  return make("_values_of", parameters);
+}
+
 nb::object to_python(const TaskResult& task) {
   return make("TaskResult", task.name, task.trials, task.calls, task.default_ms, task.best_ms,
-              task.problem);
+              task.problem, values_of(task.parameters));
 }
 
 nb::object to_python(const TuneResult& result) {
@@ -56,7 +60,8 @@ nb::object to_python(const Kernel& kernel) {
 nb::object to_python(const Timing& timing) {
   return make("Timing", timing.module, timing.dims, timing.threads, timing.median_ms, timing.min_ms,
               timing.low_ms, timing.high_ms, timing.runs, timing.prompt_tokens_per_second,
-              timing.new_tokens_per_second);
+              timing.new_tokens_per_second, timing.p90_ms, timing.p99_ms, timing.max_ms,
+              timing.counters, timing.key, timing.label, timing.ratio, timing.is_regression);
 }
 
 nb::object to_python(const Task& task) {
@@ -128,11 +133,19 @@ void bind_tuning(nb::module_& core) {
       .def(
           "bench",
           [](const Request& request, const std::vector<Path>& modules, double seconds,
-             const Tokens& generate) {
-            const Bench timed{Seconds(seconds), generate_of(generate)};
+             const Tokens& generate, const std::string& save, const std::string& against,
+             std::optional<double> max_ratio, bool counters) {
+            const Bench timed{Seconds(seconds), generate_of(generate), save, against, max_ratio,
+                              counters};
             return to_python(without_gil([&] { return bench(modules, timed, request); }));
           },
-          nb::arg(), nb::arg(), nb::arg().none())
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("best_parameters",
+           [](const Request& request, const Path& problem) {
+             const Parameters found =
+                 without_gil([&] { return best_parameters(problem, request); });
+             return make("Parameters", values_of(found.values), found.ms, found.reason);
+           })
       .def("tasks",
            [](const Request& request) {
              return to_python(without_gil([&] { return tasks(request); }));

@@ -8,10 +8,12 @@
 #include "compiler/backends/compile_kernel.h"
 #include "compiler/kernel/text.h"
 #include "database/upkeep.h"
+#include "report/parameter_effects.h"
 #include "runtime/target/identity.h"
 #include "session/model/kernel_text.h"
 #include "session/model/stored_task.h"
 #include "session/problems/kinds.h"
+#include "session/problems/source/source_problem.h"
 #include "session/timing/profile.h"
 #include "tuner/cost_model.h"
 #include "tuner/standings.h"
@@ -147,14 +149,16 @@ class Predictor {
 
 /// And the devices that made the trials.
 void note_failures(const std::vector<DatedTrial>& trials, const std::string& key,
-                   const std::string& name, ModelDigest& digest) {
+                   const TaskDigest& task, ModelDigest& digest) {
   for (const auto& [trial, time] : trials) {
     digest.devices.insert(trial.device);
     if (trial.measurement.failure == Failure::none) continue;
     FailureDigest& failure = digest.failures[trial.measurement.failure];
     ++failure.count;
     if (failure.first.size() == failures_to_list) continue;
-    failure.first.push_back({name, record_id(key, trial.schedule), trial.measurement.detail});
+    failure.first.push_back(
+        {task.name, record_id(key, trial.schedule), trial.measurement.detail,
+         task.parameters ? source::in_one_line(source::parse_setting(trial.schedule)) : ""});
   }
 }
 
@@ -204,7 +208,7 @@ ModelDigest digest_model(const Database& database, const StoredModel& model,
     histories.push_back(load_history(database, part, stored));
   std::ranges::stable_sort(histories, std::greater(),
                            [](const TaskHistory& each) { return each.digest.seconds(); });
-  ModelDigest digest{.name = model.name, .timings = model.timings};
+  ModelDigest digest{.name = model.name, .file = model.name, .timings = model.timings};
   for (const auto& [dimension, sizes] : model.sizes) {
     digest.name += fmt::format(" {}={}", dimension, fmt::join(sizes, ","));
   }
@@ -216,9 +220,14 @@ ModelDigest digest_model(const Database& database, const StoredModel& model,
     if (summary == nullptr) continue;
     digest.target = summary->task.target;
     digest.trials += task.trials;
-    note_failures(trials, summary->key, task.name, digest);
     std::ranges::move(arrivals_of(trials, task, index), std::back_inserter(arrivals));
     try {
+      if (summary->task.kernel.starts_with(source::task_prefix)) {
+        task.parameters = effects_of(source::SourceProblem(summary->task).parameters(), trials);
+        task.shapes = summary->task.conditions;
+      }
+      note_failures(trials, summary->key, task, digest);
+      if (task.parameters) continue;
       describe_work(summary->task, task);
       if (!task.best) continue;
       predictor.add_task(index, task, *problem_of(summary->task), trials,
@@ -257,11 +266,6 @@ std::vector<ModelDigest> digest_models(const Database& database,
   std::erase_if(models, [&](const StoredModel& model) {
     return std::ranges::none_of(model.parts, [&](auto& part) { return tasks.contains(part.task); });
   });
-  for (const std::string& file : files) {
-    if (std::ranges::count(models, file, &StoredModel::name) == 0) {
-      throw InputError("the database holds no results for a model named {}", file);
-    }
-  }
   if (files.empty()) std::ranges::move(leftovers(models, tasks), std::back_inserter(models));
 
   std::vector<ModelDigest> digests;

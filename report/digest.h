@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
@@ -14,6 +15,23 @@
 /// What a report says, apart from how it looks.
 namespace hone {
 
+/// What the trials of a problem say about one of its parameters.
+struct ParameterEffect {
+  struct Value {
+    std::string text;
+    int64_t trials = 0;
+    int64_t failed = 0;
+    std::optional<double>
+        least_ratio;  ///< The fastest setting that has it, over the fastest of all.
+  };
+
+  std::string name;
+  std::vector<Value> values;
+
+  /// The greatest `least_ratio`: what the wrong value costs, however well the others are chosen.
+  double spread() const;
+};
+
 struct TaskDigest {
   std::string name;
   std::string kernel;  ///< With its sizes, so equal text on two targets is the same work.
@@ -26,6 +44,8 @@ struct TaskDigest {
   double operations = 0;  ///< In one call, as `bytes` is. 0 if this version cannot read the kernel.
   double bytes = 0;
   bool reads_bytes = false;  ///< It has an 8-bit input, so the roof for integers may be its own.
+  /// Only a user's problem has these. The one that matters most is first.
+  std::optional<std::vector<ParameterEffect>> parameters;
 
   /// Over all of its calls; 0 without a `best`.
   double seconds() const { return best ? calls * best->seconds : 0; }
@@ -36,6 +56,7 @@ struct FailedTrial {
   std::string task;  ///< Its name.
   std::string record;
   std::string detail;
+  std::string setting;  ///< Of a problem, on one line.
 };
 
 struct FailureDigest {
@@ -58,6 +79,7 @@ struct Prediction {
 /// One model on one target.
 struct ModelDigest {
   std::string name;
+  std::string file;  ///< The start of `name`.
   Target target;
   std::set<std::string> devices;
   std::vector<TaskDigest> tasks;  ///< The slowest first.
@@ -74,12 +96,16 @@ struct ModelDigest {
   /// any.
   std::vector<StoredMixes> mixes;
 
+  bool is_problem() const {
+    return std::ranges::any_of(tasks,
+                               [](const TaskDigest& task) { return task.parameters.has_value(); });
+  }
   double seconds() const { return progress.back().model_seconds; }
   double default_seconds() const { return progress.front().model_seconds; }
 };
 
 /// Every model, in order of name, then for each target its tasks that no model has. With `files`,
-/// only the models of those file names. No roofline is measured. Throws `InputError`.
+/// only the models of those file names. No roofline is measured.
 std::vector<ModelDigest> digest_models(const Database& database,
                                        const std::vector<std::string>& files);
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "report/figures.h"
+#include "report/history_section.h"
 #include "report/mixes_section.h"
+#include "report/parameters_section.h"
 #include "runtime/base/hash.h"
 #include "runtime/target/json.h"
 #include "session/base/text.h"
@@ -33,6 +35,7 @@ td { white-space: nowrap; vertical-align: top } td small { display: block }
 td.bar { width: 60px; min-width: 40px; padding-top: 10px }
 .task td { border: 0; padding-bottom: 0 } .details td { padding-top: 0 }
 .bar div { height: 11px; border-radius: 2px; background: var(--accent) }
+.message { white-space: pre-wrap }
 summary { cursor: pointer; padding: 2px 0; overflow-wrap: anywhere }
 pre { background: var(--panel); padding: 10px; margin: 6px 0; font-size: 13px;
   white-space: pre-wrap; overflow-wrap: anywhere }
@@ -42,6 +45,7 @@ text { font-size: 12px; fill: var(--soft) } .middle { text-anchor: middle } .end
   transform: translateY(8.5px); pointer-events: none }
 .grid { stroke: var(--rule) } polyline { fill: none } .dashed { stroke-dasharray: 5 4 }
 .roof { stroke: var(--soft); stroke-width: 1.3 } .curve { stroke: var(--accent); stroke-width: 2.2 }
+.narrow { max-width: 540px } .regression { fill: var(--bad) } td.wide { width: 40% }
 .kernel { fill: var(--accent); stroke: var(--paper) } .trial { fill: var(--accent); opacity: .4 }
 )css";
 
@@ -178,10 +182,10 @@ Html failures(const ModelDigest& model) {
   Html causes;
   for (const auto& [cause, failed] : model.failures) {
     Html rows;
-    for (const auto& [task, record, detail] : failed.first) {
-      rows += html(
-          "<tr><td class=text>{}<td class=text>{}<td class=text><code>hone db replay {}</code>\n",
-          task, detail, abbreviated(record));
+    for (const auto& [task, record, detail, setting] : failed.first) {
+      rows +=
+          html("<tr><td class=text>{}<td class='text message'>{}<td class=text><code>{}</code>\n",
+               task, detail, setting.empty() ? "hone db replay " + abbreviated(record) : setting);
     }
     causes += html(
         "<details{}><summary><span class='{}'>{}</span>: {} of {} trials</summary>{}"
@@ -213,7 +217,24 @@ Html part(std::string_view title, const Html& contents) {
   return html("<div><h4>{}</h4>{}</div>\n", title, contents);
 }
 
+Html problem_section(const ModelDigest& problem, size_t number) {
+  Html parameters;
+  Html winners;
+  for (const TaskDigest& task : problem.tasks) {
+    if (task.parameters) parameters += parameters_section(task);
+    if (task.best) winners += html("<p>{}</p><pre>{}</pre>", task.name, task.best->schedule);
+  }
+  return html(
+      "<section id=tuning-{}><h3>On {}</h3><p>Measured by {}.</p><div "
+      "class=pair>{}{}</div>{}{}{}</section>\n",
+      number, describe(problem.target), fmt::to_string(fmt::join(problem.devices, ", ")),
+      part("Latency against tuning time", progress_figure(problem)),
+      part("Best parameters", winners), part("Times", time_table(problem)), parameters,
+      part("Failures by cause", failures(problem)));
+}
+
 Html tuning_section(const ModelDigest& model, size_t number) {
+  if (model.is_problem()) return problem_section(model, number);
   return html(
       "<section id=tuning-{}><h3>On {}</h3><p>Measured by {}.</p>{}\n"
       "<div class=pair>{}{}</div>{}<div class=pair>{}{}</div>{}{}</section>\n",
@@ -255,7 +276,8 @@ Html body(const std::vector<ModelDigest>& models) {
 }  // namespace
 }  // namespace page
 
-std::string report_page(const std::vector<ModelDigest>& models) {
+std::string report_page(const std::vector<ModelDigest>& models,
+                        const std::vector<BenchRecord>& history) {
   return page::html(R"(<!doctype html>
 <html lang=en>
 <meta charset=utf-8>
@@ -265,9 +287,11 @@ std::string report_page(const std::vector<ModelDigest>& models) {
 <style>{}</style>
 <h1>Hone tuning report</h1>
 {}
+{}
 </html>
 )",
-                    page::Html{page::style_sheet}, page::body(models))
+                    page::Html{page::style_sheet}, page::body(models),
+                    page::history_section(history))
       .markup;
 }
 

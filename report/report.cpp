@@ -30,6 +30,7 @@ void measure_rooflines(std::vector<ModelDigest>& models, const ReportOptions& op
   std::map<std::string, Roofline> measured;
   for (ModelDigest& model : models) {
     throw_if_stopped(fleet.stop);
+    if (model.is_problem()) continue;
     const bool is_remote = has_devices && is_part_of(model.target, pool);
     if (!is_remote && !is_here(model.target)) continue;
     const auto [known, is_new] = measured.try_emplace(to_json(model.target));
@@ -51,9 +52,20 @@ size_t write_report(const std::filesystem::path& page, const ReportOptions& opti
   } else {
     fetch_results(options.database, options.fleet, {.models = {names.begin(), names.end()}});
   }
-  std::vector<ModelDigest> models = digest_models(open_existing(options.database), names);
+  const Database database = open_existing(options.database);
+  std::vector<ModelDigest> models = digest_models(database, names);
+  std::vector<BenchRecord> history = bench_records(database);
+  std::erase_if(history, [&](const BenchRecord& each) {
+    return !names.empty() && std::ranges::count(names, each.name) == 0;
+  });
+  for (const std::string& name : names) {
+    if (std::ranges::count(models, name, &ModelDigest::file) +
+            std::ranges::count(history, name, &BenchRecord::name) ==
+        0)
+      throw InputError("the database holds no results for a model named {}", name);
+  }
   measure_rooflines(models, options);
-  write_file(page, report_page(models));
+  write_file(page, report_page(models, history));
   return models.size();
 }
 

@@ -23,7 +23,9 @@ wire::TrialTaskT pack_task(const TrialTask& task) {
           .outputs = task.outputs,
           .seed = task.seed,
           .precision = task.precision,
-          .cold_constants = task.cold_constants};
+          .cold_constants = task.cold_constants,
+          .is_foreign = task.is_foreign,
+          .tolerance = task.tolerance.value_or(-1)};
 }
 
 TrialTask unpack_task(const wire::TrialTaskT& task) {
@@ -36,7 +38,9 @@ TrialTask unpack_task(const wire::TrialTaskT& task) {
           .outputs = task.outputs,
           .seed = task.seed,
           .precision = task.precision,
-          .cold_constants = task.cold_constants};
+          .cold_constants = task.cold_constants,
+          .is_foreign = task.is_foreign,
+          .tolerance = task.tolerance >= 0 ? std::optional(task.tolerance) : std::nullopt};
 }
 
 wire::MeasurementT pack_measurement(const Measurement& measured) {

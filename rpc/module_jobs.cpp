@@ -56,7 +56,9 @@ Job pack(const ModuleJob& modules) {
   };
   job.body = flat::serialise(wire::ModuleJobT{.calls = each(modules.calls, pack_call),
                                               .time_each_ms = modules.time_each_ms,
-                                              .profile = modules.profile});
+                                              .profile = modules.profile,
+                                              .counters = modules.counters,
+                                              .most_rounds = modules.most_rounds});
   return job;
 }
 
@@ -68,7 +70,8 @@ ModuleJob unpack_module_job(const Job& job) {
                       {call.past_tokens, call.prompt_tokens, call.new_tokens}};
   };
   const auto body = flat::parse<wire::ModuleJobT>(job.body);
-  return {each(body.calls, unpack_call), body.time_each_ms, body.profile};
+  return {each(body.calls, unpack_call), body.time_each_ms, body.profile, body.counters,
+          body.most_rounds};
 }
 
 Report pack(const std::vector<CallResult>& results) {

@@ -24,7 +24,9 @@ struct ModuleJob {
   std::vector<ModuleCall> calls;  ///< All have a generation, or none.
   /// If positive, the calls are timed in alternation. Otherwise each runs once, for its outputs.
   double time_each_ms = 0;
-  bool profile = false;  ///< Each kernel is timed too.
+  bool profile = false;   ///< Each kernel is timed too.
+  bool counters = false;  ///< The device's meters are read too, apart from the timing.
+  int most_rounds = 0;    ///< Of alternation; 0 for the usual number.
 };
 
 using CallTimes = wire::CallTimesT;

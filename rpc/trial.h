@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,10 @@ struct TrialTask {
   DType precision = DType::f32;
   /// The model's weights do not fit in cache, so each timed call must find its constants in memory.
   bool cold_constants = false;
+  /// The candidates are a user's code. Its faults are no news, it need not handle odd values or
+  /// write every element, and the defaults of the reference's parameters are its inputs.
+  bool is_foreign = false;
+  std::optional<double> tolerance;  ///< In place of that of `precision`, and never widened.
 
   bool operator==(const TrialTask&) const = default;
 };

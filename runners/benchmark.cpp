@@ -1,6 +1,7 @@
 #include "runners/benchmark.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -16,7 +17,6 @@ using Clock = std::chrono::steady_clock;
 
 /// With fewer, even the least and the greatest do not hold the median 95% of the time.
 constexpr int fewest_rounds = 6;
-constexpr int most_rounds = 20;
 
 /// Long enough for caches to fill, and for the last call's threads to go to sleep.
 constexpr Milliseconds settling_time{2};
@@ -82,12 +82,19 @@ Timing summarize(const std::vector<std::vector<Milliseconds>>& rounds) {
   std::sort(medians.begin(), medians.end());
   const size_t dropped = outside_interval(medians.size());
   const Milliseconds median = median_of(all);
+  std::ranges::sort(all);
+  const auto percentile = [&](size_t percent) {
+    return all[(all.size() * percent + 99) / 100 - 1];
+  };
   return {.median = median,
-          .min = *std::min_element(all.begin(), all.end()),
+          .min = all.front(),
           .low = std::min(median, medians[dropped]),
           .high = std::max(median, medians[medians.size() - 1 - dropped]),
           .runs = std::ssize(all),
-          .rounds = std::move(in_order)};
+          .rounds = std::move(in_order),
+          .p90 = percentile(90),
+          .p99 = percentile(99),
+          .max = all.back()};
 }
 
 Ratio ratio_of(const Timing& timing, const Timing& baseline) {
@@ -122,12 +129,16 @@ std::vector<TimedCall> timers_of(std::span<SavedCall> calls) {
   return timers;
 }
 
-std::vector<Timing> time_in_turns(std::span<const TimedCall> calls, Milliseconds time_each) {
+std::vector<Timing> time_in_turns(std::span<const TimedCall> calls, Milliseconds time_each,
+                                  int most_rounds) {
   const Clock::time_point start = Clock::now();
   std::vector<std::vector<std::vector<Milliseconds>>> rounds(calls.size());
   for (int round = 0; round < most_rounds; ++round) {
     if (round >= fewest_rounds && Clock::now() - start > time_each * calls.size()) break;
-    for (size_t i = 0; i < calls.size(); ++i) {
+    for (size_t turn = 0; turn < calls.size(); ++turn) {
+      // A steady drift, or a load that comes and goes with the rounds, then favours none.
+      const size_t i =
+          std::popcount(static_cast<unsigned>(round)) % 2 == 0 ? turn : calls.size() - 1 - turn;
       const bool is_long = round > 0 && rounds[i].back().back() > self_settling_time;
       if (round == 0 || (calls.size() > 1 && !is_long)) call_for(calls[i], settling_time);
       rounds[i].push_back(call_for(calls[i], time_each / most_rounds));

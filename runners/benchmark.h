@@ -33,6 +33,9 @@ struct Timing {
   Milliseconds high{};
   int64_t runs = 0;
   std::vector<Milliseconds> rounds;  ///< The median of each, in order.
+  Milliseconds p90{};                ///< No more than a tenth of the calls took longer.
+  Milliseconds p99{};
+  Milliseconds max{};
 };
 
 /// One time over another, with its 95% confidence interval.
@@ -68,6 +71,9 @@ using TimedCall = std::function<Milliseconds()>;
 /// happens to get can change a call's time by several percent.
 std::vector<TimedCall> timers_of(std::span<SavedCall> calls);
 
-std::vector<Timing> time_in_turns(std::span<const TimedCall> calls, Milliseconds time_each);
+inline constexpr int usual_rounds = 20;
+
+std::vector<Timing> time_in_turns(std::span<const TimedCall> calls, Milliseconds time_each,
+                                  int most_rounds = usual_rounds);
 
 }  // namespace hone

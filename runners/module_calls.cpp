@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 
+#include "runners/meters.h"
 #include "runners/time_kernels.h"
 #include "runners/timed_generation.h"
 #include "runtime/base/error.h"
@@ -12,12 +13,18 @@
 namespace hone {
 namespace {
 
+/// The sign test's probabilities underflow a little above this.
+constexpr int most_rounds = 1000;
+
 rpc::CallTimes times_of(const Timing& timing) {
   rpc::CallTimes times{.median_ms = timing.median.count(),
                        .min_ms = timing.min.count(),
                        .low_ms = timing.low.count(),
                        .high_ms = timing.high.count(),
-                       .runs = timing.runs};
+                       .runs = timing.runs,
+                       .p90_ms = timing.p90.count(),
+                       .p99_ms = timing.p99.count(),
+                       .max_ms = timing.max.count()};
   for (const Milliseconds round : timing.rounds) times.rounds_ms.push_back(round.count());
   return times;
 }
@@ -25,8 +32,12 @@ rpc::CallTimes times_of(const Timing& timing) {
 /// A job's calls, on modules and executors that they share.
 class Calls {
  public:
-  Calls(const rpc::ModuleJob& job, const std::stop_token& stop)
-      : job_(job), stop_(stop), time_each_(job.time_each_ms), results_(job.calls.size()) {}
+  Calls(const rpc::ModuleJob& job, const std::stop_token& stop, const Meters* meters)
+      : job_(job),
+        stop_(stop),
+        meters_(meters),
+        time_each_(job.time_each_ms),
+        results_(job.calls.size()) {}
 
   std::vector<rpc::CallResult> call() && {
     std::vector<SavedCall> calls;
@@ -95,8 +106,14 @@ class Calls {
         return timer();
       };
     }
-    const std::vector<Timing> timings = time_in_turns(timers, time_each_);
+    const std::vector<Timing> timings =
+        time_in_turns(timers, time_each_, std::clamp(job_.most_rounds, usual_rounds, most_rounds));
     for (size_t i = 0; i < timings.size(); ++i) results_[i].times = times_of(timings[i]);
+    for (size_t i = 0; meters_ != nullptr && i < timers.size(); ++i) {
+      if (module_for(job_.calls[i]).device() != nullptr) continue;
+      for (const auto& [name, value] : meters_->per_call(timers[i], time_each_ / 4))
+        results_[i].times.counters.push_back({.name = name, .value = value});
+    }
   }
 
   void profile(size_t i, const std::function<void()>& call) {
@@ -105,6 +122,7 @@ class Calls {
 
   const rpc::ModuleJob& job_;
   std::stop_token stop_;
+  const Meters* meters_;
   Milliseconds time_each_;
   std::map<int, Executor> executors_;
   std::map<const std::byte*, Module> modules_;
@@ -113,8 +131,11 @@ class Calls {
 
 }  // namespace
 
-std::vector<rpc::CallResult> carry_out(const rpc::ModuleJob& job, const std::stop_token& stop) {
-  Calls calls(job, stop);
+std::vector<rpc::CallResult> carry_out(const rpc::ModuleJob& job, const std::stop_token& stop,
+                                       const std::function<void()>& confine) {
+  const std::unique_ptr<Meters> meters = job.counters ? std::make_unique<Meters>() : nullptr;
+  if (confine) confine();
+  Calls calls(job, stop, meters.get());
   const auto generates = [](const rpc::ModuleCall& call) { return bool(call.generation); };
   if (std::ranges::none_of(job.calls, generates)) return std::move(calls).call();
   return calls.is_timed() ? std::move(calls).time_generations() : std::move(calls).generate();
@@ -127,7 +148,10 @@ Timing timing_of(const rpc::CallResult& result) {
           Milliseconds(times.low_ms),
           Milliseconds(times.high_ms),
           times.runs,
-          std::vector<Milliseconds>(times.rounds_ms.begin(), times.rounds_ms.end())};
+          std::vector<Milliseconds>(times.rounds_ms.begin(), times.rounds_ms.end()),
+          Milliseconds(times.p90_ms),
+          Milliseconds(times.p99_ms),
+          Milliseconds(times.max_ms)};
 }
 
 }  // namespace hone

@@ -38,13 +38,13 @@ void worker_main(Channel& parent, int64_t memory_bytes, Sandbox sandbox) {
   int64_t spare_bytes = memory_bytes;
   for (const rpc::Attachment& attachment : job.attachments)
     spare_bytes -= 2 * static_cast<int64_t>(attachment.size);
-  enter_sandbox(std::max<int64_t>(spare_bytes, 0), sandbox);
+  const auto confine = [&] { enter_sandbox(std::max<int64_t>(spare_bytes, 0), sandbox); };
   const rpc::Report too_large{
       .outcome = rpc::Outcome::too_large,
       .problem = fmt::format("the job needs more than its {} MiB of memory", memory_bytes >> 20)};
   rpc::Report report;
   try {
-    report = rpc::pack(carry_out(rpc::unpack_module_job(job)));
+    report = rpc::pack(carry_out(rpc::unpack_module_job(job), {}, confine));
   } catch (const OutOfMemory&) {
     report = too_large;
   } catch (const std::bad_alloc&) {

@@ -127,7 +127,7 @@ hone_tests(tuner hone_tuner)
 hone_tests(session replaying)
 
 add_library(replaying STATIC replay/drive.cpp replay/judge.cpp replay/record.cpp
-  replay/recorded_problem.cpp replay/recording.cpp replay/train.cpp)
+  replay/recorded_problem.cpp replay/recording.cpp replay/table_problem.cpp replay/train.cpp)
 target_compile_definitions(replaying PUBLIC RECORDINGS="${CMAKE_CURRENT_SOURCE_DIR}/replay")
 target_link_libraries(replaying PUBLIC hone_session PRIVATE z xgboost)
 target_compile_options(replaying PRIVATE -O1)

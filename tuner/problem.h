@@ -71,6 +71,9 @@ class Problem {
   /// Whether the point meets the constraints. The search asks this very often.
   virtual bool allows(const Point&) const { return true; }
 
+  /// Whether the reference may stand in for a default that fails, and so may even win.
+  virtual bool is_reference_a_candidate() const { return true; }
+
   /// One for each family, the likeliest first. The first gives the default candidate, which all
   /// times are relative to. Unless overridden, each takes the first option of every choice.
   virtual std::vector<Point> starting_points() const;

@@ -37,6 +37,10 @@ void Standings::record(const std::string& candidate, const Measurement& measurem
   }
 }
 
+bool Standings::is_barred(const std::string& candidate) const {
+  return entries_.contains(candidate) && entries_.at(candidate).barred;
+}
+
 bool Standings::withdraw(const std::string& candidate) {
   return !std::exchange(entries_[candidate], {.barred = true}).barred;
 }

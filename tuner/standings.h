@@ -23,6 +23,7 @@ class Standings {
 
   /// Takes a candidate out of the running. Returns false if it was out already.
   bool withdraw(const std::string& candidate);
+  bool is_barred(const std::string& candidate) const;
 
   /// Nothing for a candidate that failed or is unknown.
   std::optional<double> ratio_of(const std::string& candidate) const;

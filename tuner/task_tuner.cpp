@@ -16,6 +16,7 @@ constexpr int64_t trials_before_descent = 64;
 constexpr int64_t trials_before_rematch = 8;
 /// A neighbour's load moves the ratio of two candidates by less than this.
 constexpr double beyond_doubt = 0.15;
+constexpr int most_failed_baselines = 32;
 constexpr int64_t least_patience = 240;
 /// Loads, stores and tails keep the best code this far above the roofline's time.
 constexpr double roofline_margin = 1.06;
@@ -72,7 +73,8 @@ Assignment TaskTuner::start_assignment() {
                     .incumbent = {leader.candidate},
                     .incumbent_ratio = leader.ratio,
                     .call_limit = 1s,
-                    .reference_limit = 10s + std::chrono::ceil<std::chrono::milliseconds>(slowest)},
+                    .reference_limit =
+                        std::chrono::ceil<std::chrono::milliseconds>(task_.patience + slowest)},
           .default_candidate = search_->default_candidate()};
 }
 
@@ -141,11 +143,7 @@ int64_t TaskTuner::tell(const Assignment& assignment, const BatchResult& result,
   } else {
     trials_out_ -= std::ssize(batch.candidates);
   }
-  if (result.incumbent_failed) {
-    replace_incumbent(batch.incumbent.schedule, result.problem);
-  } else if (!result.problem.empty()) {
-    error_ = result.problem;
-  }
+  if (!result.incumbent_failed && !result.problem.empty()) error_ = result.problem;
 
   const int64_t before = new_trials_;
   for (size_t i = 0; i < batch.candidates.size(); ++i) {
@@ -158,6 +156,7 @@ int64_t TaskTuner::tell(const Assignment& assignment, const BatchResult& result,
       is_exhausted_ = false;
     }
   }
+  if (result.incumbent_failed) replace_incumbent(batch.incumbent.schedule, result.problem);
   const int64_t done = new_trials_ - before;
   if (done > 0 && before > 0) {  // The first batch also pays for the reference.
     const double each = seconds / static_cast<double>(done);
@@ -205,8 +204,26 @@ void TaskTuner::replace_incumbent(const std::string& candidate, const std::strin
   };
   enqueue(candidate);
   search().tell(candidate, std::nullopt);
-  if (candidate == baseline_) baseline_ = reference_;
+  if (candidate == baseline_) {
+    const std::optional<std::string> next = next_baseline();
+    if (!next) {
+      error_ = "nothing that was tried works; " + error;
+      return;
+    }
+    baseline_ = *next;
+  }
   if (!standings_.leader()) enqueue(baseline_);
+}
+
+std::optional<std::string> TaskTuner::next_baseline() {
+  if (task_.problem->is_reference_a_candidate()) return reference_;
+  if (++failed_baselines_ == most_failed_baselines) return std::nullopt;
+  // Those that wait for a trial have been proposed already.
+  const auto waiting = std::ranges::find_if(
+      queue_, [&](const std::string& each) { return !standings_.is_barred(each); });
+  if (waiting != queue_.end()) return *waiting;
+  const std::vector<Proposal> proposals = search().propose(1, 0, CostModel());
+  return proposals.empty() ? std::nullopt : std::optional(proposals[0].candidate);
 }
 
 std::vector<Observation> TaskTuner::observations(size_t most) {

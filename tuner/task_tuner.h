@@ -24,6 +24,8 @@ struct TuningTask {
   double calls = 1;          ///< In one run of the model.
   double operations = 0;     ///< In one call, if they can be counted.
   double least_seconds = 0;  ///< That the device's roofline allows a call, if it was measured.
+  /// What the reference and the default may take for a call, beyond what `operations` suggest.
+  std::chrono::duration<double> patience{10};
   std::vector<EarlierTrial> earlier;
   /// Winners whose measurements no longer count, as under an older code generator.
   std::vector<std::string> to_recheck;
@@ -86,6 +88,7 @@ class TaskTuner {
   void follow_leader(const TrialBatch& batch);
   void record(const std::string& candidate, const Measurement& measurement);
   void replace_incumbent(const std::string& candidate, const std::string& error);
+  std::optional<std::string> next_baseline();
 
   TuningTask task_;
   TrialTask trial_;
@@ -100,6 +103,7 @@ class TaskTuner {
   std::optional<double> leader_seconds_;
   std::optional<double> trial_seconds_;
   std::optional<Standings::Leader> dethroned_;  ///< Until its rematch.
+  int failed_baselines_ = 0;
   int64_t trials_at_takeover_ = 0;
   int64_t earlier_trials_ = 0;
   int64_t new_trials_ = 0;

@@ -38,7 +38,9 @@ constexpr std::array<Column, 6> all_columns{{
      }},
     {"GFLOP/s",
      [](const TaskReport& task) {
-       return task.best_seconds ? figure(task.operations / *task.best_seconds / 1e9) : "";
+       return task.best_seconds && task.operations > 0
+                  ? figure(task.operations / *task.best_seconds / 1e9)
+                  : "";
      }},
     {"", [](const TaskReport& task) -> std::string { return task.has_converged ? "done" : ""; }},
 }};

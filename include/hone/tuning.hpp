@@ -63,7 +63,8 @@ struct TaskResult {
   /// Both are missing for a task that was not reached, or that has a problem.
   std::optional<double> default_ms;
   std::optional<double> best_ms;
-  std::string problem;  ///< Why it cannot be tuned; empty if it can.
+  std::string problem;                              ///< Why it cannot be tuned; empty if it can.
+  std::map<std::string, std::string> parameters{};  ///< A problem's best, once tuning has ended.
 };
 
 struct TuneResult {
@@ -97,7 +98,7 @@ struct Search {
   std::vector<std::map<std::string, std::filesystem::path>> samples{};
 };
 
-/// `model` is an `.onnx` or `.hone` file. Results are stored as they arrive.
+/// `model` is an `.onnx` or `.hone` file, or a `.toml` problem. Results are stored as they arrive.
 TuneResult tune(const std::filesystem::path& model, const Search& search = {},
                 const Options& options = {});
 
@@ -108,8 +109,10 @@ struct Kernel {
 };
 
 struct Output {
-  std::filesystem::path file{};  ///< An `.hmod` file, or an `.a` file for a static library.
-  bool require_tuned = false;    ///< Write nothing, and throw, if a tunable kernel is not tuned.
+  /// An `.hmod` file, an `.a` file for a static library, or an `.h` file for a problem's
+  /// parameters.
+  std::filesystem::path file{};
+  bool require_tuned = false;  ///< Write nothing, and throw, if a tunable kernel is not tuned.
 };
 
 struct CompileResult {
@@ -118,6 +121,16 @@ struct CompileResult {
 
 CompileResult compile(const std::filesystem::path& model, const Output& output,
                       const Options& options = {});
+
+/// The setting of a problem's parameters that `compile` would use.
+struct Parameters {
+  std::map<std::string, std::string> values;  ///< As the compiler reads them.
+  std::optional<double> ms;  ///< Missing if they are not tuned, and so are the first values.
+  std::string reason;        ///< Why they are not tuned.
+};
+
+/// Looks them up for the options' target, and their one size of each dimension. It builds nothing.
+Parameters best_parameters(const std::filesystem::path& problem, const Options& options = {});
 
 /// One module at one combination of sizes.
 struct Timing {
@@ -131,11 +144,23 @@ struct Timing {
   int64_t runs = 0;
   std::optional<double> prompt_tokens_per_second{};  ///< These two come with `Bench::generate`.
   std::optional<double> new_tokens_per_second{};
+  double p90_ms = 0;
+  double p99_ms = 0;
+  double max_ms = 0;
+  std::map<std::string, double> counters{};  ///< For one call, with `Bench::counters`.
+  std::string key{};                         ///< Of its pool.
+  std::string label{};                       ///< If it is a kept build. The next timing is today's.
+  std::optional<double> ratio{};  ///< Its time over the kept build's, or else the first module's.
+  bool is_regression = false;
 };
 
 struct Bench {
   Seconds time_each{2};
   std::optional<Generate> generate{};
+  std::string save{};  ///< These four are the flags of `hone bench`.
+  std::string against{};
+  std::optional<double> max_ratio{};
+  bool counters = false;
 };
 
 /// Times modules or models in alternation, on random inputs.

@@ -1,7 +1,8 @@
 """Tunes, compiles, runs and times models. Each function does what the `hone` command does.
 
 A model is the path of an `.onnx` or `.hone` file, an `onnx.ModelProto`, an exported PyTorch
-program, or a PyTorch module with its `example_inputs`.
+program, or a PyTorch module with its `example_inputs`. A `Problem`, or the path of a `.toml`
+problem file, serves in its place.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ from hone import _core
 from hone._gpu import GpuTensor
 from hone._models import Model, as_file
 from hone._module import Module
+from hone._problem import InOut, Output, Problem
 from hone._request import (
     File,
     Options,
@@ -29,7 +31,7 @@ from hone._request import (
 )
 from hone._session import Session
 from hone.errors import Error, InputError
-from hone.results import Best, Kernel, Task, TaskResult, TensorInfo, Timing, TuneResult
+from hone.results import Best, Kernel, Parameters, Task, TaskResult, TensorInfo, Timing, TuneResult
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -39,10 +41,14 @@ __all__ = [
     "Best",
     "Error",
     "GpuTensor",
+    "InOut",
     "InputError",
     "Kernel",
     "Module",
     "Options",
+    "Output",
+    "Parameters",
+    "Problem",
     "Session",
     "Task",
     "TaskResult",
@@ -50,6 +56,7 @@ __all__ = [
     "Timing",
     "TuneResult",
     "bench",
+    "best_parameters",
     "compile",
     "load",
     "pull",
@@ -130,7 +137,7 @@ def load(module: Model, *, device: object = None, **options: Unpack[Options]) ->
     """
     with as_file(module) as source:
         path = source.path
-        if path.suffix.lower() in (".onnx", ".hone"):
+        if path.suffix.lower() in (".onnx", ".hone", ".toml"):
             loaded = compile(path, device=device, **options)
         else:
             if unused := sorted(name for name in options if name != "threads"):
@@ -144,15 +151,31 @@ def bench(
     *modules: Model,
     time: Time = 2,
     generate: tuple[int, int] | None = None,
+    save: str = "",
+    against: str = "",
+    max_ratio: float | None = None,
+    counters: bool = False,
     **options: Unpack[Options],
 ) -> list[Timing]:
     """Times modules or models in alternation, each for `time`, at each combination of `dims`.
 
     With `generate`, it times a decoder on a prompt of so many tokens, and so many new ones.
+    `save` keeps the build under a label, and `against` times a kept one beside it.
     """
     with ExitStack() as files:
         paths = [files.enter_context(as_file(module)).path for module in modules]
-        return call(options, lambda request: request.bench(paths, seconds_of(time), generate))
+        return call(
+            options,
+            lambda request: request.bench(
+                paths, seconds_of(time), generate, save, against, max_ratio, counters
+            ),
+        )
+
+
+def best_parameters(problem: Problem | File, **options: Unpack[Options]) -> Parameters:
+    """Looks up a problem's best setting for the target, at one size of each of `dims`."""
+    with as_file(problem) as source:
+        return call(options, lambda request: request.best_parameters(source.path))
 
 
 def tasks(**options: Unpack[Options]) -> list[Task]:

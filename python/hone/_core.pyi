@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from hone.results import Kernel, Task, Timing, TuneResult
+from hone.results import Kernel, Parameters, Task, Timing, TuneResult
 
 version: str
 
@@ -78,8 +78,17 @@ class Request:
     ) -> TuneResult: ...
     def compile(self, model: Path, file: Path, require_tuned: bool, /) -> list[Kernel]: ...
     def bench(
-        self, modules: Sequence[Path], seconds: float, generate: tuple[int, int] | None, /
+        self,
+        modules: Sequence[Path],
+        seconds: float,
+        generate: tuple[int, int] | None,
+        save: str,
+        against: str,
+        max_ratio: float | None,
+        counters: bool,
+        /,
     ) -> list[Timing]: ...
+    def best_parameters(self, problem: Path, /) -> Parameters: ...
     def tasks(self) -> list[Task]: ...
     def push(self) -> int: ...
     def pull(self) -> int: ...

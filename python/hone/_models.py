@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
+from hone._problem import Problem, write_problem
 from hone._request import File
 
 
@@ -26,7 +27,7 @@ class TorchModel(Protocol):
     def named_parameters(self) -> Iterator[tuple[str, Any]]: ...
 
 
-Model = File | OnnxModel | TorchModel
+Model = File | OnnxModel | TorchModel | Problem
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,9 @@ def as_file(model: Any, example_inputs: Sequence[Any] | None = None) -> Iterator
         yield ModelFile(Path(model))
         return
     with TemporaryDirectory(prefix="hone-") as folder:
+        if isinstance(model, Problem):
+            yield ModelFile(write_problem(model, Path(folder)))
+            return
         if is_torch_model(model):
             from hone._torch.export import write_model
 
@@ -56,7 +60,7 @@ def as_file(model: Any, example_inputs: Sequence[Any] | None = None) -> Iterator
             return
         if not hasattr(model, "SerializeToString") or not hasattr(model, "graph"):
             raise TypeError(
-                f"a model is a path, an onnx.ModelProto or PyTorch's, not {type(model).__name__}"
+                f"a model is a path, a Problem, ONNX's or PyTorch's, not {type(model).__name__}"
             )
         # The report calls a model by the name of its file, and exporters give all graphs one name.
         name = re.sub(r"[^\w-]", "_", model.graph.name)[:60] or "model"

@@ -1,8 +1,22 @@
 """What Hone's functions return. Later releases may add fields."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+
+Value = int | float | str
+
+
+def _values_of(spelled: dict[str, str]) -> dict[str, Value]:
+    """A parameter's value that is spelled as a number becomes one."""
+    values: dict[str, Value] = dict(spelled)
+    for name, text in spelled.items():
+        with suppress(ValueError):
+            if type(number := json.loads(text)) in (int, float):
+                values[name] = number
+    return values
 
 
 @dataclass(frozen=True)
@@ -15,6 +29,7 @@ class TaskResult:
     default_ms: float | None
     best_ms: float | None
     problem: str
+    parameters: dict[str, Value] = field(default_factory=dict)  # A problem's best.
 
 
 @dataclass(frozen=True)
@@ -49,6 +64,23 @@ class Timing:
     runs: int
     prompt_tokens_per_second: float | None = None
     new_tokens_per_second: float | None = None
+    p90_ms: float = 0
+    p99_ms: float = 0
+    max_ms: float = 0
+    counters: dict[str, float] = field(default_factory=dict)
+    key: str = ""
+    label: str = ""  # If it is a kept build. The next timing is today's.
+    ratio: float | None = None  # Its time over the kept build's, or else the first module's.
+    is_regression: bool = False
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """A problem's setting. If it is not tuned, `ms` is None and these are the first values."""
+
+    values: dict[str, Value]
+    ms: float | None
+    reason: str
 
 
 @dataclass(frozen=True)

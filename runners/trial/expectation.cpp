@@ -30,8 +30,9 @@ Expectation::Expectation(std::vector<Tensor> inputs, const Computation& exact, d
 
 std::vector<std::optional<std::string>> Expectation::find_mismatches(std::vector<Tensor> actual,
                                                                      const Computation& exact) {
-  const bool can_nudge =
-      std::ranges::any_of(inputs_, [](const Tensor& input) { return is_float(input.dtype()); });
+  const bool can_nudge = exact && std::ranges::any_of(inputs_, [](const Tensor& input) {
+                           return is_float(input.dtype());
+                         });
   for (bool is_copied = false;; allow_another_nudge(exact)) {
     std::vector<std::optional<std::string>> mismatches;
     for (size_t i = 0; i < references_.size(); ++i)

@@ -25,7 +25,8 @@ class Expectation {
   const std::vector<Tensor>& inputs() const { return inputs_; }
   const std::vector<Reference>& references() const { return references_; }
 
-  /// For each output, what is wrong with it, if anything. `exact` may overwrite `actual`.
+  /// For each output, what is wrong with it, if anything. `exact` may overwrite `actual`. Without
+  /// it, nothing is allowed beyond the tolerance.
   std::vector<std::optional<std::string>> find_mismatches(std::vector<Tensor> actual,
                                                           const Computation& exact);
 

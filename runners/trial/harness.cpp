@@ -15,6 +15,9 @@ namespace {
 /// A GPU's driver compiles code as it is loaded, and some finish in its first call.
 constexpr Seconds driver_allowance{30};
 
+constexpr std::byte not_a_number{0xff};  // In every float type.
+constexpr std::byte first_mark{0xa5};
+
 /// Raises SIGALRM unless it is destroyed in time.
 class Watchdog {
  public:
@@ -39,7 +42,6 @@ Harness::Harness(const TrialTask& task, Executor& executor, ColdMemory* cold_mem
   for (const TrialTensor& input : task.inputs) {
     const FencedTensor& fenced = inputs_.emplace_back(input.dtype, input.shape);
     fill_uniform(fenced.tensor(), input.low, input.high, task.seed * 1009 + inputs_.size());
-    fenced.make_read_only();
   }
   for (const TrialTensor& output : task.outputs) {
     results_.push_back(outputs_.emplace_back(output.dtype, output.shape).tensor());
@@ -104,9 +106,9 @@ void Harness::call(const LoadedCode& code, const std::vector<Tensor>& inputs) {
     const Tensor& input = inputs[code.inputs[i]];
     if (code.is_constant[i] || input.bytes().data() == arguments[i].bytes().data()) continue;
     arguments[i] = input;
-    if (device_ != nullptr) gpu_arguments[i] = fenced_copy(*device_, input);
+    if (code.module.device() != nullptr) gpu_arguments[i] = fenced_copy(*device_, input);
   }
-  if (device_ == nullptr) {
+  if (code.module.device() == nullptr) {
     const Watchdog watchdog(code.call_limit);
     guard_ends(code, true);
     executor_->run_into(code.module, "main", arguments, results_);
@@ -121,8 +123,14 @@ void Harness::call(const LoadedCode& code, const std::vector<Tensor>& inputs) {
   for (size_t i = 0; i < results_.size(); ++i) gpu_results_[i].download(results_[i]);
 }
 
-Computation Harness::plain_computation() {
-  return [this](const std::vector<Tensor>& inputs) {
+void Harness::mark_unwritten(std::byte in_integers) const {
+  for (const Tensor& result : results_)
+    std::ranges::fill(result.bytes(), is_float(result.dtype()) ? not_a_number : in_integers);
+}
+
+Computation Harness::plain_computation(std::byte unwritten) {
+  return [this, unwritten](const std::vector<Tensor>& inputs) {
+    if (task_.is_foreign) mark_unwritten(unwritten);
     call(plain_.value(), inputs);
     std::vector<Tensor> outputs;
     for (const Tensor& result : results_) outputs.push_back(copy_of(result));
@@ -130,17 +138,61 @@ Computation Harness::plain_computation() {
   };
 }
 
+void Harness::add_case(std::string description, std::vector<Tensor> inputs, std::byte unwritten) {
+  const double tolerance = task_.tolerance.value_or(tolerance_of(task_.precision));
+  cases_.push_back({std::move(description),
+                    {std::move(inputs), plain_computation(unwritten), tolerance},
+                    unwritten});
+}
+
+void Harness::take_given_inputs() {
+  for (const TensorSignature& parameter : plain_.value().module.function("main").inputs) {
+    if (!parameter.default_value) continue;
+    const size_t input = find_input(parameter.name).value();
+    const Tensor& tensor = inputs_[input].tensor();
+    HONE_CHECK(tensor.bytes().size() == parameter.default_value->bytes().size());
+    std::ranges::copy(parameter.default_value->bytes(), tensor.bytes().begin());
+    if (device_ != nullptr) gpu_inputs_[input].upload(tensor);
+  }
+}
+
 std::optional<std::string> Harness::take_reference(LoadedCode plain) {
   plain_ = std::move(plain);
+  take_given_inputs();
   std::vector<Tensor> inputs;
-  for (const FencedTensor& input : inputs_) inputs.push_back(input.tensor());
-  Expectation timed(inputs, plain_computation(), tolerance_of(task_.precision));
-  if (std::optional<std::string> broken = find_broken_fence(*plain_)) return broken;
-  if (std::ranges::any_of(timed.references(), &Reference::is_mostly_non_finite))
-    return "its results on random inputs are mostly not finite, so nothing can be checked";
-  cases_ = {{"", std::move(timed)}};
-  add_odd_cases();
+  for (const FencedTensor& input : inputs_) {
+    input.make_read_only();
+    inputs.push_back(input.tensor());
+  }
+  add_case("", std::move(inputs), first_mark);
+  std::optional<std::string> fault = find_broken_fence(*plain_);
+  if (!fault &&
+      std::ranges::any_of(cases_[0].expectation.references(), &Reference::is_mostly_non_finite)) {
+    fault = "its results on random inputs are mostly not finite, so nothing can be checked";
+    if (task_.is_foreign)
+      *fault +=
+          "; give the inputs a `range`, or an output that is added to or mostly not written the "
+          "role \"inout\"";
+  }
+  if (fault) {
+    cases_.clear();
+    return fault;
+  }
+  task_.is_foreign ? add_second_draw() : add_odd_cases();
   return std::nullopt;
+}
+
+/// It shows up code that remembers a result, and an integer that was right by not being written.
+void Harness::add_second_draw() {
+  std::vector<Tensor> inputs = cases_.front().expectation.inputs();
+  for (const TensorSignature& parameter : plain_.value().module.function("main").inputs) {
+    if (parameter.default_value) continue;
+    const size_t i = find_input(parameter.name).value();
+    const TrialTensor& input = task_.inputs[i];
+    inputs[i] = Tensor(input.dtype, input.shape);
+    fill_uniform(inputs[i], input.low, input.high, task_.seed * 1013 + inputs.size() + 1 + i);
+  }
+  add_case(", in a later call", std::move(inputs), ~first_mark);
 }
 
 void Harness::add_odd_cases() {
@@ -154,8 +206,7 @@ void Harness::add_odd_cases() {
     }
     if (!differs) return;
     try {
-      cases_.push_back({fmt::format(", on inputs with {}", to_string(oddity)),
-                        {inputs, plain_computation(), tolerance_of(task_.precision)}});
+      add_case(fmt::format(", on inputs with {}", to_string(oddity)), inputs);
     } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the kernel indexes with them.
     }
   }
@@ -163,13 +214,18 @@ void Harness::add_odd_cases() {
 
 std::optional<std::string> Harness::check(const LoadedCode& code) {
   HONE_CHECK(has_reference());
-  for (auto& [description, expectation] : cases_) {
-    for (size_t i = 0; i < results_.size(); ++i) expectation.references()[i].poison(results_[i]);
+  for (auto& [description, expectation, unwritten] : cases_) {
+    if (task_.is_foreign) {
+      mark_unwritten(unwritten);
+    } else {
+      for (size_t i = 0; i < results_.size(); ++i) expectation.references()[i].poison(results_[i]);
+    }
     executor_->poison_scratch(true);
     call(code, expectation.inputs());
     executor_->poison_scratch(false);
     if (std::optional<std::string> broken = find_broken_fence(code)) return broken;
-    const auto mismatches = expectation.find_mismatches(results_, plain_computation());
+    const auto mismatches = expectation.find_mismatches(
+        results_, task_.tolerance ? Computation() : plain_computation(unwritten));
     for (size_t i = 0; i < mismatches.size(); ++i) {
       if (const auto& mismatch = mismatches[i])
         return task_.outputs[i].name + *mismatch + description;
@@ -179,8 +235,9 @@ std::optional<std::string> Harness::check(const LoadedCode& code) {
 }
 
 std::optional<std::string> Harness::find_broken_fence(const LoadedCode& code) const {
+  const bool is_on_gpu = code.module.device() != nullptr;
   for (size_t i = 0; i < outputs_.size(); ++i) {
-    if (device_ != nullptr ? !fences_stand(gpu_results_[i]) : !outputs_[i].fences_stand())
+    if (is_on_gpu ? !fences_stand(gpu_results_[i]) : !outputs_[i].fences_stand())
       return "wrote outside " + task_.outputs[i].name;
   }
   for (const FencedTensor& packed : code.prepared) {
@@ -188,6 +245,14 @@ std::optional<std::string> Harness::find_broken_fence(const LoadedCode& code) co
   }
   for (const gpu::Array& argument : code.gpu_arguments) {
     if (!fences_stand(argument)) return "wrote next to an input";
+  }
+  // On a CPU such a write faults.
+  for (size_t i = 0; task_.is_foreign && is_on_gpu && i < inputs_.size(); ++i) {
+    const Tensor& input = inputs_[i].tensor();
+    const Tensor now(input.dtype(), input.shape());
+    gpu_inputs_[i].download(now);
+    if (!std::ranges::equal(now.bytes(), input.bytes()))
+      return "wrote to its input " + task_.inputs[i].name;
   }
   return std::nullopt;
 }
@@ -217,11 +282,11 @@ double Harness::sample(const LoadedCode& code, int calls) {
   }
   const auto arguments = arguments_for(code, code.arguments, calls);
   const Watchdog watchdog(code.call_limit);
-  const auto start = std::chrono::steady_clock::now();
+  const std::chrono::nanoseconds start = executor_->clock();
   for (int i = 0; i < calls; ++i) {
     executor_->run_into(code.module, "main", arguments[has_cold_constants() ? i : 0], results_);
   }
-  return std::max(1e-9, Seconds(std::chrono::steady_clock::now() - start).count()) / calls;
+  return std::max(1e-9, Seconds(executor_->clock() - start).count()) / calls;
 }
 
 size_t Harness::memory_bytes() const {

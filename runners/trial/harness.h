@@ -39,7 +39,7 @@ class Harness {
   LoadedCode load(std::string_view module, Seconds call_limit);
 
   /// Keeps what the plain schedule computes from the timed inputs, and from inputs with each
-  /// `Oddity`. Returns why that cannot serve, if so.
+  /// `Oddity`, or for a foreign task from other random ones. Returns why that cannot serve, if so.
   std::optional<std::string> take_reference(LoadedCode plain);
   bool has_reference() const { return !cases_.empty(); }
 
@@ -49,6 +49,7 @@ class Harness {
   /// The seconds that one call takes, averaged over `calls` in a row.
   double sample(const LoadedCode& code, int calls);
 
+  bool is_foreign() const { return task_.is_foreign; }
   bool has_cold_constants() const { return cold_memory_ != nullptr; }
   size_t memory_bytes() const;
 
@@ -56,14 +57,19 @@ class Harness {
   struct Case {
     std::string description;  ///< Follows a mismatch.
     Expectation expectation;
+    std::byte unwritten{};  ///< What a foreign function finds in its integer outputs.
   };
 
   std::optional<size_t> find_input(const std::string& name) const;
   void guard_ends(const LoadedCode& code, bool faults) const;
   /// `inputs` are as many as the task's, but the code keeps its own constants.
   void call(const LoadedCode& code, const std::vector<Tensor>& inputs);
-  Computation plain_computation();
+  Computation plain_computation(std::byte unwritten = {});
+  void mark_unwritten(std::byte in_integers) const;
+  void add_case(std::string description, std::vector<Tensor> inputs, std::byte unwritten = {});
+  void take_given_inputs();
   void add_odd_cases();
+  void add_second_draw();
   /// The arguments of each call in a sample; only one list when they are all the same.
   template <typename Argument>
   std::vector<std::vector<Argument>> arguments_for(const LoadedCode& code,

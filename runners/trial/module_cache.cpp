@@ -21,6 +21,8 @@ BuiltModule ModuleCache::build_one(const TrialTask& task, const TrialCode& code)
   if (!builder_) return {{}, Failure::build_error, "this runner has no compiler"};
   try {
     return {builder_(task, code.schedule), Failure::none, {}};
+  } catch (const BuildInterrupted&) {
+    return {};
   } catch (const Error& error) {
     return {{}, Failure::build_error, error.what()};
   } catch (const std::bad_alloc&) {

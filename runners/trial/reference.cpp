@@ -123,8 +123,14 @@ std::optional<std::string> Reference::find_mismatch(const Tensor& actual) const 
   }
   for (int64_t i = 0; i < actual.element_count(); ++i) {
     if (agrees(actual, i)) continue;
+    const auto size = static_cast<size_t>(byte_size(actual.dtype()));
+    const bool is_unwritten =
+        is_float(actual.dtype()) &&
+        std::cmp_equal(std::ranges::count(actual.bytes().subspan(i * size, size), std::byte{0xff}),
+                       size);
     return fmt::format("{} is {} and should be {}", position_text(actual.shape(), i),
-                       element_text(actual, i), element_text(expected_, i));
+                       is_unwritten ? "not written" : element_text(actual, i),
+                       element_text(expected_, i));
   }
   return std::nullopt;
 }

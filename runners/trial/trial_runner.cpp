@@ -53,7 +53,8 @@ class TrialRunner::State {
         result.measurements.push_back(judge(batch, batch.candidates[i], built[i + 2], stop));
       }
     } catch (const BatchProblem& problem) {
-      if (result.measurements.empty() && !stop.stop_requested()) {
+      if (result.measurements.empty() && !stop.stop_requested() &&
+          problem.failure != Failure::interrupted) {
         return {.problem = problem.what, .incumbent_failed = problem.incumbent_failed};
       }
     }
@@ -90,12 +91,13 @@ class TrialRunner::State {
                          order.role == Order::Role::incumbent, result.failure};
     };
     if (!holdings.has_reference) {
-      install({Order::Role::plain, {}, batch.reference_limit}, plain, "the plain schedule");
+      install({Order::Role::plain, {}, batch.reference_limit}, plain, reference_name(batch.task));
     }
-    const ContentHash schedule = content_hash(batch.incumbent.schedule);
+    const ContentHash schedule = content_hash(batch.incumbent.schedule + batch.incumbent.module);
     if (holdings.incumbent != schedule && !batch.only_check) {
-      install({Order::Role::incumbent, schedule, batch.reference_limit}, incumbent,
-              "the incumbent");
+      install(
+          {Order::Role::incumbent, schedule, batch.reference_limit}, incumbent,
+          batch.task.is_foreign ? "the setting that others are timed against" : "the incumbent");
     }
   }
 

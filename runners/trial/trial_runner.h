@@ -8,12 +8,23 @@
 #include "rpc/trial.h"
 #include "runners/base/this_device.h"
 #include "runners/trial/sandbox.h"
+#include "runtime/base/error.h"
 
 namespace hone {
 
 /// Returns the bytes of the trial module for one schedule, given as text. It is called from several
 /// threads at once.
 using TrialBuilder = std::function<std::string(const TrialTask& task, const std::string& schedule)>;
+
+/// From a builder, when the failure says nothing about the candidate.
+class BuildInterrupted : public Error {
+ public:
+  using Error::Error;
+};
+
+inline const char* reference_name(const TrialTask& task) {
+  return task.is_foreign ? "the reference" : "the plain schedule";
+}
 
 /// Builds, checks and times candidates on this machine. Generated code runs in a worker process,
 /// which is replaced after a crash, a hang or a wrong result.

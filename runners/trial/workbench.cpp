@@ -65,8 +65,13 @@ Measurement Workbench::carry_out(const Order& order, std::string_view module) {
   }
   if (const std::optional<std::string> fault = harness.check(code)) return wrong(*fault);
   if (order.role == Order::Role::untimed) return {};
-  if (is_candidate)
-    return time_against_incumbent(cached, code, order.role == Order::Role::finalist);
+  if (is_candidate) {
+    Measurement timed = time_against_incumbent(cached, code, order.role == Order::Role::finalist);
+    // A user's function may keep state from call to call.
+    const std::optional<std::string> fault =
+        harness.is_foreign() ? harness.check(code) : std::nullopt;
+    return fault ? wrong(*fault + ", after being timed") : std::move(timed);
+  }
 
   cached.incumbent_seconds = harness.sample(code, 1);
   cached.incumbent = std::move(code);

@@ -55,6 +55,8 @@ void answer_order(Channel& parent, Workbench& workbench) {
     result = {.failure = Failure::out_of_memory, .detail = error.what()};
   } catch (const std::bad_alloc&) {
     result = {.failure = Failure::out_of_memory, .detail = "out of memory"};
+  } catch (const gpu::CodeRejected& error) {
+    result = {.failure = Failure::build_error, .detail = error.what()};
   } catch (const std::exception& error) {
     result = {.failure = Failure::crash, .detail = error.what()};
   }

@@ -7,6 +7,7 @@
 
 #include "runtime/base/source_node.h"
 #include "runtime/base/tensor.h"
+#include "runtime/devices/gpu/foreign_call.h"
 #include "runtime/target/target.h"
 #include "runtime/vm/sizes.h"
 
@@ -61,6 +62,8 @@ enum class Opcode : uint8_t {
   next_turn,     ///< Counts variable `index` up from 0, and unbinds all later variables.
   take_row,      ///< Makes the result, a copy of row `sizes[0]` of the argument.
   add_row,       ///< Lengthens the result by the argument, as one more row.
+  restore,  ///< Makes the result, a copy of the argument for a kernel to change. Timings leave it
+            ///< out.
 };
 
 /// One way to run a kernel instruction. The kernel's buffers are `inputs`, then the results.
@@ -127,6 +130,7 @@ struct GpuLaunch {
   std::vector<int32_t> buffers;
   int32_t shared_bytes = 0;               ///< Beyond what the code declares.
   std::vector<GpuTensorMap> tensor_maps;  ///< The function takes these last.
+  std::optional<gpu::ForeignCall> foreign;
 };
 
 /// A kernel as grids that run one after another.
@@ -137,6 +141,7 @@ struct GpuCode {
   bool checks_indices = false;
   std::vector<GpuLaunch> launches;
   bool needs_wgmma = false;
+  std::optional<std::string> flags;  ///< For the driver's compiler, if the code is not Hone's.
 };
 
 /// One kernel under one schedule.

@@ -96,11 +96,11 @@ class Printer {
   }
 
   std::string operation(const Instruction& instruction) const {
-    constexpr std::array<std::string_view, 20> names{
-        "kernel",       "reshape",      "move",        "release",  "bind_size",
-        "require",      "jump",         "jump_unless", "call",     "closure",
-        "call_closure", "call_host",    "sort",        "suppress", "finish",
-        "grow",         "finish_early", "next_turn",   "take_row", "add_row"};
+    constexpr std::array<std::string_view, 21> names{
+        "kernel",   "reshape",     "move",   "release", "bind_size",    "require",
+        "jump",     "jump_unless", "call",   "closure", "call_closure", "call_host",
+        "sort",     "suppress",    "finish", "grow",    "finish_early", "next_turn",
+        "take_row", "add_row",     "restore"};
     std::string text(names.at(static_cast<size_t>(instruction.opcode)));
     for (const std::string& part : {subject(instruction), list(instruction.args, operand_text)}) {
       if (!part.empty()) text += " " + part;

@@ -165,6 +165,10 @@ void Executor::set_profiler(std::function<void(const KernelEvent&)> profiler) {
 
 void Executor::poison_scratch(bool on) { state_->machine.poisons_scratch = on; }
 
+std::chrono::nanoseconds Executor::clock() const {
+  return std::chrono::steady_clock::now().time_since_epoch() - state_->machine.restoring_time;
+}
+
 int64_t Executor::peak_bytes() const {
   int64_t bytes = state_->cpu.peak_bytes();
   for (const auto& [device, launcher] : state_->gpus) bytes += launcher.peak_bytes();
@@ -205,9 +209,9 @@ void SavedCall::share_tensors_with(const SavedCall& other) {
 std::chrono::nanoseconds SavedCall::time() {
   using namespace std::chrono_literals;
   if (module_.device() == nullptr) {
-    const auto start = std::chrono::steady_clock::now();
+    const std::chrono::nanoseconds start = executor_->clock();
     (*this)();
-    return std::chrono::steady_clock::now() - start;
+    return executor_->clock() - start;
   }
   const auto mean_of = [&](int64_t calls) {
     for (int64_t i = 0; i < calls; ++i)

@@ -92,6 +92,10 @@ class Executor {
   /// wrote then cannot pass a check on what an earlier kernel left there.
   void poison_scratch(bool on);
 
+  /// A clock for timing calls on the CPU. It stands still while an argument that a function changes
+  /// is being restored.
+  std::chrono::nanoseconds clock() const;
+
   /// The most arena and scratch that any call has needed.
   int64_t peak_bytes() const;
 

@@ -127,6 +127,7 @@ std::chrono::nanoseconds GpuLauncher::launch(const Module::Loaded& module, const
     for (const int32_t buffer : shape.buffers) launch.buffers.push_back(addresses.at(buffer));
     launch.sizes.assign(call.sizes.begin(), call.sizes.end());
     launch.shared_bytes = shape.shared_bytes;
+    launch.foreign = shape.foreign;
     for (const GpuTensorMap& map : shape.tensor_maps)
       launch.tensor_maps.push_back(
           tensor_map_of(map, addresses.at(map.buffer), code.sizes, call.sizes));

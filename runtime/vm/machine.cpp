@@ -175,6 +175,8 @@ void Machine::execute(const Instruction& instruction) {
     case Opcode::take_row:
       return take_row(*launcher_, read(args[0]), frame().evaluate(instruction.sizes[0]),
                       frame()[instruction.results[0].operand]);
+    case Opcode::restore:
+      return restore(instruction);
     case Opcode::add_row:
       return add_row(*launcher_, read(args[0]), frame()[instruction.results[0].operand],
                      instruction.results[0].name);
@@ -247,6 +249,16 @@ void Machine::reshape(const Instruction& instruction) {
     throw InputError("cannot reshape [{}] to [{}] for \"{}\"", fmt::join(source.shape, ", "),
                      fmt::join(value.shape, ", "), result.name);
   }
+}
+
+void Machine::restore(const Instruction& instruction) {
+  const auto start = std::chrono::steady_clock::now();
+  make_results(instruction);
+  const Value& source = read(instruction.args[0]);
+  const Value& copy = frame()[instruction.results[0].operand];
+  if (copy.byte_count() != source.byte_count()) throw InputError("the module is damaged");
+  launcher_->copy({&source}, {&copy}, source.byte_count());
+  restoring_time += std::chrono::steady_clock::now() - start;
 }
 
 void Machine::grow(const Instruction& instruction) {

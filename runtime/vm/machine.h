@@ -46,6 +46,7 @@ class Machine {
   std::map<std::string, HostFunction> host_functions;
   std::function<void(const KernelEvent&)> profiler;
   bool poisons_scratch = false;
+  std::chrono::nanoseconds restoring_time{};  ///< Of all calls so far.
 
  private:
   template <typename Input>
@@ -75,6 +76,7 @@ class Machine {
   void run_kernel(const Instruction& instruction);
   void profile_kernel(const Variant& variant, std::chrono::nanoseconds time) const;
   void reshape(const Instruction& instruction);
+  void restore(const Instruction& instruction);
   void grow(const Instruction& instruction);
   void assign_results(const Instruction& instruction, Frame& to, Frame& from,
                       std::span<const Operand> values);

@@ -140,7 +140,8 @@ void Module::Loaded::load_on_gpu(const std::string& device_name) {
     for (const vm::GpuLaunch& launch : kernel.gpu.value().launches)
       names.push_back(launch.function);
     gpu_functions.emplace_back();
-    if (!names.empty()) gpu_functions.back() = device->load(kernel.gpu->code, names);
+    if (!names.empty())
+      gpu_functions.back() = device->load(kernel.gpu->code, names, kernel.gpu->flags);
   }
   gpu_weights = gpu::copies_of(*device, executable.weights);
   for (const gpu::Array& weight : gpu_weights) weights.emplace_back().borrow(weight);

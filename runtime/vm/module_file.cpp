@@ -121,12 +121,22 @@ auto store_tensor_map(FlatBufferBuilder& builder, const GpuTensorMap& map) {
                                           &map.strides, &map.box);
 }
 
+auto store_foreign_call(FlatBufferBuilder& builder, const gpu::ForeignCall& call) {
+  const std::vector<int64_t> grid(call.grid.begin(), call.grid.end());
+  const std::vector<int64_t> block(call.block.begin(), call.block.end());
+  std::vector<stored::ForeignArgument> arguments;
+  for (const auto& [buffer, bytes, bits] : call.arguments)
+    arguments.emplace_back(buffer, bytes, bits);
+  return stored::CreateForeignCallDirect(builder, &grid, &block, &arguments);
+}
+
 auto store_launch(FlatBufferBuilder& builder, const GpuLaunch& launch) {
   const auto function = builder.CreateString(launch.function);
   const auto buffers = builder.CreateVector(launch.buffers);
   const auto maps = store_each(builder, launch.tensor_maps, store_tensor_map);
+  const auto foreign = launch.foreign ? store_foreign_call(builder, *launch.foreign) : 0;
   return stored::CreateGpuLaunch(builder, function, launch.blocks, launch.threads, buffers,
-                                 launch.shared_bytes, maps);
+                                 launch.shared_bytes, maps, foreign);
 }
 
 auto store_gpu_code(FlatBufferBuilder& builder, const GpuCode& gpu) {
@@ -135,8 +145,9 @@ auto store_gpu_code(FlatBufferBuilder& builder, const GpuCode& gpu) {
   const auto nodes = store_size_nodes(builder, gpu.sizes);
   const auto scratch = builder.CreateVector(gpu.scratch_bytes);
   const auto launches = store_each(builder, gpu.launches, store_launch);
+  const auto flags = gpu.flags ? builder.CreateString(*gpu.flags) : 0;
   return stored::CreateGpuCode(builder, code, variables, nodes, scratch, gpu.checks_indices,
-                               launches, gpu.needs_wgmma);
+                               launches, gpu.needs_wgmma, flags);
 }
 
 auto store_source_nodes(FlatBufferBuilder& builder, const SourceNodes& nodes) {
@@ -279,11 +290,26 @@ GpuTensorMap read_tensor_map(const stored::GpuTensorMap& map) {
           to_vector(map.box())};
 }
 
+gpu::ForeignCall read_foreign_call(const stored::ForeignCall& stored) {
+  gpu::ForeignCall call;
+  require_intact(stored.grid()->size() == call.grid.size() &&
+                 stored.block()->size() == call.block.size());
+  std::ranges::copy(to_vector(stored.grid()), call.grid.begin());
+  std::ranges::copy(to_vector(stored.block()), call.block.begin());
+  for (const stored::ForeignArgument& argument : to_vector(stored.arguments())) {
+    require_intact(argument.buffer() >= 0 ||
+                   std::cmp_less_equal(argument.bytes(), sizeof(uint64_t)));
+    call.arguments.push_back({argument.buffer(), argument.bytes(), argument.bits()});
+  }
+  return call;
+}
+
 GpuLaunch read_launch(const stored::GpuLaunch& stored) {
   GpuLaunch launch{stored.function()->str(), stored.blocks(), stored.threads(),
                    to_vector(stored.buffers()), stored.shared_bytes()};
   if (stored.tensor_maps() != nullptr)
     launch.tensor_maps = read_each(stored.tensor_maps(), read_tensor_map);
+  if (stored.foreign() != nullptr) launch.foreign = read_foreign_call(*stored.foreign());
   return launch;
 }
 
@@ -294,7 +320,8 @@ std::optional<GpuCode> read_gpu_code(const stored::GpuCode* gpu) {
                  to_vector(gpu->scratch_bytes()),
                  gpu->checks_indices(),
                  read_each(gpu->launches(), read_launch),
-                 gpu->needs_wgmma()};
+                 gpu->needs_wgmma(),
+                 gpu->flags() != nullptr ? std::optional(gpu->flags()->str()) : std::nullopt};
 }
 
 SourceNodes read_source_nodes(const stored::SourceNodes& stored) {

@@ -144,6 +144,7 @@ class FunctionCheck {
       case Opcode::take_row:
         return args == 1 && results == 1 && instruction.sizes.size() == 1;
       case Opcode::add_row:
+      case Opcode::restore:
         return args == 1 && results == 1;
       case Opcode::release:
       case Opcode::call_host:

@@ -8,10 +8,12 @@
 #include "compiler/library/static_library.h"
 #include "runtime/base/file.h"
 #include "runtime/base/host_lock.h"
+#include "session/base/model_file.h"
 #include "session/base/output_file.h"
 #include "session/base/stop.h"
 #include "session/instructions/check.h"
 #include "session/model/instructions.h"
+#include "session/planning/open_problem.h"
 #include "session/planning/sync_model.h"
 #include "session/planning/variants.h"
 #include "session/prices/prices.h"
@@ -83,6 +85,26 @@ size_t write_library(const std::filesystem::path& file, const StaticLibrary& lib
   return library.archive.size();
 }
 
+Compilation compile_problem(const std::filesystem::path& path, const std::filesystem::path& file,
+                            const CompileOptions& options, bool require_tuned) {
+  if (has_extension(file, ".a"))
+    throw InputError("a problem compiles to an .h file of its parameters, or to an .hmod file");
+  const bool is_header = is_header_file(file);
+  is_header ? require_place_for_parameters(file) : require_place_for_module(file);
+  const OpenProblem problem(path, options);
+  const ChosenSetting chosen = problem.only_setting();
+  const KernelPlan plan{.name = problem.tasks().problem().tuned.function,
+                        .origin = chosen.winner ? ScheduleOrigin::tuned : ScheduleOrigin::analytic,
+                        .reason = chosen.reason};
+  Compilation made{problem.target(), {plan}, {}, chosen.setting};
+  if (require_tuned && !chosen.winner) return made;
+  const Bytes bytes =
+      is_header ? copy_bytes(source::macros_of(chosen.setting)) : problem.build(chosen);
+  write_file(file, bytes.view());
+  made.bytes = bytes.size;
+  return made;
+}
+
 }  // namespace
 
 Model load_model(const std::filesystem::path& path, const CompileOptions& options) {
@@ -119,6 +141,10 @@ Bytes compile(Model model, const std::vector<KernelPlan>& plans, const LoopPass&
 }
 
 Bytes compile_file(const std::filesystem::path& path, const CompileOptions& options) {
+  if (is_problem_file(path)) {
+    const OpenProblem problem(path, options);
+    return problem.build(problem.only_setting());
+  }
   Model model = load_model(path, options);
   const std::vector<KernelPlan> plans = plan_kernels(model, options);
   return compile(std::move(model), plans, {}, options.target.fleet.stop);
@@ -126,6 +152,7 @@ Bytes compile_file(const std::filesystem::path& path, const CompileOptions& opti
 
 Compilation compile_to_file(const std::filesystem::path& model, const std::filesystem::path& file,
                             const CompileOptions& options, bool require_tuned) {
+  if (is_problem_file(model)) return compile_problem(model, file, options, require_tuned);
   const bool is_library = has_extension(file, ".a");
   is_library ? require_place_for_library(file) : require_place_for_module(file);
   Model loaded = load_model(model, options);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "session/planning/plan_kernels.h"
+#include "session/problems/source/settings.h"
 
 namespace hone {
 
@@ -27,11 +28,13 @@ Bytes compile_file(const std::filesystem::path& path, const CompileOptions& opti
 struct Compilation {
   Target target;
   std::vector<KernelPlan> plans;
-  std::optional<size_t> bytes;  ///< Of the file, if it was written.
+  std::optional<size_t> bytes;                ///< Of the file, if it was written.
+  std::optional<source::Setting> parameters;  ///< Of a problem.
 };
 
 /// Writes a module, or for an `.a` file a static library and its header, with the greatest of the
 /// options' sizes as its bounds. With `require_tuned`, it writes nothing if a kernel lacks tuning.
+/// For a problem it writes a module, or a header with its parameters.
 Compilation compile_to_file(const std::filesystem::path& model, const std::filesystem::path& file,
                             const CompileOptions& options, bool require_tuned);
 

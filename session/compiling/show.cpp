@@ -17,6 +17,7 @@
 #include "runtime/vm/module_file.h"
 #include "session/base/model_file.h"
 #include "session/model/likely_sizes.h"
+#include "session/planning/open_problem.h"
 
 namespace hone {
 namespace {
@@ -167,6 +168,26 @@ std::vector<ShownPart> show_kernels(const std::vector<Subject>& subjects,
   return parts;
 }
 
+std::vector<ShownPart> show_problem(const OpenProblem& problem, const std::string& stage) {
+  std::string text;
+  if (stage == "graph" || stage == "space") {
+    const source::ProblemFile& file = problem.tasks().problem();
+    for (const auto& [name, values] : file.parameters)
+      text += fmt::format("{}: {}\n", name, fmt::join(values, ", "));
+    for (const Expr& constraint : file.constraints)
+      text += fmt::format("where {}\n", to_text(constraint));
+  } else if (stage == "schedule") {
+    for (const auto& [sizes, setting, winner, reason] : problem.settings())
+      text += fmt::format("# {}{}{}\n{}", to_text(sizes), sizes.empty() ? "" : ": ",
+                          winner ? "tuned" : "default: " + reason, source::to_text(setting));
+  } else if (stage == "bytecode") {
+    text = vm::disassemble(vm::read_module(problem.build(problem.only_setting())));
+  } else {
+    throw InputError("a problem has the stages space, schedule and bytecode");
+  }
+  return {{.text = text}};
+}
+
 }  // namespace
 
 const std::vector<std::string>& stage_names() {
@@ -184,9 +205,14 @@ std::vector<ShownPart> show(const std::filesystem::path& path, const ShowRequest
       (stage == "graph" || stage == "bytecode"))
     throw InputError("the stage {} shows the whole program; for one kernel, add --stage kernels",
                      stage);
+  if (is_problem_file(path)) return show_problem(OpenProblem(path, options), stage);
   if (!is_model_file(path)) {
     const vm::Executable executable = vm::read_module(map_file(path), path);
     if (stage == "graph" || stage == "bytecode") return {{.text = vm::disassemble(executable)}};
+    if (std::ranges::any_of(executable.kernels,
+                            [](const auto& each) { return each.source.empty(); }))
+      throw InputError("{} holds a user's own code, so it has only the stage bytecode",
+                       path.string());
     return show_kernels(subjects_of(executable), request, executable.target);
   }
   Model model = load_model(path, options);

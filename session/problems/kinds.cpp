@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "session/problems/kernel/kernel_problem.h"
+#include "session/problems/source/source_problem.h"
 
 namespace hone {
 namespace {
@@ -20,8 +21,14 @@ std::unique_ptr<tuner::Problem> read(const StoredTask& task) {
   return std::make_unique<Problem>(task);
 }
 
+/// A job must not make a runner start a compiler, which no sandbox confines.
+std::string refuse_to_build(const TrialTask& /*task*/, const std::string& /*candidate*/) {
+  throw InputError("a user's code is built on the machine that has its problem file");
+}
+
 /// The first row that matches counts. A kernel's text has no prefix, so its row is the last.
 constexpr Kind kinds[] = {
+    {source::task_prefix, read<source::SourceProblem>, refuse_to_build},
     {"", read<KernelProblem>, build_kernel_trial},
 };
 

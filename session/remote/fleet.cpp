@@ -88,7 +88,9 @@ class Fleet::State {
                                               {.failure = Failure::interrupted});
     Part whole{number, std::move(job)};
     for (size_t i = 0; i < whole.job.batch.candidates.size(); ++i) whole.positions.push_back(i);
-    send(std::move(whole), pulse().builders < pulse().devices);
+    // A user's code is built where its files and its compiler are.
+    const bool is_foreign = whole.job.batch.task.is_foreign && !embedded_;
+    send(std::move(whole), is_foreign || pulse().builders < pulse().devices);
     return number;
   }
 
@@ -146,8 +148,12 @@ class Fleet::State {
     const std::string key = task_key(stored_task(part.job));
     std::vector<BuiltModule> built = modules_.build(content_hash(key), batch.task, codes, {});
 
+    if (built[0].failure == Failure::interrupted || built[1].failure == Failure::interrupted)
+      return false;
     if (built[0].failure != Failure::none) {
-      settle(part, {.problem = "the plain schedule failed: " + built[0].detail}, host_name());
+      settle(part,
+             {.problem = fmt::format("{} failed: {}", reference_name(batch.task), built[0].detail)},
+             host_name());
       return false;
     }
     if (built[1].failure != Failure::none) {

@@ -24,8 +24,8 @@ void refuse_idle_options(const std::vector<std::filesystem::path>& modules,
                        : options.max_error                           ? "--max-error"
                                                                      : nullptr;
     if (flag != nullptr) {
-      throw InputError("{} is already compiled; {} needs an .onnx or .hone file", path.string(),
-                       flag);
+      throw InputError("{} is already compiled; {} needs an .onnx, .hone or .toml file",
+                       path.string(), flag);
     }
     if (options.target.name.empty()) return;
     const Target compiled = PortableModule::open(path, options).module.target();

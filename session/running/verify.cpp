@@ -10,9 +10,12 @@
 #include "compiler/graph/walk.h"
 #include "runners/trial/expectation.h"
 #include "runners/trial/inputs.h"
+#include "session/base/model_file.h"
 #include "session/compiling/compile.h"
 #include "session/model/instructions.h"
+#include "session/planning/open_problem.h"
 #include "session/remote/call_modules.h"
+#include "session/remote/fleet.h"
 #include "session/running/inputs.h"
 #include "session/running/open_module.h"
 
@@ -115,11 +118,51 @@ struct Comparison {
   }
 };
 
+/// The code is the user's, so it is checked as in tuning, in a sandbox.
+std::vector<OutputCheck> verify_problem(const OpenProblem& problem) {
+  const source::SourceBuilder& builder = problem.builder();
+  const auto build = [&](const TrialTask& task, const std::string& candidate) {
+    const Bytes module = candidate == source::reference_candidate
+                             ? builder.build_reference(task.sizes, {})
+                             : builder.build(source::parse_setting(candidate), task.sizes, {});
+    return std::string(module.view());
+  };
+  const std::vector<ChosenSetting> settings = problem.settings();
+  Fleet fleet(devices_for(problem.options().target), build);
+  const auto limit =
+      std::chrono::ceil<std::chrono::milliseconds>(problem.tasks().problem().timeout);
+  std::vector<OutputCheck> checks;
+  for (const ChosenSetting& chosen : settings) {
+    const auto task = problem.tasks().at(chosen.sizes, fleet.target_to_time(), builder.compiler());
+    const TrialCode code{source::to_text(chosen.setting)};
+    fleet.submit({{.task = task->trial_task(1),
+                   .plain = {task->reference()},
+                   .incumbent = {task->reference()},
+                   .candidates = {code},
+                   .only_check = true,
+                   .call_limit = limit,
+                   .reference_limit = limit}});
+    std::optional<FinishedOrder> finished;
+    while (!finished) finished = fleet.wait(std::chrono::seconds(1));
+    if (!finished->result.problem.empty()) throw Error("{}", finished->result.problem);
+    const Measurement& outcome = finished->result.measurements.at(0);
+    checks.push_back({problem.tasks().problem().tuned.function, chosen.sizes, std::nullopt,
+                      outcome.failure == Failure::none
+                          ? ""
+                          : fmt::format("{}: {}", to_string(outcome.failure), outcome.detail)});
+  }
+  return checks;
+}
+
 }  // namespace
 
 std::vector<OutputCheck> verify_model(const std::filesystem::path& path,
                                       const std::vector<std::string>& inputs,
                                       const CompileOptions& options) {
+  if (is_problem_file(path)) {
+    if (!inputs.empty()) throw InputError("a problem file names its own inputs");
+    return verify_problem(OpenProblem(path, options));
+  }
   CompileOptions taking_inputs = options;
   taking_inputs.is_given = inputs_named_by(inputs);
   const Model model = load_model(path, taking_inputs);

@@ -12,8 +12,9 @@ namespace hone {
 struct OutputCheck {
   std::string name;
   Dimensions sizes;
-  double relative_error = 0;  ///< In the L2 norm, over the elements that are finite in both.
-  std::string problem;        ///< Empty when it passes.
+  /// In the L2 norm, over the elements that are finite in both. A problem's check has none.
+  std::optional<double> relative_error;
+  std::string problem;  ///< Empty when it passes.
 };
 
 /// Runs the model as `compile` would build it and with the plain schedules, and compares each

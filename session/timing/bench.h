@@ -20,6 +20,12 @@ struct BenchOptions {
   bool profile = false;
   std::stop_token stop;        ///< Makes timing on this machine throw `Error`.
   rpc::Generation generation;  ///< If there is one, it takes the place of sizes and inputs.
+  bool counters = false;
+  std::string save;     ///< A label to keep today's builds under, unless one is a regression.
+  std::string against;  ///< A label whose builds take turns with today's.
+  /// A result is a regression if its ratio is surely above this. Against a label, it is by default
+  /// one if it is slower.
+  std::optional<double> max_ratio;
 };
 
 struct GenerationResult {
@@ -39,9 +45,15 @@ struct BenchResult {
   std::optional<Ratio> ratio;
   std::optional<ModelProfile> profile;
   std::optional<GenerationResult> generation;  ///< Then `timing` is that of the whole of it.
+  std::map<std::string, double> counters;      ///< As `Meters::per_call` gives them.
+  std::string
+      label;  ///< If it is a kept build. The next result is today's, with its ratio to this.
+  std::string pool;
+  bool is_regression = false;
 };
 
-/// Times the modules' "main" in alternation, with inputs and outputs already in place.
+/// Times the modules' "main" in alternation, with inputs and outputs already in place. The
+/// request's key may list several pools, with commas between them.
 std::vector<BenchResult> bench(const std::vector<std::filesystem::path>& modules,
                                const BenchOptions& options);
 

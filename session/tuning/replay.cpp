@@ -33,6 +33,7 @@ Target target_for(const StoredTask& task, const Target& device, bool is_pool) {
 
 Measurement replay(const Record& record, const FleetRequest& request) {
   StoredTask task = record.task;
+  problem_of(task)->trial_task(0);  // It may refuse, whatever the device.
   FleetRequest devices = request;
   devices.device = device_for(task.target);
   devices.target = task.target;

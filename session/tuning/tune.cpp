@@ -10,7 +10,9 @@
 #include "compiler/frontend/onnx/optional_inputs.h"
 #include "compiler/frontend/onnx/parts.h"
 #include "compiler/kernel/sizes.h"
+#include "session/base/model_file.h"
 #include "session/running/inputs.h"
+#include "session/tuning/tune_problem.h"
 #include "session/tuning/tune_program.h"
 
 namespace hone {
@@ -88,6 +90,7 @@ TuneReport tune_parts(const std::string& name, std::vector<onnx::Part> parts,
 }  // namespace
 
 TuneReport tune(const std::filesystem::path& model, const TuneOptions& options) {
+  if (is_problem_file(model)) return tune_problem(model, options);
   const Clock::time_point start = Clock::now();
   if (!devices_for(options.compile.target).key.empty() && !exists(model))
     read_program(model);  // Before a long wait, say so.

@@ -24,6 +24,8 @@ struct TaskReport {
   std::optional<double> given_seconds;  ///< Of the user's own schedule.
   bool has_converged = false;
   std::string problem;  ///< Why it cannot be tuned; empty if it can.
+  /// The best setting of a problem, once the run has ended.
+  std::optional<std::vector<std::pair<std::string, std::string>>> parameters;
 };
 
 /// Which schedules compiling goes on with.
@@ -74,11 +76,20 @@ struct MixReport {
   std::vector<WideLayer> wide_layers;
 };
 
+/// A setting of a user's code that failed.
+struct FailedSetting {
+  std::string task;
+  std::string setting;  ///< On one line.
+  std::string cause;
+  std::string message;  ///< The compiler's, or the check's.
+};
+
 struct TuneReport {
   double seconds = 0;
   double search_seconds = 0;  ///< Spent on choosing trials and training the cost model.
   int64_t trials = 0;
-  std::map<std::string, int64_t> failed;  ///< By cause.
+  std::map<std::string, int64_t> failed;       ///< By cause.
+  std::vector<FailedSetting> failed_settings;  ///< The first few of each cause.
   std::vector<TaskReport> tasks;
   /// Kendall's tau between predicted and measured times, over trials that had not been seen.
   std::optional<double> model_correlation;

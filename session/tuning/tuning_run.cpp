@@ -4,6 +4,7 @@
 
 #include "runtime/base/host_lock.h"
 #include "session/base/deadline.h"
+#include "session/problems/source/settings.h"
 
 namespace hone {
 namespace {
@@ -120,20 +121,45 @@ bool TuningRun::take_result() {
       ++failed_[std::string(to_string(measurement.failure))];
     }
   }
-  if (options_->on_warning) warn_of_failures(assignment, *finished);
+  if (assignment.batch.task.is_foreign) {
+    note_failed_settings(*finished);
+  } else if (options_->on_warning) {
+    warn_of_failures(assignment, *finished);
+  }
+  const tuner::TaskTuner& task = task_of(assignment);
+  const bool was_alive = task.error().empty();
   const Seconds gap = Clock::now() - std::exchange(last_result_, Clock::now());
   tuner_.tell(assignment, finished->result, gap.count() * fleet_->devices());
+  if (was_alive && !task.error().empty())
+    options_->warn(
+        fmt::format("cannot tune {}: {}", task.task().problem->key().name, task.error()));
   return true;
+}
+
+/// A constraint that is missing can fail thousands of settings in the same way.
+void TuningRun::note_failed_settings(const FinishedOrder& finished) {
+  constexpr int most_shown = 3;
+  constexpr int most_kept = 25;
+  for (const StoredTrial& trial : finished.trials) {
+    if (trial.measurement.failure == Failure::none) continue;
+    const FailedSetting failed{
+        finished.task.name, source::in_one_line(source::parse_setting(trial.schedule)),
+        std::string(to_string(trial.measurement.failure)), trial.measurement.detail};
+    const auto earlier = std::ranges::count(failed_settings_, failed.cause, &FailedSetting::cause);
+    if (earlier < most_kept) failed_settings_.push_back(failed);
+    if (earlier < most_shown)
+      options_->warn(fmt::format("{} with {}: {}: {}", failed.task, failed.setting, failed.cause,
+                                 failed.message));
+    if (earlier == most_shown)
+      options_->warn(
+          fmt::format("more settings fail with {}; `hone report` lists them", failed.cause));
+  }
 }
 
 void TuningRun::warn_of_failures(const tuner::Assignment& assignment,
                                  const FinishedOrder& finished) const {
   const tuner::TaskTuner& task = task_of(assignment);
   const std::string& name = task.task().problem->key().name;
-  const BatchResult& result = finished.result;
-  if (!result.problem.empty() && !result.incumbent_failed && task.error().empty()) {
-    options_->on_warning(fmt::format("cannot tune {}: {}", name, result.problem));
-  }
   for (const StoredTrial& trial : finished.trials) {
     const Failure failure = trial.measurement.failure;
     if (failure != Failure::none && trial.schedule == task.task().given) {
@@ -156,6 +182,7 @@ TuneReport TuningRun::report() const {
   TuneReport report{.seconds = Seconds(Clock::now() - start_).count(),
                     .search_seconds = Seconds(search_time_).count(),
                     .failed = failed_,
+                    .failed_settings = failed_settings_,
                     .ran_out_of_time = ran_out_of_time_};
   for (const tuner::TaskTuner& task : tuner_.tasks())
     report.trials += report.tasks.emplace_back(report_on(task)).trials;

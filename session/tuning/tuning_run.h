@@ -40,6 +40,7 @@ class TuningRun {
   const tuner::TaskTuner& task_of(const tuner::Assignment& assignment) const {
     return tuner_.tasks()[assignment.task];
   }
+  void note_failed_settings(const FinishedOrder& finished);
   void warn_of_failures(const tuner::Assignment& assignment, const FinishedOrder& finished) const;
 
   tuner::Tuner tuner_;
@@ -49,6 +50,7 @@ class TuningRun {
   Clock::time_point start_;
   std::map<uint64_t, tuner::Assignment> out_;  ///< By order number.
   std::map<std::string, int64_t> failed_;
+  std::vector<FailedSetting> failed_settings_;
   Clock::time_point last_result_ = Clock::now();
   Clock::duration search_time_{};
   bool ran_out_of_time_ = false;

@@ -11,6 +11,7 @@
 #include "session/problems/kinds.h"
 #include "tests/replay/judge.h"
 #include "tests/replay/record.h"
+#include "tests/replay/table_problem.h"
 #include "tests/replay/train.h"
 
 namespace hone::replay {
@@ -51,11 +52,16 @@ void run(Words words) {
   const std::string verb = words.size() < 2 ? "" : words[0];
   if (verb == "search") return record(words[1], words.subspan(2), record_searches);
   if (verb == "random") return record(words[1], words.subspan(2), record_at_random);
+  if (verb == "table" && words.size() == 4)
+    return fmt::print(
+        "[{}]",
+        fmt::join(trials_on_table(words[1], std::stoi(words[2]), std::stoi(words[3])), ", "));
   if (verb == "train") return train(words.subspan(1));
   if (verb == "judge" && words.size() == 4)
     return judge(words[1], words[2] == "kind" ? Unseen::kind : Unseen::task, std::stoi(words[3]));
   throw InputError(
-      "usage: replay search|random FILE TASK... | train FILE... | judge FILE task|kind SEEDS");
+      "usage: replay search|random FILE TASK... | train FILE... | "
+      "judge FILE task|kind SEEDS | table FILE SEEDS TRIALS");
 }
 
 }  // namespace

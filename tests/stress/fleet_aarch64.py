@@ -16,6 +16,7 @@ from tests.stress.loopback_tracker import serving, tracker
 MOST_BYTES = 10_000_000
 TRIALS = 4
 CONVOLUTION = ROOT / "examples/convolution.hone"
+STENCIL = ROOT / "examples/problems/stencil.toml"
 
 
 def require(holds: bool, finding: str) -> None:
@@ -24,12 +25,12 @@ def require(holds: bool, finding: str) -> None:
         raise SystemExit(1)
 
 
-def check_tuning(pool: list[str]) -> None:
-    report = hone("tune", CONVOLUTION, *pool, "--trials", TRIALS)
+def check_tuning(model: Path, *flags: str) -> None:
+    report = hone("tune", model, *flags, "--trials", TRIALS)
     failed = sum(report["failed"].values())
     require(
         report["trials"] == TRIALS and failed == 0,
-        f"it made {report['trials']} trials of a convolution, and {failed} failed",
+        f"it made {report['trials']} trials of {model.name}, and {failed} failed",
     )
 
 
@@ -55,7 +56,7 @@ def check_compiling_alone(expected: Path, database: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cross_build", type=Path)
-    parser.add_argument("model", type=Path)
+    parser.add_argument("model", type=Path, nargs="?")
     arguments = parser.parse_args()
     runner = arguments.cross_build / "bin/hone-runner"
     size = runner.stat().st_size
@@ -74,8 +75,10 @@ def main() -> None:
                     device["target_details"]["triple"].startswith("aarch64"),
                     f"it registers as {device['target']}",
                 )
-                check_tuning(pool)
-                check_outputs(arguments.model, pool, folder)
+                check_tuning(CONVOLUTION, *pool)
+                check_tuning(STENCIL, *pool, "--dim", "n=67")
+                if arguments.model:
+                    check_outputs(arguments.model, pool, folder)
                 hone("compile", CONVOLUTION, *pool, "--require-tuned", "-o", folder / "pool.hmod")
             hone("db", "backup", folder / "copy.db")
         check_compiling_alone(folder / "pool.hmod", folder / "copy.db")

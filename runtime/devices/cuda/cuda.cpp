@@ -72,8 +72,8 @@ class CudaDevice : public Device {
     transfer(driver().cuMemcpyDtoDAsync_v2, to.pointer(), from.pointer(), bytes);
   }
 
-  std::vector<Function> load(const std::string& code,
-                             const std::vector<std::string>& names) override {
+  std::vector<Function> load(const std::string& code, const std::vector<std::string>& names,
+                             const std::optional<std::string>& /*flags*/) override {
     const Current current(context());
     std::array<char, 4096> log{};
     std::array options{error_log_buffer, error_log_buffer_size};
@@ -81,7 +81,7 @@ class CudaDevice : public Device {
     Handle module = nullptr;
     if (const int status = driver().cuModuleLoadDataEx.unchecked(
             &module, code.c_str(), options.size(), options.data(), values.data())) {
-      throw Error("the driver cannot compile a kernel: {}\n{}", explain(status), log.data());
+      throw CodeRejected("the driver cannot compile a kernel: {}\n{}", explain(status), log.data());
     }
     const std::shared_ptr<void> owner = own(context(), module, driver().cuModuleUnload.unchecked);
     std::vector<Function> functions;

@@ -24,8 +24,14 @@ EncodedTensorMap encode(const TensorMap& map) {
 }  // namespace
 
 PackedLaunch::PackedLaunch(const Launch& launch) {
-  for (const Address buffer : launch.buffers) values_.push_back(buffer.pointer());
-  values_.insert(values_.end(), launch.sizes.begin(), launch.sizes.end());
+  if (launch.foreign) {
+    for (const auto& [buffer, bytes, bits] : launch.foreign->arguments)
+      values_.push_back(
+          buffer == ForeignCall::Argument::scalar ? bits : launch.buffers.at(buffer).pointer());
+  } else {
+    for (const Address buffer : launch.buffers) values_.push_back(buffer.pointer());
+    values_.insert(values_.end(), launch.sizes.begin(), launch.sizes.end());
+  }
   for (const TensorMap& map : launch.tensor_maps) maps_.push_back(encode(map));
   for (uint64_t& value : values_) parameters_.push_back(&value);
   for (EncodedTensorMap& map : maps_) parameters_.push_back(&map);
@@ -34,13 +40,18 @@ PackedLaunch::PackedLaunch(const Launch& launch) {
            .block = {static_cast<unsigned>(launch.threads), 1, 1},
            .shared_bytes = static_cast<unsigned>(launch.shared_bytes),
            .parameters = parameters_.data()};
+  for (size_t axis = 0; launch.foreign && axis < launch.foreign->grid.size(); ++axis) {
+    node_.grid[axis] = static_cast<unsigned>(launch.foreign->grid[axis]);
+    node_.block[axis] = static_cast<unsigned>(launch.foreign->block[axis]);
+  }
   if (launch.shared_bytes > 0)
     driver().cuFuncSetAttribute(node_.function, max_dynamic_shared_size_bytes, launch.shared_bytes);
 }
 
 void PackedLaunch::enqueue(Handle stream) const {
-  driver().cuLaunchKernel(node_.function, node_.grid[0], 1, 1, node_.block[0], 1, 1,
-                          node_.shared_bytes, stream, node_.parameters, nullptr);
+  driver().cuLaunchKernel(node_.function, node_.grid[0], node_.grid[1], node_.grid[2],
+                          node_.block[0], node_.block[1], node_.block[2], node_.shared_bytes,
+                          stream, node_.parameters, nullptr);
 }
 
 }  // namespace hone::gpu::cuda

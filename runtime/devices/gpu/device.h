@@ -3,10 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "runtime/base/error.h"
+#include "runtime/devices/gpu/foreign_call.h"
 #include "runtime/target/target.h"
 
 /// What the runtime asks of a GPU's driver. Every call waits for its work, may be made from any
@@ -73,8 +76,15 @@ struct Launch {
   std::vector<int64_t> sizes;
   int shared_bytes = 0;  ///< Beyond what the code declares.
   std::vector<TensorMap> tensor_maps;
+  std::optional<ForeignCall> foreign;  ///< It gives the grid and the arguments instead.
 
   bool operator==(const Launch&) const = default;
+};
+
+/// The driver's compiler does not take some code.
+class CodeRejected : public Error {
+ public:
+  using Error::Error;
 };
 
 /// A stream of the embedding program's, such as a `CUstream`.
@@ -100,9 +110,10 @@ class Device {
   virtual void download(std::span<std::byte> to, Address from) = 0;
   virtual void copy(Address to, Address from, int64_t bytes) = 0;
 
-  /// Has the driver compile `code`, and finds the functions in it.
-  virtual std::vector<Function> load(const std::string& code,
-                                     const std::vector<std::string>& names) = 0;
+  /// Has the driver compile `code`, and finds the functions in it. `flags` replace those that
+  /// suit Hone's own code. Throws `CodeRejected`.
+  virtual std::vector<Function> load(const std::string& code, const std::vector<std::string>& names,
+                                     const std::optional<std::string>& flags) = 0;
 
   virtual std::unique_ptr<Stream> make_stream() = 0;
 };

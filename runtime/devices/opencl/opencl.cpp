@@ -97,6 +97,7 @@ class Queue : public Stream {
     static std::mutex arguments;  // They are kept in the kernel, which threads share.
     const std::lock_guard lock(arguments);
     auto* const kernel = static_cast<cl_kernel>(launch.function.get());
+    if (launch.foreign) return enqueue_foreign(kernel, launch);
     cl_uint index = 0;
     const auto pass = [&](auto value) {
       driver().clSetKernelArg(kernel, index++, sizeof value, &value);
@@ -106,11 +107,49 @@ class Queue : public Stream {
       pass(buffer.offset);
     }
     for (const int64_t size : launch.sizes) pass(size);
-    const size_t threads = launch.threads;
-    const size_t total = launch.blocks * threads;
+    return start(kernel, {launch.blocks, 1, 1}, {launch.threads, 1, 1});
+  }
+
+  /// It takes no offsets, so each tensor becomes a buffer of its own.
+  Owned<cl_event> enqueue_foreign(cl_kernel kernel, const Launch& launch) const {
+    const ForeignCall& call = launch.foreign.value();
+    const auto count = ask<cl_uint>(driver().clGetKernelInfo, kernel, CL_KERNEL_NUM_ARGS);
+    if (count != call.arguments.size())
+      throw InputError("the kernel takes {} arguments, and is given {}", count,
+                       call.arguments.size());
+    std::vector<Owned<cl_mem>> parts;
+    for (cl_uint index = 0; const auto& [buffer, bytes, bits] : call.arguments) {
+      if (buffer == ForeignCall::Argument::scalar) {
+        if (driver().clSetKernelArg.unchecked(kernel, index++, bytes, &bits) == CL_SUCCESS)
+          continue;
+        throw InputError("the kernel's argument {} is no scalar of {} bytes", index, bytes);
+      }
+      const Address address = launch.buffers.at(buffer);
+      const cl_buffer_region region{static_cast<size_t>(address.offset),
+                                    static_cast<size_t>(std::max<int64_t>(bytes, 1))};
+      cl_mem part = parts
+                        .emplace_back(driver().clCreateSubBuffer(
+                            buffer_of(address), 0, CL_BUFFER_CREATE_TYPE_REGION, &region))
+                        .get();
+      if (driver().clSetKernelArg.unchecked(kernel, index++, sizeof(cl_mem), &part) != CL_SUCCESS)
+        throw InputError("the kernel's argument {} is no pointer to global memory", index);
+    }
+    return start(kernel, call.grid, call.block);
+  }
+
+  Owned<cl_event> start(cl_kernel kernel, const std::array<int64_t, 3>& grid,
+                        const std::array<int64_t, 3>& block) const {
+    std::array<size_t, 3> threads{};
+    std::array<size_t, 3> total{};
+    cl_uint rank = 1;
+    for (cl_uint axis = 0; axis < total.size(); ++axis) {
+      threads[axis] = block[axis];
+      total[axis] = grid[axis] * block[axis];
+      if (total[axis] > 1) rank = axis + 1;
+    }
     cl_event event = nullptr;
-    driver().clEnqueueNDRangeKernel(queue_.get(), kernel, 1, nullptr, &total, &threads, 0, nullptr,
-                                    &event);
+    driver().clEnqueueNDRangeKernel(queue_.get(), kernel, rank, nullptr, total.data(),
+                                    threads.data(), 0, nullptr, &event);
     return {event, driver().clReleaseEvent.unchecked};
   }
 
@@ -171,14 +210,14 @@ class OpenClDevice : public Device {
     transfers_.wait();
   }
 
-  std::vector<Function> load(const std::string& code,
-                             const std::vector<std::string>& names) override {
+  std::vector<Function> load(const std::string& code, const std::vector<std::string>& names,
+                             const std::optional<std::string>& flags) override {
     const char* source = code.c_str();
     const Owned<cl_program> program =
         driver().clCreateProgramWithSource(context_.get(), 1, &source, nullptr);
     if (const cl_int status = driver().clBuildProgram.unchecked(
-            program.get(), 1, &device_, options_.c_str(), nullptr, nullptr)) {
-      throw Error(
+            program.get(), 1, &device_, flags.value_or(options_).c_str(), nullptr, nullptr)) {
+      throw CodeRejected(
           "the driver cannot compile a kernel: OpenCL error {}\n{}", status,
           ask_text(driver().clGetProgramBuildInfo, program.get(), device_, CL_PROGRAM_BUILD_LOG));
     }

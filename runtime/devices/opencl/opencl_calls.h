@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "runtime/base/out_of_memory.h"
+#include "runtime/devices/gpu/device.h"
 #include "runtime/devices/gpu/driver.h"
 
 /// The part of OpenCL that Hone uses, with the types that Khronos's headers give it.
@@ -19,6 +20,9 @@ namespace hone::gpu::opencl {
   if (status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY ||
       status == CL_INVALID_BUFFER_SIZE)
     throw OutOfMemory(function);
+  if (status == CL_INVALID_WORK_GROUP_SIZE || status == CL_INVALID_WORK_ITEM_SIZE)
+    throw Error("the device or the kernel does not take a block of that size");
+  if (status == CL_INVALID_KERNEL_NAME) throw CodeRejected("the source has no kernel of that name");
   // With some drivers, running out of resources stands for a fault.
   throw Error("{} failed with OpenCL error {}{}", function, status,
               status == CL_OUT_OF_RESOURCES ? ": out of resources" : "");
@@ -56,10 +60,12 @@ struct Calls {
   HONE_CREATE(clCreateContext, clReleaseContext);
   HONE_CREATE(clCreateCommandQueue, clReleaseCommandQueue);
   HONE_CREATE(clCreateBuffer, clReleaseMemObject);
+  HONE_CREATE(clCreateSubBuffer, clReleaseMemObject);
   HONE_CREATE(clCreateProgramWithSource, clReleaseProgram);
   HONE_CREATE(clCreateKernel, clReleaseKernel);
   HONE_CALL(clBuildProgram);
   HONE_CALL(clGetProgramBuildInfo);
+  HONE_CALL(clGetKernelInfo);
   HONE_CALL(clSetKernelArg);
   HONE_CALL(clEnqueueWriteBuffer);
   HONE_CALL(clEnqueueReadBuffer);

@@ -1,6 +1,7 @@
-// Ordinary loads and stores, and generic addresses.
+// Ordinary loads and stores, atomic additions, and generic addresses.
 #include "tests/ptx/instructions/memory.h"
 
+#include <bit>
 #include <cstring>
 
 #include "tests/ptx/instructions/instructions.h"
@@ -106,6 +107,30 @@ Action decode_store(Decoder& decoder) {
   });
 }
 
+/// Blocks and lanes run one after another, so each addition is atomic as it is.
+Action decode_atomic(Decoder& decoder) {
+  if (take_space(decoder) != Space::global || !decoder.take("add"))
+    throw Fault("only additions in global memory are known");
+  const Type type = decoder.take_type({"u32", "s32", "f32"});
+  const bool is_float = type.kind == Type::floating;
+  const Row to = decoder.result(type);
+  const Address address = decoder.address();
+  const Row from = decoder.source(type);
+  return [=](Warp& warp, Mask active) {
+    for (const int lane : LanesOf{active}) {
+      std::byte* place = writable(warp, lane, {Space::global, address.of(warp, lane)}, 4);
+      uint32_t old = 0;
+      std::memcpy(&old, place, sizeof old);
+      const auto term = static_cast<uint32_t>(warp[from][lane]);
+      const uint32_t sum =
+          is_float ? std::bit_cast<uint32_t>(std::bit_cast<float>(old) + std::bit_cast<float>(term))
+                   : old + term;
+      std::memcpy(place, &sum, sizeof sum);
+      warp[to][lane] = old;
+    }
+  };
+}
+
 Action convert_address(Decoder& decoder) {
   const bool is_from_generic = decoder.take("to");
   const Space space = take_space(decoder);
@@ -120,7 +145,8 @@ Action convert_address(Decoder& decoder) {
                   });
 }
 
-constexpr Opcode opcodes[]{{"ld", decode_load}, {"st", decode_store}, {"cvta", convert_address}};
+constexpr Opcode opcodes[]{
+    {"ld", decode_load}, {"st", decode_store}, {"atom", decode_atomic}, {"cvta", convert_address}};
 
 }  // namespace
 

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "session/problems/source/problem_file.h"
+
+/// The user's own files that a source includes. They are found from its text, beside the file that
+/// names them or in a folder of an `-I` flag, whatever conditions surround them.
+namespace hone::source {
+
+/// Without a byte-order mark or carriage returns.
+std::string read_source(const std::filesystem::path& file);
+
+/// Every file that some setting may compile or link, each once. The sources come first.
+std::vector<std::filesystem::path> files_of(const ProblemFile& problem);
+
+/// The text of `source`, with those files in place of the lines that include them.
+std::string with_includes(const ProblemFile& problem, const std::filesystem::path& source,
+                          const Setting& setting);
+
+}  // namespace hone::source
