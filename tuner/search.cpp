@@ -14,7 +14,7 @@ constexpr size_t most_opening_families = 12;
 constexpr double unlikely_slowdown = 1.5;
 /// With no analytic model, nothing says that the default is near the best. Random points show the
 /// cost model the rest of the space.
-constexpr size_t blind_samples = 16;
+constexpr size_t blind_samples = 8;
 constexpr size_t population_size = 96;
 constexpr size_t parents_of_each_kind = 12;
 constexpr size_t generations = 3;

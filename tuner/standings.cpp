@@ -1,6 +1,7 @@
 #include "tuner/standings.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 namespace hone::tuner {
@@ -57,6 +58,12 @@ std::optional<Standings::Leader> Standings::leader() const {
       best = {candidate, *entry.ratio};
   }
   return best;
+}
+
+std::optional<std::string> Standings::fastest() const {
+  const auto best = std::ranges::min_element(
+      entries_, {}, [](const auto& each) { return each.second.ratio.value_or(INFINITY); });
+  return best != entries_.end() && best->second.ratio ? std::optional(best->first) : std::nullopt;
 }
 
 std::vector<std::string> Standings::challengers(double factor, size_t most) const {

@@ -31,6 +31,9 @@ class Standings {
   /// The best confirmed candidate.
   std::optional<Leader> leader() const;
 
+  /// The best candidate that works, confirmed or not.
+  std::optional<std::string> fastest() const;
+
   /// Up to `most` candidates that have yet to be re-timed and seemed to take less than `factor`
   /// times the leader's time, best first.
   std::vector<std::string> challengers(double factor, size_t most) const;

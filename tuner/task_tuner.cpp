@@ -51,15 +51,13 @@ TaskTuner::TaskTuner(TuningTask task, Strategy strategy, uint64_t search_seed, u
 Search& TaskTuner::search() {
   if (search_) return *search_;
   search_.emplace(*task_.problem, task_.suggestions, strategy_, seed_);
-  for (const EarlierTrial& trial : std::exchange(task_.earlier, {})) {
-    search_->tell(trial.candidate, standings_.ratio_of(trial.candidate));
-  }
   reference_ = task_.problem->reference();
   baseline_ = search_->default_candidate();
-  if (!standings_.leader()) {
-    std::erase(queue_, baseline_);
-    queue_.insert(queue_.begin(), baseline_);
+  for (const auto& [candidate, measurement] : std::exchange(task_.earlier, {})) {
+    search_->tell(candidate, standings_.ratio_of(candidate));
+    if (candidate == baseline_) baseline_error_ = measurement.detail;
   }
+  queue_baseline();
   for (const std::string& candidate : queue_) search_->tell(candidate, std::nullopt);
   return *search_;
 }
@@ -85,7 +83,7 @@ std::optional<Assignment> TaskTuner::explore(size_t count, bool closing, size_t 
   for (; !queue_.empty() && candidates.size() < count; queue_.erase(queue_.begin())) {
     candidates.push_back({queue_.front()});
   }
-  const size_t room = task_.given.empty() ? count - candidates.size() : 0;
+  const size_t room = task_.given.empty() && error_.empty() ? count - candidates.size() : 0;
   if (room > 0 && (closing || is_at_roofline() || trials_since_gain() >= trials_before_descent)) {
     assignment.proposals = search_->descend(room, model);
     is_local_minimum_ = assignment.proposals.empty();
@@ -143,7 +141,11 @@ int64_t TaskTuner::tell(const Assignment& assignment, const BatchResult& result,
   } else {
     trials_out_ -= std::ssize(batch.candidates);
   }
-  if (!result.incumbent_failed && !result.problem.empty()) error_ = result.problem;
+  if (!result.problem.empty() &&
+      (!result.incumbent_failed || batch.incumbent.schedule == reference_)) {
+    error_ = result.problem;
+    is_giving_up_ = false;
+  }
 
   const int64_t before = new_trials_;
   for (size_t i = 0; i < batch.candidates.size(); ++i) {
@@ -157,6 +159,7 @@ int64_t TaskTuner::tell(const Assignment& assignment, const BatchResult& result,
     }
   }
   if (result.incumbent_failed) replace_incumbent(batch.incumbent.schedule, result.problem);
+  if (standings_.is_barred(baseline_)) queue_baseline();
   const int64_t done = new_trials_ - before;
   if (done > 0 && before > 0) {  // The first batch also pays for the reference.
     const double each = seconds / static_cast<double>(done);
@@ -188,36 +191,50 @@ void TaskTuner::follow_leader(const TrialBatch& batch) {
 void TaskTuner::record(const std::string& candidate, const Measurement& measurement) {
   standings_.record(candidate, measurement);
   search().tell(candidate, standings_.ratio_of(candidate));
+  if (candidate == baseline_ && !standings_.leader() && measurement.failure != Failure::none &&
+      is_verdict(measurement.failure)) {
+    standings_.withdraw(candidate);
+    baseline_error_ = measurement.detail;
+  }
 }
 
-/// The runner-up takes over, and in the last resort the reference. The failed one is queued for a
-/// trial, so that its cause is stored.
+void TaskTuner::queue_first(const std::string& candidate) {
+  std::erase(queue_, candidate);
+  queue_.insert(queue_.begin(), candidate);
+  is_exhausted_ = false;
+}
+
+/// The runner-up takes over. The failed one is queued for a trial, so that its cause is stored.
 void TaskTuner::replace_incumbent(const std::string& candidate, const std::string& error) {
-  if (candidate == reference_) {
-    error_ = error;
-    return;
-  }
   if (!standings_.withdraw(candidate)) return;
-  const auto enqueue = [&](const std::string& text) {
-    std::erase(queue_, text);
-    queue_.insert(queue_.begin(), text);
-  };
-  enqueue(candidate);
+  baseline_error_ = error;
+  queue_first(candidate);
   search().tell(candidate, std::nullopt);
-  if (candidate == baseline_) {
+  queue_baseline();
+}
+
+/// Without a leader, the next trial must give one.
+void TaskTuner::queue_baseline() {
+  if (standings_.leader() || !error_.empty()) return;
+  if (standings_.is_barred(baseline_)) {
     const std::optional<std::string> next = next_baseline();
+    if (!next && trials_out_ > 0) return;  // One of them may work.
+    baseline_ = next.value_or(reference_);
     if (!next) {
-      error_ = "nothing that was tried works; " + error;
+      error_ = "nothing that was tried works; " + baseline_error_;
+      is_giving_up_ = !standings_.is_barred(reference_);
       return;
     }
-    baseline_ = *next;
   }
-  if (!standings_.leader()) enqueue(baseline_);
+  queue_first(baseline_);
 }
 
 std::optional<std::string> TaskTuner::next_baseline() {
-  if (task_.problem->is_reference_a_candidate()) return reference_;
-  if (++failed_baselines_ == most_failed_baselines) return std::nullopt;
+  if (task_.problem->is_reference_a_candidate())
+    return standings_.is_barred(reference_) ? std::nullopt : std::optional(reference_);
+  if (++failed_baselines_ >= most_failed_baselines) return std::nullopt;
+  // The ratios start again from 1, so any other would hide those that beat it.
+  if (std::optional<std::string> fastest = standings_.fastest()) return fastest;
   // Those that wait for a trial have been proposed already.
   const auto waiting = std::ranges::find_if(
       queue_, [&](const std::string& each) { return !standings_.is_barred(each); });

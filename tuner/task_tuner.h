@@ -66,7 +66,7 @@ class TaskTuner {
   const std::string& error() const { return error_; }
   /// Whether it has a leader, or a batch is out that will give it one.
   bool is_reached() const { return trials_out_ > 0 || leader_seconds_.has_value(); }
-  bool is_exhausted() const { return is_exhausted_ || !error_.empty(); }
+  bool is_exhausted() const { return is_exhausted_ || (!error_.empty() && !is_giving_up_); }
   bool is_at_roofline() const;
   /// The leader is a local minimum, and is at the roofline or has survived a long search.
   bool has_converged() const;
@@ -88,6 +88,8 @@ class TaskTuner {
   void follow_leader(const TrialBatch& batch);
   void record(const std::string& candidate, const Measurement& measurement);
   void replace_incumbent(const std::string& candidate, const std::string& error);
+  void queue_first(const std::string& candidate);
+  void queue_baseline();
   std::optional<std::string> next_baseline();
 
   TuningTask task_;
@@ -99,6 +101,7 @@ class TaskTuner {
   std::string reference_;
   std::string baseline_;            ///< The incumbent while there is no leader.
   std::vector<std::string> queue_;  ///< To be tried before any proposal.
+  std::string baseline_error_;      ///< Why the last one failed.
   std::string error_;
   std::optional<double> leader_seconds_;
   std::optional<double> trial_seconds_;
@@ -114,6 +117,7 @@ class TaskTuner {
   bool is_rematch_ = false;
   bool is_local_minimum_ = false;
   bool is_exhausted_ = false;
+  bool is_giving_up_ = false;  ///< The queue is still tried, so that the causes are stored.
 };
 
 }  // namespace hone::tuner

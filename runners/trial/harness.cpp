@@ -214,6 +214,12 @@ void Harness::add_odd_cases() {
 
 std::optional<std::string> Harness::check(const LoadedCode& code) {
   HONE_CHECK(has_reference());
+  // An input that is coarser than a user's results moves too far to tell a mistake from rounding.
+  const auto is_coarse = [&](const TrialTensor& input) {
+    return is_float(input.dtype) && tolerance_of(input.dtype) > tolerance_of(task_.precision);
+  };
+  const bool nudges =
+      !task_.tolerance && !(task_.is_foreign && std::ranges::any_of(task_.inputs, is_coarse));
   for (auto& [description, expectation, unwritten] : cases_) {
     if (task_.is_foreign) {
       mark_unwritten(unwritten);
@@ -225,7 +231,7 @@ std::optional<std::string> Harness::check(const LoadedCode& code) {
     executor_->poison_scratch(false);
     if (std::optional<std::string> broken = find_broken_fence(code)) return broken;
     const auto mismatches = expectation.find_mismatches(
-        results_, task_.tolerance ? Computation() : plain_computation(unwritten));
+        results_, nudges ? plain_computation(unwritten) : Computation());
     for (size_t i = 0; i < mismatches.size(); ++i) {
       if (const auto& mismatch = mismatches[i])
         return task_.outputs[i].name + *mismatch + description;

@@ -9,11 +9,14 @@
 namespace hone {
 namespace {
 
-ContentHash key_of(const TrialTask& task) {
+ContentHash key_of(const TrialBatch& batch) {
+  const TrialTask& task = batch.task;
   std::string text = fmt::format("{}\n{}\n{} {} {}", task.kernel, to_json(task.target), task.seed,
                                  to_string(task.precision), task.cold_constants);
   for (const auto& [name, size] : task.sizes) text += fmt::format(" {}={}", name, size);
   for (const TrialTensor& input : task.inputs) text += fmt::format(" {}:{}", input.low, input.high);
+  // The reference of a user's code holds the inputs and results that the user gave.
+  if (task.is_foreign) text += to_string(content_hash(batch.plain.module));
   return content_hash(text);
 }
 
@@ -33,7 +36,7 @@ class TrialRunner::State {
 
   BatchResult run(const TrialBatch& batch, const std::stop_token& stop) {
     const auto deadline = std::chrono::steady_clock::now() + batch.batch_limit;
-    const ContentHash key = key_of(batch.task);
+    const ContentHash key = key_of(batch);
     std::vector<const TrialCode*> codes{&batch.plain, &batch.incumbent};
     for (const TrialCode& candidate : batch.candidates) codes.push_back(&candidate);
     const std::vector<BuiltModule> built = modules_.build(key, batch.task, codes, stop);

@@ -11,6 +11,8 @@ namespace {
 
 /// A longer call refills the caches in too small a share of its time to change a verdict.
 constexpr double longest_warmed_seconds = 0.25e-3;
+/// A sample's restoring of arguments may take this many times the shortest sample.
+constexpr double most_untimed_ratio = 10;
 
 }  // namespace
 
@@ -53,7 +55,8 @@ Measurement Workbench::carry_out(const Order& order, std::string_view module) {
   CachedTask& cached = cache_.front();
   Harness& harness = cached.harness;
   const bool is_candidate = order.role >= Order::Role::contender;
-  const Seconds default_time(is_candidate ? cached.incumbent_seconds / order.incumbent_ratio : 0);
+  const Seconds default_time(
+      is_candidate ? cached.incumbent_seconds / order.incumbent_ratio + cached.untimed_seconds : 0);
   LoadedCode code = harness.load(module, order.limit + 10 * default_time);
 
   const auto wrong = [](const std::string& fault) {
@@ -73,7 +76,11 @@ Measurement Workbench::carry_out(const Order& order, std::string_view module) {
     return fault ? wrong(*fault + ", after being timed") : std::move(timed);
   }
 
+  const auto start = std::chrono::steady_clock::now();
   cached.incumbent_seconds = harness.sample(code, 1);
+  const Seconds taken = std::chrono::steady_clock::now() - start;
+  cached.untimed_seconds =
+      harness.is_foreign() ? std::max(0.0, taken.count() - cached.incumbent_seconds) : 0;
   cached.incumbent = std::move(code);
   cached.incumbent_schedule = order.schedule;
   return {};
@@ -83,7 +90,8 @@ Measurement Workbench::time_against_incumbent(CachedTask& cached, const LoadedCo
                                               bool at_length) {
   const double seconds = cached.incumbent_seconds;
   const double shortest = traits_of(code.module.target()).shortest_sample.count();
-  const int calls = static_cast<int>(std::min(std::ceil(shortest / seconds), 1000.0));
+  const double spread = std::max(seconds, cached.untimed_seconds / most_untimed_ratio);
+  const int calls = static_cast<int>(std::min(std::ceil(shortest / spread), 1000.0));
   // The other side has just pushed this side's packed constants out of the nearest caches.
   const bool packs = !code.prepared.empty() || !cached.incumbent.value().prepared.empty();
   const bool warm_up =
@@ -98,7 +106,8 @@ Measurement Workbench::time_against_incumbent(CachedTask& cached, const LoadedCo
     cached.incumbent_seconds = std::min(cached.incumbent_seconds, taken);
     return taken;
   };
-  const double round_seconds = 2 * seconds * (calls + static_cast<int>(warm_up));
+  const double round_seconds =
+      2 * (seconds + cached.untimed_seconds) * (calls + static_cast<int>(warm_up));
   PairedTiming timing = (at_length ? confirm : screen)(candidate, incumbent, round_seconds);
   return {.samples = std::move(timing.samples), .ratio = timing.ratio, .confirmed = at_length};
 }

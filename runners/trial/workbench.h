@@ -45,6 +45,7 @@ class Workbench {
     std::optional<LoadedCode> incumbent;
     ContentHash incumbent_schedule;
     double incumbent_seconds = 0;
+    double untimed_seconds = 0;  ///< Of each call, to restore its in-out arguments.
   };
 
   void make_room();

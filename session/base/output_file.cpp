@@ -1,6 +1,5 @@
 #include "session/base/output_file.h"
 
-#include <sstream>
 #include <system_error>
 
 #include "compiler/emit/library/header.h"
@@ -43,16 +42,6 @@ void require_place_for_library(const fs::path& output) {
 
 bool is_header_file(const fs::path& path) {
   return has_extension(path, ".h") || has_extension(path, ".hpp") || has_extension(path, ".cuh");
-}
-
-void require_place_for_parameters(const fs::path& output) {
-  require_writable_folder(output);
-  std::istringstream lines(holds_data(output) ? read_file(output) : "");
-  for (std::string line; std::getline(lines, line);) {
-    if (!line.starts_with("#define "))
-      throw InputError("{} holds more than parameters, so it is left alone; name another header",
-                       output.string());
-  }
 }
 
 void require_place_for_page(const fs::path& output) {

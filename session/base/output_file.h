@@ -8,8 +8,6 @@ namespace hone {
 
 void require_place_for_module(const std::filesystem::path& output);
 void require_place_for_library(const std::filesystem::path& output);
-/// For a header that holds nothing but macros.
-void require_place_for_parameters(const std::filesystem::path& output);
 void require_place_for_page(const std::filesystem::path& output);
 void require_place_for_export(const std::filesystem::path& output);
 

@@ -18,6 +18,7 @@
 #include "session/planning/variants.h"
 #include "session/prices/prices.h"
 #include "session/problems/kinds.h"
+#include "session/problems/source/includes.h"
 
 namespace hone {
 namespace {
@@ -85,6 +86,13 @@ size_t write_library(const std::filesystem::path& file, const StaticLibrary& lib
   return library.archive.size();
 }
 
+void require_place_for_parameters(const std::filesystem::path& file) {
+  require_writable_folder(file);
+  if (is_regular_file(file) && !source::parse_header(source::read_source(file)))
+    throw InputError("{} holds more than parameters, so it is left alone; name another header",
+                     file.string());
+}
+
 Compilation compile_problem(const std::filesystem::path& path, const std::filesystem::path& file,
                             const CompileOptions& options, bool require_tuned) {
   if (has_extension(file, ".a"))
@@ -99,7 +107,7 @@ Compilation compile_problem(const std::filesystem::path& path, const std::filesy
   Compilation made{problem.target(), {plan}, {}, chosen.setting};
   if (require_tuned && !chosen.winner) return made;
   const Bytes bytes =
-      is_header ? copy_bytes(source::macros_of(chosen.setting)) : problem.build(chosen);
+      is_header ? copy_bytes(source::header_of(chosen.setting)) : problem.build(chosen);
   write_file(file, bytes.view());
   made.bytes = bytes.size;
   return made;

@@ -60,18 +60,21 @@ std::vector<ChosenSetting> OpenProblem::settings() const {
   const Database database = Database::open_read_only(options_.target.database);
   std::vector<TaskSummary> stored = database.tasks_of_kernel(tasks_.text(), generator_version);
   std::erase_if(stored, [&](const TaskSummary& each) { return !counts_for(each.task, target_); });
+  std::ranges::stable_partition(
+      stored, [&](const TaskSummary& each) { return tasks_.has_same_data(each.task); });
   std::set<Dimensions> tuned;
   for (const TaskSummary& each : stored) tuned.insert(each.task.sizes);
   std::vector<ChosenSetting> chosen;
   for (const Dimensions& sizes : options_.sizes.empty() && !tuned.empty()
                                      ? std::vector(tuned.begin(), tuned.end())
                                      : combinations(tasks_.problem().dimensions, options_.sizes))
-    chosen.push_back(setting_at(sizes, stored));
+    chosen.push_back(setting_at(sizes, stored, database));
   return chosen;
 }
 
 ChosenSetting OpenProblem::setting_at(const Dimensions& sizes,
-                                      const std::vector<TaskSummary>& stored) const {
+                                      const std::vector<TaskSummary>& stored,
+                                      const Database& database) const {
   ChosenSetting chosen{
       sizes,
       tasks_.problem().first_setting(),
@@ -81,13 +84,20 @@ ChosenSetting OpenProblem::setting_at(const Dimensions& sizes,
   for (const auto& [key, task, records, best] :
        options_.untuned ? std::vector<TaskSummary>() : stored) {
     // A machine that has no compiler only looks the parameters up.
-    const bool is_same_compiler = !builder_ || task.conditions == builder_->compiler();
+    const std::string compiler = source::compiler_of(task);
+    const bool is_same_compiler = !builder_ || compiler == builder_->compiler();
     if (task.sizes != sizes || !is_same_compiler) {
       chosen.reason = is_same_compiler ? "it was tuned only at other sizes"
-                                       : "it was tuned with another compiler, " + task.conditions;
+                                       : "it was tuned with another compiler, " + compiler;
       continue;
     }
     if (best) return {sizes, source::parse_setting(best->schedule), best};
+    for (const StoredTrial& trial : database.trials(key)) {
+      const Measurement& result = trial.measurement;
+      if (trial.is_default && result.failure != Failure::none && is_verdict(result.failure))
+        throw Error("tuning has found no setting of {} that works; the first values gave: {}",
+                    task.name, result.detail);
+    }
   }
   return chosen;
 }

@@ -51,7 +51,8 @@ class OpenProblem {
   Bytes build(const ChosenSetting& chosen) const;
 
  private:
-  ChosenSetting setting_at(const Dimensions& sizes, const std::vector<TaskSummary>& stored) const;
+  ChosenSetting setting_at(const Dimensions& sizes, const std::vector<TaskSummary>& stored,
+                           const Database& database) const;
 
   source::SourceTasks tasks_;
   CompileOptions options_;

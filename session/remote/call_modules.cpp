@@ -7,6 +7,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/host_lock.h"
 #include "session/base/stop.h"
+#include "session/base/text.h"
 #include "session/remote/pools.h"
 
 namespace hone {
@@ -58,9 +59,9 @@ std::vector<rpc::CallResult> call_remotely(const rpc::ModuleJob& job, const Flee
   client->submit(pool, std::move(packed));
   const rpc::Report report = await_report(*client, pool, fleet);
   if (report.outcome == rpc::Outcome::refused || report.outcome == rpc::Outcome::too_large)
-    throw InputError("{} refuses: {}", report.device, report.problem);
+    throw InputError("{} refuses: {}", printable(report.device), report.problem);
   if (report.outcome != rpc::Outcome::done)
-    throw Error("{} failed: {}", report.device, report.problem);
+    throw Error("{} failed: {}", printable(report.device), report.problem);
   std::vector<rpc::CallResult> results = rpc::unpack_call_results(report);
   if (results.size() != job.calls.size()) throw Error("{} left calls unanswered", report.device);
   return results;

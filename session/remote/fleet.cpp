@@ -42,6 +42,7 @@ class Fleet::State {
         std::optional<rpc::Duration> patience)
       : request_(std::move(request)),
         patience_(std::max<rpc::Duration>(patience.value_or(usual_patience), usual_patience)),
+        stop_(stop),
         modules_(builder) {
     if (request_.key.empty()) {
       pinned_.emplace(request_.threads);
@@ -146,7 +147,7 @@ class Fleet::State {
     std::vector<const TrialCode*> codes{&batch.plain, &batch.incumbent};
     for (const TrialCode& candidate : batch.candidates) codes.push_back(&candidate);
     const std::string key = task_key(stored_task(part.job));
-    std::vector<BuiltModule> built = modules_.build(content_hash(key), batch.task, codes, {});
+    std::vector<BuiltModule> built = modules_.build(content_hash(key), batch.task, codes, stop_);
 
     if (built[0].failure == Failure::interrupted || built[1].failure == Failure::interrupted)
       return false;
@@ -222,6 +223,7 @@ class Fleet::State {
 
   FleetRequest request_;
   rpc::Duration patience_;  ///< With a pool that has lost all its devices.
+  std::stop_token stop_;
   ModuleCache modules_;
   std::optional<OnFastestCores> pinned_;
   std::optional<EmbeddedFleet> embedded_;

@@ -33,7 +33,8 @@ class Fleet {
 
   /// Call it before starting any thread, since it may fork. Throws `Error` if the tracker cannot be
   /// reached, and `InputError` for a wrong token or an unknown key. Throws `Interrupted` if `stop`
-  /// comes first. With `patience`, it waits that long for the pool's first runner.
+  /// comes first; later, it ends builds. With `patience`, it waits that long for the pool's first
+  /// runner.
   Fleet(const FleetRequest& request, const TrialBuilder& builder, const std::stop_token& stop = {},
         std::optional<std::chrono::milliseconds> patience = {});
   /// Abandons unfinished orders, within a moment.

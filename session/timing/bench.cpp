@@ -4,6 +4,7 @@
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 #include <iterator>
+#include <list>
 #include <utility>
 
 #include "runners/module_calls.h"
@@ -71,7 +72,7 @@ class Bench {
     }
   }
 
-  std::vector<BenchResult> run() && {
+  const std::vector<BenchResult>& run() {
     job_.time_each_ms = options_.time_each.count() / (options_.generation ? 2 : 1);
     job_.profile = options_.profile;
     job_.counters = options_.counters;
@@ -83,8 +84,23 @@ class Bench {
       take(i, std::span(timed).subspan(i * each, each));
       compare(i);
     }
-    if (!options_.save.empty() || !options_.against.empty()) store();
-    return std::move(results_);
+    return results_;
+  }
+
+  /// The timings, and the builds unless `label` is empty.
+  void store(const std::string& label) const {
+    const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
+    const std::string pool = fleet_.key.empty() ? "" : ", in the pool " + fleet_.key;
+    std::vector<BenchRecord> records;
+    for (size_t i = 0; i < results_.size(); ++i) {
+      const BenchResult& result = results_[i];
+      if (!result.label.empty()) continue;
+      records.push_back({now.count(), result.module.filename(), result.sizes,
+                         describe(target_of(i)) + pool, label, result.timing.median.count(),
+                         result.timing.p99.count(), options_.against,
+                         result.ratio.value_or(Ratio()).median, result.is_regression});
+    }
+    keep(builds_, label, records, options_.compile.target);
   }
 
  private:
@@ -175,24 +191,7 @@ class Bench {
                                               : !options_.against.empty() && ratio.is_slower();
   }
 
-  /// A regression must not become the next run's baseline.
-  void store() const {
-    const std::string label =
-        std::ranges::any_of(results_, &BenchResult::is_regression) ? "" : options_.save;
-    const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
-    std::vector<BenchRecord> records;
-    for (size_t i = 0; i < results_.size(); ++i) {
-      const BenchResult& result = results_[i];
-      if (!result.label.empty()) continue;
-      records.push_back({now.count(), result.module.filename(), result.sizes,
-                         describe(target_of(i)), label, result.timing.median.count(),
-                         result.timing.p99.count(), options_.against,
-                         result.ratio.value_or(Ratio()).median, result.is_regression});
-    }
-    keep(builds_, label, records, options_.compile.target);
-  }
-
-  const BenchOptions& options_;
+  BenchOptions options_;
   FleetRequest fleet_;
   std::vector<BuildToTime> builds_;  ///< Today's.
   rpc::ModuleJob job_;
@@ -216,11 +215,16 @@ std::vector<BenchResult> bench(const std::vector<std::filesystem::path>& modules
   if (pools.size() > 1 && std::ranges::count(pools, "") > 0)
     throw InputError("--key lists an empty name");
   std::vector<BenchResult> results;
+  std::list<Bench> benches;
   for (const std::string& pool : pools) {
     BenchOptions on_pool = options;
     on_pool.compile.target.fleet.key = pool;
-    std::ranges::move(Bench(modules, on_pool).run(), std::back_inserter(results));
+    std::ranges::copy(benches.emplace_back(modules, on_pool).run(), std::back_inserter(results));
   }
+  if (options.save.empty() && options.against.empty()) return results;
+  // Pools may share a label's build, and a regression must not become the next run's baseline.
+  const bool has_regressed = std::ranges::any_of(results, &BenchResult::is_regression);
+  for (const Bench& each : benches) each.store(has_regressed ? "" : options.save);
   return results;
 }
 

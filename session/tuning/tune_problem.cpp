@@ -86,9 +86,9 @@ class ProblemJob {
   TuneReport run() {
     // It forks, so it comes before the first thread.
     Fleet fleet(devices_for(options_.compile.target), std::bind_front(&ProblemJob::build, this),
-                users_stop_, options_.time.value_or(Fleet::usual_patience));
+                builds_end_.get_token(), options_.time.value_or(Fleet::usual_patience));
     const Deadline over(deadline_, options_.stop);
-    builds_end_ = over.token();
+    const std::stop_callback ends_builds(over.token(), [this] { builds_end_.request_stop(); });
     prepare(fleet.target_to_time());
     Database database =
         Database::open(options_.compile.target.database,
@@ -133,8 +133,12 @@ class ProblemJob {
       given_.push_back(
           options_.schedules.empty() ? "" : read_given(options_.schedules[0].file, problem));
     }
-    const HostLock lock(HostLock::Purpose::work, builds_end_);
-    builder_->build_reference(sizes_[0], options_.stop);
+    const std::stop_token stop = builds_end_.get_token();
+    const HostLock lock(HostLock::Purpose::work, stop);
+    try {
+      if (!stop.stop_requested()) builder_->build_reference(sizes_[0], stop);
+    } catch (const BuildInterrupted&) {  // NOLINT(bugprone-empty-catch): the run reports it.
+    }
   }
 
   std::string build(const TrialTask& task, const std::string& candidate) {
@@ -143,11 +147,12 @@ class ProblemJob {
       stop_.request_stop();
       throw BuildInterrupted("a file changed");
     };
+    const std::stop_token stop = builds_end_.get_token();
     try {
       const Bytes module =
           candidate == source::reference_candidate
-              ? builder_.value().build_reference(task.sizes, builds_end_)
-              : builder_.value().build(source::parse_setting(candidate), task.sizes, builds_end_);
+              ? builder_.value().build_reference(task.sizes, stop)
+              : builder_.value().build(source::parse_setting(candidate), task.sizes, stop);
       stop_if_changed();
       return std::string(module.view());
     } catch (const InputError&) {
@@ -200,10 +205,12 @@ class ProblemJob {
   TuneOptions options_;
   Clock::time_point deadline_ = start_ + options_.time.value_or(24h * 365);
   std::stop_token users_stop_;
-  std::stop_source stop_;  ///< Also requested when a file changes.
-  std::stop_callback<std::function<void()>> passes_on_{users_stop_,
-                                                       [this] { stop_.request_stop(); }};
-  std::stop_token builds_end_;
+  std::stop_source stop_;        ///< Also requested when a file changes.
+  std::stop_source builds_end_;  ///< Also requested at the deadline.
+  std::stop_callback<std::function<void()>> passes_on_{users_stop_, [this] {
+                                                         stop_.request_stop();
+                                                         builds_end_.request_stop();
+                                                       }};
   std::vector<Dimensions> sizes_;
   std::optional<source::SourceBuilder> builder_;
   std::vector<std::shared_ptr<source::SourceProblem>> problems_;  ///< For each of the sizes.

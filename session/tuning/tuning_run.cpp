@@ -69,6 +69,7 @@ void TuningRun::run_until(Clock::time_point deadline, const Reserve& reserve) {
       const bool is_closing = Clock::now() >= end - (end - began) / 8;
       hand_out(is_closing ? tuner::Tuner::Phase::closing : tuner::Tuner::Phase::searching,
                over.token());
+      warn_of_lost_tasks();
     }
     if (out_.empty() && !over.has_passed()) return;
     if (options_->on_progress) options_->on_progress(report());
@@ -126,14 +127,18 @@ bool TuningRun::take_result() {
   } else if (options_->on_warning) {
     warn_of_failures(assignment, *finished);
   }
-  const tuner::TaskTuner& task = task_of(assignment);
-  const bool was_alive = task.error().empty();
   const Seconds gap = Clock::now() - std::exchange(last_result_, Clock::now());
   tuner_.tell(assignment, finished->result, gap.count() * fleet_->devices());
-  if (was_alive && !task.error().empty())
-    options_->warn(
-        fmt::format("cannot tune {}: {}", task.task().problem->key().name, task.error()));
+  warn_of_lost_tasks();
   return true;
+}
+
+void TuningRun::warn_of_lost_tasks() {
+  for (const tuner::TaskTuner& task : tuner_.tasks()) {
+    if (!task.error().empty() && lost_tasks_.insert(&task).second)
+      options_->warn(
+          fmt::format("cannot tune {}: {}", task.task().problem->key().name, task.error()));
+  }
 }
 
 /// A constraint that is missing can fail thousands of settings in the same way.

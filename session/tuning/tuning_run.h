@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "session/remote/fleet.h"
@@ -40,6 +41,7 @@ class TuningRun {
   const tuner::TaskTuner& task_of(const tuner::Assignment& assignment) const {
     return tuner_.tasks()[assignment.task];
   }
+  void warn_of_lost_tasks();
   void note_failed_settings(const FinishedOrder& finished);
   void warn_of_failures(const tuner::Assignment& assignment, const FinishedOrder& finished) const;
 
@@ -51,6 +53,7 @@ class TuningRun {
   std::map<uint64_t, tuner::Assignment> out_;  ///< By order number.
   std::map<std::string, int64_t> failed_;
   std::vector<FailedSetting> failed_settings_;
+  std::set<const tuner::TaskTuner*> lost_tasks_;  ///< That the user was told of.
   Clock::time_point last_result_ = Clock::now();
   Clock::duration search_time_{};
   bool ran_out_of_time_ = false;

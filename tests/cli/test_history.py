@@ -62,6 +62,8 @@ def test_several_pools_are_printed_side_by_side_and_share_labels(hone, lab):
     text = hone(*flags, "--key", "pi", "--key", "jetson", "--save", "main").stdout
     heading, row = (line.split() for line in text.splitlines()[-2:])
     assert heading[-2:] == ["pi", "jetson"] and min(map(float, row[1:])) > 0
-    against = ["--against", "main", "--max-ratio", 1e9, "--db", "fresh.db"]
+    write_with_delay(300_000)
+    against = ["--against", "main", "--save", "main", "--max-ratio", 1e9, "--db", "fresh.db"]
     results = hone.json(*flags, "--key", "pi,jetson", *against)["results"]
     assert [each["key"] for each in results] == ["pi", "pi", "jetson", "jetson"]
+    assert [each["ratio"]["verdict"] for each in results[1::2]] == ["slower"] * 2

@@ -55,7 +55,7 @@ def test_the_stencil_tunes_compiles_and_runs(hone):
     made = hone.json("compile", "stencil.toml", "--dim", "n=67", "-o", "best.h", "--require-tuned")
     assert made["parameters"] == report["tasks"][0]["parameters"]
     defined = [f"#define {name} {value}" for name, value in made["parameters"].items()]
-    assert Path("best.h").read_text().splitlines() == defined
+    assert Path("best.h").read_text().splitlines()[1::3] == defined
     hone("compile", "stencil.toml", "--dim", "n=68", "-o", "best.h", "--require-tuned", status=1)
     hone.refuses("compile", "stencil.toml", "--dim", "n=67", "-o", "stencil.c", saying="left alone")
 
@@ -153,8 +153,48 @@ def test_another_function_is_the_reference_even_for_a_wrong_first_setting(hone):
     write(SCALE + plain, "FACTOR = [2, 2.01]", 'reference = "plain"\ntolerance = 0.01')
     assert hone.json("tune", "p.toml", "--trials", 9)["failed"]["wrong_result"] == 0
     write(SCALE + plain, "FACTOR = [0, 1]", 'reference = "plain"')
-    assert "should be" in hone("tune", "p.toml", "--trials", 9, status=1).stderr
-    hone("compile", "p.toml", "-o", "p.h", "--require-tuned", status=1)
+    for _ in range(2):
+        assert "should be" in hone("tune", "p.toml", "--trials", 9, status=1).stderr
+    assert "should be" in hone("compile", "p.toml", "-o", "p.h", status=1).stderr
+
+
+def test_a_first_setting_that_goes_wrong_late_gives_way_to_the_fastest(hone):
+    slow = "for (volatile int i = 0; i < 30000 * (K == 2 ? 4 : K != 1); ++i);"
+    late = "static int calls; if (K == 1 && ++calls > 4) return;"
+    plain = SCALE.replace("scale", "plain")
+    code = SCALE.replace("  for", f"{slow}{late}\n  for") + plain
+    write(code, "K = [1, 2, 3]\nFACTOR = [2]", 'reference = "plain"')
+    report = hone.json("tune", "p.toml", "--trials", 9)
+    assert report["parameters"]["K"] == 3 and report["failed"]["wrong_result"] == 1
+
+
+def test_coarse_inputs_do_not_excuse_a_lost_term(hone):
+    code = """void scale(float* y, const _Float16* x, int n) {
+      for (int row = 0; row < 16; ++row) {
+        y[row] = 0;
+        for (int i = 0; i < n / U * U; ++i) y[row] += x[row * n + i]; } }"""
+    given = ARGUMENTS.replace('"f32[n]",', '"f32[16]",').replace("f32[n]", "f16[16, n]")
+    write(code, "U = [1, 8]", given=given.replace("4096", "16385"))
+    assert failures(hone.json("tune", "p.toml", "--trials", 2))["U=8"]["cause"] == "wrong_result"
+
+
+def test_the_code_may_include_its_header_but_not_define_a_parameter(hone):
+    write("#define FACTOR 2" + SCALE, "FACTOR = [2, 3]")
+    hone.refuses("tune", "p.toml", saying="the code defines the parameter FACTOR itself")
+    Path("my headers").mkdir()
+    write("#include <p.h>" + SCALE, "FACTOR = [2, 3]", 'flags = ["-I my headers -O2"]')
+    hone("compile", "p.toml", "-o", "my headers/p.h")
+    assert list(failures(hone.json("tune", "p.toml", "--trials", 2))) == ["FACTOR=3"]
+    Path("my headers/p.h").write_text("")
+    for _ in range(2):
+        hone("compile", "p.toml", "-o", "my headers/p.h", "--require-tuned")
+
+
+def test_fast_math_in_one_setting_leaves_the_others_their_denormals(hone):
+    trap = "#ifndef __FAST_MATH__\nvolatile float tiny = 1e-40f; if (tiny * 2 == 0) return;\n#endif"
+    parameters = 'FACTOR = [2]\nOPT = ["-O2", "-Ofast", "-O1"]'
+    write(SCALE.replace("  for", f"{trap}\n  for"), parameters, 'flags = ["{OPT}"]')
+    assert not failures(hone.json("tune", "p.toml", "--trials", 3))
 
 
 def test_files_give_the_inputs_and_results_and_an_inout_is_restored(hone):

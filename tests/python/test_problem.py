@@ -1,5 +1,7 @@
 """Problems that are described in Python."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -20,6 +22,8 @@ def test_arrays_describe_a_problem_whose_best_setting_can_be_looked_up(package):
     assert best.values == result.tasks[0].parameters == {"STEP": 1, "OPT": "-O1 -g"} and best.ms > 0
     np.testing.assert_array_equal(package.compile(problem)(y, x), 1 + 3 * x)
     assert (y == 1).all()
+    other_data = replace(problem, arguments={**arguments, "x": x + 1})
+    assert package.best_parameters(other_data) == best
 
     package.bench(problem, time=0.02, save="first")
     kept, today = package.bench(problem, time=0.02, against="first", max_ratio=1e9)

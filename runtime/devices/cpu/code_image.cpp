@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <cerrno>
+#include <cfenv>
 #include <system_error>
 
 #include "runtime/base/error.h"
@@ -36,7 +37,11 @@ CodeImage::CodeImage(std::string_view image) {
   for (const char* library : {"libm.so.6", "libgcc_s.so.1"})
     dlopen(library, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
   const std::string path = path_of(file, image);
+  // A user's code that was linked with -ffast-math turns on flushing to zero as it loads.
+  std::fenv_t floating_point;
+  std::fegetenv(&floating_point);
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  std::fesetenv(&floating_point);
   if (library == nullptr) {
     std::string_view cause = dlerror();
     if (cause.starts_with(path + ": ")) cause.remove_prefix(path.size() + 2);

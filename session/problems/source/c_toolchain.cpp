@@ -146,12 +146,12 @@ class CToolchain final : public Toolchain {
                const std::stop_token& stop) const override {
     const TemporaryFolder folder;
     const fs::path unit = folder / (entry_.language == Language::cpp ? "entry.cpp" : "entry.c");
-    write_file(unit, code_for(call, executable));
+    write_file(unit, code_for(call, executable) + check_of_macros(call.setting));
     std::vector<std::string> words = machine_flags(executable.target);
     words.insert(words.end(),
                  {"-O3", "-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-z,defs,-Bsymbolic", "-o",
                   folder / "entry.so", "-include", entry_.source, unit});
-    for (const auto& [name, value] : call.setting)
+    for (const auto& [name, value] : macros_for_trial(call.setting))
       words.push_back(fmt::format("-D{}={}", name, value));
     for (std::string& flag : problem_.flags_for(call.setting)) words.push_back(std::move(flag));
     words.emplace_back("-lm");

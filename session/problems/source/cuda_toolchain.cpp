@@ -114,8 +114,7 @@ class CudaToolchain final : public Toolchain {
   void compile(const Call& call, vm::Executable& executable,
                const std::stop_token& /*stop*/) const override {
     const Gpu& gpu = executable.target.gpu.value();
-    const std::string text =
-        macros_of(call.setting) + with_includes(problem_, entry_.source, call.setting);
+    const std::string text = whole_text(problem_, entry_.source, call.setting);
     Nvrtc::Program program = nullptr;
     if (nvrtc_.nvrtcCreateProgram(&program, text.c_str(), entry_.source.filename().c_str(), 0,
                                   nullptr, nullptr) != 0)

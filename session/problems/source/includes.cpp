@@ -34,9 +34,7 @@ class Includes {
   Includes(const ProblemFile& problem, const Setting& setting) : setting_(setting) {
     bool is_folder = false;
     for (const std::string& word : problem.flags_for(setting)) {
-      const size_t start = word.starts_with("-I") ? word.find_first_not_of(' ', 2)
-                           : is_folder            ? 0
-                                                  : word.size();
+      const size_t start = word.starts_with("-I") ? 2 : is_folder ? 0 : word.size();
       if (start < word.size()) folders_.push_back(problem.folder / word.substr(start));
       is_folder = word == "-I" || word == "-isystem" || word == "-iquote";
     }
@@ -109,6 +107,13 @@ std::vector<Setting> settings_that_may_name_files(const ProblemFile& problem) {
   return settings;
 }
 
+bool holds_only_parameters(const ProblemFile& problem, const fs::path& file) {
+  const std::optional<Setting> macros = parse_header(read_source(file));
+  return macros && std::ranges::all_of(*macros, [&](const auto& macro) {
+           return std::ranges::count(problem.parameters, macro.first, &Parameter::name) > 0;
+         });
+}
+
 }  // namespace
 
 std::string read_source(const fs::path& file) {
@@ -129,15 +134,16 @@ std::vector<fs::path> files_of(const ProblemFile& problem) {
         includes.collect(file.lexically_normal(), files);
     }
     for (const fs::path& file : files) {
-      if (std::ranges::count(all, file) == 0) all.push_back(file);
+      if (std::ranges::count(all, file) == 0 && !holds_only_parameters(problem, file))
+        all.push_back(file);
     }
   }
   return all;
 }
 
-std::string with_includes(const ProblemFile& problem, const fs::path& source,
-                          const Setting& setting) {
-  return Includes(problem, setting).expand(source, {});
+std::string whole_text(const ProblemFile& problem, const fs::path& source, const Setting& setting) {
+  return header_of(macros_for_trial(setting)) + Includes(problem, setting).expand(source, {}) +
+         check_of_macros(setting);
 }
 
 }  // namespace hone::source

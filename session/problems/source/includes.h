@@ -13,11 +13,12 @@ namespace hone::source {
 /// Without a byte-order mark or carriage returns.
 std::string read_source(const std::filesystem::path& file);
 
-/// Every file that some setting may compile or link, each once. The sources come first.
+/// Every file that some setting may compile or link, each once. The sources come first. A header
+/// of the parameters is left out, since it has no effect on a trial.
 std::vector<std::filesystem::path> files_of(const ProblemFile& problem);
 
-/// The text of `source`, with those files in place of the lines that include them.
-std::string with_includes(const ProblemFile& problem, const std::filesystem::path& source,
-                          const Setting& setting);
+/// The setting's macros and `source`, with those files in place of the lines that include them.
+std::string whole_text(const ProblemFile& problem, const std::filesystem::path& source,
+                       const Setting& setting);
 
 }  // namespace hone::source

@@ -17,7 +17,7 @@ class OpenClToolchain final : public Toolchain {
   void compile(const Call& call, vm::Executable& executable,
                const std::stop_token& /*stop*/) const override {
     vm::GpuCode& code = executable.kernels[0].gpu.value();
-    code.code = macros_of(call.setting) + with_includes(problem_, entry_.source, call.setting);
+    code.code = whole_text(problem_, entry_.source, call.setting);
     std::vector<std::string> flags = problem_.flags_for(call.setting);
     std::erase_if(flags, [](const std::string& flag) { return flag.starts_with("-I"); });
     code.flags = fmt::format("-w {}", fmt::join(flags, " "));

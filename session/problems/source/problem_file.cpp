@@ -330,14 +330,19 @@ Setting ProblemFile::first_setting() const {
 std::vector<std::string> ProblemFile::flags_for(const Setting& setting) const {
   std::vector<std::string> words;
   for (std::string flag : flags) {
-    const std::string written = flag;
+    const bool is_path = !flag.starts_with('-') && !flag.starts_with('{');
     for (const auto& [name, value] : setting) boost::replace_all(flag, "{" + name + "}", value);
-    // A path may have spaces, and a parameter's value several flags.
-    const bool has_path = flag == written && (flag.starts_with("-I") || flag.starts_with("-L") ||
-                                              !flag.starts_with('-'));
-    if (has_path && !flag.empty()) words.push_back(flag);
-    std::istringstream parts(has_path ? "" : flag);
-    for (std::string word; parts >> word;) words.push_back(word);
+    // A path may have spaces, so it goes on to the next flag.
+    bool is_in_path = false;
+    std::istringstream parts(flag);
+    for (std::string word; parts >> word;) {
+      if (is_in_path && (!word.starts_with('-') || word == "-")) {
+        words.back() += words.back() == "-I" || words.back() == "-L" ? word : " " + word;
+        continue;
+      }
+      is_in_path = word.starts_with("-I") || word.starts_with("-L") || (is_path && word[0] != '-');
+      words.push_back(word);
+    }
   }
   return words;
 }

@@ -35,9 +35,40 @@ std::string in_one_line(const Setting& setting) {
   return fmt::to_string(fmt::join(words, " "));
 }
 
-std::string macros_of(const Setting& setting) {
+std::string header_of(const Setting& setting) {
   std::string text;
-  for (const auto& [name, value] : setting) text += fmt::format("#define {} {}\n", name, value);
+  for (const auto& [name, value] : setting)
+    text += fmt::format("#ifndef {0}\n#define {0} {1}\n#endif\n", name, value);
+  return text;
+}
+
+std::optional<Setting> parse_header(const std::string& text) {
+  Setting setting;
+  std::istringstream words(text);
+  for (std::string word, name, value; words >> word;) {
+    if (word == "#define" && words >> name && std::getline(words, value))
+      setting.emplace_back(name, boost::trim_copy(value));
+  }
+  if (boost::trim_copy(header_of(setting)) != boost::trim_copy(text)) return std::nullopt;
+  return setting;
+}
+
+Setting macros_for_trial(const Setting& setting) {
+  Setting macros;
+  for (const auto& [name, value] : setting)
+    macros.insert(macros.end(), {{name, "hone_value_" + name}, {"hone_value_" + name, value}});
+  return macros;
+}
+
+std::string check_of_macros(const Setting& setting) {
+  constexpr std::string_view check = R"(#undef hone_value_{0}
+#define hone_value_{0} 0x686f6e65
+#if defined({0}) && {0} + 0 != hone_value_{0}
+#error "the code defines the parameter {0} itself; put that between #ifndef {0} and #endif"
+#endif
+)";
+  std::string text = "#line 1 \"the check that the code defines no parameter\"\n";
+  for (const auto& [name, value] : setting) text += fmt::format(check, name);
   return text;
 }
 

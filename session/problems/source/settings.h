@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -24,8 +25,16 @@ std::string to_text(const Setting& setting);
 Setting parse_setting(std::string_view text);
 /// For messages: "TILE=8 UNROLL=2".
 std::string in_one_line(const Setting& setting);
-/// A line of `#define` for each.
-std::string macros_of(const Setting& setting);
+
+/// The header that users build with. It gives way to macros that are defined already.
+std::string header_of(const Setting& setting);
+/// Nothing unless `text` is such a header, or empty.
+std::optional<Setting> parse_header(const std::string& text);
+
+/// The macros of a trial, by name. Each parameter stands for a second macro that has its value.
+Setting macros_for_trial(const Setting& setting);
+/// It follows the user's code, and fails to compile if that has given a parameter another value.
+std::string check_of_macros(const Setting& setting);
 
 /// The values that are integers, which expressions can use.
 Bindings integers_of(const Setting& setting);

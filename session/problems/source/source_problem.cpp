@@ -33,11 +33,8 @@ Json json_of(const Entry& entry) {
 }
 
 Json json_of(const Argument& argument) {
-  const auto of_file = [](const std::filesystem::path& file) {
-    return file.empty() ? "" : hash_of(read_file(file));
-  };
   return {argument.name, argument.role, hone::to_text(argument.type), hone::to_text(argument.value),
-          argument.low,  argument.high, of_file(argument.file),       of_file(argument.expected)};
+          argument.low,  argument.high};
 }
 
 std::string text_of(const Json& json) {

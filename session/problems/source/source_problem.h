@@ -16,7 +16,8 @@ inline constexpr std::string_view task_prefix = "source\n";
 inline constexpr std::string_view reference_candidate = "reference\n";
 
 /// What all of a problem's tasks store. It has the parameters, the constraints, and a hash of all
-/// else that decides a timing or a check, but for the compiler. It names no folder.
+/// else that decides a timing or a check, but for the compiler and the tensors' files. It names no
+/// folder.
 std::string task_text(const ProblemFile& problem);
 
 /// A user's function at fixed sizes on a target. Its candidates are settings.
