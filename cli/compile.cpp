@@ -44,6 +44,11 @@ int compile_model(const Flags& flags) {
   const auto untuned = std::ranges::count_if(plans, &KernelPlan::lacks_tuning);
   if (!bytes)
     throw Error("{} of {} kernels are not tuned, so nothing was written", untuned, plans.size());
+  if (parameters) {
+    fmt::print(stderr, "Wrote {} for {}, with the {} values\n", flags.output.string(),
+               describe(target), untuned > 0 ? "first" : "tuned");
+    return done;
+  }
   fmt::print(stderr, "Wrote {} ({:.1f} MB) for {}; {} of {} kernels are not tuned\n",
              flags.output.string(), static_cast<double>(*bytes) / 1e6, describe(target), untuned,
              plans.size());

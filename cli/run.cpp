@@ -8,6 +8,7 @@
 #include "runtime/base/npy.h"
 #include "runtime/state/generator.h"
 #include "runtime/vm/executor.h"
+#include "session/base/model_file.h"
 #include "session/running/debug_calls.h"
 #include "session/running/inputs.h"
 #include "session/running/open_module.h"
@@ -65,7 +66,7 @@ int run_module(const Flags& flags) {
   if (!options.target.fleet.key.empty()) remote = PortableModule::open(flags.module, options);
   const Module module = remote ? remote->module : open_module(flags.module, options);
   const FunctionSignature& main = module.function("main");
-  require_dimensions(main.dimensions, options.sizes);
+  if (!is_problem_file(flags.module)) require_dimensions(main.dimensions, options.sizes);
   const std::vector<Tensor> inputs = require_all(main, read_inputs(main, flags.inputs));
   Json debugged = Json::array();
   const auto run_here = [&] {

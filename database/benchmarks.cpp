@@ -12,7 +12,7 @@
 
 namespace hone {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeptBuild, name, sizes, pieces)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KeptBuild, name, sizes, setting, pieces)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BenchRecord, time, name, sizes, target, label, median_ms, p99_ms,
                                    against, ratio, is_regression)
 

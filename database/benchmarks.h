@@ -14,6 +14,7 @@ namespace hone {
 struct KeptBuild {
   std::string name;                      ///< Of its file.
   std::map<std::string, int64_t> sizes;  ///< Those that a problem was built for.
+  std::string setting;                   ///< Of a problem.
   std::vector<std::string> pieces;       ///< The hashes of its bytes, in order.
 };
 

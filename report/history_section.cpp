@@ -53,7 +53,9 @@ Html table_of(const std::vector<BenchRecord>& runs) {
     rows += html("<tr><td>{}<td>{}<td class=text>{}<td>{}<td>{}<td class='text {}'>{}\n", i + 1,
                  date_of(run), run.label, figure(run.median_ms), figure(run.p99_ms),
                  run.is_regression ? "bad" : "",
-                 run.against.empty() ? "" : fmt::format("{:.3f}× {}", run.ratio, run.against));
+                 run.against.empty() ? ""
+                                     : fmt::format("{:.3f}× {}{}", run.ratio, run.against,
+                                                   run.is_regression ? ", a regression" : ""));
   }
   return html(
       "<div class='table long'><table><thead><tr><th>run<th>UTC<th class=text>saved "

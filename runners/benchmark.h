@@ -44,9 +44,11 @@ struct Ratio {
   double low = 1;
   double high = 1;
 
-  // Two copies of one module can differ by up to a percent, from where they lie in memory.
-  bool is_slower() const { return low > 1.01; }
-  bool is_faster() const { return high < 0.99; }
+  /// Two copies of one module can differ by this much, from where they lie in memory.
+  static constexpr double least_difference = 0.01;
+
+  bool is_slower() const { return low > 1 + least_difference; }
+  bool is_faster() const { return high < 1 - least_difference; }
 };
 
 /// Compares round with round, so both must come from one `time_in_turns`.

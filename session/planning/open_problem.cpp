@@ -56,17 +56,18 @@ const source::SourceBuilder& OpenProblem::builder() const {
   return *builder_;
 }
 
-std::vector<ChosenSetting> OpenProblem::settings() const {
+std::vector<ChosenSetting> OpenProblem::settings(std::set<Dimensions> usual) const {
   const Database database = Database::open_read_only(options_.target.database);
   std::vector<TaskSummary> stored = database.tasks_of_kernel(tasks_.text(), generator_version);
   std::erase_if(stored, [&](const TaskSummary& each) { return !counts_for(each.task, target_); });
   std::ranges::stable_partition(
       stored, [&](const TaskSummary& each) { return tasks_.has_same_data(each.task); });
-  std::set<Dimensions> tuned;
-  for (const TaskSummary& each : stored) tuned.insert(each.task.sizes);
+  if (usual.empty()) {
+    for (const TaskSummary& each : stored) usual.insert(each.task.sizes);
+  }
   std::vector<ChosenSetting> chosen;
-  for (const Dimensions& sizes : options_.sizes.empty() && !tuned.empty()
-                                     ? std::vector(tuned.begin(), tuned.end())
+  for (const Dimensions& sizes : options_.sizes.empty() && !usual.empty()
+                                     ? std::vector(usual.begin(), usual.end())
                                      : combinations(tasks_.problem().dimensions, options_.sizes))
     chosen.push_back(setting_at(sizes, stored, database));
   return chosen;

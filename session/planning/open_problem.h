@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,9 +43,10 @@ class OpenProblem {
   /// Throws `InputError` if there is no compiler.
   const source::SourceBuilder& builder() const;
 
-  /// For each combination of the options' sizes or, if they give none, of those that were tuned. A
-  /// setting is known to be right only at the sizes where it was checked, so it serves no others.
-  std::vector<ChosenSetting> settings() const;
+  /// For each combination of the options' sizes or, if they give none, for `usual`, or else for
+  /// those that were tuned. A setting is known to be right only at the sizes where it was checked,
+  /// so it serves no others.
+  std::vector<ChosenSetting> settings(std::set<Dimensions> usual = {}) const;
   /// Throws `InputError` if there are several.
   ChosenSetting only_setting() const;
 

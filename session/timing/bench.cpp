@@ -21,6 +21,8 @@ namespace {
 
 /// Against a kept build, turns are this short, so that a neighbour's load seldom falls on one side.
 constexpr Milliseconds short_turn{5};
+/// While a regression can be neither shown nor ruled out, the timing is repeated this often.
+constexpr int most_repeats = 3;
 
 bool has_dimension(const BuildToTime& build, const std::string& name) {
   return std::ranges::count(build.portable.module.function("main").dimensions, name) > 0 ||
@@ -49,6 +51,10 @@ Timing sum_of(Timing first, const Timing& second) {
   return first;
 }
 
+Timing timing_of_phases(std::span<const rpc::CallResult> timed) {
+  return timed.size() == 1 ? timing_of(timed[0]) : sum_of(timing_of(timed[0]), timing_of(timed[1]));
+}
+
 /// One job on one device. A result has one call, or two for a generation: one takes in the prompt,
 /// and one makes the new tokens.
 class Bench {
@@ -56,7 +62,7 @@ class Bench {
   Bench(const std::vector<std::filesystem::path>& paths, const BenchOptions& options)
       : options_(options),
         fleet_(options.compile.target.fleet),
-        builds_(open_builds(paths, options.compile)) {
+        builds_(open_builds(paths, options.compile, options.against)) {
     fleet_.stop = options.stop;
     if (options.generation)
       require_sensible(options.generation, options.compile.sizes, options.inputs);
@@ -84,6 +90,7 @@ class Bench {
       take(i, std::span(timed).subspan(i * each, each));
       compare(i);
     }
+    for (int repeat = 0; repeat < most_repeats && is_in_doubt(); ++repeat) add_rounds();
     return results_;
   }
 
@@ -154,7 +161,7 @@ class Bench {
 
   void take(size_t i, std::span<const rpc::CallResult> timed) {
     BenchResult& result = results_[i];
-    result.timing = timing_of(timed[0]);
+    result.timing = timing_of_phases(timed);
     result.profile = profile(i, timed.back());
     for (const rpc::CallResult& call : timed) {
       for (const auto& counter : call.times.counters)
@@ -164,9 +171,28 @@ class Bench {
     const auto rate = [](int64_t tokens, const rpc::CallResult& call) {
       return 1e3 * static_cast<double>(tokens) / call.times.median_ms;
     };
-    result.timing = sum_of(result.timing, timing_of(timed[1]));
     result.generation = {rate(options_.generation.prompt, timed[0]),
                          rate(options_.generation.new_tokens, timed[1]), profile(i, timed[0])};
+  }
+
+  bool is_in_doubt() const {
+    const double limit = options_.max_ratio.value_or(1 + Ratio::least_difference);
+    return !options_.against.empty() && std::ranges::any_of(results_, [&](const BenchResult& each) {
+      return each.ratio && !each.is_regression &&
+             each.ratio->high > limit + Ratio::least_difference / 2;
+    });
+  }
+
+  /// They count for the ratios only.
+  void add_rounds() {
+    job_.profile = job_.counters = false;
+    const std::vector<rpc::CallResult> timed = call_modules(job_, fleet_);
+    const size_t each = timed.size() / results_.size();
+    for (size_t i = 0; i < results_.size(); ++i) {
+      std::ranges::copy(timing_of_phases(std::span(timed).subspan(i * each, each)).rounds,
+                        std::back_inserter(results_[i].timing.rounds));
+      compare(i);
+    }
   }
 
   const BenchResult* baseline_of(size_t i) const {

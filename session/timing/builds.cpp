@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 #include <set>
 
 #include "runtime/target/json.h"
@@ -46,23 +48,57 @@ KeptBuild find_kept(const Database& database, const BuildToTime& today, const st
                    to_text(sizes), others);
 }
 
+/// By their sizes.
+std::map<Dimensions, std::string> kept_settings(const OpenProblem& problem,
+                                                const std::string& label) {
+  if (label.empty()) return {};
+  const TargetRequest& request = problem.options().target;
+  fetch_results(request.database, request.fleet,
+                {.parts = {part_of_label(label, problem.target())}});
+  std::map<Dimensions, std::string> settings;
+  for (const KeptBuild& build :
+       kept_builds(Database::open_read_only(request.database), label, problem.target())) {
+    if (build.name == problem.tasks().problem().path.filename())
+      settings[build.sizes] = build.setting;
+  }
+  return settings;
+}
+
+void add_builds(const std::filesystem::path& path, const CompileOptions& options,
+                const std::string& against, std::vector<BuildToTime>& builds) {
+  const OpenProblem problem(path, options);
+  const std::map<Dimensions, std::string> kept = kept_settings(problem, against);
+  const auto kept_sizes = kept | std::views::keys;
+  for (ChosenSetting& chosen : problem.settings({kept_sizes.begin(), kept_sizes.end()})) {
+    if (!chosen.winner && !options.untuned && !chosen.setting.empty()) {
+      const auto task = problem.tasks().at(chosen.sizes, problem.target(), "");
+      const tuner::Point point =
+          task->nearest_point(kept.contains(chosen.sizes) ? kept.at(chosen.sizes) : "");
+      const bool takes_kept = kept.contains(chosen.sizes) && task->allows(point);
+      if (takes_kept) chosen.setting = source::parse_setting(task->candidate_at(point));
+      if (const auto& notify = options.target.fleet.notify)
+        notify(fmt::format("{} has {} values, since {}", path.string(),
+                           takes_kept ? "the kept build's" : "its first", chosen.reason));
+    }
+    builds.push_back(
+        {.path = path,
+         .portable = PortableModule(problem.build(chosen)),
+         .problem_sizes = chosen.sizes,
+         .problem_inputs = source::make_inputs(problem.tasks().problem(), chosen.sizes),
+         .problem_setting = source::to_text(chosen.setting)});
+  }
+}
+
 }  // namespace
 
 std::vector<BuildToTime> open_builds(const std::vector<std::filesystem::path>& paths,
-                                     const CompileOptions& options) {
+                                     const CompileOptions& options, const std::string& against) {
   std::vector<BuildToTime> builds;
   for (const std::filesystem::path& path : paths) {
-    if (!is_problem_file(path)) {
+    if (is_problem_file(path)) {
+      add_builds(path, options, against, builds);
+    } else {
       builds.push_back({path, PortableModule::open(path, options)});
-      continue;
-    }
-    const OpenProblem problem(path, options);
-    for (const ChosenSetting& chosen : problem.settings()) {
-      if (const auto& notify = options.target.fleet.notify;
-          notify && !chosen.winner && !options.untuned && !chosen.setting.empty())
-        notify(fmt::format("{} has its first values, since {}", path.string(), chosen.reason));
-      builds.push_back({path, PortableModule(problem.build(chosen)), chosen.sizes,
-                        source::make_inputs(problem.tasks().problem(), chosen.sizes)});
     }
   }
   return builds;
@@ -94,9 +130,10 @@ void keep(const std::vector<BuildToTime>& builds, const std::string& label,
     // Otherwise this revision of the label could lose to the tracker's, or drop its other builds.
     if (rest.parts.insert(part).second && client)
       fetch_results(database, *client, {.parts = {part}}, fleet.stop);
-    keep_build(database, label, target,
-               {build.path.filename(), build.problem_sizes.value_or(Dimensions())},
-               build.portable.file.bytes.view());
+    keep_build(
+        database, label, target,
+        {build.path.filename(), build.problem_sizes.value_or(Dimensions()), build.problem_setting},
+        build.portable.file.bytes.view());
     pieces.parts.merge(parts_of(kept_builds(database, label, target).back()));
   }
   for (const BenchRecord& record : records) rest.parts.insert(add_bench_record(database, record));

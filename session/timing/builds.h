@@ -18,11 +18,13 @@ struct BuildToTime {
   std::optional<Dimensions> problem_sizes;
   std::vector<Tensor> problem_inputs;
   std::string label;  ///< Empty for one of today's.
+  std::string problem_setting;
 };
 
 /// One for each file, or for a problem one for each combination of sizes. No code is loaded.
+/// A problem whose code has not been tuned takes its sizes and settings from the label `against`.
 std::vector<BuildToTime> open_builds(const std::vector<std::filesystem::path>& paths,
-                                     const CompileOptions& options);
+                                     const CompileOptions& options, const std::string& against);
 
 /// The label's build of the same file name or, if `is_only_file`, of the only name that it has.
 /// Throws `InputError` if there is none.

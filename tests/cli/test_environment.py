@@ -18,6 +18,9 @@ COMMANDS = [
     "tracker --listen 127.0.0.1:0",
     "runner --key pi",
     "devices",
+    "credential add board --key pi",
+    "credential revoke board",
+    "credential list",
     "db list",
     "db show 0",
     "db replay 0",
@@ -30,13 +33,14 @@ COMMANDS = [
     "db prune",
     "db check",
 ]
+GROUPS = ("db", "credential")
 VARIABLES = {"--db": "HONE_DB", "--tracker": "HONE_TRACKER", "--token-file": "HONE_TOKEN_FILE"}
 # These name their tracker, but never call it.
 LOCAL = ("db list", "db export", "db import", "db merge", "db backup")
 
 
 def name_of(command):
-    return command.split()[: 2 if command.startswith("db") else 1]
+    return command.split()[: 2 if command.startswith(GROUPS) else 1]
 
 
 def test_every_command_is_covered(hone):
@@ -44,7 +48,8 @@ def test_every_command_is_covered(hone):
         listing = hone(*words, "--help").stdout.split("Subcommands:")[1].split("Example:")[0]
         return [[*words, name] for name in re.findall(r"^  (\w+)", listing, re.MULTILINE)]
 
-    assert sorted(subcommands() + subcommands("db")) == sorted([["db"], *map(name_of, COMMANDS)])
+    found = subcommands() + [each for group in GROUPS for each in subcommands(group)]
+    assert sorted(found) == sorted(map(name_of, [*GROUPS, *COMMANDS]))
 
 
 @pytest.mark.parametrize("command", COMMANDS)

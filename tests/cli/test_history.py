@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.cli.test_problems import SCALE, write
+from tests.cli.test_problems import ARGUMENTS, SCALE, write
 from tests.cli.test_report import HOSTILE, browse
 
 QUICK = ["--time", "30ms"]
@@ -67,3 +67,13 @@ def test_several_pools_are_printed_side_by_side_and_share_labels(hone, lab):
     results = hone.json(*flags, "--key", "pi,jetson", *against)["results"]
     assert [each["key"] for each in results] == ["pi", "pi", "jetson", "jetson"]
     assert [each["ratio"]["verdict"] for each in results[1::2]] == ["slower"] * 2
+
+
+def test_code_that_was_edited_is_timed_with_the_kept_setting_and_sizes(hone):
+    code = SCALE.replace("for", "for (volatile int i = 0; i < TURNS; ++i);\nfor")
+    write(code, "TURNS = [3000000, 0]\nFACTOR = [2]", given=ARGUMENTS.replace(", value = 4096", ""))
+    hone("tune", "p.toml", "--dim", "n=64", "--trials", 2)
+    hone("bench", "p.toml", *QUICK, "--save", "main")
+    Path("scale.c").write_text(code + "// A comment.\n")
+    result = hone("bench", "p.toml", *QUICK, "--against", "main", "--max-ratio", 1e9)
+    assert "the kept build's values" in result.stderr and "n=64" in result.stdout

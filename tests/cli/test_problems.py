@@ -61,6 +61,7 @@ def test_the_stencil_tunes_compiles_and_runs(hone):
 
     x = np.random.default_rng(0).random((67, 67), np.float32)
     np.save("x.npy", x)
+    hone("run", "stencil.toml", "x.npy", "--dim", "n=67", "--output-dir", "out")
     hone("compile", "stencil.toml", "--dim", "n=67", "-o", "stencil.hmod")
     hone("run", "stencil.hmod", "x.npy", "--output-dir", "out")
     around = x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:]
@@ -198,7 +199,7 @@ def test_fast_math_in_one_setting_leaves_the_others_their_denormals(hone):
 
 
 def test_files_give_the_inputs_and_results_and_an_inout_is_restored(hone):
-    code = """namespace mine { template <int step> void scale(long* y, const int* at, char k) {
+    code = """namespace mine { template <int step, class T> void scale(T* y, int* at, char k) {
         for (int i = 0; i < 4; i += step) {
           if (y[at[i]] > 9) __builtin_trap();
           y[at[i]] *= k; } } }"""
@@ -210,7 +211,7 @@ def test_files_give_the_inputs_and_results_and_an_inout_is_restored(hone):
       { name = "at", type = "i32[4]", file = "at.npy" }, { name = "k", type = "i8", value = 3 }]"""
     write(code, "STEP = [1, 2]", source="scale.cpp", given=given)
     problem = Path("p.toml")
-    problem.write_text(problem.read_text().replace('"scale"', '"mine::scale<STEP>"'))
+    problem.write_text(problem.read_text().replace('"scale"', '"mine::scale<STEP, long>"'))
     report = hone.json("tune", "p.toml", "--trials", 2)
     assert failures(report)["STEP=2"]["message"] == "y[1] is 5 and should be 15"
     assert hone.json("bench", "p.toml", "--time", "5ms")["results"][0]["runs"] > 6
@@ -289,6 +290,9 @@ def test_a_pool_runs_what_this_machine_builds(hone, lab):
         ('"f32[n]" }', '"f33[n]" }', "p.toml:5: "),
         ('"f32[n]" }', '"f32[A]" }', "p.toml:5: this cannot depend on the parameter A"),
         ('"f32[n]" }', '"f32[m]" }', "--dim m="),
+        ('"f32[n]" }', '"f64[n]" }', "incompatible pointer type"),
+        ("A = ", "flags = ", "p.toml:11: `flags` is no parameter"),
+        ("#", 'constraints = ["A > 0 && A < 3"]', "p.toml:8: a formula's logic"),
         ('"output"', '"out"', "p.toml:4: a role is input, output or inout"),
         (', role = "output"', "", "nothing could be checked"),
         ("4096", "5000000000", "p.toml:6: 5000000000 does not fit in i32"),

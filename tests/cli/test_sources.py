@@ -52,7 +52,7 @@ def test_names_steer_no_terminal_and_change_no_kernel(hone):
     Path("net.onnx").write_bytes(Path("net.onnx").read_bytes().replace(b"~~", b"\xff\xc3"))
     profile = hone("bench", "net.onnx", "--profile", "--time", "1ms", "--threads", 1).stdout
     names = ", ".join(f"é漢?[2J?????????{letter}" for letter in "abc")
-    assert [line.strip() for line in profile.splitlines()[4:6]] == [
+    assert [line.strip() for line in profile.splitlines()[5:7]] == [
         f"MatMul, Relu at {names} and 4 more",
         "f32[4, 8], f32[8, 8] -> f32[4, 8]",
     ]

@@ -27,7 +27,7 @@ def test_the_runtime_is_small_and_exports_only_its_api(prefix):
 
 def test_the_tuning_library_exports_only_its_own_namespace(prefix):
     (library,) = prefix.rglob("libhone.so")
-    functions = ["tune", "compile", "bench", "tasks", "push", "pull", "report"]
+    functions = ["tune", "compile", "bench", "tasks", "push", "pull", "report", "best_parameters"]
     assert {name for name in exports(library) if re.match("hone::tuning::[a-z]", name)} == {
         f"hone::tuning::{name}" for name in functions
     }

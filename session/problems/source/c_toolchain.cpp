@@ -28,9 +28,10 @@ struct hone_pointer {{
   template <typename hone_type> operator hone_type*() const {{ return (hone_type*)hone_address; }}
 }};
 #define hone_tensor(hone_number) hone_pointer{{(*hone_context)[hone_number]}}
-#define hone_type_of(hone_value) auto
+#define hone_type_of(...) auto
 extern "C" {{
 #else
+#pragma GCC diagnostic error "-Wincompatible-pointer-types"
 #define hone_type_of __typeof__
 #define hone_tensor(hone_number) (*hone_context)[hone_number]
 #endif
@@ -66,6 +67,14 @@ std::string c_type(DType dtype) {
   if (dtype == DType::bf16) return "__bf16";
   if (is_float(dtype)) return dtype == DType::f32 ? "float" : "double";
   return fmt::format("__{}INT{}_TYPE__", is_signed(dtype) ? "" : "U", 8 * byte_size(dtype));
+}
+
+/// The compiler checks the type of a list of floats. With more axes, a pointer may be to rows or to
+/// structures, and other elements have several spellings.
+std::string pointer_to(const TensorType& type, int32_t buffer) {
+  if (type.shape.size() == 1 && (type.dtype == DType::f32 || type.dtype == DType::f64))
+    return fmt::format("({}*)(*hone_context)[{}]", c_type(type.dtype), buffer);
+  return fmt::format("hone_tensor({})", buffer);
 }
 
 /// The user's compiler may not know the CPU by LLVM's name.
@@ -176,7 +185,7 @@ class CToolchain final : public Toolchain {
     for (const auto& [buffer, bytes, bits] : call.launch.arguments) {
       const size_t number = arguments.size();
       if (buffer != gpu::ForeignCall::Argument::scalar) {
-        arguments.push_back(fmt::format("hone_tensor({})", buffer));
+        arguments.push_back(pointer_to(problem_.arguments[number].type, buffer));
         continue;
       }
       scalars += fmt::format(

@@ -76,6 +76,7 @@ class ProblemReader {
     if (const TomlValue folder = root_["folder"]) problem_.folder /= folder.text();
     problem_.folder = weakly_canonical(problem_.folder);
     for (const auto& [name, values] : root_["parameters"].entries()) read_parameter(name, values);
+    language_of(root_["source"]);  // The first thing to ask of an empty file.
     read_arguments();
     problem_.tuned = entry_of(root_, root_["launch"], {});
     read_reference(root_["reference"]);
@@ -112,6 +113,8 @@ class ProblemReader {
 
   void read_parameter(const std::string& name, const TomlValue& values) {
     claim(name, values);
+    if (name == "flags" || name == "constraints" || name == "arguments")
+      values.fail("`{}` is no parameter; move it above [parameters]", name);
     if (!values.is<toml::array>() || values.items().empty())
       values.fail(
           "the parameter {} needs a list of values, in brackets; other keys go above [parameters]",

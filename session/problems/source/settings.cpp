@@ -85,6 +85,8 @@ Bindings integers_of(const Setting& setting) {
 }
 
 Expr parse_formula(std::string_view text, std::string_view place) {
+  if (text.find("&&") != std::string::npos || text.find("||") != std::string::npos)
+    throw InputError("a formula's logic is written with & and |, not && and ||");
   Tokens tokens(text, place);
   Expr formula = elaborate_sizes(tokens, parse_syntax(tokens));
   tokens.expect(Token::Kind::end, "an operator; for logic, use & and |");

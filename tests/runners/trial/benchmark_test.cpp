@@ -44,7 +44,7 @@ TEST(TimeInTurns, Alternates) {
   };
   const std::vector<std::function<void()>> calls{call_of('a'), call_of('b')};
   EXPECT_EQ(time_in_turns(calls, Milliseconds(0))[1].runs, 6);
-  EXPECT_EQ(turns, "abababababab");
+  EXPECT_EQ(turns, "abababab");  // The rounds are ab, ba, ba, ab, ba and ab.
 }
 
 }  // namespace

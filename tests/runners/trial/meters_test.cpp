@@ -1,6 +1,7 @@
 #include "runners/meters.h"
 
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -37,8 +38,11 @@ TEST(Meters, CountTheEventsOfThreadsThatStartLater) {
   const Meters meters("/no/such/folder");
   constexpr int pages = 200;
   const auto touch_pages = [] {
-    const Bytes bytes = allocate_pages(size_t{pages} << 12);
-    std::jthread([&] { std::fill_n(bytes.data.get(), bytes.size, std::byte{1}); }).join();
+    constexpr size_t size = size_t{pages} << 12;
+    void* memory = mmap(nullptr, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(memory, size, MADV_NOHUGEPAGE);
+    std::jthread([&] { std::fill_n(static_cast<char*>(memory), size, 1); }).join();
+    munmap(memory, size);
   };
   const std::map<std::string, double> found = meters.per_call(touch_pages, {});
   EXPECT_FALSE(found.contains("joules"));
