@@ -104,7 +104,9 @@ void Harness::call(const LoadedCode& code, const std::vector<Tensor>& inputs) {
   std::vector<gpu::Array> gpu_arguments = code.gpu_arguments;
   for (size_t i = 0; i < code.inputs.size(); ++i) {
     const Tensor& input = inputs[code.inputs[i]];
-    if (code.is_constant[i] || input.bytes().data() == arguments[i].bytes().data()) continue;
+    // Nudging a narrow weight or scale would excuse too much.
+    const bool is_fixed = code.is_constant[i] && byte_size(input.dtype()) < 4;
+    if (is_fixed || input.bytes().data() == arguments[i].bytes().data()) continue;
     arguments[i] = input;
     if (code.module.device() != nullptr) gpu_arguments[i] = fenced_copy(*device_, input);
   }

@@ -100,6 +100,22 @@ TEST(TrialRunner, EachFaultCostsOneTrial) {
   EXPECT_THAT(result.measurements[5].detail, HasSubstr("no such loop"));
 }
 
+TEST(TrialRunner, AllowsForWeightsThatCancel) {
+  const auto build_product = [](const TrialTask& task, const std::string& formula) {
+    const Kernel kernel = parse_kernel(
+        "kernel k(x: f32[100], w: f32[100]) -> (y: f32[100]) {\ny[i < 100] = " + formula + "\n}");
+    return build_trial_module(kernel, plain_schedule(kernel, task.target), task.target);
+  };
+  TrialBatch batch = batch_of({"x[i] * w[i] - x[i] * w[99 - i] * 0.99999", "x[i] * w[i]"});
+  batch.plain = batch.incumbent = {"x[i] * (w[i] - w[99 - i] * 0.99999)"};
+  TrialTensor& weights = batch.task.inputs.emplace_back(batch.task.inputs[0]);
+  weights.name = "w";
+  weights.low = weights.high = 0.3;
+  weights.is_constant = true;
+  EXPECT_THAT(failures_of(TrialRunner(build_product).run(batch)),
+              ElementsAre(Failure::none, Failure::wrong_result));
+}
+
 TEST(TrialRunner, FindsFaultsThatUniformInputsHide) {
   const BatchResult result =
       TrialRunner(build).run(batch_of({"feels an outlier", "spreads a NaN", "loses zeros"}));
