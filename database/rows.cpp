@@ -124,7 +124,7 @@ void update_standing(Database::Connection& connection, int64_t record, int gener
        rows.next();) {
     const Failure failure = parse_failure(rows.text(0)).value_or(Failure::interrupted);
     is_wrong |= failure == Failure::wrong_result;
-    has_failed |= failure != Failure::none && is_verdict(failure);
+    has_failed |= is_fault(failure);
     if (failure == Failure::none && rows.integer(1) != 0) {
       ratios.push_back(rows.real(2));
       seconds.push_back(rows.real(3));

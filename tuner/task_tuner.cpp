@@ -191,8 +191,7 @@ void TaskTuner::follow_leader(const TrialBatch& batch) {
 void TaskTuner::record(const std::string& candidate, const Measurement& measurement) {
   standings_.record(candidate, measurement);
   search().tell(candidate, standings_.ratio_of(candidate));
-  if (candidate == baseline_ && !standings_.leader() && measurement.failure != Failure::none &&
-      is_verdict(measurement.failure)) {
+  if (candidate == baseline_ && !standings_.leader() && is_fault(measurement.failure)) {
     standings_.withdraw(candidate);
     baseline_error_ = measurement.detail;
   }

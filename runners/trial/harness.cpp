@@ -15,7 +15,6 @@ namespace {
 /// A GPU's driver compiles code as it is loaded, and some finish in its first call.
 constexpr Seconds driver_allowance{30};
 
-constexpr std::byte not_a_number{0xff};  // In every float type.
 constexpr std::byte first_mark{0xa5};
 
 /// Raises SIGALRM unless it is destroyed in time.
@@ -127,7 +126,7 @@ void Harness::call(const LoadedCode& code, const std::vector<Tensor>& inputs) {
 
 void Harness::mark_unwritten(std::byte in_integers) const {
   for (const Tensor& result : results_)
-    std::ranges::fill(result.bytes(), is_float(result.dtype()) ? not_a_number : in_integers);
+    std::ranges::fill(result.bytes(), is_float(result.dtype()) ? unwritten_float : in_integers);
 }
 
 Computation Harness::plain_computation(std::byte unwritten) {

@@ -96,7 +96,7 @@ void Reference::allow(const Tensor& other) {
 void Reference::poison(const Tensor& output) const {
   const std::span<std::byte> bytes = output.bytes();
   if (is_float(output.dtype())) {
-    std::memset(bytes.data(), 0xff, bytes.size());  // NaN in every float type.
+    std::ranges::fill(bytes, unwritten_float);
   } else {
     std::transform(expected_.bytes().begin(), expected_.bytes().end(), bytes.begin(),
                    [](std::byte byte) { return ~byte; });
@@ -126,7 +126,7 @@ std::optional<std::string> Reference::find_mismatch(const Tensor& actual) const 
     const auto size = static_cast<size_t>(byte_size(actual.dtype()));
     const bool is_unwritten =
         is_float(actual.dtype()) &&
-        std::cmp_equal(std::ranges::count(actual.bytes().subspan(i * size, size), std::byte{0xff}),
+        std::cmp_equal(std::ranges::count(actual.bytes().subspan(i * size, size), unwritten_float),
                        size);
     return fmt::format("{} is {} and should be {}", position_text(actual.shape(), i),
                        is_unwritten ? "not written" : element_text(actual, i),

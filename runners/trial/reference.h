@@ -8,6 +8,9 @@
 
 namespace hone {
 
+/// Each byte of a float that nothing has written. It makes a NaN of every type.
+inline constexpr std::byte unwritten_float{0xff};
+
 /// A float element may differ from its reference by this share of the reference's size plus that
 /// of a typical element, which outliers do not raise. `precision` is the narrowest float type that
 /// it was computed with.

@@ -31,6 +31,9 @@ constexpr bool is_verdict(Failure failure) {
          failure != Failure::runner_lost && failure != Failure::out_of_memory;
 }
 
+/// Whether an outcome shows that the schedule does not work.
+constexpr bool is_fault(Failure failure) { return failure != Failure::none && is_verdict(failure); }
+
 /// The outcome of one trial.
 struct Measurement {
   Failure failure = Failure::none;

@@ -95,7 +95,7 @@ ChosenSetting OpenProblem::setting_at(const Dimensions& sizes,
     if (best) return {sizes, source::parse_setting(best->schedule), best};
     for (const StoredTrial& trial : database.trials(key)) {
       const Measurement& result = trial.measurement;
-      if (trial.is_default && result.failure != Failure::none && is_verdict(result.failure))
+      if (trial.is_default && is_fault(result.failure))
         throw Error("tuning has found no setting of {} that works; the first values gave: {}",
                     task.name, result.detail);
     }

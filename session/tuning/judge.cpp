@@ -63,7 +63,7 @@ bool Judge::has_broken_default() const {
   return std::ranges::any_of(tasks_, [&](const Task& task) {
     return std::ranges::any_of(database_.trials(task.key), [](const StoredTrial& trial) {
       return trial.is_default && trial.generator == generator_version &&
-             trial.measurement.failure != Failure::none && is_verdict(trial.measurement.failure);
+             is_fault(trial.measurement.failure);
     });
   });
 }

@@ -290,7 +290,7 @@ def test_a_pool_runs_what_this_machine_builds(hone, lab):
         ('"f32[n]" }', '"f33[n]" }', "p.toml:5: "),
         ('"f32[n]" }', '"f32[A]" }', "p.toml:5: this cannot depend on the parameter A"),
         ('"f32[n]" }', '"f32[m]" }', "--dim m="),
-        ('"f32[n]" }', '"f64[n]" }', "incompatible pointer type"),
+        ('"f32[n]" }', '"f64[n]" }', "x is f64 in the problem file, but the function takes f32"),
         ("A = ", "flags = ", "p.toml:11: `flags` is no parameter"),
         ("#", 'constraints = ["A > 0 && A < 3"]', "p.toml:8: a formula's logic"),
         ('"output"', '"out"', "p.toml:4: a role is input, output or inout"),
@@ -310,3 +310,29 @@ def test_a_mistake_gets_its_line_and_cause(hone, old, new, saying):
     write(parameters="FACTOR = [2]\nA = [1, 2]", keys="#")
     Path("p.toml").write_text(Path("p.toml").read_text().replace(old, new))
     hone.refuses("tune", "p.toml", "--db", "t.db", saying=saying)
+
+
+@pytest.mark.parametrize(
+    ("source", "taken", "right", "wrong"),
+    [
+        ("s.c", "const real x[n][2]", "f32", "f64"),
+        ("s.c", "const long long* x", "i64", "i32"),
+        ("s.cpp", "const pair* x", "f32", "i32"),
+        ("s.cl", "global const real* x", "f32", "i32"),
+        ("s.cl", "global const ushort2* x", "f16", "f32"),
+        ("s.cu", "const real (*__restrict__ x)[2]", "f32", "f16"),
+        ("s.cu", "const uint2* x", "i32", "f32"),
+    ],
+)
+def test_an_element_type_must_be_the_functions(hone, cuda, source, taken, right, wrong):
+    prefix = {"s.cl": "kernel", "s.cu": "__global__"}.get(source, "")
+    code = f"""typedef float real; typedef struct {{ real a, b; }} pair;
+{prefix} void scale(int n, {taken}, {"global" * (source == "s.cl")} int* y) {{ *y = n; }}"""
+    keys = "launch = { grid = [1], block = [1] }" if prefix else ""
+    for dtype in right, wrong:
+        given = f"""arguments = [{{ name = "n", type = "i32", value = 4 }},
+  {{ name = "x", type = "{dtype}[n, 2]" }}, {{ name = "y", type = "i32[1]", role = "output" }}]"""
+        write(code, "A = [1]", keys, source, given)
+        refusal = 1 if source == "s.cl" else 2  # OpenCL's comes from the driver.
+        done = hone("bench", "p.toml", "--time", "1ms", status=refusal * (dtype == wrong))
+        assert (f"x is {dtype} in the problem file" in done.stderr) == (dtype == wrong)

@@ -175,6 +175,17 @@ Target target_of(cl_device_id device) {
               .has_f64 = ask<cl_device_fp_config>(info, device, CL_DEVICE_DOUBLE_FP_CONFIG) != 0}};
 }
 
+std::string type_macros(cl_kernel kernel) {
+  std::string macros;
+  for (cl_uint i = 0; i < ask<cl_uint>(driver().clGetKernelInfo, kernel, CL_KERNEL_NUM_ARGS); ++i) {
+    const std::string type =
+        ask_text(driver().clGetKernelArgInfo, kernel, i, CL_KERNEL_ARG_TYPE_NAME);
+    macros += fmt::format("#define {}{} {}\n", opencl_type_macro, i,
+                          type.substr(0, type.find_first_of("*[")));
+  }
+  return macros;
+}
+
 class OpenClDevice : public Device {
  public:
   explicit OpenClDevice(cl_device_id device)
@@ -212,18 +223,15 @@ class OpenClDevice : public Device {
 
   std::vector<Function> load(const std::string& code, const std::vector<std::string>& names,
                              const std::optional<std::string>& flags) override {
-    const char* source = code.c_str();
+    const bool asks_types = code.find(opencl_type_macro) != std::string::npos;
+    const std::string options = flags.value_or(options_);
     const Owned<cl_program> program =
-        driver().clCreateProgramWithSource(context_.get(), 1, &source, nullptr);
-    if (const cl_int status = driver().clBuildProgram.unchecked(
-            program.get(), 1, &device_, flags.value_or(options_).c_str(), nullptr, nullptr)) {
-      throw CodeRejected(
-          "the driver cannot compile a kernel: OpenCL error {}\n{}", status,
-          ask_text(driver().clGetProgramBuildInfo, program.get(), device_, CL_PROGRAM_BUILD_LOG));
-    }
+        build(code, options + (asks_types ? " -cl-kernel-arg-info" : ""));
     std::vector<Function> functions;  // A kernel keeps its program.
     for (const std::string& name : names)
       functions.push_back(driver().clCreateKernel(program.get(), name.c_str()));
+    if (asks_types)
+      build(type_macros(static_cast<cl_kernel>(functions.at(0).get())) + code, options);
     return functions;
   }
 
@@ -232,6 +240,19 @@ class OpenClDevice : public Device {
   }
 
  private:
+  Owned<cl_program> build(const std::string& code, const std::string& options) const {
+    const char* source = code.c_str();
+    Owned<cl_program> program =
+        driver().clCreateProgramWithSource(context_.get(), 1, &source, nullptr);
+    if (const cl_int status = driver().clBuildProgram.unchecked(
+            program.get(), 1, &device_, options.c_str(), nullptr, nullptr)) {
+      throw CodeRejected(
+          "the driver cannot compile a kernel: OpenCL error {}\n{}", status,
+          ask_text(driver().clGetProgramBuildInfo, program.get(), device_, CL_PROGRAM_BUILD_LOG));
+    }
+    return program;
+  }
+
   cl_device_id device_;
   Target target_;
   Owned<cl_context> context_;

@@ -66,6 +66,7 @@ struct Calls {
   HONE_CALL(clBuildProgram);
   HONE_CALL(clGetProgramBuildInfo);
   HONE_CALL(clGetKernelInfo);
+  HONE_CALL(clGetKernelArgInfo);
   HONE_CALL(clSetKernelArg);
   HONE_CALL(clEnqueueWriteBuffer);
   HONE_CALL(clEnqueueReadBuffer);

@@ -5,11 +5,13 @@
 #include <sstream>
 #include <system_error>
 
+#include "compiler/emit/library/parameter_types.h"
 #include "runtime/base/error.h"
 #include "runtime/base/file.h"
 #include "runtime/target/cpu.h"
 #include "session/problems/source/run_program.h"
 #include "session/problems/source/toolchain.h"
+#include "session/problems/source/type_checks.h"
 
 namespace hone::source {
 namespace {
@@ -31,7 +33,7 @@ struct hone_pointer {{
 #define hone_type_of(...) auto
 extern "C" {{
 #else
-#pragma GCC diagnostic error "-Wincompatible-pointer-types"
+#pragma GCC diagnostic error "-Wint-conversion"
 #define hone_type_of __typeof__
 #define hone_tensor(hone_number) (*hone_context)[hone_number]
 #endif
@@ -67,14 +69,6 @@ std::string c_type(DType dtype) {
   if (dtype == DType::bf16) return "__bf16";
   if (is_float(dtype)) return dtype == DType::f32 ? "float" : "double";
   return fmt::format("__{}INT{}_TYPE__", is_signed(dtype) ? "" : "U", 8 * byte_size(dtype));
-}
-
-/// The compiler checks the type of a list of floats. With more axes, a pointer may be to rows or to
-/// structures, and other elements have several spellings.
-std::string pointer_to(const TensorType& type, int32_t buffer) {
-  if (type.shape.size() == 1 && (type.dtype == DType::f32 || type.dtype == DType::f64))
-    return fmt::format("({}*)(*hone_context)[{}]", c_type(type.dtype), buffer);
-  return fmt::format("hone_tensor({})", buffer);
 }
 
 /// The user's compiler may not know the CPU by LLVM's name.
@@ -166,6 +160,11 @@ class CToolchain final : public Toolchain {
     words.emplace_back("-lm");
     run(words, stop);
     executable.image = read_file(folder / "entry.so");
+    if (!call.checks_types) return;
+    words.emplace_back("-g");
+    run(words, stop);
+    require_types(problem_.arguments,
+                  library::parameter_types(read_file(folder / "entry.so"), "hone_function"));
   }
 
  private:
@@ -185,7 +184,7 @@ class CToolchain final : public Toolchain {
     for (const auto& [buffer, bytes, bits] : call.launch.arguments) {
       const size_t number = arguments.size();
       if (buffer != gpu::ForeignCall::Argument::scalar) {
-        arguments.push_back(pointer_to(problem_.arguments[number].type, buffer));
+        arguments.push_back(fmt::format("hone_tensor({})", buffer));
         continue;
       }
       scalars += fmt::format(

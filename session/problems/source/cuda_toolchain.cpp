@@ -8,6 +8,7 @@
 #include "runtime/base/error.h"
 #include "session/problems/source/includes.h"
 #include "session/problems/source/toolchain.h"
+#include "session/problems/source/type_checks.h"
 
 namespace hone::source {
 namespace {
@@ -114,7 +115,8 @@ class CudaToolchain final : public Toolchain {
   void compile(const Call& call, vm::Executable& executable,
                const std::stop_token& /*stop*/) const override {
     const Gpu& gpu = executable.target.gpu.value();
-    const std::string text = whole_text(problem_, entry_.source, call.setting);
+    std::string text = whole_text(problem_, entry_.source, call.setting);
+    if (call.checks_types) text += cuda_type_checks(problem_.arguments, entry_.function);
     Nvrtc::Program program = nullptr;
     if (nvrtc_.nvrtcCreateProgram(&program, text.c_str(), entry_.source.filename().c_str(), 0,
                                   nullptr, nullptr) != 0)

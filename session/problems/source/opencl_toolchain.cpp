@@ -2,6 +2,7 @@
 
 #include "session/problems/source/includes.h"
 #include "session/problems/source/toolchain.h"
+#include "session/problems/source/type_checks.h"
 
 namespace hone::source {
 namespace {
@@ -18,6 +19,7 @@ class OpenClToolchain final : public Toolchain {
                const std::stop_token& /*stop*/) const override {
     vm::GpuCode& code = executable.kernels[0].gpu.value();
     code.code = whole_text(problem_, entry_.source, call.setting);
+    if (call.checks_types) code.code += opencl_type_checks(problem_.arguments);
     std::vector<std::string> flags = problem_.flags_for(call.setting);
     std::erase_if(flags, [](const std::string& flag) { return flag.starts_with("-I"); });
     code.flags = fmt::format("-w {}", fmt::join(flags, " "));

@@ -77,7 +77,7 @@ class ModuleWriter {
                 const std::stop_token& stop) && {
     Bindings values = integers_of(setting);
     values.insert(sizes_.begin(), sizes_.end());
-    Call call{setting};
+    Call call{.setting = setting, .checks_types = setting == problem_.first_setting()};
     add_call(values, call.launch);
     vm::KernelCode& kernel = executable_.kernels.emplace_back(vm::KernelCode{
         .name = entry.function, .symbol = "hone_entry", .schedule = to_text(setting)});

@@ -15,6 +15,8 @@ struct Call {
   Setting setting;
   /// A tensor's `buffer` is among the kernel's. For a CPU, only the arguments count.
   gpu::ForeignCall launch;
+  /// Whether to compare the function's types with the problem file's, which takes a second build.
+  bool checks_types = false;
 };
 
 /// Compiles one entry of a problem for one target. It may be used from several threads at once.
