@@ -16,6 +16,7 @@
 #include "cli/interrupt.h"
 #include "runtime/base/error.h"
 #include "runtime/base/host_lock.h"
+#include "runtime/devices/plugin/plugin.h"
 
 namespace hone::cli {
 namespace {
@@ -135,6 +136,16 @@ HONE_OPTION_TYPE(std::vector<std::string>);
 
 Option Command::flag(const std::string& names, bool& value, const std::string& help) const {
   return Option(app_->add_flag(names, value, help));
+}
+
+void Command::plugin_option() const {
+  const auto load = [](const std::vector<std::string>& files) {
+    for (const std::string& file : files) Plugin::load(file);
+  };
+  app_->add_option_function<std::vector<std::string>>(
+          "--plugin", load, "Load a device and its back end; it may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("FILE");
 }
 
 void Command::join(const std::string& name) const { app_->get_option(name)->join(','); }

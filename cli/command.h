@@ -57,6 +57,9 @@ class Command {
 
   Option flag(const std::string& names, bool& value, const std::string& help) const;
 
+  /// Adds `--plugin`, which loads each file before the command runs.
+  void plugin_option() const;
+
   /// Lets an option of text be given several times, with commas put between its values.
   void join(const std::string& name) const;
 

@@ -234,6 +234,7 @@ void add_db(Command hone) {
     add_database_flag(command, flags->database);
     if (action != prune_records && action != check) add_tracker_flags(command, flags->fleet);
     if (action == replay_record) add_priority_flag(command, flags->fleet);
+    command.plugin_option();
     if (action != export_all) add_json_flag(command, flags->json);
     command.action([flags, action] { return action(*flags); });
     return command;

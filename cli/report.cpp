@@ -22,6 +22,7 @@ void add_report(Command hone) {
   add_database_flag(command, flags->options.database);
   add_tracker_flags(command, flags->options.fleet);
   add_priority_flag(command, flags->options.fleet);
+  command.plugin_option();
   add_json_flag(command, flags->json);
   command.action([flags] {
     const size_t models = write_report(flags->output, flags->options);

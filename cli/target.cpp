@@ -41,7 +41,14 @@ void print_gpu(const Target& target) {
   fmt::print("blocks    up to {} threads and {} KiB of shared memory\n", gpu.block_threads,
              gpu.shared_bytes >> 10);
   fmt::print("caches    L2 {} KiB\n", target.l2_bytes >> 10);
-  fmt::print("f64       {}\n", gpu.has_f64 ? "yes" : "no");
+  const auto word = [](bool has) { return has ? "yes" : "no"; };
+  fmt::print("subgroups {} threads\n", gpu.warp);
+  fmt::print("f64       {}\n", word(gpu.has_f64));
+  if (gpu.bindings == 0) return;
+  fmt::print("i64       {}\n", word(gpu.has_i64));
+  fmt::print("storage   8 bits {}, 16 bits {}, in up to {} buffers\n", word(gpu.has_8_bit_storage),
+             word(gpu.has_16_bit_storage), gpu.bindings);
+  fmt::print("NaNs      {}\n", gpu.has_float_controls ? "kept" : "up to the driver");
 }
 
 int show_target(const Flags& flags) {

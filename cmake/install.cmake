@@ -33,8 +33,10 @@ endfunction()
 add_custom_target(programs DEPENDS hone-runner hone_runtime_library)
 install(TARGETS hone-runner)
 hone_install_library(runtime "Loads and runs Hone modules")
-install(FILES include/hone/runtime.h include/hone/runtime.hpp
+install(FILES include/hone/runtime.h include/hone/runtime.hpp include/hone/plugin.h
   DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/hone)
+add_library(plugin INTERFACE)
+install(TARGETS plugin EXPORT hone INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY deploy DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 if(NOT HONE_THIN)

@@ -1,4 +1,4 @@
-#include <hone/runtime.h>
+#include <hone/runtime.hpp>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -37,6 +37,9 @@ NB_MODULE(_core, core) {
   core.attr("version") = hone_version();
   core.def("hash_memory", [](uintptr_t address, size_t bytes) {
     return XXH3_64bits(reinterpret_cast<const void*>(address), bytes);
+  });
+  core.def("load_plugin", [](const nb::bytes& path) {
+    hone::runtime::load_plugin(std::string(path.c_str(), path.size()));
   });
   hone::python::bind_running(core);
   hone::python::bind_tuning(core);

@@ -3,6 +3,7 @@
 #include "runners/trial/fork_server.h"
 #include "runners/trial/worker.h"
 #include "runtime/base/error.h"
+#include "runtime/devices/plugin/plugin.h"
 #include "runtime/devices/table.h"
 #include "runtime/target/identity.h"
 #include "runtime/target/json.h"
@@ -24,6 +25,7 @@ void describe_gpu(Channel& parent) {
 
 Target choose_target(const std::string& device) {
   if (device == "cpu") return host_target();
+  if (const std::optional<Plugin> plugin = Plugin::find(device)) return target_with(*plugin);
   gpu::choose_device(device);
   if (spawns_workers()) return gpu::open_device(device).target();
   if (gpu::has_open_device()) {

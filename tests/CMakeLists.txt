@@ -38,7 +38,8 @@ foreach(folder kernel ops frontend passes schedule loops module)
 endforeach()
 
 add_library(random_kernels STATIC compiler/random/random_kernels.cpp compiler/random/run_kernel.cpp
-  compiler/random/emulate_arm.cpp compiler/random/odd_inputs.cpp compiler/random/winograd_cases.cpp)
+  compiler/random/emulate_arm.cpp compiler/random/odd_inputs.cpp compiler/random/winograd_cases.cpp
+  compiler/random/random_procedures.cpp)
 target_link_libraries(random_kernels PUBLIC hone_compiler hone_runners GTest::gtest)
 target_compile_options(random_kernels PRIVATE -O0)
 target_precompile_headers(random_kernels REUSE_FROM test_headers)
@@ -85,6 +86,13 @@ add_test(NAME Oclgrind.FindsALostBarrier
   COMMAND ${oclgrind} --gtest_filter=*LoseABarrier --gtest_also_run_disabled_tests)
 set_tests_properties(Oclgrind.FindsALostBarrier PROPERTIES PASS_REGULAR_EXPRESSION "data race")
 
+# The layers report on standard output, and the program goes on.
+add_test(NAME Vulkan.PassesValidation
+  COMMAND test_compiler_backends_gpu --gtest_filter=GpuKernels.*:GpuProcedures.*:RandomGpu*)
+set_tests_properties(Vulkan.PassesValidation PROPERTIES TIMEOUT 120
+  FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)"
+  ENVIRONMENT "HONE_TEST_DEVICE=vulkan;HONE_FIRST_SEED=200;VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation;VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT")
+
 add_library(fake_sysfs MODULE fixtures/fake_sysfs.cpp)
 target_link_libraries(fake_sysfs PRIVATE ${CMAKE_DL_LIBS})
 
@@ -121,6 +129,29 @@ if(CUDA_HEADER_FOLDER)
   set_source_files_properties(runtime/cuda_calls_test.cpp PROPERTIES
     COMPILE_OPTIONS "-isystem;${CUDA_HEADER_FOLDER}")
 endif()
+
+find_path(HIP_HEADER_FOLDER hip/hip_runtime_api.h
+  HINTS ${PROJECT_BINARY_DIR}/hip/usr/include /opt/rocm/include)
+if(HIP_HEADER_FOLDER)
+  set_source_files_properties(runtime/hip_calls_test.cpp PROPERTIES
+    COMPILE_OPTIONS "-isystem;${HIP_HEADER_FOLDER}")
+endif()
+
+add_library(fake_hip SHARED fixtures/fake_hip.cpp)
+target_link_libraries(fake_hip PRIVATE hone_options)
+target_compile_options(fake_hip PRIVATE -O0)
+set_target_properties(fake_hip PROPERTIES OUTPUT_NAME amdhip64 SUFFIX .so.7
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fake_hip)
+
+# The example plug-in. One test also builds it as its own project.
+file(GLOB sources CONFIGURE_DEPENDS ../examples/accelerator/*.cpp)
+add_library(npu_objects OBJECT ${sources})
+target_link_libraries(npu_objects PUBLIC hone_options)
+target_include_directories(npu_objects PUBLIC ${PROJECT_SOURCE_DIR}/include)
+add_library(npu MODULE)
+target_link_libraries(npu PRIVATE npu_objects)
+set_target_properties(npu PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+hone_tests(accelerator npu_objects)
 
 hone_tests(runners/trial hone_runners hone_compiler)
 hone_tests(tuner hone_tuner)

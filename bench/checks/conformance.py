@@ -148,11 +148,22 @@ def run_case(hone_run: list[str | Path], case: Path) -> Outcome:
 def run_folder(folder: Path, args: argparse.Namespace) -> Counter[Verdict]:
     cases = sorted(model.parent for model in folder.rglob("model.onnx"))
     cases = [case for case in cases if re.search(args.match, case.name)]
-    hone_run = [args.hone.resolve(), "run", "--target", args.target]
+
+    def judge(case: Path) -> Outcome:
+        hone_run = [args.hone.resolve(), "run", "--target"]
+        outcome = run_case([*hone_run, args.target], case)
+        is_missed = (
+            args.as_on
+            and outcome.verdict != Verdict.PASSED
+            and run_case([*hone_run, args.as_on], case).verdict == Verdict.PASSED
+            and "which this GPU lacks" not in outcome.detail
+        )
+        detail = f"it passes on {args.as_on}, but is {outcome.verdict}: {outcome.detail}"
+        return Outcome(Verdict.WRONG, detail) if is_missed else outcome
+
     counts: Counter[Verdict] = Counter()
     with ThreadPoolExecutor(args.jobs) as pool:
-        outcomes = pool.map(lambda case: run_case(hone_run, case), cases)
-        for case, outcome in zip(cases, outcomes, strict=True):
+        for case, outcome in zip(cases, pool.map(judge, cases), strict=True):
             counts[outcome.verdict] += 1
             if outcome.detail and (args.refusals or outcome.verdict != Verdict.REFUSED):
                 print(f"{outcome.verdict} {case.name}: {outcome.detail}", flush=True)
@@ -163,7 +174,12 @@ def main() -> int:
     parser = argparse.ArgumentParser("scripts/conformance.py", description=__doc__)
     parser.add_argument("tests", type=Path, help="a folder of cases, or a tar archive of one")
     parser.add_argument("--hone", type=Path, default=HONE)
-    parser.add_argument("--target", default="cpu", help="or cuda, or opencl")
+    parser.add_argument("--target", default="cpu", help="or a GPU, such as vulkan")
+    parser.add_argument(
+        "--as-on",
+        metavar="TARGET",
+        help="a case that passes there is wrong unless it passes, or needs a type that is lacking",
+    )
     parser.add_argument("--match", default="", help="run the cases whose names match this regex")
     parser.add_argument("--at-least", type=int, default=1, help="how many cases must pass")
     parser.add_argument("--refusals", action="store_true", help="print each refusal's message")

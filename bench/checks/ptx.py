@@ -5,19 +5,17 @@ instructions or adds waits between them.
 """
 
 import argparse
-import logging
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench.checks.models import check_each, parse_options, report
 from bench.harness.command import hone
 from bench.harness.ptxas import complaints, run_ptxas
-from bench.workloads.forms import FORMS, write_form
 
 ARCHITECTURES = ["sm_75", "sm_80", "sm_86", "sm_89", "sm_90a", "sm_120"]
 
@@ -62,7 +60,7 @@ class Checker:
             ]
             for each, job in shown.items()
         }
-        passed = [report(f"{title} {each:6}", kernels[each]) for each in architectures]
+        passed = [summarise(f"{title} {each:6}", kernels[each]) for each in architectures]
         return all(passed)
 
     def start(self, ptx: str, architecture: str) -> Future[Assembled]:
@@ -72,53 +70,16 @@ class Checker:
         return self.assembled[key]
 
 
-def report(title: str, kernels: list[tuple[str, Future[Assembled]]]) -> bool:
+def summarise(title: str, kernels: list[tuple[str, Future[Assembled]]]) -> bool:
     registers = [count for _, job in kernels for count in job.result().registers]
-    problems = [f"  {name}: {line}" for name, job in kernels for line in job.result().problems]
-    summary = f"{len(registers)} launches, with up to {max(registers, default=0)} registers"
-    print(f"{title}  {summary}", *problems, sep="\n", flush=True)
-    return bool(registers) and not problems
-
-
-def some_of(choices: list[str] | None) -> Callable[[str], list[str]]:
-    def parse(text: str) -> list[str]:
-        words = text.split(",")
-        if choices and not set(words) <= set(choices):
-            raise argparse.ArgumentTypeError(f"it takes some of {','.join(choices)}")
-        return words
-
-    return parse
+    problems = [f"{name}: {line}" for name, job in kernels for line in job.result().problems]
+    return report(title, registers, problems)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("scripts/check_ptx.py", description=__doc__)
-    add = parser.add_argument
-    add("models", nargs="+", type=Path, help="ONNX or .hone files")
-    everywhere = ",".join(ARCHITECTURES)
-    add("--architectures", type=some_of(None), default=everywhere, help=f"({everywhere})")
-    meaning = (
-        f"the types to convert f32 ONNX files to, among {','.join(FORMS)}; f32 changes nothing"
-    )
-    add("--forms", type=some_of(FORMS), default="f32", help=f"{meaning} (f32)")
-    options = parser.parse_args()
+    options = parse_options(parser, ARCHITECTURES)
     if not shutil.which("ptxas"):
         parser.error("ptxas is not on PATH")
-    if options.forms != ["f32"] and any(model.suffix != ".onnx" for model in options.models):
-        parser.error("--forms converts only ONNX files")
-    logging.disable(logging.WARNING)  # ONNX Runtime's quantiser gives advice on every model.
-    results = []
-    cores = len(os.sched_getaffinity(0))
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(cores) as pool:
-        checker = Checker(pool)
-        for model in options.models:
-            for form in options.forms:
-                file = model if form == "f32" else Path(folder, model.name)
-                title = f"{model.stem:20} {form:4}"
-                try:
-                    if file != model:
-                        write_form(model, form, file)
-                    results.append(checker.check(title, file, options.architectures))
-                except RuntimeError as error:
-                    print(f"{title} FAILED: {error}", flush=True)
-                    results.append(False)
-    return 0 if all(results) else 1
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return check_each(options, Checker(pool).check)

@@ -87,33 +87,16 @@ struct CompiledKernel {
   /// With `object`, what its `ScratchFunction` gives, in the kernel's sizes.
   Expr common_scratch_bytes;
   Expr thread_scratch_bytes;
+  std::optional<vm::OffloadedCode> offloaded;  ///< `object` then has the CPU's part, if any.
 };
 
 enum class Listing : uint8_t { loops, llvm, assembly };
 
-/// Schedules and compiles kernels for one kind of device. It has no state, and every method may be
-/// called from several threads. Those that take a schedule throw `IllegalSchedule`.
-class Backend {
+/// Turns a kernel and a schedule into code. It has no state, and every method may be called from
+/// several threads. They throw `IllegalSchedule`.
+class CodeGenerator {
  public:
-  virtual ~Backend() = default;
-
-  virtual bool serves(const Target& target) const = 0;
-  virtual Capabilities capabilities(const Target& target) const = 0;
-  virtual RooflineProbes roofline_probes(const Target& target) const = 0;
-  /// One for each of the target's instructions that no real hardware has confirmed.
-  virtual std::vector<InstructionProbe> instruction_probes(const Target& target) const = 0;
-  /// The target as it is if just these instructions have failed their probes.
-  virtual Target with_failed(Target target, const std::set<std::string>& instructions) const = 0;
-
-  /// The ways worth trying to inline a rewritten kernel's stages and to attach its epilogues.
-  virtual std::vector<std::vector<StageSchedule>> placements(const Kernel& rewritten,
-                                                             const Bindings& sizes) const = 0;
-  virtual std::unique_ptr<Subspace> subspace(Structure structure, const Target& target,
-                                             const SpaceOptions& options) const = 0;
-  /// What a call spends on a part of the kernel that a guard has turned off.
-  virtual double skipped_part_seconds(const Target& target) const = 0;
-  virtual StageSchedule simple_loops(const Structure& structure, const Nest& nest,
-                                     const Target& target, SimpleLoops kind) const = 0;
+  virtual ~CodeGenerator() = default;
 
   /// Throws the `InputError` that `compile` would, but generates no code.
   virtual void check(const Kernel& kernel, const Schedule& schedule,
@@ -133,16 +116,41 @@ class Backend {
                                  const Target& target, const std::string& symbol,
                                  const LoopPass& pass, const std::optional<Slot>& slot) const = 0;
 
-  /// A module's code image, from its kernels' objects. The same objects give the same bytes.
-  virtual std::string link(const std::vector<std::string>& objects) const = 0;
-
   /// The code that `compile` generates, as text. `symbol` may be any text.
   virtual std::string list(const Kernel& kernel, const Schedule& schedule, const Target& target,
                            const std::string& symbol, Listing listing) const = 0;
 };
 
+/// Schedules and compiles kernels for one kind of device.
+class Backend : public CodeGenerator {
+ public:
+  virtual bool serves(const Target& target) const = 0;
+  virtual Capabilities capabilities(const Target& target) const = 0;
+  virtual RooflineProbes roofline_probes(const Target& target) const = 0;
+  /// One for each of the target's instructions that no real hardware has confirmed.
+  virtual std::vector<InstructionProbe> instruction_probes(const Target& target) const = 0;
+  /// The target as it is if just these instructions have failed their probes.
+  virtual Target with_failed(Target target, const std::set<std::string>& instructions) const = 0;
+
+  /// The ways worth trying to inline a rewritten kernel's stages and to attach its epilogues.
+  virtual std::vector<std::vector<StageSchedule>> placements(const Kernel& rewritten,
+                                                             const Bindings& sizes) const = 0;
+  virtual std::unique_ptr<Subspace> subspace(Structure structure, const Target& target,
+                                             const SpaceOptions& options) const = 0;
+  /// What a call spends on a part of the kernel that a guard has turned off.
+  virtual double skipped_part_seconds(const Target& target) const = 0;
+  virtual StageSchedule simple_loops(const Structure& structure, const Nest& nest,
+                                     const Target& target, SimpleLoops kind) const = 0;
+
+  /// A module's code image, from its kernels' objects. The same objects give the same bytes.
+  virtual std::string link(const std::vector<std::string>& objects) const = 0;
+};
+
 /// The first row of table/backends.cpp that serves the target.
 const Backend& backend_for(const Target& target);
+
+/// The target's back end, unless the schedule offloads the kernel to a plug-in.
+const CodeGenerator& generator_for(const Schedule& schedule, const Target& target);
 
 inline Capabilities capabilities_of(const Target& target) {
   return backend_for(target).capabilities(target);

@@ -7,12 +7,12 @@ CompiledKernel compile_kernel(const Kernel& kernel, const Schedule& schedule, co
                               const std::optional<Slot>& slot) {
   if (pass && !capabilities_of(target).runs_loop_passes)
     throw InputError("a pass over loops applies only to a CPU's target");
-  return backend_for(target).compile(kernel, schedule, target, symbol, pass, slot);
+  return generator_for(schedule, target).compile(kernel, schedule, target, symbol, pass, slot);
 }
 
 std::string list_kernel(const Kernel& kernel, const Schedule& schedule, const Target& target,
                         const std::string& symbol, Listing listing) {
-  return backend_for(target).list(kernel, schedule, target, symbol, listing);
+  return generator_for(schedule, target).list(kernel, schedule, target, symbol, listing);
 }
 
 }  // namespace hone

@@ -3,11 +3,13 @@
 #include "compiler/backends/space.h"
 #include "compiler/loops/lower/join_parts.h"
 #include "compiler/schedule/rewrites/rewrites.h"
+#include "compiler/schedule/setting.h"
 
 namespace hone {
 
 LoweredKernel build_guarded(const Kernel& kernel, const Schedule& schedule, const Target& target,
                             const PartBuilder& build) {
+  require_staged(schedule);
   const std::optional<Kernel> guard = guard_of(kernel, schedule.rewrites);
   if (!guard) return build(kernel, schedule, false);
   const SpaceOptions direct{.accuracy = Accuracy::reorders};

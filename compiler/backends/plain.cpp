@@ -2,12 +2,14 @@
 
 #include "compiler/backends/backend.h"
 #include "compiler/schedule/rewrites/rewrites.h"
+#include "compiler/schedule/setting.h"
 
 namespace hone {
 namespace {
 
 Schedule stage_by_stage(const Kernel& kernel, const Target& target,
                         const std::vector<std::string>& rewrites, SimpleLoops kind) {
+  if (kernel.procedure) return schedule_of(Schedule::Form::serial, kernel.procedure->tunables);
   const Kernel rewritten = apply_rewrites(kernel, rewrites);
   const std::set<std::string> constants = constants_of(rewritten);
   Schedule schedule{rewrites};

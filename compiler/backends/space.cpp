@@ -5,7 +5,9 @@
 #include <map>
 
 #include "compiler/backends/backend.h"
+#include "compiler/backends/settings.h"
 #include "compiler/schedule/distance.h"
+#include "compiler/schedule/setting.h"
 
 namespace hone {
 namespace {
@@ -55,6 +57,8 @@ struct Space::State {
   Kernel kernel;
   Target target;
   SpaceOptions options;
+  std::optional<Settings>
+      settings;  ///< With these, there is one family and nothing that follows it.
   std::vector<Family> families;
   std::vector<Generator> generators;                                      ///< One for each family.
   std::vector<std::pair<Schedule, std::unique_ptr<Subspace>>> subspaces;  ///< By `without_loops`.
@@ -111,7 +115,12 @@ struct Space::State {
 };
 
 Space::Space(const Kernel& kernel, const Target& target, const SpaceOptions& options)
-    : state_(std::make_shared<State>(State{backend_for(target), kernel, target, options})) {
+    : state_(std::make_shared<State>(
+          State{backend_for(target), kernel, target, options, settings_of(kernel, target)})) {
+  if (state_->settings) {
+    state_->families = {state_->settings->family()};
+    return;
+  }
   state_->add_families({}, false);
   const Kernel plain = apply_rewrites(kernel, {});
   for (const Rewrite& row : all_rewrites()) {
@@ -135,10 +144,12 @@ double Space::size() const {
 }
 
 Schedule Space::schedule_at(const Point& point) const {
+  if (state_->settings) return state_->settings->schedule_at(point);
   return state_->generators.at(point.family).schedule_at(point.options);
 }
 
 Point Space::nearest_point(const Schedule& schedule) const {
+  if (state_->settings) return state_->settings->nearest_point(schedule);
   const Schedule bare = without_loops(schedule);
   double least = infinity;
   for (const Generator& generator : state_->generators)
@@ -157,12 +168,15 @@ Point Space::nearest_point(const Schedule& schedule) const {
 }
 
 Estimate Space::estimate(const Schedule& schedule) const {
+  if (state_->settings) return state_->settings->estimate(schedule);
+  require_staged(schedule);
   Estimate estimate = state_->subspace_of(without_loops(schedule)).estimate(schedule.stages);
   estimate.seconds += state_->guard_seconds(schedule.rewrites);
   return estimate;
 }
 
 std::vector<Point> Space::best_points() const {
+  if (state_->settings) return {state_->settings->best_point()};
   if (!state_->best_points.empty()) return state_->best_points;
   std::multimap<double, Point> ranked;
   for (size_t family = 0; family < families().size(); ++family) {
@@ -180,6 +194,7 @@ std::vector<Point> Space::best_points() const {
 
 Schedule Space::best_from(const Schedule& start,
                           const std::function<bool(const Schedule&)>& accepts) const {
+  if (state_->settings) return start;
   const Point nearest = nearest_point(start);
   const Generator& generator = state_->generators[nearest.family];
   double least = infinity;

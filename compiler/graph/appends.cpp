@@ -41,7 +41,7 @@ std::optional<Append> match_append(const Node& node, const Kernel& kernel) {
   if (stage.kind != Stage::Kind::map || value->op != Op::select || value[1]->op != Op::load)
     return std::nullopt;
   const Input* input = kernel.find_input(value[1]->name);
-  if (input == nullptr || reads(value[2], input->name)) return std::nullopt;
+  if (input == nullptr || kernel.procedure || reads(value[2], input->name)) return std::nullopt;
   for (const Stage& other : kernel.stages) {
     for (const Expr& expr : other.expressions()) {
       if (&other != &stage && reads(expr, input->name)) return std::nullopt;

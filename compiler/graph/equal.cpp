@@ -8,6 +8,7 @@
 #include "compiler/graph/text.h"
 #include "compiler/graph/walk.h"
 #include "compiler/kernel/canonical.h"
+#include "compiler/kernel/procedure.h"
 #include "compiler/kernel/text.h"
 #include "runtime/base/error.h"
 #include "runtime/base/hash.h"
@@ -156,6 +157,8 @@ class TermBuilder {
     Term term{"kernel"};
     for (size_t i = 0; i < kernel.stages.size(); ++i)
       add_part(term, "stages", i, terms_.add({to_text(kernel.stages[i])}));
+    if (kernel.procedure)
+      term.parts.emplace_back("loops", terms_.add({to_text(*kernel.procedure)}));
     for (size_t i = 0; i < kernel.inputs.size(); ++i) {
       add_part(term, "inputs", i,
                terms_.add({kernel.inputs[i].is_constant ? "constant" : "not constant"}));

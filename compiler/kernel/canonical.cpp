@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/kernel/procedure.h"
 #include "compiler/kernel/rename.h"
 #include "compiler/kernel/spelling.h"
 #include "compiler/kernel/text.h"
@@ -93,6 +94,7 @@ CanonicalKernel canonicalize(const Kernel& kernel) {
   }
   result.inputs = bind_sizes({.inputs = result.inputs}, bindings).inputs;
   for (Stage& stage : result.stages) stage = canonical_stage(stage, size_names);
+  if (result.procedure) result.procedure = adapted(*result.procedure, {}, bindings);
 
   // Again, because the order of a sum's terms follows their names.
   CanonicalKernel canonical{simplify(result), {}};

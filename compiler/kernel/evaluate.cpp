@@ -181,6 +181,35 @@ Scalar evaluate_binary(Op op, DType dtype, Scalar a, Scalar b) {
   return compare<uint64_t>(op, a.integer, b.integer);
 }
 
+Scalar evaluate_operation(const Expr& operation, Scalar first, Scalar last) {
+  const Op op = operation->op;
+  const DType from = operation[0]->dtype;
+  if (op == Op::cast) return convert(operation->dtype, from, first);
+  if (op == Op::bitcast) return from_bits(operation->dtype, bits_of(from, first));
+  if (is_unary(op)) return evaluate_unary(op, from, first);
+  if (op != Op::dot4) return evaluate_binary(op, from, first, last);
+  const auto byte = [&](size_t operand, Scalar word, int number) {
+    return wrap_to(is_signed(operation[operand]->dtype) ? DType::i8 : DType::u8,
+                   word.integer >> 8 * number);
+  };
+  int64_t sum = 0;
+  for (const int n : {0, 1, 2, 3}) sum += byte(0, first, n) * byte(1, last, n);
+  return {.integer = sum};
+}
+
+Scalar get(const Tensor& tensor, int64_t index) {
+  if (is_float(tensor.dtype())) return {.real = tensor.get_float(index)};
+  return {.integer = tensor.get_integer(index)};
+}
+
+void set(const Tensor& tensor, int64_t index, Scalar value) {
+  if (is_float(tensor.dtype())) {
+    tensor.set_float(index, value.real);
+  } else {
+    tensor.set_integer(index, value.integer);
+  }
+}
+
 Evaluator::Evaluator(const Expr& expr, const std::map<std::string, Tensor>& tensors,
                      Precision precision)
     : precision_(precision) {
@@ -264,18 +293,8 @@ void Evaluator::compute(Step& step, size_t count) {
     });
   } else if (op == Op::cast) {
     fill([&](size_t i) { return convert(to, from, first[i]); });
-  } else if (op == Op::bitcast) {
-    fill([&](size_t i) { return from_bits(to, bits_of(from, first[i])); });
-  } else if (op == Op::dot4) {
-    const auto byte = [&](size_t operand, Scalar word, int number) {
-      const bool has_sign = is_signed(step.expr[operand]->dtype);
-      return wrap_to(has_sign ? DType::i8 : DType::u8, word.integer >> 8 * number);
-    };
-    fill([&](size_t i) {
-      int64_t sum = 0;
-      for (const int n : {0, 1, 2, 3}) sum += byte(0, first[i], n) * byte(1, last[i], n);
-      return Scalar{.integer = sum};
-    });
+  } else if (op == Op::bitcast || op == Op::dot4) {
+    fill([&](size_t i) { return evaluate_operation(step.expr, first[i], last[i]); });
   } else if (is_unary(op)) {
     fill([&](size_t i) { return evaluate_unary(op, from, first[i]); });
   } else {

@@ -21,6 +21,17 @@ union Scalar {
 /// A binary operation on operands of type `dtype`, with floats left unrounded.
 Scalar evaluate_binary(Op op, DType dtype, Scalar a, Scalar b);
 
+/// Likewise for a `cast`, a `bitcast`, a `dot4`, or any unary or binary operation.
+Scalar evaluate_operation(const Expr& operation, Scalar first, Scalar last);
+
+Scalar get(const Tensor& tensor, int64_t index);
+void set(const Tensor& tensor, int64_t index, Scalar value);
+
+/// Runs a procedure, with the first value of each tunable, on the kernel's tensors. Throws
+/// `InputError` for an index out of range, a barrier or a function of vector_expr.h.
+void run_procedure(const Procedure& procedure, std::map<std::string, Tensor> tensors,
+                   const Bindings& sizes, Precision precision);
+
 /// Evaluates one expression at a batch of points at once, which spreads the cost of dispatch.
 ///
 /// Both arms of a select are evaluated. An access out of range only marks its value as faulty, and

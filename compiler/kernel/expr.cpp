@@ -63,7 +63,10 @@ void require_accepted(Op op, DType dtype) {
 }
 
 void require_same_type(Op op, const Expr& a, const Expr& b) {
-  HONE_CHECK(a->lanes == b->lanes);
+  if (a->lanes != b->lanes) {
+    throw InputError("the operands of {} have {} and {} lanes; broadcast one of them",
+                     to_string(op), a->lanes, b->lanes);
+  }
   if (a->dtype != b->dtype) {
     throw InputError("the operands of {} are {} and {}; cast one of them", to_string(op),
                      to_string(a->dtype), to_string(b->dtype));

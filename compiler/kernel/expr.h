@@ -78,7 +78,7 @@ enum class Op : uint8_t {
   /// only ever the whole value of such a stage, and has the type of the stage's result.
   tuple,
 
-  // Only the loop IR has these; loops/vector_expr.h makes and describes them.
+  // Only the loop IR has these; vector_expr.h makes and describes them.
   fma,
   intrinsic,
   broadcast,

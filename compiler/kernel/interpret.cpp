@@ -12,19 +12,6 @@
 namespace hone {
 namespace {
 
-Scalar get(const Tensor& tensor, int64_t index) {
-  if (is_float(tensor.dtype())) return {.real = tensor.get_float(index)};
-  return {.integer = tensor.get_integer(index)};
-}
-
-void set(const Tensor& tensor, int64_t index, Scalar value) {
-  if (is_float(tensor.dtype())) {
-    tensor.set_float(index, value.real);
-  } else {
-    tensor.set_integer(index, value.integer);
-  }
-}
-
 Tensor converted(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
   Tensor result(dtype, tensor.shape());
@@ -124,6 +111,10 @@ class Interpreter {
 
   void define(const std::string& name, const Tensor& tensor) { tensors_.emplace(name, tensor); }
   const Tensor& tensor(const std::string& name) const { return tensors_.at(name); }
+
+  void run(const Procedure& procedure) const {
+    run_procedure(procedure, tensors_, sizes_, precision_);
+  }
 
   void run(const Stage& stage) {
     const DType dtype = stage.value->dtype;
@@ -274,6 +265,7 @@ std::vector<Tensor> interpret(const Kernel& kernel, const std::vector<Tensor>& i
   Interpreter interpreter(std::move(bound), precision);
   for (size_t i = 0; i < inputs.size(); ++i) interpreter.define(kernel.inputs[i].name, inputs[i]);
   for (const Stage& stage : kernel.stages) interpreter.run(stage);
+  if (kernel.procedure) interpreter.run(*kernel.procedure);
   std::vector<Tensor> outputs;
   outputs.reserve(kernel.outputs.size());
   for (const std::string& name : kernel.outputs) {

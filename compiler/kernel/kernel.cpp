@@ -4,6 +4,7 @@
 #include <limits>
 #include <set>
 
+#include "compiler/kernel/procedure.h"
 #include "compiler/kernel/simplify.h"
 #include "runtime/base/error.h"
 #include "runtime/base/limits.h"
@@ -172,6 +173,11 @@ std::vector<std::string> sizes_of(const Kernel& kernel) {
     const std::set<std::string> axes = axis_names(stage);
     for (const Expr& expr : stage.expressions()) collect(expr, axes);
   }
+  if (!kernel.procedure) return sizes;
+  const std::set<std::string> own = names_declared(*kernel.procedure);
+  for_each_step(kernel.procedure->steps, [&](const Step& step) {
+    for (const Expr& operand : step.operands) collect(operand, own);
+  });
   return sizes;
 }
 
@@ -183,6 +189,7 @@ Kernel bind_sizes(const Kernel& kernel, const Bindings& sizes) {
     for (Expr& extent : input.type.shape) extent = simplify(substitute(extent, sizes));
   }
   for (Stage& stage : result.stages) stage = bind_stage_sizes(stage, sizes, incoming);
+  if (kernel.procedure) result.procedure = adapted(*kernel.procedure, {}, sizes);
   return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -104,6 +105,52 @@ struct Input {
   bool operator==(const Input&) const = default;
 };
 
+/// A constant that tuning chooses. The first value is the default.
+struct Tunable {
+  std::string name;
+  std::vector<int64_t> values;
+
+  bool operator==(const Tunable&) const = default;
+};
+
+/// One statement of a procedure. A scalar is a variable, of any type, and may be a vector.
+struct Step {
+  enum class Kind : uint8_t {
+    let,       ///< Names `operands[0]`.
+    var,       ///< Likewise, but it can be assigned.
+    array,     ///< A local tensor, whose extents are the operands.
+    assign,    ///< (place, value). The place is a variable, a `load`, a `read` or a `gather`.
+    loop,      ///< (begin, end, factor). `name` counts, and the factor is its mark's, or 0.
+    branch,    ///< (condition). With lanes, it holds if any of them does.
+    barrier,   ///< Waits for the other iterations of the `thread` loop.
+    fail,      ///< (condition). Fails the call as an index out of range does.
+    prefetch,  ///< (byte, level of cache), of the tensor `name`.
+  };
+  /// All but `unroll` promise that no iteration touches what another one writes.
+  enum class Mark : uint8_t { none, unroll, vector, parallel, block, thread };
+
+  Kind kind = Kind::let;
+  std::string name;
+  std::vector<Expr> operands;
+  std::vector<Step> body;
+  std::vector<Step> otherwise;
+  Mark mark = Mark::none;
+  DType dtype = DType::f32;  ///< Of an array.
+  bool is_cleared = true;    ///< An array starts as zeros.
+
+  bool operator==(const Step&) const = default;
+};
+
+/// Loops that someone wrote. They run after the kernel's stages, and may change its outputs. Their
+/// indices need not be in bounds: lowering proves or checks each. procedure.h works on them.
+struct Procedure {
+  std::vector<Tunable> tunables;
+  std::set<std::string> uncleared;  ///< Outputs whose stages, which are zeros, need not run.
+  std::vector<Step> steps;
+
+  bool operator==(const Procedure&) const = default;
+};
+
 /// What to compute, with no loop order. A stage loads inputs and earlier stages, and every load
 /// that is evaluated is in bounds. Names are identifiers; tensors' names are distinct, and a
 /// stage's axes are named apart from each other and from the symbolic sizes.
@@ -112,6 +159,8 @@ struct Kernel {
   std::vector<Input> inputs;
   std::vector<Stage> stages;
   std::vector<std::string> outputs;  ///< Distinct stages.
+  /// Passes over the graph never see a kernel that has one.
+  std::optional<Procedure> procedure;
 
   bool operator==(const Kernel&) const = default;
 

@@ -1,11 +1,18 @@
 #include "compiler/kernel/rename.h"
 
+#include "compiler/kernel/procedure.h"
 #include "compiler/kernel/simplify.h"
 
 namespace hone {
 
 void rename(std::string& name, const Renaming& names) {
   if (const auto found = names.find(name); found != names.end()) name = found->second;
+}
+
+Expr with_name(const Expr& expr, std::string name) {
+  Expr::Node node = *expr.operator->();
+  node.name = std::move(name);
+  return Expr(std::move(node));
 }
 
 Expr rename_tensors(const Expr& expr, const Renaming& names) {
@@ -23,6 +30,7 @@ Kernel rename_tensors(const Kernel& kernel, const Renaming& names) {
     stage = stage.with_expressions([&](const Expr& expr) { return rename_tensors(expr, names); });
     rename(stage.name, names);
   }
+  if (kernel.procedure) result.procedure = adapted(*kernel.procedure, names, {});
   return result;
 }
 

@@ -13,6 +13,8 @@ namespace hone {
 using Renaming = std::map<std::string, std::string>;
 
 void rename(std::string& name, const Renaming& names);
+/// A variable of the same type with another name, or the same access to another tensor.
+Expr with_name(const Expr& expr, std::string name);
 Expr rename_tensors(const Expr& expr, const Renaming& names);
 Kernel rename_tensors(const Kernel& kernel, const Renaming& names);
 

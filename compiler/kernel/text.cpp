@@ -1,13 +1,18 @@
 #include "compiler/kernel/text.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
+#include <span>
 #include <unordered_map>
 
 #include "compiler/kernel/literal.h"
 #include "compiler/kernel/nearest_code.h"
+#include "compiler/kernel/procedure.h"
 #include "compiler/kernel/spelling.h"
 #include "compiler/kernel/tuple.h"
+#include "compiler/kernel/vector_expr.h"
 #include "runtime/base/error.h"
 
 namespace hone {
@@ -23,6 +28,44 @@ std::string comma_separated(const Items& items, const Print& print) {
 /// Repeats of fewer operations than this read better in place than by name.
 constexpr int least_operations_to_name = 4;
 
+/// For the operations of vector_expr.h that a procedure can hold.
+std::optional<std::string> vector_text(const Expr& expr, std::vector<std::string> args) {
+  const auto call = [&](std::string_view function, std::vector<std::string> first) {
+    first.insert(first.end(), args.begin(), args.end());
+    return fmt::format("{}({})", function, fmt::join(first, ", "));
+  };
+  const std::string type(to_string(expr->dtype));
+  const std::string lanes = std::to_string(expr->lanes);
+  switch (expr->op) {
+    case Op::read:
+      if (args.empty()) return std::nullopt;
+      args.erase(std::remove(args.begin() + 1, args.end(), "true"), args.end());
+      if (args.size() > 1 || expr->lanes > 1) args.insert(args.begin() + 1, lanes);
+      [[fallthrough]];
+    case Op::gather:
+      return call("flat", {quote_name(expr->name)});
+    case Op::broadcast:
+      args.push_back(lanes);
+      return call("broadcast", {});
+    case Op::lane_index:
+      return call("lane_index", {type, lanes});
+    case Op::shuffle:
+      if (args.size() < 2) return std::nullopt;
+      return fmt::format("shuffle({}, {}, [{}])", args[0], args[1],
+                         fmt::join(args.begin() + 2, args.end(), ", "));
+    case Op::fma:
+      return call(is_strict(expr) ? "exact_fma" : "fma", {});
+    case Op::intrinsic:
+      return call("intrinsic", {quote_string(expr->name), type, lanes});
+    case Op::bitcast:
+      return call(expr->lanes == expr[0]->lanes ? "bitcast" : "regroup", {type});
+    case Op::shift_left:
+      return is_float(expr->dtype) ? std::optional(call("scale", {})) : std::nullopt;
+    default:
+      return std::nullopt;
+  }
+}
+
 class ExprPrinter {
  public:
   explicit ExprPrinter(const Expr& root) : root_(root) { count_uses(root); }
@@ -35,6 +78,13 @@ class ExprPrinter {
 
   /// A part of the root, which may need `lets` before it.
   std::string print_part(const Expr& part) { return visit(part).text; }
+
+  /// Each operand has its own `let`s.
+  static std::string print_place(const Expr& place) {
+    std::vector<Printed> args;
+    for (const Expr& arg : place->args) args.push_back({to_text(arg)});
+    return place->op == Op::variable ? to_text(place) : compose(place, args).text;
+  }
 
   std::string lets(std::string_view separator) const {
     std::string text;
@@ -90,6 +140,11 @@ class ExprPrinter {
   }
 
   static Printed compose(const Expr& expr, const std::vector<Printed>& args) {
+    if (expr->op > Op::tuple || expr->op == Op::bitcast || expr->op == Op::shift_left) {
+      std::vector<std::string> texts;
+      for (const Printed& arg : args) texts.push_back(arg.text);
+      if (std::optional<std::string> text = vector_text(expr, std::move(texts))) return {*text};
+    }
     if (const Infix* infix = find_infix(expr->op)) {
       // A comparison on the left needs parentheses, since comparisons chain.
       const Precedence own = infix->precedence;
@@ -112,7 +167,6 @@ class ExprPrinter {
                           expr[0]->op == Op::constant ? constant_text(expr[0], true) : list)};
     }
     if (expr->op == Op::tuple) return {"(" + list + ")"};
-    if (expr->op == Op::bitcast) return {fmt::format("bitcast({}, {})", type, list)};
     if (is_nearest_code(expr)) return {fmt::format("nearest_code({})", list)};
     if (!expr->name.empty()) return {fmt::format("{}[{}]", quote_name(expr->name), list)};
     return {fmt::format("{}({})", to_string(expr->op), list)};
@@ -124,13 +178,6 @@ class ExprPrinter {
   std::unordered_map<Expr, Printed, ExprHash> shared_;
   std::vector<std::string> lets_;
 };
-
-std::string extent_text(const Expr& extent) {
-  const std::string text = to_text(extent);
-  const Infix* infix = find_infix(extent->op);
-  const bool is_loose = infix != nullptr && infix->precedence <= Precedence::comparison;
-  return is_loose || text.starts_with("let ") ? "(" + text + ")" : text;
-}
 
 std::string ranges_text(const std::vector<Axis>& axes) {
   return comma_separated(axes, [](const Axis& axis) {
@@ -171,6 +218,12 @@ std::string definition_text(const Stage& stage) {
   HONE_UNREACHABLE();
 }
 
+/// With a procedure, an output that has no stage starts as zeros.
+bool is_implied(const Kernel& kernel, const Stage& stage) {
+  return kernel.is_output(stage.name) && stage.kind == Stage::Kind::map &&
+         stage.value == integer_constant(stage.value->dtype, 0);
+}
+
 /// "<n>" for the sizes that no input or output shows.
 std::string hidden_sizes_text(const Kernel& kernel) {
   std::vector<std::string> hidden = sizes_of(kernel);
@@ -187,6 +240,15 @@ std::string hidden_sizes_text(const Kernel& kernel) {
 }  // namespace
 
 std::string to_text(const Expr& expr) { return ExprPrinter(expr).print(" "); }
+
+std::string place_text(const Expr& place) { return ExprPrinter::print_place(place); }
+
+std::string extent_text(const Expr& extent) {
+  const std::string text = to_text(extent);
+  const Infix* infix = find_infix(extent->op);
+  const bool is_loose = infix != nullptr && infix->precedence <= Precedence::comparison;
+  return is_loose || text.starts_with("let ") ? "(" + text + ")" : text;
+}
 
 std::string to_text(const TensorType& type) {
   return fmt::format("{}[{}]", to_string(type.dtype), comma_separated(type.shape, extent_text));
@@ -205,10 +267,14 @@ std::string to_text(const Kernel& kernel) {
   const auto output_text = [&](const std::string& output) {
     return fmt::format("{}: {}", quote_name(output), to_text(kernel.type_of(output)));
   };
-  std::string text = fmt::format(
-      "kernel {}{}({}) -> ({}) {{\n", quote_name(kernel.name), hidden_sizes_text(kernel),
+  const std::string head = fmt::format(
+      "kernel {}{}({}) -> ({}) ", quote_name(kernel.name), hidden_sizes_text(kernel),
       comma_separated(kernel.inputs, input_text), comma_separated(kernel.outputs, output_text));
-  for (const Stage& stage : kernel.stages) {
+  std::span<const Stage> stages = kernel.stages;
+  while (kernel.procedure && !stages.empty() && is_implied(kernel, stages.back()))
+    stages = stages.first(stages.size() - 1);
+  std::string text;
+  for (const Stage& stage : stages) {
     if (!kernel.is_output(stage.name)) {
       text += fmt::format("  {}\n", to_text(stage));
       continue;
@@ -217,7 +283,8 @@ std::string to_text(const Kernel& kernel) {
         comma_separated(stage.axes, [](const Axis& axis) { return quote_name(axis.name); });
     text += fmt::format("  {}[{}] = {}\n", quote_name(stage.name), axes, definition_text(stage));
   }
-  return text + "}\n";
+  if (!kernel.procedure) return head + "{\n" + text + "}\n";
+  return head + (text.empty() ? "" : "{\n" + text + "} ") + to_text(*kernel.procedure);
 }
 
 }  // namespace hone

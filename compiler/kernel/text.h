@@ -11,9 +11,14 @@ namespace hone {
 /// Texts may begin with `version N`. One from a later version is refused.
 inline constexpr int language_version = 1;
 
-/// One line. A large subexpression that is used twice is printed once, under `let`. Operations that
-/// only the loop IR has come out as `op(args)`, or as `name[args]` when they name a buffer.
+/// One line. A large subexpression that is used twice is printed once, under `let`.
 std::string to_text(const Expr& expr);
+
+/// The same with no `let` before it, as it stands on the left of an assignment.
+std::string place_text(const Expr& place);
+
+/// The same in parentheses, if a comparison next to it would otherwise take it apart.
+std::string extent_text(const Expr& extent);
 
 /// "f32[batch, 768]".
 std::string to_text(const TensorType& type);

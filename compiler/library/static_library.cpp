@@ -36,7 +36,7 @@ std::string library_name(const std::string& stem) {
 
 void require_fit_for_library(const Program& program, const Target& target,
                              const Dimensions& bounds) {
-  if (!traits_of(target).uses_host_cores)
+  if (device_for(target) != "cpu")
     throw InputError("a static library is for a CPU; name an .hmod file for this target");
   const Function& main = *find_function(program, "main");
   for (const Value& input : main.parameters) {

@@ -85,10 +85,4 @@ void rename_buffers(Body& body, const Renaming& names) {
   });
 }
 
-Expr with_name(const Expr& expr, std::string name) {
-  Expr::Node node = *expr.operator->();
-  node.name = std::move(name);
-  return Expr(std::move(node));
-}
-
 }  // namespace hone

@@ -28,7 +28,4 @@ std::map<std::string, bool> buffers_used(const Body& body);
 /// Renames the buffers that `body` reads, writes or prefetches.
 void rename_buffers(Body& body, const Renaming& names);
 
-/// A variable of the same type with another name, or the same access to another buffer.
-Expr with_name(const Expr& expr, std::string name);
-
 }  // namespace hone

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "compiler/loops/vector_expr.h"
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/schedule/nest.h"
 #include "runtime/target/target.h"
 

@@ -29,7 +29,8 @@ struct Instructions {
   bool has_fma = true;       ///< `fma` rounds once.
   bool has_rounding = true;  ///< `floor`, `ceil` and `round` of vectors.
   bool has_library = false;  ///< `sin`, `cos`, `tan` and the `trunc_mod` of floats, however slowly.
-  int scaled_bytes = 0;      ///< The size of the float vectors that `shift_left` takes, if any.
+  bool has_f64 = true;
+  int scaled_bytes = 0;  ///< The size of the float vectors that `shift_left` takes, if any.
   /// By the device's own instruction, if it has one for those types and lanes.
   std::function<std::optional<Expr>(const ByteDot&, LoopBuilder&)> add_byte_dot;
   /// The bits of `bf16`s, likewise. It may give zero for a subnormal number.

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "compiler/kernel/text.h"
-#include "compiler/loops/vector_expr.h"
+#include "compiler/kernel/vector_expr.h"
 
 namespace hone {
 namespace {
@@ -17,9 +17,13 @@ std::string text_of(const Expr& expr) {
     std::vector<Expr> args = node->args;
     if (node->op == Op::address && !args.empty())
       return load("&" + node->name, node->dtype, {cast(DType::i64, args[0])});
-    if (node->op == Op::read && !args.empty())
-      args.erase(std::remove(args.begin() + 1, args.end(), boolean(true)), args.end());
-    return node.with_args(std::move(args));
+    if (node->op != Op::read || args.empty()) return node;
+    args.erase(std::remove(args.begin() + 1, args.end(), boolean(true)), args.end());
+    return Expr({.op = Op::load,
+                 .dtype = node->dtype,
+                 .lanes = node->lanes,
+                 .name = node->name,
+                 .args = args});
   }));
   std::erase(text, '`');
   return text;

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "compiler/loops/vector_expr.h"
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/verify_operation.h"
 #include "runtime/base/error.h"
 

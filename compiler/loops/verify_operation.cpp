@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <span>
 
-#include "compiler/loops/vector_expr.h"
+#include "compiler/kernel/vector_expr.h"
 
 namespace hone {
 namespace {

@@ -59,6 +59,7 @@ CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lo
               with_fallback(kernel, executable.target, variant.schedule, sizes, compile_as))
         crashes[i] = *crash;
       code.gpu = std::move(compiled.gpu);
+      code.offloaded = std::move(compiled.offloaded);
       descriptions[i].push_back(std::move(code));
     };
     const std::vector<SizeVariant> variants = lookup(kernel);

@@ -93,7 +93,9 @@ class Follower {
       return axis.has_value();
     }
     const auto* call = std::get_if<KernelCall>(&node.operation);
-    if (call == nullptr || std::ranges::count(all_, &node, &Append::node) > 0) return false;
+    if (call == nullptr || call->kernel.procedure ||
+        std::ranges::count(all_, &node, &Append::node) > 0)
+      return false;
     reads_.push_back({call, arg, view.axis});
     // A rewrite that tiles a window may mix what lies past the edge into its results.
     return std::ranges::none_of(accesses_to(call->kernel, call->kernel.inputs[arg].name),

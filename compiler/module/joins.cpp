@@ -48,7 +48,7 @@ std::optional<Parts> match_along(const Kernel& kernel, size_t axis) {
 
 std::optional<Parts> match_concatenation(const Kernel& kernel) {
   if (kernel.stages.size() != 1 || kernel.stages[0].kind != Stage::Kind::map ||
-      kernel.inputs.size() < 2) {
+      kernel.inputs.size() < 2 || kernel.procedure) {
     return std::nullopt;
   }
   for (size_t axis = 0; axis < kernel.stages[0].axes.size(); ++axis) {
@@ -60,7 +60,7 @@ std::optional<Parts> match_concatenation(const Kernel& kernel) {
 
 /// Its schedule may merge axes, but must leave a dimension at which the slot's rows start.
 bool can_fill(const Kernel& kernel, const Slot& slot) {
-  if (kernel.outputs.size() != 1) return false;
+  if (kernel.outputs.size() != 1 || kernel.procedure) return false;
   const std::string& output = kernel.outputs[0];
   // A rewrite can remove the access that kept two axes apart.
   std::vector<std::vector<std::string>> starts(1);

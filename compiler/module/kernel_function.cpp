@@ -54,8 +54,10 @@ void add_kernel_function(vm::Executable& executable, const std::string& name, co
   call.results = function.results;
   call.variants = {std::move(variant)};
   function.code = {std::move(call), std::move(finish)};
-  executable.kernels.push_back(
-      {.name = kernel.name, .symbol = symbol_of(name), .gpu = compiled.gpu});
+  executable.kernels.push_back({.name = kernel.name,
+                                .symbol = symbol_of(name),
+                                .gpu = compiled.gpu,
+                                .offloaded = compiled.offloaded});
   executable.functions.push_back(std::move(function));
 }
 

@@ -110,6 +110,7 @@ Stage shifted_stage(const Stage& stage, const Shifts& shifts, Expr& condition) {
 }  // namespace
 
 std::optional<ShiftedKernel> without_offsets(const Kernel& kernel, int64_t alignment) {
+  if (kernel.procedure) return std::nullopt;
   std::map<std::string, std::vector<StageLoad>> accesses;
   for (const Stage& stage : kernel.stages) {
     // A scatter's two loops have different axes, either of which may be empty.

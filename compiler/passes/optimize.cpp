@@ -18,6 +18,7 @@
 #include "compiler/passes/fold_constants.h"
 #include "compiler/passes/fold_scales.h"
 #include "compiler/passes/fuse.h"
+#include "compiler/passes/hide_procedures.h"
 #include "compiler/passes/inline_calls.h"
 #include "compiler/passes/lift_scales.h"
 #include "compiler/passes/merge_products.h"
@@ -127,6 +128,7 @@ Program optimize(const Program& program, const Target& target, const PassObserve
                  const Chooser& choose) {
   Program result = inline_calls(program);
   if (observer) observer("inline_calls", result);
+  const HiddenProcedures procedures(result);
   const bool has_caches = std::ranges::any_of(
       result.functions, [](const Function& function) { return !find_appends(function).empty(); });
   std::string scope;  // Values' names are distinct only within a function.
@@ -141,8 +143,9 @@ Program optimize(const Program& program, const Target& target, const PassObserve
       const Function before = std::exchange(function, pass.apply(function));
       inherit_sources(function, before);
     }
-    if (observer) observer(pass.name, result);
+    if (observer) observer(pass.name, procedures.revealed(result));
   }
+  result = procedures.revealed(std::move(result));
   for (Function& function : result.functions) borrow_sources(function);
   return result;
 }

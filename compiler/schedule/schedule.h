@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "runtime/base/error.h"
@@ -79,8 +80,18 @@ struct StageSchedule {
 /// How to compute one kernel: named rewrites of it, then how to run each stage that results.
 /// Stages computed from constants alone run when compiling, and are not listed.
 struct Schedule {
+  /// With any but the first, it has only a `setting`.
+  enum class Form : uint8_t {
+    staged,
+    written,    ///< Runs the kernel's procedure.
+    serial,     ///< Likewise, but ignoring the marks that the device can do without.
+    offloaded,  ///< Has the target's plug-in run the kernel.
+  };
+
   std::vector<std::string> rewrites;
   std::vector<StageSchedule> stages;
+  Form form = Form::staged;
+  std::vector<std::pair<std::string, int64_t>> setting;  ///< A value for each tunable.
 
   bool operator==(const Schedule&) const = default;
 };

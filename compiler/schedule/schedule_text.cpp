@@ -15,6 +15,8 @@ namespace {
 
 constexpr std::array<std::string_view, 5> role_names{"", "parallel", "block", "thread", "warp"};
 
+constexpr std::array<std::string_view, 4> form_names{"", "written", "serial", "offload"};
+
 std::string location_text(const Location& location) {
   return location.host.empty() ? "" : fmt::format(" at {}:{}", location.host, location.depth);
 }
@@ -54,6 +56,11 @@ class Parser {
   Schedule parse() {
     using enum StageSchedule::Placement;
     Schedule schedule;
+    if (const auto form = std::ranges::find(form_names, token_);
+        !token_.empty() && form != form_names.end()) {
+      schedule.form = static_cast<Schedule::Form>(form - form_names.begin());
+      for (advance(); !token_.empty();) schedule.setting.push_back({name(), number_after("=")});
+    }
     while (!token_.empty()) {
       if (accept("rewrite")) {
         schedule.rewrites.push_back(name());
@@ -118,9 +125,11 @@ class Parser {
 
   int64_t number_after(std::string_view mark) {
     if (!accept(mark)) fail(fmt::format("`{}`", mark));
+    const std::string digits =
+        mark == "=" && accept("-") ? fmt::format("-{}", token_) : std::string(token_);
     int64_t value = 0;
-    const char* end = token_.data() + token_.size();
-    const auto [stop, error] = std::from_chars(token_.data(), end, value);
+    const char* end = digits.data() + digits.size();
+    const auto [stop, error] = std::from_chars(digits.data(), end, value);
     if (error != std::errc() || stop != end) fail("a whole number");
     advance();
     return value;
@@ -162,7 +171,9 @@ class Parser {
 }  // namespace
 
 std::string to_text(const Schedule& schedule) {
-  std::string text;
+  std::string text(form_names.at(static_cast<size_t>(schedule.form)));
+  for (const auto& [name, value] : schedule.setting) text += fmt::format(" {}={}", name, value);
+  if (!text.empty()) text += "\n";
   for (const std::string& rewrite : schedule.rewrites) text += "rewrite " + rewrite + "\n";
   for (const StageSchedule& stage : schedule.stages) text += stage_text(stage) + "\n";
   return text;

@@ -27,6 +27,9 @@ const char* hone_last_error(void);
 /* Such as "0.1.0". */
 const char* hone_version(void);
 
+/* Loads a plug-in for the whole process: for modules, and for tuning and compiling too. */
+hone_status hone_plugin_load(const char* path);
+
 /* Compiled functions and their weights. It never changes, so threads may share it. */
 typedef struct hone_module hone_module;
 

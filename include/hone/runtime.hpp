@@ -39,6 +39,10 @@ constexpr uint8_t type_code() {
 
 }  // namespace detail
 
+inline void load_plugin(const std::filesystem::path& path) {
+  detail::check(hone_plugin_load(path.c_str()));
+}
+
 /// Describes the caller's dense array. It points to `shape`.
 template <typename T>
 DLTensor view(T* data, const std::vector<int64_t>& shape) {

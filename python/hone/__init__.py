@@ -7,6 +7,7 @@ problem file, serves in its place.
 
 from __future__ import annotations
 
+import os
 import shutil
 import tempfile
 import weakref
@@ -59,6 +60,7 @@ __all__ = [
     "best_parameters",
     "compile",
     "load",
+    "load_plugin",
     "pull",
     "push",
     "report",
@@ -145,6 +147,11 @@ def load(module: Model, *, device: object = None, **options: Unpack[Options]) ->
             loaded = Module(path, options.get("threads") or 0, device=device)
     _ = loaded.inputs
     return loaded
+
+
+def load_plugin(path: File) -> None:
+    """Loads a plug-in for the whole process. Its name is then a `target`, and its modules run."""
+    _core.load_plugin(os.fsencode(path))
 
 
 def bench(

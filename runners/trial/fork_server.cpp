@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
@@ -14,6 +13,7 @@
 #include <system_error>
 
 #include "runtime/base/error.h"
+#include "runtime/devices/plugin/plugin.h"
 
 namespace hone {
 namespace {
@@ -127,8 +127,12 @@ ForkServer::ForkServer(const std::filesystem::path& program) {
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigmask(&attributes, &all);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-  std::string name = program;
-  const std::array<char*, 2> arguments{name.data(), nullptr};
+  const std::string name = program;
+  std::vector<std::string> words{name};
+  for (const Plugin& plugin : Plugin::all()) words.push_back(plugin.file());
+  std::vector<char*> arguments;
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
   const int error =
       posix_spawn(&server_, name.c_str(), &files, &attributes, arguments.data(), environ);
   posix_spawnattr_destroy(&attributes);

@@ -41,6 +41,7 @@ Harness::Harness(const TrialTask& task, Executor& executor, ColdMemory* cold_mem
   for (const TrialTensor& input : task.inputs) {
     const FencedTensor& fenced = inputs_.emplace_back(input.dtype, input.shape);
     fill_uniform(fenced.tensor(), input.low, input.high, task.seed * 1009 + inputs_.size());
+    if (input.is_sorted) sort_integers(fenced.tensor());
   }
   for (const TrialTensor& output : task.outputs) {
     results_.push_back(outputs_.emplace_back(output.dtype, output.shape).tensor());

@@ -91,6 +91,13 @@ void fill_uniform(const Tensor& tensor, double low, double high, uint64_t seed) 
   }
 }
 
+void sort_integers(const Tensor& tensor) {
+  std::vector<int64_t> elements;
+  for (int64_t i = 0; i < tensor.element_count(); ++i) elements.push_back(tensor.get_integer(i));
+  std::ranges::sort(elements);
+  for (int64_t i = 0; i < tensor.element_count(); ++i) tensor.set_integer(i, elements[i]);
+}
+
 std::string_view to_string(Oddity oddity) {
   return oddity == Oddity::outliers ? "outliers and small integers" : "NaNs, infinities and zeros";
 }

@@ -12,6 +12,8 @@ namespace hone {
 /// seed gives the same elements.
 void fill_uniform(const Tensor& tensor, double low, double high, uint64_t seed);
 
+void sort_integers(const Tensor& tensor);
+
 /// What real data holds and uniform numbers do not. The kinds are apart because a NaN would hide
 /// what an outlier does.
 enum class Oddity : uint8_t {

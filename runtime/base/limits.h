@@ -28,6 +28,11 @@ inline constexpr int64_t size_operations = 10'000;
 /// A program in JSON takes two levels for each of an expression's.
 inline constexpr int json_nesting = 2 * (expression_depth + nesting);
 
+/// Of a vector that a kernel's loops spell out.
+inline constexpr int64_t vector_bytes = 512;
+/// Of a kernel's loops, once they are unrolled.
+inline constexpr int64_t loop_statements = 200'000;
+
 /// In a program. Each may call the one before, and the passes recurse along such a chain.
 inline constexpr size_t functions = 2000;
 /// In an ONNX model, once its functions are inlined.

@@ -10,7 +10,9 @@
 
 #include "runtime/base/error.h"
 #include "runtime/devices/cuda/cuda.h"
+#include "runtime/devices/hip/hip.h"
 #include "runtime/devices/opencl/opencl.h"
+#include "runtime/devices/vulkan/vulkan.h"
 
 namespace hone::gpu {
 namespace {
@@ -26,6 +28,8 @@ struct Api {
 std::array apis{
     Api{"cuda", open_cuda, kDLCUDA},
     Api{"opencl", open_opencl, kDLOpenCL},
+    Api{"vulkan", open_vulkan, kDLVulkan},
+    Api{"hip", open_hip, kDLROCM},
 };
 std::mutex apis_mutex;
 std::atomic<bool> is_any_open = false;
@@ -39,7 +43,7 @@ Api* find_api(std::string_view device) {
   std::string examples = "cpu";
   for (const Api& api : apis)
     examples += fmt::format("{}{}:0", &api == &apis.back() ? " or " : ", ", api.name);
-  throw InputError("unknown device {}; name one as {}", name, examples);
+  throw InputError("unknown device {}; name one as {}, or load its --plugin", name, examples);
 }
 
 struct ParsedName {

@@ -23,7 +23,7 @@ struct DeviceTraits {
 
 DeviceTraits traits_of(const Target& target);
 
-/// The device of this machine that a target's code is for: "cpu", or a GPU's API.
+/// The device of this machine that a target's code is for: "cpu", a GPU's API or a plug-in.
 std::string device_for(const Target& target);
 
 /// That device if it has memory of its own, and otherwise null. Throws as `gpu::open_device` does.

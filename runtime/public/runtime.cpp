@@ -5,6 +5,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/limits.h"
+#include "runtime/devices/plugin/plugin.h"
 #include "runtime/public/arguments.h"
 #include "runtime/public/dlpack.h"
 #include "runtime/public/handles.h"
@@ -51,6 +52,10 @@ struct hone_module {
 const char* hone_last_error() { return hone::last_error.c_str(); }
 
 const char* hone_version() { return HONE_VERSION; }
+
+hone_status hone_plugin_load(const char* path) {
+  return guard([&] { hone::Plugin::load(required(path, "the path")); });
+}
 
 hone_status hone_module_load(const char* path, hone_module** module) {
   return hone_module_load_on(path, nullptr, module);

@@ -26,13 +26,15 @@ bool has_ambiguous_name(const Target& target) {
 
 std::string model_of(const Target& target) {
   if (const std::optional<Gpu>& gpu = target.gpu) {
-    return fmt::format("{}:{} capability={}", gpu->api, without_versions(gpu->name),
-                       gpu->capability);
+    return fmt::format("{}:{} capability={}{}", gpu->api, without_versions(gpu->name),
+                       gpu->capability, gpu->architecture);
   }
   std::string model = target.triple + ":" + target.cpu;
   // Where the name does not tell cores apart, their own caches do.
   if (has_ambiguous_name(target))
     model += fmt::format(" l1={} l2={}", target.l1_bytes, target.l2_bytes);
+  if (const std::optional<Accelerator>& device = target.accelerator)
+    model += fmt::format(" with {}:{}", device->plugin, device->model);
   return model;
 }
 
@@ -53,9 +55,9 @@ int dot_product_bytes(const Target& target) {
 }
 
 std::vector<TargetDifference> identity_differences(const Target& first, const Target& second) {
-  std::set<std::string_view> fields{"gpu", "api", "name", "capability", "units"};
+  std::set<std::string_view> fields{"gpu", "api", "name", "capability", "architecture", "units"};
   if (!first.gpu && !second.gpu) {
-    fields = {"triple", "cpu", "threads"};
+    fields = {"triple", "cpu", "threads", "accelerator"};
     if (has_ambiguous_name(first) && first.cpu == second.cpu)
       fields.insert({"l1_bytes", "l2_bytes"});
     if (first.vector_bytes() != second.vector_bytes() ||
@@ -69,7 +71,8 @@ std::vector<TargetDifference> identity_differences(const Target& first, const Ta
 }
 
 std::optional<double> identity_distance(const Target& first, const Target& second) {
-  if (first.gpu.has_value() != second.gpu.has_value()) return std::nullopt;
+  if (first.gpu.has_value() != second.gpu.has_value() || first.accelerator != second.accelerator)
+    return std::nullopt;
   // In doublings of the threads. A register tile carries over to another model of the same vector
   // width better than to another width.
   constexpr double another_model = 16;

@@ -42,15 +42,36 @@ void for_each_gpu_field(const auto& visit) {
   visit("has_f64", &Gpu::has_f64);
 }
 
+/// These are left out where they have their defaults.
+void for_each_optional_gpu_field(const auto& visit) {
+  visit("architecture", &Gpu::architecture);
+  visit("has_i64", &Gpu::has_i64);
+  visit("has_8_bit_storage", &Gpu::has_8_bit_storage);
+  visit("has_16_bit_storage", &Gpu::has_16_bit_storage);
+  visit("has_float_controls", &Gpu::has_float_controls);
+  visit("bindings", &Gpu::bindings);
+}
+
+std::string accelerator_text(const Target& target) {
+  const std::optional<Accelerator>& device = target.accelerator;
+  return device ? fmt::format("{}:{}", device->plugin, device->model) : "none";
+}
+
+/// A driver may give its device's name in any encoding.
+std::string text_of(const nlohmann::json& json) {
+  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
 std::string gpu_json(const Target& target) {
   nlohmann::json gpu;
   for_each_gpu_field([&](const char* field, auto member) { gpu[field] = *target.gpu.*member; });
+  for_each_optional_gpu_field([&](const char* field, auto member) {
+    if (*target.gpu.*member != Gpu().*member) gpu[field] = *target.gpu.*member;
+  });
   if (target.gpu->has_wgmma) gpu["has_wgmma"] = true;
   if (!target.gpu->failed_instructions.empty())
     gpu["failed_instructions"] = target.gpu->failed_instructions;
-  // A driver may give its device's name in any encoding.
-  return nlohmann::json{{"triple", target.triple}, {"l2_bytes", target.l2_bytes}, {"gpu", gpu}}
-      .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return text_of({{"triple", target.triple}, {"l2_bytes", target.l2_bytes}, {"gpu", gpu}});
 }
 
 void read_gpu(const nlohmann::json& object, Target& target) {
@@ -58,6 +79,9 @@ void read_gpu(const nlohmann::json& object, Target& target) {
   Gpu& gpu = target.gpu.emplace();
   for_each_gpu_field(
       [&](const char* field, auto member) { read_field(object["gpu"], field, gpu.*member); });
+  for_each_optional_gpu_field([&](const char* field, auto member) {
+    if (object["gpu"].contains(field)) read_field(object["gpu"], field, gpu.*member);
+  });
   if (object["gpu"].contains("has_wgmma")) read_field(object["gpu"], "has_wgmma", gpu.has_wgmma);
   if (object["gpu"].contains("failed_instructions"))
     read_field(object["gpu"], "failed_instructions", gpu.failed_instructions);
@@ -75,7 +99,11 @@ std::string to_json(const Target& target) {
                       {"l2_bytes", target.l2_bytes}, {"l3_bytes", target.l3_bytes},
                       {"threads", target.threads}};
   if (!target.prices.empty()) json["prices"] = target.prices;
-  return json.dump();
+  if (const std::optional<Accelerator>& device = target.accelerator) {
+    json["accelerator"] = {
+        {"plugin", device->plugin}, {"model", device->model}, {"has_driver", device->has_driver}};
+  }
+  return text_of(json);
 }
 
 Target parse_target(std::string_view json) {
@@ -101,6 +129,12 @@ Target parse_target(std::string_view json) {
   read_field(object, "l3_bytes", target.l3_bytes);
   read_field(object, "threads", target.threads);
   if (object.contains("prices")) read_field(object, "prices", target.prices);
+  if (object.contains("accelerator")) {
+    Accelerator& device = target.accelerator.emplace();
+    read_field(object["accelerator"], "plugin", device.plugin);
+    read_field(object["accelerator"], "model", device.model);
+    read_field(object["accelerator"], "has_driver", device.has_driver);
+  }
   if (target.threads < 1 || target.l1_bytes < 1 || target.l2_bytes < 1 || target.l3_bytes < 0) {
     throw InputError("the target's threads and cache sizes must be positive");
   }
@@ -115,12 +149,14 @@ Target parse_target(std::string_view json) {
 
 std::string describe(const Target& target) {
   if (const std::optional<Gpu>& gpu = target.gpu) {
-    const std::string sm = gpu->capability > 0 ? fmt::format("sm_{}, ", gpu->capability) : "";
-    return fmt::format("{}:{}, {}{} unit{}", gpu->api, gpu->name, sm, gpu->units,
-                       gpu->units == 1 ? "" : "s");
+    const std::string kind =
+        gpu->capability > 0 ? fmt::format("sm_{}", gpu->capability) : gpu->architecture;
+    return fmt::format("{}:{}, {}{} unit{}", gpu->api, gpu->name, kind.empty() ? "" : kind + ", ",
+                       gpu->units, gpu->units == 1 ? "" : "s");
   }
-  return fmt::format("{}:{}, {} thread{}", target.triple, target.cpu, target.threads,
-                     target.threads == 1 ? "" : "s");
+  return fmt::format("{}:{}, {} thread{}{}", target.triple, target.cpu, target.threads,
+                     target.threads == 1 ? "" : "s",
+                     target.accelerator ? ", with " + accelerator_text(target) : "");
 }
 
 std::vector<TargetDifference> differences(const Target& first, const Target& second) {
@@ -131,14 +167,18 @@ std::vector<TargetDifference> differences(const Target& first, const Target& sec
   };
   compare("triple", &Target::triple);
   if (first.gpu && second.gpu) {
-    for_each_gpu_field([&](const char* field, auto member) {
+    const auto compare_gpus = [&](const char* field, auto member) {
       const auto &ours = *first.gpu.*member, &theirs = *second.gpu.*member;
       if (ours != theirs) found.push_back({field, fmt::to_string(ours), fmt::to_string(theirs)});
-    });
+    };
+    for_each_gpu_field(compare_gpus);
+    for_each_optional_gpu_field(compare_gpus);
   } else if (first.gpu || second.gpu) {
     found.push_back(
         {"gpu", first.gpu ? first.gpu->name : "none", second.gpu ? second.gpu->name : "none"});
   }
+  if (first.accelerator != second.accelerator)
+    found.push_back({"accelerator", accelerator_text(first), accelerator_text(second)});
   compare("cpu", &Target::cpu);
   if (first.features != second.features) {
     found.push_back({"features", features_only_in(first, second), features_only_in(second, first)});

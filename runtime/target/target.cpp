@@ -1,5 +1,7 @@
 #include "runtime/target/target.h"
 
+#include <array>
+
 #include "runtime/target/cpu.h"
 #include "runtime/target/topology.h"
 
@@ -20,16 +22,21 @@ Target host_target() {
 bool can_run(const Target& device, const Target& code) {
   if (!device.gpu && !code.gpu) {
     return device.triple == code.triple &&
+           (!code.accelerator || device.accelerator == code.accelerator) &&
            std::ranges::all_of(code.features, [&](const auto& each) { return device.has(each); });
   }
   if (!device.gpu || !code.gpu) return false;
   const Gpu& has = *device.gpu;
   const Gpu& needs = *code.gpu;
-  return has.api == needs.api &&
+  const auto has_if_needed = [&](bool Gpu::* feature) { return has.*feature || !(needs.*feature); };
+  return has.api == needs.api && has.architecture == needs.architecture &&
+         has.bindings >= needs.bindings &&
          has.capability >= std::min(needs.capability, Gpu::newest_capability_used) &&
          has.ptx >= std::min(needs.ptx, Gpu::newest_ptx_used) &&
          has.block_threads >= needs.block_threads && has.shared_bytes >= needs.shared_limit() &&
-         (has.has_f64 || !needs.has_f64);
+         std::ranges::all_of(std::array{&Gpu::has_f64, &Gpu::has_i64, &Gpu::has_8_bit_storage,
+                                        &Gpu::has_16_bit_storage, &Gpu::has_float_controls},
+                             has_if_needed);
 }
 
 }  // namespace hone

@@ -22,7 +22,7 @@ struct Gpu {
   /// Code can declare no more. The host asks for anything larger when it launches.
   static constexpr int64_t most_static_shared_bytes = 48 << 10;
 
-  std::string api;  ///< "cuda" or "opencl".
+  std::string api;  ///< "cuda", "opencl", "vulkan", "hip" or "metal".
   std::string name;
   int capability = 0;  ///< For CUDA: 86 for sm_86.
   int ptx = 0;         ///< For CUDA, the newest that the driver takes: 85 for PTX 8.5.
@@ -36,8 +36,26 @@ struct Gpu {
   /// Matrix instructions that gave wrong results on this device. No search space offers them.
   std::vector<std::string> failed_instructions;
 
+  std::string architecture;  ///< For HIP, such as "gfx90a".
+
+  // For Vulkan, where these are optional.
+  bool has_i64 = false;
+  bool has_8_bit_storage = false;
+  bool has_16_bit_storage = false;
+  bool has_float_controls = false;  ///< Code can ask it to keep infinities, NaNs and zeros' signs.
+  int bindings = 0;                 ///< The most buffers that a launch can bind.
+
   int64_t shared_limit() const { return std::min(shared_bytes, most_static_shared_bytes); }
   bool operator==(const Gpu&) const = default;
+};
+
+/// A device that a plug-in drives, beside a CPU.
+struct Accelerator {
+  std::string plugin;
+  std::string model;  ///< In the plug-in's words.
+  bool has_driver = false;
+
+  bool operator==(const Accelerator&) const = default;
 };
 
 /// What code generation and speed depend on. Host name, temperature and free memory are no part.
@@ -56,6 +74,8 @@ struct Target {
   std::optional<Gpu> gpu;
   /// What was measured of a CPU for the analytic model, by name. These replace built-in prices.
   std::map<std::string, double> prices;
+  /// It runs the kernels that its plug-in supports, and the CPU runs the rest.
+  std::optional<Accelerator> accelerator;
 
   bool operator==(const Target&) const = default;
 

@@ -135,13 +135,22 @@ struct GpuLaunch {
 
 /// A kernel as grids that run one after another.
 struct GpuCode {
-  std::string code;  ///< PTX or OpenCL C, which the driver compiles.
+  std::string code;  ///< What the driver loads: PTX, OpenCL C, SPIR-V or an AMD code object.
   SizeTable sizes;   ///< Its variables are the kernel's sizes.
   std::vector<SizeId> scratch_bytes;
   bool checks_indices = false;
   std::vector<GpuLaunch> launches;
   bool needs_wgmma = false;
   std::optional<std::string> flags;  ///< For the driver's compiler, if the code is not Hone's.
+};
+
+/// A kernel that a plug-in's device runs, perhaps after the CPU has computed some of its stages.
+struct OffloadedCode {
+  std::string code;
+  std::vector<int64_t> scratch_bytes;  ///< For the results of those stages.
+  // Both are numbers among the kernel's buffers, and then its scratch.
+  std::vector<int32_t> host_buffers;  ///< Empty if the CPU has no part, and so no symbol.
+  std::vector<int32_t> device_buffers;
 };
 
 /// One kernel under one schedule.
@@ -154,6 +163,7 @@ struct KernelCode {
   std::optional<GpuCode> gpu;
   /// For each call of the kernel. Only the first variant has them.
   std::vector<SourceNodes> source_nodes;
+  std::optional<OffloadedCode> offloaded;
 };
 
 struct Executable {

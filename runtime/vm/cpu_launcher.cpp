@@ -74,6 +74,39 @@ void CpuLauncher::end_call() {
 }
 
 std::chrono::nanoseconds CpuLauncher::launch(const Module::Loaded& module, const KernelCall& call) {
+  return module.executable.kernels[call.kernel].offloaded ? run_offloaded(module, call)
+                                                          : run_native(module, call);
+}
+
+std::chrono::nanoseconds CpuLauncher::run_offloaded(const Module::Loaded& module,
+                                                    const KernelCall& call) {
+  const KernelCode& kernel = module.executable.kernels[call.kernel];
+  const OffloadedCode& code = kernel.offloaded.value();
+  std::vector<Value> scratch;
+  for (const int64_t bytes : code.scratch_bytes)
+    scratch.push_back({DType::u8, {bytes}, allocate(bytes)});
+  std::vector<KernelCall::Buffer> all(call.buffers.begin(), call.buffers.end());
+  for (const Value& value : scratch) all.push_back({&value});
+
+  std::vector<KernelCall::Buffer> for_host;
+  for (const int32_t number : code.host_buffers) for_host.push_back(all.at(number));
+  KernelCall host_call = call;
+  host_call.buffers = for_host;
+  const auto host_time = for_host.empty() ? Clock::duration() : run_native(module, host_call);
+
+  std::vector<std::span<std::byte>> for_device;
+  for (const int32_t number : code.device_buffers) {
+    const auto& [value, offset] = all.at(number);
+    for_device.emplace_back(value->data() + offset, value->byte_count() - offset);
+  }
+  const Clock::time_point start = Clock::now();
+  const auto device_time = module.plugin.value().run(kernel.name, code.code, for_device);
+  if (device_time) simulating_time_ += Clock::now() - start - *device_time;
+  return host_time + device_time.value_or(Clock::now() - start);
+}
+
+std::chrono::nanoseconds CpuLauncher::run_native(const Module::Loaded& module,
+                                                 const KernelCall& call) {
   const KernelEntry& kernel = module.entries[call.kernel];
   // This may move the arena, so it comes before the addresses are taken.
   const Arena::Block scratch = reserve_scratch(kernel, call);

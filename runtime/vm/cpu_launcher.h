@@ -26,7 +26,12 @@ class CpuLauncher final : public Launcher {
   ThreadPool& pool() { return pool_; }
   int64_t peak_bytes() const { return arena_.peak_bytes() + peak_stride_ * pool_.threads(); }
 
+  /// Over all calls: how much longer a plug-in's calls took than it says that its device did.
+  std::chrono::nanoseconds simulating_time() const { return simulating_time_; }
+
  private:
+  std::chrono::nanoseconds run_native(const Module::Loaded& module, const KernelCall& call);
+  std::chrono::nanoseconds run_offloaded(const Module::Loaded& module, const KernelCall& call);
   /// Provides each thread's scratch, and returns the scratch that they have in common.
   Arena::Block reserve_scratch(const KernelEntry& kernel, const KernelCall& call);
   static KernelStatus parallel_for(const KernelContext* context, TaskFunction task, int64_t count);
@@ -39,6 +44,7 @@ class CpuLauncher final : public Launcher {
   int64_t scratch_stride_ = 0;
   int64_t peak_stride_ = 0;
   Demand scratch_demand_;
+  std::chrono::nanoseconds simulating_time_{};
 };
 
 }  // namespace hone::vm

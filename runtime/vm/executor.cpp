@@ -166,7 +166,8 @@ void Executor::set_profiler(std::function<void(const KernelEvent&)> profiler) {
 void Executor::poison_scratch(bool on) { state_->machine.poisons_scratch = on; }
 
 std::chrono::nanoseconds Executor::clock() const {
-  return std::chrono::steady_clock::now().time_since_epoch() - state_->machine.restoring_time;
+  return std::chrono::steady_clock::now().time_since_epoch() - state_->machine.restoring_time -
+         state_->cpu.simulating_time();
 }
 
 int64_t Executor::peak_bytes() const {

@@ -88,23 +88,24 @@ void GpuLauncher::copy(const Value& from, gpu::Address to) {
   if (!is_in_place && from.byte_count() > 0) stream_->copy(to, settle(from), from.byte_count());
 }
 
-std::vector<gpu::Address> GpuLauncher::prepare_buffers(const KernelCode& kernel,
-                                                       const KernelCall& call) {
+std::vector<GpuLauncher::Range> GpuLauncher::prepare_buffers(const KernelCode& kernel,
+                                                             const KernelCall& call) {
   const GpuCode& code = kernel.gpu.value();
-  std::vector<gpu::Address> addresses;
-  for (const auto& [value, offset] : call.buffers) addresses.push_back(address_of(*value) + offset);
+  std::vector<Range> ranges;
+  for (const auto& [value, offset] : call.buffers)
+    ranges.push_back({address_of(*value) + offset, value->byte_count() - offset});
   // Launches run in order, so the blocks need only be kept apart from one another.
   std::vector<Arena::Block> scratch;
   for (const SizeId size : code.scratch_bytes) {
     const int64_t bytes = code.sizes.evaluate(size, call.sizes);
     scratch.push_back(allocate(bytes));
-    addresses.push_back({0, scratch.back().offset()});
+    ranges.push_back({{0, scratch.back().offset()}, bytes});
     if (!call.poisons_scratch) continue;
     flush();
-    stream_->upload(resolve(addresses.back()), std::vector(gpu::padded(bytes), poison));
+    stream_->upload(resolve(ranges.back().start), std::vector(gpu::padded(bytes), poison));
   }
-  if (code.checks_indices) addresses.push_back(flags_.address_for(kernel.name));
-  return addresses;
+  if (code.checks_indices) ranges.push_back({flags_.address_for(kernel.name), sizeof(int32_t)});
+  return ranges;
 }
 
 std::chrono::nanoseconds GpuLauncher::launch(const Module::Loaded& module, const KernelCall& call) {
@@ -112,7 +113,7 @@ std::chrono::nanoseconds GpuLauncher::launch(const Module::Loaded& module, const
   const KernelCode& kernel = module.executable.kernels[call.kernel];
   const GpuCode& code = kernel.gpu.value();
   const std::vector<gpu::Function>& functions = module.gpu_functions[call.kernel];
-  const std::vector<gpu::Address> addresses = prepare_buffers(kernel, call);
+  const std::vector<Range> ranges = prepare_buffers(kernel, call);
   const auto require_within_limit = [&](int64_t count, const char* what) {
     if (count <= Gpu::most_blocks) return;
     throw InputError("the kernel {} has {} {}; on a GPU the limit is {}", kernel.name, what, count,
@@ -124,13 +125,16 @@ std::chrono::nanoseconds GpuLauncher::launch(const Module::Loaded& module, const
     gpu::Launch launch{functions[i], code.sizes.evaluate(shape.blocks, call.sizes), shape.threads};
     if (launch.blocks <= 0) continue;
     require_within_limit(launch.blocks, "a grid of");
-    for (const int32_t buffer : shape.buffers) launch.buffers.push_back(addresses.at(buffer));
+    for (const int32_t buffer : shape.buffers) {
+      launch.buffers.push_back(ranges.at(buffer).start);
+      launch.buffer_bytes.push_back(ranges.at(buffer).bytes);
+    }
     launch.sizes.assign(call.sizes.begin(), call.sizes.end());
     launch.shared_bytes = shape.shared_bytes;
     launch.foreign = shape.foreign;
     for (const GpuTensorMap& map : shape.tensor_maps)
       launch.tensor_maps.push_back(
-          tensor_map_of(map, addresses.at(map.buffer), code.sizes, call.sizes));
+          tensor_map_of(map, ranges.at(map.buffer).start, code.sizes, call.sizes));
     pending_.push_back(std::move(launch));
   }
   return call.is_timed ? flush(true) : std::chrono::nanoseconds();

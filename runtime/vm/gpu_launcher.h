@@ -56,6 +56,11 @@ class GpuLauncher final : public Launcher {
   int64_t peak_bytes() const { return plan_.peak_bytes(); }
 
  private:
+  struct Range {
+    gpu::Address start;
+    int64_t bytes = 0;
+  };
+
   /// The device's memory for the plan's offsets.
   struct Backing {
     gpu::Memory memory;
@@ -63,7 +68,7 @@ class GpuLauncher final : public Launcher {
   };
 
   /// The kernel's tensors, then its scratch, then its flag if it checks indices.
-  std::vector<gpu::Address> prepare_buffers(const KernelCode& kernel, const KernelCall& call);
+  std::vector<Range> prepare_buffers(const KernelCode& kernel, const KernelCall& call);
   /// Gives the stream what has gathered. If that is timed, waits for it and returns its time.
   std::chrono::nanoseconds flush(bool is_timed = false);
   /// Flushes, so that the stream's next work finds the value. The address is valid until the next

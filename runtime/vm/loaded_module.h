@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/devices/cpu/code_image.h"
+#include "runtime/devices/plugin/plugin.h"
 #include "runtime/vm/bytecode.h"
 #include "runtime/vm/module.h"
 #include "runtime/vm/value.h"
@@ -22,6 +23,8 @@ struct Module::Loaded {
   std::vector<KernelEntry> entries;  ///< For each of the executable's kernels.
   std::vector<vm::Value> weights;
   std::vector<FunctionSignature> signatures;
+
+  std::optional<Plugin> plugin;  ///< If the target has an accelerator.
 
   gpu::Device* device = nullptr;  ///< For a GPU's module, which has the next two and no image.
   std::vector<std::vector<gpu::Function>> gpu_functions;  ///< For each launch of each kernel.

@@ -9,6 +9,7 @@
 #include "runtime/base/file.h"
 #include "runtime/base/huge_pages.h"
 #include "runtime/devices/table.h"
+#include "runtime/devices/traits.h"
 #include "runtime/target/cpu.h"
 #include "runtime/target/json.h"
 #include "runtime/vm/loaded_module.h"
@@ -106,7 +107,7 @@ Module::Loaded::Loaded(vm::Executable contents, const std::string& device_name, 
     if (has_only_tensors(each)) signatures.push_back(signature_of(each, executable.weights));
   }
   if (!with_code) return;
-  const std::string kind = executable.target.gpu ? executable.target.gpu->api : "cpu";
+  const std::string kind = device_for(executable.target);
   if (!device_name.empty() && device_name.substr(0, device_name.find(':')) != kind)
     throw InputError("the module was compiled for {}, so it cannot go on {}", kind, device_name);
   if (executable.target.gpu) {
@@ -115,8 +116,16 @@ Module::Loaded::Loaded(vm::Executable contents, const std::string& device_name, 
   }
   require_runnable(executable.target);
   if (!executable.image.empty()) image = CodeImage(executable.image);
+  if (const std::optional<Accelerator>& wanted = executable.target.accelerator) {
+    const Accelerator present = plugin.emplace(Plugin::named(wanted->plugin)).device();
+    if (present != *wanted)
+      throw InputError(
+          "the module was compiled for {}, and the plug-in {} has {}; compile it again here",
+          wanted->model, wanted->plugin, present.model);
+  }
   for (const vm::KernelCode& kernel : executable.kernels) {
-    entries.push_back(image.find_kernel(kernel.symbol));
+    const bool has_symbol = !kernel.offloaded || !kernel.offloaded->host_buffers.empty();
+    entries.push_back(has_symbol ? image.find_kernel(kernel.symbol) : KernelEntry());
   }
   for (const Tensor& weight : executable.weights) weights.emplace_back().borrow(weight);
 }

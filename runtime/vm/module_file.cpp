@@ -150,6 +150,14 @@ auto store_gpu_code(FlatBufferBuilder& builder, const GpuCode& gpu) {
                                launches, gpu.needs_wgmma, flags);
 }
 
+auto store_offloaded(FlatBufferBuilder& builder, const OffloadedCode& offloaded) {
+  const auto code = builder.CreateString(offloaded.code);
+  const auto scratch = builder.CreateVector(offloaded.scratch_bytes);
+  const auto host = builder.CreateVector(offloaded.host_buffers);
+  const auto device = builder.CreateVector(offloaded.device_buffers);
+  return stored::CreateOffloadedCode(builder, code, scratch, host, device);
+}
+
 auto store_source_nodes(FlatBufferBuilder& builder, const SourceNodes& nodes) {
   const auto store_field = [&](std::string SourceNode::* field) {
     return store_each(builder, nodes, [field](FlatBufferBuilder& into, const SourceNode& node) {
@@ -170,7 +178,9 @@ auto store_kernel(FlatBufferBuilder& builder, const KernelCode& kernel) {
   flatbuffers::Offset<stored::GpuCode> gpu;
   if (kernel.gpu) gpu = store_gpu_code(builder, *kernel.gpu);
   const auto nodes = store_each(builder, kernel.source_nodes, store_source_nodes);
-  return stored::CreateKernelCode(builder, name, symbol, sizes, source, schedule, gpu, nodes);
+  const auto offloaded = kernel.offloaded ? store_offloaded(builder, *kernel.offloaded) : 0;
+  return stored::CreateKernelCode(builder, name, symbol, sizes, source, schedule, gpu, nodes,
+                                  offloaded);
 }
 
 /// Where each weight lies in the data, which starts with the image. Equal ones share their bytes.
@@ -337,6 +347,10 @@ KernelCode read_kernel(const stored::KernelCode& kernel) {
                   kernel.source()->str(), kernel.schedule()->str(), read_gpu_code(kernel.gpu())};
   if (kernel.source_nodes() != nullptr)
     code.source_nodes = read_each(kernel.source_nodes(), read_source_nodes);
+  if (const stored::OffloadedCode* each = kernel.offloaded()) {
+    code.offloaded = {each->code()->str(), to_vector(each->scratch_bytes()),
+                      to_vector(each->host_buffers()), to_vector(each->device_buffers())};
+  }
   return code;
 }
 

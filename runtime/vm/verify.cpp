@@ -30,6 +30,7 @@ bool are_sizes_of(const SizeTable& sizes, const std::vector<SizeId>& ids) {
 }
 
 bool is_well_formed(const KernelCode& kernel, const Target& target) {
+  if (kernel.offloaded && !target.accelerator) return false;
   if (!kernel.gpu || !target.gpu) return !kernel.gpu && !target.gpu;
   const GpuCode& gpu = *kernel.gpu;
   const auto is_of_one_rank = [&](const GpuTensorMap& map) {

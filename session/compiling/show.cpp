@@ -132,8 +132,9 @@ std::vector<ShownPart> show_passes(Subject subject, const std::string& wanted,
       parts.push_back(subject.part(to_text(loops), names.back()));
   };
   subject.kernel.name = subject.name;
-  backend_for(target).observe_lowering(subject.kernel, subject.schedule, target, observe);
-  if (parts.empty()) {
+  generator_for(subject.schedule, target)
+      .observe_lowering(subject.kernel, subject.schedule, target, observe);
+  if (parts.empty() && !names.empty()) {
     throw InputError("this target has no pass {}; choose from {}, or all", wanted,
                      fmt::join(names, ", "));
   }

@@ -38,7 +38,7 @@ std::string flags_for(const Database& database, const StoredTask& task, const Ta
 }  // namespace
 
 bool is_legal(const Kernel& kernel, const Schedule& schedule, const Target& target) try {
-  backend_for(target).check(kernel, schedule, target);
+  generator_for(schedule, target).check(kernel, schedule, target);
   return true;
 } catch (const InputError&) {
   return false;

@@ -86,7 +86,8 @@ class VariantChooser {
     const auto [entry, is_new] = packings_.try_emplace(to_text(schedule));
     if (is_new) {
       const std::optional<Kernel> prepare =
-          backend_for(model_.target).preparation(kernel_.kernel, schedule, model_.target);
+          generator_for(schedule, model_.target)
+              .preparation(kernel_.kernel, schedule, model_.target);
       if (prepare) entry->second = canonical_text(*prepare);
     }
     return entry->second;

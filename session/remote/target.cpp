@@ -6,6 +6,7 @@
 #include "runners/device_target.h"
 #include "runtime/base/error.h"
 #include "runtime/base/file.h"
+#include "runtime/devices/plugin/plugin.h"
 #include "runtime/devices/table.h"
 #include "runtime/devices/traits.h"
 #include "runtime/target/json.h"
@@ -55,6 +56,8 @@ Target named_target(const TargetRequest& request) {
     gpu::choose_device(name);
     return gpu::open_device(name).target();
   }
+  if (const std::optional<Plugin> plugin = Plugin::find(name)) return target_with(*plugin);
+  if (name == "metal") return metal_target();
   if (is_file(name)) return read_target(name);
   if (const size_t colon = name.find(':'); colon != std::string::npos) {
     try {
@@ -72,7 +75,8 @@ Target named_target(const TargetRequest& request) {
     if (const std::optional<Target> target = remembered(name)) return *target;
   }
   throw InputError(
-      "unknown target {}: it is not cpu, cuda, opencl, a file, a key that the database remembers, "
+      "unknown target {}: it is not cpu, cuda, opencl, vulkan, hip, a loaded plug-in, a file, a "
+      "key that the database remembers, "
       "or a description such as aarch64-linux-gnu:cortex-a76",
       name);
 }
@@ -142,7 +146,8 @@ bool names_devices(const TargetRequest& request) {
 }
 
 std::optional<FleetRequest> devices_named_by(const TargetRequest& request) try {
-  if (names_local_gpu(request)) return FleetRequest{.device = request.name};
+  if (names_local_gpu(request) || (request.name != request.fleet.key && Plugin::find(request.name)))
+    return FleetRequest{.device = request.name};
   if (request.name == "cpu" ? request.fleet.key != "cpu"
                             : request.name.empty() && request.fleet.key.empty())
     return FleetRequest{.stop = request.fleet.stop};

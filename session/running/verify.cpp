@@ -8,6 +8,7 @@
 
 #include "compiler/backends/plain.h"
 #include "compiler/graph/walk.h"
+#include "compiler/kernel/procedure.h"
 #include "runners/trial/expectation.h"
 #include "runners/trial/inputs.h"
 #include "session/base/model_file.h"
@@ -37,12 +38,12 @@ double tolerance_for(const Model& model) {
   constexpr double shrinkage = 0x1p-10;
   double loosest = tolerance_of(DType::f64);
   double shrunk = 0;
+  const auto note = [&](const Expr& node) {
+    if (is_float(node->dtype)) loosest = std::max(loosest, tolerance_of(node->dtype));
+  };
   for (const ModelKernel& kernel : model.kernels) {
-    for (const Stage& stage : kernel.kernel.stages) {
-      for_each_node(stage.value, [&](const Expr& node) {
-        if (is_float(node->dtype)) loosest = std::max(loosest, tolerance_of(node->dtype));
-      });
-    }
+    for (const Stage& stage : kernel.kernel.stages) for_each_node(stage.value, note);
+    if (kernel.kernel.procedure) for_each_node(kernel.kernel.procedure->steps, note);
     if (kernel.precision == ProductPrecision::full) continue;
     loosest = std::max(loosest, tolerance_of(type_as_exact_as(kernel.precision)));
     shrunk += shrinkage * static_cast<double>(kernel.calls.size());

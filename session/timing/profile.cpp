@@ -49,6 +49,7 @@ double elements_read(const Kernel& kernel, const std::string& tensor, const Bind
 
 /// The bytes of an input that no load reaches, as in most of an embedding table.
 int64_t unread_bytes(const Kernel& kernel, const Input& input, const Bindings& sizes) {
+  if (kernel.procedure) return 0;
   const auto read = static_cast<int64_t>(elements_read(kernel, input.name, sizes));
   return (evaluate_size(element_count(input.type.shape), sizes) - read) *
          byte_size(input.type.dtype);

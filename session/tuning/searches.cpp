@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/backends/settings.h"
 #include "runtime/devices/traits.h"
 #include "session/base/deadline.h"
 #include "session/model/stored_task.h"
@@ -31,7 +32,7 @@ void Searches::run(Fleet& fleet, const std::vector<Task>& tasks, Clock::time_poi
     const bool afresh = options_.retune && !trials_.contains(key);
     tuner::TuningTask& added = loaded.emplace_back(load_task(database_, *model, task, afresh));
     added.given = given;
-    if (!roofline_) continue;
+    if (!roofline_ || settings_of(task.kernel->kernel, model->target)) continue;
     const SpaceOptions options = space_options(*model, *task.kernel, task.sizes);
     added.least_seconds = least_time(task.kernel->kernel, options, *roofline_).count();
   }

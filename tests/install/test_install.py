@@ -59,6 +59,15 @@ def test_another_project_finds_the_package(hone, prefix):
     assert re.fullmatch(r"unrolled [1-9]\d* loops\ny\[0, 0\] = 0.5\n", printed)
 
 
+def test_a_plugin_builds_from_the_installed_headers(hone, prefix):
+    source = prefix / "share/doc/hone/examples/accelerator"
+    flags = [f"-DCMAKE_PREFIX_PATH={prefix}", "-DCMAKE_BUILD_TYPE=None"]
+    output_of("cmake", "-S", source, "-B", "build", "-G", "Ninja", *flags)
+    output_of("cmake", "--build", "build")
+    target = hone.json("target", "--plugin", "build/libnpu.so", "--target", "npu")
+    assert target["accelerator"]["plugin"] == "npu"
+
+
 def test_pkg_config_finds_the_compilers_headers(prefix):
     (folder,) = prefix.rglob("pkgconfig")
     flags = output_of("pkg-config", "--with-path", folder, "--cflags", "hone-compiler").split()

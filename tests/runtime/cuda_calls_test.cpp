@@ -3,7 +3,8 @@
 #include <gtest/gtest.h>
 
 #include <set>
-#include <type_traits>
+
+#include "tests/runtime/matching_calls.h"
 
 #if __has_include(<cuda.h>)
 #include <cuda.h>
@@ -14,29 +15,7 @@ namespace {
 
 #ifdef CUDA_VERSION
 
-/// Whether a function that takes `Theirs` can be passed `Ours`. A handle is a pointer to anything.
-template <typename Ours, typename Theirs>
-constexpr bool matches() {
-  if constexpr (std::is_same_v<Ours, KernelNode>) {
-    return std::is_same_v<Theirs, CUDA_KERNEL_NODE_PARAMS>;
-  } else if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>) {
-    using Our = std::remove_cv_t<std::remove_pointer_t<Ours>>;
-    using Their = std::remove_cv_t<std::remove_pointer_t<Theirs>>;
-    if constexpr (std::is_void_v<Our>) {
-      return std::is_void_v<Their> || std::is_class_v<Their>;
-    } else {
-      return matches<Our, Their>();
-    }
-  } else {
-    return std::is_pointer_v<Ours> == std::is_pointer_v<Theirs> && sizeof(Ours) == sizeof(Theirs) &&
-           std::is_floating_point_v<Ours> == std::is_floating_point_v<Theirs>;
-  }
-}
-
-template <typename... Ours, typename... Theirs>
-constexpr bool takes(std::type_identity<void(Ours...)>, std::type_identity<CUresult(Theirs...)>) {
-  return (matches<Ours, Theirs>() && ...);
-}
+using Structures = std::pair<KernelNode, CUDA_KERNEL_NODE_PARAMS>;
 
 #define HONE_TEXT_OF(name) #name
 
@@ -47,7 +26,7 @@ TEST(CudaCalls, MatchTheToolkitsHeader) {
                                       "cuGraphExecKernelNodeSetParams"};
 #define HONE_COMPARE(name, ...)                                                               \
   EXPECT_TRUE(                                                                                \
-      takes(std::type_identity<void(__VA_ARGS__)>(), std::type_identity<decltype(::name)>())) \
+      takes<Structures>(std::type_identity<void(__VA_ARGS__)>(), std::type_identity<decltype(::name)>())) \
       << #name;                                                                               \
   EXPECT_TRUE(std::string(#name) == HONE_TEXT_OF(name) || renamed.contains(#name)) << #name;
   HONE_CUDA_CALLS(HONE_COMPARE)

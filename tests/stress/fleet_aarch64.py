@@ -11,7 +11,7 @@ from bench.peers.engines import (
     onnxruntime_session,
 )
 from bench.workloads.inputs import load_graph, random_inputs
-from tests.stress.loopback_tracker import serving, tracker
+from bench.harness.loopback_tracker import serving, tracker
 
 MOST_BYTES = 10_000_000
 TRIALS = 4

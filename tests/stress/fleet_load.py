@@ -12,7 +12,7 @@ from pathlib import Path
 from bench.harness.command import BUILD, ROOT, hone
 from bench.harness.figures import add_write_flag, region_to_write
 from tests.fixtures.browser import browsing
-from tests.stress.loopback_tracker import tracker
+from bench.harness.loopback_tracker import tracker
 
 LOAD = BUILD / "bin/fleet_load"
 MOST_PAGE_MS = 200  # The bound of a "good" Interaction to Next Paint.

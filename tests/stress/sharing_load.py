@@ -11,7 +11,7 @@ from pathlib import Path
 from bench.harness.command import HONE, ROOT, hone
 from bench.harness.figures import add_write_flag, region_to_write
 from tests.stress.database_load import lines
-from tests.stress.loopback_tracker import Tracker, tracker
+from bench.harness.loopback_tracker import Tracker, tracker
 
 MODEL = ROOT / "examples/edges.hone"
 

@@ -11,6 +11,7 @@
 #include "compiler/backends/cpu/space/simple_loops.h"
 #include "compiler/emit/llvm/emit_native.h"
 #include "compiler/emit/llvm/link_image.h"
+#include "compiler/loops/procedure/as_procedure.h"
 #include "compiler/schedule/placements.h"
 #include "compiler/schedule/rewrites/rewrites.h"
 #include "runtime/devices/traits.h"
@@ -23,7 +24,7 @@ class CpuBackend final : public Backend {
   bool serves(const Target& target) const override { return traits_of(target).uses_host_cores; }
 
   Capabilities capabilities(const Target& target) const override {
-    return {.joins_in_place = true,
+    return {.joins_in_place = !target.accelerator,
             .runs_loop_passes = true,
             .divides_only_results = target.threads > 1,
             .quantized_activations = quantized_activation_type(target),
@@ -75,6 +76,7 @@ class CpuBackend final : public Backend {
 
   std::optional<Kernel> preparation(const Kernel& kernel, const Schedule& schedule,
                                     const Target& target) const override {
+    if (kernel.procedure) return portable_loops(kernel, schedule, target).prepare;
     const Structure structure =
         structure_of(apply_rewrites(kernel, schedule.rewrites), schedule.stages);
     return constant_part(pack_operands(structure, schedule.stages, target).structure);
@@ -93,14 +95,16 @@ class CpuBackend final : public Backend {
   }
 
   std::string link(const std::vector<std::string>& objects) const override {
-    return objects.empty() ? "" : link_image(objects);
+    std::vector<std::string> native;  // A plug-in's kernel may have none.
+    std::ranges::remove_copy(objects, std::back_inserter(native), "");
+    return native.empty() ? "" : link_image(native);
   }
 
   std::string list(const Kernel& kernel, const Schedule& schedule, const Target& target,
                    const std::string& symbol, Listing listing) const override {
-    const LoopKernel loops = lower(kernel, schedule, target).loops;
-    if (listing == Listing::loops) return to_text(loops);
-    return emit_native(loops, target, symbol,
+    if (listing == Listing::loops)
+      return procedure::text_as_kernel(kernel, portable_loops(kernel, schedule, target));
+    return emit_native(lower(kernel, schedule, target).loops, target, symbol,
                        listing == Listing::llvm ? NativeFormat::llvm : NativeFormat::assembly);
   }
 };

@@ -10,20 +10,35 @@
 #include "compiler/backends/gpu/space/plain.h"
 #include "compiler/backends/gpu/space/prices.h"
 #include "compiler/backends/size_scope.h"
+#include "compiler/emit/amdgpu/emit_amdgpu.h"
 #include "compiler/emit/opencl/emit_opencl.h"
 #include "compiler/emit/ptx/emit_ptx.h"
+#include "compiler/emit/spirv/emit_spirv.h"
 #include "compiler/kernel/spelling.h"
 #include "compiler/loops/gpu_launch.h"
+#include "compiler/loops/procedure/as_procedure.h"
 
 namespace hone::gpu {
 namespace {
 
-/// Another API needs a line here, and a row in runtime/devices/table.cpp.
+/// What a driver loads or, given a `listing`, text for people. Another API needs a line here, and a
+/// row in runtime/devices/table.cpp.
 std::string emit(const LoopKernel& loops, const Gpu& gpu, const std::string& symbol,
-                 Listing listing) {
-  if (gpu.api == "cuda") return emit_ptx(loops, gpu, symbol, listing == Listing::llvm);
+                 std::optional<Listing> listing) {
+  const bool is_ir = listing == Listing::llvm;
+  if (gpu.api == "cuda") return emit_ptx(loops, gpu, symbol, is_ir);
   if (gpu.api == "opencl") return emit_opencl(loops, symbol);
-  throw InputError("Hone compiles for cuda and opencl, not {}", gpu.api);
+  if (gpu.api == "vulkan") return listing ? list_glsl(loops, gpu) : emit_spirv(loops, gpu);
+  if (gpu.api == "hip")
+    return emit_amdgpu(loops, gpu, symbol,
+                       is_ir     ? NativeFormat::llvm
+                       : listing ? NativeFormat::assembly
+                                 : NativeFormat::object);
+  if (gpu.api != "metal")
+    throw InputError("Hone compiles for cuda, opencl, vulkan and hip, not {}", gpu.api);
+  if (!listing)
+    throw InputError("Hone cannot run Metal; `hone show --stage asm` prints its source");
+  return list_metal(loops, gpu, symbol);
 }
 
 /// The device, less `wgmma` if the schedule has no use for it. Its code then runs on later GPUs
@@ -63,8 +78,7 @@ vm::GpuLaunch launch_of(const Phase& phase, std::string function, const LoopKern
 
 CompiledKernel artefact_of(LoweredKernel lowered, const Gpu& gpu, const std::string& symbol) {
   const LoopKernel& loops = lowered.loops;
-  vm::GpuCode code{.code = emit(loops, gpu, symbol, Listing::assembly),
-                   .needs_wgmma = gpu.has_wgmma};
+  vm::GpuCode code{.code = emit(loops, gpu, symbol, std::nullopt), .needs_wgmma = gpu.has_wgmma};
   SizeScope scope(code.sizes);
   for (const std::string& size : loops.sizes) scope.declare(size);
   CompiledKernel compiled{.buffers = arguments_of(loops), .prepare = std::move(lowered.prepare)};
@@ -167,10 +181,10 @@ class GpuBackend final : public Backend {
 
   std::string list(const Kernel& kernel, const Schedule& schedule, const Target& target,
                    const std::string& symbol, Listing listing) const override {
-    const LoopKernel loops = lower(kernel, schedule, target).loops;
-    if (listing == Listing::loops) return to_text(loops);
-    return emit(loops, needed_part(target, schedule), is_identifier(symbol) ? symbol : "kernel",
-                listing);
+    if (listing == Listing::loops)
+      return procedure::text_as_kernel(kernel, portable_loops(kernel, schedule, target));
+    return emit(lower(kernel, schedule, target).loops, needed_part(target, schedule),
+                is_identifier(symbol) ? symbol : "kernel", listing);
   }
 };
 

@@ -37,7 +37,7 @@ std::string driver_object(const Driver& driver, const Target& target, const std:
           llvm::report_fatal_error(problem.getMessage() + " in " + problem.getLineContents());
         HONE_CHECK(!llvm::verifyModule(module, &llvm::errs()));
         return run_llvm(module, machine, std::make_unique<llvm::legacy::PassManager>(),
-                        llvm::CodeGenFileType::ObjectFile);
+                        NativeFormat::object);
       });
 }
 

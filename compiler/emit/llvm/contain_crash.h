@@ -12,12 +12,8 @@ class LlvmCrash : public Error {
   using Error::Error;
 };
 
-/// Calls `work`, and throws `LlvmCrash` if that faults, overflows the stack, aborts or reports a
-/// fatal error to LLVM. Its frames are then abandoned without running their destructors, so `work`
-/// should own all that it changes, and hold no lock.
-///
-/// May be called from several threads. It handles the signals of a crash only while some call is
-/// under way, and passes those of other threads on to the process's own handlers.
+/// Calls `work` as `catch_crash` does, and throws `LlvmCrash` if it crashes or reports a fatal
+/// error to LLVM.
 void contain_crash(const std::function<void()>& work);
 
 }  // namespace hone

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/TargetParser/AArch64TargetParser.h>
+#include <llvm/TargetParser/TargetParser.h>
 #include <llvm/TargetParser/X86TargetParser.h>
 
 #include <charconv>
@@ -62,6 +63,24 @@ Gpu nvidia_gpu(const std::string& name) {
   return gpu;
 }
 
+/// From gfx9 on, since earlier ones have no HIP.
+void require_known_architecture(const std::string& name) {
+  if (llvm::AMDGPU::getIsaVersion(name).Major < 9)
+    throw InputError("unknown AMD GPU {}; name an architecture such as gfx90a, gfx942 or gfx1100",
+                     name);
+}
+
+Gpu amd_gpu(const std::string& name) {
+  require_known_architecture(name);
+  return {.api = "hip",
+          .name = "generic",
+          .units = 40,
+          .warp = llvm::AMDGPU::getIsaVersion(name).Major == 9 ? 64 : 32,
+          .block_threads = 1024,
+          .shared_bytes = 64 << 10,
+          .architecture = name};
+}
+
 void require_known_triple(const std::string& triple) {
   if (triple != x86_triple && triple != arm_triple) {
     throw InputError("Hone compiles for {} and {}, not {}", x86_triple, arm_triple, triple);
@@ -86,6 +105,7 @@ Target described_target(const std::string& triple, const std::string& cpu) {
   require_known_triple(triple);
   if (cpu.starts_with("sm_"))
     return {.triple = triple, .l2_bytes = 4 << 20, .gpu = nvidia_gpu(cpu)};
+  if (cpu.starts_with("gfx")) return {.triple = triple, .l2_bytes = 4 << 20, .gpu = amd_gpu(cpu)};
   if (const std::vector<std::string> known = known_cpus(triple); !llvm::is_contained(known, cpu))
     throw InputError("unknown CPU {}; choose from {}", cpu, fmt::join(known, ", "));
   const std::vector<std::string> listed =
@@ -102,8 +122,21 @@ Target described_target(const std::string& triple, const std::string& cpu) {
           .threads = 4};
 }
 
+Target metal_target() {
+  // Metal has no f64. It can bind 31 buffers, of which two hold the arguments.
+  return {.triple = std::string(host_triple()),
+          .l2_bytes = 4 << 20,
+          .gpu = Gpu{.api = "metal",
+                     .name = "generic",
+                     .units = 10,
+                     .shared_bytes = 32 << 10,
+                     .has_f64 = false,
+                     .bindings = 29}};
+}
+
 void require_supported(const Target& target) {
   require_known_triple(target.triple);
+  if (target.gpu && target.gpu->api == "hip") require_known_architecture(target.gpu->architecture);
   const std::vector<std::string> known = known_features(target.triple);
   for (const std::string& feature : target.features) {
     if (!llvm::is_contained(known, feature)) {

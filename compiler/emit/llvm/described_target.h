@@ -15,6 +15,9 @@ std::vector<std::string> known_cpus(const std::string& triple);
 /// of the CPU. Throws `InputError` for an unknown triple or CPU.
 Target described_target(const std::string& triple, const std::string& cpu);
 
+/// A GPU of Apple's. Its kernels can be listed, but not compiled.
+Target metal_target();
+
 /// Throws `InputError` unless Hone knows the target's triple and all of its features.
 void require_supported(const Target& target);
 

@@ -75,14 +75,11 @@ void fill_module(const LoopKernel& loops, const Target& target, const std::strin
 
 std::string emit_native(const LoopKernel& loops, const Target& target, const std::string& symbol,
                         NativeFormat format) {
-  std::optional<llvm::CodeGenFileType> type;
-  if (format == NativeFormat::assembly) type = llvm::CodeGenFileType::AssemblyFile;
-  if (format == NativeFormat::object) type = llvm::CodeGenFileType::ObjectFile;
   const auto generate = [&](llvm::Module& module, llvm::TargetMachine& machine) {
     module.getContext().setDiscardValueNames(format == NativeFormat::object);
     fill_module(loops, target, symbol, module);
     return run_llvm(module, machine, std::make_unique<Pipeline>(!adds_integer_products(module)),
-                    type);
+                    format);
   };
   return with_llvm_module({target.triple, baseline_cpu(target), feature_list(target)}, symbol,
                           generate);

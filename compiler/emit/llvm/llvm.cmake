@@ -18,7 +18,7 @@ if(NOT HONE_SELF_CONTAINED)
 endif()
 
 # Only the back ends that Hone uses are linked. lld starts them all, so the others do nothing.
-set(backends X86 AArch64 NVPTX)
+set(backends X86 AArch64 NVPTX AMDGPU)
 file(GLOB archives ${LLVM_LIBRARY_DIR}/libLLVM*.a)
 set(unused ${LLVM_TARGETS_TO_BUILD})
 list(REMOVE_ITEM unused ${backends})

@@ -83,8 +83,7 @@ std::string with_llvm_module(const LlvmTarget& target, const std::string& name,
 }
 
 std::string run_llvm(llvm::Module& module, llvm::TargetMachine& machine,
-                     std::unique_ptr<llvm::legacy::PassManager> passes,
-                     std::optional<llvm::CodeGenFileType> type) {
+                     std::unique_ptr<llvm::legacy::PassManager> passes, NativeFormat format) {
   // The loop IR is already unrolled and vectorised, so these few passes leave little to gain.
   passes->add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
   passes->add(llvm::createPromoteMemoryToRegisterPass());
@@ -92,10 +91,13 @@ std::string run_llvm(llvm::Module& module, llvm::TargetMachine& machine,
   passes->add(llvm::createLICMPass());
   llvm::SmallString<0> output;
   llvm::raw_svector_ostream stream(output);
-  if (type) HONE_CHECK(!machine.addPassesToEmitFile(*passes, stream, nullptr, *type));
+  const auto type = format == NativeFormat::object ? llvm::CodeGenFileType::ObjectFile
+                                                   : llvm::CodeGenFileType::AssemblyFile;
+  if (format != NativeFormat::llvm)
+    HONE_CHECK(!machine.addPassesToEmitFile(*passes, stream, nullptr, type));
   passes->run(module);
   passes.reset();  // An assembly printer writes to the stream as it goes away.
-  if (!type) module.print(stream, nullptr);
+  if (format == NativeFormat::llvm) module.print(stream, nullptr);
   return std::string(output);
 }
 

@@ -6,8 +6,9 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
+
+#include "compiler/emit/llvm/emit_native.h"
 
 /// What every target that goes through LLVM shares.
 namespace hone {
@@ -26,10 +27,8 @@ using ModuleWork = std::function<std::string(llvm::Module&, llvm::TargetMachine&
 std::string with_llvm_module(const LlvmTarget& target, const std::string& name,
                              const ModuleWork& work);
 
-/// Optimises the module with `passes`, which starts empty. Returns a file of the given type, or
-/// without one the optimised IR.
+/// Optimises the module with `passes`, which starts empty. Returns it in that format.
 std::string run_llvm(llvm::Module& module, llvm::TargetMachine& machine,
-                     std::unique_ptr<llvm::legacy::PassManager> passes,
-                     std::optional<llvm::CodeGenFileType> type);
+                     std::unique_ptr<llvm::legacy::PassManager> passes, NativeFormat format);
 
 }  // namespace hone

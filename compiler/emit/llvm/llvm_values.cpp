@@ -34,14 +34,27 @@ Value* emit_intrinsic(Builder& ir, const std::string& name, llvm::Type* result,
 #else
   const intrinsic::ID id = llvm::Function::lookupIntrinsicID(name);
 #endif
-  HONE_CHECK(id != intrinsic::not_intrinsic);
+  // A kernel's own loops may name it.
+  const auto require = [&](bool holds) {
+    if (!holds)
+      throw InputError("LLVM has no intrinsic {} of those types that leaves memory alone", name);
+  };
+  const auto as_type = [&](Value* value, llvm::Type* type) {
+    require(llvm::CastInst::isBitCastable(value->getType(), type));
+    return ir.CreateBitCast(value, type);
+  };
+  require(id != intrinsic::not_intrinsic);
   std::vector<Value*> operands(args.begin(), args.end());
   if (!intrinsic::isOverloaded(id)) {
     // Versions of LLVM differ in how they divide an operand into lanes.
     const llvm::FunctionType* type = intrinsic::getType(ir.getContext(), id);
+    require(operands.size() == type->getNumParams());
     for (unsigned i = 0; i < operands.size(); ++i)
-      operands[i] = ir.CreateBitCast(operands[i], type->getParamType(i));
-    return ir.CreateBitCast(ir.CreateIntrinsic(type->getReturnType(), id, operands), result);
+      operands[i] = as_type(operands[i], type->getParamType(i));
+    auto* call =
+        llvm::cast<llvm::CallInst>(ir.CreateIntrinsic(type->getReturnType(), id, operands));
+    require(call->doesNotAccessMemory());
+    return as_type(call, result);
   }
   // The loop IR holds 16-bit floats as integers. The end of the name says which they are.
   for (Value*& operand : operands) {
@@ -50,7 +63,9 @@ Value* emit_intrinsic(Builder& ir, const std::string& name, llvm::Type* result,
     llvm::Type* half = name.ends_with("bf16") ? ir.getBFloatTy() : ir.getHalfTy();
     operand = ir.CreateBitCast(operand, type->getWithNewType(half));
   }
-  return ir.CreateIntrinsic(result, id, operands);
+  auto* call = llvm::cast<llvm::CallInst>(ir.CreateIntrinsic(result, id, operands));
+  require(call->doesNotAccessMemory());
+  return call;
 }
 
 /// libm's function, or for a vector a function of the module's own that calls it on each lane. Only

@@ -7,8 +7,9 @@
 #include <map>
 #include <set>
 
+#include "compiler/emit/source/source_writer.h"
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/gpu_launch.h"
-#include "compiler/loops/vector_expr.h"
 #include "runtime/base/error.h"
 
 namespace hone::gpu {
@@ -58,10 +59,10 @@ const Patterns logic{{Op::bit_and, "({0} & {1})"},  {Op::min, "({0} & {1})"},
                      {Op::bit_xor, "({0} != {1})"}, {Op::bit_not, "(!{0})"}};
 
 /// Any other is a function with the operation's own name.
-const Patterns float_patterns{
-    {Op::add, "({0} + {1})"}, {Op::sub, "({0} - {1})"},          {Op::mul, "({0} * {1})"},
-    {Op::div, "({0} / {1})"}, {Op::trunc_mod, "fmod({0}, {1})"}, {Op::neg, "(-{0})"},
-    {Op::abs, "fabs({0})"},   {Op::round, "rint({0})"}};
+const Patterns float_patterns{{Op::add, "({0} + {1})"}, {Op::sub, "({0} - {1})"},
+                              {Op::mul, "({0} * {1})"}, {Op::div, "({0} / {1})"},
+                              {Op::neg, "(-{0})"},      {Op::abs, "fabs({0})"},
+                              {Op::round, "rint({0})"}};
 
 const Patterns integer_patterns{{Op::add, "({t})(({u}){0} + ({u}){1})"},
                                 {Op::sub, "({t})(({u}){0} - ({u}){1})"},
@@ -97,15 +98,13 @@ std::string division_function(Op op, DType dtype) {
                              : "overshot ? rest + divisor : rest"));
 }
 
-class SourceWriter {
+class OpenClWriter : public SourceWriter {
  public:
-  std::string text;
   std::set<std::pair<Op, DType>> divisions;
 
-  void write_function(const LoopKernel& kernel, const Phase& launch, const std::string& name) {
+  std::string function(const LoopKernel& kernel, const Phase& launch, const std::string& name) {
     const ThreadBlock& group = launch.block.value();
     const std::vector<Parameter> used = parameters_of(kernel, launch);
-    names_.clear();
     std::vector<std::string> parameters;
     for (const auto& [number, is_written] : used) {
       const Buffer& buffer = kernel.buffers[number];
@@ -131,36 +130,8 @@ class SourceWriter {
       line(fmt::format("const int {} = get_local_id(0);", declare(group.thread->name)));
       write(launch.body);
     });
+    return take_text();
   }
-
-  void operator()(const Let& let) {
-    const std::string value = expression(let.value);
-    line(fmt::format("const {} {} = {};", type_name(let.variable->dtype, let.variable->lanes),
-                     declare(let.variable->name), value));
-  }
-  void operator()(const Assign& assign) {
-    const bool is_new = !names_.contains(assign.variable->name);
-    line(fmt::format("{}{} = {};", is_new ? type_name(assign.variable->dtype) + " " : "",
-                     declare(assign.variable->name), expression(assign.value)));
-  }
-  void operator()(const Write& write) {
-    line(fmt::format("{} = {};", element(write.buffer, write.index, write.value, ""),
-                     expression(write.value)));
-  }
-  void operator()(const Barrier& barrier) {
-    line(fmt::format("barrier(CLK_LOCAL_MEM_FENCE{});",
-                     barrier.orders_global_memory ? " | CLK_GLOBAL_MEM_FENCE" : ""));
-  }
-  void operator()(const For& loop) {
-    block(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", type_name(loop.counter->dtype),
-                      declare(loop.counter->name), expression(loop.count)),
-          [&] { write(loop.body); });
-  }
-  void operator()(const Branch& branch) {
-    block(fmt::format("if ({})", expression(branch.condition)), [&] { write(branch.then); });
-    if (!branch.otherwise.empty()) block("else", [&] { write(branch.otherwise); });
-  }
-  void operator()(const auto&) { HONE_UNREACHABLE(); }
 
  private:
   struct BufferName {
@@ -168,27 +139,25 @@ class SourceWriter {
     std::string_view space;
   };
 
-  // Names are made up, so that none of the user's text is ever code.
-  const std::string& declare(const std::string& variable) {
-    return names_.try_emplace(variable, fmt::format("v{}", names_.size())).first->second;
+  std::string declared_type(const Expr& variable, bool is_constant) override {
+    return (is_constant ? "const " : "") + type_name(variable->dtype, variable->lanes);
   }
+  std::string loop_head(const For& loop) override {
+    return fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", type_name(loop.counter->dtype),
+                       expression(loop.counter), expression(loop.count));
+  }
+  void write_store(const Write& write) override {
+    line(fmt::format("{} = {};", element(write.buffer, write.index, write.value, ""),
+                     expression(write.value)));
+  }
+  void write_barrier(const Barrier& barrier) override {
+    line(fmt::format("barrier(CLK_LOCAL_MEM_FENCE{});",
+                     barrier.orders_global_memory ? " | CLK_GLOBAL_MEM_FENCE" : ""));
+  }
+
   const std::string& declare_buffer(const std::string& buffer, std::string_view space) {
     return buffers_.try_emplace(buffer, BufferName{fmt::format("b{}", buffers_.size()), space})
         .first->second.name;
-  }
-
-  void line(const std::string& content) { text += std::string(2 * depth_, ' ') + content + "\n"; }
-
-  void block(const std::string& head, const std::function<void()>& write_body) {
-    line(head + " {");
-    ++depth_;
-    write_body();
-    --depth_;
-    line("}");
-  }
-
-  void write(const Body& body) {
-    for (const Statement& statement : body) std::visit(*this, statement.is);
   }
 
   /// A constant offset stays apart, so that the address mode can add it.
@@ -215,9 +184,8 @@ class SourceWriter {
     return fmt::format("({})({})", type_name(expr->dtype, expr->lanes), fmt::join(lanes, ", "));
   }
 
-  std::string expression(const Expr& expr) {
+  std::string operation(const Expr& expr) override {
     if (expr->op == Op::constant) return literal(expr);
-    if (expr->op == Op::variable) return names_.at(expr->name);
     if (expr->op == Op::read) return element(expr->name, expr[0], expr, "const ");
     if (expr->op == Op::shuffle) return shuffled(expr);
     std::vector<std::string> args;
@@ -236,11 +204,11 @@ class SourceWriter {
         return fmt::format(fmt::runtime(is_strict(expr) ? "fma({}, {}, {})" : "({} * {} + {})"),
                            args[0], args[1], args[2]);
       default:
-        return operation(expr, args.front(), args.back());
+        return arithmetic(expr, args.front(), args.back());
     }
   }
 
-  std::string operation(const Expr& expr, const std::string& a, const std::string& b) {
+  std::string arithmetic(const Expr& expr, const std::string& a, const std::string& b) {
     const Op op = expr->op;
     const DType dtype = expr[0]->dtype;
     const Patterns& patterns = is_comparison(op)         ? comparisons
@@ -261,20 +229,19 @@ class SourceWriter {
     return fmt::format("{}_{}({}, {})", to_string(op), type_name(dtype), a, b);
   }
 
-  size_t depth_ = 0;
-  std::map<std::string, std::string> names_;
   std::map<std::string, BufferName> buffers_;
 };
 
 }  // namespace
 
 std::string emit_opencl(const LoopKernel& kernel, const std::string& symbol) {
-  SourceWriter writer;
+  OpenClWriter writer;
+  std::string functions;
   for (size_t i = 0; i < kernel.phases.size(); ++i)
-    writer.write_function(kernel, kernel.phases[i], entry_name(symbol, i));
+    functions += writer.function(kernel, kernel.phases[i], entry_name(symbol, i));
   std::string source(preamble);
   for (const auto& [op, dtype] : writer.divisions) source += division_function(op, dtype);
-  return source + writer.text;
+  return source + functions;
 }
 
 }  // namespace hone::gpu

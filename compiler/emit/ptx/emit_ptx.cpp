@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <array>
 
-#include "compiler/emit/llvm/llvm_body.h"
 #include "compiler/emit/llvm/llvm_driver.h"
+#include "compiler/emit/llvm/llvm_launch.h"
 #include "compiler/emit/llvm/llvm_values.h"
 #include "compiler/loops/gpu_launch.h"
 #include "runtime/base/error.h"
@@ -19,9 +19,6 @@ namespace {
 
 using llvm::Value;
 
-constexpr unsigned global_space = 1;
-constexpr unsigned shared_space = 3;
-
 /// LLVM's letter for the kind of register that holds a value in inline assembly.
 char constraint_of(const Expr& value) {
   if (value->dtype == DType::boolean) return 'b';
@@ -30,20 +27,14 @@ char constraint_of(const Expr& value) {
   return byte_size(value->dtype) == 8 ? 'l' : 'r';
 }
 
-class EntryEmitter : public BodyEmitter {
+class EntryEmitter : public LaunchEmitter {
  public:
-  using BodyEmitter::BodyEmitter;
+  using LaunchEmitter::LaunchEmitter;
 
   void emit_entry(const LoopKernel& kernel, const Phase& launch, const Gpu& gpu,
                   const std::string& name) {
     const ThreadBlock& block = launch.block.value();
-    const std::vector<Parameter> used = parameters_of(kernel, launch);
-    std::vector<llvm::Type*> parameters(used.size(), ir_.getPtrTy(global_space));
-    parameters.insert(parameters.end(), kernel.sizes.size(), ir_.getInt64Ty());
-    parameters.insert(parameters.end(), block.tensor_maps.size(), ir_.getPtrTy());
-    begin(name, ir_.getVoidTy(), parameters);
-    function_->setConvergent();
-    function_->setCallingConv(llvm::CallingConv::PTX_Kernel);
+    llvm::Argument* argument = begin_launch(kernel, launch, name, llvm::CallingConv::PTX_Kernel);
     declare("maxntid", block.threads);
     // The assembler spills a few values to fit in another block, even where shared memory has no
     // room for it, or the launch has none left over. Told so of a small block, it hoists loads
@@ -55,26 +46,10 @@ class EntryEmitter : public BodyEmitter {
     if (has_few_large_blocks || shared_offsets(block).back() >= much_shared_bytes)
       declare("minctasm", 1);
 
-    llvm::Argument* argument = function_->arg_begin();
-    for (const auto& [number, is_written] : used) {
-      // These can come through the read-only cache. What is written is not `noalias`, which would
-      // let a read of another thread's result move above the barrier.
-      if (!is_written) {
-        argument->addAttr(llvm::Attribute::NoAlias);
-        argument->addAttr(llvm::Attribute::ReadOnly);
-      }
-      buffers_[kernel.buffers[number].name] = argument++;
-    }
-    for (const std::string& size : kernel.sizes) values_[size] = argument++;
     for (const TensorMap& map : block.tensor_maps)
       buffers_[map.name] = take_tensor_map(*argument++);
-    declare_shared(block);
-    values_[launch.task->name] =
-        ir_.CreateIntrinsic(ir_.getInt32Ty(), llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x, {});
-    values_[block.thread->name] =
-        ir_.CreateIntrinsic(ir_.getInt32Ty(), llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x, {});
-    emit(launch.body);
-    ir_.CreateRetVoid();
+    emit_launch(launch, llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x,
+                llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x);
   }
 
  private:
@@ -93,7 +68,7 @@ class EntryEmitter : public BodyEmitter {
   }
 
   /// It orders all memory within the block.
-  void emit_barrier() {
+  void emit_barrier() override {
 #if LLVM_VERSION_MAJOR >= 21
     ir_.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier_cta_sync_aligned_all, {}, {ir_.getInt32(0)});
 #else
@@ -113,47 +88,6 @@ class EntryEmitter : public BodyEmitter {
     llvm::FunctionType* type = llvm::FunctionType::get(ir_.getInt64Ty(), false);
     return ir_.CreateIntToPtr(ir_.CreateCall(llvm::InlineAsm::get(type, text, "=l", false)),
                               ir_.getPtrTy());
-  }
-
-  /// With no elements, it is the dynamic shared memory that the host asks for.
-  Value* new_shared(llvm::Type* element, int64_t count, int64_t alignment) {
-    llvm::Type* type = llvm::ArrayType::get(element, count);
-    auto* variable = new llvm::GlobalVariable(
-        module_, type, false,
-        count == 0 ? llvm::GlobalValue::ExternalLinkage : llvm::GlobalValue::InternalLinkage,
-        count == 0 ? nullptr : llvm::UndefValue::get(type),
-        fmt::format("shared_{}", module_.global_size()), nullptr, llvm::GlobalValue::NotThreadLocal,
-        shared_space);
-    variable->setAlignment(llvm::Align(alignment));
-    return variable;
-  }
-
-  void declare_shared(const ThreadBlock& block) {
-    if (dynamic_shared_bytes(block) == 0) {
-      for (const Buffer& shared : block.shared)
-        buffers_[shared.name] =
-            new_shared(memory_type(shared.dtype), shared_elements(shared), shared.alignment);
-      return;
-    }
-    Value* all = new_shared(ir_.getInt8Ty(), 0,
-                            std::ranges::max(block.shared, {}, &Buffer::alignment).alignment);
-    const std::vector<int64_t> offsets = shared_offsets(block);
-    for (size_t i = 0; i < block.shared.size(); ++i)
-      buffers_[block.shared[i].name] = ir_.CreateConstGEP1_64(ir_.getInt8Ty(), all, offsets[i]);
-  }
-
-  static llvm::Align alignment_of(const Expr& value) {
-    return llvm::Align(value->lanes * byte_size(value->dtype));
-  }
-
-  Value* emit_load(const Expr& read) override {
-    if (read->op == Op::address) {
-      Value* element =
-          ir_.CreateGEP(ir_.getIntNTy(8 * read->integer), buffers_.at(read->name), emit(read[0]));
-      return ir_.CreatePtrToInt(element, memory_type(read->dtype));
-    }
-    return ir_.CreateAlignedLoad(memory_type(read->dtype, read->lanes),
-                                 address(read->name, read->dtype, read[0]), alignment_of(read));
   }
 
   void emit_assembly(const Assembly& assembly) {
@@ -201,11 +135,7 @@ class EntryEmitter : public BodyEmitter {
   void emit_effect(const Statement& statement) override {
     if (const auto* assembly = std::get_if<Assembly>(&statement.is))
       return emit_assembly(*assembly);
-    if (std::holds_alternative<Barrier>(statement.is)) return emit_barrier();
-    const auto& write = std::get<Write>(statement.is);
-    Value* value = emit(write.value);
-    ir_.CreateAlignedStore(value, address(write.buffer, write.value->dtype, write.index),
-                           alignment_of(write.value));
+    LaunchEmitter::emit_effect(statement);
   }
 };
 
@@ -247,9 +177,8 @@ std::string emit_ptx(const LoopKernel& kernel, const Gpu& gpu, const std::string
       EntryEmitter(module).emit_entry(kernel, kernel.phases[i], gpu, entry_name(symbol, i));
 
     // The driver's assembler schedules the instructions and allocates the registers.
-    return run_llvm(
-        module, machine, std::make_unique<llvm::legacy::PassManager>(),
-        stops_early ? std::nullopt : std::optional(llvm::CodeGenFileType::AssemblyFile));
+    return run_llvm(module, machine, std::make_unique<llvm::legacy::PassManager>(),
+                    stops_early ? NativeFormat::llvm : NativeFormat::assembly);
   };
   return with_llvm_module(llvm_target_for(gpu), symbol, generate);
 }

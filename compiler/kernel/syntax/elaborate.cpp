@@ -44,8 +44,9 @@ Expected open_type(const Syntax& syntax) {
 
 class Elaborator {
  public:
-  Elaborator(const Tokens& tokens, const Resolver& resolve, Bindings locals)
-      : tokens_(tokens), resolve_(resolve), locals_(std::move(locals)) {}
+  Elaborator(const Tokens& tokens, const Resolver& resolve, Bindings locals,
+             const Resolver& other_calls)
+      : tokens_(tokens), resolve_(resolve), other_calls_(other_calls), locals_(std::move(locals)) {}
 
   Expr value_of(const Syntax& syntax, Expected expected = std::nullopt) {
     return tokens_.blaming(syntax.token, [&] { return dispatch(syntax, expected); });
@@ -100,13 +101,6 @@ class Elaborator {
     return {typed, value_of(second, typed->dtype)};
   }
 
-  static void require_arguments(const Syntax& syntax, size_t count) {
-    if (syntax.parts.size() != count) {
-      throw InputError("{} takes {} argument{}, not {}", syntax.token.text, count,
-                       count == 1 ? "" : "s", syntax.parts.size());
-    }
-  }
-
   Expr operation(Op op, const Syntax& syntax, Expected expected) {
     require_arguments(syntax, is_unary(op) ? 1 : 2);
     if (!expected || is_comparison(op)) expected = open_type(syntax);
@@ -115,12 +109,6 @@ class Elaborator {
     if (syntax.token.is("//") && is_float(a->dtype)) return unary(Op::floor, a / b);
     const bool swaps = syntax.kind == Kind::operation && find_infix(syntax.token.text)->swaps;
     return swaps ? binary(op, b, a) : binary(op, a, b);
-  }
-
-  DType type_named(const Syntax& syntax) const {
-    const std::optional<DType> dtype = parse_dtype(syntax.token.text);
-    if (!dtype || syntax.kind != Kind::name) tokens_.fail(syntax.token, "expected a type");
-    return *dtype;
   }
 
   Expr special_call(const Syntax& syntax, Expected expected) {
@@ -158,13 +146,14 @@ class Elaborator {
     }
     if (name == "bitcast") {
       require_arguments(syntax, 2);
-      const DType dtype = type_named(args[0]);
+      const DType dtype = type_named(tokens_, args[0]);
       return bitcast(dtype, value_of(args[1]));
     }
     if (name == "min_value" || name == "max_value") {
       require_arguments(syntax, 1);
-      return (name == "min_value" ? min_value : max_value)(type_named(args[0]));
+      return (name == "min_value" ? min_value : max_value)(type_named(tokens_, args[0]));
     }
+    if (other_calls_) return other_calls_(syntax, locals_);
     if (parse_combiner(name) || is_built_in_reduction(name))
       throw InputError("{0} needs axes, as in {0}(x[r] for r < n)", name);
     throw InputError("there is no function '{}' on elements; tensors are indexed as x[i]", name);
@@ -172,14 +161,28 @@ class Elaborator {
 
   const Tokens& tokens_;
   const Resolver& resolve_;
+  const Resolver& other_calls_;
   Bindings locals_;
 };
 
 }  // namespace
 
 Expr elaborate(const Tokens& tokens, const Syntax& syntax, const Resolver& resolve,
-               std::optional<DType> expected, const Bindings& locals) {
-  return Elaborator(tokens, resolve, locals).value_of(syntax, expected);
+               std::optional<DType> expected, const Bindings& locals, const Resolver& other_calls) {
+  return Elaborator(tokens, resolve, locals, other_calls).value_of(syntax, expected);
+}
+
+void require_arguments(const Syntax& call, size_t count) {
+  if (call.parts.size() != count) {
+    throw InputError("{} takes {} argument{}, not {}", call.token.text, count,
+                     count == 1 ? "" : "s", call.parts.size());
+  }
+}
+
+DType type_named(const Tokens& tokens, const Syntax& syntax) {
+  const std::optional<DType> dtype = parse_dtype(syntax.token.text);
+  if (!dtype || syntax.kind != Kind::name) tokens.fail(syntax.token, "expected a type");
+  return *dtype;
 }
 
 bool is_untyped(const Syntax& syntax) { return open_type(syntax).has_value(); }

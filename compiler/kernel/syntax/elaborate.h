@@ -14,9 +14,15 @@ namespace hone {
 using Resolver = std::function<Expr(const Syntax& syntax, const Bindings& locals)>;
 
 /// Turns syntax into a typed expression. A number takes the type of the operand beside it, or else
-/// `expected`, or else its default type.
+/// `expected`, or else its default type. `other_calls` takes the functions that it does not know.
 Expr elaborate(const Tokens& tokens, const Syntax& syntax, const Resolver& resolve,
-               std::optional<DType> expected = std::nullopt, const Bindings& locals = {});
+               std::optional<DType> expected = std::nullopt, const Bindings& locals = {},
+               const Resolver& other_calls = {});
+
+/// Throws `InputError` unless a call has so many.
+void require_arguments(const Syntax& call, size_t count);
+
+DType type_named(const Tokens& tokens, const Syntax& syntax);
 
 /// Whether only numbers decide the value, so that its type is still open.
 bool is_untyped(const Syntax& syntax);

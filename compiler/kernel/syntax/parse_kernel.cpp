@@ -5,8 +5,10 @@
 #include <span>
 #include <utility>
 
+#include "compiler/kernel/procedure.h"
 #include "compiler/kernel/syntax/elaborate.h"
 #include "compiler/kernel/syntax/parse_combiner.h"
+#include "compiler/kernel/syntax/parse_procedure.h"
 #include "compiler/kernel/text.h"
 #include "compiler/kernel/verify.h"
 
@@ -32,9 +34,14 @@ class KernelParser {
     const Token& name = tokens_.expect(Token::Kind::name, "the kernel's name");
     kernel_.name = name.text;
     parse_signature();
-    tokens_.expect("{");
-    while (!tokens_.accept("}")) parse_stage();
+    if (!is_at_loops()) {
+      for (tokens_.expect("{"); !tokens_.accept("}");) parse_stage();
+    }
     for (const Output& output : outputs_) {
+      if (is_at_loops() && !is_defined(output.name.text)) {
+        stage_name_ = &output.name;
+        add_stage(zeros_stage(output.name.text, output.type, sizes_));
+      }
       if (kernel_.find_stage(output.name.text) == nullptr) {
         tokens_.fail(output.name,
                      fmt::format("no stage defines the output '{}'", output.name.text));
@@ -42,6 +49,10 @@ class KernelParser {
       kernel_.outputs.push_back(output.name.text);
     }
     tokens_.blaming(name, [&] { verify(kernel_); });
+    if (is_at_loops()) {
+      tokens_.next();
+      kernel_.procedure = parse_procedure(tokens_, kernel_, sizes_);
+    }
     return {std::move(kernel_), std::move(stage_tokens_)};
   }
 
@@ -50,6 +61,8 @@ class KernelParser {
     Token name;
     TensorType type;
   };
+
+  bool is_at_loops() const { return tokens_.peek().text == "loops" && tokens_.peek(1).is("{"); }
 
   void parse_signature() {
     if (tokens_.accept("<")) {
@@ -95,6 +108,10 @@ class KernelParser {
   }
 
   void parse_stage() {
+    if (tokens_.peek().is("for") || tokens_.peek(1).is("for") ||
+        (tokens_.peek().text == "var" && tokens_.peek(1).kind == Token::Kind::name))
+      tokens_.fail(tokens_.peek(),
+                   "for a kernel of statements, write the word loops before its '{'");
     stage_name_ = &parse_new_tensor("a stage such as y[i] = x[i], or '}'");
     const TensorType* declared = declared_type(stage_name_->text);
     axes_.clear();

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/lower/expression_lowering.h"
-#include "compiler/loops/vector_expr.h"
 
 namespace hone {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "compiler/kernel/polynomial.h"
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/math/byte_dot.h"
-#include "compiler/loops/vector_expr.h"
 #include "runtime/base/error.h"
 #include "runtime/base/limits.h"
 

@@ -10,22 +10,6 @@
 namespace hone {
 namespace {
 
-/// `stage`, reading the inputs of `part` in the shapes that `whole` gives them. A part's schedule
-/// may have merged their axes.
-Stage with_shapes_of(const Kernel& whole, const Kernel& part, const Stage& stage) {
-  const auto reindexed = [&](const Expr& node) {
-    const Input* input = node->op == Op::load ? part.find_input(node->name) : nullptr;
-    if (input == nullptr || input->type == whole.type_of(input->name)) return node;
-    const Expr flat = dense_layout(input->type.shape).flat_index(node->args);
-    const Layout original = dense_layout(whole.type_of(input->name).shape);
-    std::vector<Expr> indices;
-    for (size_t d = 0; d < original.shape.size(); ++d)
-      indices.push_back(flat / original.strides[d] % original.shape[d]);
-    return load(node->name, node->dtype, indices);
-  };
-  return stage.with_expressions([&](const Expr& expr) { return rewrite(expr, reindexed); });
-}
-
 class Joiner {
  public:
   explicit Joiner(const Kernel& kernel) : kernel_(kernel), prepare_{kernel.name + "_prepare"} {
@@ -107,6 +91,20 @@ class Joiner {
 };
 
 }  // namespace
+
+Stage with_shapes_of(const Kernel& whole, const Kernel& part, const Stage& stage) {
+  const auto reindexed = [&](const Expr& node) {
+    const Input* input = node->op == Op::load ? part.find_input(node->name) : nullptr;
+    if (input == nullptr || input->type == whole.type_of(input->name)) return node;
+    const Expr flat = dense_layout(input->type.shape).flat_index(node->args);
+    const Layout original = dense_layout(whole.type_of(input->name).shape);
+    std::vector<Expr> indices;
+    for (size_t d = 0; d < original.shape.size(); ++d)
+      indices.push_back(flat / original.strides[d] % original.shape[d]);
+    return load(node->name, node->dtype, indices);
+  };
+  return stage.with_expressions([&](const Expr& expr) { return rewrite(expr, reindexed); });
+}
 
 LoweredKernel join_parts(const Kernel& kernel, std::vector<LoweredPart> parts) {
   Joiner joiner(kernel);

@@ -20,4 +20,8 @@ struct LoweredPart {
 ///     passes = guard(x);  if (passes) y = rewritten(x);  if (!passes) y = direct(x)
 LoweredKernel join_parts(const Kernel& kernel, std::vector<LoweredPart> parts);
 
+/// `stage`, reading the inputs of `part` in the shapes that `whole` gives them. A part's schedule
+/// may have merged their axes.
+Stage with_shapes_of(const Kernel& whole, const Kernel& part, const Stage& stage);
+
 }  // namespace hone

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/math/approximate.h"
-#include "compiler/loops/vector_expr.h"
 #include "runtime/base/error.h"
 
 namespace hone {

@@ -8,16 +8,18 @@
 namespace hone {
 namespace {
 
-/// Long division of magnitudes, 50 bits at a time. It needs `f64` with a fused multiply-add.
+/// Long division of magnitudes, by nearly as many bits at a time as the widest float has. It needs
+/// a fused multiply-add.
 Number long_remainder(const Number& a, const Number& b) {
+  const DType widest = a.math().instructions().has_f64 ? DType::f64 : DType::f32;
+  const int step = widest == DType::f64 ? 50 : 20;
   const int exponents = 2 * a.exponent_bias() + a.fraction_bits();
-  std::vector<Number> divisors{b.as(DType::f64)};
-  for (int covered = 50; covered < exponents; covered += 50)
-    divisors.push_back(divisors.back() * 0x1p50);
-  Number rest = a.as(DType::f64);
+  std::vector<Number> divisors{b.as(widest)};
+  for (int covered = step; covered < exponents; covered += step)
+    divisors.push_back(divisors.back() * std::ldexp(1, step));
+  Number rest = a.as(widest);
   for (const Number& divisor : std::views::reverse(divisors)) {
-    const Number left = strict_multiply_add(-(rest / divisor).apply(Op::floor), divisor, rest);
-    // The quotient may have been rounded up to a whole number.
+    const Number left = strict_multiply_add(-(rest / divisor).apply(Op::round), divisor, rest);
     rest = choose(rest < divisor, rest, choose(left < 0, left + divisor, left));
   }
   return rest.as(a.dtype());

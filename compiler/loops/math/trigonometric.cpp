@@ -1,5 +1,7 @@
 #include <array>
+#include <cmath>
 #include <numbers>
+#include <span>
 
 #include "compiler/loops/math/approximate.h"
 
@@ -38,7 +40,7 @@ Angle reduce(const Number& a) {
 }
 
 /// Multiplies by as many digits of 2 / pi as the type's range needs, dropping whole turns from each
-/// exact partial product (Payne and Hanek). It needs `f64` with a fused multiply-add.
+/// exact partial product (Payne and Hanek). It needs a fused multiply-add.
 Angle reduce_any(const Number& angle) {
   // 48 bits each.
   constexpr auto digits = std::to_array<double>(
@@ -47,12 +49,18 @@ Angle reduce_any(const Number& angle) {
        0x2ebb4484e99c, 0x7026b45f7e41, 0x3991d6398353, 0x39f49c845f8b, 0xbdf9283b1ff8,
        0x97ffde05980f, 0xef2f118b5a0a, 0x6d1f6d367ecf, 0x27cb09b74f46, 0x3f669e5fea2d,
        0x7527bac7ebe5, 0xf17b3d0739f7, 0x8a5292ea6bfb, 0x5fb11f8d5d08});
-  Number a = angle.as(DType::f64);
+  const bool has_f64 = angle.math().instructions().has_f64;
+  std::vector<double> needed;
+  for (const double digit : std::span(digits).first(angle.is_double() ? digits.size() : 5)) {
+    if (!has_f64) needed.push_back(std::floor(digit * 0x1p-24));
+    needed.push_back(has_f64 ? digit : std::fmod(digit, 0x1p24));
+  }
+  Number a = has_f64 ? angle.as(DType::f64) : angle;
   Number quarters = a.like(a.rounder());
   Pair fraction{a.like(0), a.like(0)};
-  for (size_t i = 0; i < (angle.is_double() ? digits.size() : 5); ++i) {
-    a = a * 0x1p-48;
-    const Pair product = exact_product(a, a.like(digits[i]));
+  for (const double digit : needed) {
+    a = a * (has_f64 ? 0x1p-48 : 0x1p-24);
+    const Pair product = exact_product(a, a.like(digit));
     for (const Number& part : {product.high, product.low}) {
       const Pair sum = exact_sum(fraction.high, part - (part * 0.25).apply(Op::round) * 4);
       const Number whole = sum.high.apply(Op::round);

@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/edit_loops.h"
-#include "compiler/loops/vector_expr.h"
 
 namespace hone {
 namespace {

@@ -1,6 +1,6 @@
 #include "compiler/loops/passes/skip_tasks.h"
 
-#include "compiler/loops/vector_expr.h"
+#include "compiler/kernel/vector_expr.h"
 
 namespace hone {
 

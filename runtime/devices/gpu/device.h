@@ -77,6 +77,7 @@ struct Launch {
   int shared_bytes = 0;  ///< Beyond what the code declares.
   std::vector<TensorMap> tensor_maps;
   std::optional<ForeignCall> foreign;  ///< It gives the grid and the arguments instead.
+  std::vector<int64_t> buffer_bytes;   ///< For an API that binds ranges.
 
   bool operator==(const Launch&) const = default;
 };

@@ -26,10 +26,10 @@ Signature* find_in_driver(const char* name) {
 template <void (*fail)(const char* function, int status), typename Signature>
 struct DriverCall;
 
-template <void (*fail)(const char* function, int status), typename... Args>
-struct DriverCall<fail, int(Args...)> {
+template <void (*fail)(const char* function, int status), typename Status, typename... Args>
+struct DriverCall<fail, Status(Args...)> {
   explicit DriverCall(const char* symbol)
-      : name(symbol), unchecked(find_in_driver<int(Args...)>(symbol)) {}
+      : name(symbol), unchecked(find_in_driver<Status(Args...)>(symbol)) {}
 
   void operator()(Args... args) const {
     if (const int status = unchecked(args...); status != 0) fail(name, status);
@@ -37,7 +37,7 @@ struct DriverCall<fail, int(Args...)> {
 
   const char* name;
   /// For callers that read the status, and for destructors, which have nobody to tell.
-  int (*unchecked)(Args...);
+  Status (*unchecked)(Args...);
 };
 
 }  // namespace hone::gpu

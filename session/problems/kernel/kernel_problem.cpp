@@ -8,6 +8,7 @@
 #include "compiler/emit/llvm/contain_crash.h"
 #include "compiler/kernel/text.h"
 #include "compiler/module/trial_module.h"
+#include "compiler/schedule/setting.h"
 #include "runners/trial/reference.h"
 #include "runtime/devices/traits.h"
 #include "session/model/instructions.h"
@@ -20,14 +21,12 @@ namespace {
 
 tuner::Point for_tuner(Point point) { return {point.family, std::move(point.options)}; }
 
-tuner::Estimate for_tuner(Estimate estimate) {
-  return {estimate.seconds, std::move(estimate.features)};
-}
-
 }  // namespace
 
 KernelProblem::KernelProblem(StoredTask key, Kernel kernel)
-    : key_(std::move(key)), kernel_(std::move(kernel)) {}
+    : key_(std::move(key)),
+      kernel_(std::move(kernel)),
+      settings_(settings_of(kernel_, key_.target)) {}
 
 KernelProblem::KernelProblem(const StoredTask& key)
     : KernelProblem(key, parse_kernel(key.kernel)) {}
@@ -73,15 +72,35 @@ std::vector<tuner::Point> KernelProblem::starting_points() const {
 }
 
 tuner::Estimate KernelProblem::estimate(const tuner::Point& point) const {
-  return for_tuner(space().estimate(space().schedule_at({point.family, point.options})));
+  return estimate_of(space().schedule_at({point.family, point.options}));
 }
 
 tuner::Estimate KernelProblem::estimate_candidate(const std::string& candidate) const {
-  return for_tuner(space().estimate(parse_schedule(candidate)));
+  return estimate_of(parse_schedule(candidate));
+}
+
+tuner::Estimate KernelProblem::estimate_of(const Schedule& schedule) const {
+  Estimate estimate = space().estimate(schedule);
+  const bool has_model = !settings_ || settings_->seconds;
+  return {has_model ? std::optional(estimate.seconds) : std::nullopt, std::move(estimate.features)};
+}
+
+std::string KernelProblem::feature_set() const {
+  return settings_ ? Problem::feature_set() : "kernel";
+}
+
+bool KernelProblem::allows(const tuner::Point& point) const {
+  return !settings_ || !settings_->seconds ||
+         settings_->seconds(
+             values_in(settings_->schedule_at({0, point.options}), settings_->tunables));
+}
+
+bool KernelProblem::is_reference_a_candidate() const {
+  return !settings_ || settings_->form != Schedule::Form::offloaded;
 }
 
 const tuner::Prior* KernelProblem::prior() const {
-  if (!traits_of(key_.target).uses_host_cores) return nullptr;
+  if (settings_ || !traits_of(key_.target).uses_host_cores) return nullptr;
   // `python -m bench.train_prior` writes it.
   constexpr std::string_view trees =
 #include "session/problems/kernel/cpu_prior.inc"

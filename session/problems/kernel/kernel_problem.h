@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/backends/space.h"
+#include "compiler/backends/settings.h"
 #include "tuner/problem.h"
 
 namespace hone {
@@ -27,14 +27,18 @@ class KernelProblem final : public tuner::Problem {
   std::vector<tuner::Point> starting_points() const override;
   tuner::Estimate estimate(const tuner::Point& point) const override;
   tuner::Estimate estimate_candidate(const std::string& candidate) const override;
-  std::string feature_set() const override { return "kernel"; }
+  std::string feature_set() const override;
+  bool allows(const tuner::Point& point) const override;
+  bool is_reference_a_candidate() const override;
   const tuner::Prior* prior() const override;
 
  private:
   const Space& space() const;
+  tuner::Estimate estimate_of(const Schedule& schedule) const;
 
   StoredTask key_;
   Kernel kernel_;
+  std::optional<Settings> settings_;
   // Both are made when first needed, since a short run does not reach every task.
   mutable std::optional<Space> space_;
   mutable std::vector<tuner::Family> families_;

@@ -5,9 +5,11 @@
 #include <unordered_set>
 
 #include "compiler/kernel/canonical.h"
+#include "compiler/kernel/procedure.h"
 #include "compiler/kernel/simplify.h"
 #include "compiler/schedule/cache_inputs.h"
 #include "runtime/base/error.h"
+#include "session/problems/kernel/procedure_inputs.h"
 
 namespace hone {
 namespace {
@@ -16,6 +18,7 @@ namespace {
 struct Needs {
   bool positive = false;
   bool is_mask = false;  ///< A wide integer that turns into a float, as attention masks do.
+  bool is_sorted = false;
   std::optional<int64_t> index_extent;
   double sum_length = 1;
   double product_length = 1;
@@ -68,6 +71,14 @@ class Analysis {
       }
       if (stage.kind == Stage::Kind::reduce || stage.kind == Stage::Kind::scan) note_fan_in(stage);
     }
+    if (!kernel.procedure) return;
+    for_each_node(kernel.procedure->steps, [this](const Expr& node) {
+      if (node->op != Op::checked) note_domain(node);
+    });
+    for (const auto& [input, use] : index_uses(kernel)) {
+      if (use.greatest) needs_[input].index_extent = *use.greatest + 1;
+      needs_[input].is_sorted = use.is_sorted;
+    }
   }
 
   Needs needs_of(const std::string& input) { return needs_[input]; }
@@ -88,8 +99,8 @@ class Analysis {
       } else if (const Stage* stage = kernel_.find_stage(expr->name)) {
         pending.push_back(stage->value);
         if (stage->kind == Stage::Kind::scatter) pending.push_back(stage->update);
-      } else {
-        sources.push_back(kernel_.find_input(expr->name));
+      } else if (const Input* input = kernel_.find_input(expr->name)) {
+        sources.push_back(input);
       }
     }
     return sources;
@@ -192,6 +203,7 @@ DType narrowest_float(const Kernel& kernel) {
     if (is_float(stage.value->dtype)) note(float_constant(stage.value->dtype, 0));
     for (const Expr& expr : stage.expressions()) for_each_node(expr, note);
   }
+  if (kernel.procedure) for_each_node(kernel.procedure->steps, note);
   return narrowest;
 }
 
@@ -218,6 +230,7 @@ TrialTask describe_task(const Kernel& kernel, const Dimensions& sizes, const Tar
   for (const Input& input : sized.inputs) {
     TrialTensor& tensor = task.inputs.emplace_back(describe_tensor(sized, input.name));
     std::tie(tensor.low, tensor.high) = range_for(tensor.dtype, analysis.needs_of(input.name));
+    tensor.is_sorted = analysis.needs_of(input.name).is_sorted;
     tensor.is_constant = input.is_constant;
     tensor.is_cache = caches.contains(input.name);
   }

@@ -3,8 +3,8 @@
 #include <string>
 #include <utility>
 
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/loop_ir.h"
-#include "compiler/loops/vector_expr.h"
 
 /// Loops that are written by hand, over `f32` buffers.
 namespace hone::small_loops {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/loops/vector_expr.h"
+#include "compiler/kernel/vector_expr.h"
 
 namespace hone {
 namespace {

@@ -6,8 +6,8 @@
 #include <iterator>
 #include <string>
 
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/math/arithmetic.h"
-#include "compiler/loops/vector_expr.h"
 #include "runtime/target/cpu.h"
 
 namespace hone {

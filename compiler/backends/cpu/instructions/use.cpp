@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/loop_builder.h"
-#include "compiler/loops/vector_expr.h"
 #include "runtime/base/error.h"
 
 namespace hone {

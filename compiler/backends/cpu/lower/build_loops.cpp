@@ -10,8 +10,8 @@
 #include "compiler/backends/cpu/lower/register_tile.h"
 #include "compiler/backends/cpu/lower/tile_registers.h"
 #include "compiler/backends/cpu/lower/visible_keys.h"
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/lower/accumulation.h"
-#include "compiler/loops/vector_expr.h"
 #include "compiler/schedule/cache_inputs.h"
 #include "compiler/schedule/rewrites/rewrites.h"
 
@@ -38,16 +38,6 @@ bool sums_products(const Nest& nest) {
 
 bool has_tile_registers(const NestPlan& plan) {
   return plan.instruction && plan.instruction->has_tiles();
-}
-
-Instructions instructions_of(const Target& target) {
-  return {.has_fma = !target.is_x86() || target.has("fma"),
-          .has_rounding = !target.is_x86() || target.has("sse4.1"),
-          .has_library = true,
-          .scaled_bytes = target.has("avx512f") ? 64 : 0,
-          .add_byte_dot = [target](const ByteDot& dot,
-                                   LoopBuilder&) { return add_byte_dot(dot, target); },
-          .round_to_bf16 = [target](const Expr& value) { return round_to_bf16(value, target); }};
 }
 
 class LoopNestBuilder {
@@ -311,6 +301,16 @@ class LoopNestBuilder {
 };
 
 }  // namespace
+
+Instructions instructions_of(const Target& target) {
+  return {.has_fma = !target.is_x86() || target.has("fma"),
+          .has_rounding = !target.is_x86() || target.has("sse4.1"),
+          .has_library = true,
+          .scaled_bytes = target.has("avx512f") ? 64 : 0,
+          .add_byte_dot = [target](const ByteDot& dot,
+                                   LoopBuilder&) { return add_byte_dot(dot, target); },
+          .round_to_bf16 = [target](const Expr& value) { return round_to_bf16(value, target); }};
+}
 
 LoweredKernel build_loops(const Kernel& kernel, const Schedule& schedule, const Target& target,
                           const std::optional<Slot>& slot) {

@@ -1,6 +1,6 @@
 #include "compiler/backends/cpu/lower/lane_walk.h"
 
-#include "compiler/loops/vector_expr.h"
+#include "compiler/kernel/vector_expr.h"
 
 namespace hone {
 namespace {

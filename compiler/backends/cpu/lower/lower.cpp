@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "compiler/backends/cpu/lower/build_loops.h"
-#include "compiler/backends/guarded.h"
+#include "compiler/backends/written.h"
 #include "compiler/loops/passes/allocate_scratch.h"
 #include "compiler/loops/passes/skip_tasks.h"
 #include "compiler/loops/passes/unroll_loops.h"
@@ -18,14 +18,28 @@ constexpr auto passes = std::to_array<NamedPass>({
     {"skip_tasks", skip_tasks},
 });
 
+/// Of a procedure's parallel loop, whose iterations may take very different times.
+constexpr int64_t tasks_for_a_thread = 32;
+
 }  // namespace
+
+LoweredKernel portable_loops(const Kernel& kernel, const Schedule& schedule, const Target& target,
+                             const std::optional<Slot>& slot) {
+  const auto build = [&](const Kernel& part, const Schedule& its_schedule, bool is_guard) {
+    return build_loops(part, its_schedule, target, is_guard ? std::nullopt : slot);
+  };
+  if (!kernel.procedure) return build_guarded(kernel, schedule, target, build);
+  const procedure::Machine machine{
+      .instructions = instructions_of(target),
+      .stored_as = storage_type,
+      .lanes = static_cast<int>(target.vector_bytes() / byte_size(DType::f32)),
+      .most_tasks = tasks_for_a_thread * target.threads};
+  return build_written(kernel, schedule, target, machine, build);
+}
 
 LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target,
                     const LowerOptions& options) {
-  const auto build = [&](const Kernel& part, const Schedule& its_schedule, bool is_guard) {
-    return build_loops(part, its_schedule, target, is_guard ? std::nullopt : options.slot);
-  };
-  LoweredKernel result = build_guarded(kernel, schedule, target, build);
+  LoweredKernel result = portable_loops(kernel, schedule, target, options.slot);
   if (options.user_pass) result.loops = run_user_pass(options.user_pass, kernel, result.loops);
   result.loops = run_passes(std::move(result.loops), passes, options.observer);
   return result;

@@ -16,6 +16,10 @@ struct LowerOptions {
   LoopObserver observer;
 };
 
+/// The loops before any pass.
+LoweredKernel portable_loops(const Kernel& kernel, const Schedule& schedule, const Target& target,
+                             const std::optional<Slot>& slot = {});
+
 /// The loops of a schedule for a CPU, verified and ready to emit. Throws `IllegalSchedule`.
 LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target,
                     const LowerOptions& options = {});

@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "compiler/backends/cpu/space/simple_loops.h"
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/span.h"
-#include "compiler/loops/vector_expr.h"
 #include "compiler/schedule/edit_kernel.h"
 
 namespace hone {

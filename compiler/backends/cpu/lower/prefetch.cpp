@@ -7,7 +7,7 @@
 #include <span>
 
 #include "compiler/kernel/polynomial.h"
-#include "compiler/loops/vector_expr.h"
+#include "compiler/kernel/vector_expr.h"
 #include "runtime/target/target.h"
 
 namespace hone {

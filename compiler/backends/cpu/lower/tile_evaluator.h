@@ -6,8 +6,8 @@
 
 #include "compiler/backends/cpu/lower/tile.h"
 #include "compiler/backends/cpu/lower/transpose.h"
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/lower/expression_lowering.h"
-#include "compiler/loops/vector_expr.h"
 
 namespace hone {
 

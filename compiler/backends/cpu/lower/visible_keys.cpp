@@ -7,7 +7,7 @@
 
 #include "compiler/backends/cpu/lower/register_tile.h"
 #include "compiler/kernel/polynomial.h"
-#include "compiler/loops/vector_expr.h"
+#include "compiler/kernel/vector_expr.h"
 
 namespace hone {
 namespace {

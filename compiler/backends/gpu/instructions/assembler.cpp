@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "compiler/loops/vector_expr.h"
+#include "compiler/kernel/vector_expr.h"
 
 namespace hone::gpu {
 namespace {

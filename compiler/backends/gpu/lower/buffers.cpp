@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/gpu_launch.h"
 #include "compiler/loops/math/arithmetic.h"
-#include "compiler/loops/vector_expr.h"
 
 namespace hone::gpu {
 namespace {

@@ -8,21 +8,18 @@
 #include "compiler/backends/gpu/lower/lower_grid.h"
 #include "compiler/backends/gpu/lower/matrix_product.h"
 #include "compiler/backends/gpu/space/plain.h"
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/layout.h"
 #include "compiler/loops/lower/accumulation.h"
 #include "compiler/loops/span.h"
-#include "compiler/loops/vector_expr.h"
 #include "compiler/schedule/edit_kernel.h"
 #include "compiler/schedule/rewrites/rewrites.h"
 
 namespace hone::gpu {
 namespace {
 
-void require_no_f64(const Structure& structure) {
-  const auto check = [&](const Expr& node) {
-    if (node->dtype != DType::f64) return;
-    throw InputError("the kernel {} computes in f64, which this GPU lacks", structure.kernel.name);
-  };
+void require_types_on(const Gpu& gpu, const Structure& structure) {
+  const auto check = [&](const Expr& node) { require_type_on(gpu, node, structure.kernel); };
   for (const Nest& nest : structure.nests) {
     for (const Expr& expr : nest.stage.expressions()) for_each_node(expr, check);
     if (nest.epilogue) for_each_node(*nest.epilogue, check);
@@ -67,8 +64,7 @@ class LaunchBuilder {
   void emit_launch(const Expr& blocks, int64_t threads,
                    const std::function<void(Launching&)>& emit) {
     if (blocks == 0) return;
-    // PTX has no library, and what stands in for one needs `f64`. OpenCL without that has its own.
-    Instructions instructions{.has_library = !gpu_.has_f64};
+    Instructions instructions{.has_f64 = gpu_.has_f64};
     if (gpu_.api == "cuda" && gpu_.capability >= 61)
       instructions.add_byte_dot = [](const ByteDot& dot, LoopBuilder& builder) {
         return Assembler(builder).add_byte_dot(dot);
@@ -195,10 +191,15 @@ void place_output(Kernel& rewritten, const Shape& original, const Slot& slot) {
 
 }  // namespace
 
+void require_type_on(const Gpu& gpu, const Expr& value, const Kernel& kernel) {
+  if (value->dtype == DType::f64 && !gpu.has_f64)
+    throw InputError("the kernel {} computes in f64, which this GPU lacks", kernel.name);
+}
+
 LoweredKernel build_loops(const Kernel& kernel, const Schedule& schedule, const Gpu& gpu,
                           const std::optional<Slot>& slot) {
   Structure structure = structure_of(apply_rewrites(kernel, schedule.rewrites), schedule.stages);
-  if (!gpu.has_f64) require_no_f64(structure);
+  if (!gpu.has_f64) require_types_on(gpu, structure);
   if (slot) place_output(structure.kernel, kernel.type_of(kernel.outputs[0]).shape, *slot);
   Fuser fuser(structure);
   const std::vector<Grid> grids = plan_grids(fuser, schedule.stages, gpu);

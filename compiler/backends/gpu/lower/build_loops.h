@@ -7,6 +7,9 @@
 
 namespace hone::gpu {
 
+/// Throws `InputError` if the GPU lacks the type of one of the kernel's values.
+void require_type_on(const Gpu& gpu, const Expr& value, const Kernel& kernel);
+
 /// The launches that a schedule describes. It leaves aside a rewrite's guard. Throws
 /// `IllegalSchedule`, and `InputError` for a type that the device lacks.
 LoweredKernel build_loops(const Kernel& kernel, const Schedule& schedule, const Gpu& gpu,

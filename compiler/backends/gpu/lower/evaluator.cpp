@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "compiler/kernel/polynomial.h"
-#include "compiler/loops/vector_expr.h"
+#include "compiler/kernel/vector_expr.h"
 
 namespace hone::gpu {
 namespace {

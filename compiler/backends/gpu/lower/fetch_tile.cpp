@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "compiler/loops/vector_expr.h"
+#include "compiler/kernel/vector_expr.h"
 
 namespace hone::gpu {
 

@@ -4,8 +4,8 @@
 
 #include "compiler/backends/gpu/instructions/assembler.h"
 #include "compiler/backends/gpu/lower/fetch_tile.h"
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/span.h"
-#include "compiler/loops/vector_expr.h"
 
 namespace hone::gpu {
 

@@ -3,8 +3,10 @@
 #include <array>
 #include <utility>
 
+#include "compiler/backends/gpu/lower/buffers.h"
 #include "compiler/backends/gpu/lower/build_loops.h"
-#include "compiler/backends/guarded.h"
+#include "compiler/backends/written.h"
+#include "compiler/kernel/procedure.h"
 #include "compiler/loops/gpu_launch.h"
 #include "compiler/loops/passes/double_buffer.h"
 #include "compiler/loops/passes/flag_failures.h"
@@ -34,17 +36,35 @@ void require_parameters_fit(const Kernel& kernel, const LoopKernel& loops, const
   }
 }
 
+LoweredKernel build(const Kernel& kernel, const Schedule& schedule, const Target& target,
+                    const std::optional<Slot>& slot) {
+  const Gpu& gpu = target.gpu.value();
+  const auto build_part = [&](const Kernel& part, const Schedule& its_schedule, bool is_guard) {
+    return build_loops(part, its_schedule, gpu, is_guard ? std::nullopt : slot);
+  };
+  if (!kernel.procedure) return build_guarded(kernel, schedule, target, build_part);
+  for_each_node(kernel.procedure->steps,
+                [&](const Expr& node) { require_type_on(gpu, node, kernel); });
+  const procedure::Machine machine{.instructions = {.has_f64 = gpu.has_f64},
+                                   .stored_as = buffer_type,
+                                   .block_threads = gpu.block_threads,
+                                   .shared_bytes = gpu.shared_limit()};
+  return build_written(kernel, schedule, target, machine, build_part);
+}
+
 }  // namespace
+
+LoweredKernel portable_loops(const Kernel& kernel, const Schedule& schedule, const Target& target) {
+  LoweredKernel result = build(kernel, schedule, target, std::nullopt);
+  result.loops = double_buffer(result.loops);
+  return result;
+}
 
 LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target,
                     const LoopObserver& observer, const std::optional<Slot>& slot) {
-  const Gpu& gpu = target.gpu.value();
-  const auto build = [&](const Kernel& part, const Schedule& its_schedule, bool is_guard) {
-    return build_loops(part, its_schedule, gpu, is_guard ? std::nullopt : slot);
-  };
-  LoweredKernel result = build_guarded(kernel, schedule, target, build);
+  LoweredKernel result = build(kernel, schedule, target, slot);
   result.loops = run_passes(std::move(result.loops), passes, observer);
-  require_parameters_fit(kernel, result.loops, gpu);
+  require_parameters_fit(kernel, result.loops, target.gpu.value());
   return result;
 }
 

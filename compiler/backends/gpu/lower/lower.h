@@ -8,6 +8,9 @@
 
 namespace hone::gpu {
 
+/// The launches before the passes that only an emitter needs.
+LoweredKernel portable_loops(const Kernel& kernel, const Schedule& schedule, const Target& target);
+
 /// The launches of a schedule, verified and ready to emit. Throws `IllegalSchedule`, and
 /// `InputError` for a kernel that the device cannot run.
 LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target,

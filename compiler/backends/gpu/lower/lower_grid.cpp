@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "compiler/backends/gpu/instructions/assembler.h"
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/lower/accumulation.h"
 #include "compiler/loops/span.h"
-#include "compiler/loops/vector_expr.h"
 
 namespace hone::gpu {
 namespace {

@@ -4,7 +4,7 @@
 #include "compiler/backends/gpu/lower/lower_attention.h"
 #include "compiler/backends/gpu/lower/softmax_rows.h"
 #include "compiler/backends/gpu/lower/tile_copy.h"
-#include "compiler/loops/vector_expr.h"
+#include "compiler/kernel/vector_expr.h"
 
 // A warp has whole rows, so its scores and weights never leave its registers: the sums of two
 // neighbouring groups of 8 keys lie just as a left operand of 16 does.

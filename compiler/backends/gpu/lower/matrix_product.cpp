@@ -4,8 +4,8 @@
 
 #include "compiler/backends/gpu/lower/matrix_tile.h"
 #include "compiler/backends/gpu/lower/tile_copy.h"
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/span.h"
-#include "compiler/loops/vector_expr.h"
 
 // The operands pass through a ring of stages in shared memory, each with the tiles of one step.
 namespace hone::gpu {

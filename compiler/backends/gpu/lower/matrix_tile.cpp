@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "compiler/backends/gpu/lower/lower_grid.h"
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/span.h"
-#include "compiler/loops/vector_expr.h"
 
 namespace hone::gpu {
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "compiler/backends/gpu/lower/lower_grid.h"
-#include "compiler/loops/vector_expr.h"
+#include "compiler/kernel/vector_expr.h"
 
 // The threads of a block copy a tile of each factor to shared memory together, and then each
 // multiplies its own part. With two buffers, `double_buffer` later overlaps the steps.

@@ -3,7 +3,7 @@
 #include "compiler/backends/gpu/lower/fetch_tile.h"
 #include "compiler/backends/gpu/lower/lower_attention.h"
 #include "compiler/backends/gpu/lower/softmax_rows.h"
-#include "compiler/loops/vector_expr.h"
+#include "compiler/kernel/vector_expr.h"
 
 // The threads of a row take its keys in turn for the scores, and its columns in turn for the
 // results, so the weights pass between them through shared memory. Each tile is fetched into

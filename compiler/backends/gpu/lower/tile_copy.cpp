@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "compiler/loops/vector_expr.h"
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/schedule/nest.h"
 
 namespace hone::gpu {

@@ -7,8 +7,8 @@
 #include "compiler/backends/gpu/space/fused_nest.h"
 #include "compiler/backends/gpu/space/plain.h"
 #include "compiler/kernel/polynomial.h"
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/math/arithmetic.h"
-#include "compiler/loops/vector_expr.h"
 #include "runtime/base/limits.h"
 
 namespace hone::gpu {

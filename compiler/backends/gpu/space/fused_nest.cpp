@@ -5,9 +5,9 @@
 #include <sstream>
 
 #include "compiler/backends/gpu/space/summary.h"
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/loops/layout.h"
 #include "compiler/loops/math/arithmetic.h"
-#include "compiler/loops/vector_expr.h"
 #include "compiler/schedule/edit_kernel.h"
 #include "runtime/base/limits.h"
 

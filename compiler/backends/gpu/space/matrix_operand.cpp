@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "compiler/kernel/polynomial.h"
-#include "compiler/loops/vector_expr.h"
+#include "compiler/kernel/vector_expr.h"
 #include "compiler/schedule/nest.h"
 
 namespace hone::gpu {

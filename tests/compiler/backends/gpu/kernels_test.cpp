@@ -169,7 +169,7 @@ TEST(GpuKernels, FunctionsAgreeWithLibm) {
   Target target = tested_gpu();
   if (target.gpu->has_f64) expect_functions_within(DType::f64, target, 1e-12);
   expect_functions_within(DType::f32, target, 2e-6);
-  if (target.gpu->api != "opencl") return;
+  if (target.gpu->api == "cuda") return;
   target.gpu->has_f64 = false;
   expect_functions_within(DType::f32, target, 2e-6);
   const Kernel wide = parse_kernel("kernel k(x: f64[3]) -> (y: f64[3]) { y[i] = -x[i] }");

@@ -17,6 +17,11 @@ Target draw_target(std::mt19937_64& random) {
   gpu.units = random() % 2 == 0 ? 2 : 80;
   if (random() % 4 == 0) gpu.block_threads = std::min(gpu.block_threads, 48);
   if (random() % 4 == 0) gpu.shared_bytes = 2048;
+  if (gpu.api != "vulkan") return target;
+  for (bool* feature :
+       {&gpu.has_i64, &gpu.has_8_bit_storage, &gpu.has_16_bit_storage, &gpu.has_float_controls})
+    *feature = *feature && random() % 2 == 0;
+  if (random() % 4 == 0) gpu.bindings = 4;
   return target;
 }
 

@@ -1,4 +1,4 @@
-#include "compiler/loops/vector_expr.h"
+#include "compiler/kernel/vector_expr.h"
 
 #include <utility>
 
