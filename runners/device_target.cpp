@@ -25,7 +25,9 @@ void describe_gpu(Channel& parent) {
 
 Target choose_target(const std::string& device) {
   if (device == "cpu") return host_target();
-  if (const std::optional<Plugin> plugin = Plugin::find(device)) return target_with(*plugin);
+  if (const std::optional<Plugin> plugin = Plugin::find(device);
+      plugin && !gpu::is_device_name(device))
+    return target_with(*plugin);
   gpu::choose_device(device);
   if (spawns_workers()) return gpu::open_device(device).target();
   if (gpu::has_open_device()) {

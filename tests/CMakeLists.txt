@@ -88,10 +88,10 @@ set_tests_properties(Oclgrind.FindsALostBarrier PROPERTIES PASS_REGULAR_EXPRESSI
 
 # The layers report on standard output, and the program goes on.
 add_test(NAME Vulkan.PassesValidation
-  COMMAND test_compiler_backends_gpu --gtest_filter=GpuKernels.*:GpuProcedures.*:RandomGpu*)
+  COMMAND test_compiler_backends_gpu --gtest_filter=GpuKernels.*:*Barriers:RandomGpu*)
 set_tests_properties(Vulkan.PassesValidation PROPERTIES TIMEOUT 120
   FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)"
-  ENVIRONMENT "HONE_TEST_DEVICE=vulkan;HONE_FIRST_SEED=200;VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation;VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT")
+  ENVIRONMENT "HONE_TEST_DEVICE=vulkan;HONE_FIRST_SEED=210;HONE_SEEDS=16;VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation;VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT")
 
 add_library(fake_sysfs MODULE fixtures/fake_sysfs.cpp)
 target_link_libraries(fake_sysfs PRIVATE ${CMAKE_DL_LIBS})

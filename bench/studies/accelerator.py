@@ -31,7 +31,11 @@ def busy_shares(model: Path, flags: list[object], times: dict[str, list[float]])
         ideal = math.prod(extents) / PRODUCTS_PER_MS
         shares[f"{extents[-2]} by {extents[-1]}"].append([ideal / t for t in times[part["kernel"]]])
     return [
-        [name, str(len(rows)), *(f"{min(each):.0%} to {max(each):.0%}" for each in zip(*rows, strict=True))]
+        [
+            name,
+            str(len(rows)),
+            *(f"{min(each):.0%} to {max(each):.0%}" for each in zip(*rows, strict=True)),
+        ]
         for name, rows in sorted(shares.items())
     ]
 
@@ -51,7 +55,9 @@ def main() -> None:
             report = hone("tune", options.model, *flags, "--time", options.time)
             if report["not_reached"] or any(report["failed"].values()):
                 sys.exit(f"not reached: {report['not_reached']}; failed: {report['failed']}")
-            times = {task["name"]: [task["default_ms"], task["best_ms"]] for task in report["tasks"]}
+            times = {
+                task["name"]: [task["default_ms"], task["best_ms"]] for task in report["tasks"]
+            }
             rows = busy_shares(options.model, flags, times)
             saved = save_inputs(random_inputs(load_graph(options.model), {}), fleet.folder)
             actual = run_model(options.model, saved, fleet.folder, *flags)

@@ -105,6 +105,8 @@ struct Repeat {
 /// Calls a function of the program, which may be the caller itself.
 struct Call {
   std::string function;
+  /// Only within `optimize`: the call stands for a kernel, whose sizes have these values.
+  std::optional<std::vector<Expr>> kernel_sizes;
 };
 
 /// Gives `function` with its first parameters bound to the arguments. A nested function is a

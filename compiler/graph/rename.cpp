@@ -62,6 +62,8 @@ void substitute_operation(Operation& operation, const Substitution& substitution
     substitute_values(loop->parameters, substitution);
   } else if (auto* call = std::get_if<Call>(&operation)) {
     rename(call->function, substitution.functions);
+    if (!call->kernel_sizes) return;
+    for (Expr& size : *call->kernel_sizes) size = substitute(size, sizes);
   } else if (auto* closure = std::get_if<Closure>(&operation)) {
     rename(closure->function, substitution.functions);
   }

@@ -15,26 +15,6 @@ constexpr int64_t max_coefficient = int64_t{1} << 40;
 
 bool is_moderate(int64_t number) { return number > -max_coefficient && number < max_coefficient; }
 
-/// Whether computing `expr` might wrap around, which the algebra here knows nothing of. Arithmetic
-/// on axes and sizes does not; on data and huge constants, it takes bounds to tell.
-bool may_wrap(const Expr& expr) {
-  if (!is_arithmetic(expr)) return false;
-  bool is_wild = false;
-  for_each_node(expr, [&](const Expr& node) {
-    is_wild |= node->op == Op::load || node->op == Op::cast || node->op == Op::bitcast ||
-               node->op == Op::shift_left || !is_moderate(node->integer);
-  });
-  if (!is_wild) return false;
-  const Interval known = bounds_of(expr);
-  return !is_moderate(known.low) || !is_moderate(known.high);
-}
-
-Polynomial exact(const Expr& expr) {
-  const bool is_opaque = may_wrap(expr) || !is_moderate(expr->integer);
-  // `x | 0` is x, but as a single atom.
-  return Polynomial(is_opaque ? binary(Op::bit_or, expr, 0) : expr);
-}
-
 bool is_moderate(const Polynomial& sum) {
   return is_moderate(sum.constant()) && std::ranges::all_of(sum.terms(), [](const auto& term) {
            return is_moderate(term.coefficient);
@@ -50,6 +30,35 @@ bool is_small(const Polynomial& sum) {
 }
 
 }  // namespace
+
+/// Whether computing `expr` might wrap around, which the algebra here knows nothing of. An axis
+/// times a size or a stride does not. On data, huge constants and products of axes, it takes bounds
+/// to tell.
+bool Prover::may_wrap(const Expr& expr) const {
+  if (!is_arithmetic(expr)) return false;
+  const auto moves = [&](const Expr& factor) {
+    return std::ranges::any_of(variables_of(factor),
+                               [&](auto& name) { return extents_.contains(name); });
+  };
+  bool is_wild = false;
+  for_each_node(expr, [&](const Expr& node) {
+    is_wild |= node->op == Op::load || node->op == Op::cast || node->op == Op::bitcast ||
+               node->op == Op::shift_left || !is_moderate(node->integer) ||
+               (node->op == Op::mul && moves(node[1]) && moves(node[0]));
+  });
+  if (!is_wild) return false;
+  Ranges axes;
+  for (const auto& [name, extent] : extents_)
+    axes[name] = {0, std::max<int64_t>(bounds_of(extent).high, 0)};
+  const Interval known = bounds_of(expr, axes);
+  return !is_moderate(known.low) || !is_moderate(known.high);
+}
+
+Polynomial Prover::exact(const Expr& expr) const {
+  const bool is_opaque = may_wrap(expr) || !is_moderate(expr->integer);
+  // `x | 0` is x, but as a single atom.
+  return Polynomial(is_opaque ? binary(Op::bit_or, expr, 0) : expr);
+}
 
 Prover::Prover(const std::vector<Axis>& axes) {
   for (const Axis& axis : axes) {

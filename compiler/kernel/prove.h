@@ -20,6 +20,8 @@ class Prover {
   bool proves_at_most(const Expr& a, const Expr& b) const;
 
  private:
+  bool may_wrap(const Expr& expr) const;
+  Polynomial exact(const Expr& expr) const;
   void assume(const Expr& condition, bool holds);
 
   /// These show that `goal` is not negative, in at most `budget` steps.

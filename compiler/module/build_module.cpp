@@ -55,9 +55,13 @@ CompiledKernels compile_kernels(const Program& program, const ScheduleLookup& lo
                                   distinct[i].slots[slot]);
       };
       const Bindings sizes(variant.sizes.begin(), variant.sizes.end());
-      if (auto crash =
-              with_fallback(kernel, executable.target, variant.schedule, sizes, compile_as))
-        crashes[i] = *crash;
+      try {
+        if (auto crash =
+                with_fallback(kernel, executable.target, variant.schedule, sizes, compile_as))
+          crashes[i] = *crash;
+      } catch (const InputError& error) {
+        throw InputError("cannot compile the kernel {}: {}", code.name, error.what());
+      }
       code.gpu = std::move(compiled.gpu);
       code.offloaded = std::move(compiled.offloaded);
       descriptions[i].push_back(std::move(code));

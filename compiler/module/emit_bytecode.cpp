@@ -7,18 +7,41 @@
 
 #include "compiler/backends/size_scope.h"
 #include "compiler/graph/walk.h"
+#include "compiler/kernel/polynomial.h"
+#include "compiler/kernel/procedure.h"
 #include "compiler/kernel/rename.h"
 #include "compiler/kernel/simplify.h"
 #include "compiler/kernel/text.h"
 #include "compiler/module/kernel_function.h"
 #include "compiler/module/liveness.h"
 #include "compiler/module/offsets.h"
+#include "runtime/base/limits.h"
 
 namespace hone {
 namespace {
 
 using vm::Instruction;
 using vm::Opcode;
+
+/// The stages and arrays whose bytes generated code might not count in 64 bits.
+std::vector<TensorType> scratch_that_may_overflow(const Kernel& kernel) {
+  std::vector<TensorType> types;
+  for (const Stage& stage : kernel.stages) {
+    const Polynomial count(element_count(stage.type().shape));
+    const auto is_cubic = [](const Polynomial::Term& term) { return term.atoms.size() > 2; };
+    if (!kernel.is_output(stage.name) && std::ranges::any_of(count.terms(), is_cubic))
+      types.push_back(stage.type());
+  }
+  if (!kernel.procedure) return types;
+  std::vector<int64_t> largest;
+  for (const Tunable& each : kernel.procedure->tunables)
+    largest.push_back(std::ranges::max(each.values));
+  for_each_step(with_values(*kernel.procedure, largest), [&](const Step& step) {
+    if (step.kind == Step::Kind::array && !element_count(step.operands).as_integer())
+      types.push_back({step.dtype, step.operands});
+  });
+  return types;
+}
 
 using Outputs = std::map<std::string, int32_t>;
 
@@ -200,6 +223,10 @@ class Emitter {
                               kernel.name));
         }
       }
+    }
+    for (const TensorType& type : scratch_that_may_overflow(kernel)) {
+      require(less_equal(element_count(type.shape), limits::tensor_bytes / byte_size(type.dtype)),
+              fmt::format("{} in {} is too large for these inputs", to_text(type), kernel.name));
     }
   }
 

@@ -22,6 +22,11 @@ void remove_unused_outputs(Node& node, Kernel& kernel, const Names& live) {
   kernel = remove_unused_stages(kernel);
 }
 
+const std::vector<Expr>* hidden_kernel_sizes(const Node& node) {
+  const auto* call = std::get_if<Call>(&node.operation);
+  return call != nullptr && call->kernel_sizes ? &*call->kernel_sizes : nullptr;
+}
+
 bool makes_calls(const Block& block) {
   bool found = false;
   for_each_node(block, [&](const Node& node) {
@@ -49,7 +54,8 @@ class Sweeper {
     for (size_t i = block.nodes.size(); i-- > 0;) {
       Node& node = block.nodes[i];
       const auto* loop = std::get_if<Repeat>(&node.operation);
-      const bool may_go = is_pure(node) || (loop != nullptr && !makes_calls(loop->body));
+      const bool may_go = is_pure(node) || hidden_kernel_sizes(node) != nullptr ||
+                          (loop != nullptr && !makes_calls(loop->body));
       if (may_go && std::ranges::none_of(node.results, [&](auto& each) { return is_live(each); }))
         continue;
       if (loop != nullptr && !is_in_loop_) {
@@ -85,6 +91,9 @@ class Sweeper {
       remove_unused_outputs(node, call->kernel, live_);
       remove_unused_inputs(node, call->kernel);
       for (const std::string& size : sizes_of(call->kernel)) use(variable(size));
+    }
+    if (const std::vector<Expr>* sizes = hidden_kernel_sizes(node)) {
+      for (const Expr& size : *sizes) use(size);
     }
     if (const auto* check = std::get_if<Require>(&node.operation)) use(check->condition);
     if (auto* loop = std::get_if<Repeat>(&node.operation)) {

@@ -24,8 +24,10 @@ HiddenProcedures::HiddenProcedures(Program& program) {
       auto* call = std::get_if<KernelCall>(&node.operation);
       if (call == nullptr || !call->kernel.procedure) return;
       const std::string name = names.fresh(call->kernel.name);
+      std::vector<Expr> sizes;
+      for (const std::string& size : sizes_of(call->kernel)) sizes.push_back(variable(size));
       kernels_.emplace(name, std::move(call->kernel));
-      node.operation = Call{name};
+      node.operation = Call{name, sizes};
     });
   }
 }
@@ -36,8 +38,12 @@ Program HiddenProcedures::revealed(Program program) const {
     change_nodes(function.body, [&](Node& node) {
       if (std::holds_alternative<Constant>(node.operation)) constants.insert(node.results[0].name);
       const auto* call = std::get_if<Call>(&node.operation);
-      if (call == nullptr || !kernels_.contains(call->function)) return;
-      Kernel kernel = kernels_.at(call->function);
+      if (call == nullptr || !call->kernel_sizes) return;
+      const Kernel& hidden = kernels_.at(call->function);
+      Bindings sizes;
+      for (const std::string& size : sizes_of(hidden))
+        sizes.emplace(size, call->kernel_sizes->at(sizes.size()));
+      Kernel kernel = bind_sizes(hidden, sizes);
       for (size_t i = 0; i < node.args.size(); ++i)
         kernel.inputs[i].is_constant = constants.contains(node.args[i]);
       node.operation = KernelCall{std::move(kernel)};

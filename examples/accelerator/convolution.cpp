@@ -4,6 +4,7 @@
 #include <bit>
 #include <map>
 #include <numeric>
+#include <set>
 #include <span>
 
 namespace npu {
@@ -73,8 +74,8 @@ class Matcher {
 
   Convolution match() {
     for (const Tensor& tensor : tensors_) {
-      const int64_t elements = std::reduce(tensor.extents, tensor.extents + tensor.rank, int64_t{1},
-                                           std::multiplies());
+      const int64_t elements =
+          std::reduce(tensor.extents, tensor.extents + tensor.rank, int64_t{1}, std::multiplies());
       require(elements > 0 && elements < INT32_MAX / (lanes * lanes));  // Padded, it fits a DMA.
       if (is(tensor.kind, "sum") && tensor.is_constant == 0) sums_ = &tensor;
     }
@@ -130,8 +131,12 @@ class Matcher {
     require(add(add({.offset = found.offset}, axis_of(*sums_, axis, stride)),
                 axis_of(*sums_, tap_axis, dilation)) == found);
     const auto narrow = [](int64_t value) { return static_cast<int32_t>(value); };
-    return {narrow(inputs), narrow(sums_->extents[axis]), narrow(sums_->extents[tap_axis]),
-            narrow(stride), narrow(dilation),             narrow(found.offset)};
+    return {narrow(inputs),
+            narrow(sums_->extents[axis]),
+            narrow(sums_->extents[tap_axis]),
+            narrow(stride),
+            narrow(dilation),
+            narrow(found.offset)};
   }
 
   /// The range of each axis in which a condition holds.
@@ -180,15 +185,19 @@ class Matcher {
     return;
   }
 
-  bool depends_on_sums(const Tensor& tensor) const {
+  bool depends_on_sums(const Tensor& tensor) {
     return &tensor == sums_ || is(tensor.kind, "other") ||
            (tensor.value != nullptr && depends_on_sums(*tensor.value));
   }
 
-  bool depends_on_sums(const Expression& value) const {
-    return (is(value.op, "load") && depends_on_sums(loaded_by(value))) ||
-           std::ranges::any_of(operands_of(value),
-                               [&](const Expression* each) { return depends_on_sums(*each); });
+  bool depends_on_sums(const Expression& value) {
+    if (independent_.contains(&value)) return false;
+    if (is(value.op, "load") && depends_on_sums(loaded_by(value))) return true;
+    for (const Expression* operand : operands_of(value)) {
+      if (depends_on_sums(*operand)) return true;
+    }
+    independent_.insert(&value);
+    return false;
   }
 
   int32_t emit(Vector::Step step) {
@@ -239,8 +248,9 @@ class Matcher {
     using enum Vector::Op;
     static const std::map<std::string, Vector::Op> ops{
         {"i32 add", add_integers}, {"i32 sub", subtract_integers}, {"i32 mul", multiply_integers},
-        {"f32 add", add}, {"f32 sub", subtract}, {"f32 mul", multiply}, {"f32 div", divide},
-        {"f32 min", minimum}, {"f32 max", maximum}, {"f32 round", round}};
+        {"f32 add", add},          {"f32 sub", subtract},          {"f32 mul", multiply},
+        {"f32 div", divide},       {"f32 min", minimum},           {"f32 max", maximum},
+        {"f32 round", round}};
     element_of(value.type);
     if (is(value.op, "load")) return read(value);
     if (is(value.op, "cast")) return convert(value);
@@ -269,6 +279,7 @@ class Matcher {
   std::span<const Tensor> tensors_;
   const Tensor* sums_ = nullptr;
   std::map<const Expression*, int32_t> steps_;
+  std::set<const Expression*> independent_;
   Convolution result_;
 };
 

@@ -76,7 +76,7 @@ typedef struct hone_buffer {
 
 typedef struct hone_plugin {
   uint32_t version; /* HONE_PLUGIN_VERSION. It comes first in every version. */
-  const char* name; /* An identifier: what --target and --device call it. */
+  const char* name; /* What --target and --device call it. Hone's own devices come first. */
   /* Whether `run` needs more of the system than memory and threads. Trials are then not confined.
    */
   int has_driver;

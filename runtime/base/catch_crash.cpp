@@ -63,7 +63,11 @@ class Handlers {
   ~Handlers() {
     const std::lock_guard lock(mutex_);
     if (--count_ > 0) return;
-    for (const int signal : crash_signals) sigaction(signal, &displaced[signal], nullptr);
+    for (const int signal : crash_signals) {
+      struct sigaction last{};
+      sigaction(signal, &displaced[signal], &last);
+      if (last.sa_sigaction != on_signal) sigaction(signal, &last, nullptr);  // The work's own.
+    }
   }
 
  private:

@@ -49,6 +49,7 @@ void for_each_optional_gpu_field(const auto& visit) {
   visit("has_8_bit_storage", &Gpu::has_8_bit_storage);
   visit("has_16_bit_storage", &Gpu::has_16_bit_storage);
   visit("has_float_controls", &Gpu::has_float_controls);
+  visit("cuts_loops", &Gpu::cuts_loops);
   visit("bindings", &Gpu::bindings);
 }
 

@@ -30,7 +30,7 @@ bool can_run(const Target& device, const Target& code) {
   const Gpu& needs = *code.gpu;
   const auto has_if_needed = [&](bool Gpu::* feature) { return has.*feature || !(needs.*feature); };
   return has.api == needs.api && has.architecture == needs.architecture &&
-         has.bindings >= needs.bindings &&
+         has.bindings >= needs.bindings && (needs.cuts_loops || !has.cuts_loops) &&
          has.capability >= std::min(needs.capability, Gpu::newest_capability_used) &&
          has.ptx >= std::min(needs.ptx, Gpu::newest_ptx_used) &&
          has.block_threads >= needs.block_threads && has.shared_bytes >= needs.shared_limit() &&

@@ -44,6 +44,8 @@ struct Gpu {
   bool has_16_bit_storage = false;
   bool has_float_controls = false;  ///< Code can ask it to keep infinities, NaNs and zeros' signs.
   int bindings = 0;                 ///< The most buffers that a launch can bind.
+  /// Mesa's llvmpipe ends a thread's loops after 65,535 iterations in all, and says nothing.
+  bool cuts_loops = false;
 
   int64_t shared_limit() const { return std::min(shared_bytes, most_static_shared_bytes); }
   bool operator==(const Gpu&) const = default;

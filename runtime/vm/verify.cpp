@@ -30,7 +30,10 @@ bool are_sizes_of(const SizeTable& sizes, const std::vector<SizeId>& ids) {
 }
 
 bool is_well_formed(const KernelCode& kernel, const Target& target) {
-  if (kernel.offloaded && !target.accelerator) return false;
+  const auto is_negative = [](int64_t bytes) { return bytes < 0; };
+  if (kernel.offloaded &&
+      (!target.accelerator || std::ranges::any_of(kernel.offloaded->scratch_bytes, is_negative)))
+    return false;
   if (!kernel.gpu || !target.gpu) return !kernel.gpu && !target.gpu;
   const GpuCode& gpu = *kernel.gpu;
   const auto is_of_one_rank = [&](const GpuTensorMap& map) {

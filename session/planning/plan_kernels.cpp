@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "compiler/backends/compile_kernel.h"
+#include "compiler/backends/plain.h"
+#include "compiler/backends/split_stages.h"
 #include "compiler/module/parallel.h"
 #include "database/database.h"
 #include "runtime/base/host_lock.h"
@@ -15,6 +17,7 @@
 #include "session/model/instructions.h"
 #include "session/model/likely_sizes.h"
 #include "session/model/stored_task.h"
+#include "session/planning/broken_default.h"
 #include "session/planning/other_targets.h"
 #include "session/planning/size_variants.h"
 #include "session/planning/verdict.h"
@@ -108,10 +111,24 @@ class PlanBuilder {
     }
     plan_.wanted = wanted.size();
     plan_.variants = choose_variants(model_, kernel_, wanted);
+    if (must_retreat_) retreat();
     return plan_;
   }
 
  private:
+  /// A false mark is false at every size, and a plug-in's kernel has only one.
+  void retreat() {
+    const Kernel& kernel = kernel_.kernel;
+    for (SizeVariant& variant : plan_.variants) {
+      variant.schedule = kernel.procedure ? plain_schedule(kernel, model_.target)
+                                          : usual_schedule(kernel, model_.target);
+    }
+    plan_.origin = ScheduleOrigin::analytic;
+    plan_.reason = kernel.procedure
+                       ? "its marked loops failed their check, so they run in order"
+                       : "no setting of its plug-in passed its check, so it runs on the CPU";
+  }
+
   /// A task that could narrow more than we may is too inexact. The best of one that was allowed
   /// less may be far slower than our default.
   std::optional<std::string_view> reason_to_hold_back(const StoredTask& task,
@@ -169,6 +186,8 @@ class PlanBuilder {
       if (const auto schedule = usable(winner.schedule, winner.generator))
         size.schedules.push_back({*schedule, winner.ratio});
     }
+    if (kernel_.kernel.procedure || (model_.target.accelerator && size.schedules.empty()))
+      must_retreat_ = must_retreat_ || has_broken_default(database, task.key);
     if (size.schedules.empty()) return;
     tuned_.push_back(std::move(size));
     awaits_check_ |= choice.awaits_check;
@@ -181,6 +200,7 @@ class PlanBuilder {
   /// Some of the kernel's sizes, as a call has them; and the same under the model's names.
   std::map<Dimensions, Dimensions> asked_;
   std::vector<WantedSize> tuned_;
+  bool must_retreat_ = false;
   bool awaits_check_ = false;
   bool awaits_first_check_ = false;
   Accuracy accuracy_ = Accuracy::guarded;

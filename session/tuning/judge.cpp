@@ -6,6 +6,7 @@
 #include "compiler/backends/compile_kernel.h"
 #include "session/base/deadline.h"
 #include "session/model/stored_task.h"
+#include "session/planning/broken_default.h"
 
 namespace hone {
 
@@ -58,23 +59,15 @@ std::optional<ModelComparison> Judge::decide(Seconds run_time, Clock::time_point
   return std::nullopt;
 }
 
-/// Whether a default schedule has failed a trial, so that the untuned module is no yardstick.
-bool Judge::has_broken_default() const {
-  return std::ranges::any_of(tasks_, [&](const Task& task) {
-    return std::ranges::any_of(database_.trials(task.key), [](const StoredTrial& trial) {
-      return trial.is_default && trial.generator == generator_version &&
-             is_fault(trial.measurement.failure);
-    });
-  });
-}
-
 std::optional<ModelComparison> Judge::compare(const std::stop_token& stop) {
   CompileOptions options = options_.compile;
   options.target.fleet.stop = stop;
   Verdict accepting = verdict_;
   for (const Task& task : tasks_) accepting.accept(database_, task.key);
   std::optional<ModelComparison> comparison;
-  if (!has_broken_default()) {
+  // With a broken default, the untuned module is no yardstick.
+  if (std::ranges::none_of(
+          tasks_, [&](const Task& task) { return has_broken_default(database_, task.key); })) {
     std::optional<ModelCheck::Planned> old;
     if (has_old_winners_) {
       const Verdict verdict = &earlier_ == &model_ ? verdict_ : Verdict(database_, earlier_);

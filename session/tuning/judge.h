@@ -39,7 +39,6 @@ class Judge {
     std::set<size_t> runs;  ///< Those of the check that call it.
   };
 
-  bool has_broken_default() const;
   std::optional<ModelComparison> compare(const std::stop_token& stop);
   void settle(const ModelComparison& comparison);
 

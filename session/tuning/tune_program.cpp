@@ -83,8 +83,9 @@ class Job {
                       "--input",
                       untunable));
     }
+    // An alternative that an accelerator declines would move its work to the CPU.
     if (options_.time && deadline_ - Clock::now() >= least_time_for_regions && !options_.trials &&
-        options_.schedules.empty() && !options_.generation)
+        !model().target.accelerator && options_.schedules.empty() && !options_.generation)
       choose_regions(fleet);
     remember();
     searches_.run(fleet, hold_choices(), deadline_,

@@ -167,9 +167,19 @@ void TuningRun::warn_of_failures(const tuner::Assignment& assignment,
   const std::string& name = task.task().problem->key().name;
   for (const StoredTrial& trial : finished.trials) {
     const Failure failure = trial.measurement.failure;
-    if (failure != Failure::none && trial.schedule == task.task().given) {
+    if (failure == Failure::none) continue;
+    if (trial.schedule == task.task().given) {
       options_->on_warning(fmt::format("your schedule of {} failed ({}): {}", name,
                                        to_string(failure), trial.measurement.detail));
+    }
+    // A user's marks and tunables, and a plug-in's code, are not the compiler's work.
+    if (parse_schedule(trial.schedule).form != Schedule::Form::staged &&
+        failure != Failure::compiler_bug) {
+      if (failure == Failure::interrupted || trial.schedule == task.task().given) continue;
+      options_->on_warning(fmt::format("{} fails as `{}` ({}): {}", name,
+                                       trial.schedule.substr(0, trial.schedule.find('\n')),
+                                       to_string(failure), trial.measurement.detail));
+      continue;
     }
     if (failure != Failure::wrong_result && failure != Failure::compiler_bug &&
         failure != Failure::crash) {

@@ -176,7 +176,7 @@ def test_shows_the_loops_after_each_pass(hone, dense, target, passes, made_by_la
     show = ("show", "dense.onnx", "--target", target, "--stage", "loops")
     parts = hone.json(*show, "--pass", "all")["parts"]
     assert [part["pass"] for part in parts] == ["build_loops", *passes]
-    assert parts[-1]["text"] == hone.json(*show)["parts"][0]["text"]
+    assert hone.json(*show, "--pass", passes[-1])["parts"] == [parts[-1]]
     if made_by_last:
         assert made_by_last in parts[-1]["text"] and made_by_last not in parts[-2]["text"]
     assert hone.json(*show, "--pass", passes[0])["parts"] == [parts[1]]

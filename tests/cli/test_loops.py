@@ -57,3 +57,39 @@ def test_shown_loops_are_a_kernel_to_start_from(hone):
     np.savez("inputs.npz", a=a, b=b)
     hone("run", "mine.hone", "inputs.npz", "--output-dir", "out")
     np.testing.assert_allclose(np.load("out/output_0.npy"), a.astype(float) @ b, atol=1e-3)
+
+
+def write_loops(body, main="return k(x, p, c=n)", n=4, p=(0, 0)):
+    Path("m.hone").write_text(f"""
+        kernel k<c>(x: f32[n], p: i64[2]) -> (y: f32[2]) loops {{ {body} }}
+        fn main(x: f32[n], p: i64[2]) {{ {main} }}""")
+    np.savez("inputs.npz", x=np.arange(n, dtype=np.float32), p=np.array(p, np.int64))
+    return ["run", "m.hone", "inputs.npz", "--output-dir", "out"]
+
+
+def test_arithmetic_that_wraps_touches_no_memory(hone):
+    cube = "for i < p[0] { if i * i * i < n { y[0] += x[i * i * i] + f32(c) } }"
+    hone.refuses(*write_loops(cube, p=(3_000_000, 0)), saying="out of range")
+    huge = "var t: f32[c, c, c, c]; t[p[0], 0, 0, 1] = 1.0; y[0] = t[p[1], 0, 0, 1]"
+    hone.refuses(*write_loops(huge, n=65536, p=(5, 5)), saying="is too large")
+    hone(*write_loops("for p[0] <= i < p[1] { y[0] += f32(c) }", p=(2**63 - 1, 10 - 2**63)))
+    assert np.load("out/output_0.npy").tolist() == [0, 0]
+
+
+def test_the_graphs_passes_keep_a_size_that_only_loops_use(hone):
+    main = """w: f32[2] = constant([1, 2])
+        return if sum(exp(w)) > 0.0 { size m = sum(i64(x > 0.0)); k(x, p, c=m) } else { w }"""
+    hone(*write_loops("y[1] = f32(c)", main))
+    assert np.load("out/output_0.npy").tolist() == [0, 3]
+
+
+def test_a_mark_that_tuning_finds_false_is_dropped_at_every_size(hone):
+    Path("m.hone").write_text("""
+        kernel count(x: u8[n]) -> (y: i32[4]) loops { vector for i < n { y[x[i] % 4] += 1 } }
+        fn main(x: u8[n]) { return count(x) }""")
+    assert "COMPILER BUG" not in hone("tune", "m.hone", "--dim", "n=64", "--trials", 2).stderr
+    (kernel,) = hone.json("compile", "m.hone", "-o", "m.hmod")["kernels"]
+    assert "run in order" in kernel["reason"]
+    np.save("x.npy", np.arange(41, dtype=np.uint8))
+    hone("run", "m.hmod", "x.npy", "--output-dir", "out")
+    assert np.load("out/output_0.npy").tolist() == [11, 10, 10, 10]

@@ -111,3 +111,12 @@ def test_a_plugin_that_fails_is_named(hone, macros, message):
     run = ["run", "m.hone", "x.npy", "--output-dir", "out"]
     assert message in hone(*run, *build_broken(**macros), status=1).stderr
     assert not Path("out/output_0.npy").exists()
+
+
+def test_a_kernel_that_the_plugin_gets_wrong_stays_on_the_cpu(hone):
+    flags = build_broken()
+    log = hone("tune", "m.hone", *flags, "--trials", 2, status=1).stderr
+    assert "mul fails as `offload` (wrong_result)" in log
+    (kernel,) = hone.json("compile", "m.hone", *flags, "-o", "m.hmod")["kernels"]
+    assert "runs on the CPU" in kernel["reason"]
+    assert outputs(hone, "m.hmod", "x.npy", *flags[:2]) == [[1, 1, 1, 1]]

@@ -54,3 +54,17 @@ def test_a_convolution_and_a_product_tune_through_a_thin_runner(hone, findings, 
 
 def test_a_missing_device_is_named(hone):
     hone.refuses("target", "--target", "vulkan:9", saying="there is no vulkan:9")
+
+
+def test_a_loop_that_lavapipe_cuts_short_fails_the_call(hone):
+    if "cuts_loops" not in hone.json("target", "--target", "vulkan")["gpu"]:
+        pytest.skip("this driver has no such limit")
+    Path("m.hone").write_text("""
+        kernel total(x: i32[n]) -> (y: i32[1]) loops { for i < n { y[0] += x[i] } }
+        fn main(x: i32[n]) { return total(x) }""")
+    run = ["run", "m.hone", "x.npy", "--target", "vulkan", "--output-dir", "out"]
+    np.save("x.npy", np.ones(60_000, np.int32))
+    hone(*run)
+    assert np.load("out/output_0.npy").tolist() == [60_000]
+    np.save("x.npy", np.ones(70_000, np.int32))
+    hone.refuses(*run, saying="65,535 iterations")

@@ -6,12 +6,12 @@ import tempfile
 from pathlib import Path
 
 from bench.harness.command import ROOT, hone
+from bench.harness.loopback_tracker import serving, tracker
 from bench.harness.tensors import TOLERANCE, relative_error, run_model, save_inputs
 from bench.peers.engines import (
     onnxruntime_session,
 )
 from bench.workloads.inputs import load_graph, random_inputs
-from bench.harness.loopback_tracker import serving, tracker
 
 MOST_BYTES = 10_000_000
 TRIALS = 4

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from bench.harness.command import BUILD, ROOT, hone
 from bench.harness.figures import add_write_flag, region_to_write
-from tests.fixtures.browser import browsing
 from bench.harness.loopback_tracker import tracker
+from tests.fixtures.browser import browsing
 
 LOAD = BUILD / "bin/fleet_load"
 MOST_PAGE_MS = 200  # The bound of a "good" Interaction to Next Paint.

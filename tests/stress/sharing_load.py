@@ -10,8 +10,8 @@ from pathlib import Path
 
 from bench.harness.command import HONE, ROOT, hone
 from bench.harness.figures import add_write_flag, region_to_write
-from tests.stress.database_load import lines
 from bench.harness.loopback_tracker import Tracker, tracker
+from tests.stress.database_load import lines
 
 MODEL = ROOT / "examples/edges.hone"
 

@@ -65,7 +65,7 @@ Gpu nvidia_gpu(const std::string& name) {
 
 /// From gfx9 on, since earlier ones have no HIP.
 void require_known_architecture(const std::string& name) {
-  if (llvm::AMDGPU::getIsaVersion(name).Major < 9)
+  if (llvm::AMDGPU::getIsaVersion(name).Major < 9 || name.ends_with("generic"))
     throw InputError("unknown AMD GPU {}; name an architecture such as gfx90a, gfx942 or gfx1100",
                      name);
 }

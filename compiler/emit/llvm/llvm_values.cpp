@@ -3,6 +3,7 @@
 #include <llvm/Config/llvm-config.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
+#include <llvm/TargetParser/Triple.h>
 
 #include <bit>
 
@@ -44,6 +45,10 @@ Value* emit_intrinsic(Builder& ir, const std::string& name, llvm::Type* result,
     return ir.CreateBitCast(value, type);
   };
   require(id != intrinsic::not_intrinsic);
+  const llvm::Triple triple(ir.GetInsertBlock()->getModule()->getTargetTriple());
+  if ((name.starts_with("llvm.x86.") && !triple.isX86()) ||
+      (name.starts_with("llvm.aarch64.") && !triple.isAArch64()))
+    throw InputError("the intrinsic {} is for another architecture than the target's", name);
   std::vector<Value*> operands(args.begin(), args.end());
   if (!intrinsic::isOverloaded(id)) {
     // Versions of LLVM differ in how they divide an operand into lanes.

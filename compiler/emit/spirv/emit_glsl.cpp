@@ -22,8 +22,9 @@ std::vector<uint32_t> bindings_for(const std::vector<Parameter>& used, const Gpu
   const int64_t written = std::ranges::count(used, true, &Parameter::is_written);
   const bool is_short = std::ssize(used) > gpu.bindings;
   if (is_short && written >= gpu.bindings)
-    throw InputError("a launch writes {} tensors, and this GPU can bind only {}", written,
-                     gpu.bindings);
+    throw InputError(
+        "a launch writes {} tensors and reads others, and this GPU binds only {} buffers", written,
+        gpu.bindings);
   std::vector<uint32_t> bindings;
   int64_t spare = is_short ? gpu.bindings - 1 - written : gpu.bindings;
   for (uint32_t next = 1; const Parameter& each : used)
@@ -71,6 +72,7 @@ class GlslWriter : public SourceWriter {
           fmt::format("int {} = first_block + int(gl_WorkGroupID.x);", declare(launch.task->name)));
       line(fmt::format("int {} = int(gl_LocalInvocationID.x);", declare(group.thread->name)));
       write(launch.body);
+      if (gpu_.cuts_loops) shader.alarm = write_alarm(shader.bindings);
     });
     shader.text = fmt::format(
         "{}{}layout(local_size_x = {}) in;\n"
@@ -89,6 +91,17 @@ class GlslWriter : public SourceWriter {
     bool is_written = false;
     bool is_read = false;
   };
+
+  /// Once the driver cuts loops short, it gives each only one iteration. Returns the binding.
+  uint32_t write_alarm(const std::vector<uint32_t>& taken) {
+    const uint32_t binding = 1 + (taken.empty() ? 0 : std::ranges::max(taken));
+    declarations_.insert(
+        fmt::format("layout(binding = {}) buffer Alarm {{ uint alarm; }};\n", binding));
+    line("int turns = min(first_block, 0) - 2;");
+    line("do turns++; while (turns < 0);");
+    line("if (turns != 0) alarm = ~0u;");
+    return binding;
+  }
 
   void note_reads(const Body& body) {
     Body copy = body;

@@ -10,7 +10,8 @@ namespace hone::gpu {
 
 struct GlslShader {
   std::vector<uint32_t> bindings;  ///< As runtime/devices/vulkan/shaders.h has them.
-  std::string text;                ///< It follows `glsl::preamble`.
+  uint32_t alarm = 0;
+  std::string text;  ///< It follows `glsl::preamble`.
 };
 
 /// One launch, in only those optional features that the GPU has. Throws `InputError` if it writes

@@ -35,7 +35,7 @@ vulkan::Shader compile(const LoopKernel& kernel, const Phase& launch, const Gpu&
   if (!shader.parse(GetDefaultResources(), glsl_version, false, rules) || !program.link(rules))
     throw BrokenInvariant(
         fmt::format("glslang refused a kernel: {}{}", shader.getInfoLog(), program.getInfoLog()));
-  vulkan::Shader compiled{std::move(written.bindings)};
+  vulkan::Shader compiled{std::move(written.bindings), written.alarm};
   glslang::GlslangToSpv(*program.getIntermediate(EShLangCompute), compiled.spirv);
   return compiled;
 }

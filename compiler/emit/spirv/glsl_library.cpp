@@ -77,7 +77,7 @@ uvec2 div_i64(uvec2 a, uvec2 b) {
 uvec2 mod_i64(uvec2 a, uvec2 b) { return left_over(a, b, div_i64(a, b)); }
 )";
 
-/// `packHalf2x16` may round in any direction.
+/// `packHalf2x16` may round in any direction, and `unpackHalf2x16` may take a subnormal for zero.
 constexpr std::string_view single = R"(
 uint to_half(float value) {
   uint bits = floatBitsToUint(value), size = bits & 0x7fffffffu;
@@ -86,10 +86,16 @@ uint to_half(float value) {
   uint rounded = size < 0x38800000u ? floatBitsToUint(tiny) - 0x3f000000u : min(normal, 0x7c00u);
   return (size > 0x7f800000u ? 0x7e00u : rounded) | (bits >> 16 & 0x8000u);
 }
+float from_half(uint bits) {
+  float tiny = uintBitsToFloat(floatBitsToUint(float(bits & 0x3ffu) * 5.9604644775390625e-8) | (bits & 0x8000u) << 16);
+  return (bits & 0x7c00u) == 0u ? tiny : unpackHalf2x16(bits).x;
+}
 float upper_half(float a) { return uintBitsToFloat((floatBitsToUint(a) + 0x800u) & ~0xfffu); }
 )";
 
 constexpr std::string_view twice = R"(
+double divide(double a, double b) { precise double q = a / b; return q; }
+double root(double a) { return sqrt(a); }
 double u64_to_double(uvec2 a) { precise double sum = double(a.y) * 4294967296.0lf + double(a.x); return sum; }
 double upper_half(double a) { return packDouble2x32(add64(unpackDouble2x32(a), uvec2(1u << 26, 0)) & uvec2(~0u << 27, ~0u)); }
 )";
@@ -111,6 +117,24 @@ uvec2 to_i64({0} a) {{ uvec2 size = to_u64(abs(a)); return pick(a < 0.0, neg64(s
 }}
 )";
 
+/// Vulkan's quotients and roots may be several units off, and a divisor over 2^126 may give zero.
+/// One step of Newton's method mends them, where the operand is too large for its parts to
+/// underflow.
+constexpr std::string_view corrected = R"(
+float plus_if_safe(float rough, float step, float a) {
+  precise float sum = rough + step;
+  return abs(a) > 1e-27 && !isnan(sum) && !isinf(sum) ? sum : rough;
+}
+float divide(float a, float b) {
+  precise float scale = abs(b) > 8e37 ? 0.25 : 1.0, x = a * scale, y = b * scale, q = x / y;
+  return plus_if_safe(q, exact_fma(-q, y, x) / y, x);
+}
+float root(float a) {
+  precise float r = sqrt(a);
+  return plus_if_safe(r, exact_fma(-r, r, a) / (r + r), a);
+}
+)";
+
 }  // namespace
 
 std::string preamble(const Gpu& gpu) {
@@ -124,7 +148,7 @@ std::string preamble(const Gpu& gpu) {
   require(gpu.has_float_controls, "spirv_intrinsics");
   text +=
       fmt::format("{}{}{}{}", gpu.has_i64 ? native_wide : emulated_wide, wide, division, single);
-  text += fmt::format(for_any_float, "float");
+  text += fmt::format(for_any_float, "float") + std::string(corrected);
   if (gpu.has_f64) text += std::string(twice) + fmt::format(for_any_float, "double");
   return text;
 }

@@ -51,7 +51,7 @@ std::string literal(const Expr& constant) {
 std::string converted(DType to, DType from, const std::string& value) {
   const std::string type = scalar_type(to);
   if (to == DType::f16) return fmt::format("to_half({})", value);
-  if (from == DType::f16) return fmt::format("unpackHalf2x16({}).x", value);
+  if (from == DType::f16) return fmt::format("from_half({})", value);
   if (is_wide(to)) {
     if (is_wide(from)) return value;
     if (is_float(from)) return fmt::format("to_{}({})", to_string(to), value);
@@ -80,7 +80,8 @@ const Patterns logic{{Op::bit_and, "({0} && {1})"}, {Op::min, "({0} && {1})"},
                      {Op::bit_xor, "({0} != {1})"}, {Op::bit_not, "(!{0})"},
                      {Op::less, "(!{0} && {1})"},   {Op::less_equal, "(!{0} || {1})"}};
 
-const Patterns floats{{Op::div, "({0} / {1})"}, {Op::round, "roundEven({0})"}};
+const Patterns floats{
+    {Op::div, "divide({0}, {1})"}, {Op::sqrt, "root({0})"}, {Op::round, "roundEven({0})"}};
 
 const Patterns words{{Op::popcount, "bitCount(bitfieldExtract(uint({0}), 0, {m} + 1))"},
                      {Op::shift_left, "({0} << ({1} & {m}))"},

@@ -96,7 +96,8 @@ void check_vector_body(const Step& loop) {
       throw InputError("a vector loop can hold no array, barrier, prefetch or other vector loop");
   });
   for_each_node(loop.body, [](const Expr& node) {
-    if (node->lanes > 1 || (node->op > Op::fma))
+    if (node->lanes > 1 || node->op > Op::fma ||
+        (node->op == Op::shift_left && is_float(node->dtype)))
       throw InputError("a vector loop works on scalars, and cannot use {}", to_text(node));
   });
 }

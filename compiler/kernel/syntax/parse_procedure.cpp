@@ -74,7 +74,7 @@ class ProcedureParser {
   }
 
   void parse_statement(std::vector<Step>& steps) {
-    if (accept_word("tune")) return parse_tunable();
+    if (accept_word("tune")) return parse_tunable(around_.empty() && steps.empty());
     if (accept_word("uncleared")) return parse_uncleared();
     if (tokens_.accept("let")) return parse_let(steps);
     steps.push_back(parse_step());
@@ -98,8 +98,12 @@ class ProcedureParser {
       if (accept_word(to_string(mark))) return parse_loop(mark);
     }
     if (tokens_.peek().is("for")) return parse_loop(Mark::none);
-    if (accept_word("while"))
-      throw InputError("there is no while; write a for loop with a bound, and an if inside it");
+    for (const char* word : {"while", "break", "continue"}) {
+      if (accept_word(word))
+        throw InputError("there is no {}; write a for loop with a bound, and an if inside it",
+                         word);
+    }
+    if (accept_word("elif")) throw InputError("write else if");
     return parse_assignment();
   }
 
@@ -119,10 +123,9 @@ class ProcedureParser {
     return Expr({.op = Op::variable, .dtype = value->dtype, .lanes = value->lanes, .name = name});
   }
 
-  void parse_tunable() {
+  void parse_tunable(bool is_first) {
     Tunable tunable{parse_new_name("a tunable's name")};
-    if (!around_.empty() || has_steps_)
-      throw InputError("tunables come before the other statements");
+    if (!is_first) throw InputError("tunables come before the other statements");
     tokens_.expect("=");
     tokens_.expect("[");
     tokens_.list_until("]", [&] {
@@ -154,14 +157,12 @@ class ProcedureParser {
     const Expr value = value_of(parse_syntax(tokens_));
     if (is_fixed(value) && value->operations <= most_operations_to_repeat)
       return declare(name, {value});
-    has_steps_ = true;
     declare(name, {variable_like(name, value)});
     steps.push_back({Kind::let, name, {value}});
   }
 
   Step parse_var() {
     const std::string& name = parse_new_name("a name");
-    has_steps_ = true;
     std::optional<DType> dtype;
     if (tokens_.accept(":")) {
       dtype = type_named(tokens_, {.token = tokens_.expect(Token::Kind::name, "a type")});
@@ -203,7 +204,6 @@ class ProcedureParser {
     if (tokens_.accept("else"))
       branch.otherwise = tokens_.accept("if") ? std::vector{parse_branch()} : parse_block();
     around_.pop_back();
-    has_steps_ = true;
     return branch;
   }
 
@@ -236,7 +236,9 @@ class ProcedureParser {
                  ? parse_fixed(fmt::format("a bound of a {} loop", to_string(mark)))
                  : index_of(parse_arithmetic(tokens_));
     };
-    if (tokens_.peek(1).text == "in")
+    const bool is_unknown =
+        tokens_.peek().kind == Token::Kind::name && !scalars_.contains(tokens_.peek().text);
+    if (tokens_.peek(1).text == "in" || (is_unknown && tokens_.peek(1).is("<=")))
       tokens_.fail(tokens_.peek(1), "write for i < end, or for begin <= i < end");
     if (!tokens_.peek(1).is("<")) {
       loop.operands[0] = parse_bound();
@@ -251,7 +253,6 @@ class ProcedureParser {
     loop.body = parse_block();
     around_.pop_back();
     forget_from(outer);
-    has_steps_ = true;
     check_mark(loop);
     return loop;
   }
@@ -289,6 +290,8 @@ class ProcedureParser {
                        to_string(value->dtype),
                        value->lanes == place->lanes ? "" : " with other lanes");
     }
+    if (op == Op::sub && std::ranges::count(around_, Mark::vector) > 0)
+      return {Kind::assign, {}, {place, place + -value}};  // Lanes can each keep a part of a sum.
     return {Kind::assign, {}, {place, op ? binary(*op, place, value) : value}};
   }
 
@@ -366,7 +369,6 @@ class ProcedureParser {
   std::map<std::string, Array> tensors_;
   std::vector<std::string> declared_;  ///< In the blocks that are open.
   std::vector<Mark> around_;           ///< For each open loop and branch.
-  bool has_steps_ = false;
 };
 
 }  // namespace

@@ -41,7 +41,10 @@ class Call {
           "loops have no function '{}'; tensors are indexed as x[i], and a sum is a loop", name);
     }
     require_arguments(call_, 2);
-    if (name == "lane_index") return lane_index(number_type(0), lanes(1));
+    if (name == "lane_index") {
+      require(is_integer(number_type(0)) && lanes(1) > 1, "lane_index gives two or more integers");
+      return lane_index(number_type(0), lanes(1));
+    }
     const Expr operand = value(name == "broadcast" ? 0 : 1);
     if (name == "broadcast") {
       require(operand->lanes == 1, "broadcast takes a scalar");

@@ -22,9 +22,14 @@ constexpr int64_t usual_threads = 64;
 /// Loops of one mark, each of which holds only the next.
 struct Grid {
   explicit Grid(const Step& outermost) {
+    constexpr double most_iterations = 0x1p48;
+    double iterations = 1;
     for (const Step* loop = &outermost;; loop = loop->body.data()) {
       loops.push_back(loop);
       counts.push_back(simplify(maximum(loop->operands[1] - loop->operands[0], 0)));
+      iterations *= static_cast<double>(counts.back().as_integer().value_or(1));
+      if (iterations > most_iterations)
+        throw InputError("{} loops can have at most 2^48 iterations", to_string(loop->mark));
       if (loop->body.size() != 1 || loop->body[0].mark != loop->mark) return;
     }
   }
@@ -254,10 +259,10 @@ LoopKernel lower_procedure(LoopKernel loops, const Kernel& kernel,
       const bool is_array = step.kind == Kind::array;
       if (!is_array && step.operands[0]->lanes > 1)
         throw InputError("the vector '{}' cannot pass to another phase", step.name);
-      const Array& array =
-          kept[&step] = {fmt::format("{}.{}", step.name, loops.buffers.size()),
-                         machine.stored_as(is_array ? step.dtype : step.operands[0]->dtype),
-                         is_array ? extents_of(step) : Shape()};
+      const Array& array = kept[&step] = {
+          fmt::format("{}.{}", step.name, loops.buffers.size()),
+          machine.stored_as(is_array ? step.dtype : register_type(step.operands[0]->dtype)),
+          is_array ? extents_of(step) : Shape()};
       loops.buffers.push_back(
           {array.buffer, Buffer::Scope::scratch, array.stored_as, element_count(array.shape)});
       if (is_array && std::exchange(step.is_cleared, false)) phase().add_clearing(array);

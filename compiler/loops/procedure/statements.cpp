@@ -21,6 +21,11 @@ bool has_barrier(const Step& loop) {
   return found;
 }
 
+bool is_any_number(const Expr& term) {
+  return std::ranges::any_of(loads_of(term),
+                             [](const Expr& data) { return data->dtype == DType::i64; });
+}
+
 /// One assignment for each scalar from outside the loop that it changes.
 std::vector<const Step*> sums_of(const Step& loop) {
   std::set<std::string> seen = names_declared({.steps = loop.body});
@@ -85,7 +90,7 @@ void Statements::declare(const Step& step) {
     }
     const Expr initial = values_.value(step.operands[0]);
     values_.define_array(step.name, *array);
-    return values_.assign(load(step.name, step.operands[0]->dtype, {}), initial);
+    return values_.assign(load(step.name, initial->dtype, {}), initial);
   }
   if (step.kind == Kind::let) return values_.define(step.name, step.operands[0]);
   const Expr initial = values_.value(step.operands[0]);
@@ -126,10 +131,13 @@ void Statements::branch(const Step& step) {
 void Statements::loop(const Step& step) {
   Indices& indices = values_.indices();
   const Expr begin = values_.term(step.operands[0]);
-  const Expr count = Polynomial(values_.term(step.operands[1]) - begin).to_expr();
-  if (indices.varies(begin) || indices.varies(count))
+  const Expr end = values_.term(step.operands[1]);
+  if (indices.varies(begin) || indices.varies(end))
     throw InputError("the bounds of '{}' differ between the lanes of the vector loop around it",
                      step.name);
+  Expr count = Polynomial(end - begin).to_expr();
+  if (begin != 0 && is_any_number(count))  // The count of an empty loop could wrap around.
+    count = indices.unknown(indices.emit(select(less(begin, end), count, 0)));
   const Step::Mark mark = ignores_marks_ ? Step::Mark::none : step.mark;
   const int64_t factor = simplify(step.operands[2]).as_integer().value_or(-1);
   const bool has_lanes = mark == Step::Mark::vector && machine_.lanes > 1;

@@ -68,7 +68,8 @@ Expr Values::compute(const Expr& expr) {
   const Op op = expr->op;
   if (is_access(expr)) return read_at(expr);
   if (op == Op::variable) {
-    if (arrays_.contains(expr->name)) return read_at(load(expr->name, expr->dtype, {}));
+    if (arrays_.contains(expr->name))
+      return read_at(load(expr->name, register_type(expr->dtype), {}));
     const auto found = scalars_.find(expr->name);
     if (found == scalars_.end()) return expr;
     const auto& [held, known, reg] = found->second;
@@ -164,7 +165,7 @@ void Values::with_register(const std::string& name, const Expr& reg,
 
 void Values::assign(const Expr& place, const Expr& value) {
   if (is_access(place)) return write_at(place, value);
-  if (arrays_.contains(place->name)) return write_at(load(place->name, place->dtype, {}), value);
+  if (arrays_.contains(place->name)) return write_at(load(place->name, value->dtype, {}), value);
   const Expr reg = scalars_.at(place->name).reg.value();
   const Expr whole = math_.spread(value, reg->lanes);
   builder_.add(

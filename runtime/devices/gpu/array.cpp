@@ -28,9 +28,22 @@ void Array::download(const Tensor& to) const {
   if (byte_count() > 0) device->download(to.bytes(), memory.address);
 }
 
+/// Small tensors share their allocations, of which a Vulkan driver may allow only 4,096.
 std::vector<Array> copies_of(Device& device, std::span<const Tensor> tensors) {
+  constexpr int64_t block_bytes = 4 << 20;
   std::vector<Array> arrays;
-  for (const Tensor& tensor : tensors) arrays.push_back(Array::copy_of(device, tensor));
+  for (size_t first = 0; first < tensors.size(); first = arrays.size()) {
+    const auto bytes_of = [&](size_t i) { return padded(std::ssize(tensors[i].bytes())); };
+    int64_t total = bytes_of(first);
+    size_t end = first + 1;
+    while (end < tensors.size() && total + bytes_of(end) <= block_bytes) total += bytes_of(end++);
+    Memory place = device.allocate(total);
+    for (size_t i = first; i < end; ++i) {
+      arrays.push_back({&device, tensors[i].dtype(), tensors[i].shape(), place});
+      arrays.back().upload(tensors[i]);
+      place.address = place.address + bytes_of(i);
+    }
+  }
   return arrays;
 }
 

@@ -102,6 +102,7 @@ void Plugin::call(std::string_view what,
 Accelerator Plugin::device() const {
   const char* model = "";
   call("find its device", [&](const hone_plugin& table) { return table.describe(&model); });
+  if (model == nullptr) throw Error("the plug-in {} names no model of its device", name());
   return {name(), model, table_->has_driver != 0};
 }
 
@@ -115,7 +116,7 @@ std::optional<std::chrono::nanoseconds> Plugin::run(
   call("run " + kernel, [&](const hone_plugin& table) {
     return table.run(code.data(), code.size(), described.data(), described.size(), &seconds);
   });
-  if (seconds >= 0)
+  if (seconds >= 0 && seconds < 1e9)
     return std::chrono::round<std::chrono::nanoseconds>(std::chrono::duration<double>(seconds));
   return std::nullopt;
 }

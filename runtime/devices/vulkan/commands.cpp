@@ -8,6 +8,9 @@
 namespace hone::gpu::vulkan {
 namespace {
 
+/// A phone's driver takes a submission of half a second for a hang.
+constexpr size_t launches_in_a_part = 16;
+
 const Pipeline& pipeline_of(const Launch& launch) {
   return *static_cast<const Pipeline*>(launch.function.get());
 }
@@ -70,26 +73,31 @@ void Commands::copy(Address to, Address from, int64_t bytes) const {
   barrier();
 }
 
-Recording::Recording(Context& context, std::vector<Launch> launches)
-    : context_(&context), launches_(std::move(launches)), commands_(context) {
-  allocate();
-  commands_.record([&] {
+Recording::Recording(Context& context, std::vector<Launch> launches, Gathering& gathering)
+    : context_(&context), launches_(std::move(launches)) {
+  allocate(gathering);
+  int64_t offset = 0;
+  for (size_t first = 0; first == 0 || first < launches_.size(); first += launches_in_a_part) {
+    const size_t end = std::min(first + launches_in_a_part, launches_.size());
+    const Commands& part = parts_.emplace_back(context);
     const auto stamp = [&](uint32_t number) {
-      driver().vkCmdWriteTimestamp(commands_.handle(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
+      if (!context.has_timestamps()) return;
+      driver().vkCmdResetQueryPool(part.handle(), timestamps_.get(), number, 1);
+      driver().vkCmdWriteTimestamp(part.handle(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
                                    timestamps_.get(), number);
     };
-    driver().vkCmdResetQueryPool(commands_.handle(), timestamps_.get(), 0, 2);
-    stamp(0);
-    int64_t offset = 0;
-    for (const Launch& launch : launches_) {
-      add(launch, offset);
-      offset += argument_bytes(launch);
-    }
-    stamp(1);
-  });
+    part.record([&] {
+      if (first == 0) stamp(0);
+      for (size_t i = first; i < end; ++i) {
+        add(part, launches_[i], offset);
+        offset += argument_bytes(launches_[i]);
+      }
+      if (end == launches_.size()) stamp(1);
+    });
+  }
 }
 
-void Recording::allocate() {
+void Recording::allocate(Gathering& gathering) {
   int64_t bytes = 0;
   int64_t most_gathered = 0;
   const auto sets = static_cast<uint32_t>(launches_.size());
@@ -100,7 +108,16 @@ void Recording::allocate() {
     counts[1].descriptorCount += pipeline_of(launch).last_binding;
   }
   arguments_ = context_->allocate(bytes, Context::Place::host);
-  if (most_gathered > 0) gathered_ = context_->allocate(most_gathered, Context::Place::device);
+  if (std::ranges::any_of(launches_,
+                          [](const Launch& each) { return pipeline_of(each).alarm > 0; })) {
+    alarm_ = context_->allocate(sizeof(uint32_t), Context::Place::host);
+    *alarm_.on_host = {};
+  }
+  if (most_gathered > gathering.bytes) {
+    const int64_t grown = std::max(most_gathered, 2 * gathering.bytes);
+    gathering = {context_->allocate(grown, Context::Place::device), grown};
+  }
+  gathered_ = gathering.memory;
   descriptors_ = context_->create(
       driver().vkCreateDescriptorPool, driver().vkDestroyDescriptorPool,
       VkDescriptorPoolCreateInfo{.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
@@ -141,7 +158,7 @@ VkDescriptorSet Recording::describe(const Pipeline& pipeline,
   return set;
 }
 
-void Recording::add(const Launch& launch, int64_t offset) const {
+void Recording::add(const Commands& part, const Launch& launch, int64_t offset) const {
   const Pipeline& pipeline = pipeline_of(launch);
   std::vector<VkDescriptorBufferInfo> ranges(pipeline.last_binding + 1);
   // No device asks for more than `alignment`, and allocations are multiples of it.
@@ -152,6 +169,7 @@ void Recording::add(const Launch& launch, int64_t offset) const {
     return lead;
   };
   bind(0, arguments_.address + offset, argument_bytes(launch));
+  if (pipeline.alarm > 0) bind(pipeline.alarm, alarm_.address, sizeof(uint32_t));
   std::vector<uint32_t> words;
   int64_t filled = 0;
   for (size_t i = 0; i < launch.buffers.size(); ++i) {
@@ -160,14 +178,14 @@ void Recording::add(const Launch& launch, int64_t offset) const {
       words.push_back(bind(pipeline.bindings[i], launch.buffers[i], bytes));
       continue;
     }
-    if (bytes > 0) commands_.copy(gathered_.address + filled, launch.buffers[i], bytes);
+    if (bytes > 0) part.copy(gathered_.address + filled, launch.buffers[i], bytes);
     words.push_back(std::exchange(filled, filled + padded(bytes)));
     bind(pipeline.bindings[i], gathered_.address, filled);
   }
   words.insert(words.end(), launch.sizes.begin(), launch.sizes.end());
   std::ranges::copy(std::as_bytes(std::span(words)), arguments_.on_host + offset);
 
-  VkCommandBuffer commands = commands_.handle();
+  VkCommandBuffer commands = part.handle();
   VkDescriptorSet set = describe(pipeline, ranges);
   driver().vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.pipeline.get());
   driver().vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline.layout.get(),
@@ -178,12 +196,18 @@ void Recording::add(const Launch& launch, int64_t offset) const {
     driver().vkCmdPushConstants(commands, pipeline.layout.get(), VK_SHADER_STAGE_COMPUTE_BIT, 0,
                                 sizeof word, &word);
     driver().vkCmdDispatch(commands, std::min(most_blocks, launch.blocks - first), 1, 1);
-    commands_.barrier();
+    part.barrier();
   }
 }
 
 std::chrono::nanoseconds Recording::run() const {
-  context_->submit(commands_.handle());
+  std::vector<VkCommandBuffer> handles;
+  for (const Commands& part : parts_) handles.push_back(part.handle());
+  const auto start = std::chrono::steady_clock::now();
+  context_->submit(handles);
+  if (alarm_.on_host != nullptr && std::exchange(*alarm_.on_host, {}) != std::byte{})
+    throw InputError("a thread's loops make over 65,535 iterations, which is this driver's limit");
+  if (!context_->has_timestamps()) return std::chrono::steady_clock::now() - start;
   std::array<uint64_t, 2> stamps{};
   driver().vkGetQueryPoolResults(context_->device(), timestamps_.get(), 0, stamps.size(),
                                  sizeof stamps, stamps.data(), sizeof(uint64_t),

@@ -26,30 +26,37 @@ class Commands {
   VkCommandBuffer handle_ = nullptr;
 };
 
+/// Memory for the buffers that have one binding between them. A queue's recordings share it.
+struct Gathering {
+  Memory memory;
+  int64_t bytes = 0;
+};
+
 /// Launches that are recorded once, and run any number of times.
 class Recording {
  public:
-  Recording(Context& context, std::vector<Launch> launches);
+  Recording(Context& context, std::vector<Launch> launches, Gathering& gathering);
 
   const std::vector<Launch>& launches() const { return launches_; }
 
-  /// Waits for them, and returns their time by the device's timestamps.
+  /// Waits for them, and returns their time by the device's timestamps, or else the host's clock.
   std::chrono::nanoseconds run() const;
 
  private:
-  void allocate();
+  void allocate(Gathering& gathering);
   /// Its words go to `arguments_` from `offset` on.
-  void add(const Launch& launch, int64_t offset) const;
+  void add(const Commands& part, const Launch& launch, int64_t offset) const;
   VkDescriptorSet describe(const Pipeline& pipeline,
                            const std::vector<VkDescriptorBufferInfo>& ranges) const;
 
   Context* context_;
   std::vector<Launch> launches_;
-  Commands commands_;
+  std::vector<Commands> parts_;
   Owned<VkQueryPool> timestamps_;
   Owned<VkDescriptorPool> descriptors_;
   MappedMemory arguments_;
-  Memory gathered_;  ///< For the buffers that have one binding between them.
+  MappedMemory alarm_;
+  Memory gathered_;
 };
 
 }  // namespace hone::gpu::vulkan

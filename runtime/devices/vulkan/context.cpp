@@ -1,7 +1,7 @@
 #include "runtime/devices/vulkan/context.h"
 
 #include <algorithm>
-#include <bit>
+#include <array>
 
 #include "runtime/devices/vulkan/features.h"
 
@@ -13,12 +13,15 @@ Context::Context(VkPhysicalDevice physical) : physical_(physical) {
   target_ = features.target();
   const auto families = ask_list<VkQueueFamilyProperties>(
       driver().vkGetPhysicalDeviceQueueFamilyProperties, physical);
-  const auto family = std::ranges::find_if(families, [](const VkQueueFamilyProperties& each) {
-    return (each.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0 && each.timestampValidBits > 0;
-  });
-  if (family == families.end())
-    throw InputError("{} has no queue that computes and takes timestamps",
-                     target_.gpu.value().name);
+  // A kernel's driver gives long work more time on a queue that draws nothing.
+  const auto family =
+      std::ranges::max_element(families, {}, [](const VkQueueFamilyProperties& each) {
+        return std::array{(each.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0,
+                          each.timestampValidBits > 0,
+                          (each.queueFlags & VK_QUEUE_GRAPHICS_BIT) == 0};
+      });
+  if (family == families.end() || (family->queueFlags & VK_QUEUE_COMPUTE_BIT) == 0)
+    throw InputError("{} has no queue that computes", target_.gpu.value().name);
   queue_family_ = static_cast<uint32_t>(family - families.begin());
   timestamp_bits_ = family->timestampValidBits;
   device_ = features.open(queue_family_);
@@ -83,16 +86,15 @@ VkBuffer Context::buffer_at(Address address) {
   return buffers_.at(address.allocation);
 }
 
-void Context::submit(VkCommandBuffer commands) {
+void Context::submit(const std::vector<VkCommandBuffer>& parts) {
   const Owned<VkFence> owner = create(driver().vkCreateFence, driver().vkDestroyFence,
                                       VkFenceCreateInfo{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO});
   VkFence fence = owner.get();
-  const VkSubmitInfo work{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
-                          .commandBufferCount = 1,
-                          .pCommandBuffers = &commands};
-  {
+  for (const VkCommandBuffer& part : parts) {
+    const VkSubmitInfo work{
+        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &part};
     const std::lock_guard lock(mutex_);
-    driver().vkQueueSubmit(queue_, 1, &work, fence);
+    driver().vkQueueSubmit(queue_, 1, &work, &part == &parts.back() ? fence : nullptr);
   }
   driver().vkWaitForFences(device_, 1, &fence, VK_TRUE, UINT64_MAX);
 }

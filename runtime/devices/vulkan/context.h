@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <type_traits>
+#include <vector>
 
 #include "runtime/devices/gpu/device.h"
 #include "runtime/devices/vulkan/vulkan_calls.h"
@@ -25,6 +26,7 @@ class Context {
   const Target& target() const { return target_; }
   const VkPhysicalDeviceLimits& limits() const { return limits_; }
   uint32_t queue_family() const { return queue_family_; }
+  bool has_timestamps() const { return timestamp_bits_ > 0; }
   /// Between two timestamps.
   double nanoseconds(uint64_t start, uint64_t end) const;
 
@@ -42,8 +44,8 @@ class Context {
   MappedMemory allocate(int64_t bytes, Place place);
   VkBuffer buffer_at(Address address);
 
-  /// Waits for the commands.
-  void submit(VkCommandBuffer commands);
+  /// Submits each on its own, and waits for them all.
+  void submit(const std::vector<VkCommandBuffer>& parts);
 
  private:
   uint32_t memory_type(uint32_t allowed, Place place) const;

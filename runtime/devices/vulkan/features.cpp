@@ -72,6 +72,9 @@ Features::Features(VkPhysicalDevice physical) : physical_(physical) {
           .bindings =
               static_cast<int>(std::min({most_bindings, limits_.maxPerStageDescriptorStorageBuffers,
                                          limits_.maxDescriptorSetStorageBuffers}))}};
+  Gpu& gpu = *target_.gpu;
+  gpu.cuts_loops = gpu.name.starts_with("llvmpipe");
+  if (gpu.cuts_loops) --gpu.bindings;  // For the alarm.
 }
 
 VkDevice Features::open(uint32_t queue_family) const {

@@ -5,7 +5,8 @@
 namespace hone::gpu::vulkan {
 
 Pipeline::Pipeline(const Context& context, const Shader& shader)
-    : bindings(shader.bindings), last_binding(bindings.empty() ? 0 : std::ranges::max(bindings)) {
+    : bindings(shader.bindings), alarm(shader.alarm), last_binding(alarm) {
+  for (const uint32_t binding : bindings) last_binding = std::max(last_binding, binding);
   std::vector<VkDescriptorSetLayoutBinding> described;
   for (uint32_t binding = 0; binding <= last_binding; ++binding)
     described.push_back({binding, type_of_binding(binding), 1, VK_SHADER_STAGE_COMPUTE_BIT});

@@ -11,7 +11,8 @@ struct Pipeline {
   Pipeline(const Context& context, const Shader& shader);
 
   std::vector<uint32_t> bindings;
-  uint32_t last_binding = 0;
+  uint32_t alarm;
+  uint32_t last_binding;
   Owned<VkDescriptorSetLayout> set_layout;
   Owned<VkPipelineLayout> layout;
   Owned<VkPipeline> pipeline;

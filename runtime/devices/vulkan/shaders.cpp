@@ -23,6 +23,7 @@ std::vector<uint32_t> take(std::string_view& code, size_t count) {
 std::string pack(const std::vector<Shader>& shaders) {
   std::string code;
   for (const Shader& shader : shaders) {
+    append(code, {shader.alarm});
     for (const std::vector<uint32_t>* list : {&shader.bindings, &shader.spirv}) {
       append(code, {static_cast<uint32_t>(list->size())});
       append(code, *list);
@@ -35,6 +36,7 @@ std::vector<Shader> unpack(std::string_view code) {
   std::vector<Shader> shaders;
   while (!code.empty()) {
     Shader& shader = shaders.emplace_back();
+    shader.alarm = take(code, 1)[0];
     for (std::vector<uint32_t>* list : {&shader.bindings, &shader.spirv})
       *list = take(code, take(code, 1)[0]);
   }

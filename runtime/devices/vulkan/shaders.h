@@ -16,10 +16,13 @@ struct Shader {
   /// For each buffer, from 1 on. Buffers that have the same one are only read, and are copied into
   /// one place for each launch.
   std::vector<uint32_t> bindings;
+  /// Unless it is 0, the binding after those, of a word that is set if the driver cut a loop short.
+  uint32_t alarm = 0;
   std::vector<uint32_t> spirv;
 };
 
-/// A kernel's code is a shader for each launch. Each list is its length, and then its words.
+/// A kernel's code is a shader for each launch. Each is its alarm, and its two lists after their
+/// lengths.
 std::string pack(const std::vector<Shader>& shaders);
 std::vector<Shader> unpack(std::string_view code);
 

@@ -27,7 +27,7 @@ class Queue : public Stream {
       recordings_.splice(recordings_.begin(), recordings_, found);
     } else {
       if (recordings_.size() == most_recordings) recordings_.pop_back();
-      recordings_.emplace_front(*context_, launches);
+      recordings_.emplace_front(*context_, launches, gathering_);
     }
     return recordings_.front().run();
   }
@@ -48,7 +48,7 @@ class Queue : public Stream {
 
   void copy(Address to, Address from, int64_t bytes) override {
     transfers_.record([&] { transfers_.copy(to, from, bytes); });
-    context_->submit(transfers_.handle());
+    context_->submit({transfers_.handle()});
   }
 
   void wait() override {}
@@ -64,6 +64,7 @@ class Queue : public Stream {
   Context* context_;
   Commands transfers_;
   MappedMemory staging_;
+  Gathering gathering_;
   std::list<Recording> recordings_;  ///< The one that ran last comes first.
 };
 

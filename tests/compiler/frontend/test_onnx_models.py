@@ -218,7 +218,8 @@ def test_attention_sees_the_indices_that_a_shared_mask_was_made_of(compiler, flo
     }
     model = compiler.onnx(graph, **numbers)
     check(compiler, model, [floats(2, 70, 8), np.arange(70) % 3 != 1])
-    assert "squares." in compiler.command("show", model, "--stage", "loops").stdout
+    show = ["show", model, "--stage", "loops", "--pass", "build_loops"]
+    assert "squares." in compiler.command(*show).stdout
 
 
 def test_attention_with_shared_heads_a_cache_and_a_mask(compiler, floats):

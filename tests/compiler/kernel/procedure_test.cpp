@@ -12,7 +12,8 @@ Kernel with_loops(const std::string& statements) {
 std::vector<int32_t> run(const std::string& statements, const std::vector<int32_t>& x) {
   const Tensor input(DType::i32, {std::ssize(x)});
   std::ranges::copy(x, input.elements<int32_t>().begin());
-  const Tensor y = interpret(bind_sizes(with_loops(statements), {{"n", std::ssize(x)}}), {input})[0];
+  const Tensor y =
+      interpret(bind_sizes(with_loops(statements), {{"n", std::ssize(x)}}), {input})[0];
   return {y.elements<int32_t>().begin(), y.elements<int32_t>().end()};
 }
 
@@ -34,7 +35,8 @@ TEST(Procedures, StartFromZerosAndRunInOrder) {
 }
 
 TEST(Procedures, NameTheirMistakes) {
-  for (const auto& [statements, message] : std::initializer_list<std::pair<const char*, const char*>>{
+  for (const auto& [statements, message] :
+       std::initializer_list<std::pair<const char*, const char*>>{
            {"x[0] = 1", "'x' cannot be assigned"},
            {"let a = x[0]\na = 2", "'a' cannot be assigned"},
            {"total = 1", "declare it with let or var"},
@@ -42,6 +44,9 @@ TEST(Procedures, NameTheirMistakes) {
            {"y[0, 0] = 1", "takes 1 indices, not 2"},
            {"for i < n { var i = 0 }", "'i' is already defined"},
            {"for i in n {}", "write for i < end"},
+           {"for i <= n {}", "write for i < end"},
+           {"for i < n { break }", "there is no break"},
+           {"y[0] = 1\ntune a = [1]", "tunables come before"},
            {"while true {}", "there is no while"},
            {"if x[0] {}", "a condition must be a bool"},
            {"var t: i32[x[0]]", "can depend only on sizes and tunables"},

@@ -14,6 +14,7 @@
 #include "compiler/frontend/parse_program.h"
 #include "compiler/graph/json.h"
 #include "compiler/graph/text.h"
+#include "compiler/graph/walk.h"
 #include "compiler/kernel/text.h"
 #include "compiler/passes/optimize.h"
 #include "database/exchange.h"
@@ -59,11 +60,21 @@ const Target& target() {
 
 void read_language(std::string_view text) {
   const Program program = text.starts_with('{') ? program_from_json(text) : parse_program(text);
-  to_text(optimize(program, target()));
+  const Program optimized = optimize(program, target());
+  to_text(optimized);
+  for (const Function& function : optimized.functions) {
+    for_each_node(function.body, [](const Node& node) {
+      const auto* call = std::get_if<KernelCall>(&node.operation);
+      if (call != nullptr && call->kernel.procedure)
+        lower(call->kernel, parse_schedule("written"), target());
+    });
+  }
 }
 
 Samples sample_programs() {
   Samples programs = files_in("examples", ".hone");
+  for (const std::string& each : files_in("tests/fuzz/parsers/samples", ".hone"))
+    programs.push_back(each);
   programs.push_back(to_json(parse_program(programs.front())));
   return programs;
 }

@@ -19,7 +19,7 @@ namespace hone::gpu {
 namespace {
 
 void require_types_on(const Gpu& gpu, const Structure& structure) {
-  const auto check = [&](const Expr& node) { require_type_on(gpu, node, structure.kernel); };
+  const auto check = [&](const Expr& node) { require_type_on(gpu, node); };
   for (const Nest& nest : structure.nests) {
     for (const Expr& expr : nest.stage.expressions()) for_each_node(expr, check);
     if (nest.epilogue) for_each_node(*nest.epilogue, check);
@@ -191,9 +191,9 @@ void place_output(Kernel& rewritten, const Shape& original, const Slot& slot) {
 
 }  // namespace
 
-void require_type_on(const Gpu& gpu, const Expr& value, const Kernel& kernel) {
+void require_type_on(const Gpu& gpu, const Expr& value) {
   if (value->dtype == DType::f64 && !gpu.has_f64)
-    throw InputError("the kernel {} computes in f64, which this GPU lacks", kernel.name);
+    throw InputError("the kernel computes in f64, which this GPU lacks");
 }
 
 LoweredKernel build_loops(const Kernel& kernel, const Schedule& schedule, const Gpu& gpu,

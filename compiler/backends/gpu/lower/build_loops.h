@@ -8,7 +8,7 @@
 namespace hone::gpu {
 
 /// Throws `InputError` if the GPU lacks the type of one of the kernel's values.
-void require_type_on(const Gpu& gpu, const Expr& value, const Kernel& kernel);
+void require_type_on(const Gpu& gpu, const Expr& value);
 
 /// The launches that a schedule describes. It leaves aside a rewrite's guard. Throws
 /// `IllegalSchedule`, and `InputError` for a type that the device lacks.

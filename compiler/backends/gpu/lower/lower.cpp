@@ -43,8 +43,7 @@ LoweredKernel build(const Kernel& kernel, const Schedule& schedule, const Target
     return build_loops(part, its_schedule, gpu, is_guard ? std::nullopt : slot);
   };
   if (!kernel.procedure) return build_guarded(kernel, schedule, target, build_part);
-  for_each_node(kernel.procedure->steps,
-                [&](const Expr& node) { require_type_on(gpu, node, kernel); });
+  for_each_node(kernel.procedure->steps, [&](const Expr& node) { require_type_on(gpu, node); });
   const procedure::Machine machine{.instructions = {.has_f64 = gpu.has_f64},
                                    .stored_as = buffer_type,
                                    .block_threads = gpu.block_threads,

@@ -27,11 +27,14 @@ bool is_padding(const Kernel& kernel, const Stage& stage) {
 }
 
 /// The end of the run of nests from `first` that are worth one launch; `first` + 1 if none is.
-size_t end_of_rows(const Fuser& fuser, size_t first) {
+size_t end_of_rows(const Fuser& fuser, size_t first, const Gpu& gpu) {
   // With no rows, one block does it all.
   constexpr int64_t most_points_without_rows = 1 << 16;
   // Each adds a barrier. PoCL takes minutes to compile a launch that has a dozen.
-  constexpr size_t most_nests = 8;
+  constexpr int most_barriers = 8;
+  // The inputs need a binding, and so may the flag for a bad index.
+  const size_t most_nests =
+      gpu.bindings > 0 ? std::clamp(gpu.bindings - 2, 1, most_barriers) : most_barriers;
   const Structure& structure = fuser.structure();
   size_t end = first;
   int64_t points = 0;
@@ -85,7 +88,7 @@ std::optional<LoopFamily> family_of(Fuser& fuser, const Gpu& gpu, ProductPrecisi
     });
   };
   for (size_t first = 0, end = 0; first < nests.size(); first = end) {
-    end = joins_rows ? end_of_rows(fuser, first) : first + 1;
+    end = joins_rows ? end_of_rows(fuser, first, gpu) : first + 1;
     has_rows = has_rows || end > first + 1;
     if (is_scores(nests[first])) continue;
     launches.push_back(end > first + 1 ? rows_scheduler(fuser, first, end - 1, gpu, family.choices)

@@ -2,6 +2,7 @@
 #include <fstream>
 
 #include "compiler/backends/compile_kernel.h"
+#include "compiler/backends/gpu/lower/lower.h"
 #include "compiler/backends/space.h"
 #include "compiler/emit/llvm/described_target.h"
 #include "compiler/kernel/text.h"
@@ -46,8 +47,8 @@ TEST(Ptx, ALargeProductTakesTilesThroughSharedMemoryInVectors) {
 TEST(Ptx, IndicesPastTwoBillionStayWide) {
   const Kernel kernel =
       parse_kernel("kernel k(x: u8[70001, 70001]) -> (y: u8[70001]) { y[i] = x[i, i] }");
-  const std::string loops = list_kernel(kernel, parse_schedule("stage y loops block i/1"),
-                                        nvidia("sm_80"), "k", Listing::loops);
+  const std::string loops =
+      to_text(gpu::lower(kernel, parse_schedule("stage y loops block i/1"), nvidia("sm_80")).loops);
   EXPECT_THAT(loops, testing::ContainsRegex("i64 = i64\\(.*block.*\\) \\* 70002"));
 }
 
