@@ -42,8 +42,11 @@ void run(const int32_t* restrict starts, const int32_t* restrict columns,
          float result[restrict 1024][64]) {
   for (int i = 0; i < 1024; ++i) {
     for (int j = 0; j < 64; ++j) result[i][j] = 0;
-    for (int entry = starts[i]; entry < starts[i + 1]; ++entry)
-      for (int j = 0; j < 64; ++j) result[i][j] += values[entry] * x[columns[entry]][j];
+    for (int entry = starts[i]; entry < starts[i + 1]; ++entry) {
+      const int column = columns[entry];
+      const float value = values[entry];
+      for (int j = 0; j < 64; ++j) result[i][j] += value * x[column][j];
+    }
   }
 }"""
 
@@ -80,7 +83,8 @@ def compile_c(example: Example, folder: Path) -> Path:
     ]
     arguments.append(f'{{ name = "result", type = "{example.result}", role = "output" }}')
     (folder / "c.toml").write_text(
-        'source = "c.c"\nfunction = "run"\nflags = ["-O3", "-march=native"]\n'
+        'source = "c.c"\nfunction = "run"\n'
+        'flags = ["-O3", "-march=native", "-fno-loop-unroll-and-jam"]\n'
         f"arguments = [{', '.join(arguments)}]\nparameters = {{ UNUSED = [0] }}\n"
     )
     hone("compile", folder / "c.toml", "--untuned", "--threads", 1, "-o", folder / "c.hmod")

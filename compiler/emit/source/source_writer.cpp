@@ -17,6 +17,7 @@ void SourceWriter::write(const Statement& statement) {
                      declare(let->variable->name), value));
   } else if (const auto* assign = std::get_if<Assign>(&statement.is)) {
     const Expr& target = assign->variable;
+    registers_.insert(target->name);
     const std::string type =
         names_.contains(target->name) ? "" : declared_type(target, false) + " ";
     line(fmt::format("{}{} = {};", type, declare(target->name), expression(assign->value)));
@@ -33,8 +34,26 @@ void SourceWriter::write(const Statement& statement) {
   }
 }
 
+bool SourceWriter::is_lasting_quotient(const Expr& expr) const {
+  if (expr->dtype != DType::i64 || expr->op < Op::div || expr->op > Op::trunc_mod) return false;
+  bool lasts = true;
+  for_each_node(expr, [&](const Expr& node) {
+    lasts = lasts && node->op != Op::read && !registers_.contains(node->name);
+  });
+  return lasts;
+}
+
+/// A wide division is a long routine, and a driver does not merge the copies of one.
 std::string SourceWriter::expression(const Expr& expr) {
-  return expr->op == Op::variable ? names_.at(expr->name) : operation(expr);
+  if (expr->op == Op::variable) return names_.at(expr->name);
+  if (!is_lasting_quotient(expr)) return operation(expr);
+  for (const auto& known : quotients_) {
+    if (const auto found = known.find(expr); found != known.end()) return found->second;
+  }
+  const std::string value = operation(expr);
+  const std::string name = declare(fmt::format("quotient {}", names_.size()));
+  line(fmt::format("{} {} = {};", declared_type(expr, true), name, value));
+  return quotients_.back()[expr] = name;
 }
 
 const std::string& SourceWriter::declare(const std::string& variable) {
@@ -42,19 +61,20 @@ const std::string& SourceWriter::declare(const std::string& variable) {
 }
 
 void SourceWriter::line(const std::string& content) {
-  text_ += std::string(2 * depth_, ' ') + content + "\n";
+  text_ += std::string(2 * quotients_.size(), ' ') + content + "\n";
 }
 
 void SourceWriter::block(const std::string& head, const std::function<void()>& write_body) {
   line(head + " {");
-  ++depth_;
+  quotients_.emplace_back();
   write_body();
-  --depth_;
+  quotients_.pop_back();
   line("}");
 }
 
 std::string SourceWriter::take_text() {
   names_.clear();
+  registers_.clear();
   return std::exchange(text_, {});
 }
 

@@ -2,7 +2,10 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
+#include <unordered_map>
+#include <vector>
 
 #include "compiler/loops/loop_ir.h"
 
@@ -33,10 +36,13 @@ class SourceWriter {
 
  private:
   void write(const Statement& statement);
+  bool is_lasting_quotient(const Expr& expr) const;
 
   std::string text_;
-  size_t depth_ = 0;
   std::map<std::string, std::string> names_;
+  std::set<std::string> registers_;
+  /// For each open block, the names of the quotients and remainders that it has computed.
+  std::vector<std::unordered_map<Expr, std::string, ExprHash>> quotients_;
 };
 
 }  // namespace hone::gpu

@@ -56,16 +56,26 @@ int trunc_div_i32(int a, int b) { int q = int(div_u32(uint(abs(a)), uint(abs(b))
 int trunc_mod_i32(int a, int b) { return b == 0 ? 0 : a - trunc_div_i32(a, b) * b; }
 int div_i32(int a, int b) { return trunc_div_i32(a, b) - int(trunc_mod_i32(a, b) != 0 && (a ^ b) < 0); }
 int mod_i32(int a, int b) { return b == 0 ? 0 : a - div_i32(a, b) * b; }
+)";
+
+constexpr std::string_view native_quotient = R"(
+uvec2 div_u64(uvec2 a, uvec2 b) { return pick(b == uvec2(0), b, unpackUint2x32(packUint2x32(a) / max(packUint2x32(b), 1ul))); }
+)";
+
+constexpr std::string_view emulated_quotient = R"(
 uvec2 div_u64(uvec2 a, uvec2 b) {
-  if ((a.y | b.y) == 0u || b == uvec2(0)) return uvec2(div_u32(a.x, b.x), 0);
-  uvec2 quotient = uvec2(0);
-  for (uint n = 63u; n < 64u; --n) {
+  bool is_short = (a.y | b.y) == 0u || b == uvec2(0);
+  uvec2 quotient = uvec2(is_short ? div_u32(a.x, b.x) : 0u, 0);
+  for (uint n = is_short ? 64u : 63u; n < 64u; --n) {
     bool fits = !less_u64(right_u64(a, n), b);
     a = pick(fits, sub64(a, left64(b, n)), a);
     quotient = left64(quotient, 1u) | uvec2(fits, 0);
   }
   return quotient;
 }
+)";
+
+constexpr std::string_view wide_division = R"(
 uvec2 left_over(uvec2 a, uvec2 b, uvec2 q) { return pick(b == uvec2(0), b, sub64(a, mul64(q, b))); }
 uvec2 mod_u64(uvec2 a, uvec2 b) { return left_over(a, b, div_u64(a, b)); }
 uvec2 trunc_div_i64(uvec2 a, uvec2 b) { uvec2 q = div_u64(abs_i64(a), abs_i64(b)); return pick(int(a.y ^ b.y) < 0, neg64(q), q); }
@@ -146,8 +156,8 @@ std::string preamble(const Gpu& gpu) {
   require(gpu.has_8_bit_storage, "shader_8bit_storage");
   require(gpu.has_16_bit_storage, "shader_16bit_storage");
   require(gpu.has_float_controls, "spirv_intrinsics");
-  text +=
-      fmt::format("{}{}{}{}", gpu.has_i64 ? native_wide : emulated_wide, wide, division, single);
+  text += fmt::format("{}{}{}{}{}{}", gpu.has_i64 ? native_wide : emulated_wide, wide, division,
+                      gpu.has_i64 ? native_quotient : emulated_quotient, wide_division, single);
   text += fmt::format(for_any_float, "float") + std::string(corrected);
   if (gpu.has_f64) text += std::string(twice) + fmt::format(for_any_float, "double");
   return text;

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <optional>
 
 #include "compiler/kernel/vector_expr.h"
 #include "runtime/base/error.h"
@@ -117,6 +118,17 @@ std::string arithmetic(Op op, DType dtype, const std::string& a, const std::stri
                      fmt::arg("t", widened), fmt::arg("m", 8 * byte_size(dtype) - 1));
 }
 
+/// A driver cannot see through the functions that divide pairs of words.
+std::optional<std::string> by_power_of_two(const Expr& expr, const std::string& dividend) {
+  if (!is_wide(expr->dtype) || (expr->op != Op::div && expr->op != Op::mod)) return std::nullopt;
+  const auto divisor =
+      static_cast<uint64_t>(std::max<int64_t>(expr[1].as_integer().value_or(0), 0));
+  if (!std::has_single_bit(divisor)) return std::nullopt;
+  return expr->op == Op::mod ? fmt::format("({} & {})", dividend, pair_of(divisor - 1))
+                             : fmt::format("right_{}({}, {}u)", to_string(expr->dtype), dividend,
+                                           std::countr_zero(divisor));
+}
+
 /// The bits of one element, with zeros after them.
 std::string bits_of(DType dtype, const std::string& value) {
   if (dtype == DType::f32) return fmt::format("floatBitsToUint({})", value);
@@ -154,6 +166,8 @@ std::string operation(const Expr& expr, std::span<const std::string> operands) {
       return fmt::format("{}({})", is_strict(expr) ? "exact_fma" : "fma",
                          fmt::join(operands, ", "));
     default:
+      if (const std::optional<std::string> shifted = by_power_of_two(expr, operands[0]))
+        return *shifted;
       const std::string result =
           arithmetic(expr->op, expr[0]->dtype, operands.front(), operands.back());
       const bool may_spill = is_integer(dtype) && (byte_size(dtype) < 4 ||

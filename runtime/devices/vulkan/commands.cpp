@@ -12,7 +12,7 @@ namespace {
 constexpr size_t launches_in_a_part = 16;
 
 const Pipeline& pipeline_of(const Launch& launch) {
-  return *static_cast<const Pipeline*>(launch.function.get());
+  return static_cast<const LazyPipeline*>(launch.function.get())->get();
 }
 
 int64_t argument_bytes(const Launch& launch) {

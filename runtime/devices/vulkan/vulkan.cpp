@@ -98,8 +98,8 @@ class VulkanDevice : public Device {
   std::vector<Function> load(const std::string& code, const std::vector<std::string>& names,
                              const std::optional<std::string>& /*flags*/) override {
     std::vector<Function> functions;
-    for (const Shader& shader : unpack(code))
-      functions.push_back(std::make_shared<Pipeline>(context_, shader));
+    for (Shader& shader : unpack(code))
+      functions.push_back(std::make_shared<LazyPipeline>(context_, std::move(shader)));
     if (functions.size() != names.size()) throw InputError("the module's SPIR-V is damaged");
     return functions;
   }
