@@ -1,5 +1,6 @@
 """Kernels that are written as loops."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -93,3 +94,11 @@ def test_a_mark_that_tuning_finds_false_is_dropped_at_every_size(hone):
     np.save("x.npy", np.arange(41, dtype=np.uint8))
     hone("run", "m.hmod", "x.npy", "--output-dir", "out")
     assert np.load("out/output_0.npy").tolist() == [11, 10, 10, 10]
+
+
+def test_a_row_that_a_loop_adds_to_stays_in_registers(hone):
+    show = ["show", EXAMPLES / "sparse_product.hone", "--target", "x86_64-linux-gnu:haswell"]
+    text = hone(*show, "--stage", "loops").stdout
+    entries = re.search(r"( +)for entry.*?\n\1}", text, re.DOTALL)[0]
+    assert "fma(" in entries
+    assert "flat(map0" not in entries

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <llvm/IR/IntrinsicsAMDGPU.h>
+#include <llvm/Pass.h>
 
 #include "compiler/emit/llvm/link_image.h"
 #include "compiler/emit/llvm/llvm_driver.h"
@@ -13,6 +14,19 @@ namespace {
 
 /// The oldest that LLVM writes, which ROCm has read since 4.1.
 constexpr uint32_t code_object_version = 400;
+
+/// LLVM's code generator would sink a tile's arithmetic into the branches that guard its stores.
+/// All the operands would then be live at once, and spill.
+class Pipeline : public llvm::legacy::PassManager {
+ public:
+  void add(llvm::Pass* pass) override {
+    if (pass->getPassName().ends_with_insensitive("code sinking")) {
+      delete pass;
+    } else {
+      PassManager::add(pass);
+    }
+  }
+};
 
 class EntryEmitter : public LaunchEmitter {
  public:
@@ -50,7 +64,7 @@ std::string emit_amdgpu(const LoopKernel& kernel, const Gpu& gpu, const std::str
     module.addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", code_object_version);
     for (size_t i = 0; i < kernel.phases.size(); ++i)
       EntryEmitter(module).emit_entry(kernel, kernel.phases[i], entry_name(symbol, i));
-    return run_llvm(module, machine, std::make_unique<llvm::legacy::PassManager>(), format);
+    return run_llvm(module, machine, std::make_unique<Pipeline>(), format);
   };
   const std::string code =
       with_llvm_module({"amdgcn-amd-amdhsa", gpu.architecture, ""}, symbol, generate);

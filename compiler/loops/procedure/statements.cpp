@@ -179,7 +179,15 @@ void Statements::iterate(const Step& step, const Expr& counter, const Expr& tota
     lower(step.body);
   };
   const auto repeat = [&](const Expr& turns, const Expr& first, int64_t each) {
+    constexpr int64_t most_vectors_to_spell_out = 8;
     if (turns == 0) return;
+    // Their places are then constant, so a loop around them can keep them in registers.
+    if (lanes > 1 && step.body.size() <= 4 &&
+        turns.as_integer().value_or(INT64_MAX) <= most_vectors_to_spell_out) {
+      for (int64_t turn = 0; turn < turns->integer; ++turn)
+        run_at(Polynomial(first + turn * lanes).to_expr());
+      return;
+    }
     const Expr turn = builder_.new_variable(step.name, 0);
     builder_.add({For{turn, turns, builder_.collect([&] {
                         for (int64_t copy = 0; copy < each; ++copy)

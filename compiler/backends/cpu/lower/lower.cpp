@@ -6,6 +6,7 @@
 #include "compiler/backends/cpu/lower/build_loops.h"
 #include "compiler/backends/written.h"
 #include "compiler/loops/passes/allocate_scratch.h"
+#include "compiler/loops/passes/keep_in_registers.h"
 #include "compiler/loops/passes/skip_tasks.h"
 #include "compiler/loops/passes/unroll_loops.h"
 
@@ -34,7 +35,9 @@ LoweredKernel portable_loops(const Kernel& kernel, const Schedule& schedule, con
       .stored_as = storage_type,
       .lanes = static_cast<int>(target.vector_bytes() / byte_size(DType::f32)),
       .most_tasks = tasks_for_a_thread * target.threads};
-  return build_written(kernel, schedule, target, machine, build);
+  LoweredKernel written = build_written(kernel, schedule, target, machine, build);
+  if (schedule.form == Schedule::Form::written) written.loops = keep_in_registers(written.loops);
+  return written;
 }
 
 LoweredKernel lower(const Kernel& kernel, const Schedule& schedule, const Target& target,
