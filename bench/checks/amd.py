@@ -27,7 +27,8 @@ def code_objects(module: bytes) -> Iterator[bytes]:
 
 def inspect_module(module: Path, architecture: str) -> tuple[list[int], list[str]]:
     """The vector registers of each launch, and the problems."""
-    registers, problems = [], []
+    registers: list[int] = []
+    problems = []
     for code in code_objects(module.read_bytes()):
         disassemble = ["llvm-objdump-19", "--disassemble", f"--mcpu={architecture}", "-"]
         listing = subprocess.check_output(disassemble, input=code).decode()

@@ -68,15 +68,16 @@ class Generator {
     const auto weights = static_cast<int32_t>(slot * slot_.weights);
     const int32_t taps = rows.taps * columns.taps;
     const int32_t stride = blocks_of(convolution_.in_channels) * taps * lanes * lanes;
-    program_.push_back({Dma{.pad = Pad::weights,
-                            .address = weights,
-                            .pitch = blocks.count * taps,
-                            .buffer = weight_buffer,
-                            .offset = tile.blocks.first * stride + blocks.first * taps * lanes * lanes,
-                            .stride = stride,
-                            .rows = tile.blocks.count,
-                            .columns = blocks.count * taps * lanes * lanes},
-                        steps_ >= tiling_.load_slots ? waits_for_next : 0});
+    program_.push_back(
+        {Dma{.pad = Pad::weights,
+             .address = weights,
+             .pitch = blocks.count * taps,
+             .buffer = weight_buffer,
+             .offset = tile.blocks.first * stride + blocks.first * taps * lanes * lanes,
+             .stride = stride,
+             .rows = tile.blocks.count,
+             .columns = blocks.count * taps * lanes * lanes},
+         steps_ >= tiling_.load_slots ? waits_for_next : 0});
     load_inputs(tile, blocks, inputs);
     program_.back().tokens |= signals_next;
 
@@ -84,7 +85,8 @@ class Generator {
     const int32_t row = columns.inputs_for(tile.columns.count) * pixel;
     const Product product{
         .start = {inputs, weights, sums},
-        .loops = {{{tile.rows.count, {rows.stride * row, 0, tile.columns.count * tile.blocks.count}},
+        .loops = {{{tile.rows.count,
+                    {rows.stride * row, 0, tile.columns.count * tile.blocks.count}},
                    {tile.columns.count, {columns.stride * pixel, 0, tile.blocks.count}},
                    {tile.blocks.count, {0, blocks.count * taps, 1}},
                    {blocks.count, {1, taps, 0}},
@@ -196,19 +198,22 @@ bool fits(const Convolution& convolution, const Tiling& tiling) {
 }
 
 double estimate_cycles(const Convolution& convolution, const Tiling& tiling) {
-  const auto parts = [](int32_t extent, int32_t size) { return static_cast<double>(extent) / size; };
+  const auto parts = [](int32_t extent, int32_t size) {
+    return static_cast<double>(extent) / size;
+  };
   const Slot slot(convolution, tiling);
   const double tiles = convolution.batch * parts(convolution.rows.outputs, tiling.rows) *
                        parts(convolution.columns.outputs, tiling.columns) *
                        parts(blocks_of(convolution.out_channels), tiling.out_blocks);
   const double steps = tiles * parts(blocks_of(convolution.in_channels), tiling.in_blocks);
+  constexpr int64_t cycles_for_bytes = lanes / dma_bytes_per_cycle;  // One for each lane.
   const int64_t tensors = 1 + std::ssize(convolution.residuals);
-  const auto load = static_cast<double>(
-      (slot.inputs + slot.weights * lanes) * lanes / dma_bytes_per_cycle +
-      int64_t{convolution.rows.inputs_for(tiling.rows) + 1} * dma_start_cycles);
+  const auto load =
+      static_cast<double>((slot.inputs + slot.weights * lanes) * cycles_for_bytes +
+                          int64_t{convolution.rows.inputs_for(tiling.rows) + 1} * dma_start_cycles);
   const auto multiply = static_cast<double>(slot.weights * tiling.rows * tiling.columns);
   const auto store = static_cast<double>(
-      slot.sums * (std::ssize(convolution.steps) + tensors * lanes / dma_bytes_per_cycle) +
+      slot.sums * (std::ssize(convolution.steps) + tensors * cycles_for_bytes) +
       (tensors * tiling.rows + std::ssize(convolution.parameters)) * dma_start_cycles);
   const double summing =
       tiling.load_slots > 1 ? steps * std::max(load, multiply) + load : steps * (load + multiply);

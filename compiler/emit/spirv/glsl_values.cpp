@@ -84,9 +84,9 @@ const Patterns logic{{Op::bit_and, "({0} && {1})"}, {Op::min, "({0} && {1})"},
 const Patterns floats{
     {Op::div, "divide({0}, {1})"}, {Op::sqrt, "root({0})"}, {Op::round, "roundEven({0})"}};
 
-const Patterns words{{Op::popcount, "bitCount(bitfieldExtract(uint({0}), 0, {m} + 1))"},
-                     {Op::shift_left, "({0} << ({1} & {m}))"},
-                     {Op::shift_right, "({0} >> ({1} & {m}))"}};
+const Patterns integers{{Op::popcount, "bitCount(bitfieldExtract(uint({0}), 0, {m} + 1))"},
+                        {Op::shift_left, "({0} << ({1} & {m}))"},
+                        {Op::shift_right, "({0} >> ({1} & {m}))"}};
 
 const Patterns pairs{{Op::add, "add64({0}, {1})"},
                      {Op::sub, "sub64({0}, {1})"},
@@ -112,7 +112,7 @@ std::string arithmetic(Op op, DType dtype, const std::string& a, const std::stri
   const Patterns& own = dtype == DType::boolean ? logic
                         : is_float(dtype)       ? floats
                         : is_wide(dtype)        ? pairs
-                                                : words;
+                                                : integers;
   if (!own.contains(op) && !usual.contains(op)) return fmt::format("{}({})", to_string(op), a);
   return fmt::format(fmt::runtime((own.contains(op) ? own : usual).at(op)), a, b,
                      fmt::arg("t", widened), fmt::arg("m", 8 * byte_size(dtype) - 1));
