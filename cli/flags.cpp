@@ -90,8 +90,8 @@ void add_priority_flag(Command command, FleetRequest& request) {
 void add_target_flags(Command command, TargetRequest& request) {
   command.option("--target", "T", request.name,
                  "cpu, cuda, opencl, vulkan, hip or a plug-in (this machine), a remembered key, a "
-                 "file from `hone target "
-                 "--json`, or a description such as aarch64-linux-gnu:cortex-a76");
+                 "file from `hone target --json`, or a description such as "
+                 "aarch64-linux-gnu:cortex-a76");
   command
       .option("--threads", "N", request.threads, "Threads that kernels use; by default, one a core")
       .between(1, limits::threads);

@@ -26,7 +26,8 @@ void describe_runner(Command command, ServiceOptions options) {
       .required()
       .from_environment("HONE_TRACKER");
   command.option("--key", "KEY", service.key, "The pool of like devices to join").required();
-  command.option("--device", "DEVICE", service.device, "cpu, cuda:N, opencl:N, vulkan:N, hip:N or a plug-in; by default, cpu");
+  command.option("--device", "DEVICE", service.device,
+                 "cpu, cuda:N, opencl:N, vulkan:N, hip:N or a plug-in; by default, cpu");
   command.plugin_option();
   command.option(
       "--token-file", "FILE", service.token_file,

@@ -57,8 +57,8 @@ struct Space::State {
   Kernel kernel;
   Target target;
   SpaceOptions options;
-  std::optional<Settings>
-      settings;  ///< With these, there is one family and nothing that follows it.
+  /// With these, there is one family and nothing that follows it.
+  std::optional<Settings> settings;
   std::vector<Family> families;
   std::vector<Generator> generators;                                      ///< One for each family.
   std::vector<std::pair<Schedule, std::unique_ptr<Subspace>>> subspaces;  ///< By `without_loops`.

@@ -90,11 +90,20 @@ Program decode(std::string_view code) {
     const auto kind = take<int32_t>(code);
     const auto tokens = take<int32_t>(code);
     switch (kind) {
-      case 0: program.push_back({take<Dma>(code), tokens}); break;
-      case 1: program.push_back({take<Clear>(code), tokens}); break;
-      case 2: program.push_back({take<Product>(code), tokens}); break;
-      case 3: program.push_back({take<Vector>(code), tokens}); break;
-      default: throw std::runtime_error("the code has an unknown instruction");
+      case 0:
+        program.push_back({take<Dma>(code), tokens});
+        break;
+      case 1:
+        program.push_back({take<Clear>(code), tokens});
+        break;
+      case 2:
+        program.push_back({take<Product>(code), tokens});
+        break;
+      case 3:
+        program.push_back({take<Vector>(code), tokens});
+        break;
+      default:
+        throw std::runtime_error("the code has an unknown instruction");
     }
   }
   return program;

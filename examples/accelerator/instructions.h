@@ -32,7 +32,8 @@ constexpr int32_t entries_of(Pad pad) {
 enum class Queue : int32_t { load, compute, store };
 constexpr std::array<const char*, 3> queue_names{"load", "compute", "store"};
 
-/// In the host's memory. A byte is widened to a word of the sums, and a word is cut to its low byte.
+/// In the host's memory. A byte is widened to a word of the sums, and a word is cut to its low
+/// byte.
 enum class Element : int32_t { u8, i8, word };
 
 constexpr int32_t size_of(Element element) { return element == Element::word ? 4 : 1; }

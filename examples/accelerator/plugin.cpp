@@ -70,7 +70,8 @@ void ask_for_buffers(const Convolution& convolution, hone_artefact* artefact) {
   const int32_t out = convolution.out_channels;
   if (convolution.has_channels_first) {
     define("npu_input", "[n < ", convolution.batch, ", y < ", convolution.rows.inputs, ", x < ",
-           convolution.columns.inputs, ", c < ", in, "] = ", convolution.input.name, "[n, c, y, x]");
+           convolution.columns.inputs, ", c < ", in, "] = ", convolution.input.name,
+           "[n, c, y, x]");
   } else {
     add(convolution.input.name);
   }
@@ -81,12 +82,14 @@ void ask_for_buffers(const Convolution& convolution, hone_artefact* artefact) {
   add(convolution.output.name);
   for (const Operand& residual : convolution.residuals) add(residual.name);
   for (size_t i = 0; i < convolution.parameters.size(); ++i)
-    define("npu_parameter" + std::to_string(i), "[channel < ", out, "] = ", convolution.parameters[i]);
+    define("npu_parameter" + std::to_string(i), "[channel < ", out,
+           "] = ", convolution.parameters[i]);
 }
 
 std::string listing_of(const Program& program) {
   const Timeline timeline = play_queues(program);
-  std::string text = "# " + std::to_string(timeline.cycles) + " cycles; the product unit is busy for " +
+  std::string text = "# " + std::to_string(timeline.cycles) +
+                     " cycles; the product unit is busy for " +
                      std::to_string(timeline.product_cycles) + "\n";
   for (const Instruction& instruction : program) text += to_text(instruction) + "\n";
   return text;

@@ -74,7 +74,8 @@ class Player {
   Timeline play() {
     while (advance(0) || advance(1) || advance(2)) continue;
     for (const std::deque<size_t>& queue : waiting_) {
-      if (!queue.empty()) throw std::runtime_error("deadlock: no token comes for " + name(queue[0]));
+      if (!queue.empty())
+        throw std::runtime_error("deadlock: no token comes for " + name(queue[0]));
     }
     return timeline_;
   }

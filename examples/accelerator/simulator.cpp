@@ -20,21 +20,36 @@ uint32_t compute(Vector::Op op, uint32_t a, uint32_t b, uint32_t c) {
   const auto [x, y, z] = std::bit_cast<std::array<float, 3>>(std::array{a, b, c});
   const auto bits = [](float value) { return std::bit_cast<uint32_t>(value); };
   switch (op) {
-    case to_float: return bits(static_cast<float>(static_cast<int32_t>(a)));
-    case to_u8: return saturate(x, 0, 255);
-    case to_i8: return saturate(x, -128, 127);
-    case add_integers: return a + b;
-    case subtract_integers: return a - b;
-    case multiply_integers: return a * b;
-    case add: return bits(x + y);
-    case subtract: return bits(x - y);
-    case multiply: return bits(x * y);
-    case multiply_add: return bits(std::fma(x, y, z));
-    case divide: return bits(x / y);
-    case minimum: return x < y || std::isnan(x) ? a : b;
-    case maximum: return x > y || std::isnan(x) ? a : b;
-    case round: return bits(std::rint(x));
-    default: throw std::runtime_error("the vector unit has no such step");
+    case to_float:
+      return bits(static_cast<float>(static_cast<int32_t>(a)));
+    case to_u8:
+      return saturate(x, 0, 255);
+    case to_i8:
+      return saturate(x, -128, 127);
+    case add_integers:
+      return a + b;
+    case subtract_integers:
+      return a - b;
+    case multiply_integers:
+      return a * b;
+    case add:
+      return bits(x + y);
+    case subtract:
+      return bits(x - y);
+    case multiply:
+      return bits(x * y);
+    case multiply_add:
+      return bits(std::fma(x, y, z));
+    case divide:
+      return bits(x / y);
+    case minimum:
+      return x < y || std::isnan(x) ? a : b;
+    case maximum:
+      return x > y || std::isnan(x) ? a : b;
+    case round:
+      return bits(std::rint(x));
+    default:
+      throw std::runtime_error("the vector unit has no such step");
   }
 }
 
@@ -51,7 +66,8 @@ class Machine {
     uint8_t* row = entry(dma.pad, dma.address);
     row = std::fill_n(row, dma.before * pitch, dma.fill);
     for (int64_t i = 0; i < dma.rows; ++i, row += pitch) {
-      uint8_t* host = host_bytes(dma.buffer, (dma.offset + i * dma.stride) * size, dma.columns * size);
+      uint8_t* host =
+          host_bytes(dma.buffer, (dma.offset + i * dma.stride) * size, dma.columns * size);
       if (!widens) {
         std::memcpy(dma.is_store != 0 ? host : row, dma.is_store != 0 ? row : host, row_bytes);
         continue;
@@ -86,7 +102,8 @@ class Machine {
           values[i].fill(a);
         } else {
           for (int lane = 0; lane < lanes; ++lane)
-            values[i][lane] = compute(op, values.at(a)[lane], values.at(b)[lane], values.at(c)[lane]);
+            values[i][lane] =
+                compute(op, values.at(a)[lane], values.at(b)[lane], values.at(c)[lane]);
         }
       }
       sums_[vector.address + place] = values.at(values.size() - 1);

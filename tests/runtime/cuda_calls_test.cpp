@@ -24,10 +24,10 @@ TEST(CudaCalls, MatchTheToolkitsHeader) {
   // first for errors that Hone has already waited for, and the others when their structure grew.
   const std::set<std::string> renamed{"cuEventElapsedTime", "cuGraphAddKernelNode",
                                       "cuGraphExecKernelNodeSetParams"};
-#define HONE_COMPARE(name, ...)                                                               \
-  EXPECT_TRUE(                                                                                \
-      takes<Structures>(std::type_identity<void(__VA_ARGS__)>(), std::type_identity<decltype(::name)>())) \
-      << #name;                                                                               \
+#define HONE_COMPARE(name, ...)                                          \
+  EXPECT_TRUE(takes<Structures>(std::type_identity<void(__VA_ARGS__)>(), \
+                                std::type_identity<decltype(::name)>())) \
+      << #name;                                                          \
   EXPECT_TRUE(std::string(#name) == HONE_TEXT_OF(name) || renamed.contains(#name)) << #name;
   HONE_CUDA_CALLS(HONE_COMPARE)
   HONE_CUDA_12_CALLS(HONE_COMPARE)

@@ -5,7 +5,7 @@
 #include "tests/runtime/matching_calls.h"
 
 #if __has_include(<hip/hip_runtime_api.h>)
-#define __HIP_PLATFORM_AMD__  // NOLINT(bugprone-reserved-identifier)
+#define __HIP_PLATFORM_AMD__           // NOLINT(bugprone-reserved-identifier)
 #define __HIP_DISABLE_CPP_FUNCTIONS__  // NOLINT(bugprone-reserved-identifier)
 #include <hip/hip_runtime_api.h>
 #endif
@@ -18,8 +18,10 @@ namespace {
 using Structures = std::pair<Properties, hipDeviceProp_t>;
 
 TEST(HipCalls, MatchTheHeader) {
-#define HONE_COMPARE(name, ...) \
-  EXPECT_TRUE(takes<Structures>(std::type_identity<void(__VA_ARGS__)>(), std::type_identity<decltype(::name)>())) << #name;
+#define HONE_COMPARE(name, ...)                                          \
+  EXPECT_TRUE(takes<Structures>(std::type_identity<void(__VA_ARGS__)>(), \
+                                std::type_identity<decltype(::name)>())) \
+      << #name;
   HONE_HIP_CALLS(HONE_COMPARE)
   EXPECT_EQ(sizeof(Properties), sizeof(hipDeviceProp_t));
   EXPECT_EQ(offsetof(Properties, name), offsetof(hipDeviceProp_t, name));

@@ -50,15 +50,20 @@ class Writer {
   std::string index(const char* extent) {
     const std::string counter = scope_.counters.empty() ? "0" : any(scope_.counters);
     switch (below(16)) {
-      case 0: return counter;
-      case 1: return format("{} - 1 - {} / 4", extent, counter);
+      case 0:
+        return counter;
+      case 1:
+        return format("{} - 1 - {} / 4", extent, counter);
       case 2:
       case 3:
-      case 4: return format("i64(p[{} % n]) % {}", counter, extent);
+      case 4:
+        return format("i64(p[{} % n]) % {}", counter, extent);
       case 5:
       case 6:
-      case 7: return format("({} * 3 + 1) % {}", counter, extent);
-      default: return format("max(min({} - {}, {} - 1), 0)", counter, below(2), extent);
+      case 7:
+        return format("({} * 3 + 1) % {}", counter, extent);
+      default:
+        return format("max(min({} - {}, {} - 1), 0)", counter, below(2), extent);
     }
   }
 
@@ -67,7 +72,8 @@ class Writer {
   std::string place() {
     if (!scope_.variables.empty() && below(3) == 0) return any(scope_.variables);
     const std::string column = index("n");
-    if (!scope_.arrays.empty() && below(2) == 0) return format("{}[{}]", any(scope_.arrays), column);
+    if (!scope_.arrays.empty() && below(2) == 0)
+      return format("{}[{}]", any(scope_.arrays), column);
     return format("y[{}, {}]", row(), column);
   }
 
@@ -114,9 +120,10 @@ class Writer {
     const std::string counter = fresh();
     std::string text = any({"vector ", "vector(lanes) "});
     text += format("for {}{} < {} {{\n", any({"", "1 <= "}), counter, any({"n", "n", "n - 1"}));
-    const std::string target = scope_.arrays.empty() || below(2) == 0
-                                   ? format("y[{}, {}]", scope_.row.empty() ? "0" : scope_.row, counter)
-                                   : format("{}[{}]", any(scope_.arrays), counter);
+    const std::string target =
+        scope_.arrays.empty() || below(2) == 0
+            ? format("y[{}, {}]", scope_.row.empty() ? "0" : scope_.row, counter)
+            : format("{}[{}]", any(scope_.arrays), counter);
     const Scope outer = scope_;
     scope_.counters.insert(scope_.counters.end(), 2, counter);
     scope_.values.push_back(format("p[{}]", counter));

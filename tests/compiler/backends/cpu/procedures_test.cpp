@@ -11,7 +11,8 @@ Compilation on(const Target& target) {
 }
 
 TEST(RandomProcedures, AgreeWithTheInterpreter) {
-  for (const Target& target : host_targets()) expect_random_procedures_agree(target, on(target), 12);
+  for (const Target& target : host_targets())
+    expect_random_procedures_agree(target, on(target), 12);
 }
 
 TEST(ShownLoops, ComputeTheirKernels) {
