@@ -44,6 +44,7 @@ void Buffer::take(const vm::Value& value, vm::Launcher& launcher) const {
 void Buffer::lend_to(vm::Value& value) const {
   value.borrowed = on_host_.data.get();
   value.on_gpu = on_gpu_.address;
+  value.gpu_room = size_;
 }
 
 bool Buffer::holds(const vm::Value& value) const {

@@ -93,7 +93,8 @@ std::vector<GpuLauncher::Range> GpuLauncher::prepare_buffers(const KernelCode& k
   const GpuCode& code = kernel.gpu.value();
   std::vector<Range> ranges;
   for (const auto& [value, offset] : call.buffers)
-    ranges.push_back({address_of(*value) + offset, value->byte_count() - offset});
+    ranges.push_back({address_of(*value) + offset,
+                      (value->block ? value->byte_count() : value->gpu_room) - offset});
   // Launches run in order, so the blocks need only be kept apart from one another.
   std::vector<Arena::Block> scratch;
   for (const SizeId size : code.scratch_bytes) {

@@ -55,7 +55,7 @@ bool GpuOutputs::lend(size_t output, Value& value) {
   const auto* array = std::get_if<gpu::Array>(&given_[output]);
   if (array == nullptr || !GpuLauncher::is_usable(*array)) return false;
   if (array->dtype != value.dtype || array->byte_count() != value.byte_count()) return false;
-  value.on_gpu = array->memory.address;
+  value.place_in(*array);
   return true;
 }
 
@@ -73,7 +73,7 @@ void GpuOutputs::deliver(size_t output, const Value& value, const std::string& n
 bool NewGpuOutputs::lend(size_t output, Value& value) {
   if (made_[output].order) return false;
   made_[output] = launcher_->new_output(value);
-  value.on_gpu = made_[output].memory.address;
+  value.place_in(made_[output]);
   return true;
 }
 

@@ -23,6 +23,8 @@ struct Value {
   std::byte* borrowed = nullptr;  ///< a weight, or an input or output of the caller's.
   std::shared_ptr<Closure> closure;
   gpu::Address on_gpu;  ///< In a GPU's module, it takes the place of `borrowed`.
+  /// The bytes from `on_gpu` on that kernels may use. A cache has more than its shape shows.
+  int64_t gpu_room = 0;
 
   std::byte* data() const { return block ? block.data() : borrowed; }
 
@@ -36,11 +38,16 @@ struct Value {
     borrowed = tensor.bytes().data();
   }
 
+  void place_in(const gpu::Array& array) {
+    on_gpu = array.memory.address;
+    gpu_room = array.byte_count();
+  }
+
   void borrow(const gpu::Array& array) {
     clear();
     dtype = array.dtype;
     shape = array.shape;
-    on_gpu = array.memory.address;
+    place_in(array);
   }
 
   void clear() {

@@ -47,9 +47,10 @@ def test_a_module_generates_here_and_on_a_pool(hone, lab, decoder):
         assert result["median_ms"] == pytest.approx(seconds * 1e3)
 
 
-def test_the_cache_grows_on_a_gpu(hone, decoder):
+@pytest.mark.parametrize("target", ["cuda", "vulkan"])
+def test_the_cache_grows_on_a_gpu(hone, decoder, target):
     hone.env["LD_LIBRARY_PATH"] = str(hone.program.parent.parent / "tests/fake_cuda")
-    hone("compile", "decoder.onnx", "--target", "cuda", "-o", "decoder.hmod")
+    hone("compile", "decoder.onnx", "--target", target, "-o", "decoder.hmod")
     assert hone("show", "decoder.hmod", "--stage", "bytecode").stdout.count("= grow") == 4
     check_tokens(hone, "decoder.hmod", shape=(2, 3), count=2)
 
