@@ -40,6 +40,7 @@ Api* find_api(std::string_view device) {
 }
 
 [[noreturn]] void refuse(std::string_view name) {
+  if (name == "metal") throw InputError("Hone cannot run Metal; `hone show` prints its source");
   std::string examples = "cpu";
   for (const Api& api : apis)
     examples += fmt::format("{}{}:0", &api == &apis.back() ? " or " : ", ", api.name);

@@ -46,3 +46,4 @@ def test_metal_is_shown_but_not_compiled(hone):
     for part in ["#include <metal_stdlib>", "kernel void ", "threadgroup_barrier"]:
         assert part in text
     hone.refuses("compile", "m.hone", "--target", "metal", "-o", "m.hmod", saying="hone show")
+    hone.refuses("tune", "m.hone", "--target", "metal", saying="cannot run Metal")

@@ -110,7 +110,8 @@ class OnStream : public testing::Test {
   DLTensor on_gpu(const std::vector<T>& elements, std::vector<int64_t> shape, uint64_t offset = 0) {
     Pointer& pointer = allocations_.emplace_back();
     succeed(cuMemAlloc_v2(&pointer, offset + elements.size() * sizeof(T)));
-    std::ranges::copy(elements, reinterpret_cast<T*>(pointer + offset));
+    std::ranges::copy(std::as_bytes(std::span(elements)),
+                      reinterpret_cast<std::byte*>(pointer + offset));
     const std::vector<int64_t>& kept = shapes_.emplace_back(std::move(shape));
     DLTensor tensor = on_cuda(view(reinterpret_cast<T*>(pointer), kept), 0);
     tensor.byte_offset = offset;

@@ -4,3 +4,6 @@ foreach(package SPIRV-Tools-opt SPIRV-Tools-link glslang spirv_cross_core spirv_
 endforeach()
 target_link_libraries(hone_compiler PRIVATE glslang::SPIRV glslang::glslang-default-resource-limits
   spirv-cross-msl)
+if(HONE_SANITIZE)  # glslang is built without the type information that this check reads.
+  set_source_files_properties(emit/spirv/emit_spirv.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
+endif()

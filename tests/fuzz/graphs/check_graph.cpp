@@ -132,7 +132,8 @@ void check_graph(const std::filesystem::path& folder, uint64_t seed, const Targe
 int main(int count, char** arguments) {
   std::string stage = "the import";
   try {
-    if (count != 4) throw hone::InputError("usage: check_graph FOLDER SEED host|opencl|cuda");
+    if (count != 4)
+      throw hone::InputError("usage: check_graph FOLDER SEED host|opencl|cuda|vulkan");
     const uint64_t seed = std::stoull(arguments[2]);
     hone::check_graph(arguments[1], seed, hone::draw_target(arguments[3], seed), stage);
   } catch (const std::exception& error) {

@@ -33,7 +33,7 @@ def main():
     parser.add_argument("--checker", default="build/tests/check_graph")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=2000)
-    parser.add_argument("--target", default="host", choices=["host", "opencl", "cuda"])
+    parser.add_argument("--target", default="host", choices=["host", "opencl", "cuda", "vulkan"])
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
     check = partial(fault, options.checker, options.folder, target=options.target)
